@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: setup run demo test test-install lint bench clean
+
+setup: $(READY)
+
+$(READY): pyproject.toml setup.py constraints.txt $(wildcard ext/*.pyx ext/*.pxi ext/*.[ch])
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Kithmesh needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+run: $(READY)
+	$(BIN)/kith up $(ARGS)
+
+demo: $(READY)
+	$(BIN)/kith demo
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+test-install: $(READY)
+	$(BIN)/pytest -m install --timeout 900
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+bench: $(READY)
+	$(BIN)/pytest bench $(ARGS)
+
+clean:
+	rm -rf .venv build dist *.egg-info ext/*.so

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, strict CBOR, private files, signals and progress."""

@@ -1,0 +1,53 @@
+"""Every error that Kithmesh raises on purpose. Its text is one line that says what to do next."""
+
+
+class KithError(Exception):
+    """The base of them all."""
+
+    def in_item(self, index: int) -> "KithError":
+        return type(self)(f"item {index}: {self}")
+
+
+class Invalid(KithError):
+    """The caller's input is wrong."""
+
+
+class TooLarge(Invalid):
+    """The input is past a stated limit."""
+
+
+class NotFound(KithError):
+    """Nothing goes by that name."""
+
+
+class Forbidden(KithError):
+    """The caller may not do that."""
+
+
+class Conflict(KithError):
+    """The request contradicts what is already stored."""
+
+
+class Unavailable(KithError):
+    """A port, a home or a node cannot be had right now."""
+
+
+class StoreFailed(KithError):
+    """The disk or the database failed, or what it holds is damaged."""
+
+
+class Malformed(KithError):
+    """Bytes from elsewhere do not parse or do not verify: the other side's fault, not ours."""
+
+
+class NewerFormat(Malformed):
+    """The bytes were written by a later release."""
+
+
+def check_version(what: str, found: int, known: int) -> None:
+    if found > known:
+        raise NewerFormat(
+            f"{what} has format version {found} and this release reads {known}: upgrade Kithmesh"
+        )
+    if found != known:
+        raise Malformed(f"{what} has the unknown format version {found}")
