@@ -1,0 +1,26 @@
+"""Keys, addresses, certificates, links and sealing. Nothing here touches a disk or a socket."""
+
+from .cipher import decrypt, encrypt
+from .did import from_did, to_did
+from .identity import Certificate, Device, Owner
+from .keys import DOMAIN, BoxKey, Purpose, SigningKey, derive, seal, verify
+from .links import Invite, Link
+
+__all__ = [
+    "DOMAIN",
+    "BoxKey",
+    "Certificate",
+    "Device",
+    "Invite",
+    "Link",
+    "Owner",
+    "Purpose",
+    "SigningKey",
+    "decrypt",
+    "derive",
+    "encrypt",
+    "from_did",
+    "seal",
+    "to_did",
+    "verify",
+]

@@ -1,0 +1,120 @@
+"""Owners, devices, and the certificates that tie the two together.
+
+Both sign a certificate. Without the device's signature, any owner could claim another's device.
+"""
+
+import secrets
+import struct
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Self
+
+from mnemonic import Mnemonic
+
+from ..base.errors import Invalid, Malformed
+from .did import to_did
+from .keys import BoxKey, Purpose, SigningKey, derive, seal, verify
+
+_CERTIFICATE = struct.Struct("32s32s32s32s64s64s")
+
+
+@dataclass(frozen=True)
+class Certificate:
+    owner: bytes
+    device: bytes
+    box: bytes
+    recovery: bytes
+    owner_signature: bytes
+    device_signature: bytes
+
+    @property
+    def address(self) -> str:
+        return to_did(self.owner)
+
+    def encode(self) -> bytes:
+        keys = self.owner + self.device + self.box + self.recovery
+        return keys + self.owner_signature + self.device_signature
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def decode(data: bytes) -> "Certificate":
+        """Parse and verify."""
+        if len(data) != _CERTIFICATE.size:
+            raise Malformed("a certificate has the wrong length")
+        found = Certificate(*_CERTIFICATE.unpack(data))
+        verify(found.owner, Purpose.CERTIFICATE, data[:128], found.owner_signature)
+        verify(found.device, Purpose.CERTIFICATE, data[:128], found.device_signature)
+        # A key that nothing can be sealed to would make every write to its owner fail.
+        seal(found.box, b"")
+        seal(found.recovery, b"")
+        return found
+
+
+@dataclass(frozen=True, repr=False)
+class Device:
+    """The secrets that a running node needs. The owner key is not among them."""
+
+    seed: bytes
+    certificate: Certificate
+    # The same on all of an owner's devices, so that a retry from any of them is one message.
+    nonce_key: bytes
+    # Box secrets of this home's retired devices, which still open what was sealed to them.
+    former_boxes: tuple[bytes, ...] = ()
+
+    @cached_property
+    def key(self) -> SigningKey:
+        return _signing_key(self.seed)
+
+    @cached_property
+    def boxes(self) -> dict[bytes, BoxKey]:
+        keys = map(BoxKey, (_box_secret(self.seed), *self.former_boxes))
+        return {key.public: key for key in keys}
+
+
+def _signing_key(seed: bytes) -> SigningKey:
+    return SigningKey(derive(seed, "device"))
+
+
+def _box_secret(seed: bytes) -> bytes:
+    return derive(seed, "box")
+
+
+class Owner:
+    """Everything that a recovery phrase derives."""
+
+    def __init__(self, entropy: bytes) -> None:
+        self._entropy = entropy
+        self._key = SigningKey(derive(entropy, "owner"))
+        self.recovery = BoxKey(derive(entropy, "recovery"))
+        self.address = to_did(self._key.public)
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls(secrets.token_bytes(32))
+
+    @classmethod
+    def from_phrase(cls, phrase: str) -> Self:
+        try:
+            return cls(bytes(Mnemonic("english").to_entropy(phrase.lower().split())))
+        except (ValueError, LookupError):
+            raise Invalid("that is not a recovery phrase: check all 24 words, in order") from None
+
+    @property
+    def phrase(self) -> str:
+        return Mnemonic("english").to_mnemonic(self._entropy)
+
+    def new_device(self, succeeding: Device | None = None) -> Device:
+        seed = secrets.token_bytes(32)
+        key = _signing_key(seed)
+        keys = (
+            self._key.public,
+            key.public,
+            BoxKey(_box_secret(seed)).public,
+            self.recovery.public,
+        )
+        claim = b"".join(keys)
+        certificate = Certificate(
+            *keys, self._key.sign(Purpose.CERTIFICATE, claim), key.sign(Purpose.CERTIFICATE, claim)
+        )
+        former = (_box_secret(succeeding.seed), *succeeding.former_boxes) if succeeding else ()
+        return Device(seed, certificate, derive(self._entropy, "nonce"), former)

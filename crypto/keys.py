@@ -1,0 +1,69 @@
+"""Signing keys and sealed boxes. One key serves one purpose, and a signature names its own."""
+
+import hmac
+from enum import Enum
+
+import nacl.exceptions
+import nacl.public
+import nacl.signing
+
+from ..base.errors import Malformed
+
+# Begins everything that is signed, derived or hashed into an id. The digit is a format version.
+DOMAIN = b"kithmesh/1/"
+
+
+class Purpose(Enum):
+    # A checkpoint's purpose is the start of its origin line, so that it is a C2SP note as signed.
+    CHECKPOINT = b"log/"
+    CERTIFICATE = b"certificate\0"
+    DIALLER = b"dialler\0"
+    LISTENER = b"listener\0"
+    BUNDLE = b"bundle\0"
+
+    def bind(self, message: bytes) -> bytes:
+        return DOMAIN + self.value + message
+
+
+def derive(secret: bytes, label: str, context: bytes = b"") -> bytes:
+    """32 bytes for one use of a secret, by HMAC-SHA-256."""
+    return hmac.digest(secret, DOMAIN + label.encode() + b"\0" + context, "sha256")
+
+
+class SigningKey:
+    """An Ed25519 private key."""
+
+    def __init__(self, seed: bytes) -> None:
+        self._key = nacl.signing.SigningKey(seed)
+        self.public = bytes(self._key.verify_key)
+
+    def sign(self, purpose: Purpose, message: bytes) -> bytes:
+        return self._key.sign(purpose.bind(message)).signature
+
+
+def verify(public: bytes, purpose: Purpose, message: bytes, signature: bytes) -> None:
+    try:
+        nacl.signing.VerifyKey(public).verify(purpose.bind(message), signature)
+    except nacl.exceptions.CryptoError:
+        raise Malformed(f"bad {purpose.name.lower()} signature") from None
+
+
+class BoxKey:
+    """An X25519 private key that opens sealed boxes."""
+
+    def __init__(self, secret: bytes) -> None:
+        self._key = nacl.public.PrivateKey(secret)
+        self.public = bytes(self._key.public_key)
+
+    def unseal(self, box: bytes) -> bytes:
+        try:
+            return nacl.public.SealedBox(self._key).decrypt(box)
+        except nacl.exceptions.CryptoError:
+            raise Malformed("a sealed box does not open") from None
+
+
+def seal(public: bytes, message: bytes) -> bytes:
+    try:
+        return nacl.public.SealedBox(nacl.public.PublicKey(public)).encrypt(message)
+    except nacl.exceptions.CryptoError:
+        raise Malformed("a box key is a point of small order") from None

@@ -1,0 +1,76 @@
+"""Cards and invites as `kith://` links. An invite is a card with a secret ticket."""
+
+import re
+from dataclasses import dataclass
+
+import base58
+
+from ..base import cbor
+from ..base.errors import Invalid, Malformed, NewerFormat, TooLarge, check_version
+from .identity import Certificate
+
+VERSION = 1
+MAX_ENDPOINTS = 8
+MAX_ENDPOINT = 260
+MAX_NAME = 64
+TICKET_BYTES = 16
+# Base58 takes quadratic time, so length is checked first. The largest link is under half of this.
+_MAX_PASTED = 8192
+# Mail and chat programs wrap long lines, mark them as quoted, and slip in invisible break points.
+_NOISE = re.compile("[\\s>\u00ad\u200b-\u200f\u2060\ufeff]")
+_QUOTES = "\"'`<()[].,;\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d"
+_LINK = re.compile(r"(?i:kith://(card|invite)/)(.*?)/?")
+
+
+@dataclass(frozen=True)
+class Invite:
+    ticket: bytes
+    expires: int  # Unix seconds
+
+
+@dataclass(frozen=True)
+class Link:
+    certificate: Certificate
+    name: str
+    endpoints: tuple[str, ...]
+    invite: Invite | None = None
+
+    def __str__(self) -> str:
+        fields = [self.certificate.encode(), self.name, list(self.endpoints)]
+        invite = [self.invite.ticket, self.invite.expires] if self.invite else []
+        code = base58.b58encode_check(bytes([VERSION]) + cbor.encode([*fields, *invite]))
+        return f"kith://{'invite' if self.invite else 'card'}/{code.decode()}"
+
+    @staticmethod
+    def parse(pasted: str) -> "Link":
+        found = _LINK.fullmatch(unquoted(pasted))
+        if not found:
+            raise Invalid("that is not a link: it starts with kith://invite/ or kith://card/")
+        try:
+            return _decode(base58.b58decode_check(found[2]), found[1].lower() == "invite")
+        except NewerFormat:
+            raise
+        except (ValueError, Malformed):
+            raise Invalid("this link is mistyped or cut short: copy all of it again") from None
+
+
+def unquoted(pasted: str) -> str:
+    """A link or an address without what copying it added."""
+    if len(pasted) > _MAX_PASTED:
+        raise TooLarge("that is too long to be a link: paste only the kith:// part")
+    return _NOISE.sub("", pasted).strip(_QUOTES)
+
+
+def _decode(data: bytes, is_invite: bool) -> Link:
+    check_version("this link", int.from_bytes(data[:1]), VERSION)
+    certificate, name, endpoints, *rest = cbor.array(cbor.decode(data[1:]), 5 if is_invite else 3)
+    return Link(
+        Certificate.decode(cbor.blob(certificate)),
+        cbor.text(name, MAX_NAME),
+        parse_endpoints(endpoints),
+        Invite(cbor.blob(rest[0], TICKET_BYTES), cbor.uint(rest[1], 1 << 35)) if rest else None,
+    )
+
+
+def parse_endpoints(value: object) -> tuple[str, ...]:
+    return tuple(cbor.text(item, MAX_ENDPOINT) for item in cbor.array(value, 0, MAX_ENDPOINTS))
