@@ -1,0 +1,43 @@
+"""The Cython kernel. It raises ValueError on malformed bytes and KeyError on a missing node."""
+
+from ._kernel import (
+    MAX_SIZE,
+    Disagreement,
+    Entry,
+    Nodes,
+    absent_in,
+    climb,
+    hash_children,
+    hash_leaf,
+    hash_leaves,
+    measure,
+    merge_tiles,
+    pack_entries,
+    pack_payloads,
+    positions_of,
+    sha256_many,
+    sha_paths,
+    unpack_entries,
+    use_sha_path,
+)
+
+__all__ = [
+    "MAX_SIZE",
+    "Disagreement",
+    "Entry",
+    "Nodes",
+    "absent_in",
+    "climb",
+    "hash_children",
+    "hash_leaf",
+    "hash_leaves",
+    "measure",
+    "merge_tiles",
+    "pack_entries",
+    "pack_payloads",
+    "positions_of",
+    "sha256_many",
+    "sha_paths",
+    "unpack_entries",
+    "use_sha_path",
+]
