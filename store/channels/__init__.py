@@ -1,0 +1,41 @@
+"""Certificates, keys and membership: what turns entries into valid events, and back."""
+
+from .admission import RESERVED, Admission, Cursor, certificate_in, cursors
+from .composition import Composition, Erasure, Post
+from .directory import CERTIFICATES, Directory
+from .envelope import MAX_BODY, Event, check_body
+from .ids import Channel, Kind, Topic
+from .keyring import KEYS, Keyring
+from .timeline import Arrival, Timeline
+
+# What can be made again from the logs, and what cannot.
+DERIVED_TABLES = (
+    *("authors", "devices", "keys", "holders", "current", "events", "spares", "nonces"),
+    *("cursors", "clocks", "erased", "purge", "waiting", "needs", "skipped"),
+)
+LOCAL_TABLES = ("names", "ids", "arrivals")
+
+__all__ = [
+    "CERTIFICATES",
+    "DERIVED_TABLES",
+    "KEYS",
+    "LOCAL_TABLES",
+    "MAX_BODY",
+    "RESERVED",
+    "Admission",
+    "Arrival",
+    "Channel",
+    "Composition",
+    "Cursor",
+    "Directory",
+    "Erasure",
+    "Event",
+    "Keyring",
+    "Kind",
+    "Post",
+    "Timeline",
+    "Topic",
+    "certificate_in",
+    "check_body",
+    "cursors",
+]

@@ -1,0 +1,58 @@
+"""Channels and their ids. An id's first byte says what kind of channel it is."""
+
+import hashlib
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from ...crypto import DOMAIN, from_did
+
+
+class Kind(IntEnum):
+    PUBLIC = 1
+    SELF = 2
+    DIRECT = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    id: bytes
+    members: tuple[str, ...]
+
+    @staticmethod
+    def public(owner: str) -> "Channel":
+        return _channel(Kind.PUBLIC, owner)
+
+    @staticmethod
+    def own(owner: str) -> "Channel":
+        return _channel(Kind.SELF, owner)
+
+    @staticmethod
+    def between(one: str, other: str) -> "Channel":
+        """The direct channel of two owners; an owner talks to themselves in `self`."""
+        if one == other:
+            return Channel.own(one)
+        return _channel(Kind.DIRECT, *sorted((one, other), key=from_did))
+
+
+@lru_cache(maxsize=16384)
+def _channel(kind: Kind, *members: str) -> Channel:
+    digest = hashlib.sha256(
+        DOMAIN + b"channel\0" + bytes([kind]) + b"".join(map(from_did, members))
+    )
+    return Channel(bytes([kind]) + digest.digest()[:31], members)
+
+
+class Topic(NamedTuple):
+    """One stream of one channel: the events that share an order."""
+
+    channel: bytes
+    stream: str
+
+
+def may_write(author: str, channel: bytes, me: str) -> bool:
+    """Whether this owner's entries in the channel count, in a home of `me`."""
+    if channel[0] == Kind.PUBLIC:
+        return channel == Channel.public(author).id
+    return channel == Channel.between(author, me).id or (author == me and channel[0] == Kind.DIRECT)

@@ -1,0 +1,111 @@
+"""Channel keys, and the grants that carry them.
+
+A key belongs to one writer in one channel. Its id commits to the key, the writer, the channel and
+the membership it was made under, so a member who passes it on cannot pass on another.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...base import cbor
+from ...base.errors import Malformed
+from ...crypto import BoxKey, decrypt, derive, encrypt, seal
+from ..database import Txn
+from .payloads import HEADER_BYTES, KEY_ID_BYTES, Form, header
+
+# Not a stream of events: the name under which a change of keys is announced.
+KEYS = "kith.keys"
+MAX_BOXES = 8192
+_SEALED_BYTES = 32 + 48
+
+
+def membership_of(boxes: Iterable[bytes]) -> bytes:
+    return hashlib.sha256(b"".join(boxes)).digest()
+
+
+@dataclass(frozen=True, repr=False)
+class ChannelKey:
+    channel: bytes
+    writer: bytes
+    secret: bytes
+    membership: bytes
+
+    @classmethod
+    def generate(cls, channel: bytes, writer: bytes, membership: bytes) -> "ChannelKey":
+        return cls(channel, writer, secrets.token_bytes(32), membership)
+
+    @cached_property
+    def id(self) -> bytes:
+        context = self.writer + self.channel + self.membership
+        return derive(self.secret, "key id", context)[:KEY_ID_BYTES]
+
+    @cached_property
+    def _cipher_key(self) -> bytes:
+        return derive(self.secret, "envelope")
+
+    def grant(self, boxes: Iterable[bytes]) -> bytes:
+        sealed = [[box, seal(box, self.secret)] for box in boxes]
+        return header(Form.GRANT, self.id) + cbor.encode([self.writer, self.membership, sealed])
+
+    def encrypt(self, form: Form, plaintext: bytes) -> bytes:
+        clear = header(form, self.id)
+        return clear + encrypt(self._cipher_key, plaintext, clear + self.writer + self.channel)
+
+    def decrypt(self, payload: bytes) -> bytes:
+        bound_to = payload[:HEADER_BYTES] + self.writer + self.channel
+        return decrypt(self._cipher_key, payload[HEADER_BYTES:], bound_to)
+
+
+class Keyring:
+    def __init__(self, txn: Txn) -> None:
+        self._keys, self._holders, self._current = txn["keys"], txn["holders"], txn["current"]
+        self._found: dict[bytes, ChannelKey] = {}
+
+    def key(self, channel: bytes, writer: bytes, key_id: bytes) -> ChannelKey | None:
+        name = channel + writer + key_id
+        if name not in self._found:
+            if (row := self._keys.get(name)) is None:
+                return None
+            self._found[name] = ChannelKey(channel, writer, row[:32], row[32:])
+        return self._found[name]
+
+    def current(self, channel: bytes, writer: bytes, membership: bytes) -> ChannelKey | None:
+        """The writer's newest key, unless members or devices have changed since it was made."""
+        key = self.key(channel, writer, self._current.get(channel + writer) or b"")
+        return key if key and key.membership == membership else None
+
+    def take_grant(
+        self, channel: bytes, log: bytes, key_id: bytes, rest: bytes, mine: Mapping[bytes, BoxKey]
+    ) -> ChannelKey | None:
+        """Note who was given the key. Returns it if it is new here."""
+        writer, membership, pairs = cbor.array(cbor.decode(rest), 3)
+        sealed = {
+            cbor.blob(box, 32): cbor.blob(secret, _SEALED_BYTES)
+            for box, secret in (cbor.array(pair, 2) for pair in cbor.array(pairs, 1, MAX_BOXES))
+        }
+        name = channel + cbor.blob(writer, 32) + key_id
+        key = None
+        if box := next((box for box in mine if box in sealed), None):
+            key = ChannelKey(
+                channel, writer, mine[box].unseal(sealed[box]), cbor.blob(membership, 32)
+            )
+            if key.id != key_id:
+                raise Malformed("a grant holds another key than it names")
+        for box in sealed:
+            self._holders.put(name + box, b"")
+        if key is None or self._keys.get(name):
+            return None
+        self._keys.put(name, key.secret + key.membership)
+        if writer == log:
+            self._current.put(channel + writer, key_id)
+        return key
+
+    def missing_grants(self, channel: bytes, boxes: list[bytes]) -> Iterator[bytes]:
+        """Grants that would give each of these boxes every key of the channel that is held here."""
+        for name, row in self._keys.under(channel).scan():
+            holders = self._holders.under(channel + name)
+            if lacking := [box for box in boxes if holders.get(box) is None]:
+                yield ChannelKey(channel, name[:32], row[:32], row[32:]).grant(lacking)

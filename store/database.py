@@ -1,0 +1,198 @@
+"""One LMDB file of named tables. Never hold a transaction across an `await`."""
+
+import time
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import lmdb
+import trio
+
+from ..base.errors import StoreFailed, check_version
+from ..base.files import sync_directory
+
+T = TypeVar("T")
+
+# Address space, not disk: the file grows as it is written.
+MAP_BYTES = 1 << 38
+# Beside busy Python a thread waits far longer than this for the GIL, so quicker work stays inline.
+_INLINE_SECONDS = 0.005
+_COPY_ROWS = 2000
+_LAST_KEY = b"\xff" * 511
+
+
+def u64(value: int) -> bytes:
+    """Big-endian, so that keys sort as their numbers do."""
+    return value.to_bytes(8)
+
+
+class Table:
+    """The rows of one table whose keys start with a prefix, seen without that prefix."""
+
+    __slots__ = ("_db", "_prefix", "_txn")
+
+    def __init__(self, txn: "lmdb.Transaction[bytes]", db: Any, prefix: bytes = b"") -> None:
+        self._txn, self._db, self._prefix = txn, db, prefix
+
+    def under(self, prefix: bytes) -> "Table":
+        return Table(self._txn, self._db, self._prefix + prefix)
+
+    def get(self, key: bytes) -> bytes | None:
+        return self._txn.get(self._prefix + key, None, self._db)
+
+    def number(self, key: bytes) -> int:
+        return int.from_bytes(self.get(key) or b"")
+
+    def put(self, key: bytes, value: bytes) -> None:
+        self._txn.put(self._prefix + key, value, True, True, False, self._db)
+
+    def delete(self, key: bytes) -> bool:
+        return self._txn.delete(self._prefix + key, b"", self._db)
+
+    def scan(
+        self, start: bytes | None = None, *, reverse: bool = False
+    ) -> Iterator[tuple[bytes, bytes]]:
+        """Rows in key order from `start`, included. Do not write to the table meanwhile."""
+        prefix, cut = self._prefix, len(self._prefix)
+        cursor = self._txn.cursor(self._db)
+        if reverse:
+            edge = (prefix + (_LAST_KEY if start is None else start))[: len(_LAST_KEY)]
+            found = (
+                (cursor.key() == edge or cursor.prev()) if cursor.set_range(edge) else cursor.last()
+            )
+        else:
+            edge = prefix + (start or b"")
+            found = cursor.set_range(edge) if edge else cursor.first()
+        if found:
+            for key, value in cursor.iterprev() if reverse else cursor.iternext():
+                if not key.startswith(prefix):
+                    return
+                yield key[cut:], value
+
+    def after(self, key: bytes | None, *, reverse: bool = False) -> Iterator[tuple[bytes, bytes]]:
+        return (row for row in self.scan(key, reverse=reverse) if row[0] != key)
+
+    def last(self, at_most: bytes | None = None) -> tuple[bytes, bytes] | None:
+        return next(self.scan(at_most, reverse=True), None)
+
+    def keys(self) -> list[bytes]:
+        return [key for key, _ in self.scan()]
+
+    def clear(self) -> None:
+        while rows := list(islice(self.scan(), _COPY_ROWS)):
+            for key, _ in rows:
+                self.delete(key)
+
+
+class Txn:
+    def __init__(self, txn: "lmdb.Transaction[bytes]", dbs: dict[str, Any]) -> None:
+        self._txn, self._dbs = txn, dbs
+
+    def __getitem__(self, name: str) -> Table:
+        return Table(self._txn, self._dbs[name])
+
+    def count(self, name: str) -> int:
+        return self._txn.stat(self._dbs[name])["entries"]
+
+    def append_all(self, name: str, rows: Iterable[tuple[bytes, bytes]]) -> None:
+        self._txn.cursor(self._dbs[name]).putmulti(rows, append=True)
+
+
+class Database:
+    def __init__(
+        self, path: Path, tables: Sequence[str], version: int, *, durable: bool = True
+    ) -> None:
+        self.path, self.tables, self._version = path, tables, version
+        self._commit_seconds = 0.0
+        self._open(durable)
+
+    def _open(self, durable: bool) -> None:
+        with self._reporting():
+            self._env = lmdb.open(
+                str(self.path),
+                subdir=False,
+                map_size=MAP_BYTES,
+                max_dbs=64,
+                mode=0o600,
+                sync=durable,
+            )
+            try:
+                with self._env.begin(write=True) as txn:
+                    meta = self._env.open_db(b"meta", txn)
+                    txn.put(b"version", u64(self._version), overwrite=False, db=meta)
+                    found = int.from_bytes(txn.get(b"version", b"", meta))
+                    check_version(str(self.path), found, self._version)
+                    self._dbs = {
+                        name: self._env.open_db(name.encode(), txn) for name in self.tables
+                    }
+            except BaseException:
+                self._env.close()
+                raise
+        sync_directory(self.path.parent)
+
+    @contextmanager
+    def _reporting(self) -> Generator[None]:
+        try:
+            yield
+        except lmdb.Error as error:
+            raise StoreFailed(
+                f"{self.path} failed ({error}): check the disk and its space"
+            ) from error
+
+    @contextmanager
+    def read(self) -> Generator[Txn]:
+        with self._reporting(), self._env.begin() as txn:
+            yield Txn(txn, self._dbs)
+
+    @contextmanager
+    def write(self) -> Generator[Txn]:
+        """Everything in the block is on disk when it ends, or nothing of it if it raises."""
+        with self._reporting(), self._env.begin(write=True) as txn:
+            yield Txn(txn, self._dbs)
+            began = time.perf_counter()
+        self._commit_seconds += (time.perf_counter() - began - self._commit_seconds) / 8
+
+    async def run(self, work: Callable[[], T], *, small: bool) -> T:
+        """Do work that ends in a commit: inline if small while the disk is fast, else threaded."""
+        if small and self._commit_seconds < _INLINE_SECONDS:
+            return work()
+        return await trio.to_thread.run_sync(work)
+
+    @asynccontextmanager
+    async def successor(self, keeping: Sequence[str]) -> AsyncGenerator["Database"]:
+        """A new file with these tables' rows, which takes this one's place if the block succeeds.
+
+        LMDB leaves deleted bytes in free space, so only a new file is sure to be without them.
+        The caller keeps writers, and readers on other threads, away meanwhile.
+        """
+        path = self.path.with_suffix(".new")
+        path.unlink(missing_ok=True)
+        fresh = Database(path, self.tables, self._version, durable=False)
+        try:
+            await trio.to_thread.run_sync(self._copy, fresh, keeping)
+            yield fresh
+            with self._reporting():
+                await trio.to_thread.run_sync(fresh._env.sync, True)
+            fresh.close()
+            self.close()
+            try:
+                path.replace(self.path)
+            finally:
+                self._open(durable=True)
+        finally:
+            fresh.close()
+            path.unlink(missing_ok=True)
+            Path(f"{path}-lock").unlink(missing_ok=True)
+
+    def _copy(self, target: "Database", names: Sequence[str]) -> None:
+        with self.read() as source:
+            for name in names:
+                rows = source[name].scan()
+                while some := list(islice(rows, _COPY_ROWS)):
+                    with target.write() as txn:
+                        txn.append_all(name, some)
+
+    def close(self) -> None:
+        self._env.close()

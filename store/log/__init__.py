@@ -1,0 +1,38 @@
+"""Raw logs in LMDB: signed, append-only, and provable from any part. Payloads are opaque."""
+
+from ...ext import Entry
+from .audit import Damage
+from .batch import MAX_ENTRIES, Batch, Verified
+from .checkpoint import Checkpoint, verifier_key
+from .commit import OverQuota, Retired
+from .forks import Claim, Fork
+from .logs import Logs, Queued
+from .proofs import check_consistency, check_inclusion
+from .reader import MAX_LACKING_RANGES, LogReader
+from .runs import MAX_PAYLOAD, Draft, Head, Holdings, Quota, Run
+
+__all__ = [
+    "MAX_ENTRIES",
+    "MAX_LACKING_RANGES",
+    "MAX_PAYLOAD",
+    "Batch",
+    "Checkpoint",
+    "Claim",
+    "Damage",
+    "Draft",
+    "Entry",
+    "Fork",
+    "Head",
+    "Holdings",
+    "LogReader",
+    "Logs",
+    "OverQuota",
+    "Queued",
+    "Quota",
+    "Retired",
+    "Run",
+    "Verified",
+    "check_consistency",
+    "check_inclusion",
+    "verifier_key",
+]

@@ -1,0 +1,224 @@
+"""The changes that one transaction makes to the logs.
+
+Each method checks everything before it writes anything. So one that refuses leaves the
+transaction fit for the other writers who share it.
+"""
+
+from array import array
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ... import ext
+from ...base.errors import Conflict, Forbidden, Malformed
+from ...crypto import SigningKey
+from ..database import Table, Txn, u64
+from .batch import Verified
+from .checkpoint import Checkpoint
+from .forks import Claim, Fork, Leaf
+from .packs import Packs
+from .runs import EMPTY, Draft, Head, Quota, Run
+
+VERSION = 1
+TABLES = ("heads", "packs", "tiles", "lacking", "checkpoints", "stops")
+
+
+# What a claim is about: a level, an index, and for a leaf perhaps its parts.
+_Subject = tuple[int, int, Leaf | None]
+
+
+class Retired(Conflict):
+    """This device's key may sign no more."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "peers hold entries of this device's log that this home lacks, so it was copied or "
+            "restored: restart the node to go on under a new device key"
+        )
+
+
+class OverQuota(Forbidden):
+    """A batch would take a run past what its sender was allowed."""
+
+
+class Commit:
+    def __init__(
+        self, txn: Txn, key: SigningKey, heads: dict[Run, Head], latest: Checkpoint
+    ) -> None:
+        self._txn, self._key, self._latest = txn, key, latest
+        self._tiles, self._stops = txn["tiles"], txn["stops"]
+        self.changed: dict[Run, Head] = {}
+        self.stopped: dict[bytes, Fork | None] = {}
+        self._heads = ChainMap(self.changed, heads)
+
+    def _packs(self, run: Run) -> Packs:
+        return Packs(self._txn["packs"].under(run.key))
+
+    def _lacking(self, run: Run) -> Table:
+        return self._txn["lacking"].under(run.key)
+
+    def finish(self) -> None:
+        for run, head in self.changed.items():
+            self._txn["heads"].put(run.key, head.encode())
+
+    def append(self, drafts: Sequence[Draft]) -> Checkpoint:
+        """Extend the own log by all the drafts, under one signature."""
+        log, size = self._key.public, self._latest.size
+        if self._stops.get(log) is not None:
+            raise Retired
+        leaves: list[bytes] = []
+        added: dict[bytes, list[bytes]] = {}
+        ends: dict[bytes, tuple[int, int, bytes]] = {}
+        for channel, payloads, erasable in drafts:
+            if channel not in ends:
+                head = self._heads.get(Run(log, channel), EMPTY)
+                added[channel], ends[channel] = [], (head.count, head.end, head.leaf)
+            count, end, _ = ends[channel]
+            records = ext.pack_payloads(payloads, erasable, size - end)
+            leaves.append(ext.hash_leaves(channel, count, records))
+            added[channel].append(records)
+            size += len(payloads)
+            ends[channel] = count + len(payloads), size, leaves[-1][-32:]
+
+        nodes, old = ext.Nodes(log, self._tiles.get), self._latest
+        if old.size and nodes.root(0, old.size) != old.root:
+            raise ValueError("signing on top of this tree would fork the log")
+        positions = array("Q", range(old.size, size)).tobytes()
+        peaks = nodes.gap_hashes(positions, size)
+        root, tiles = ext.climb(log, positions, b"".join(leaves), peaks, size)
+        checkpoint = Checkpoint.sign(self._key, size, root)
+        self._store_tiles(self._merge(tiles))
+        for channel, parts in added.items():
+            self._extend(Run(log, channel), b"".join(parts), *ends[channel], checkpoint)
+        self._latest = checkpoint
+        return checkpoint
+
+    def _extend(
+        self, run: Run, records: bytes, count: int, end: int, leaf: bytes, checkpoint: Checkpoint
+    ) -> None:
+        old = self._heads.get(run, EMPTY)
+        tail = self._packs(run).extend(old, records)
+        taken = old.taken + len(records)
+        self.changed[run] = Head(
+            old.first, count, end, taken, old.lacking, old.filled, *tail, leaf, checkpoint
+        )
+
+    def _merge(self, tiles: dict[bytes, bytes]) -> dict[bytes, bytes]:
+        """The tiles that add to what is stored. Raises if any node differs from it."""
+        merged: dict[bytes, bytes] = {}
+        for key, tile in tiles.items():
+            stored = self._tiles.get(key)
+            if stored is not None and stored != tile:
+                tile = ext.merge_tiles(key, stored, tile)
+            if tile != stored:
+                merged[key] = tile
+        return merged
+
+    def _store_tiles(self, tiles: dict[bytes, bytes]) -> None:
+        for key, tile in tiles.items():
+            self._tiles.put(key, tile)
+
+    def accept(self, verified: Verified, quota: Quota) -> None:
+        """Store what is new in a batch, or the evidence if it contradicts what is held."""
+        batch = verified.batch
+        run, span = batch.run, batch.span
+        head = self._heads.get(run, EMPTY)
+        own = run.log == self._key.public
+        if self._stops.get(run.log) or (own and self._stops.get(run.log) is not None):
+            return None
+        if span.first >= max(head.count, 1):
+            raise Malformed("a batch does not begin within what is held")
+        try:
+            tiles = self._merge(verified.tiles)
+        except ext.Disagreement as disagreement:
+            level, index = disagreement.args
+            return self._convict(verified, (level, index, None), (level, index, None))
+        known, new = span.split(head.count - span.first)
+        if known.length:
+            held = self._packs(run).read(known.first, known.length)
+            if not verified.positions.startswith(held.positions()):
+                pairs = zip(held.entries(), known.entries(), strict=True)
+                moved = next(pair for pair in pairs if pair[0].position != pair[1].position)
+                return self._convict(verified, *(_leaf_claim(run, entry) for entry in moved))
+        if own:
+            # Rule 7: what no peer can be trusted to give back whole must never be signed again.
+            if batch.checkpoint.size > self._latest.size:
+                self._stops.put(run.log, b"")
+                self.stopped[run.log] = None
+            return None
+
+        if batch.withholds(head.count):
+            raise Malformed("a batch withholds a payload that cannot be erased")
+        absent = ext.absent_in(new.records)
+        lacking = self._lacking(run)
+        fills = {
+            entry.seq: entry
+            for entry in (known.entries() if head.lacking else ())
+            if entry.payload is not None and lacking.get(u64(entry.seq)) is not None
+        }
+        filling = sum(len(entry.payload or b"") for entry in fills.values())
+        if not (new.length or fills):
+            return None
+        if head.count + new.length > quota.entries or (
+            head.taken + len(new.records) + filling > quota.bytes
+        ):
+            raise OverQuota("a batch is past its sender's quota")
+
+        self._packs(run).replace(fills)
+        for seq in fills:
+            lacking.delete(u64(seq))
+        for index, _ in absent:
+            lacking.put(u64(new.first + index), b"")
+        self.changed[run] = replace(
+            head,
+            taken=head.taken + filling,
+            lacking=head.lacking + len(absent) - len(fills),
+            filled=head.filled + len(fills),
+        )
+        if new.length:
+            signed = batch.checkpoint
+            self._store_tiles(tiles)
+            self._extend(run, new.records, batch.next, verified.end, verified.last_leaf, signed)
+            if verified.end < signed.size:
+                # No later checkpoint need cover the nodes after the last entry. Were one of them
+                # to be contradicted, only this checkpoint could prove it.
+                self._txn["checkpoints"].put(run.log + u64(signed.size), signed.encode())
+        return None
+
+    def _convict(self, verified: Verified, ours: _Subject, theirs: _Subject) -> None:
+        log = verified.batch.checkpoint.log
+        held = Claim.prove(ext.Nodes(log, self._tiles.get), self._checkpoints(log), *ours)
+        offered = Claim.prove(
+            ext.Nodes(log, verified.tiles.get), [verified.batch.checkpoint], *theirs
+        )
+        if held is None or offered is None:
+            raise ValueError("a stored node belongs to no checkpoint")
+        self.stop(Fork(held, offered))
+
+    def _checkpoints(self, log: bytes) -> Iterator[Checkpoint]:
+        yield from (head.checkpoint for run, head in self._heads.items() if run.log == log)
+        for _, value in self._txn["checkpoints"].under(log).scan(reverse=True):
+            yield Checkpoint.decode(value)
+
+    def stop(self, fork: Fork) -> None:
+        if not self._stops.get(fork.log):
+            self._stops.put(fork.log, fork.encode())
+            self.stopped[fork.log] = fork
+
+    def erase(self, run: Run, seqs: Iterable[int]) -> None:
+        """Drop payloads for good: they are no longer served, nor asked for."""
+        head, packs = self._heads.get(run, EMPTY), self._packs(run)
+        wanted = sorted(set(seqs))
+        if not all(head.first <= seq < head.count for seq in wanted):
+            raise Conflict("an entry that is not held cannot be erased")
+        entries = [packs.read(seq, 1).entries()[0] for seq in wanted]
+        if not all(entry.erasable for entry in entries):
+            raise Forbidden("that entry was appended as permanent, and cannot be erased")
+        packs.replace({e.seq: e.without_payload() for e in entries if e.payload is not None})
+        settled = sum(self._lacking(run).delete(u64(seq)) for seq in wanted)
+        if settled:
+            self.changed[run] = replace(head, lacking=head.lacking - settled)
+
+
+def _leaf_claim(run: Run, entry: ext.Entry) -> _Subject:
+    return 0, entry.position, Leaf(run.channel, entry.seq, entry.erasable, entry.digest)

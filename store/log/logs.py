@@ -1,0 +1,177 @@
+"""The logs of one home: its own, which it signs, and its copies of others'.
+
+Writers queue up, and whoever finds no commit under way commits for all who are waiting.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import trio
+
+from ...base.errors import Invalid, KithError, StoreFailed, TooLarge
+from ...crypto import SigningKey
+from ..database import Database
+from .audit import Damage, audit
+from .batch import Verified
+from .checkpoint import Checkpoint
+from .commit import TABLES, VERSION, Commit
+from .forks import Fork
+from .reader import LogReader, reporting_damage
+from .runs import EMPTY, MAX_PAYLOAD, Draft, Quota, Run
+
+# Up to this much, a commit takes about as long as handing it to a thread would.
+_SMALL_BYTES = 64 << 10
+
+
+@dataclass
+class _Group:
+    """The writes that will share one commit."""
+
+    drafts: list[Draft] = field(default_factory=list[Draft])
+    changes: list[Callable[[Commit], None]] = field(default_factory=list[Callable[[Commit], None]])
+    size: int = 0
+    led: bool = False
+    done: trio.Event = field(default_factory=trio.Event)
+    # By index into `changes`; the drafts' outcome is under None.
+    errors: dict[int | None, KithError] = field(default_factory=dict[int | None, KithError])
+    failure: KithError | None = None
+    checkpoint: Checkpoint = EMPTY.checkpoint
+
+
+@dataclass(frozen=True)
+class Queued:
+    """A write whose place in the order is fixed. `Logs.stored` waits for it."""
+
+    group: _Group
+    index: int | None
+
+
+class Logs(LogReader):
+    def __init__(self, path: Path, key: SigningKey) -> None:
+        database = Database(path, TABLES, VERSION)
+        try:
+            super().__init__(database)
+        except BaseException:
+            database.close()
+            raise
+        self.key = key
+        self.own = key.public
+        # Called after each commit with the runs that it changed or stopped.
+        self.listeners: list[Callable[[set[Run]], None]] = []
+        self._group = _Group()
+        self._writing = trio.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def is_closed(self, log: bytes) -> bool:
+        """Whether nothing more of this log is taken in."""
+        return log in self.stops and (log == self.own or self.stops[log] is not None)
+
+    async def append(self, *drafts: Draft) -> Checkpoint:
+        """Add entries to the own log, all or none. Returns once they are on disk."""
+        queued = self.queue_append(drafts)
+        await self.stored(queued)
+        return queued.group.checkpoint
+
+    def queue_append(self, drafts: Sequence[Draft]) -> Queued:
+        size = 0
+        for channel, payloads, _ in drafts:
+            if type(channel) is not bytes or len(channel) != 32:
+                raise Invalid("a channel id is 32 bytes")
+            if set(map(type, payloads)) != {bytes}:
+                raise Invalid("a draft holds one or more payloads, as bytes")
+            lengths = list(map(len, payloads))
+            if max(lengths) > MAX_PAYLOAD:
+                raise TooLarge(f"a payload holds at most {MAX_PAYLOAD:,} bytes")
+            size += sum(lengths) + 32 * len(lengths)
+        if not drafts:
+            raise Invalid("there is nothing to append")
+        self._group.drafts += drafts
+        self._group.size += size
+        return Queued(self._group, None)
+
+    def queue_batch(self, verified: Verified, quota: Quota) -> Queued:
+        return self._queue(lambda commit: commit.accept(verified, quota), verified.batch.size)
+
+    async def accept(self, verified: Verified) -> None:
+        await self.stored(self.queue_batch(verified, Quota()))
+
+    def queue_fork(self, fork: Fork) -> Queued:
+        fork.check()
+        return self._queue(lambda commit: commit.stop(fork), 0)
+
+    async def erase(self, run: Run, seqs: Iterable[int]) -> None:
+        listed = list(seqs)
+        await self.stored(self._queue(lambda commit: commit.erase(run, listed), len(listed) << 12))
+
+    def _queue(self, change: Callable[[Commit], None], size: int) -> Queued:
+        self._group.changes.append(change)
+        self._group.size += size
+        return Queued(self._group, len(self._group.changes) - 1)
+
+    async def stored(self, queued: Queued) -> None:
+        """Wait until a queued write is on disk. Cancelling does not take it back."""
+        group = queued.group
+        if group.led:
+            await group.done.wait()
+        else:
+            group.led = True
+            with trio.CancelScope(shield=True):
+                # Acquiring yields to the scheduler, so writers who are ready join the group.
+                async with self._writing:
+                    await self._commit(group)
+        if error := group.failure or group.errors.get(queued.index):
+            raise error
+
+    async def _commit(self, group: _Group) -> None:
+        self._group = _Group()
+        try:
+            commit = await self._database.run(
+                lambda: self._apply(group), small=group.size <= _SMALL_BYTES
+            )
+        except KithError as error:
+            group.failure = error
+            return
+        except BaseException as error:
+            group.failure = StoreFailed(f"the write was interrupted ({error!r}): try again")
+            raise
+        finally:
+            group.done.set()
+        for run, head in commit.changed.items():
+            self._move(run, head)
+        self.stops.update(commit.stopped)
+        changed = {*commit.changed, *(run for log in commit.stopped for run in self.runs_of(log))}
+        for listener in self.listeners:
+            listener(changed)
+
+    def _apply(self, group: _Group) -> Commit:
+        with reporting_damage(), self._database.write() as txn:
+            commit = Commit(txn, self.key, self.heads, self.latest.get(self.own, EMPTY.checkpoint))
+            for index, change in enumerate(group.changes):
+                try:
+                    change(commit)
+                except KithError as error:
+                    group.errors[index] = error
+            if group.drafts:
+                try:
+                    group.checkpoint = commit.append(group.drafts)
+                except KithError as error:
+                    group.errors[None] = error
+            commit.finish()
+        return commit
+
+    def audit(self) -> Iterator[tuple[int, list[Damage]]]:
+        """Check every stored byte, yielding how many entries were read and what was wrong."""
+        for run, head in list(self.heads.items()):
+            yield from audit(self._database, run, head)
+
+    async def compact(self) -> None:
+        """Rewrite the file without the space, and the remains, of erased payloads."""
+        async with self._writing, self._database.successor(keeping=TABLES):
+            pass

@@ -1,0 +1,129 @@
+"""Full-text search in SQLite FTS5. The index is derived, and can always be made again."""
+
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ...base.errors import Invalid, StoreFailed, TooLarge
+
+VERSION = 1
+MAX_QUERY = 1000
+# Scripts that put no spaces between words, or join endings to them, and emoji. Each character is
+# indexed as a word and searched for as a phrase, which finds words of any length.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2600-\u27bf\u2e80-\u2fdf\u3005-\u3007\u3040-\u30ff"
+    "\u3100-\u318f\u31f0-\u31ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+    "\U0001f000-\U0001faff\U00020000-\U000323af]"
+)
+_VARIATION_SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
+_TERM = re.compile(r'"([^"]*)"|([^\s"]+)')
+_SCHEMA = """
+    CREATE VIRTUAL TABLE texts USING fts5(
+        words, scope UNINDEXED, place UNINDEXED,
+        tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M* Co So'"
+    );
+    CREATE TABLE position (number INTEGER NOT NULL);
+    INSERT INTO position VALUES (0);
+"""
+
+
+class Document(NamedTuple):
+    number: int
+    text: str | None  # None takes the document out
+    scope: bytes = b""
+    place: bytes = b""  # results come in descending order of this
+
+
+def _words(text: str) -> str:
+    if not text.isascii():
+        text = _VARIATION_SELECTORS.sub("", unicodedata.normalize("NFKC", text)).casefold()
+        text = _UNSPACED.sub(r" \g<0> ", text)
+    return text.replace("\0", " ")
+
+
+def _match(query: str) -> str:
+    """Every word or quoted phrase as an FTS5 string, so that nothing in it is an operator."""
+    if len(query) > MAX_QUERY:
+        raise TooLarge(f"a search is at most {MAX_QUERY} characters")
+    terms = [
+        '"{}"{}'.format(_words(phrase or word).replace('"', " "), "*" if word.endswith("*") else "")
+        for phrase, word in _TERM.findall(query.encode(errors="replace").decode())
+    ]
+    if not terms:
+        raise Invalid("say what to search for")
+    return " ".join(terms)
+
+
+class SearchIndex:
+    """Blocking, and for one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._open()
+        except StoreFailed:
+            self.clear()
+
+    def _open(self) -> None:
+        self._path.touch(mode=0o600)
+        self._db = sqlite3.connect(self._path, check_same_thread=False)
+        with self._reporting():
+            self._db.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"
+            )
+            if self._db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
+                self._db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {VERSION}; COMMIT")
+            self.position: int = self._db.execute("SELECT number FROM position").fetchone()[0]
+
+    @contextmanager
+    def _reporting(self) -> Generator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise StoreFailed(f"{self._path} failed ({error}): run `kith rebuild`") from error
+
+    def update(self, documents: Iterable[Document], position: int) -> None:
+        latest = {document.number: document for document in documents}.values()
+        with self._reporting(), self._db:
+            self._db.executemany(
+                "DELETE FROM texts WHERE rowid = ?",
+                [(document.number,) for document in latest if document.text is None],
+            )
+            self._db.executemany(
+                "INSERT OR REPLACE INTO texts (rowid, words, scope, place) VALUES (?, ?, ?, ?)",
+                [
+                    (n, _words(text), scope, place)
+                    for n, text, scope, place in latest
+                    if text is not None
+                ],
+            )
+            self._db.execute("UPDATE position SET number = ?", (position,))
+        self.position = position
+
+    def find(
+        self, query: str, scopes: Iterable[bytes], before: bytes | None, most: int
+    ) -> list[bytes]:
+        """The places of the documents that hold every term."""
+        allowed = set(scopes)
+        with self._reporting():
+            self._db.create_function("allowed", 1, allowed.__contains__)
+            rows = self._db.execute(
+                "SELECT place FROM texts WHERE texts MATCH ? AND place < ? AND allowed(scope) "
+                "ORDER BY place DESC LIMIT ?",
+                (_match(query), before or b"\xff", most),
+            )
+            return [place for (place,) in rows]
+
+    def clear(self) -> None:
+        """Start over in a new file, which holds no trace of what the old one did."""
+        self.close()
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        self._open()
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,178 @@
+"""Logs, channels and projections of one home, as features use them."""
+
+import time
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import trio
+
+from ..base.errors import KithError, StoreFailed
+from ..base.progress import Jobs
+from ..crypto import Certificate, Device, to_did
+from . import projections
+from .channels import CERTIFICATES, KEYS, Channel, Composition, Erasure, Event, Keyring, Post, Topic
+from .channels.payloads import Form, header
+from .database import Database
+from .log import Damage, Draft, Logs, Run
+from .projections import Engine, React, Reactor, Snapshot
+
+
+class Store:
+    """Register projections, recorders and reactors first, then start `run`."""
+
+    def __init__(self, directory: Path, device: Device) -> None:
+        self.directory, self.certificate = directory, device.certificate
+        self.me = device.certificate.address
+        self.jobs = Jobs()
+        self.now_ns: Callable[[], int] = time.time_ns
+        # For what features derive outside the views.
+        self.rebuilders: list[Callable[[], Awaitable[None]]] = []
+        self._device = device
+        self._reactors: list[Reactor] = []
+        self._under_way: list[Composition] = []
+        self._making_keys = trio.Lock()
+        with ExitStack() as stack:
+            self.logs = stack.enter_context(Logs(directory / "logs.mdb", device.key))
+            self._views = stack.enter_context(
+                closing(Database(directory / "views.mdb", projections.TABLES, projections.VERSION))
+            )
+            self.engine = Engine(self.logs, self._views, device)
+            self.resources = stack.pop_all()
+        self.react(self._reseal, CERTIFICATES, KEYS)
+
+    def close(self) -> None:
+        self.resources.close()
+
+    def react(self, react: React, *streams: str) -> Reactor:
+        """Run at the start, and whenever one of the streams changes."""
+        reactor = Reactor(react, streams, self.engine.stepped)
+        self._reactors.append(reactor)
+        self.engine.listeners.append(reactor.notify)
+        return reactor
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        await self.engine.start()
+        if self.logs.own not in self.logs.latest:
+            payload = header(Form.CERTIFICATE) + self.certificate.encode()
+            await self.logs.append(Draft(Channel.public(self.me).id, [payload], erasable=False))
+        # Twice: the second time for runs that waited for a certificate.
+        for _ in range(2):
+            await self.engine.reach(self.logs.heads)
+        async with trio.open_nursery() as nursery:
+            for task in (
+                self.engine.run,
+                *(reactor.run for reactor in self._reactors),
+            ):
+                nursery.start_soon(task)
+            task_status.started()
+
+    async def settle(self) -> None:
+        """Wait until every stored entry is in the views, and all that follows from it is done."""
+        await self.engine.stepped.until(lambda: self.settled)
+
+    @property
+    def settled(self) -> bool:
+        return self.engine.idle and all(reactor.idle for reactor in self._reactors)
+
+    @contextmanager
+    def read(self) -> Generator[Snapshot]:
+        with self._views.read() as txn:
+            yield Snapshot(txn)
+
+    async def write(self, *items: Post | Erasure) -> list[Event]:
+        """One commit. Returns when it is on disk and in the views."""
+        if not items:
+            return []
+        composition, ids = self._compose(items)
+        if composition.makes_keys:
+            # A key is used again only once its grant is safely stored, so first writes take turns.
+            async with self._making_keys:
+                composition, ids = self._compose(items)
+                await self._commit(composition)
+        else:
+            await self._commit(composition)
+        with self.read() as snapshot:
+            events = [event for id in ids if (event := snapshot.timeline.get(id))]
+        if len(events) != len(ids):
+            raise StoreFailed("a write is stored but does not show: run `kith verify`")
+        return events
+
+    def _compose(self, items: Sequence[Post | Erasure]) -> tuple[Composition, list[bytes]]:
+        with self._views.read() as txn:
+            composition = Composition(txn, self._device, self.now_ns(), self._under_way)
+            ids: list[bytes] = []
+            for index, item in enumerate(items):
+                try:
+                    ids.append(composition.add(item))
+                except KithError as error:
+                    raise error.in_item(index) if len(items) > 1 else error from None
+            return composition, ids
+
+    async def _commit(self, composition: Composition) -> None:
+        self._under_way.append(composition)
+        try:
+            await self._append(composition.drafts)
+        finally:
+            self._under_way.remove(composition)
+
+    async def _append(self, drafts: Sequence[Draft]) -> None:
+        if drafts:
+            with trio.CancelScope(shield=True):
+                await self.logs.append(*drafts)
+                await self.engine.reach({Run(self.logs.own, draft.channel) for draft in drafts})
+        await trio.lowlevel.checkpoint_if_cancelled()
+
+    async def introduce(self, certificate: Certificate) -> None:
+        """Learn of a device from its card, so that keys are sealed to it from now on."""
+        with self.read() as snapshot:
+            known = certificate in snapshot.directory.devices(certificate.address)
+        if not known:
+            body = certificate.encode().hex()
+            await self.write(Post(Channel.own(self.me), CERTIFICATES, "certificate", body))
+
+    async def _reseal(self, topics: set[Topic] | None) -> None:
+        """Give each key held here to every device that is entitled to it and lacks it."""
+        everywhere = topics is None or any(topic.stream == CERTIFICATES for topic in topics)
+        changed = {topic.channel for topic in topics or ()}
+        drafts: list[Draft] = []
+        with self.read() as snapshot:
+            directory, keyring = snapshot.directory, Keyring(snapshot.txn)
+            for owner in sorted(directory.owners()):
+                channel = Channel.between(self.me, owner)
+                if everywhere or channel.id in changed:
+                    boxes = directory.boxes(channel.members)
+                    if grants := list(keyring.missing_grants(channel.id, boxes)):
+                        drafts.append(Draft(channel.id, grants, erasable=False))
+        await self._append(drafts)
+
+    async def verify(self) -> tuple[int, list[Damage]]:
+        """Check every stored entry against its signature. Returns how many, and what is wrong."""
+        damage: list[Damage] = []
+        with self.jobs.track("verify", sum(h.count for h in self.logs.heads.values())) as job:
+            for count, found in self.logs.audit():
+                job.done += count
+                damage += found
+                await trio.lowlevel.checkpoint()
+        return job.done, damage
+
+    async def rebuild(self) -> int:
+        """Drop everything derived and make it again. Returns how many entries that took."""
+        count, damage = await self.verify()
+        if damage:
+            raise StoreFailed(
+                f"the log of {to_did(damage[0].run.log)} is damaged, and rebuilding would lose "
+                "what the views still hold of it: run `kith verify`"
+            )
+        with self.jobs.track("rebuild", count) as job:
+            await self.engine.rebuild(job)
+        for rebuilder in self.rebuilders:
+            await rebuilder()
+        return count
+
+    async def compact(self) -> int:
+        """Rewrite every file without erased payloads, their text, or the space they took."""
+        count = await self.rebuild()
+        async with self.engine.exclusive():
+            await self.logs.compact()
+        return count
