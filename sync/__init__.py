@@ -1,0 +1,25 @@
+"""Replication between devices. It knows logs and channels, and is told who may have what."""
+
+from .bundle import Bundle, write_bundle
+from .carrier import Connection, Endpoint
+from .dialler import Dialler
+from .policy import Peer, Policy, Share, Standing
+from .replicator import Replicator
+from .session import Session
+from .tcp import bind, dial
+
+__all__ = [
+    "Bundle",
+    "Connection",
+    "Dialler",
+    "Endpoint",
+    "Peer",
+    "Policy",
+    "Replicator",
+    "Session",
+    "Share",
+    "Standing",
+    "bind",
+    "dial",
+    "write_bundle",
+]

@@ -1,0 +1,41 @@
+"""What the protocol needs from any way of reaching a peer."""
+
+import re
+from typing import NamedTuple, Protocol, Self
+
+from ..base.errors import Invalid
+
+_ENDPOINT = re.compile(
+    r"(?:\[([0-9a-fA-F:.]{2,45})\]|([A-Za-z0-9][A-Za-z0-9._-]{0,252})):([0-9]{1,5})"
+)
+
+
+class Connection(Protocol):
+    """Whole frames, in order and in private, to and from a device that proved its key.
+
+    Losing the connection raises Unavailable; bytes that make no sense raise Malformed.
+    """
+
+    device: bytes
+    received: int  # bytes so far, which shows life while a large frame is on its way
+
+    async def send(self, frame: bytes) -> None: ...
+
+    async def receive(self) -> bytes: ...
+
+    async def aclose(self) -> None: ...
+
+
+class Endpoint(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = _ENDPOINT.fullmatch(text.strip())
+        if found is None or int(found[3]) > 65535:
+            raise Invalid(f"{text[:80]!r} is not HOST:PORT, such as 127.0.0.1:4700 or [::1]:4700")
+        return cls(found[1] or found[2], int(found[3]))

@@ -1,0 +1,119 @@
+"""Keeping a connection to each device whose endpoints are known."""
+
+import random
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import trio
+
+from ..base.errors import KithError
+from ..base.signal import Signal
+from ..crypto import SigningKey
+from . import tcp
+from .carrier import Connection
+from .replicator import HANDSHAKE_SECONDS, Replicator
+
+FIRST_DELAY = 0.25
+LAST_DELAY = 30.0
+# A connection that lasted this long was healthy, and the delays start over.
+_HEALTHY_SECONDS = 5
+# The head start that each endpoint gets over the next.
+_STAGGER_SECONDS = 0.15
+
+Dial = Callable[[SigningKey, bytes, str], Awaitable[Connection]]
+
+
+@dataclass
+class Target:
+    endpoints: Sequence[str]
+    error: str | None = None  # why the last attempt failed or ended
+    failures: int = 0  # attempts since the last healthy connection
+    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
+    hurry: trio.Event = field(default_factory=trio.Event)
+
+
+class Dialler:
+    def __init__(self, replicator: Replicator, dial: Dial = tcp.dial) -> None:
+        self.targets: dict[bytes, Target] = {}
+        self._replicator, self._dial = replicator, dial
+        self._unstarted: dict[bytes, Target] = {}
+        self._added = Signal()
+
+    def aim(self, endpoints: Mapping[bytes, Sequence[str]]) -> None:
+        """Set which devices to keep connected to, and where they are."""
+        for device in self.targets.keys() - endpoints.keys():
+            self.targets.pop(device).scope.cancel()
+        for device, listed in endpoints.items():
+            if device not in self.targets:
+                self.targets[device] = self._unstarted[device] = Target(listed)
+            elif self.targets[device].endpoints != listed:
+                self.targets[device].endpoints, self.targets[device].failures = listed, 0
+                self.hurry(device)
+        self._added.fire()
+
+    def hurry(self, device: bytes) -> None:
+        """There is a reason to try again now."""
+        if target := self.targets.get(device):
+            target.hurry.set()
+
+    async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            while True:
+                await self._added.until(lambda: self._unstarted)
+                nursery.start_soon(self._keep, *self._unstarted.popitem())
+
+    async def _keep(self, device: bytes, target: Target) -> None:
+        replicator, delay = self._replicator, FIRST_DELAY
+        with target.scope:
+            while True:
+                await replicator.connections.until(
+                    lambda: not replicator.paused and not replicator.session(device)
+                )
+                target.hurry = trio.Event()
+                try:
+                    if connection := await self._connect(device, target):
+                        began = trio.current_time()
+                        try:
+                            await replicator.replicate(connection, dialled=True)
+                        finally:
+                            if trio.current_time() - began >= _HEALTHY_SECONDS:
+                                delay, target.failures = FIRST_DELAY, 0
+                except KithError as error:
+                    target.error = str(error)
+                target.failures += 1
+                # Jitter keeps two sides that failed together from trying together.
+                with trio.move_on_after(delay * random.uniform(1, 1.25)):
+                    await trio.sleep(FIRST_DELAY)
+                    await target.hurry.wait()
+                delay = min(2 * delay, LAST_DELAY)
+                if replicator.session(device):
+                    delay, target.failures = FIRST_DELAY, 0
+
+    async def _connect(self, device: bytes, target: Target) -> Connection | None:
+        """The first endpoint at which the device answers."""
+        made: list[Connection] = []
+        errors: list[str] = []
+
+        async def attempt(endpoint: str, failed: trio.Event) -> None:
+            try:
+                made.append(await self._dial(self._replicator.logs.key, device, endpoint))
+                scope.cancel()
+            except KithError as error:
+                errors.append(str(error))
+                failed.set()
+
+        try:
+            with trio.move_on_after(HANDSHAKE_SECONDS) as scope:
+                async with trio.open_nursery() as nursery:
+                    for endpoint in target.endpoints:
+                        failed = trio.Event()
+                        nursery.start_soon(attempt, endpoint, failed)
+                        with trio.move_on_after(_STAGGER_SECONDS):
+                            await failed.wait()
+            if made:
+                return made.pop(0)
+        finally:
+            for spare in made:
+                await spare.aclose()
+        target.error = errors[0] if errors else "no answer"
+        return None

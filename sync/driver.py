@@ -1,0 +1,126 @@
+"""Runs a session over a connection: all the waiting that the protocol itself leaves out."""
+
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+
+from ..base.errors import KithError, Malformed, Unavailable
+from ..base.signal import Signal
+from ..store.log import Batch, Fork, Logs, Queued
+from . import frames
+from .carrier import Connection
+from .policy import Peer, Policy, Standing
+from .session import Session
+
+KEEP_ALIVE_SECONDS = 15
+_FAREWELL_SECONDS = 1
+# A smaller batch verifies in less time than it takes to reach a thread.
+_INLINE_BYTES = 32 << 10
+
+
+async def greet(
+    connection: Connection, policy: Policy, hello: frames.Hello, *, dialled: bool
+) -> tuple[Peer, bytes]:
+    """Exchange hellos; returns the peer and its boot id. One who is refused is told nothing."""
+    ours = frames.encode(hello)
+    if dialled:
+        await connection.send(ours)
+    try:
+        theirs = frames.decode(await connection.receive())
+    except Unavailable:
+        raise Unavailable("the peer is not taking the connection") from None
+    if not isinstance(theirs, frames.Hello):
+        raise Malformed("the first frame is not a hello")
+    peer = Peer(connection.device, theirs.credential)
+    if policy.standing(peer) is Standing.REFUSED:
+        raise Unavailable("this device is not taking the connection")
+    if not dialled:
+        await connection.send(ours)
+    return peer, theirs.boot
+
+
+class Driver:
+    def __init__(
+        self, logs: Logs, policy: Policy, peer: Peer, connection: Connection, activity: Signal
+    ) -> None:
+        self.session = Session(logs, policy, peer)
+        self._logs, self._policy, self._connection = logs, policy, connection
+        self._wake, self._activity = Signal(), activity
+        self._scope = trio.CancelScope()
+        self._error: KithError = Unavailable("the connection was closed")
+        self._mid_frame = False
+        # Bounded by the session's window.
+        self._to_store, self._queued = trio.open_memory_channel[Queued](math.inf)
+
+    def wake(self) -> None:
+        self._wake.fire()
+
+    def close(self, error: KithError) -> None:
+        if not self._scope.cancel_called:
+            self._error = error
+            self._scope.cancel()
+
+    async def run(self) -> KithError:
+        """Until the connection ends. Returns why it did."""
+        with self._scope:
+            async with trio.open_nursery() as nursery:
+                for task in (self._send, self._receive, self._store, self._keep_alive):
+                    nursery.start_soon(self._guard, task)
+        if isinstance(self._error, Malformed) and not self._mid_frame:
+            with trio.move_on_after(_FAREWELL_SECONDS), suppress(KithError):
+                await self._connection.send(frames.encode(frames.Bye(str(self._error))))
+        return self._error
+
+    async def _guard(self, task: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await task()
+        except KithError as error:
+            self.close(error)
+
+    async def _send(self) -> None:
+        while True:
+            frame = self.session.next_frame()
+            if frame is None:
+                self._activity.fire()
+                await self._wake.wait()
+            else:
+                self._mid_frame = True
+                await self._connection.send(frames.encode(frame))
+                self._mid_frame = False
+
+    async def _receive(self) -> None:
+        while True:
+            match self.session.receive(frames.decode(await self._connection.receive())):
+                case Batch() as batch:
+                    await self._verify(batch)
+                case Fork() as fork:
+                    await self._logs.stored(self._logs.queue_fork(fork))
+                case None:
+                    self.wake()
+
+    async def _verify(self, batch: Batch) -> None:
+        """The next batch verifies while this one is being committed."""
+        if batch.size <= _INLINE_BYTES:
+            verified = batch.verify()
+        else:
+            verified = await trio.to_thread.run_sync(batch.verify)
+        peer = self.session.peer
+        self._policy.vet(peer, batch)
+        self._to_store.send_nowait(
+            self._logs.queue_batch(verified, self._policy.quota(peer, batch.run))
+        )
+
+    async def _store(self) -> None:
+        async for queued in self._queued:
+            await self._logs.stored(queued)
+            self.session.stored()
+            self.wake()
+
+    async def _keep_alive(self) -> None:
+        while True:
+            before = self._connection.received
+            await trio.sleep(KEEP_ALIVE_SECONDS)
+            self.session.tick(heard=self._connection.received > before)
+            self.wake()

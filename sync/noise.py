@@ -1,0 +1,142 @@
+"""Frames over any byte stream, encrypted by Noise XX.
+
+Noise's static keys are made per connection. Identity comes after the handshake, from each device
+key signing the handshake hash. The dialler first shows that it knows whom it is calling, so a
+port scan learns no key; then the listener signs, so the dialler names itself only to that device.
+"""
+
+import hmac
+import secrets
+from collections.abc import Generator
+from contextlib import contextmanager
+from typing import Any
+
+import trio
+from cryptography.exceptions import InvalidTag
+from noise.connection import Keypair, NoiseConnection
+from noise.exceptions import NoiseInvalidMessage, NoiseValueError
+
+from ..base.errors import Malformed, Unavailable, check_version
+from ..crypto import Purpose, SigningKey, derive, verify
+from .frames import MAX_FRAME, VERSION
+
+_PROTOCOL = b"Noise_XX_25519_ChaChaPoly_SHA256"
+_MAGIC = b"kith"
+_PREAMBLE = _MAGIC + bytes([VERSION])
+_MAX_PLAINTEXT = 65535 - 16
+_MAX_BEFORE_PROOF = 128
+_READ_BYTES = 256 << 10
+
+
+@contextmanager
+def _translating() -> Generator[None]:
+    try:
+        yield
+    except (trio.BrokenResourceError, trio.ClosedResourceError):
+        raise Unavailable("the connection was lost") from None
+    except (InvalidTag, NoiseInvalidMessage, NoiseValueError, ValueError):
+        raise Malformed("bytes on the connection do not authenticate") from None
+
+
+class NoiseStream:
+    """A `Connection`, once `call` or `answer` has returned it."""
+
+    def __init__(self, stream: trio.abc.Stream, *, dialler: bool) -> None:
+        self.device = b""
+        self.received = 0
+        self._stream = stream
+        self._raw, self._plain = bytearray(), bytearray()
+        self._noise: Any = NoiseConnection.from_name(_PROTOCOL)  # pyright: ignore[reportUnknownMemberType]
+        (self._noise.set_as_initiator if dialler else self._noise.set_as_responder)()
+        self._noise.set_keypair_from_private_bytes(Keypair.STATIC, secrets.token_bytes(32))
+        self._noise.set_prologue(_PREAMBLE)
+        self._noise.start_handshake()
+
+    async def _read(self, count: int) -> bytes:
+        while len(self._raw) < count:
+            data = await self._stream.receive_some(_READ_BYTES)
+            if not data:
+                raise Unavailable("the peer closed the connection")
+            self.received += len(data)
+            self._raw += data
+        taken = bytes(memoryview(self._raw)[:count])
+        del self._raw[:count]
+        return taken
+
+    async def _read_message(self) -> bytes:
+        return await self._read(int.from_bytes(await self._read(2)))
+
+    async def handshake(self, *, dialler: bool) -> bytes:
+        """Returns the handshake hash."""
+        with _translating():
+            await self._stream.send_all(_PREAMBLE)
+            for turn, writing in enumerate((dialler, not dialler, dialler)):
+                if writing:
+                    message = bytes(self._noise.write_message())
+                    await self._stream.send_all(len(message).to_bytes(2) + message)
+                    continue
+                if turn < 2:
+                    preamble = await self._read(len(_PREAMBLE))
+                    if not preamble.startswith(_MAGIC):
+                        raise Malformed("what answers there is not a Kithmesh node")
+                    check_version("the peer's protocol", preamble[-1], VERSION)
+                self._noise.read_message(await self._read_message())
+        return self._noise.get_handshake_hash()
+
+    async def send(self, frame: bytes) -> None:
+        plain = len(frame).to_bytes(4) + frame
+        parts: list[bytes] = []
+        for offset in range(0, len(plain), _MAX_PLAINTEXT):
+            message = self._noise.encrypt(plain[offset : offset + _MAX_PLAINTEXT])
+            parts += len(message).to_bytes(2), message
+        with _translating():
+            await self._stream.send_all(b"".join(parts))
+
+    async def receive(self) -> bytes:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        with _translating():
+            while True:
+                if len(self._plain) >= 4:
+                    end = 4 + int.from_bytes(self._plain[:4])
+                    if end - 4 > (MAX_FRAME if self.device else _MAX_BEFORE_PROOF):
+                        raise Malformed("a frame is too large")
+                    if len(self._plain) >= end:
+                        frame = bytes(memoryview(self._plain)[4:end])
+                        del self._plain[:end]
+                        return frame
+                self._plain += self._noise.decrypt(await self._read_message())
+
+    async def aclose(self) -> None:
+        await trio.aclose_forcefully(self._stream)
+
+
+def _knock(device: bytes, transcript: bytes) -> bytes:
+    return derive(device, "knock", transcript)
+
+
+async def call(stream: trio.abc.Stream, key: SigningKey, device: bytes) -> NoiseStream:
+    """Secure a stream that we opened, making sure that `device` is at its other end."""
+    connection = NoiseStream(stream, dialler=True)
+    transcript = await connection.handshake(dialler=True)
+    await connection.send(_knock(device, transcript))
+    try:
+        proof = await connection.receive()
+    except Unavailable:
+        raise Unavailable("another device answers at that address") from None
+    verify(device, Purpose.LISTENER, transcript, proof)
+    await connection.send(key.public + key.sign(Purpose.DIALLER, transcript))
+    connection.device = device
+    return connection
+
+
+async def answer(stream: trio.abc.Stream, key: SigningKey) -> NoiseStream:
+    """Secure a stream that someone opened to us, and learn who."""
+    connection = NoiseStream(stream, dialler=False)
+    transcript = await connection.handshake(dialler=False)
+    if not hmac.compare_digest(await connection.receive(), _knock(key.public, transcript)):
+        raise Malformed("the caller asked for another device")
+    await connection.send(key.sign(Purpose.LISTENER, transcript))
+    proof = await connection.receive()
+    verify(proof[:32], Purpose.DIALLER, transcript, proof[32:])
+    connection.device = proof[:32]
+    return connection

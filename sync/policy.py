@@ -1,0 +1,61 @@
+"""What replication is told about who may have what."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ..store.log import Batch, LogReader, Quota, Run
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A device that proved its key, and what it said of itself. Only the policy reads that."""
+
+    device: bytes
+    credential: bytes = b""
+
+
+class Standing(Enum):
+    REFUSED = auto()
+    GUEST = auto()  # may be disconnected to make room for another guest
+    FRIEND = auto()
+
+
+class Policy(ABC):
+    """Call `Replicator.reconsider` whenever an answer may have changed."""
+
+    @abstractmethod
+    def standing(self, peer: Peer) -> Standing: ...
+
+    @abstractmethod
+    def shares(self, peer: Peer, run: Run) -> bool:
+        """Whether the run may travel to and from the peer."""
+
+    def candidates(self, peer: Peer, logs: LogReader) -> Iterable[Run]:
+        """Held runs, among them all that are shared with the peer."""
+        return logs.heads
+
+    def quota(self, peer: Peer, run: Run) -> Quota:
+        """How large the peer may make the run here."""
+        return Quota()
+
+    def vet(self, peer: Peer, batch: Batch) -> None:  # noqa: B027
+        """A last look at a verified batch. Raise a KithError to refuse it."""
+
+    def credential(self, device: bytes) -> bytes:
+        """What to say of ourselves to that device."""
+        return b""
+
+
+class Share(Policy):
+    """A fixed table of the channels that each device belongs to."""
+
+    def __init__(self, channels: Mapping[bytes, Collection[bytes]]) -> None:
+        self._channels = channels
+
+    def standing(self, peer: Peer) -> Standing:
+        return Standing.FRIEND if peer.device in self._channels else Standing.REFUSED
+
+    def shares(self, peer: Peer, run: Run) -> bool:
+        return run.channel in self._channels.get(peer.device, ())

@@ -1,0 +1,177 @@
+"""All of a device's connections: admitting them, keeping one per peer, waking the right ones."""
+
+import logging
+import secrets
+import socket
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import trio
+
+from ..base.errors import KithError, Malformed, StoreFailed, Unavailable
+from ..base.signal import Signal
+from ..crypto import to_did
+from ..store.log import Logs, Run
+from . import noise
+from .carrier import Connection
+from .driver import Driver, greet
+from .frames import Hello
+from .policy import Peer, Policy, Standing
+from .session import Session
+
+HANDSHAKE_SECONDS = 10
+# Past either bound the oldest gives way, so that those who sit idle cannot keep others out.
+MAX_HANDSHAKES = 128
+MAX_GUESTS = 32
+
+logger = logging.getLogger("kithmesh.sync")
+
+
+@dataclass(frozen=True)
+class _Attached:
+    driver: Driver
+    boot: bytes
+    dialler: bytes
+    credential: bytes  # ours
+
+
+class Replicator:
+    def __init__(self, logs: Logs, policy: Policy) -> None:
+        self.logs, self.policy = logs, policy
+        self.paused = False
+        # Fires when a connection begins or ends.
+        self.connections = Signal()
+        # Fires whenever a connection has sent all that it can.
+        self.activity = Signal()
+        self.on_greeting: Callable[[Peer], None] = lambda peer: None
+        self._boot = secrets.token_bytes(16)
+        self._attached: dict[bytes, _Attached] = {}
+        self._handshakes: dict[trio.CancelScope, None] = {}
+        # Who shares each run, so that a write does no work for anyone else. Filled on demand.
+        self._audiences: dict[Run, list[Driver]] = {}
+        logs.listeners.append(self._changed)
+
+    @property
+    def sessions(self) -> list[Session]:
+        return [attached.driver.session for attached in self._attached.values()]
+
+    def session(self, device: bytes) -> Session | None:
+        attached = self._attached.get(device)
+        return attached.driver.session if attached else None
+
+    def _changed(self, runs: set[Run]) -> None:
+        for run in sorted(runs):
+            if run not in self._audiences:
+                drivers = (attached.driver for attached in self._attached.values())
+                self._audiences[run] = [
+                    d for d in drivers if self.policy.shares(d.session.peer, run)
+                ]
+            for driver in self._audiences[run]:
+                driver.session.changed(run)
+                driver.wake()
+
+    def reconsider(self) -> None:
+        """Apply a policy that has changed to the open connections."""
+        self._audiences.clear()
+        for device, attached in self._attached.items():
+            try:
+                if attached.credential != self.policy.credential(device):
+                    raise Unavailable("connecting again, to say hello anew")
+                attached.driver.session.reconsider()
+                attached.driver.wake()
+            except KithError as error:
+                attached.driver.close(error)
+
+    def pause(self, paused: bool = True) -> None:
+        """Close every connection and take none, or start taking them again."""
+        self.paused = paused
+        if paused:
+            for attached in self._attached.values():
+                attached.driver.close(Unavailable("sync is paused"))
+        self.connections.fire()
+
+    async def serve(self, listening: socket.socket) -> None:
+        """Take TCP connections on a socket from `bind`, until cancelled."""
+        listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
+        await trio.serve_listeners(self.answer, [listener])
+
+    async def answer(self, stream: trio.abc.Stream) -> None:
+        """Replicate over a stream that a peer opened, until it ends."""
+        try:
+            with suppress(KithError):
+                with self._handshake():
+                    connection = await noise.answer(stream, self.logs.key)
+                await self.replicate(connection, dialled=False)
+        finally:
+            await trio.aclose_forcefully(stream)
+
+    @contextmanager
+    def _handshake(self) -> Generator[None]:
+        if self.paused:
+            raise Unavailable("sync is paused")
+        if len(self._handshakes) >= MAX_HANDSHAKES:
+            oldest = next(iter(self._handshakes))
+            del self._handshakes[oldest]
+            oldest.cancel()
+        with trio.move_on_after(HANDSHAKE_SECONDS) as scope:
+            self._handshakes[scope] = None
+            try:
+                yield
+            finally:
+                self._handshakes.pop(scope, None)
+        if scope.cancelled_caught:
+            raise Unavailable("the handshake took too long")
+
+    async def replicate(self, connection: Connection, *, dialled: bool) -> None:
+        """Replicate over a connection from any carrier. Raises why it ended, and closes it."""
+        device = connection.device
+        try:
+            hello = Hello(self._boot, self.policy.credential(device))
+            with self._handshake():
+                peer, boot = await greet(connection, self.policy, hello, dialled=dialled)
+            driver = Driver(self.logs, self.policy, peer, connection, self.activity)
+            attached = _Attached(
+                driver, boot, self.logs.own if dialled else device, hello.credential
+            )
+            self._attach(device, attached)
+            try:
+                self.on_greeting(peer)
+                error = await driver.run()
+            finally:
+                if self._attached.get(device) is attached:
+                    del self._attached[device]
+                self._connections_changed()
+            if isinstance(error, Malformed | StoreFailed):
+                logger.warning("dropped %s: %s", to_did(device), error)
+            raise error
+        finally:
+            await connection.aclose()
+
+    def _attach(self, device: bytes, new: _Attached) -> None:
+        if self.paused or device == self.logs.own:
+            raise Unavailable("sync is paused" if self.paused else "that is this very device")
+        if old := self._attached.pop(device, None):
+            # When both dial at once, both keep the call of the lower key. Otherwise the old
+            # connection is one that the peer has given up or lost.
+            crossed = old.boot == new.boot and old.dialler < new.dialler
+            self._attached[device], loser = (old, new) if crossed else (new, old)
+            error = Unavailable("another connection to that device is open")
+            if loser is new:
+                raise error
+            old.driver.close(error)
+        else:
+            self._attached[device] = new
+        guests = [
+            device
+            for device, attached in self._attached.items()
+            if self.policy.standing(attached.driver.session.peer) is not Standing.FRIEND
+        ]
+        for guest in guests[:-MAX_GUESTS]:
+            self._attached.pop(guest).driver.close(Unavailable("too many strangers are connected"))
+        self._connections_changed()
+
+    def _connections_changed(self) -> None:
+        self._audiences.clear()
+        self.connections.fire()
+        self.activity.fire()

@@ -1,0 +1,205 @@
+"""The replication protocol for one peer: frames in, frames out, and no socket, clock or thread.
+
+Both sides are equal. Each states its holdings of every run that it shares with the other. A run
+that is new to one side is answered with empty holdings. Whoever holds more than the other stated
+sends batches until the two are level, and goes on doing so as entries arrive: catching up and
+live push are the same thing. Nothing is remembered between connections, so nothing can be stale.
+
+A run that is not shared is passed over in silence, exactly like one that does not exist.
+"""
+
+from ..base.errors import Forbidden, Malformed, Unavailable
+from ..store.log import Batch, Fork, Logs, Quota, Run
+from .flow import LIVE_ENTRIES, Flow, Window
+from .frames import MAX_FRAME, MAX_STATEMENTS, Bye, Frame, Have, Hello, Ping, Statement
+from .policy import Peer, Policy, Standing
+
+MAX_RUNS = 65_536
+# Statements kept in case the policy changes its mind, as it does when a certificate arrives.
+MAX_UNSHARED = 256
+# A peer is given up after this many ticks without a byte from it.
+SILENT_TICKS = 3
+
+
+class Session:
+    def __init__(self, logs: Logs, policy: Policy, peer: Peer) -> None:
+        self.peer = peer
+        self._logs, self._policy = logs, policy
+        # The room last stated for each shared run; None before the first statement.
+        self.shared: dict[Run, Quota | None] = {}
+        self._flows: dict[Run, Flow] = {}
+        self._unshared: dict[Run, Statement] = {}
+        # Dictionaries as ordered sets, so that runs take turns and a simulation repeats.
+        self._to_state: dict[Run, None] = {}
+        self._to_send: dict[Run, None] = {}
+        self._forks: dict[bytes, Fork] = {}
+        self._told: set[bytes] = set()
+        self._outgoing, self._incoming = Window(), Window()
+        self._receipts = 0
+        self._greeted = self._heard = self._spoke = self._ping = False
+        self._silent = 0
+        self.reconsider()
+
+    @property
+    def behind(self) -> int:
+        """Entries that the peer holds and that are still to come."""
+        missing = {
+            run: flow.theirs - self._logs.head(run).count for run, flow in self._flows.items()
+        }
+        rooms = {run: self._room(run) for run, count in missing.items() if count > 0}
+        # With little room, only the peer knows whether its next entry fits.
+        return sum(
+            min(missing[run], room.entries)
+            for run, room in rooms.items()
+            if room.bytes >= MAX_FRAME
+        )
+
+    @property
+    def ahead(self) -> int:
+        """Entries that the peer has yet to confirm."""
+        return sum(flow.owed for flow in self._flows.values())
+
+    @property
+    def idle(self) -> bool:
+        busy = self._to_state or self._to_send or self._outgoing or self._incoming
+        return self._heard and not busy and not self.behind
+
+    def _room(self, run: Run) -> Quota:
+        if self._logs.is_closed(run.log):
+            return Quota(0, 0)
+        head, quota = self._logs.head(run), self._policy.quota(self.peer, run)
+        return Quota(max(0, quota.entries - head.count), max(0, quota.bytes - head.taken))
+
+    def reconsider(self) -> None:
+        """The policy may answer differently now. Raises if the peer is no longer welcome."""
+        if self._policy.standing(self.peer) is Standing.REFUSED:
+            raise Forbidden("this device is not taking the connection")
+        if not all(self._policy.shares(self.peer, run) for run in self.shared):
+            raise Forbidden("what is shared has changed: connect again")
+        for run, room in self.shared.items():
+            if room != self._room(run):
+                self._to_state[run] = None
+        for run in self._policy.candidates(self.peer, self._logs):
+            if run not in self.shared:
+                self.changed(run)
+        waiting, self._unshared = self._unshared, {}
+        for statement in waiting.values():
+            self._take(statement)
+
+    def changed(self, run: Run) -> None:
+        """The run grew, was filled in, or was stopped here."""
+        if run not in self.shared:
+            if not self._policy.shares(self.peer, run):
+                return
+            self.shared[run] = None
+        flow = self._flows.get(run)
+        if flow:
+            self._to_send[run] = None
+        # A few entries of the own log announce themselves.
+        if not flow or run.log != self._logs.own or not 0 < flow.backlog <= LIVE_ENTRIES:
+            self._to_state[run] = None
+        if (fork := self._logs.stops.get(run.log)) and run.log not in self._told:
+            leaf = fork.one.leaf
+            if leaf is None or leaf.channel == run.channel:
+                self._told.add(run.log)
+                self._forks[run.log] = fork
+
+    def receive(self, frame: Frame) -> Batch | Fork | None:
+        """Returns what the driver is to verify and store. It then reports a batch as `stored`."""
+        match frame:
+            case Have(statements, receipts):
+                self._heard = True
+                for statement in statements:
+                    self._take(statement)
+                for _ in range(receipts):
+                    self._to_send[self._outgoing.pop()] = None
+            case Batch():
+                if self.shared.get(frame.run) is None:
+                    raise Malformed("a batch came that was not asked for")
+                self._incoming.add(frame)
+                if flow := self._flows.get(frame.run):
+                    flow.saw(frame.next)
+                return frame
+            case Fork():
+                if frame.log in self._logs.latest and any(
+                    run.log == frame.log for run in self.shared
+                ):
+                    self._told.add(frame.log)
+                    return None if self._logs.stops.get(frame.log) else frame
+            case Ping():
+                pass
+            case Bye(reason):
+                raise Unavailable(f"the peer left: {reason}")
+            case Hello():
+                raise Malformed("a second hello came")
+        return None
+
+    def _take(self, statement: Statement) -> None:
+        run = statement.run
+        if run not in self.shared:
+            if not self._policy.shares(self.peer, run):
+                if len(self._unshared) < MAX_UNSHARED or run in self._unshared:
+                    self._unshared[run] = statement
+                return
+            if len(self.shared) >= MAX_RUNS:
+                raise Malformed(f"more than {MAX_RUNS} runs were offered")
+            self.changed(run)
+        if flow := self._flows.get(run):
+            flow.restate(statement)
+        else:
+            self._flows[run] = Flow(self._logs, statement)
+        self._to_send[run] = None
+
+    def stored(self) -> None:
+        """The oldest batch received is on disk."""
+        self._to_state[self._incoming.pop()] = None
+        self._receipts += 1
+
+    def tick(self, *, heard: bool) -> None:
+        """One keep-alive period has passed, in which bytes came from the peer or none did."""
+        self._silent = 0 if heard else self._silent + 1
+        if self._silent >= SILENT_TICKS:
+            raise Unavailable("the peer went silent")
+        self._ping, self._spoke = not self._spoke, False
+
+    def next_frame(self) -> Frame | None:
+        """The most urgent frame to send, or None until something else happens."""
+        frame = self._next_have() or self._next_fork() or self._next_batch()
+        if frame is None and self._ping:
+            frame = Ping()
+        if frame is not None:
+            self._spoke, self._ping = True, False
+        return frame
+
+    def _next_have(self) -> Have | None:
+        if self._greeted and not self._to_state and not self._receipts:
+            return None
+        self._greeted = True
+        statements: list[Statement] = []
+        while self._to_state and len(statements) < MAX_STATEMENTS:
+            run = next(iter(self._to_state))
+            del self._to_state[run]
+            room = self.shared[run] = self._room(run)
+            statements.append(Statement(run, self._logs.holdings(run), room))
+        # A receipt frees room at the sender, so it never overtakes the statement of that room.
+        receipts = 0 if self._to_state else self._receipts
+        self._receipts -= receipts
+        return Have(tuple(statements), receipts)
+
+    def _next_fork(self) -> Fork | None:
+        return self._forks.popitem()[1] if self._forks else None
+
+    def _next_batch(self) -> Batch | None:
+        for live in (True, False):
+            if not self._outgoing.is_open(live=live):
+                break
+            for run in list(self._to_send):
+                flow = self._flows[run]
+                if live and flow.backlog > LIVE_ENTRIES:
+                    continue
+                del self._to_send[run]
+                if batch := flow.next_batch(self._outgoing.weight_of(run)):
+                    self._to_send[run] = None
+                    self._outgoing.add(batch)
+                    return batch
+        return None
