@@ -1,0 +1,1 @@
+"""One package per feature: its event types, its projections and its commands."""

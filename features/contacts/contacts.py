@@ -1,0 +1,211 @@
+"""The commands of the contact book, and the one decision that it makes by itself."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+import trio
+
+from ...base.errors import Invalid
+from ...crypto import Invite, Link, from_did, to_did
+from ...crypto.links import TICKET_BYTES, unquoted
+from ...store import Event, Post, Snapshot, Store, Topic
+from ...store.channels import CERTIFICATES, Arrival
+from ..identity import Identity, name_of
+from ..news import News
+from ..pages import DEFAULT_LIMIT, Page, Value, page_of
+from . import events
+from .events import CONTACTS, GREETINGS, Answer, Card, Hello, Issued, Outcome, Record, Trust
+from .people import Contact, People
+
+INVITE_SECONDS = 7 * 24 * 3600
+MAX_INVITE_SECONDS = 365 * 24 * 3600
+
+PeerName = str | Contact
+
+
+class Invitation(Value):
+    link: str
+    expires_at: datetime
+
+
+class Knock(Value):
+    """Someone asks to be a contact."""
+
+    contact: Contact
+
+
+class Contacts:
+    def __init__(self, store: Store, identity: Identity, news: News) -> None:
+        self._store, self._identity, self._me = store, identity, store.me
+        self._people: People | None = None
+        # Commands read the book before they write to it.
+        self._editing = trio.Lock()
+        # Called when a contact, a trust or a device has changed.
+        self.listeners: list[Callable[[], None]] = []
+        store.engine.projections += [events.Book(), events.Greetings()]
+        store.engine.listeners.append(self._changed)
+        store.react(self._redeem, GREETINGS)
+        news.describers |= {CONTACTS: self._describe, GREETINGS: self._describe}
+
+    @property
+    def people(self) -> People:
+        if self._people is None:
+            with self._store.read() as snapshot:
+                self._people = People(snapshot, self._me)
+        return self._people
+
+    def _changed(self, topics: set[Topic]) -> None:
+        if any(topic.stream in (CONTACTS, CERTIFICATES) for topic in topics):
+            self._people = None
+            for listener in self.listeners:
+                listener()
+
+    def resolve(self, peer: PeerName) -> str:
+        return self.people.resolve(peer.address if isinstance(peer, Contact) else peer)
+
+    def get(self, peer: PeerName) -> Contact:
+        address = self.resolve(peer)
+        with self._store.read() as snapshot:
+            return self.people.contact(snapshot, address)
+
+    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Contact]:
+        people = self.people
+        page = page_of(sorted(people.records), str, after, limit)
+        with self._store.read() as snapshot:
+            items = [people.contact(snapshot, address) for address in page.items]
+        return Page(items=items, next=page.next)
+
+    @property
+    def _now(self) -> int:
+        return self._store.now_ns() // 10**9
+
+    async def invite(
+        self, *, expires_in: int = INVITE_SECONDS, advertise: Sequence[str] = ()
+    ) -> Invitation:
+        """A link that makes its first user a direct contact."""
+        if not 0 < expires_in <= MAX_INVITE_SECONDS:
+            raise Invalid("an invite lasts from a second to a year")
+        invite = Invite(secrets.token_bytes(TICKET_BYTES), self._now + expires_in)
+        link = self._identity.link(invite, advertise)
+        issued = Issued(digest=events.digest_of(invite.ticket.hex()), expires=invite.expires)
+        await self._store.write(events.post(self._me, issued))
+        return Invitation(link=str(link), expires_at=datetime.fromtimestamp(invite.expires, UTC))
+
+    async def add(self, link: str, alias: str | None = None) -> Contact:
+        """Make a direct contact of an invite, a card or an address. Needs no network."""
+        bare = unquoted(link)
+        parsed = None if bare.startswith("did:") else Link.parse(link)
+        address = parsed.certificate.address if parsed else to_did(from_did(bare))
+        invite = parsed and parsed.invite
+        if address == self._me:
+            raise Invalid("that is your own link: give it to the other person, who adds it")
+        if invite and invite.expires <= self._now:
+            day = datetime.fromtimestamp(invite.expires, UTC)
+            raise Invalid(f"this invite expired on {day:%Y-%m-%d %H:%M} UTC: ask for a new one")
+        async with self._editing:
+            name = parsed.name if parsed else None
+            record = self._record(address, Trust.DIRECT, alias, name)
+            hello = Hello()
+            if parsed:
+                device, ticket = to_did(parsed.certificate.device), invite and invite.ticket.hex()
+                card = Card(
+                    device=device, name=parsed.name, endpoints=parsed.endpoints, ticket=ticket
+                )
+                record = record.model_copy(update={"card": card})
+                hello = Hello(ticket=ticket, device=device)
+                await self._store.introduce(parsed.certificate)
+            await self._store.write(events.post(self._me, record), *self._greet(address, hello))
+        return self.get(address)
+
+    async def update(
+        self, peer: PeerName, *, trust: Trust | str | None = None, alias: str | None = None
+    ) -> Contact:
+        """Change a tier or an alias. An empty alias removes it."""
+        address = self.resolve(peer)
+        if address == self._me:
+            raise Invalid("you are not your own contact: name someone else")
+        if trust is not None and trust not in tuple(Trust):
+            raise Invalid(f"trust is one of {', '.join(Trust)}")
+        async with self._editing:
+            tier = self.people.trust(address) if trust is None else Trust(trust)
+            record = self._record(address, tier, alias, None)
+            greeting = self._greet(address, Hello()) if tier is Trust.DIRECT else ()
+            await self._store.write(events.post(self._me, record), *greeting)
+        return self.get(address)
+
+    async def accept(self, peer: PeerName, alias: str | None = None) -> Contact:
+        """Make a direct contact of someone in the requests list."""
+        return await self.update(peer, trust=Trust.DIRECT, alias=alias)
+
+    def _record(self, address: str, trust: Trust, alias: str | None, name: str | None) -> Record:
+        people = self.people
+        if alias is not None:
+            alias = people.check_alias(alias, address) if alias else None
+        elif trust is Trust.DIRECT and people.trust(address) is not Trust.DIRECT:
+            with self._store.read() as snapshot:
+                alias = people.default_alias(address, name or name_of(snapshot, address))
+        else:
+            alias = people.alias(address)
+        return Record(address=address, trust=trust, alias=alias)
+
+    def _greet(self, address: str, hello: Hello) -> Sequence[Post]:
+        """The hello, unless it would say nothing new."""
+        with self._store.read() as snapshot:
+            said = events.exchange_in(snapshot, self._me, address)
+        if said and hello.ticket in (None, said.hello.ticket):
+            return []
+        return [events.greeting(self._me, address, hello)]
+
+    def judge(self, ticket: str) -> tuple[Outcome, Issued | None]:
+        """What presenting the ticket now would come to."""
+        with self._store.read() as snapshot:
+            issued = events.invite_in(snapshot, self._me, ticket)
+        if issued is None:
+            return "unknown", None
+        if issued.used_by:
+            return "used", issued
+        return "expired" if issued.expires <= self._now else "accepted", issued
+
+    async def _redeem(self, topics: set[Topic] | None) -> None:
+        """Decide on one ticket at a time, recorded with its effect in one commit (rule 10)."""
+        by_channel = self.people.by_channel
+        channels = by_channel.keys() if topics is None else {topic.channel for topic in topics}
+        for peer in sorted(by_channel[channel] for channel in channels if channel in by_channel):
+            async with self._editing:
+                await self._store.write(*self._decide(peer))
+
+    def _decide(self, peer: str) -> Sequence[Post]:
+        with self._store.read() as snapshot:
+            asked = events.awaits_decision(snapshot, self._me, self._store.logs.own, peer)
+        trust = self.people.trust(peer)
+        if not asked or not asked.hello.ticket or trust is Trust.BLOCKED:
+            return []
+        outcome, issued = self.judge(asked.hello.ticket)
+        posts: list[Post] = []
+        if issued and outcome == "accepted":
+            used = Issued(digest=issued.digest, expires=issued.expires, used_by=peer)
+            record = self._record(peer, Trust.DIRECT, None, None)
+            posts = [events.post(self._me, used), events.post(self._me, record)]
+        answer = Answer(hello=asked.id, outcome="accepted" if trust is Trust.DIRECT else outcome)
+        return [*posts, events.greeting(self._me, peer, answer)]
+
+    def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
+        people = self.people
+        if event.stream == CONTACTS:
+            peer = event.body["address"] if event.type == "contact" else None
+        else:
+            peer = people.by_channel.get(event.channel)
+        if peer is None or people.trust(peer) is Trust.BLOCKED:
+            return None
+        if event.type == "hello" and event.author == peer:
+            # A ticket is announced by what comes of it: a contact, or our refusal.
+            said = events.exchange_in(snapshot, peer, self._me)
+            if said and said.hello.ticket and said.hello.device == to_did(self._store.logs.own):
+                return None
+        contact = people.contact(snapshot, peer)
+        if peer not in people.records:
+            return "request", Knock(contact=contact)
+        return (
+            None if event.stream == GREETINGS and event.author == self._me else ("contact", contact)
+        )

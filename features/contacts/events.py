@@ -1,0 +1,151 @@
+"""Events of the contact book, in `self`, and of two owners greeting, in their direct channel."""
+
+import hashlib
+from enum import StrEnum
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import Field
+
+from ...crypto import DOMAIN, to_did
+from ...store import Channel, Event, Kind, Post, Projection, Snapshot, View
+from ..pages import Value
+
+CONTACTS = "kith.contacts"
+GREETINGS = "kith.greetings"
+
+V = TypeVar("V", bound=Value)
+Ticket = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+Outcome = Literal["accepted", "used", "expired", "unknown"]
+
+
+class Trust(StrEnum):
+    BLOCKED = "blocked"
+    PUBLIC = "public"
+    REFERRED = "referred"
+    DIRECT = "direct"
+
+
+class Card(Value):
+    device: str
+    name: str
+    endpoints: tuple[str, ...]
+    ticket: Ticket | None
+
+
+class Record(Value):
+    """An entry of the book. As an event, it sets the fields that it has."""
+
+    address: str
+    trust: Trust = Trust.PUBLIC
+    alias: str | None = None
+    card: Card | None = None
+
+
+class Issued(Value):
+    """An invite. Only the ticket's hash is kept."""
+
+    digest: str
+    expires: int
+    used_by: str | None = None
+
+
+class Hello(Value):
+    """Says "you are my contact", and may present a ticket to the one device that issued it."""
+
+    ticket: Ticket | None = None
+    device: str | None = Field(default=None, max_length=64)
+
+
+class Answer(Value):
+    hello: str = Field(max_length=64)
+    outcome: Outcome
+
+
+def digest_of(ticket: str) -> str:
+    return hashlib.sha256(DOMAIN + b"ticket\0" + bytes.fromhex(ticket)).hexdigest()
+
+
+def post(me: str, value: Record | Issued) -> Post:
+    kind = "contact" if isinstance(value, Record) else "invite"
+    return Post(Channel.own(me), CONTACTS, kind, value.model_dump(mode="json", exclude_unset=True))
+
+
+def greeting(me: str, peer: str, value: Hello | Answer) -> Post:
+    kind = "hello" if isinstance(value, Hello) else "answer"
+    return Post(Channel.between(me, peer), GREETINGS, kind, value.model_dump())
+
+
+class Book(Projection):
+    name = "contacts"
+    stream = CONTACTS
+    kinds = (Kind.SELF,)
+
+    def apply(self, event: Event, view: View) -> None:
+        if event.type == "contact":
+            change = Record.model_validate(event.body)
+            key = b"c" + change.address.encode()
+            record = _parse(Record, view.get(key)) or change
+            fields = {name: getattr(change, name) for name in change.model_fields_set}
+            view.put(key, record.model_copy(update=fields).model_dump_json().encode())
+        elif event.type == "invite":
+            invite = Issued.model_validate(event.body)
+            view.put(b"i" + invite.digest.encode(), invite.model_dump_json().encode())
+
+
+class Greetings(Projection):
+    """Each side's newest hello, after its id, and newest answer."""
+
+    name = "greetings"
+    stream = GREETINGS
+    kinds = (Kind.DIRECT,)
+
+    def apply(self, event: Event, view: View) -> None:
+        author = event.author.encode()
+        if event.type == "hello":
+            hello = Hello.model_validate(event.body)
+            view.put(b"h" + author, event.id + hello.model_dump_json().encode())
+        elif event.type == "answer":
+            view.put(b"a" + author, Answer.model_validate(event.body).model_dump_json().encode())
+
+
+def _parse(kind: type[V], row: bytes | None) -> V | None:
+    return kind.model_validate_json(row) if row else None
+
+
+def records_in(snapshot: Snapshot, me: str) -> list[Record]:
+    rows = snapshot.view(Book, Channel.own(me).id).under(b"c").scan()
+    return [Record.model_validate_json(row) for _, row in rows]
+
+
+def trust_in(snapshot: Snapshot, me: str, peer: str) -> Trust:
+    record = _parse(Record, snapshot.view(Book, Channel.own(me).id).get(b"c" + peer.encode()))
+    return record.trust if record else Trust.PUBLIC
+
+
+def invite_in(snapshot: Snapshot, me: str, ticket: str) -> Issued | None:
+    row = snapshot.view(Book, Channel.own(me).id).get(b"i" + digest_of(ticket).encode())
+    return _parse(Issued, row)
+
+
+class Exchange(Value):
+    """One side's newest hello, and the other's answer to it if there is one."""
+
+    id: str
+    hello: Hello
+    outcome: Outcome | None
+
+
+def exchange_in(snapshot: Snapshot, caller: str, called: str) -> Exchange | None:
+    view = snapshot.view(Greetings, Channel.between(caller, called).id)
+    if (row := view.get(b"h" + caller.encode())) is None:
+        return None
+    answer = _parse(Answer, view.get(b"a" + called.encode()))
+    outcome = answer.outcome if answer and answer.hello == row[:32].hex() else None
+    return Exchange(id=row[:32].hex(), hello=Hello.model_validate_json(row[32:]), outcome=outcome)
+
+
+def awaits_decision(snapshot: Snapshot, me: str, device: bytes, peer: str) -> Exchange | None:
+    """The peer's hello, if it presents a ticket on which this device has yet to decide."""
+    found = exchange_in(snapshot, peer, me)
+    ours = found and found.hello.ticket and found.hello.device == to_did(device)
+    return found if found and ours and found.outcome is None else None

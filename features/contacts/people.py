@@ -1,0 +1,123 @@
+"""Everyone whom this home knows, at one moment, and how a name finds one of them."""
+
+import unicodedata
+from collections import Counter
+from typing import Literal
+
+from ...base.errors import Invalid, NotFound
+from ...crypto import from_did
+from ...crypto.did import SCHEME
+from ...store import Channel, Snapshot
+from ..identity import check_name, name_of
+from ..pages import Value
+from .events import Outcome, Record, Trust, exchange_in, records_in
+
+# Every Ed25519 did:key goes on with this, so it names nobody in particular.
+_COMMON = "z6Mk"
+SELF = "self"
+
+
+class Contact(Value):
+    address: str
+    alias: str | None
+    trust: Trust
+    name: str | None  # their own choice
+    # Their side: `pending` until an invite is answered, `requested` while we wait in their
+    # requests list, `accepted` once we are their contact.
+    state: Literal["pending", "requested", "accepted"]
+    # What became of the invite link that we used.
+    invite: Outcome | None
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+
+
+class People:
+    def __init__(self, snapshot: Snapshot, me: str) -> None:
+        self.me = me
+        self.records = {record.address: record for record in records_in(snapshot, me)}
+        self.authors = snapshot.directory.authors()
+        self.log_counts = Counter(self.authors.values())
+        # Those who have written to us, and of whom the owner has said nothing yet.
+        self.strangers = sorted(self.log_counts.keys() - self.records.keys() - {me})
+        everyone = (me, *self.records, *self.strangers)
+        self.by_channel = {Channel.between(me, peer).id: peer for peer in everyone}
+        cards = [(record.address, record.card) for record in self.records.values()]
+        self.cards = {from_did(card.device): (owner, card) for owner, card in cards if card}
+
+    def trust(self, address: str) -> Trust:
+        record = self.records.get(address)
+        return Trust.DIRECT if address == self.me else record.trust if record else Trust.PUBLIC
+
+    def alias(self, address: str) -> str | None:
+        record = self.records.get(address)
+        return record.alias if record else None
+
+    def contact(self, snapshot: Snapshot, address: str) -> Contact:
+        record = self.records.get(address) or Record(address=address)
+        ours, theirs = (
+            exchange_in(snapshot, self.me, address),
+            exchange_in(snapshot, address, self.me),
+        )
+        outcome = ours.outcome if ours else None
+        if theirs or outcome == "accepted":
+            state = "accepted"
+        else:
+            state = "pending" if ours and ours.hello.ticket and not outcome else "requested"
+        name = name_of(snapshot, address) or (record.card and record.card.name) or None
+        return Contact(
+            address=address,
+            alias=record.alias,
+            trust=record.trust,
+            name=name,
+            state=state,
+            invite=outcome,
+        )
+
+    def resolve(self, name: str) -> str:
+        """The address of the one peer with this alias or address, or with either's prefix."""
+        name, folded = name.strip(), _fold(name)
+        if name in self.records or name == self.me or name in self.strangers:
+            return name
+        if folded == SELF:
+            return self.me
+        aliases = [(_fold(r.alias), r.address) for r in self.records.values() if r.alias]
+        found = [address for alias, address in aliases if alias == folded]
+        if not found and folded:
+            found = [address for alias, address in aliases if alias.startswith(folded)]
+            key = name.removeprefix(SCHEME)
+            if key.startswith(_COMMON) and key != _COMMON:
+                found += [
+                    peer for peer in self.by_channel.values() if peer.startswith(SCHEME + key)
+                ]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            some = ", ".join(self.alias(address) or address for address in sorted(found)[:4])
+            raise Invalid(f"{name[:70]!r} is ambiguous ({some}): type more of it")
+        raise NotFound(
+            f"no peer is called {name[:70]!r}: see `kith contacts`, or `kith add` their link"
+        )
+
+    def check_alias(self, alias: str, address: str) -> str:
+        alias = check_name(alias, "an alias")
+        if _fold(alias) == SELF or _fold(alias).startswith(("did:", "kith:", _COMMON.lower())):
+            raise Invalid(f"{alias!r} could be taken for an address: choose another alias")
+        if "/" in alias:
+            raise Invalid("an alias cannot hold a slash: choose another")
+        for record in self.records.values():
+            if record.alias and _fold(record.alias) == _fold(alias) and record.address != address:
+                raise Invalid(f"{alias!r} is the alias of {record.address}: choose another")
+        return alias
+
+    def default_alias(self, address: str, name: str | None) -> str | None:
+        """The alias so far, or else their own name, unless that could catch another's messages."""
+        if self.alias(address) or not name:
+            return self.alias(address)
+        try:
+            alias = self.check_alias(name, address)
+        except Invalid:
+            return None
+        taken = (_fold(record.alias) for record in self.records.values() if record.alias)
+        return None if any(other.startswith(_fold(alias)) for other in taken) else alias

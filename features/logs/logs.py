@@ -1,0 +1,207 @@
+from base64 import b64encode
+from collections import Counter
+
+from ...base.errors import Invalid, NotFound
+from ...crypto import from_did, to_did
+from ...ext import hash_leaf
+from ...store import Channel, Entry, Event, Post, Run, Snapshot, Store, Topic
+from ...store.log import verifier_key
+from ..contacts import Contacts
+from ..news import News
+from ..pages import DEFAULT_LIMIT, Page, Value, number_cursor, page_of, paged
+
+STREAM = "kith.forks"
+
+
+class LogInfo(Value):
+    device: str
+    owner: str | None
+    size: int
+    held: int
+    forked: bool
+    retired: bool  # this home has given up the key
+    verifier_key: str
+
+
+class RawEntry(Value):
+    """Hashes and payloads are in base64."""
+
+    index: int
+    channel: str
+    seq: int
+    erasable: bool
+    payload: str | None
+    digest: str
+    leaf: str
+
+
+class Proof(Value):
+    """An RFC 6962 proof under `checkpoint`. Hashes are in base64."""
+
+    checkpoint: str
+    size: int
+    root: str
+    hashes: list[str]
+    index: int | None = None
+    leaf: str | None = None
+    old_size: int | None = None
+
+
+class Damaged(Value):
+    device: str
+    channel: str
+    seq: int
+    index: int | None
+    problem: str
+
+
+class Audit(Value):
+    ok: bool
+    logs: int
+    entries: int
+    damaged: list[Damaged]
+    forked: list[str]
+
+
+class Rebuilt(Value):
+    entries: int
+
+
+class Forked(Value):
+    device: str
+    owner: str | None
+
+
+def _text(data: bytes) -> str:
+    return b64encode(data).decode()
+
+
+def _raw(channel: bytes, entry: Entry) -> RawEntry:
+    return RawEntry(
+        index=entry.position,
+        channel=channel.hex(),
+        seq=entry.seq,
+        erasable=entry.erasable,
+        payload=None if entry.payload is None else _text(entry.payload),
+        digest=_text(entry.digest),
+        leaf=_text(hash_leaf(channel, entry.seq, entry.erasable, entry.digest)),
+    )
+
+
+class RawLogs:
+    def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
+        self._store, self._logs, self._contacts = store, store.logs, contacts
+        self._reactor = store.react(self._note_forks)
+        self._stops = dict(store.logs.stops)
+        store.logs.listeners.append(self._look_for_stops)
+        news.describers[STREAM] = self._describe
+
+    def _look_for_stops(self, _: set[Run]) -> None:
+        if self._logs.stops != self._stops:
+            self._stops = dict(self._logs.stops)
+            self._reactor.notify(None)
+
+    async def _note_forks(self, _: set[Topic] | None) -> None:
+        """Tell the owner, once. If the own log is the one stopped, this fails and says why."""
+        own = Channel.own(self._store.me)
+        for log in sorted(self._logs.stops):
+            body = {"device": to_did(log)}
+            await self._store.write(
+                Post(own, STREAM, "fork", body, idempotency_key=STREAM + log.hex())
+            )
+
+    def _describe(self, snapshot: Snapshot, _: object, event: Event) -> tuple[str, Value] | None:
+        if event.author != self._store.me:
+            return None
+        device = event.body["device"]
+        return "fork", Forked(device=device, owner=snapshot.directory.author(from_did(device)))
+
+    def _log(self, device: str) -> bytes:
+        if (log := from_did(device)) not in self._logs.latest:
+            raise NotFound("nothing of that device's log is held here: see `kith logs`")
+        return log
+
+    def forked(self) -> list[str]:
+        return sorted(to_did(log) for log, fork in self._logs.stops.items() if fork)
+
+    def checkpoint(self, device: str) -> str:
+        """The newest one held, as a C2SP signed note."""
+        return self._logs.checkpoint(self._log(device)).note()
+
+    def evidence(self, device: str) -> bytes:
+        """The two signed claims that show a log to be forked."""
+        if not (fork := self._logs.stops.get(self._log(device))):
+            raise NotFound("that log is not known to be forked")
+        return fork.encode()
+
+    def entries(
+        self, device: str, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[RawEntry]:
+        """What is held of a log, in the log's order."""
+        held = self._logs.scan(self._log(device), 0 if after is None else number_cursor(after) + 1)
+        rows = ((str(item[1].position), item) for item in held)
+        items, cursor = paged(rows, limit, lambda item: len(item[1].payload or b""))
+        return Page(items=[_raw(*item) for item in items], next=cursor)
+
+    def proof(self, device: str, *, index: int | None = None, old_size: int | None = None) -> Proof:
+        """That the entry at `index` is in the log, or that the log grew from `old_size`."""
+        log, leaf = self._log(device), None
+        if index is not None and index >= 0 and old_size is None:
+            claim = self._logs.prove_inclusion(log, index)
+            checkpoint, hashes, leaf = claim.checkpoint, claim.proof, _text(claim.node)
+        elif old_size is not None and index is None:
+            checkpoint, hashes = self._logs.prove_consistency(log, old_size)
+        else:
+            raise Invalid("ask for either an `index` from 0, or a size to prove growth `from`")
+        return Proof(
+            checkpoint=checkpoint.note(),
+            size=checkpoint.size,
+            root=_text(checkpoint.root),
+            hashes=[_text(item) for item in hashes],
+            index=index,
+            leaf=leaf,
+            old_size=old_size,
+        )
+
+    async def verify(self) -> Audit:
+        """Check every stored byte of every log against its signature."""
+        entries, damage = await self._store.verify()
+        damaged = [
+            Damaged(
+                device=to_did(run.log),
+                channel=run.channel.hex(),
+                seq=seq,
+                index=index,
+                problem=problem,
+            )
+            for run, seq, index, problem in damage
+        ]
+        logs = len(self._logs.latest)
+        return Audit(
+            ok=not damaged, logs=logs, entries=entries, damaged=damaged, forked=self.forked()
+        )
+
+    async def rebuild(self) -> Rebuilt:
+        return Rebuilt(entries=await self._store.rebuild())
+
+    async def compact(self) -> Rebuilt:
+        return Rebuilt(entries=await self._store.compact())
+
+    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[LogInfo]:
+        held = Counter[bytes]()
+        for run, head in self._logs.heads.items():
+            held[run.log] += head.count - head.first
+        stops, authors = self._logs.stops, self._contacts.people.authors
+        items = [
+            LogInfo(
+                device=to_did(log),
+                owner=authors.get(log),
+                size=self._logs.latest[log].size,
+                held=held[log],
+                forked=stops.get(log) is not None,
+                retired=log in stops and authors.get(log) == self._store.me,
+                verifier_key=verifier_key(log),
+            )
+            for log in sorted(held)
+        ]
+        return page_of(items, lambda item: item.device, after, limit)

@@ -1,0 +1,152 @@
+"""Sending, erasing and marking messages, and acknowledging those that come."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import trio
+
+from ...base.errors import Forbidden, Invalid, KithError, TooLarge
+from ...store import Channel, Erasure, Event, Post, Snapshot, Store, Topic
+from ...store.channels import RESERVED, Arrival
+from ..contacts import Contacts, PeerName, Trust, awaits_decision
+from ..news import News
+from ..pages import Value
+from .conversations import ACK, PRESENCE, STREAM, Conversations, Marks
+from .inbox import Inbox, is_message
+from .reads import Reads
+from .values import Delivery, Message, Outgoing
+
+MAX_BATCH = 10_000
+# One ack covers all before it, so pausing this long after each turns a burst into a few.
+_ACK_SECONDS = 0.02
+
+
+class Messages(Reads):
+    def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
+        super().__init__(store, contacts, news)
+        store.engine.projections += [Conversations(), Marks()]
+        store.engine.recorders.append(lambda now, arrived: Inbox(now, store.me).record(arrived))
+        store.react(self._acknowledge, STREAM)
+        news.describers[STREAM] = self._describe
+
+    async def send(
+        self,
+        to: PeerName,
+        type: str,
+        body: Any,
+        *,
+        in_reply_to: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Message:
+        """Succeeds offline. Returns once the message is on disk and in every view."""
+        with self._store.read() as snapshot:
+            post = self._post(snapshot, self._channel(to), type, body, in_reply_to, idempotency_key)
+        return (await self._write(post))[0]
+
+    async def send_batch(
+        self, items: Sequence[Outgoing], *, idempotency_key: str | None = None
+    ) -> list[Message]:
+        """All in one commit, or none. The batch's key, with its index, is each item's default."""
+        if len(items) > MAX_BATCH:
+            raise TooLarge(f"a batch holds at most {MAX_BATCH:,} messages: split it")
+        channels: dict[str, Channel] = {}
+        posts: list[Post] = []
+        with self._store.read() as snapshot:
+            for index, item in enumerate(items):
+                key = item.idempotency_key or (idempotency_key and f"{idempotency_key}\0{index}")
+                try:
+                    channel = channels[item.to] = channels.get(item.to) or self._channel(item.to)
+                    posts.append(
+                        self._post(snapshot, channel, item.type, item.body, item.in_reply_to, key)
+                    )
+                except KithError as error:
+                    raise error.in_item(index) from None
+        return await self._write(*posts)
+
+    def _channel(self, to: PeerName) -> Channel:
+        address = self._contacts.resolve(to)
+        if self._contacts.people.trust(address) is Trust.BLOCKED:
+            raise Forbidden("that peer is blocked: `kith trust PEER direct` lifts that")
+        return Channel.between(self._me, address)
+
+    def _post(
+        self,
+        snapshot: Snapshot,
+        channel: Channel,
+        type: str,
+        body: Any,
+        reply: str | None,
+        key: str | None,
+    ) -> Post:
+        if type.startswith(RESERVED):
+            raise Invalid(f"types that begin with {RESERVED} are the node's own: choose another")
+        parent = None if reply is None else self._find(snapshot, reply)
+        if parent and parent.channel != channel.id:
+            raise Invalid("that message is in another conversation: reply to it there")
+        return Post(channel, STREAM, type, body, parent.id if parent else None, True, key or None)
+
+    async def _write(self, *items: Post | Erasure) -> list[Message]:
+        events = await self._store.write(*items)
+        with self._store.read() as snapshot:
+            return self._messages(snapshot, events)
+
+    async def erase(self, id: str) -> Message:
+        """Take back a message of one's own, here and at the peer."""
+        with self._store.read() as snapshot:
+            event = self._find(snapshot, id)
+        if event.author != self._me:
+            raise Forbidden("only its author can erase a message: ask them to")
+        if event.type == ACK:
+            raise Invalid("an ack cannot be taken back")
+        if event.erased:
+            return self.get(id)
+        peer = self._contacts.people.by_channel[event.channel]
+        return (await self._write(Erasure(Channel.between(self._me, peer), event)))[0]
+
+    async def mark_read(self, peer: PeerName, *, up_to: str | None = None) -> int:
+        """Mark a conversation as read, or its messages up to one. Returns how many stay unread."""
+        address = self._contacts.resolve(peer)
+        with self._store.read() as snapshot:
+            last = None if up_to is None else self._find(snapshot, up_to)
+            if last and last.channel != Channel.between(self._me, address).id:
+                raise Invalid("that message is in another conversation")
+            posts = self._reader(snapshot, address).marking(last.place if last else None)
+        await self._store.write(*posts)
+        with self._store.read() as snapshot:
+            return self._reader(snapshot, address).unread_count()
+
+    async def _acknowledge(self, topics: set[Topic] | None) -> None:
+        people = self._contacts.people
+        channels = people.by_channel.keys() if topics is None else {t.channel for t in topics}
+        peers = sorted(people.by_channel[c] for c in channels if c in people.by_channel)
+        with self._store.read() as snapshot:
+            acks = [
+                Post(Channel.between(self._me, peer), STREAM, ACK, {}, newest)
+                for peer in peers
+                if people.trust(peer) is not Trust.BLOCKED
+                for newest in self._reader(snapshot, peer).unacknowledged()
+            ]
+        if acks:
+            await self._store.write(*acks)
+            await trio.sleep(_ACK_SECONDS)
+
+    def _describe(
+        self, snapshot: Snapshot, arrival: Arrival, event: Event
+    ) -> tuple[str, Value] | None:
+        trust = self._contacts.people.trust(event.author)
+        if not is_message(event) or event.erased != arrival.gone or trust is Trust.BLOCKED:
+            return None
+        ours = event.author == self._me
+        if event.type == ACK:
+            if ours or not event.reply_to:
+                return None
+            return "delivered", Delivery(id=event.reply_to.hex(), to=event.author)
+        message = self._messages(snapshot, [event])[0]
+        if event.erased or event.type == PRESENCE:
+            kind = "erased" if event.erased else PRESENCE
+            return (kind, message) if trust is Trust.DIRECT else None
+        if ours or Inbox(snapshot, self._me).has(arrival.number):
+            return "sent" if ours else "message", message
+        if awaits_decision(snapshot, self._me, self._store.logs.own, event.author):
+            return None
+        return "request", self._request(snapshot, event.author, [event])

@@ -1,0 +1,235 @@
+"""Every question that can be asked about messages. Each is answered from one snapshot."""
+
+import re
+from collections.abc import AsyncIterator, Iterable, Iterator
+from itertools import dropwhile, islice
+from typing import Literal
+
+import trio
+
+from ...base.errors import Invalid, NotFound
+from ...store import Channel, Event, Snapshot, Store
+from ..contacts import Contacts, PeerName, Trust
+from ..news import News
+from ..pages import DEFAULT_LIMIT, MAX_LIMIT, Page, number_cursor, page_of, paged, place_cursor
+from .conversations import QUIET, Reader
+from .inbox import Inbox, is_message
+from .search import Search
+from .values import Conversation, Message, Reply, Request, Thread
+
+Order = Literal["asc", "desc"]
+
+_ID = re.compile("[0-9a-fA-F]{8,64}")
+_SHOWN_PER_REQUEST = 20
+
+
+def _size(event: Event) -> int:
+    return len(event.content)
+
+
+class Reads:
+    def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
+        self._store, self._contacts, self._news, self._me = store, contacts, news, store.me
+        self._search = Search(store)
+
+    def _reader(self, snapshot: Snapshot, peer: str) -> Reader:
+        return Reader(snapshot, self._me, Channel.between(self._me, peer).id)
+
+    def _messages(self, snapshot: Snapshot, events: Iterable[Event]) -> list[Message]:
+        peers = self._contacts.people.by_channel
+        readers: dict[bytes, Reader] = {}
+        messages: list[Message] = []
+        for event in events:
+            if event.channel not in readers:
+                readers[event.channel] = Reader(snapshot, self._me, event.channel)
+            message = Message(
+                id=event.id.hex(),
+                author=event.author,
+                to=peers.get(event.channel, "") if event.author == self._me else self._me,
+                type=event.type,
+                body=event.body,
+                in_reply_to=event.reply_to.hex() if event.reply_to else None,
+                sent_at=event.time,
+                state="delivered" if readers[event.channel].is_delivered(event) else "queued",
+                erased=event.erased,
+            )
+            messages.append(message)
+        return messages
+
+    def _page(
+        self, snapshot: Snapshot, rows: Iterable[tuple[str, Event]], limit: int
+    ) -> Page[Message]:
+        events, cursor = paged(rows, limit, _size)
+        return Page(items=self._messages(snapshot, events), next=cursor)
+
+    def _find(self, snapshot: Snapshot, id: str) -> Event:
+        """By its id, or by the first eight or more digits of that."""
+        timeline, digits = snapshot.timeline, id.strip().lower()
+        found: list[Event] = []
+        if _ID.fullmatch(digits):
+            ids = timeline.starting(bytes.fromhex(digits[: len(digits) // 2 * 2]))
+            events = (timeline.get(each) for each in ids if each.hex().startswith(digits))
+            found = list(islice((event for event in events if event and is_message(event)), 2))
+        if len(found) > 1:
+            raise Invalid(f"several messages' ids begin with {digits}: give more of it")
+        if not found:
+            raise NotFound(f"no message has the id {id[:70]!r}: see `kith list`")
+        return found[0]
+
+    def get(self, id: str) -> Message:
+        with self._store.read() as snapshot:
+            return self._messages(snapshot, [self._find(snapshot, id)])[0]
+
+    def conversation(
+        self,
+        peer: PeerName,
+        *,
+        order: Order = "asc",
+        unread: bool = False,
+        after: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+    ) -> Page[Message]:
+        """In the order that both sides see. An erased message keeps its place, without a body."""
+        address, place = self._contacts.resolve(peer), place_cursor(after)
+        with self._store.read() as snapshot:
+            reader = self._reader(snapshot, address)
+            events = (reader.unread if unread else reader.events)(place, reverse=order == "desc")
+            return self._page(snapshot, ((event.place.hex(), event) for event in events), limit)
+
+    def conversations(
+        self, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[Conversation]:
+        """With direct contacts and with oneself, the most recent first."""
+        people = self._contacts.people
+        with self._store.read() as snapshot:
+            peers = [
+                peer for peer in people.by_channel.values() if people.trust(peer) is Trust.DIRECT
+            ]
+            readers = {peer: self._reader(snapshot, peer) for peer in peers}
+            last = {
+                peer: event
+                for peer, reader in readers.items()
+                for event in islice(reader.events(reverse=True), 1)
+            }
+            page = page_of(
+                sorted(last, key=lambda p: last[p].place, reverse=True), str, after, limit
+            )
+            items = [
+                Conversation(
+                    peer=peer,
+                    alias=people.alias(peer),
+                    unread=readers[peer].unread_count(),
+                    last=self._messages(snapshot, [last[peer]])[0],
+                )
+                for peer in page.items
+            ]
+        return Page(items=items, next=page.next)
+
+    def recent(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Message]:
+        """Sent and received, the latest to have come here first."""
+
+        def rows(snapshot: Snapshot) -> Iterator[tuple[str, Event]]:
+            inbox, start = (
+                Inbox(snapshot, self._me),
+                None if after is None else number_cursor(after),
+            )
+            for number, id, _ in snapshot.timeline.arrivals(start, reverse=True):
+                event = snapshot.timeline.get(id)
+                shown = event and is_message(event) and not event.erased and event.type not in QUIET
+                if event and shown and (event.author == self._me or inbox.has(number)):
+                    yield str(number), event
+
+        with self._store.read() as snapshot:
+            return self._page(snapshot, rows(snapshot), limit)
+
+    def thread(self, id: str, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Thread:
+        """The whole reply tree that a message is part of."""
+        with self._store.read() as snapshot:
+            timeline, root = snapshot.timeline, self._find(snapshot, id)
+            while (
+                parent := root.reply_to and timeline.get(root.reply_to)
+            ) and parent.topic == root.topic:
+                root = parent
+            tree = Reader(snapshot, self._me, root.channel).tree(root.id)
+            if after is not None:
+                tree = dropwhile(lambda node: node[0].hex() != after, tree)
+                if next(tree, None) is None:
+                    raise Invalid("that cursor is not from this thread: start again without one")
+            rows = ((i.hex(), (event, depth)) for i, depth in tree if (event := timeline.get(i)))
+            nodes, cursor = paged(rows, limit, lambda node: _size(node[0]))
+            messages = self._messages(snapshot, (event for event, _ in nodes))
+        items = [
+            Reply(**dict(m), depth=depth) for m, (_, depth) in zip(messages, nodes, strict=True)
+        ]
+        return Thread(root=root.id.hex(), items=items, next=cursor)
+
+    async def inbox(
+        self, *, after: str | None = None, limit: int = DEFAULT_LIMIT, wait: float = 0
+    ) -> Page[Message]:
+        """From direct contacts, in order of arrival. `next` is always where to go on from."""
+        position = self._news.position(after or "0")
+        with trio.move_on_after(wait):
+            await self._store.engine.stepped.until(lambda: self._inbox(position, 1).items)
+        return self._inbox(position, limit)
+
+    def _inbox(self, position: int, limit: int) -> Page[Message]:
+        with self._store.read() as snapshot:
+            rows = ((str(n), event) for n, event in Inbox(snapshot, self._me).received(position))
+            page = self._page(snapshot, rows, limit)
+            return Page(items=page.items, next=page.next or str(snapshot.timeline.last_arrival))
+
+    async def follow(self, after: str | None = None) -> AsyncIterator[Message]:
+        """The inbox as it grows, by default from when the node was opened."""
+        after = self._news.opened if after is None else after
+        while True:
+            page = await self.inbox(after=after, wait=float("inf"))
+            for message in page.items:
+                yield message
+            after = page.next
+
+    def requests(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Request]:
+        """Strangers who have written, and contacts of a lower tier whose messages wait."""
+        people = self._contacts.people
+        with self._store.read() as snapshot:
+            inbox = Inbox(snapshot, self._me)
+            lower = [
+                peer
+                for peer, record in people.records.items()
+                if record.trust in (Trust.PUBLIC, Trust.REFERRED) and any(inbox.waiting(peer))
+            ]
+            page = page_of(sorted([*people.strangers, *lower]), str, after, limit)
+            items = [
+                self._request(
+                    snapshot, peer, [*islice(inbox.waiting(peer), _SHOWN_PER_REQUEST)][::-1]
+                )
+                for peer in page.items
+            ]
+        return Page(items=items, next=page.next)
+
+    def _request(self, snapshot: Snapshot, peer: str, events: list[Event]) -> Request:
+        contact = self._contacts.people.contact(snapshot, peer)
+        return Request(address=peer, contact=contact, messages=self._messages(snapshot, events))
+
+    async def search(
+        self,
+        query: str,
+        *,
+        peer: PeerName | None = None,
+        after: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+    ) -> Page[Message]:
+        """Messages that hold every word and "quoted phrase", newest first. `word*` is a prefix."""
+        people = self._contacts.people
+        if peer is None:
+            channels = [
+                c for c, owner in people.by_channel.items() if people.trust(owner) is Trust.DIRECT
+            ]
+        else:
+            channels = [Channel.between(self._me, self._contacts.resolve(peer)).id]
+        most = max(0, min(limit, MAX_LIMIT)) + 1
+        places = await self._search.find(query, channels, place_cursor(after), most)
+        with self._store.read() as snapshot:
+            found = (snapshot.timeline.get(place[8:]) for place in places)
+            page = self._page(snapshot, ((e.place.hex(), e) for e in found if e), limit)
+        # One may have been erased while the index was being asked.
+        return Page(items=[m for m in page.items if not m.erased], next=page.next)

@@ -1,0 +1,72 @@
+"""What the messages feature takes and gives."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from ..contacts import Contact
+from ..pages import Page, Value
+
+
+class Outgoing(Value):
+    # A misspelt `in_reply_to` must not quietly send something else.
+    model_config = ConfigDict(extra="forbid")
+
+    to: str = Field(description="An alias, an address, a unique prefix of either, or `self`")
+    type: str
+    body: Any = Field(description="Any JSON value")
+    in_reply_to: str | None = None
+    idempotency_key: str | None = None
+
+
+class Message(Value):
+    id: str
+    author: str = Field(validation_alias="from", serialization_alias="from")
+    to: str
+    type: str
+    body: Any = Field(description="Null once erased")
+    in_reply_to: str | None
+    sent_at: datetime = Field(description="By the author's clock")
+    state: Literal["queued", "held", "delivered"]
+    erased: bool
+
+
+class Reply(Message):
+    depth: int
+
+
+class Thread(Page[Reply]):
+    """A reply tree, depth first from its root."""
+
+    root: str
+
+
+class Conversation(Value):
+    peer: str
+    alias: str | None
+    unread: int
+    last: Message
+
+
+class Request(Value):
+    """Someone who is not a direct contact, and the newest of their messages that wait."""
+
+    address: str
+    contact: Contact
+    messages: list[Message]
+
+
+class Delivery(Value):
+    """The message with this id, and those sent before it, have reached the peer."""
+
+    id: str
+    to: str
+
+
+class Sent(Value):
+    items: list[Message]
+
+
+class Unread(Value):
+    unread: int

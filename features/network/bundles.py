@@ -1,0 +1,96 @@
+"""Syncing with a peer through a file, under the same policy as over a connection."""
+
+import os
+from collections.abc import Iterator
+from typing import IO
+
+import trio
+
+from ...base.errors import Forbidden, Invalid
+from ...crypto import from_did
+from ...store import Batch, Run, Store
+from ...store.log import Quota
+from ...sync import Bundle, Peer, Standing, write_bundle
+from ..contacts import Access, Contacts, Credential, PeerName, Trust
+from ..pages import Value
+from .network import Network
+
+
+class Imported(Value):
+    address: str
+    entries: int
+    new: int
+
+
+class Bundles:
+    def __init__(self, store: Store, contacts: Contacts, access: Access, network: Network) -> None:
+        self._store, self._contacts, self._access, self._network = store, contacts, access, network
+
+    async def export(self, peer: PeerName) -> Iterator[bytes]:
+        """The pieces of a file with all that is shared with the peer."""
+        address = self._contacts.resolve(peer)
+        if self._contacts.people.trust(address) is Trust.BLOCKED:
+            raise Forbidden("that peer is blocked: `kith trust PEER direct` lifts that")
+        if address == self._store.me:
+            raise Invalid("a bundle is for someone else: name a contact")
+        # So that it carries the acks and answers that are due.
+        await self._store.settle()
+        return self._pieces(address)
+
+    def _pieces(self, address: str) -> Iterator[bytes]:
+        logs, runs = self._store.logs, self._access.held_for(address)
+        credential = self._access.credential_for(address)
+        with self._store.jobs.track("export", sum(logs.head(run).taken for run in runs)) as job:
+            for piece in write_bundle(logs, runs, credential, from_did(address)):
+                job.done = min(job.total, job.done + len(piece))
+                yield piece
+
+    async def import_(self, file: IO[bytes]) -> Imported:
+        """Check the whole file, and only then store what is new in it."""
+        size, store = file.seek(0, os.SEEK_END), self._store
+        bundle = Bundle(file)
+        amounts: dict[Run, Quota] = {}
+        with store.jobs.track("check", size) as job:
+            for batch in bundle.check():
+                before = amounts.get(batch.run, Quota(0, 0))
+                amounts[batch.run] = Quota(batch.next, before.bytes + len(batch.span.records))
+                job.done = file.tell()
+                await trio.lowlevel.checkpoint()
+        owner, new = self._admit(bundle, amounts), 0
+        with store.jobs.track("import", size) as job:
+            for batch in bundle.batches():
+                new += await self._take(bundle.sender, batch)
+                job.done = file.tell()
+            await store.settle()
+        self._network.meet([bundle.sender])
+        return Imported(address=owner, entries=sum(a.entries for a in amounts.values()), new=new)
+
+    def _admit(self, bundle: Bundle, amounts: dict[Run, Quota]) -> str:
+        """The sender's owner, if they may send this much."""
+        if bundle.recipient != from_did(self._store.me):
+            raise Invalid("this bundle is for someone else: ask for one exported for you")
+        if self._access.standing(bundle.sender) is Standing.REFUSED:
+            raise Forbidden(
+                "this bundle's sender is blocked, or the requests list is full: "
+                "see `kith contacts` and `kith requests`"
+            )
+        owner = Credential.of(bundle.sender).owner
+        for run, amount in amounts.items():
+            quota = self._access.quota(bundle.sender, run)
+            if amount.entries > quota.entries or amount.bytes > quota.bytes:
+                raise Forbidden(
+                    f"this bundle holds more than a stranger may send: if you know them, "
+                    f"run `kith add {owner}` first"
+                )
+        return owner
+
+    async def _take(self, sender: Peer, batch: Batch) -> int:
+        logs, run = self._store.logs, batch.run
+        if not self._access.shares(sender, run) or logs.is_closed(run.log):
+            return 0
+        verified, before = batch.verify(), logs.head(run).count
+        self._access.vet(sender, batch)
+        await logs.accept(verified)
+        # One batch at a time, which keeps the progress true and shows whose a new log is.
+        await self._store.engine.reach([run])
+        return logs.head(run).count - before

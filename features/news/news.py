@@ -1,0 +1,66 @@
+from collections.abc import AsyncIterator, Callable
+from itertools import islice
+from typing import Any
+
+import trio
+
+from ...base.errors import Invalid
+from ...store import Event, Snapshot, Store
+from ...store.channels import Arrival
+from ..pages import Value, number_cursor
+
+_STRIDE = 256
+
+# What a feature has to say of an arrival in its stream: a kind and a value, or nothing.
+Describe = Callable[[Snapshot, Arrival, Event], tuple[str, Value] | None]
+
+
+class Notice(Value):
+    id: str
+    kind: str
+    data: dict[str, Any]
+
+
+class News:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.describers: dict[str, Describe] = {}
+        self.opened = self.cursor
+
+    @property
+    def cursor(self) -> str:
+        """Resuming from this gives whatever happens from now on."""
+        with self._store.read() as snapshot:
+            return str(snapshot.timeline.last_arrival)
+
+    def position(self, cursor: str) -> int:
+        if (number := number_cursor(cursor)) > int(self.cursor):
+            raise Invalid(
+                "that cursor is past all that this home has seen: start again without one"
+            )
+        return number
+
+    def follow(self, after: str | None = None) -> AsyncIterator[Notice]:
+        return self._follow(self.position(self.cursor if after is None else after))
+
+    async def _follow(self, position: int) -> AsyncIterator[Notice]:
+        while True:
+            notices, reached = self._read(position)
+            if reached == position:
+                await self._store.engine.stepped.wait()
+            position = reached
+            await trio.lowlevel.checkpoint()
+            for notice in notices:
+                yield notice
+
+    def _read(self, position: int) -> tuple[list[Notice], int]:
+        notices: list[Notice] = []
+        with self._store.read() as snapshot:
+            for arrival in islice(snapshot.timeline.arrivals(position), _STRIDE):
+                position = arrival.number
+                event = snapshot.timeline.get(arrival.id)
+                describe = event and self.describers.get(event.stream)
+                if event and describe and (said := describe(snapshot, arrival, event)):
+                    data = said[1].model_dump(mode="json")
+                    notices.append(Notice(id=str(position), kind=said[0], data=data))
+        return notices, position

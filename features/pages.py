@@ -1,0 +1,68 @@
+"""What every feature's answers are made of: frozen values, and pages of them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from ..base.errors import Invalid
+
+T = TypeVar("T")
+
+DEFAULT_LIMIT = 100
+MAX_LIMIT = 1000
+# A page of large messages ends early, so that no answer takes a gigabyte.
+MAX_PAGE_BYTES = 16 << 20
+_BAD_CURSOR = "that cursor is not from this list: pass the `next` of an earlier page"
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Page(Value, Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+def paged(
+    rows: Iterable[tuple[str, T]], limit: int, size: Callable[[T], int] = lambda _: 0
+) -> tuple[list[T], str | None]:
+    """The first of the (cursor, item) rows, and the cursor to go on from if there are more."""
+    if not 0 < limit <= MAX_LIMIT:
+        raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
+    items: list[T] = []
+    last, total = None, 0
+    for cursor, item in islice(rows, limit + 1):
+        if len(items) == limit or total >= MAX_PAGE_BYTES:
+            return items, last
+        items.append(item)
+        last, total = cursor, total + size(item)
+    return items, None
+
+
+def page_of(items: Sequence[T], name: Callable[[T], str], after: str | None, limit: int) -> Page[T]:
+    """A page of a list that is at hand, where an item's name is its cursor."""
+    names = [name(item) for item in items]
+    if after is not None and after not in names:
+        raise Invalid(_BAD_CURSOR)
+    start = 0 if after is None else names.index(after) + 1
+    found, cursor = paged(zip(names[start:], items[start:], strict=True), limit)
+    return Page(items=found, next=cursor)
+
+
+def number_cursor(cursor: str) -> int:
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+        raise Invalid(_BAD_CURSOR)
+    return int(cursor)
+
+
+def place_cursor(cursor: str | None) -> bytes | None:
+    try:
+        place = None if cursor is None else bytes.fromhex(cursor)
+    except ValueError:
+        raise Invalid(_BAD_CURSOR) from None
+    if place is not None and len(place) != 40:
+        raise Invalid(_BAD_CURSOR)
+    return place
