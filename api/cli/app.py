@@ -1,0 +1,92 @@
+"""The command tree, and the one place where a failure becomes a line on stderr."""
+
+import io
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated, cast
+
+import typer
+
+from ...base.errors import KithError
+from . import demo, messages, nodes, people, tail, upkeep
+from .command import HomeOption, JsonOption, ListenOption, Options, register
+from .terminal import one_line
+
+app = typer.Typer(
+    help="""A private peer-to-peer mesh, with no server and no account.
+
+\b
+Two terminals:
+  export KITH_HOME=./alice         export KITH_HOME=./bob
+  kith invite                      kith add kith://... alice
+  kith tail                        kith send alice chat "hello alice"
+
+Or watch `kith demo`. Every command has --help with examples.
+""",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.callback(invoke_without_command=True)
+def _before(
+    context: typer.Context,
+    home: HomeOption = None,
+    json: JsonOption = False,
+    listen: ListenOption = None,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    context.obj = Options(home, json, listen)
+    if context.invoked_subcommand is None:
+        print(version("kithmesh") if show_version else context.get_help())
+
+
+for _module in (people, messages, tail, nodes, upkeep, demo):
+    register(app, _module.commands)
+
+
+class _Warnings(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        # A warning may quote a peer.
+        return f"kith: {one_line(record.getMessage())}"
+
+
+def _fail(message: str, code: int = 1) -> int:
+    print(f"kith: {one_line(message)}", file=sys.stderr)
+    return code
+
+
+def _run() -> int:
+    try:
+        return app(prog_name="kith", standalone_mode=False) or 0
+    except KithError as error:
+        return _fail(str(error))
+    except typer.TyperException as error:
+        usage: typer.Context | None = getattr(error, "ctx", None)
+        message = getattr(error, "format_message", error.__str__)().rstrip(".")
+        return _fail(f"{message}: see `{usage.command_path if usage else 'kith'} --help`", 2)
+    except (typer.Abort, KeyboardInterrupt):
+        return 130
+    except BrokenPipeError:
+        # The reader has seen enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _fail(
+            f"{error.filename or 'a file'}: {error.strerror}: check the path and try again"
+        )
+
+
+def main() -> None:
+    # A terminal that cannot show a character gets its escape, and no crash.
+    cast("io.TextIOWrapper", sys.stdout).reconfigure(errors="backslashreplace")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Warnings())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(_run())

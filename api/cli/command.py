@@ -1,0 +1,129 @@
+"""What every command is given: the common options, a way to the node, and a way to answer."""
+
+import inspect
+import json
+import sys
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from pydantic import BaseModel
+
+from ...base.errors import Invalid, TooLarge
+from ...features.pages import MAX_LIMIT, Page
+from ..client import Client
+from ..home import Home
+from .reach import Mode, reach
+from .terminal import Line, note, show
+
+T = TypeVar("T")
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option("--home", metavar="DIR", help="The home directory, instead of $KITH_HOME."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+ListenOption = Annotated[
+    str | None,
+    typer.Option(
+        "--listen", metavar="HOST:PORT", help="Where peers connect, instead of $KITH_LISTEN."
+    ),
+]
+Peer = Annotated[
+    str, typer.Argument(metavar="PEER", help="An alias, an address or a unique prefix.")
+]
+Limit = Annotated[
+    int, typer.Option("--limit", "-n", min=1, max=MAX_LIMIT, help="How many to show.")
+]
+
+
+@dataclass(frozen=True)
+class Options:
+    home: Path | None
+    json: bool
+    listen: str | None
+
+
+class Kith:
+    def __init__(self, options: Options) -> None:
+        self.home, self.json, self.listen = Home(options.home), options.json, options.listen
+        self.is_new = not self.home.exists
+        # Whether a node will go on running after this command.
+        self.attached = False
+
+    @contextmanager
+    def client(self, mode: Mode = Mode.OFFLINE) -> Generator[Client]:
+        with reach(self.home, mode, self.listen) as (client, self.attached):
+            yield client
+
+    def answer(self, value: BaseModel | dict[str, Any], *lines: Line) -> None:
+        """The value with --json, and otherwise the lines."""
+        if self.json:
+            plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
+            # ASCII, so that a peer's text holds no control code here either.
+            print(json.dumps(plain), flush=True)
+        else:
+            show(*lines)
+
+    def welcome(self) -> None:
+        """Said once, and only after a success, so that a failure stays one line."""
+        if self.is_new and self.home.exists:
+            self.is_new = False
+            self.hint(f"Made a new identity in {self.home.path}. Keep what `kith phrase` shows.")
+
+    def hint(self, text: str) -> None:
+        """For a person, and so on stderr."""
+        if not self.json:
+            note(text)
+
+
+def everything(fetch: Callable[..., Page[T]]) -> Iterator[T]:
+    after = None
+    while True:
+        page = fetch(after=after, limit=MAX_LIMIT)
+        yield from page.items
+        if (after := page.next) is None:
+            return
+
+
+def register(app: typer.Typer, commands: dict[str, Callable[..., None]]) -> None:
+    """A command's first parameter is its `Kith`; the common options are added to the rest."""
+    for name, function in commands.items():
+        app.command(name)(_with_common_options(function))
+
+
+def _with_common_options(function: Callable[..., None]) -> Callable[..., None]:
+    def command(
+        *,
+        context: typer.Context,
+        home: HomeOption = None,
+        json: JsonOption = False,
+        listen: ListenOption = None,
+        **arguments: Any,
+    ) -> None:
+        before: Options = context.obj
+        kith = Kith(Options(home or before.home, json or before.json, listen or before.listen))
+        function(kith, **arguments)
+        kith.welcome()
+
+    own = [*inspect.signature(function).parameters.values()][1:]
+    common = [*inspect.signature(command).parameters.values()][:-1]
+    vars(command)["__signature__"] = inspect.Signature([*own, *common])
+    command.__annotations__ = {each.name: each.annotation for each in (*own, *common)}
+    # Click rewraps every paragraph that this mark does not precede.
+    command.__doc__ = (inspect.getdoc(function) or "").replace("Examples:", "\b\nExamples:")
+    return command
+
+
+def read_stdin(most: int) -> str:
+    """Text as editors save it. One byte more than `most` is enough to know that it is too much."""
+    data = sys.stdin.buffer.read(most + 1)
+    if len(data) > most:
+        raise TooLarge(f"the input is past the limit of {most:,} bytes: split it")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Invalid(f"the input is not UTF-8 at byte {error.start}: save it as UTF-8") from None

@@ -1,0 +1,131 @@
+"""Commands that run the node, or tell how it is doing."""
+
+import signal
+from enum import StrEnum
+from typing import Annotated
+
+import trio
+import typer
+
+from ...base.errors import Unavailable
+from ...features.network import PeerStatus
+from ..node import Status
+from ..running import DEFAULT_API, open_node
+from .command import Kith
+from .reach import Mode
+from .render import forked, short
+from .terminal import Line, entries, table
+from .waiting import WATCH_SECONDS, bars, wait_for_sync
+
+
+def up(
+    kith: Kith,
+    api: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where to serve HTTP.")
+    ] = DEFAULT_API,
+    advertise: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST:PORT", help="What links carry from now on; auto undoes it."),
+    ] = None,
+) -> None:
+    """Run the node until it is stopped.
+
+    When it is ready, node.json in the home holds the API's URL and token.
+
+    Examples:
+      kith up
+      kith up --listen 0.0.0.0:4700 --advertise home.example:4700 --api 127.0.0.1:4701
+    """
+
+    async def run() -> None:
+        advertised = () if advertise == ["auto"] else advertise
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            async with open_node(
+                kith.home.path, listen=kith.listen, advertise=advertised, api=api
+            ) as node:
+                assert node.info
+                kith.answer(
+                    {"address": node.address, **node.info.model_dump(exclude={"token"})},
+                    f"address  {node.address}",
+                    f"peers    {', '.join(node.identity.endpoints)}",
+                    f"api      {node.info.api}  (see /docs there)",
+                    f"token    in {kith.home.path / 'node.json'}",
+                )
+                kith.welcome()
+                with bars() as shown:
+                    while True:
+                        with trio.move_on_after(WATCH_SECONDS if shown.visible else float("inf")):
+                            await anext(signals)
+                            return
+                        shown.update(node.status())
+
+    trio.run(run)
+
+
+def _state(peer: PeerStatus) -> str:
+    if not peer.connected:
+        return f"offline ({peer.error})" if peer.error else "offline"
+    if peer.to_send or peer.to_receive:
+        return f"syncing: {peer.to_receive:,} to receive, {peer.to_send:,} to send"
+    return "in sync"
+
+
+def _report(kith: Kith, status: Status, *first: Line) -> None:
+    rows = [[peer.alias or short(peer.address), peer.trust, _state(peer)] for peer in status.peers]
+    warnings = {
+        "Sync is paused: `kith sync resume` ends that.": status.paused,
+        f"{entries(status.lag)} stored and still to be read.": status.lag,
+        f"{entries(status.waiting)} waiting for a key or a payload.": status.waiting,
+        f"{entries(status.skipped)} unusable, and skipped.": status.skipped,
+        "This home lacks part of its own log: restart the node to get a new key.": status.retired,
+    }
+    lines = [line for line, applies in warnings.items() if applies] + [*map(forked, status.forked)]
+    peers = table(("peer", "trust", "state"), rows, "No peers yet: see `kith invite`.")
+    value = {"running": kith.attached, **status.model_dump(mode="json")}
+    kith.answer(value, *first, peers, *lines)
+
+
+def status(kith: Kith) -> None:
+    """Show peers and how sync with each stands.
+
+    Examples:
+      kith status
+    """
+    with kith.client() as client:
+        found = client.status()
+    where = ", ".join(found.endpoints)
+    running = (
+        f"The node is running, at {where}."
+        if kith.attached
+        else "No node is running: `kith up` starts it."
+    )
+    _report(kith, found, running)
+
+
+class Switch(StrEnum):
+    PAUSE = "pause"
+    RESUME = "resume"
+
+
+def sync(
+    kith: Kith, switch: Annotated[Switch | None, typer.Argument(metavar="[pause|resume]")] = None
+) -> None:
+    """Exchange what is new with every contact in reach, then stop.
+
+    `pause` takes a running node offline and `resume` brings it back.
+
+    Examples:
+      kith sync
+      kith sync pause
+    """
+    with kith.client(Mode.OFFLINE if switch else Mode.DIAL) as client:
+        if switch and not kith.attached:
+            raise Unavailable(f"no node is running, so there is nothing to {switch}: run `kith up`")
+        if switch is Switch.PAUSE:
+            client.network.pause()
+        elif switch or not client.status().paused:
+            client.network.resume()
+        _report(kith, client.status() if switch else wait_for_sync(client))
+
+
+commands = {"up": up, "status": status, "sync": sync}

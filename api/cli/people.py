@@ -1,0 +1,286 @@
+"""Commands about oneself and one's contacts."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from ...base.errors import Invalid
+from ...features.contacts import Contact, Trust
+from ...features.identity import Me, check_name
+from ...features.pages import Page
+from ..node import Status
+from .command import Kith, Peer, everything, read_stdin
+from .reach import Mode
+from .render import Renderer, label, refusal
+from .terminal import count, table
+from .waiting import flush, is_level, wait_for_peer
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_MAX_LINK_INPUT = 1 << 16
+
+Alias = Annotated[str | None, typer.Argument(metavar="[ALIAS]", help="Your name for them.")]
+
+
+def _identity(kith: Kith, me: Me) -> None:
+    name = [f"name     {me.name}"] if me.name else []
+    kith.answer(me, *name, f"address  {me.address}", f"device   {me.device}", f"card     {me.card}")
+
+
+def init(
+    kith: Kith,
+    name: Annotated[str | None, typer.Option(help="What to call yourself, in public.")] = None,
+) -> None:
+    """Create the identity, or set its name.
+
+    Any first command creates one too. An identity that exists is never replaced.
+
+    Examples:
+      kith init --name alice
+    """
+    name = None if name is None else check_name(name)
+    with kith.client() as client:
+        _identity(kith, client.identity.rename(name) if name else client.identity.get())
+
+
+def id_(kith: Kith) -> None:
+    """Show your address, device and card.
+
+    The card holds no secret. Whoever has it can send you a request.
+
+    Examples:
+      kith id
+      kith id --json
+    """
+    with kith.client() as client:
+        _identity(kith, client.identity.get())
+
+
+def phrase(kith: Kith) -> None:
+    """Show the 24 words from which your identity derives.
+
+    Keep them offline. Whoever has them can be you.
+
+    Examples:
+      kith phrase
+    """
+    if kith.is_new:
+        with kith.client():
+            pass
+    words = kith.home.owner().phrase
+    kith.answer({"phrase": words}, words)
+
+
+def invite(
+    kith: Kith,
+    expires: Annotated[str, typer.Option(metavar="TIME", help="Such as 30m, 12h or 7d.")] = "7d",
+    advertise: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST:PORT", help="An address to carry instead of your own."),
+    ] = None,
+) -> None:
+    """Print a link that makes its first user a contact.
+
+    Examples:
+      kith invite
+      kith invite --expires 1h --advertise home.example:4700
+    """
+    if not (found := re.fullmatch(r"([0-9]{1,9}) ?([smhd]?)", expires.strip().lower())):
+        raise Invalid(f"{expires!r} is not a length of time, such as 30m, 12h or 7d")
+    with kith.client() as client:
+        seconds = int(found[1]) * _SECONDS[found[2] or "s"]
+        made = client.contacts.invite(expires_in=seconds, advertise=advertise or ())
+    kith.answer(made, made.link)
+    until = f"{made.expires_at.astimezone():%Y-%m-%d %H:%M}"
+    kith.hint(f"For one person, until {until}. They run `kith add LINK`.")
+    if not kith.attached:
+        kith.hint("Run `kith tail` or `kith up` so that they can reach you.")
+
+
+def add(
+    kith: Kith,
+    link: Annotated[str, typer.Argument(metavar="LINK_OR_ADDRESS", help="- reads it from stdin.")],
+    alias: Alias = None,
+) -> None:
+    """Add a contact from an invite, a card or an address.
+
+    An invite makes you contacts at once. A card sends a request, which they accept.
+
+    Examples:
+      kith add kith://invite/... alice
+    """
+    link = read_stdin(_MAX_LINK_INPUT) if link == "-" else link
+    with kith.client(Mode.DIAL) as client:
+        added = client.contacts.add(link, alias)
+
+        def answered(status: Status) -> bool:
+            return client.contacts.get(added).state != "pending" and is_level(status)
+
+        status = wait_for_peer(client, added.address, answered)
+        contact = client.contacts.get(added)
+    reached = any(peer.connected for peer in status.peers)
+    kith.answer(contact, f"Added {label(contact)}. {_outlook(contact, reached)}")
+
+
+def _outlook(contact: Contact, reached: bool) -> str:
+    if contact.state == "accepted":
+        return "You are contacts."
+    if reached and contact.state == "requested":
+        return refusal(contact) or "Your request waits for them to accept it."
+    return refusal(contact) or "They were not reached yet, but you can write already."
+
+
+def contacts(kith: Kith) -> None:
+    """List contacts, with their tier and presence.
+
+    Examples:
+      kith contacts
+    """
+    with kith.client() as client:
+        listed = sorted(everything(client.contacts.list), key=lambda each: label(each).casefold())
+        presence = {each.address: each for each in everything(client.presence.list)}
+        unread = {each.peer: each.unread for each in everything(client.messages.conversations)}
+
+    def row(contact: Contact) -> list[object]:
+        present = presence.get(contact.address)
+        notes = [
+            present and present.online and "online",
+            present and present.status,
+            contact.trust is Trust.DIRECT and _WAITS.get(contact.state),
+            refusal(contact) and f"invite {contact.invite}",
+        ]
+        said = ", ".join(note for note in notes if isinstance(note, str)) or None
+        return [
+            contact.alias,
+            contact.address,
+            contact.trust,
+            unread.get(contact.address) or None,
+            said,
+        ]
+
+    headings = "alias", "address", "trust", "unread", "status"
+    empty = "No contacts yet: `kith invite` makes a link, and `kith add` takes one."
+    kith.answer(Page(items=listed, next=None), table(headings, map(row, listed), empty))
+
+
+_WAITS = {"pending": "invite not yet answered", "requested": "not yet accepted"}
+
+
+def requests(kith: Kith) -> None:
+    """List strangers who have written, with their messages.
+
+    Examples:
+      kith requests
+      kith accept z6MkhaXg carol
+    """
+    with kith.client() as client:
+        listed, renderer = list(everything(client.messages.requests)), Renderer(client)
+    lines = [line for each in listed for line in renderer.request(each.contact, each.messages)]
+    kith.answer(Page(items=listed, next=None), *(lines or ["No requests."]))
+
+
+def _change(kith: Kith, peer: str, trust: Trust | None, alias: str | None) -> None:
+    with kith.client(Mode.DIAL if trust is Trust.DIRECT else Mode.OFFLINE) as client:
+        contact = client.contacts.update(peer, trust=trust, alias=alias)
+        if trust is Trust.DIRECT and not kith.attached:
+            flush(client, contact.address)
+    kith.answer(contact, f"{label(contact)} is {_TIERS[contact.trust]}.")
+
+
+_TIERS = {
+    Trust.DIRECT: "a direct contact",
+    Trust.REFERRED: "referred: their messages wait as requests",
+    Trust.PUBLIC: "public: their messages wait as requests",
+    Trust.BLOCKED: "blocked",
+}
+
+
+def accept(kith: Kith, peer: Peer, alias: Alias = None) -> None:
+    """Accept a request, which makes a direct contact.
+
+    Examples:
+      kith accept z6MkhaXg carol
+    """
+    _change(kith, peer, Trust.DIRECT, alias)
+
+
+def block(
+    kith: Kith,
+    peer: Annotated[str | None, typer.Argument(metavar="[PEER]")] = None,
+    strangers: Annotated[
+        bool, typer.Option("--strangers", help="Every stranger in `kith requests`.")
+    ] = False,
+) -> None:
+    """Refuse a peer: they get nothing, and nothing is taken from them.
+
+    Examples:
+      kith block z6MkhaXg
+      kith block --strangers
+    """
+    if strangers == (peer is not None):
+        raise Invalid("name one peer, or give --strangers: see `kith block --help`")
+    if peer is not None:
+        return _change(kith, peer, Trust.BLOCKED, None)
+    with kith.client() as client:
+        known = {contact.address for contact in everything(client.contacts.list)}
+        unknown = [
+            each.address
+            for each in everything(client.messages.requests)
+            if each.address not in known
+        ]
+        blocked = [client.contacts.update(address, trust=Trust.BLOCKED) for address in unknown]
+    return kith.answer(
+        Page(items=blocked, next=None), f"Blocked {count(len(blocked), 'stranger')}."
+    )
+
+
+def trust(kith: Kith, peer: Peer, tier: Annotated[Trust, typer.Argument(metavar="TIER")]) -> None:
+    """Set a peer's tier: blocked, public, referred or direct.
+
+    Examples:
+      kith trust bob direct
+    """
+    _change(kith, peer, tier, None)
+
+
+def alias(kith: Kith, peer: Peer, name: Annotated[str, typer.Argument(metavar="ALIAS")]) -> None:
+    """Give a peer a name of your own.
+
+    Examples:
+      kith alias z6MkhaXg bob
+    """
+    _change(kith, peer, None, name)
+
+
+def presence(
+    kith: Kith,
+    status: Annotated[str, typer.Argument(metavar="STATUS")],
+    capability: Annotated[list[str] | None, typer.Option(help="Something that you offer.")] = None,
+) -> None:
+    """Tell your direct contacts how you are. `kith contacts` shows theirs.
+
+    Examples:
+      kith presence "back on Monday"
+      kith presence available --capability translate
+    """
+    with kith.client(Mode.DIAL) as client:
+        said = client.presence.set(status, capability or ())
+        if not kith.attached:
+            flush(client)
+    kith.answer(said, f"Your status is now: {said.status}")
+
+
+commands = {
+    "init": init,
+    "id": id_,
+    "phrase": phrase,
+    "invite": invite,
+    "add": add,
+    "contacts": contacts,
+    "requests": requests,
+    "accept": accept,
+    "block": block,
+    "trust": trust,
+    "alias": alias,
+    "presence": presence,
+}

@@ -1,0 +1,77 @@
+"""Getting a client of the home's node: the one that is running, or one on a thread of our own."""
+
+import threading
+import time
+from collections.abc import Generator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from enum import Enum, auto
+
+import trio
+
+from ...base.errors import Unavailable
+from ..client import Client
+from ..home import Home, HomeBusy, NodeInfo
+from ..running import BUSY_SECONDS, DEFAULT_API, POLL_SECONDS, run_node
+
+
+class Mode(Enum):
+    """What a node of our own does."""
+
+    OFFLINE = auto()
+    DIAL = auto()  # for as long as one command takes
+    SERVE = auto()  # all that `kith up` does, so other commands become its clients
+
+
+@contextmanager
+def reach(home: Home, mode: Mode, listen: str | None) -> Generator[tuple[Client, bool]]:
+    """The client, and whether its node was running already."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    with ExitStack() as stack:
+        while True:
+            with suppress(Unavailable):
+                found = stack.enter_context(Client(home.path)), True
+                break
+            try:
+                stack.enter_context(home.owned())
+            except HomeBusy:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(POLL_SECONDS)
+            else:
+                info = stack.enter_context(_own_node(home, mode, listen))
+                found = stack.enter_context(Client(api=info.api, token=info.token)), False
+                break
+        yield found
+
+
+@contextmanager
+def _own_node(home: Home, mode: Mode, listen: str | None) -> Generator[NodeInfo]:
+    ready, ended = Future[NodeInfo](), Future[None]()
+    stop = threading.Event()
+
+    async def run() -> None:
+        serve, dial = mode is Mode.SERVE, mode is not Mode.OFFLINE
+        async with run_node(home, listen, None, DEFAULT_API, serve=serve, dial=dial) as node:
+            assert node.info
+            ready.set_result(node.info)
+            await trio.to_thread.run_sync(stop.wait, abandon_on_cancel=True)
+
+    def main() -> None:
+        try:
+            ended.set_result(trio.run(run))
+        except BaseException as error:
+            ended.set_exception(error)
+            if not ready.done():
+                ready.set_exception(error)
+
+    threading.Thread(target=main, name="node").start()
+    try:
+        info = ready.result()
+        if mode is Mode.SERVE:
+            home.publish(info)
+        yield info
+    finally:
+        home.withdraw()
+        stop.set()
+        ended.result()

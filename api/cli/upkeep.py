@@ -1,0 +1,152 @@
+"""Commands for bundle files, and for looking after the store."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...base.errors import Conflict, Invalid, StoreFailed
+from ...base.files import replacing
+from ...features.logs import Damaged
+from ...features.pages import Page
+from ...sync.bundle import MAGIC
+from .command import Kith, everything
+from .render import Renderer, forked, label
+from .terminal import count, entries, table
+from .waiting import with_progress
+
+File = Annotated[Path, typer.Argument(metavar="FILE")]
+
+_SHOWN_DAMAGE = 50
+
+
+def export(
+    kith: Kith,
+    file: File,
+    peer: Annotated[str, typer.Option("--for", metavar="PEER", help="Its reader.")],
+) -> None:
+    """Write all that you share with a peer to a file.
+
+    Messages in it are encrypted. An older bundle is replaced, and no other file.
+
+    Examples:
+      kith export /media/stick/for-bob.kith --for bob
+    """
+    if not file.parent.is_dir():
+        raise Invalid(f"there is no folder {file.parent}: make it, or choose another path")
+    if file.exists() and (not file.is_file() or _start(file) not in (MAGIC, b"")):
+        raise Conflict(f"{file} exists and is not a bundle: choose another name")
+    with kith.client() as client:
+        contact = client.contacts.get(peer)
+        with replacing(file) as out:
+            with_progress(client, lambda: out.writelines(client.bundles.export(contact)))
+            size = out.tell()
+    said = f"Wrote {count(size, 'byte')} to {file}. {label(contact)} reads it with `kith import`."
+    kith.answer({"file": str(file), "for": contact.address, "bytes": size}, said)
+
+
+def _start(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(len(MAGIC))
+
+
+def import_(kith: Kith, file: File) -> None:
+    """Read a file that a peer exported for you.
+
+    The whole file is checked before anything is stored. Importing it twice does no harm.
+
+    Examples:
+      kith import /media/stick/for-bob.kith
+    """
+    with file.open("rb") as source, kith.client() as client:
+        done = with_progress(client, lambda: client.bundles.import_(source))
+        sender = Renderer(client).name(done.address)
+    kith.answer(
+        done, f"Imported {entries(done.new)} from {sender}, of {done.entries:,} in the file."
+    )
+
+
+def logs(kith: Kith) -> None:
+    """List the logs of which anything is held here.
+
+    Examples:
+      kith logs
+    """
+    with kith.client() as client:
+        listed, renderer = list(everything(client.logs.list)), Renderer(client)
+    rows = [
+        [
+            log.device,
+            log.owner and renderer.name(log.owner),
+            log.size,
+            log.held,
+            "forked" if log.forked else "retired" if log.retired else None,
+        ]
+        for log in listed
+    ]
+    kith.answer(
+        Page(items=listed, next=None), table(("device", "owner", "size", "held", "state"), rows, "")
+    )
+
+
+def _where(damaged: Damaged) -> str:
+    index = "" if damaged.index is None else f"entry {damaged.index}, "
+    return f"log {damaged.device}, {index}number {damaged.seq} of channel {damaged.channel[:12]}"
+
+
+def verify(kith: Kith) -> None:
+    """Check every stored log against its signatures.
+
+    Examples:
+      kith verify
+    """
+    with kith.client() as client:
+        audit = with_progress(client, client.logs.verify)
+    forks = [forked(device) for device in audit.forked]
+    if audit.ok:
+        return kith.answer(
+            audit, f"{entries(audit.entries)} in {count(audit.logs, 'log')} verified.", *forks
+        )
+    kith.answer(
+        audit,
+        *(f"{_where(each)}: {each.problem}" for each in audit.damaged[:_SHOWN_DAMAGE]),
+        *forks,
+    )
+    raise StoreFailed(
+        f"damage in {count(len(audit.damaged), 'place')}, first in {_where(audit.damaged[0])}: "
+        "check the disk, and restore this home from a copy"
+    )
+
+
+def rebuild(kith: Kith) -> None:
+    """Make the views and the search index afresh from the logs.
+
+    Examples:
+      kith rebuild
+    """
+    with kith.client() as client:
+        done = with_progress(client, client.logs.rebuild)
+    kith.answer(done, f"Rebuilt the views from {entries(done.entries)}.")
+
+
+def compact(kith: Kith) -> None:
+    """Rewrite the home's files without erased messages.
+
+    Until then, their bytes may remain in the files' free space.
+
+    Examples:
+      kith compact
+    """
+    with kith.client() as client:
+        done = with_progress(client, client.logs.compact)
+    kith.answer(done, f"Compacted {entries(done.entries)}.")
+
+
+commands = {
+    "export": export,
+    "import": import_,
+    "logs": logs,
+    "verify": verify,
+    "rebuild": rebuild,
+    "compact": compact,
+}

@@ -1,0 +1,170 @@
+"""Waiting for the node, with progress bars when a person is watching."""
+
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from threading import Thread
+from typing import TypeVar
+
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
+from ...base.errors import Unavailable
+from ...features.network import PeerStatus
+from ..client import Client
+from ..node import Status
+from .render import short
+from .terminal import console, one_line
+
+T = TypeVar("T")
+
+WATCH_SECONDS = 0.25
+_TICK_SECONDS = 0.1
+_POLL_SECONDS = 0.02
+_DELIVERY_SECONDS = 4
+_CALM_SECONDS = 0.5
+_STALL_SECONDS = 15
+# About a second of refusals: enough for a peer that is just starting.
+_ATTEMPTS = 3
+# Less than this is over before a bar could be read.
+_LONG_SYNC = 2000
+_TITLES = {
+    "check": "Checking",
+    "export": "Exporting",
+    "import": "Importing",
+    "verify": "Verifying",
+    "rebuild": "Rebuilding",
+    "index": "Indexing",
+}
+
+
+class Bars:
+    """One bar for each long thing that a status tells of, on stderr and only on a terminal."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self.visible = not progress.disable
+        self._tasks: dict[str, TaskID] = {}
+        self._most: dict[str, int] = {}
+
+    def update(self, status: Status) -> None:
+        now = {_TITLES.get(job.name, job.name): (job.done, job.total) for job in status.jobs}
+        left = {
+            f"Syncing with {p.alias or short(p.address)}": p.to_send + p.to_receive
+            for p in status.peers
+        }
+        if not now:
+            left["Reading"] = status.lag
+        self._most = {title: max(n, self._most.get(title, 0)) for title, n in left.items() if n}
+        now |= {
+            title: (most - left[title], most)
+            for title, most in self._most.items()
+            if most >= _LONG_SYNC
+        }
+        for title in self._tasks.keys() - now.keys():
+            self._progress.remove_task(self._tasks.pop(title))
+        for title, (done, total) in now.items():
+            if title not in self._tasks:
+                self._tasks[title] = self._progress.add_task(one_line(title))
+            self._progress.update(self._tasks[title], completed=done, total=total)
+        # Only while there is a bar, so that an idle node leaves the terminal alone.
+        if self._tasks:
+            self._progress.start()
+            self._progress.refresh()
+        else:
+            self._progress.stop()
+
+
+@contextmanager
+def bars() -> Generator[Bars]:
+    progress = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=console().is_terminal,
+        disable=not console(stderr=True).is_terminal,
+    )
+    try:
+        yield Bars(progress)
+    finally:
+        progress.stop()
+
+
+def with_progress(client: Client, work: Callable[[], T]) -> T:
+    """Do a long request while showing what the node says of it."""
+    if not console(stderr=True).is_terminal:
+        return work()
+    outcome = Future[T]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # A daemon, so that Ctrl-C need not wait for it.
+    Thread(target=run, daemon=True).start()
+    with bars() as shown:
+        while wait([outcome], _TICK_SECONDS).not_done:
+            with suppress(Unavailable):
+                shown.update(client.status())
+    return outcome.result()
+
+
+def _is_hopeless(peer: PeerStatus) -> bool:
+    return not peer.connected and (not peer.endpoints or peer.failures >= _ATTEMPTS)
+
+
+def wait_for_peer(client: Client, address: str | None, done: Callable[[Status], bool]) -> Status:
+    """Try briefly: until the condition holds, or the peer clearly cannot be reached."""
+    deadline = time.monotonic() + _DELIVERY_SECONDS
+    while True:
+        status = client.status()
+        peers = [peer for peer in status.peers if address in (None, peer.address)]
+        status = status.model_copy(update={"peers": peers})
+        hopeless = status.paused or all(map(_is_hopeless, peers))
+        if done(status) or hopeless or time.monotonic() > deadline:
+            return status
+        time.sleep(_POLL_SECONDS)
+
+
+def is_level(status: Status) -> bool:
+    return status.settled and all(peer.synced or _is_hopeless(peer) for peer in status.peers)
+
+
+def flush(client: Client, address: str | None = None) -> Status:
+    """Try briefly to get all that is written to one peer, or to all."""
+    return wait_for_peer(client, address, is_level)
+
+
+def wait_for_sync(client: Client) -> Status:
+    """Until nothing more is to be had from anyone who can be reached."""
+    seen, since = None, time.monotonic()
+    with bars() as shown:
+        while True:
+            status = client.status()
+            shown.update(status)
+            state = (
+                status.cursor,
+                status.lag,
+                [(p.connected, p.to_send, p.to_receive) for p in status.peers],
+            )
+            if state != seen:
+                seen, since = state, time.monotonic()
+            # A short silence may only mean that a peer is working out its answer.
+            if status.paused or time.monotonic() - since > (
+                _CALM_SECONDS if is_level(status) else _STALL_SECONDS
+            ):
+                return status
+            time.sleep(_TICK_SECONDS)

@@ -1,0 +1,285 @@
+"""A node's features over HTTP, blocking, under the same names as on `Node`."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from typing import IO, Any, Self
+
+from ..base.errors import Unavailable
+from ..features.contacts import INVITE_SECONDS, Contact, Invitation, PeerName, Trust
+from ..features.identity import Me
+from ..features.logs import Audit, LogInfo, Proof, RawEntry, Rebuilt
+from ..features.messages import (
+    Conversation,
+    Message,
+    Order,
+    Outgoing,
+    Request,
+    Sent,
+    Thread,
+    Unread,
+)
+from ..features.network import Imported
+from ..features.news import Notice
+from ..features.pages import Page
+from ..features.presence import Availability, Present
+from ..store.channels import check_body
+from .home import Home
+from .node import Status
+from .transport import Transport, segment
+
+_FOLLOW_SECONDS = 60
+_CHUNK_BYTES = 1 << 20
+
+
+def _name(peer: PeerName) -> str:
+    return peer.address if isinstance(peer, Contact) else peer
+
+
+class Client:
+    """`Client(home)` finds the running node by its node.json; or give `api` and `token`."""
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        api: str | None = None,
+        token: str | None = None,
+    ) -> None:
+        if api is None or token is None:
+            if (info := Home(home).node_info()) is None:
+                raise Unavailable(
+                    f"no node is running in {Home(home).path}: start it with `kith up`"
+                )
+            api, token = info.api, info.token
+        self._http = http = Transport(api, token)
+        try:
+            status = self.status()
+        except BaseException:
+            http.close()
+            raise
+        self.address = status.address
+        self.identity, self.contacts = _Identity(http), _Contacts(http)
+        self.messages, self.presence = _Messages(http, status.cursor), _Presence(http)
+        self.logs, self.bundles = _Logs(http), _Bundles(http)
+        self.network, self.news = _Network(http), _News(http)
+
+    def status(self) -> Status:
+        return self._http.call(Status, "GET", "/status")
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _Part:
+    def __init__(self, http: Transport) -> None:
+        self._http, self._call = http, http.call
+
+
+class _Identity(_Part):
+    def get(self) -> Me:
+        return self._call(Me, "GET", "/identity")
+
+    def rename(self, name: str) -> Me:
+        return self._call(Me, "PATCH", "/identity", {"name": name})
+
+
+class _Contacts(_Part):
+    def invite(
+        self, *, expires_in: int = INVITE_SECONDS, advertise: Sequence[str] = ()
+    ) -> Invitation:
+        options = {"expires_in": expires_in, "advertise": advertise}
+        return self._call(Invitation, "POST", "/invites", options)
+
+    def add(self, link: str, alias: str | None = None) -> Contact:
+        return self._call(Contact, "POST", "/contacts", {"link": link, "alias": alias})
+
+    def get(self, peer: PeerName) -> Contact:
+        return self._call(Contact, "GET", f"/contacts/{segment(_name(peer))}")
+
+    def update(
+        self, peer: PeerName, *, trust: Trust | str | None = None, alias: str | None = None
+    ) -> Contact:
+        change = {"trust": trust, "alias": alias}
+        return self._call(Contact, "PATCH", f"/contacts/{segment(_name(peer))}", change)
+
+    def accept(self, peer: PeerName, alias: str | None = None) -> Contact:
+        return self.update(peer, trust=Trust.DIRECT, alias=alias)
+
+    def list(self, *, after: str | None = None, limit: int | None = None) -> Page[Contact]:
+        return self._call(Page[Contact], "GET", "/contacts", after=after, limit=limit)
+
+
+class _Messages(_Part):
+    def __init__(self, http: Transport, opened: str) -> None:
+        super().__init__(http)
+        self._opened = opened
+
+    def send(
+        self,
+        to: PeerName,
+        type: str,
+        body: Any,
+        *,
+        in_reply_to: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Message:
+        check_body(body)
+        new = {"to": _name(to), "type": type, "body": body}
+        options = {"in_reply_to": in_reply_to, "idempotency_key": idempotency_key}
+        return self._call(Message, "POST", "/messages", new | options)
+
+    def send_batch(
+        self, items: Sequence[Outgoing], *, idempotency_key: str | None = None
+    ) -> list[Message]:
+        for item in items:
+            check_body(item.body)
+        batch = {"items": [dict(item) for item in items], "idempotency_key": idempotency_key}
+        return self._call(Sent, "POST", "/messages/batch", batch).items
+
+    def get(self, id: str) -> Message:
+        return self._call(Message, "GET", f"/messages/{segment(id)}")
+
+    def erase(self, id: str) -> Message:
+        return self._call(Message, "DELETE", f"/messages/{segment(id)}")
+
+    def mark_read(self, peer: PeerName, *, up_to: str | None = None) -> int:
+        path = f"/conversations/{segment(_name(peer))}/read"
+        return self._call(Unread, "POST", path, {"up_to": up_to}).unread
+
+    def conversation(
+        self,
+        peer: PeerName,
+        *,
+        order: Order = "asc",
+        unread: bool = False,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Page[Message]:
+        path = f"/conversations/{segment(_name(peer))}/messages"
+        return self._call(
+            Page[Message], "GET", path, order=order, unread=unread, after=after, limit=limit
+        )
+
+    def conversations(
+        self, *, after: str | None = None, limit: int | None = None
+    ) -> Page[Conversation]:
+        return self._call(Page[Conversation], "GET", "/conversations", after=after, limit=limit)
+
+    def recent(self, *, after: str | None = None, limit: int | None = None) -> Page[Message]:
+        return self._call(Page[Message], "GET", "/messages", after=after, limit=limit)
+
+    def thread(self, id: str, *, after: str | None = None, limit: int | None = None) -> Thread:
+        return self._call(Thread, "GET", f"/threads/{segment(id)}", after=after, limit=limit)
+
+    def requests(self, *, after: str | None = None, limit: int | None = None) -> Page[Request]:
+        return self._call(Page[Request], "GET", "/requests", after=after, limit=limit)
+
+    def search(
+        self,
+        query: str,
+        *,
+        peer: PeerName | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Page[Message]:
+        name = None if peer is None else _name(peer)
+        return self._call(
+            Page[Message], "GET", "/search", q=query, peer=name, after=after, limit=limit
+        )
+
+    def inbox(
+        self, *, after: str | None = None, limit: int | None = None, wait: float = 0
+    ) -> Page[Message]:
+        return self._call(Page[Message], "GET", "/inbox", after=after, limit=limit, wait=wait)
+
+    def follow(self, after: str | None = None) -> Iterator[Message]:
+        """The inbox as it grows, by default from when this client was made."""
+        after = self._opened if after is None else after
+        while True:
+            page = self.inbox(after=after, wait=_FOLLOW_SECONDS)
+            yield from page.items
+            after = page.next
+
+
+class _Presence(_Part):
+    def set(self, status: str, capabilities: Sequence[Any] = ()) -> Availability:
+        return self._call(
+            Availability, "PUT", "/presence", {"status": status, "capabilities": capabilities}
+        )
+
+    def list(self, *, after: str | None = None, limit: int | None = None) -> Page[Present]:
+        return self._call(Page[Present], "GET", "/presence", after=after, limit=limit)
+
+
+class _Logs(_Part):
+    def checkpoint(self, device: str) -> str:
+        return self._http.get(f"/logs/{segment(device)}/checkpoint").decode()
+
+    def evidence(self, device: str) -> bytes:
+        return self._http.get(f"/logs/{segment(device)}/fork")
+
+    def entries(
+        self, device: str, *, after: str | None = None, limit: int | None = None
+    ) -> Page[RawEntry]:
+        return self._call(
+            Page[RawEntry], "GET", f"/logs/{segment(device)}/entries", after=after, limit=limit
+        )
+
+    def proof(self, device: str, *, index: int | None = None, old_size: int | None = None) -> Proof:
+        query = {"index": index, "from": old_size}
+        return self._call(Proof, "GET", f"/logs/{segment(device)}/proof", **query)
+
+    def verify(self) -> Audit:
+        return self._call(Audit, "POST", "/verify")
+
+    def rebuild(self) -> Rebuilt:
+        return self._call(Rebuilt, "POST", "/rebuild")
+
+    def compact(self) -> Rebuilt:
+        return self._call(Rebuilt, "POST", "/compact")
+
+    def list(self, *, after: str | None = None, limit: int | None = None) -> Page[LogInfo]:
+        return self._call(Page[LogInfo], "GET", "/logs", after=after, limit=limit)
+
+
+class _Bundles(_Part):
+    def export(self, peer: PeerName) -> Iterator[bytes]:
+        with self._http.stream("GET", "/bundles", {"for": _name(peer)}) as response:
+            yield from response.iter_bytes()
+
+    def import_(self, file: IO[bytes]) -> Imported:
+        chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")
+        with self._http.stream("POST", "/bundles", content=chunks) as response:
+            return Imported.model_validate_json(response.read())
+
+
+class _Network(_Part):
+    def pause(self) -> None:
+        self._call(Status, "POST", "/sync/pause")
+
+    def resume(self) -> None:
+        self._call(Status, "POST", "/sync/resume")
+
+
+class _News(_Part):
+    def follow(self, after: str | None = None) -> Iterator[Notice]:
+        """Raises Unavailable when the node stops."""
+        with self._http.stream("GET", "/events", {"after": after}) as response:
+            fields: dict[str, str] = {}
+            for line in response.iter_lines():
+                name, _, value = line.partition(": ")
+                fields[name] = value
+                if not line:
+                    if "data" in fields:
+                        yield Notice(
+                            id=fields["id"], kind=fields["event"], data=json.loads(fields["data"])
+                        )
+                    fields = {}
+        raise Unavailable("the node stopped")

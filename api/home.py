@@ -1,0 +1,162 @@
+"""A home directory: its lock, its secrets and its settings."""
+
+import os
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import filelock
+import platformdirs
+from pydantic import ValidationError
+
+from ..base.errors import Invalid, KithError, StoreFailed, Unavailable, check_version
+from ..base.files import write_private
+from ..crypto import Certificate, Device, Owner
+from ..features.pages import Value
+
+VERSION = 1
+
+V = TypeVar("V", bound=Value)
+
+
+class HomeBusy(Unavailable):
+    """Another process owns the home (rule 18)."""
+
+
+class NodeInfo(Value):
+    """`node.json`: how to reach the process that owns the home."""
+
+    api: str
+    token: str
+    listen: str
+    pid: int
+
+
+class Settings(Value):
+    listen: str | None = None
+    advertise: tuple[str, ...] = ()
+
+
+class _Versioned(Value):
+    version: int
+
+
+class _DeviceFile(_Versioned):
+    seed: str
+    certificate: str
+    nonce_key: str
+    former_boxes: list[str]
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = (
+            path or os.environ.get("KITH_HOME") or platformdirs.user_data_path("kithmesh", False)
+        )
+        self.path = Path(chosen).expanduser().absolute()
+        self._phrase, self._device = self.path / "owner.key", self.path / "device.key"
+        self._settings, self._node = self.path / "settings.json", self.path / "node.json"
+
+    @property
+    def exists(self) -> bool:
+        return self._device.exists()
+
+    @contextmanager
+    def owned(self) -> Generator[None]:
+        """Be the one process that opens this home. The lock ends when the process does."""
+        lock = filelock.FileLock(self.path / "lock", mode=0o600, thread_local=False)
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            info = self.node_info()
+            owner = f"a node (pid {info.pid})" if info else "another process"
+            raise HomeBusy(
+                f"{owner} is already using {self.path}: stop it, or use another home"
+            ) from None
+        except OSError as error:
+            raise Unavailable(
+                f"{self.path} cannot be a home ({error.strerror}): choose another"
+            ) from None
+        try:
+            self.withdraw()
+            yield
+        finally:
+            lock.release()
+
+    def _read(self, path: Path, kind: type[V], advice: str) -> V:
+        try:
+            return kind.model_validate_json(path.read_text("utf-8-sig"))
+        except (ValidationError, UnicodeError):
+            raise StoreFailed(f"{path} is damaged: {advice}") from None
+
+    def owner(self) -> Owner:
+        try:
+            return Owner.from_phrase(self._phrase.read_text("utf-8-sig"))
+        except (FileNotFoundError, UnicodeError, Invalid):
+            raise StoreFailed(
+                f"{self._phrase} is missing or damaged: write your recovery phrase into it"
+            ) from None
+
+    def device(self) -> Device:
+        """The device, which the first call makes together with its owner."""
+        if not self.exists:
+            if not self._phrase.exists():
+                write_private(self._phrase, Owner.generate().phrase + "\n")
+            return self.replace_device(None)
+        advice = "remove it, and the node goes on under a new device key"
+        check_version(
+            str(self._device), self._read(self._device, _Versioned, advice).version, VERSION
+        )
+        saved = self._read(self._device, _DeviceFile, advice)
+        try:
+            certificate = Certificate.decode(bytes.fromhex(saved.certificate))
+            former = tuple(map(bytes.fromhex, saved.former_boxes))
+            device = Device(
+                bytes.fromhex(saved.seed), certificate, bytes.fromhex(saved.nonce_key), former
+            )
+        except (ValueError, KithError):
+            device = None
+        if device is None or device.key.public != device.certificate.device:
+            raise StoreFailed(f"{self._device} is damaged: {advice}")
+        return device
+
+    def replace_device(self, old: Device | None) -> Device:
+        owner = self.owner()
+        if old and old.certificate.address != owner.address:
+            raise StoreFailed(
+                f"{self._phrase} is another identity's: write your own phrase into it"
+            )
+        device = owner.new_device(succeeding=old)
+        saved = _DeviceFile(
+            version=VERSION,
+            seed=device.seed.hex(),
+            certificate=device.certificate.encode().hex(),
+            nonce_key=device.nonce_key.hex(),
+            former_boxes=[secret.hex() for secret in device.former_boxes],
+        )
+        write_private(self._device, saved.model_dump_json(indent=1))
+        return device
+
+    def settings(self) -> Settings:
+        if not self._settings.exists():
+            return Settings()
+        return self._read(self._settings, Settings, "mend its JSON, or remove it")
+
+    def save(self, settings: Settings) -> None:
+        if settings != self.settings():
+            write_private(self._settings, settings.model_dump_json(indent=1))
+
+    def node_info(self) -> NodeInfo | None:
+        """May be left over from a node that was killed."""
+        try:
+            return NodeInfo.model_validate_json(self._node.read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def publish(self, info: NodeInfo) -> None:
+        write_private(self._node, info.model_dump_json(indent=1))
+
+    def withdraw(self) -> None:
+        self._node.unlink(missing_ok=True)

@@ -1,0 +1,97 @@
+"""Identity, invites, contacts and presence."""
+
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from ...features.contacts import INVITE_SECONDS, Contact, Invitation, Trust
+from ...features.identity import Me
+from ...features.pages import DEFAULT_LIMIT, Page
+from ...features.presence import Availability, Present
+from .common import After, Body, Limit, TheNode
+
+router = APIRouter(tags=["contacts"])
+
+
+class NewName(Body):
+    name: str
+
+
+class NewInvite(Body):
+    expires_in: int = Field(default=INVITE_SECONDS, description="Seconds")
+    advertise: list[str] = Field(default=[], description="HOST:PORT to carry instead of the node's")
+
+
+class NewContact(Body):
+    link: str = Field(description="An invite, a card or an address")
+    alias: str | None = None
+
+
+class ContactChange(Body):
+    trust: Trust | None = None
+    alias: str | None = Field(default=None, description="Empty to remove it")
+
+
+class NewPresence(Body):
+    status: str
+    capabilities: list[Any] = Field(default=[])
+
+
+@router.get("/identity")
+async def get_identity(node: TheNode) -> Me:
+    """This home's address, device and card."""
+    return node.identity.get()
+
+
+@router.patch("/identity")
+async def rename(node: TheNode, change: NewName) -> Me:
+    """Set the name that anyone with the card can read."""
+    return await node.identity.rename(change.name)
+
+
+@router.post("/invites")
+async def invite(node: TheNode, options: NewInvite | None = None) -> Invitation:
+    """Make a single-use link that makes both sides direct contacts."""
+    options = options or NewInvite()
+    return await node.contacts.invite(expires_in=options.expires_in, advertise=options.advertise)
+
+
+@router.post("/contacts")
+async def add_contact(node: TheNode, new: NewContact) -> Contact:
+    """Make a direct contact. This works offline; `state` follows the other side's answer."""
+    return await node.contacts.add(new.link, new.alias)
+
+
+@router.get("/contacts")
+async def list_contacts(
+    node: TheNode, after: After = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[Contact]:
+    """Contacts of every tier, by address."""
+    return node.contacts.list(after=after, limit=limit)
+
+
+@router.get("/contacts/{address}")
+async def get_contact(node: TheNode, address: str) -> Contact:
+    """One peer, by alias, address or unique prefix."""
+    return node.contacts.get(address)
+
+
+@router.patch("/contacts/{address}")
+async def change_contact(node: TheNode, address: str, change: ContactChange) -> Contact:
+    """Set a tier or an alias. `direct` accepts a request and `blocked` refuses it."""
+    return await node.contacts.update(address, trust=change.trust, alias=change.alias)
+
+
+@router.get("/presence")
+async def list_presence(
+    node: TheNode, after: After = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[Present]:
+    """Which direct contacts are connected, and what each last said of their status."""
+    return node.presence.list(after=after, limit=limit)
+
+
+@router.put("/presence")
+async def set_presence(node: TheNode, new: NewPresence) -> Availability:
+    """Tell every direct contact, now and to come."""
+    return await node.presence.set(new.status, new.capabilities)

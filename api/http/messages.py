@@ -1,0 +1,141 @@
+"""Messages, and every view of them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query
+
+from ...features.messages import (
+    Conversation,
+    Message,
+    Order,
+    Outgoing,
+    Request,
+    Sent,
+    Thread,
+    Unread,
+)
+from ...features.pages import DEFAULT_LIMIT, Page
+from .common import After, Body, Limit, TheNode
+
+router = APIRouter(tags=["messages"])
+
+MAX_WAIT_SECONDS = 3600
+
+Key = Annotated[str | None, Header(alias="Idempotency-Key", description="Makes a retry safe")]
+
+
+class NewBatch(Body):
+    items: list[Outgoing]
+    idempotency_key: str | None = None
+
+
+class ReadMark(Body):
+    up_to: str | None = None
+
+
+@router.post("/messages")
+async def send(node: TheNode, new: Outgoing, key: Key = None) -> Message:
+    """Send a message of any type. This works offline."""
+    return await node.messages.send(
+        new.to,
+        new.type,
+        new.body,
+        in_reply_to=new.in_reply_to,
+        idempotency_key=new.idempotency_key or key,
+    )
+
+
+@router.post("/messages/batch")
+async def send_batch(node: TheNode, batch: NewBatch, key: Key = None) -> Sent:
+    """Send many in one commit: all or none."""
+    return Sent(
+        items=await node.messages.send_batch(
+            batch.items, idempotency_key=batch.idempotency_key or key
+        )
+    )
+
+
+@router.get("/messages")
+async def recent(node: TheNode, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Message]:
+    """Sent and received messages, the latest to have come here first."""
+    return node.messages.recent(after=after, limit=limit)
+
+
+@router.get("/messages/{id}")
+async def get_message(node: TheNode, id: str) -> Message:
+    """One message, by its id or the first eight or more digits of that."""
+    return node.messages.get(id)
+
+
+@router.delete("/messages/{id}")
+async def erase(node: TheNode, id: str) -> Message:
+    """Erase a message of one's own, on both sides."""
+    return await node.messages.erase(id)
+
+
+@router.get("/conversations")
+async def list_conversations(
+    node: TheNode, after: After = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[Conversation]:
+    """Each with its last message and its unread count, the most recent first."""
+    return node.messages.conversations(after=after, limit=limit)
+
+
+@router.get("/conversations/{address}/messages")
+async def conversation(
+    node: TheNode,
+    address: str,
+    order: Order = "asc",
+    unread: bool = False,
+    after: After = None,
+    limit: Limit = DEFAULT_LIMIT,
+) -> Page[Message]:
+    """In the order that both sides see, without acks and presence."""
+    return node.messages.conversation(address, order=order, unread=unread, after=after, limit=limit)
+
+
+@router.post("/conversations/{address}/read")
+async def mark_read(node: TheNode, address: str, mark: ReadMark | None = None) -> Unread:
+    """Mark everything as read, or the messages up to one. The peer is not told."""
+    return Unread(unread=await node.messages.mark_read(address, up_to=mark.up_to if mark else None))
+
+
+@router.get("/threads/{id}")
+async def thread(
+    node: TheNode, id: str, after: After = None, limit: Limit = DEFAULT_LIMIT
+) -> Thread:
+    """The whole reply tree that the message is part of, depth first."""
+    return node.messages.thread(id, after=after, limit=limit)
+
+
+@router.get("/inbox")
+async def inbox(
+    node: TheNode,
+    after: After = None,
+    limit: Limit = DEFAULT_LIMIT,
+    wait: Annotated[
+        float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for news")
+    ] = 0,
+) -> Page[Message]:
+    """From direct contacts, in order of arrival. Here `next` is always where to resume."""
+    return await node.messages.inbox(after=after, limit=limit, wait=wait)
+
+
+@router.get("/requests")
+async def list_requests(
+    node: TheNode, after: After = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[Request]:
+    """Those who are not direct contacts and wait for an answer, with their messages."""
+    return node.messages.requests(after=after, limit=limit)
+
+
+@router.get("/search")
+async def search(
+    node: TheNode,
+    q: str,
+    peer: str | None = None,
+    after: After = None,
+    limit: Limit = DEFAULT_LIMIT,
+) -> Page[Message]:
+    """Messages that hold every word and "quoted phrase", newest first. `word*` is a prefix."""
+    return await node.messages.search(q, peer=peer, after=after, limit=limit)

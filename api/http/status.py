@@ -1,0 +1,54 @@
+"""How sync stands, and what happens as it happens."""
+
+import json
+from collections.abc import AsyncIterable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from ..node import Status
+from .common import After, TheNode
+
+router = APIRouter(tags=["status"])
+
+
+@router.get("/status")
+async def status(node: TheNode) -> Status:
+    """Peers, sync progress and long jobs."""
+    return node.status()
+
+
+@router.post("/sync/pause")
+async def pause(node: TheNode) -> Status:
+    """Go offline until `resume` or a restart. Writes still succeed."""
+    node.network.pause()
+    return node.status()
+
+
+@router.post("/sync/resume")
+async def resume(node: TheNode) -> Status:
+    """Come back online, and try every contact at once."""
+    node.network.resume()
+    return node.status()
+
+
+async def _start(
+    node: TheNode, after: After = None, last_event_id: Annotated[str | None, Header()] = None
+) -> str:
+    # A dependency, so that a bad cursor is refused before the stream begins.
+    return str(node.news.position(last_event_id or after or node.news.cursor))
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def events(
+    node: TheNode, start: Annotated[str, Depends(_start)]
+) -> AsyncIterable[ServerSentEvent]:
+    """Server-sent events from now on, or from `Last-Event-ID` or `after`.
+
+    Their names are `message`, `sent`, `erased` and `presence` with a message, `delivered`,
+    `request`, `contact` and `fork`.
+    """
+    yield ServerSentEvent(comment="open", id=start)
+    async for notice in node.news.follow(start):
+        yield ServerSentEvent(id=notice.id, event=notice.kind, raw_data=json.dumps(notice.data))

@@ -1,0 +1,51 @@
+"""Errors as RFC 9457 problem documents, and back."""
+
+from http import HTTPStatus
+
+from ..base import errors
+from ..features.pages import Value
+
+MEDIA_TYPE = "application/problem+json"
+_PREFIX = "urn:kithmesh:problem:"
+
+# The most specific first.
+_KINDS: list[tuple[type[errors.KithError], str, int]] = [
+    (errors.TooLarge, "too-large", 413),
+    (errors.Invalid, "invalid", 400),
+    (errors.Malformed, "malformed", 400),
+    (errors.Forbidden, "forbidden", 403),
+    (errors.NotFound, "not-found", 404),
+    (errors.Conflict, "conflict", 409),
+    (errors.Unavailable, "unavailable", 503),
+    (errors.StoreFailed, "store-failed", 500),
+]
+
+
+class Problem(Value):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+    @classmethod
+    def of_status(cls, status: int, detail: str) -> "Problem":
+        name = next((name for _, name, code in _KINDS if code == status != 500), None)
+        kind = _PREFIX + name if name else "about:blank"
+        return cls(type=kind, title=HTTPStatus(status).phrase, status=status, detail=detail)
+
+    @classmethod
+    def of(cls, error: errors.KithError) -> "Problem":
+        name, status = next(
+            ((n, s) for kind, n, s in _KINDS if isinstance(error, kind)), ("other", 500)
+        )
+        return cls(
+            type=_PREFIX + name, title=HTTPStatus(status).phrase, status=status, detail=str(error)
+        )
+
+    def error(self) -> errors.KithError:
+        if self.status == HTTPStatus.UNAUTHORIZED:
+            return errors.Unavailable(self.detail)
+        kind = next(
+            (kind for kind, name, _ in _KINDS if _PREFIX + name == self.type), errors.KithError
+        )
+        return kind(self.detail)

@@ -1,0 +1,144 @@
+"""Opening a home, and running its node."""
+
+import ipaddress
+import logging
+import os
+import secrets
+import socket
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
+
+import trio
+
+from ..base.errors import Invalid
+from ..crypto import to_did
+from ..store import Store
+from ..sync import Endpoint, bind
+from . import listening
+from .home import Home, HomeBusy, NodeInfo
+from .node import Node
+
+DEFAULT_API = "127.0.0.1:0"
+# A command that opened the home itself is done with it within seconds.
+BUSY_SECONDS = 20
+POLL_SECONDS = 0.05
+
+logger = logging.getLogger("kithmesh")
+
+
+@asynccontextmanager
+async def open_node(
+    home: str | os.PathLike[str] | None = None,
+    *,
+    listen: str | None = None,
+    advertise: Sequence[str] | None = None,
+    api: str | None = DEFAULT_API,
+    online: bool = True,
+) -> AsyncGenerator[Node]:
+    """Run a home's node for the length of the block, making its identity if it has none.
+
+    `api` is where to serve HTTP, through which `kith` and `Client` work beside this program; None
+    serves none. With `online=False` the node neither listens nor dials.
+    """
+    place = Home(home)
+    with ExitStack() as stack:
+        await _own(place, stack)
+        async with run_node(place, listen, advertise, api, serve=online, dial=online) as node:
+            if node.info:
+                place.publish(node.info)
+            try:
+                yield node
+            finally:
+                place.withdraw()
+
+
+async def _own(home: Home, stack: ExitStack) -> None:
+    deadline, running = trio.current_time() + BUSY_SECONDS, None
+    while True:
+        try:
+            return stack.enter_context(home.owned())
+        except HomeBusy:
+            # Seen twice, node.json is a running node's, and not about to be cleared away.
+            before, running = running, home.node_info()
+            if (running and running == before) or trio.current_time() > deadline:
+                raise
+        await trio.sleep(POLL_SECONDS)
+
+
+@asynccontextmanager
+async def run_node(
+    home: Home,
+    listen: str | None,
+    advertise: Sequence[str] | None,
+    api: str | None,
+    *,
+    serve: bool,
+    dial: bool,
+) -> AsyncGenerator[Node]:
+    """The caller owns the home. Ports are bound first, so that a busy one changes nothing."""
+    with ExitStack() as stack:
+        http = stack.enter_context(_bind_api(api)) if api else None
+        settings, peers = listening.choose(home.settings(), listen, advertise, serve=serve)
+        if peers:
+            stack.enter_context(peers)
+        store = stack.enter_context(closing(_open_store(home)))
+        home.save(settings)
+        node = Node(store, listening.endpoints(settings))
+        try:
+            async with trio.open_nursery() as nursery:
+                await nursery.start(store.run)
+                if dial:
+                    nursery.start_soon(node.network.run, peers)
+                if http:
+                    # Imported here, since it takes longer than all the rest together.
+                    from .http import serve_http
+
+                    url = f"http://{Endpoint(*http.getsockname()[:2])}"
+                    token = secrets.token_urlsafe(32)
+                    await nursery.start(serve_http, node, token, http)
+                    node.info = NodeInfo(
+                        api=url, token=token, listen=settings.listen or "", pid=os.getpid()
+                    )
+                try:
+                    yield node
+                finally:
+                    nursery.cancel_scope.cancel()
+        except BaseExceptionGroup as group:
+            error = _lone(group)
+        else:
+            return
+        # So that `except NotFound` around the block works as it reads.
+        raise error
+
+
+def _lone(error: BaseException) -> BaseException:
+    match error:
+        case BaseExceptionGroup(exceptions=[only]):
+            return _lone(only)
+        case _:
+            return error
+
+
+def _bind_api(api: str) -> socket.socket:
+    endpoint = Endpoint.parse(api)
+    host = "127.0.0.1" if endpoint.host == "localhost" else endpoint.host
+    with suppress(ValueError):
+        if ipaddress.ip_address(host).is_loopback:
+            return bind(Endpoint(host, endpoint.port))
+    raise Invalid(f"the HTTP API listens only on loopback: use 127.0.0.1:{endpoint.port}")
+
+
+def _open_store(home: Home) -> Store:
+    """Under a device key that is sure never to have signed anything that this home lacks."""
+    is_new, device = not home.exists, home.device()
+    if is_new or (home.path / "logs.mdb").exists():
+        store = Store(home.path, device)
+        if not store.logs.is_closed(device.key.public):
+            return store
+        store.close()
+    successor = home.replace_device(device)
+    logger.warning(
+        "this home lacks part of its own log, so it goes on as the new device %s",
+        to_did(successor.key.public),
+    )
+    return Store(home.path, successor)

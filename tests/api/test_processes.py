@@ -1,0 +1,291 @@
+"""The product's promises, between real processes."""
+
+import json
+import os
+import signal
+import socket
+import socketserver
+import stat
+import subprocess
+import threading
+from base64 import b64decode
+from contextlib import ExitStack, contextmanager, suppress
+
+import pytest
+
+from kithmesh.sync import Endpoint
+
+from ..helpers import files_holding, flip
+from ..mesh import KITH, agree, wait_for
+
+
+def texts(messages):
+    return [message["body"]["text"] for message in messages]
+
+
+def test_two_terminals(tmp_path):
+    def terminal(name):
+        return {"cwd": tmp_path, "env": {**os.environ, "KITH_HOME": f"./{name}"}, "text": True}
+
+    link = subprocess.check_output([KITH, "invite"], **terminal("alice"))
+    assert link.startswith("kith://") and link.count("\n") == 1
+    with subprocess.Popen([KITH, "tail"], stdout=subprocess.PIPE, **terminal("alice")) as tail:
+        try:
+            wait_for((tmp_path / "alice" / "node.json").exists)
+            added = subprocess.check_output([KITH, "add", link, "alice"], **terminal("bob"))
+            sent = subprocess.check_output(
+                [KITH, "send", "alice", "chat", "hello alice"], **terminal("bob")
+            )
+            assert "You are contacts" in added and "delivered to alice" in sent
+            assert "is a contact" in tail.stdout.readline()
+            assert tail.stdout.readline().endswith(": hello alice\n")
+            # Other commands work beside it, as its clients.
+            assert "hello alice" in subprocess.check_output([KITH, "list"], **terminal("alice"))
+        finally:
+            tail.send_signal(signal.SIGINT)
+    assert tail.returncode == 0
+    assert not (tmp_path / "alice" / "node.json").exists()
+
+
+def test_either_is_stopped_the_other_writes_and_both_end_with_each_message_once(person):
+    alice, bob = person("alice").up(), person("bob").up()
+    bob.befriend(alice)
+    alice.chat(bob, "1")
+    agree(alice, bob, 1)
+    bob.chat(alice, "2")
+    agree(alice, bob, 2)
+
+    bob.stop()
+    assert alice.chat(bob, "3")["state"] == "queued"
+    bob.up()
+    agree(alice, bob, 3)
+
+    alice.process.kill()
+    bob.chat(alice, "4")
+    bob.stop()
+    assert alice.json("chat", bob.address, "5")["state"] == "queued"
+    alice.up()
+    bob.up()
+    seen = agree(alice, bob, 5)
+    assert texts(seen) == ["1", "2", "3", "4", "5"]
+    assert {message["state"] for message in seen} == {"delivered"}
+    assert texts(alice.get("/inbox")["items"]) == ["2", "4"]
+    assert texts(bob.get("/inbox")["items"]) == ["1", "3", "5"]
+
+
+@contextmanager
+def tap(target, captured):
+    """A proxy on loopback that keeps every byte that passes, in either direction."""
+
+    def pour(source, sink):
+        captured.append(seen := bytearray())
+        with suppress(OSError):
+            while data := source.recv(65536):
+                seen += data
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError), socket.create_connection(Endpoint.parse(target())) as onward:
+                threading.Thread(target=pour, args=(onward, self.request), daemon=True).start()
+                pour(self.request, onward)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield str(Endpoint(*server.server_address))
+        server.shutdown()
+
+
+def test_each_of_three_contacts_receives_only_its_own_channel(person):
+    captured = []
+    alice, bob, carol, dave = everyone = [
+        person(name) for name in ("alice", "bob", "carol", "dave")
+    ]
+    with ExitStack() as stack:
+        for each in everyone:
+            each.up(
+                "--advertise", stack.enter_context(tap(lambda p=each: p.info()["listen"], captured))
+            )
+        for contact in (bob, carol, dave):
+            contact.befriend(alice)
+        for turn in range(3):
+            for contact in (bob, carol, dave):
+                alice.chat(contact, f"to {contact.home.name} {turn} " * 20)
+                contact.chat(alice, f"from {contact.home.name} {turn} " * 20)
+        for contact in (bob, carol, dave):
+            agree(alice, contact, 6)
+
+    def entries(holder):
+        logs = holder.get("/logs")["items"]
+        return [
+            e
+            for log in logs
+            for e in holder.get(f"/logs/{log['device']}/entries", limit=1000)["items"]
+        ]
+
+    def private(holder):
+        """Entries of direct channels, whose ids begin with 3."""
+        return [entry for entry in entries(holder) if entry["channel"].startswith("03")]
+
+    assert sum(map(len, captured)) > 18 * 200
+    for third in (bob, carol, dave):
+        assert {log["owner"] for log in third.get("/logs")["items"]} == {
+            alice.address,
+            third.address,
+        }
+        (channel,) = {entry["channel"] for entry in private(third)}
+        others = [e for e in private(alice) if e["channel"] != channel]
+        assert len([entry for entry in others if entry["erasable"]]) == 12
+        names = [each.home.name for each in (bob, carol, dave) if each is not third]
+        secrets = [b64decode(entry["payload"])[-40:] for entry in others]
+        secrets += [f"{way} {name} 1".encode() for way in ("to", "from") for name in names]
+        for secret in secrets:
+            # The search would find it: alice's home holds it in just this form.
+            assert files_holding(alice.home, secret)
+            assert files_holding(third.home, secret) == []
+            assert not any(secret in stream for stream in captured)
+
+
+@pytest.mark.parametrize("whose", ["own", "peer's"])
+def test_verify_names_the_log_and_entry_whose_stored_bytes_changed(person, whose):
+    alice, bob = person("alice").up(), person("bob").up()
+    bob.befriend(alice)
+    for n in range(5):
+        alice.chat(bob, str(n))
+    agree(alice, bob, 5)
+    device = alice.get("/identity")["device"]
+    entry = [e for e in alice.get(f"/logs/{device}/entries")["items"] if e["erasable"]][2]
+    holder = alice if whose == "own" else bob
+    assert holder.json("verify")["ok"]
+    holder.stop()
+
+    path, payload = holder.home / "logs.mdb", b64decode(entry["payload"])
+    path.write_bytes(path.read_bytes().replace(payload, flip(payload, 50)))
+    done = holder.run("verify", "--json")
+    assert done.returncode == 1
+    assert [(d["device"], d["index"]) for d in json.loads(done.stdout)["damaged"]] == [
+        (device, entry["index"])
+    ]
+    assert f"log {device}, entry {entry['index']}," in done.stderr and done.stderr.count("\n") == 1
+    assert "kith verify" in holder.fails("rebuild")
+    assert len(holder.json("list")["items"]) == 5
+
+
+def test_two_homes_that_never_connect_converse_through_files(person, tmp_path):
+    alice, bob, stick = person("alice"), person("bob"), tmp_path / "stick.kith"
+    alice.says("init", "--name", "alice")
+    bob.says("init", "--name", "bob")
+    bob.says("add", alice.json("invite")["link"])
+    hello = bob.json("chat", "alice", "hello by hand")
+    assert hello["state"] == "queued"
+    bob.says("export", stick, "--for", "alice")
+    assert b"hello by hand" not in stick.read_bytes()
+    assert alice.json("import", stick)["new"] > 0
+    alice.says("chat", "bob", "hello back", "--reply-to", hello["id"][:8])
+    for writer, reader in ((alice, bob), (bob, alice)):
+        writer.says("export", stick, "--for", reader.home.name)
+        reader.says("import", stick)
+    seen = alice.json("list", "bob")["items"]
+    assert seen == bob.json("list", "alice")["items"]
+    assert [(m["body"]["text"], m["state"]) for m in seen] == [
+        ("hello by hand", "delivered"),
+        ("hello back", "delivered"),
+    ]
+
+    before = bob.json("logs")
+    stick.write_bytes(flip(stick.read_bytes(), 900))
+    assert "damaged" in bob.fails("import", stick)
+    assert bob.json("logs") == before
+
+
+def test_rebuild_gives_the_same_answers_on_every_read_route(person):
+    alice, bob, stranger = (person(name).up() for name in ("alice", "bob", "stranger"))
+    bob.befriend(alice, "alice")
+    stranger.post("/contacts", {"link": alice.get("/identity")["card"]})
+    stranger.chat(alice, "a request")
+    root = bob.chat(alice, "東京 root")
+    agree(alice, bob, 1)
+    alice.post("/sync/pause")
+    erased = alice.chat(bob, "東京 erased", in_reply_to=root["id"])
+    late = bob.chat(alice, "東京 late", in_reply_to=root["id"])
+    alice.chat(bob, "東京 reply", in_reply_to=erased["id"])
+    alice.call("DELETE", f"/messages/{erased['id']}")
+    alice.post(f"/conversations/{bob.address}/read")
+    bob.call("PUT", "/presence", {"status": "away"})
+    alice.post("/sync/resume")
+    agree(alice, bob, 4)
+    wait_for(lambda: [r for r in alice.get("/requests")["items"] if r["messages"]])
+    wait_for(lambda: alice.get("/presence")["items"][0]["status"])
+    for other in (bob, stranger):
+        other.stop()
+    alice.post("/sync/pause")
+    alice.chat(bob, "still queued")
+
+    device = alice.get("/identity")["device"]
+    fill = {"address": bob.address, "id": late["id"], "device": device}
+    queries = {
+        "/v1/search": {"q": "東京"},
+        "/v1/logs/{device}/proof": {"index": 3},
+        "/v1/bundles": {"for": bob.address},
+    }
+    paths = [
+        path
+        for path, verbs in alice.http.get("/openapi.json").json()["paths"].items()
+        if "get" in verbs
+    ]
+
+    def answer(path):
+        if path == "/v1/events":
+            last, lines = alice.get("/status")["cursor"], []
+            with alice.http.stream("GET", path, params={"after": 0}) as stream:
+                for line in stream.iter_lines():
+                    lines.append(line)
+                    if line == f"id: {last}":
+                        return lines
+        response = alice.http.get(path.format(**fill), params=queries.get(path))
+        assert response.status_code == (404 if path.endswith("/fork") else 200), path
+        return response.content
+
+    wait_for(
+        lambda: (
+            (s := alice.get("/status"))["settled"] and not any(p["connected"] for p in s["peers"])
+        )
+    )
+    before, views = {path: answer(path) for path in paths}, (alice.home / "views.mdb").stat().st_ino
+    assert len(before) >= 20
+    alice.says("rebuild")
+    assert (alice.home / "views.mdb").stat().st_ino != views
+    wait_for(lambda: alice.get("/status")["settled"])
+    assert {path: answer(path) for path in paths} == before
+
+
+def test_only_the_user_can_read_the_home_and_one_process_owns_it(person):
+    """Rule 18."""
+    umask = os.umask(0)
+    try:
+        alice = person("alice").up()
+    finally:
+        os.umask(umask)
+    alice.chat(alice, "so that every file exists")
+    alice.says("compact")
+    assert set(alice.info()) == {"api", "token", "listen", "pid"}
+    for path in (alice.home, *alice.home.iterdir()):
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
+    assert f"pid {alice.process.pid}" in alice.fails("up")
+    assert alice.json("status")["running"]
+
+
+def test_commands_side_by_side_with_no_node_take_turns(person):
+    alice = person("alice")
+    processes = [alice.spawn("chat", "self", str(n)) for n in range(4)]
+    assert [process.wait(60) for process, _ in processes] == [0] * 4
+    assert sorted(texts(alice.json("list")["items"])) == ["0", "1", "2", "3"]
+
+
+def test_demo(person):
+    result = person("nobody").json("demo")
+    assert (result["converged"], result["verified"], len(result["messages"])) == (True, True, 4)
+    assert not person("nobody").home.exists()
