@@ -2,26 +2,21 @@
 
 import os
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-import filelock
 import platformdirs
 from pydantic import ValidationError
 
 from ..base.errors import Invalid, KithError, StoreFailed, Unavailable, check_version
-from ..base.files import write_private
+from ..base.files import Busy, locked, write_private
 from ..crypto import Certificate, Device, Owner
 from ..features.pages import Value
 
 VERSION = 1
 
 V = TypeVar("V", bound=Value)
-
-
-class HomeBusy(Unavailable):
-    """Another process owns the home (rule 18)."""
 
 
 class NodeInfo(Value):
@@ -64,26 +59,23 @@ class Home:
 
     @contextmanager
     def owned(self) -> Generator[None]:
-        """Be the one process that opens this home. The lock ends when the process does."""
-        lock = filelock.FileLock(self.path / "lock", mode=0o600, thread_local=False)
-        try:
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            info = self.node_info()
-            owner = f"a node (pid {info.pid})" if info else "another process"
-            raise HomeBusy(
-                f"{owner} is already using {self.path}: stop it, or use another home"
-            ) from None
-        except OSError as error:
-            raise Unavailable(
-                f"{self.path} cannot be a home ({error.strerror}): choose another"
-            ) from None
-        try:
+        """Be the one process that opens this home (rule 18)."""
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                stack.enter_context(locked(self.path / "lock"))
+            except Busy:
+                info = self.node_info()
+                owner = f"a node (pid {info.pid})" if info else "another process"
+                raise Busy(
+                    f"{owner} is already using {self.path}: stop it, or use another home"
+                ) from None
+            except OSError as error:
+                raise Unavailable(
+                    f"{self.path} cannot be a home ({error.strerror}): choose another"
+                ) from None
             self.withdraw()
             yield
-        finally:
-            lock.release()
 
     def _read(self, path: Path, kind: type[V], advice: str) -> V:
         try:

@@ -11,11 +11,12 @@ from contextlib import ExitStack, asynccontextmanager, closing, suppress
 import trio
 
 from ..base.errors import Invalid
+from ..base.files import Busy
 from ..crypto import to_did
 from ..store import Store
 from ..sync import Endpoint, bind
 from . import listening
-from .home import Home, HomeBusy, NodeInfo
+from .home import Home, NodeInfo
 from .node import Node
 
 DEFAULT_API = "127.0.0.1:0"
@@ -57,7 +58,7 @@ async def _own(home: Home, stack: ExitStack) -> None:
     while True:
         try:
             return stack.enter_context(home.owned())
-        except HomeBusy:
+        except Busy:
             # Seen twice, node.json is a running node's, and not about to be cleared away.
             before, running = running, home.node_info()
             if (running and running == before) or trio.current_time() > deadline:

@@ -7,6 +7,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+import filelock
+
+from .errors import Unavailable
+
+
+class Busy(Unavailable):
+    """Another process holds the lock."""
+
+
+@contextmanager
+def locked(path: Path) -> Generator[None]:
+    """Hold a lock that ends with the block or with the process, however that ends."""
+    lock = filelock.FileLock(path, mode=0o600, thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise Busy(f"{path.parent} is already in use: close the program that has it") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
 
 @contextmanager
 def replacing(path: Path) -> Generator[IO[bytes]]:

@@ -10,8 +10,9 @@ from enum import Enum, auto
 import trio
 
 from ...base.errors import Unavailable
+from ...base.files import Busy
 from ..client import Client
-from ..home import Home, HomeBusy, NodeInfo
+from ..home import Home, NodeInfo
 from ..running import BUSY_SECONDS, DEFAULT_API, POLL_SECONDS, run_node
 
 
@@ -34,7 +35,7 @@ def reach(home: Home, mode: Mode, listen: str | None) -> Generator[tuple[Client,
                 break
             try:
                 stack.enter_context(home.owned())
-            except HomeBusy:
+            except Busy:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(POLL_SECONDS)

@@ -26,6 +26,12 @@ class News:
         self._store = store
         self.describers: dict[str, Describe] = {}
         self.opened = self.cursor
+        # A step on a thread commits before features hear of it. They describe only what they have.
+        self._heard = int(self.opened)
+        store.engine.listeners.append(self._hear)
+
+    def _hear(self, _: object) -> None:
+        self._heard = int(self.cursor)
 
     @property
     def cursor(self) -> str:
@@ -57,6 +63,8 @@ class News:
         notices: list[Notice] = []
         with self._store.read() as snapshot:
             for arrival in islice(snapshot.timeline.arrivals(position), _STRIDE):
+                if arrival.number > self._heard:
+                    break
                 position = arrival.number
                 event = snapshot.timeline.get(arrival.id)
                 describe = event and self.describers.get(event.stream)

@@ -4,6 +4,7 @@ Writers queue up, and whoever finds no commit under way commits for all who are 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -11,6 +12,7 @@ from typing import Self
 import trio
 
 from ...base.errors import Invalid, KithError, StoreFailed, TooLarge
+from ...base.files import locked
 from ...crypto import SigningKey
 from ..database import Database
 from .audit import Damage, audit
@@ -50,12 +52,11 @@ class Queued:
 
 class Logs(LogReader):
     def __init__(self, path: Path, key: SigningKey) -> None:
-        database = Database(path, TABLES, VERSION)
-        try:
-            super().__init__(database)
-        except BaseException:
-            database.close()
-            raise
+        with ExitStack() as stack:
+            # Two processes that each kept the heads in memory would fork the log between them.
+            stack.enter_context(locked(Path(f"{path}-owner")))
+            super().__init__(stack.enter_context(closing(Database(path, TABLES, VERSION))))
+            self._resources = stack.pop_all()
         self.key = key
         self.own = key.public
         # Called after each commit with the runs that it changed or stopped.
@@ -67,7 +68,7 @@ class Logs(LogReader):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._database.close()
+        self._resources.close()
 
     def is_closed(self, log: bytes) -> bool:
         """Whether nothing more of this log is taken in."""

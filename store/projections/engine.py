@@ -114,6 +114,7 @@ class Engine:
             await self.rebuild(Job("rebuild", 0))
             with self._database.write() as txn:
                 Snapshot(txn).timeline.void_missing()
+            await self._announce(set(), purges=False)
         async with self.exclusive():
             await trio.to_thread.run_sync(self._adopt, self._database)
             await self._purge()

@@ -38,12 +38,14 @@ class Reactor:
             self._work.fire()
 
     async def run(self) -> None:
+        said = None
         while True:
             topics, self._topics = self._topics, set()
             try:
                 await self._react(topics)
             except KithError as error:
-                logger.warning("%s", error)
+                if str(error) != said:
+                    logger.warning("%s", said := str(error))
                 self._topics, self.idle = None, True
                 self._settled.fire()
                 await trio.sleep(_RETRY_SECONDS)

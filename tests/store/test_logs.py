@@ -165,6 +165,15 @@ def test_a_newer_store_is_refused_and_left_alone(tmp_path):
     assert (tmp_path / "log").read_bytes() == before
 
 
+def test_a_second_process_cannot_open_the_logs(tmp_path):
+    code = "import sys, pathlib, kithmesh.store as s; s.Logs(pathlib.Path(sys.argv[1]), None)"
+    with Logs(tmp_path / "log", new_key()):
+        other = subprocess.run(
+            [sys.executable, "-P", "-c", code, tmp_path / "log"], capture_output=True
+        )
+    assert b"already in use" in other.stderr
+
+
 def test_the_log_library_stands_alone():
     code = "import sys, kithmesh.store, kithmesh.sync; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split()
