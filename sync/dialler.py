@@ -76,6 +76,7 @@ class Dialler:
                         try:
                             await replicator.replicate(connection, dialled=True)
                         finally:
+                            target.hurry = trio.Event()
                             if trio.current_time() - began >= _HEALTHY_SECONDS:
                                 delay, target.failures = FIRST_DELAY, 0
                 except KithError as error:

@@ -1,8 +1,9 @@
 """Sending one run to one peer, and the window that all of a connection's runs share."""
 
+import logging
 from collections import deque
 
-from ..base.errors import Malformed
+from ..base.errors import Malformed, StoreFailed
 from ..store.log import Batch, LogReader, Quota, Run
 from .frames import Statement
 
@@ -12,6 +13,8 @@ WINDOW_BYTES = 16 << 20
 WINDOW_BATCHES = 256
 # A run at most this far behind is live: it goes first, and has part of the window to itself.
 LIVE_ENTRIES = 64
+
+logger = logging.getLogger("kithmesh.sync")
 
 
 class Window:
@@ -65,7 +68,7 @@ class Flow:
         self._compared = False
         self._fills = deque(stated.holdings.lacking)
         self._filled: int = logs.head(stated.run).filled
-        self._stuck = False
+        self._stuck = self._damaged = False
 
     def restate(self, stated: Statement) -> None:
         lacking, before = stated.holdings.lacking, self._stated.holdings.lacking
@@ -92,6 +95,16 @@ class Flow:
 
     def next_batch(self, in_flight: int) -> Batch | None:
         """`in_flight` is at least the bytes sent since the peer last stated its room."""
+        if not self._damaged:
+            try:
+                return self._next_batch(in_flight)
+            except StoreFailed as error:
+                # The connection's other runs go on.
+                logger.error("%s", error)
+                self._damaged = self._stuck = True
+        return None
+
+    def _next_batch(self, in_flight: int) -> Batch | None:
         head = self._logs.head(self._run)
         _, holdings, room = self._stated
         space = max(0, room.bytes - in_flight)

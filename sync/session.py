@@ -98,7 +98,8 @@ class Session:
         # A few entries of the own log announce themselves.
         if not flow or run.log != self._logs.own or not 0 < flow.backlog <= LIVE_ENTRIES:
             self._to_state[run] = None
-        if (fork := self._logs.stops.get(run.log)) and run.log not in self._told:
+        fork = self._logs.stops.get(run.log)
+        if fork and run in self._logs.heads and run.log not in self._told:
             leaf = fork.one.leaf
             if leaf is None or leaf.channel == run.channel:
                 self._told.add(run.log)

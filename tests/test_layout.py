@@ -23,4 +23,8 @@ def test_imports_point_down_only():
 def test_the_protocol_has_no_sockets_clock_or_threads():
     for name in ("session", "flow", "frames", "policy"):
         tree = ast.parse((ROOT / "sync" / f"{name}.py").read_text())
-        assert not [node for node in ast.walk(tree) if isinstance(node, ast.Await | ast.Import)]
+        nodes = list(ast.walk(tree))
+        assert not [node for node in nodes if isinstance(node, ast.Await)]
+        assert {
+            name.name for node in nodes if isinstance(node, ast.Import) for name in node.names
+        } <= {"logging"}

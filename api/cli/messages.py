@@ -242,8 +242,12 @@ def erase(kith: Kith, id: Id) -> None:
     """
     with kith.client(Mode.DIAL) as client:
         message = client.messages.erase(id)
-        told = all(peer.synced for peer in flush(client, message.to).peers)
-    rest = "the peer has been told" if told else "the peer will be told at the next sync"
+        synced = all(peer.synced for peer in flush(client, message.to).peers)
+        # A stranger's erasure may be past what the peer takes.
+        told = synced and (
+            message.to == message.author or client.contacts.get(message.to).state == "accepted"
+        )
+    rest = "the peer has been told" if told else "the peer's copy goes once that reaches them"
     kith.answer(message, f"{message.id[:8]} is erased here, and {rest}.")
 
 

@@ -23,7 +23,7 @@ from .events import Card, Trust
 
 # Per run. A stranger's direct run spends two entries on its key and its hello.
 STRANGER_QUOTA = Quota(entries=12, bytes=16 << 10)
-CONTACT_QUOTA = Quota(entries=1 << 32, bytes=16 << 30)
+CONTACT_QUOTA = Quota(entries=1 << 26, bytes=16 << 30)
 MAX_STRANGER_LOGS = 100
 LOGS_PER_STRANGER = 2
 LOGS_PER_CONTACT = 32
@@ -111,13 +111,14 @@ class Access(Policy):
         return own < LOGS_PER_STRANGER and taken < places
 
     def shares(self, peer: Peer, run: Run) -> bool:
-        owner, people = Credential.of(peer).owner, self._contacts.people
-        if owner == self._me or run.log in people.authors:
-            return self._is_for(owner, run)
-        # A log that is new here starts with its certificate, in its owner's public channel.
+        owner = Credential.of(peer).owner
+        # A log that is new here starts in its owner's public channel. There, every log gets the
+        # same answer, which would otherwise tell whether a third person's is held.
         if self._is_direct(peer):
-            return run.channel in (Channel.public(owner).id, Channel.public(self._me).id)
-        return run == (peer.device, Channel.public(owner).id)
+            may_be_new = run.channel in (Channel.public(owner).id, Channel.public(self._me).id)
+        else:
+            may_be_new = run == (peer.device, Channel.public(owner).id)
+        return may_be_new or self._is_for(owner, run)
 
     def _is_for(self, owner: str, run: Run) -> bool:
         author = self._contacts.people.authors.get(run.log)
@@ -153,8 +154,10 @@ class Access(Policy):
 
     def vet(self, peer: Peer, batch: Batch) -> None:
         run, span = batch.run, batch.span
-        is_known = run.log in self._contacts.people.authors or run.log in self._arriving
-        if is_known or Credential.of(peer).owner == self._me:
+        arriving = self._arriving.get(run.log)
+        if self._is_for(Credential.of(peer).owner, run) or (
+            arriving and run.channel == Channel.public(arriving).id
+        ):
             return
         # Whatever could still fail at the commit is refused here, before a place is taken.
         quota, certificate = self.quota(peer, run), certificate_in(run, span.entries()[0])

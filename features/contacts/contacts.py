@@ -9,7 +9,7 @@ import trio
 from ...base.errors import Invalid
 from ...crypto import Invite, Link, from_did, to_did
 from ...crypto.links import TICKET_BYTES, unquoted
-from ...store import Event, Post, Snapshot, Store, Topic
+from ...store import Channel, Event, Post, Snapshot, Store, Topic
 from ...store.channels import CERTIFICATES, Arrival
 from ..identity import Identity, name_of
 from ..news import News
@@ -56,7 +56,8 @@ class Contacts:
         return self._people
 
     def _changed(self, topics: set[Topic]) -> None:
-        if any(topic.stream in (CONTACTS, CERTIFICATES) for topic in topics):
+        book = Topic(Channel.own(self._me).id, CONTACTS)
+        if book in topics or any(topic.stream == CERTIFICATES for topic in topics):
             self._people = None
             for listener in self.listeners:
                 listener()
@@ -193,7 +194,11 @@ class Contacts:
     def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
         people = self.people
         if event.stream == CONTACTS:
-            peer = event.body["address"] if event.type == "contact" else None
+            peer = (
+                event.body["address"]
+                if (event.type, event.author) == ("contact", self._me)
+                else None
+            )
         else:
             peer = people.by_channel.get(event.channel)
         if peer is None or people.trust(peer) is Trust.BLOCKED:

@@ -7,14 +7,19 @@ cursor therefore sees it once, and misses none.
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from ...store import Event, Kind, Snapshot
+from ...store import Channel, Event, Kind, Snapshot, Topic
+from ...store.channels import Newcomer
 from ...store.database import Table, u64
 from ..contacts import CONTACTS, Trust, trust_in
 from .conversations import QUIET, STREAM
 
 
+def _carries_messages(topic: Topic) -> bool:
+    return topic.stream == STREAM and topic.channel[0] in (Kind.DIRECT, Kind.SELF)
+
+
 def is_message(event: Event) -> bool:
-    return event.stream == STREAM and event.channel[0] in (Kind.DIRECT, Kind.SELF)
+    return _carries_messages(event.topic)
 
 
 class Inbox:
@@ -25,24 +30,23 @@ class Inbox:
     def _held(self, author: str) -> Table:
         return self._snapshot.records("requests").under(author.encode())
 
-    def record(self, arrived: Sequence[tuple[int, Event]]) -> None:
+    def record(self, arrived: Sequence[Newcomer]) -> None:
         @cache
         def is_direct(peer: str) -> bool:
             return trust_in(self._snapshot, self._me, peer) is Trust.DIRECT
 
-        accepted: list[str] = []
-        for _, event in arrived:
-            if (
-                event.stream == CONTACTS
-                and event.type == "contact"
-                and event.channel[0] == Kind.SELF
-            ):
-                accepted += filter(is_direct, [event.body["address"]])
-        for number, event in arrived:
-            if is_message(event) and event.author != self._me and event.type not in QUIET:
+        book, timeline = Topic(Channel.own(self._me).id, CONTACTS), self._snapshot.timeline
+        changes = (
+            timeline.get(new.id) for new in arrived if (new.topic, new.type) == (book, "contact")
+        )
+        accepted = [
+            peer for change in changes if change and is_direct(peer := change.body["address"])
+        ]
+        for number, id, topic, author, type in arrived:
+            if _carries_messages(topic) and author != self._me and type not in QUIET:
                 # Behind any that wait, so that a peer's messages keep their order.
-                waits = event.author in accepted or not is_direct(event.author)
-                (self._held(event.author) if waits else self._received).put(u64(number), event.id)
+                waits = author in accepted or not is_direct(author)
+                (self._held(author) if waits else self._received).put(u64(number), id)
         for peer in accepted:
             held = self._held(peer)
             for key, id in list(held.scan()):
@@ -50,8 +54,14 @@ class Inbox:
                 self._received.put(u64(renewed), id)
                 held.delete(key)
 
-    def has(self, number: int) -> bool:
+    def shows(self, number: int, event: Event) -> bool:
+        """Whether this is the arrival under which a message, sent or received, is listed."""
+        if event.author == self._me:
+            return number == self._snapshot.timeline.first_arrival(event.id)
         return self._received.get(u64(number)) is not None
+
+    def holds(self, number: int, event: Event) -> bool:
+        return self._held(event.author).get(u64(number)) is not None
 
     def received(self, after: int | None, *, reverse: bool = False) -> Iterator[tuple[int, Event]]:
         rows = self._received.after(None if after is None else u64(after), reverse=reverse)

@@ -145,8 +145,10 @@ class Messages(Reads):
         if event.erased or event.type == PRESENCE:
             kind = "erased" if event.erased else PRESENCE
             return (kind, message) if trust is Trust.DIRECT else None
-        if ours or Inbox(snapshot, self._me).has(arrival.number):
+        inbox = Inbox(snapshot, self._me)
+        if inbox.shows(arrival.number, event):
             return "sent" if ours else "message", message
-        if awaits_decision(snapshot, self._me, self._store.logs.own, event.author):
+        undecided = awaits_decision(snapshot, self._me, self._store.logs.own, event.author)
+        if undecided or not inbox.holds(arrival.number, event):
             return None
         return "request", self._request(snapshot, event.author, [event])

@@ -136,7 +136,7 @@ class Reads:
             for number, id, _ in snapshot.timeline.arrivals(start, reverse=True):
                 event = snapshot.timeline.get(id)
                 shown = event and is_message(event) and not event.erased and event.type not in QUIET
-                if event and shown and (event.author == self._me or inbox.has(number)):
+                if event and shown and inbox.shows(number, event):
                     yield str(number), event
 
         with self._store.read() as snapshot:

@@ -62,7 +62,8 @@ class Bundles:
                 new += await self._take(bundle.sender, batch)
                 job.done = file.tell()
             await store.settle()
-        self._network.meet([bundle.sender])
+        if new:  # or it may be older than what is known
+            self._network.meet([bundle.sender])
         return Imported(address=owner, entries=sum(a.entries for a in amounts.values()), new=new)
 
     def _admit(self, bundle: Bundle, amounts: dict[Run, Quota]) -> str:

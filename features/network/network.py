@@ -70,9 +70,6 @@ class Network:
         heard = {p.device: Credential.of(p).endpoints for p in peers if p.device in authors}
         if self._endpoints.learn(heard):
             self._aim()
-        for device in heard:
-            # Ends a long wait, which the next outage would otherwise inherit.
-            self.dialler.hurry(device)
 
     def _aim(self) -> None:
         people = self._contacts.people

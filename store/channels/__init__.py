@@ -1,19 +1,19 @@
 """Certificates, keys and membership: what turns entries into valid events, and back."""
 
-from .admission import RESERVED, Admission, Cursor, certificate_in, cursors
+from .admission import RESERVED, Admission, Cursor, certificate_in, cursors, work_of
 from .composition import Composition, Erasure, Post
 from .directory import CERTIFICATES, Directory
 from .envelope import MAX_BODY, Event, check_body
 from .ids import Channel, Kind, Topic
 from .keyring import KEYS, Keyring
-from .timeline import Arrival, Timeline
+from .timeline import Arrival, Newcomer, Timeline
 
 # What can be made again from the logs, and what cannot.
 DERIVED_TABLES = (
-    *("authors", "devices", "keys", "holders", "current", "events", "spares", "nonces"),
+    *("authors", "devices", "keys", "holders", "current", "events", "spares"),
     *("cursors", "clocks", "erased", "purge", "waiting", "needs", "skipped"),
 )
-LOCAL_TABLES = ("names", "ids", "arrivals")
+LOCAL_TABLES = ("names", "ids", "arrivals", "nonces")
 
 __all__ = [
     "CERTIFICATES",
@@ -32,10 +32,12 @@ __all__ = [
     "Event",
     "Keyring",
     "Kind",
+    "Newcomer",
     "Post",
     "Timeline",
     "Topic",
     "certificate_in",
     "check_body",
     "cursors",
+    "work_of",
 ]

@@ -43,6 +43,11 @@ def cursors(txn: Txn) -> dict[Run, Cursor]:
     return {Run.from_key(key): Cursor(*_CURSOR.unpack(row)) for key, row in txn["cursors"].scan()}
 
 
+def work_of(data: bytes) -> int:
+    """A small entry is one unit of work, and each kilobyte is another."""
+    return 1 + (len(data) >> 10)
+
+
 class _Early(Exception):
     """The entry waits for the need in its argument."""
 
@@ -71,17 +76,18 @@ class Admission:
         self.certified: set[bytes] = set()
 
     def advance(self, run: Run, cursor: Cursor, head: Head, most: int) -> Cursor | None:
-        """Admit up to `most` more entries. None while the log's certificate has not come."""
+        """Admit about `most` work's worth. None while the log's certificate has not come."""
         author = self._directory.author(run.log) or self._certify(run)
         if author is None:
             return None
-        seq, stop = cursor.next, min(head.count, cursor.next + most)
-        self._spend(stop - seq)
-        while seq < stop:
-            entries = self._logs.read(run, seq, stop - seq, _READ_BYTES)
+        seq = cursor.next
+        while seq < head.count and most > 0:
+            entries = self._logs.read(run, seq, min(head.count - seq, most), _READ_BYTES)
+            work = sum(work_of(entry.payload or b"") for entry in entries)
+            self._spend(work)
             for entry in entries:
                 self._admit(run, author, entry)
-            seq += len(entries)
+            seq, most = seq + len(entries), most - work
         if head.filled != cursor.filled:
             self._released += self._waiting.release(waiting.for_payload(run))
         held = u64(self._entries_in(run.channel))
@@ -109,10 +115,11 @@ class Admission:
 
     def _retry(self) -> None:
         while self._released:
-            self._spend(1)
             run, seq = self._released.popleft()
             if author := self._directory.author(run.log):
-                self._admit(run, author, self._logs.read(run, seq, 1)[0])
+                (entry,) = self._logs.read(run, seq, 1)
+                self._spend(work_of(entry.payload or b""))
+                self._admit(run, author, entry)
 
     def _admit(self, run: Run, author: str, entry: Entry) -> None:
         if not entry.position:
@@ -176,7 +183,11 @@ class Admission:
             self._nonces.put(nonce, event.id)
         if event.clock > self._highest.get(event.channel, 0):
             self._highest[event.channel] = event.clock
-        self._timeline.add(event)
+        if displaced := self._timeline.add(event):
+            # The erasure that follows a tombstone may be held up, as by a quota.
+            for copy in self._timeline.copies(displaced)[1:]:
+                if not copy.erased:
+                    self._erase(Run(copy.log, copy.channel), copy.seq, copy.author)
 
     def _erase(self, run: Run, seq: int, author: str) -> None:
         """The mark is for an entry yet to come; the rest undoes one that has."""

@@ -35,6 +35,16 @@ class Arrival(NamedTuple):
     gone: bool  # the event was erased or became void, as against having come
 
 
+class Newcomer(NamedTuple):
+    """An event that was never here before. Without its content, since a step may admit many."""
+
+    number: int
+    id: bytes
+    topic: Topic
+    author: str
+    type: str
+
+
 class Names:
     """Short numbers for long names, to keep keys small."""
 
@@ -93,9 +103,11 @@ class Timeline:
         self._events, self._spares, self._ids = txn["events"], txn["spares"], txn["ids"]
         self._arrivals = txn["arrivals"]
         self._last: int | None = None
-        # What this transaction did: the earliest place changed in each topic, and what was new.
+        # What this transaction did: the earliest place changed in each topic, what was new, and
+        # the ids whose place another of their copies changed.
         self.changed: dict[Topic, bytes] = {}
-        self.arrived: list[tuple[int, Event]] = []
+        self.arrived: list[Newcomer] = []
+        self.moved: list[bytes] = []
 
     def get(self, id: bytes) -> Event | None:
         if (known := self._ids.get(id)) is None:
@@ -150,16 +162,25 @@ class Timeline:
         self._arrivals.delete(u64(number))
         return renewed
 
-    def add(self, event: Event) -> None:
+    def announce_moves(self) -> None:
+        """For indexes that keep places. Such an arrival is not the id's first."""
+        for id in self.moved:
+            self._arrive(id)
+
+    def add(self, event: Event) -> Event | None:
+        """Returns a copy that a tombstone has displaced, whose payload is now to be erased."""
         known = self._ids.get(event.id)
         standing = self.get(event.id) if known else None
-        if standing:
-            event, spare = sorted((standing, event), key=_rank)
-            self._spares.put(spare.id + spare.log + u64(spare.seq), _row(spare))
-            if event is standing:
-                return
+        if standing is None:
+            return self._place(event, known)
+        best, spare = sorted((standing, event), key=_rank)
+        self._spares.put(spare.id + spare.log + u64(spare.seq), _row(spare))
+        if best is event:
             self._lift(standing)
-        self._place(event, known)
+            self._place(event, known)
+            if not event.erased:
+                self.moved.append(event.id)
+        return spare if best.erased and not spare.erased else None
 
     def remove(self, id: bytes, log: bytes, seq: int) -> None:
         """Take back what one entry added, if it added anything."""
@@ -172,6 +193,7 @@ class Timeline:
         if spare := min(self.copies(standing)[1:], key=_rank, default=None):
             self._spares.delete(id + spare.log + u64(spare.seq))
             self._place(spare, known)
+            self.moved.append(id)
         else:
             self._void(id, known)
 
@@ -201,7 +223,7 @@ class Timeline:
         state = _Announced.ERASED if event.erased else _Announced.LIVE
         if known is None:
             first = self._arrive(event.id, gone=event.erased)
-            self.arrived.append((first, event))
+            self.arrived.append(Newcomer(first, event.id, event.topic, event.author, event.type))
         else:
             first, before, _, _ = _KNOWN.unpack(known)
             if before == _Announced.ERASED:

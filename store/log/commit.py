@@ -134,12 +134,11 @@ class Commit:
             level, index = disagreement.args
             return self._convict(verified, (level, index, None), (level, index, None))
         known, new = span.split(head.count - span.first)
-        if known.length:
-            held = self._packs(run).read(known.first, known.length)
-            if not verified.positions.startswith(held.positions()):
-                pairs = zip(held.entries(), known.entries(), strict=True)
-                moved = next(pair for pair in pairs if pair[0].position != pair[1].position)
-                return self._convict(verified, *(_leaf_claim(run, entry) for entry in moved))
+        packs = self._packs(run)
+        if not verified.positions.startswith(packs.positions(known.first, known.length)):
+            pairs = ((packs.entry(entry.seq), entry) for entry in known.entries())
+            moved = next(pair for pair in pairs if pair[0].position != pair[1].position)
+            return self._convict(verified, *(_leaf_claim(run, entry) for entry in moved))
         if own:
             # Rule 7: what no peer can be trusted to give back whole must never be signed again.
             if batch.checkpoint.size > self._latest.size:
@@ -164,7 +163,7 @@ class Commit:
         ):
             raise OverQuota("a batch is past its sender's quota")
 
-        self._packs(run).replace(fills)
+        packs.replace(fills)
         for seq in fills:
             lacking.delete(u64(seq))
         for index, _ in absent:
@@ -211,10 +210,10 @@ class Commit:
         wanted = sorted(set(seqs))
         if not all(head.first <= seq < head.count for seq in wanted):
             raise Conflict("an entry that is not held cannot be erased")
-        entries = [packs.read(seq, 1).entries()[0] for seq in wanted]
+        entries = [packs.entry(seq).without_payload() for seq in wanted]
         if not all(entry.erasable for entry in entries):
             raise Forbidden("that entry was appended as permanent, and cannot be erased")
-        packs.replace({e.seq: e.without_payload() for e in entries if e.payload is not None})
+        packs.replace({entry.seq: entry for entry in entries})
         settled = sum(self._lacking(run).delete(u64(seq)) for seq in wanted)
         if settled:
             self.changed[run] = replace(head, lacking=head.lacking - settled)

@@ -4,7 +4,7 @@ A small commit adds one small tail row, which dirties a single page. Once the ta
 pack it is rewritten as one, so a run costs the same on disk however it was appended.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 
 from ... import ext
@@ -76,6 +76,16 @@ class Packs:
             raise ValueError(f"entry {first} is missing or malformed")
         return Span(first, count, parts[0].start, b"".join(part.records for part in parts))
 
+    def positions(self, first: int, count: int) -> bytes:
+        """Like those of `read`, with only a row's payloads in memory at a time."""
+        found = bytearray()
+        while (done := len(found) // 8) < count:
+            found += self.read(first + done, count - done, PACK_BYTES).positions()
+        return bytes(found)
+
+    def entry(self, seq: int) -> ext.Entry:
+        return self.read(seq, 1).entries()[0]
+
     def replace(self, entries: Mapping[int, ext.Entry]) -> None:
         """Swap entries for the same ones with or without their payloads, a row at a time."""
         done = 0
@@ -89,7 +99,4 @@ class Packs:
     def seek(self, head: Head, position: int) -> int:
         """The sequence number of the first entry at or after a position of the log."""
         seqs = range(head.first, head.count)
-        before = bisect_right(
-            seqs, position - 1, key=lambda s: self.read(s, 1).entries()[0].position
-        )
-        return head.first + before
+        return head.first + bisect_left(seqs, position, key=lambda seq: self.entry(seq).position)

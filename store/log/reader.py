@@ -122,7 +122,7 @@ class LogReader:
         with self._read() as txn:
             packs = Packs(txn["packs"].under(run.key))
             nodes = ext.Nodes(run.log, txn["tiles"].get)
-            before = packs.read(first - 1, 1).entries() if first else []
+            before = [packs.entry(first - 1)] if first else []
             anchor = ext.pack_entries([entry.without_payload() for entry in before], 0)
             body = packs.read(first, most, BATCH_BYTES) if most else Span(first, 0, 0, b"")
             while True:

@@ -17,14 +17,14 @@ from ...base.errors import StoreFailed
 from ...base.progress import Job
 from ...base.signal import Signal
 from ...crypto import Device
-from ..channels import Admission, Cursor, Event, Topic, cursors
+from ..channels import Admission, Cursor, Newcomer, Topic, cursors
 from ..database import Database, u64
 from ..log import Head, Logs, Run
 from .fold import fold
 from .projection import Projection
 from .snapshot import KEPT_BY_REBUILD, Snapshot
 
-STEP_ENTRIES = 10_000
+STEP_WORK = 10_000
 # Up to this much work stays on the event loop; a step that finds more starts again on a thread.
 _INLINE_WORK = 512
 _PURGE_ENTRIES = 2000
@@ -33,7 +33,7 @@ _RETRY_SECONDS = 5
 logger = logging.getLogger("kithmesh.store")
 
 # Sees each event once, with its arrival number, and may write to its records. Runs on any thread.
-Recorder = Callable[[Snapshot, Sequence[tuple[int, Event]]], None]
+Recorder = Callable[[Snapshot, Sequence[Newcomer]], None]
 
 
 class _TooMuch(Exception):
@@ -49,6 +49,7 @@ class _Step:
     cursors: dict[Run, Cursor | None] = field(default_factory=dict[Run, Cursor | None])
     topics: set[Topic] = field(default_factory=set[Topic])
     certified: set[bytes] = field(default_factory=set[bytes])
+    arrived: list[Newcomer] = field(default_factory=list[Newcomer])
     purges: bool = False
 
     def spend(self, work: int) -> None:
@@ -66,7 +67,7 @@ class Engine:
         self.stepped = Signal()
         self._lock = trio.Lock()
         self._logs, self._database, self._device = logs, database, device
-        self._stride = STEP_ENTRIES
+        self._stride = STEP_WORK
         self._work = Signal()
         with database.read() as txn:
             self._cursors = cursors(txn)
@@ -178,7 +179,7 @@ class Engine:
             )
 
         # Replaying costs no more than admitting if each step admits as much as the last replayed.
-        self._stride = max(STEP_ENTRIES, step.undone)
+        self._stride = max(STEP_WORK, step.undone)
         for run, cursor in step.cursors.items():
             if cursor:
                 self._cursors[run] = cursor
@@ -188,25 +189,30 @@ class Engine:
         return step
 
     def _take(self, database: Database, heads: dict[Run, Head], limit: float) -> _Step:
-        step, left = _Step(limit), self._stride
+        step = _Step(limit)
         with database.write() as txn:
             snapshot = Snapshot(txn)
             timeline = snapshot.timeline
             admission = Admission(txn, timeline, self._logs, self._device, step.spend)
             for run, head in heads.items():
-                if left > 0:
+                if (left := self._stride - step.work) > 0:
                     before = self._cursors.get(run, Cursor())
-                    after = step.cursors[run] = _admit(admission, run, before, head, left)
-                    left -= after.next - before.next if after else 0
+                    step.cursors[run] = _admit(admission, run, before, head, left)
             for (channel, stream), since in timeline.changed.items():
                 for projection in self.projections:
                     if projection.stream == stream and channel[0] in projection.kinds:
                         step.undone += fold(snapshot, projection, channel, since, step.spend)
-            for recorder in self.recorders:
-                recorder(snapshot, timeline.arrived)
+            step.arrived = timeline.arrived
+            if database is self._database:
+                timeline.announce_moves()
+                self._record(snapshot, step.arrived)
             step.topics = {*timeline.changed, *admission.notices}
             step.certified, step.purges = admission.certified, txn.count("purge") > 0
         return step
+
+    def _record(self, snapshot: Snapshot, arrived: Sequence[Newcomer]) -> None:
+        for recorder in self.recorders:
+            recorder(snapshot, arrived)
 
     async def _purge(self) -> None:
         """Drop erased payloads from the logs, now that the views no longer need to read them."""
@@ -217,7 +223,11 @@ class Engine:
             if not keys:
                 return
             for run, group in groupby(keys, Run.from_key):
-                await self._logs.erase(run, [int.from_bytes(key[-8:]) for key in group])
+                seqs = (int.from_bytes(key[-8:]) for key in group)
+                # Logs put back from an older copy may no longer hold them.
+                await self._logs.erase(
+                    run, [seq for seq in seqs if seq < self._logs.head(run).count]
+                )
             await database.run(partial(_forget_purged, database, keys), small=True)
 
     async def rebuild(self, job: Job) -> None:
@@ -232,10 +242,16 @@ class Engine:
                     self._note(goals)
                     job.total = self.lag
                     topics: set[Topic] = set()
+                    arrived: list[Newcomer] = []
                     while self._short_of(goals):
                         # Erasures wait for the new file: the old one still reads their payloads.
-                        topics |= (await self._advance(fresh)).topics
+                        step = await self._advance(fresh)
+                        topics |= step.topics
+                        arrived += step.arrived
                         job.done = max(0, job.total - self.lag)
+                    # Recorders decide for good, so they never see views that are half made.
+                    with fresh.write() as txn:
+                        self._record(Snapshot(txn), arrived)
             except BaseException:
                 self._cursors = before
                 raise

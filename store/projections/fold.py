@@ -11,7 +11,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from ...base import cbor
-from ..channels import Topic
+from ..channels import Topic, work_of
 from ..database import Table
 from .projection import Projection, View
 from .snapshot import Snapshot, view_name
@@ -54,7 +54,7 @@ def fold(
 
     position = last[0] if last else None
     while events := list(islice(timeline.scan(topic, position), STRETCH)):
-        spend(len(events))
+        spend(sum(work_of(event.content) for event in events))
         view = View(rows, timeline)
         for event in events:
             try:

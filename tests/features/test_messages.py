@@ -2,8 +2,10 @@ from functools import partial
 
 import pytest
 import trio
+import trio.testing
 
 from kithmesh.api import Conflict, Forbidden, Invalid, NotFound, Outgoing, TooLarge
+from kithmesh.base.progress import Job
 from kithmesh.features import pages
 
 from ..helpers import files_holding, until
@@ -246,3 +248,25 @@ async def test_presence_reaches_direct_contacts_present_and_future(mesh):
     assert seen(stranger) == [(True, None, [])]
     await mesh.stop(alice)
     await until(lambda: seen(bob) == [(False, "away", ["translate"])])
+
+
+async def test_a_message_that_a_rebuild_is_first_to_see_reaches_the_inbox(pair, monkeypatch):
+    """With tiny steps it is admitted before the rebuild has learned who the contacts are."""
+    alice, bob = pair
+    await alice.messages.send_batch([Outgoing(to="self", type="t", body=1)] * 50)
+    monkeypatch.setattr(alice.store.engine, "_stride", 2)
+    monkeypatch.setattr("kithmesh.store.projections.engine.STEP_WORK", 2)
+    async with trio.open_nursery() as nursery, alice.store.engine.exclusive():
+        nursery.start_soon(alice.store.engine.rebuild, Job("rebuild", 0))
+        await trio.testing.wait_all_tasks_blocked()
+        await chat(bob, "alice", "meanwhile")
+        await until(lambda: alice.status().lag)
+    assert texts(await alice.messages.inbox()) == ["meanwhile"]
+
+
+async def test_an_erased_messages_key_stays_used_after_a_rebuild(pair):
+    alice, _ = pair
+    await alice.messages.erase((await chat(alice, "bob", "one", idempotency_key="k")).id)
+    await alice.logs.rebuild()
+    with pytest.raises(Conflict):
+        await chat(alice, "bob", "another", idempotency_key="k")

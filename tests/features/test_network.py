@@ -2,8 +2,9 @@ import shutil
 from io import BytesIO
 
 import pytest
+import trio
 
-from kithmesh.api import Conflict, Invalid
+from kithmesh.api import Conflict, Forbidden, Invalid
 from kithmesh.store.log import Fork
 from kithmesh.sync import Endpoint, bind
 
@@ -139,3 +140,18 @@ async def test_a_home_that_lost_its_log_or_its_key_never_signs_the_old_log_again
     await until(lambda: texts(alice.messages.conversation("bob")) == ["before"])
     assert texts(await alice.messages.search("before")) == ["before"]
     assert bob.status().forked == []
+
+
+async def test_connections_that_end_right_after_the_hello_back_off(mesh, monkeypatch):
+    alice, bob = await mesh.friends("alice", "bob")
+
+    def refuse(*_):
+        times.append(trio.current_time())
+        raise Forbidden("no")
+
+    times = []
+    alice.network.dialler.aim({})
+    monkeypatch.setattr(alice.network.replicator.policy, "vet", refuse)
+    await chat(bob, "alice", "refused again and again")
+    await until(lambda: len(times) >= 5)
+    assert times[4] - times[3] >= 1

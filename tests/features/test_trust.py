@@ -5,7 +5,7 @@ import pytest
 from kithmesh.api import Forbidden, Outgoing
 from kithmesh.crypto import Owner
 from kithmesh.features.contacts import Credential, access
-from kithmesh.store import Channel, Draft
+from kithmesh.store import Channel, Draft, Post, Run
 from kithmesh.sync import Dialler, Replicator, Share
 
 from ..helpers import until
@@ -183,3 +183,42 @@ async def test_a_log_without_a_certificate_takes_no_place(mesh, nursery, create)
     _, target = call(nursery, alice, logs, Showing(alice, [public], device.certificate))
     await until(lambda: "certificate" in (target.error or ""))
     assert len(alice.logs.list().items) == 1
+
+
+async def test_a_peers_events_in_the_nodes_own_streams_are_not_news(mesh):
+    alice = await mesh.start("alice")
+    bob = await stranger_to(mesh, alice, "bob")
+    channel = Channel.between(alice.address, bob.address)
+    bodies = (5, {"address": Owner.generate().address, "device": "x"})
+    kinds = [("kith.contacts", "contact"), ("kith.forks", "fork"), ("kith.marks", "read")]
+    await bob.store.write(*(Post(channel, *kind, body) for kind in kinds for body in bodies))
+    await chat(bob, "host", "the end")
+    async for notice in alice.news.follow("0"):
+        assert (notice.kind, notice.data["contact"]["address"]) == ("request", bob.address)
+        if notice.data.get("messages"):
+            break
+
+
+async def test_a_contact_cannot_find_out_whose_logs_are_held(mesh):
+    """Rule 4."""
+    alice, bob, carol = await mesh.friends("alice", "bob", "carol")
+    peer = alice.network.replicator.session(bob.store.logs.own).peer
+    policy = alice.network.replicator.policy
+    for owner in (alice, bob, carol):
+        for channel in (
+            Channel.public(owner.address),
+            Channel.between(alice.address, owner.address),
+        ):
+            runs = [Run(log, channel.id) for log in (carol.store.logs.own, bytes(32))]
+            assert len({(policy.shares(peer, run), policy.quota(peer, run)) for run in runs}) == 1
+
+
+async def test_an_erasure_cut_off_by_the_limit_still_drops_the_payload(mesh):
+    alice = await mesh.start("alice")
+    bob = await stranger_to(mesh, alice, "bob")
+    sent = [await chat(bob, "host", str(n)) for n in range(9)]
+    await until(lambda: len(waiting(alice).get(bob.address, ())) == 9)
+    await bob.messages.erase(sent[0].id)
+    await until(
+        lambda: sum(e.payload is None for _, e in alice.store.logs.scan(bob.store.logs.own)) == 1
+    )

@@ -240,7 +240,7 @@ async def test_nobody_erases_or_replaces_anothers_event_or_a_key(pair):
         (e.author, e.body) for e in events(alice, channel) if e.id == target.id
     ]
     assert "second" in bodies(alice, channel)
-    assert all(entry.payload for _, entry in alice.logs.scan(bob.logs.own))
+    assert all(entry.payload for _, entry in alice.logs.scan(bob.logs.own) if not entry.erasable)
 
 
 async def test_an_erasure_without_a_tombstone_voids_even_an_entry_yet_to_come(pair):

@@ -1,14 +1,16 @@
 import hashlib
 import random
+import threading
 
 import pytest
 import trio
 
 from kithmesh.base.errors import StoreFailed
 from kithmesh.crypto import Owner
-from kithmesh.store import Channel, Erasure, Kind, Post, Projection
+from kithmesh.store import Channel, Erasure, Kind, Post, Projection, Run
 from kithmesh.store.projections import engine, fold
 
+from ..helpers import copy
 from .test_channels import between, bodies, events, say, share
 
 
@@ -102,7 +104,7 @@ async def test_a_late_event_costs_as_much_as_it_is_late(pair):
 
 
 async def test_catching_up_on_an_older_history_replays_a_bounded_multiple(pair, monkeypatch):
-    monkeypatch.setattr(engine, "STEP_ENTRIES", 100)
+    monkeypatch.setattr(engine, "STEP_WORK", 100)
     alice, bob, channel = pair
     await bob.write(*notes(channel, 4000))
     await alice.write(*notes(channel, 4000))
@@ -191,3 +193,17 @@ async def test_an_interrupted_rebuild_leaves_the_old_views(pair):
     assert len(events(alice, channel)) == 601
     assert view_of(alice, channel) == from_nothing(alice, channel)
     assert not list(alice.directory.glob("*.new*"))
+
+
+async def test_a_step_is_bounded_in_bytes_and_large_ones_leave_the_event_loop(pair):
+    alice, bob, channel = pair
+    steps = []
+    bob.engine.recorders.append(
+        lambda _, arrived: steps.append((len(arrived), threading.get_ident()))
+    )
+    await alice.write(*[Post(channel, "", "note", "x" * 1_000_000)] * 30)
+    async with bob.engine.exclusive():
+        await copy(alice.logs, bob.logs, Run(alice.logs.own, channel.id))
+    await bob.settle()
+    assert sum(count for count, _ in steps) == 30
+    assert all(count <= 12 and thread != threading.get_ident() for count, thread in steps if count)

@@ -220,3 +220,12 @@ def test_any_bytes_are_a_frame_or_the_peers_fault(kind, body):
 
 def test_optional_frames_of_later_releases_are_passed_over():
     assert frames.decode(b"\x80anything") == Ping()
+
+
+async def test_a_damaged_run_does_not_hold_up_the_others(create):
+    alice, bob = create(), create()
+    await alice.append(Draft(A, [b"lost"]), Draft(B, [b"fine"]))
+    with alice._database.write() as txn:
+        txn["packs"].under(own(alice).key).clear()
+    await Wire(alice, bob, channels=(A, B)).pump()
+    assert list(bob.heads) == [own(alice, B)]
