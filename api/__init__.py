@@ -1,39 +1,14 @@
 """The ways in from Python: `open_node` on trio, and the blocking `Client` over HTTP."""
 
-from ..base.errors import (
-    Conflict,
-    Forbidden,
-    Invalid,
-    KithError,
-    NotFound,
-    StoreFailed,
-    TooLarge,
-    Unavailable,
-)
-from ..features.contacts import Contact, Trust
-from ..features.messages import Message, Outgoing
-from ..features.news import Notice
-from ..features.pages import Page
-from .client import Client
-from .node import Node
-from .running import open_node
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Client",
-    "Conflict",
-    "Contact",
-    "Forbidden",
-    "Invalid",
-    "KithError",
-    "Message",
-    "Node",
-    "NotFound",
-    "Notice",
-    "Outgoing",
-    "Page",
-    "StoreFailed",
-    "TooLarge",
-    "Trust",
-    "Unavailable",
-    "open_node",
-]
+if TYPE_CHECKING:
+    from ._names import *  # noqa: F403
+
+
+def __getattr__(name: str) -> object:
+    # On first use, so that `kith` takes charge of Ctrl-C before the slow imports.
+    if name[0].isupper() or name in ("open_node", "__all__"):
+        return getattr(import_module("._names", __name__), name)
+    raise AttributeError(name)

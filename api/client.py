@@ -12,7 +12,6 @@ from ..features.logs import Audit, LogInfo, Proof, RawEntry, Rebuilt
 from ..features.messages import (
     Conversation,
     Message,
-    Order,
     Outgoing,
     Request,
     Sent,
@@ -21,7 +20,7 @@ from ..features.messages import (
 )
 from ..features.network import Imported
 from ..features.news import Notice
-from ..features.pages import Page
+from ..features.pages import Order, Page
 from ..features.presence import Availability, Present
 from ..store.channels import check_body
 from .home import Home

@@ -52,10 +52,19 @@ class Home:
         self.path = Path(chosen).expanduser().absolute()
         self._phrase, self._device = self.path / "owner.key", self.path / "device.key"
         self._settings, self._node = self.path / "settings.json", self.path / "node.json"
+        self._unannounced = self.path / "new"
 
     @property
     def exists(self) -> bool:
         return self._device.exists()
+
+    def take_news_of_identity(self) -> bool:
+        """True once, after an identity was made: its owner is yet to be told."""
+        try:
+            self._unannounced.unlink()
+        except FileNotFoundError:
+            return False
+        return True
 
     @contextmanager
     def owned(self) -> Generator[None]:
@@ -96,6 +105,7 @@ class Home:
         if not self.exists:
             if not self._phrase.exists():
                 write_private(self._phrase, Owner.generate().phrase + "\n")
+                self._unannounced.touch(mode=0o600)
             return self.replace_device(None)
         advice = "remove it, and the node goes on under a new device key"
         check_version(

@@ -31,6 +31,7 @@ class Status(Value):
     skipped: int  # entries that can never be used
     forked: list[str]
     retired: bool  # this device's key can sign no more: restart the node
+    requests_full: bool  # strangers are being turned away
     jobs: list[Progress]
     cursor: str  # where the event stream stands
     opened_cursor: str  # where it stood when the node started
@@ -48,7 +49,7 @@ class Node:
         self.contacts = Contacts(store, self.identity, self.news)
         self.messages = Messages(store, self.contacts, self.news)
         self.logs = RawLogs(store, self.contacts, self.news)
-        access = Access(store, self.identity, self.contacts)
+        self._access = access = Access(store, self.identity, self.contacts)
         self.network = Network(store, self.contacts, access)
         self.bundles = Bundles(store, self.contacts, access, self.network)
         self.presence = Presence(store, self.contacts, self.network.online)
@@ -67,6 +68,7 @@ class Node:
             skipped=skipped,
             forked=self.logs.forked(),
             retired=store.logs.is_closed(store.logs.own),
+            requests_full=self._access.is_full,
             jobs=[Progress(name=job.name, done=job.done, total=job.total) for job in store.jobs],
             cursor=self.news.cursor,
             opened_cursor=self.news.opened,

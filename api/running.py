@@ -132,11 +132,10 @@ def _bind_api(api: str) -> socket.socket:
 def _open_store(home: Home) -> Store:
     """Under a device key that is sure never to have signed anything that this home lacks."""
     is_new, device = not home.exists, home.device()
-    if is_new or (home.path / "logs.mdb").exists():
-        store = Store(home.path, device)
-        if not store.logs.is_closed(device.key.public):
-            return store
-        store.close()
+    store = Store(home.path, device)
+    if is_new or (store.logs.own in store.logs.latest and not store.logs.is_closed(store.logs.own)):
+        return store
+    store.close()
     successor = home.replace_device(device)
     logger.warning(
         "this home lacks part of its own log, so it goes on as the new device %s",

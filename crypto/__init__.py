@@ -1,7 +1,7 @@
 """Keys, addresses, certificates, links and sealing. Nothing here touches a disk or a socket."""
 
 from .cipher import decrypt, encrypt
-from .did import from_did, to_did
+from .did import from_did, is_did, to_did
 from .identity import Certificate, Device, Owner
 from .keys import DOMAIN, BoxKey, Purpose, SigningKey, derive, seal, verify
 from .links import Invite, Link
@@ -20,6 +20,7 @@ __all__ = [
     "derive",
     "encrypt",
     "from_did",
+    "is_did",
     "seal",
     "to_did",
     "verify",

@@ -26,3 +26,10 @@ def from_did(did: str) -> bytes:
     if len(public) != 32 or to_did(public) != did:
         raise Invalid(f"{did[:70]!r} is not an address: copy all of it, from did:key:z6Mk on")
     return public
+
+
+def is_did(text: str) -> bool:
+    try:
+        return bool(from_did(text))
+    except Invalid:
+        return False

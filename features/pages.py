@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from ..base.errors import Invalid
 
 T = TypeVar("T")
+Order = Literal["asc", "desc"]
 
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
@@ -50,6 +51,12 @@ def page_of(items: Sequence[T], name: Callable[[T], str], after: str | None, lim
     start = 0 if after is None else names.index(after) + 1
     found, cursor = paged(zip(names[start:], items[start:], strict=True), limit)
     return Page(items=found, next=cursor)
+
+
+def is_descending(order: str) -> bool:
+    if order not in ("asc", "desc"):
+        raise Invalid("the order is asc or desc")
+    return order == "desc"
 
 
 def number_cursor(cursor: str) -> int:

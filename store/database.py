@@ -1,5 +1,6 @@
 """One LMDB file of named tables. Never hold a transaction across an `await`."""
 
+import os
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -101,10 +102,12 @@ class Txn:
 
 
 class Database:
+    """`remedy` tells the user what to do if the file is damaged."""
+
     def __init__(
-        self, path: Path, tables: Sequence[str], version: int, *, durable: bool = True
+        self, path: Path, tables: Sequence[str], version: int, remedy: str, *, durable: bool = True
     ) -> None:
-        self.path, self.tables, self._version = path, tables, version
+        self.path, self.tables, self._version, self._remedy = path, tables, version, remedy
         self._commit_seconds = 0.0
         self._open(durable)
 
@@ -119,6 +122,11 @@ class Database:
                 sync=durable,
             )
             try:
+                # Reading past the end of a file that was cut short would kill the process. A sound
+                # one may end early too, before free pages, so it is padded and not refused.
+                size = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+                if self.path.stat().st_size < size <= MAP_BYTES:
+                    os.truncate(self.path, size)
                 with self._env.begin(write=True) as txn:
                     meta = self._env.open_db(b"meta", txn)
                     txn.put(b"version", u64(self._version), overwrite=False, db=meta)
@@ -136,6 +144,8 @@ class Database:
     def _reporting(self) -> Generator[None]:
         try:
             yield
+        except (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
+            raise StoreFailed(f"{self.path} is damaged: {self._remedy}") from error
         except lmdb.Error as error:
             raise StoreFailed(
                 f"{self.path} failed ({error}): check the disk and its space"
@@ -169,7 +179,7 @@ class Database:
         """
         path = self.path.with_suffix(".new")
         path.unlink(missing_ok=True)
-        fresh = Database(path, self.tables, self._version, durable=False)
+        fresh = Database(path, self.tables, self._version, self._remedy, durable=False)
         try:
             await trio.to_thread.run_sync(self._copy, fresh, keeping)
             yield fresh

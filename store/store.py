@@ -17,6 +17,8 @@ from .database import Database
 from .log import Damage, Draft, Logs, Run
 from .projections import Engine, React, Reactor, Snapshot
 
+_REMEDY = "remove it, and it is made again from the logs"
+
 
 class Store:
     """Register projections, recorders and reactors first, then start `run`."""
@@ -35,7 +37,11 @@ class Store:
         with ExitStack() as stack:
             self.logs = stack.enter_context(Logs(directory / "logs.mdb", device.key))
             self._views = stack.enter_context(
-                closing(Database(directory / "views.mdb", projections.TABLES, projections.VERSION))
+                closing(
+                    Database(
+                        directory / "views.mdb", projections.TABLES, projections.VERSION, _REMEDY
+                    )
+                )
             )
             self.engine = Engine(self.logs, self._views, device)
             self.resources = stack.pop_all()

@@ -88,7 +88,7 @@ class Dialler:
                     await target.hurry.wait()
                 delay = min(2 * delay, LAST_DELAY)
                 if replicator.session(device):
-                    delay, target.failures = FIRST_DELAY, 0
+                    delay, target.failures, target.error = FIRST_DELAY, 0, None
 
     async def _connect(self, device: bytes, target: Target) -> Connection | None:
         """The first endpoint at which the device answers."""

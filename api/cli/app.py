@@ -63,6 +63,8 @@ def _fail(message: str, code: int = 1) -> int:
 
 def _run() -> int:
     try:
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
         return app(prog_name="kith", standalone_mode=False) or 0
     except KithError as error:
         return _fail(str(error))
@@ -82,11 +84,12 @@ def _run() -> int:
         )
 
 
-def main() -> None:
+def run() -> None:
     # A terminal that cannot show a character gets its escape, and no crash.
     cast("io.TextIOWrapper", sys.stdout).reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(_Warnings())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(_run())
+    code = _run()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.exit(code)

@@ -50,13 +50,14 @@ class Options:
 class Kith:
     def __init__(self, options: Options) -> None:
         self.home, self.json, self.listen = Home(options.home), options.json, options.listen
-        self.is_new = not self.home.exists
         # Whether a node will go on running after this command.
         self.attached = False
+        self.has_opened = False
 
     @contextmanager
     def client(self, mode: Mode = Mode.OFFLINE) -> Generator[Client]:
         with reach(self.home, mode, self.listen) as (client, self.attached):
+            self.has_opened = True
             yield client
 
     def answer(self, value: BaseModel | dict[str, Any], *lines: Line) -> None:
@@ -70,8 +71,7 @@ class Kith:
 
     def welcome(self) -> None:
         """Said once, and only after a success, so that a failure stays one line."""
-        if self.is_new and self.home.exists:
-            self.is_new = False
+        if not self.json and self.has_opened and self.home.take_news_of_identity():
             self.hint(f"Made a new identity in {self.home.path}. Keep what `kith phrase` shows.")
 
     def hint(self, text: str) -> None:

@@ -70,7 +70,7 @@ def _send(kith: Kith, to: str, type: str, body: Any, reply_to: str | None, key: 
         def arrived(status: Status) -> bool:
             acked = type == ACK or client.messages.get(sent.id).state == "delivered"
             # A node of our own also finishes what else came up, since it is about to stop.
-            return acked and (kith.attached or is_level(status))
+            return acked and ((kith.attached and type != ACK) or is_level(status))
 
         status = wait_for_peer(client, sent.to, arrived)
         message, contact = client.messages.get(sent.id), client.contacts.get(sent.to)
@@ -78,6 +78,8 @@ def _send(kith: Kith, to: str, type: str, body: Any, reply_to: str | None, key: 
     if message.state == "delivered":
         waits = contact.state != "accepted" and message.to != message.author
         outcome = f"delivered to {name}" + (", where it waits as a request" if waits else "")
+    elif type == ACK and any(peer.synced for peer in status.peers):
+        outcome = f"sent to {name}; an ack is never acknowledged"
     else:
         outcome = f"queued for {name}: {_why_queued(kith, status, contact.state == 'accepted')}"
     kith.answer(message, f"{message.id[:8]} {outcome}")
@@ -88,9 +90,8 @@ def _why_queued(kith: Kith, status: Status, accepted: bool) -> str:
         return "it goes after `kith sync resume`"
     if not accepted and any(peer.connected for peer in status.peers):
         return "it goes once they accept your request"
-    if kith.attached:
-        return "it goes when they can be reached"
-    return "they were not reached; run `kith up`, `kith tail` or `kith sync` to deliver it"
+    cause = next((peer.error for peer in status.peers if peer.error), "they were not reached")
+    return f"{cause}; it goes once both nodes run" + ("" if kith.attached else " (see `kith up`)")
 
 
 def send(

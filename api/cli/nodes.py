@@ -13,7 +13,7 @@ from ..node import Status
 from ..running import DEFAULT_API, open_node
 from .command import Kith
 from .reach import Mode
-from .render import forked, short
+from .render import REQUESTS_FULL, forked, short
 from .terminal import Line, entries, table
 from .waiting import WATCH_SECONDS, bars, wait_for_sync
 
@@ -77,10 +77,11 @@ def _report(kith: Kith, status: Status, *first: Line) -> None:
         f"{entries(status.lag)} stored and still to be read.": status.lag,
         f"{entries(status.waiting)} waiting for a key or a payload.": status.waiting,
         f"{entries(status.skipped)} unusable, and skipped.": status.skipped,
+        REQUESTS_FULL: status.requests_full,
         "This home lacks part of its own log: restart the node to get a new key.": status.retired,
     }
     lines = [line for line, applies in warnings.items() if applies] + [*map(forked, status.forked)]
-    peers = table(("peer", "trust", "state"), rows, "No peers yet: see `kith invite`.")
+    peers = table(("peer", "trust", "state"), rows, "No contacts yet, and nobody is connected.")
     value = {"running": kith.attached, **status.model_dump(mode="json")}
     kith.answer(value, *first, peers, *lines)
 
@@ -112,7 +113,8 @@ def sync(
 ) -> None:
     """Exchange what is new with every contact in reach, then stop.
 
-    `pause` takes a running node offline and `resume` brings it back.
+    It only dials, so their nodes must be running. `pause` takes a running node offline, and
+    `resume` brings it back.
 
     Examples:
       kith sync

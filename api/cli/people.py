@@ -12,7 +12,7 @@ from ...features.pages import Page
 from ..node import Status
 from .command import Kith, Peer, everything, read_stdin
 from .reach import Mode
-from .render import Renderer, label, refusal
+from .render import REQUESTS_FULL, Renderer, label, refusal
 from .terminal import count, table
 from .waiting import flush, is_level, wait_for_peer
 
@@ -64,7 +64,7 @@ def phrase(kith: Kith) -> None:
     Examples:
       kith phrase
     """
-    if kith.is_new:
+    if not kith.home.exists:
         with kith.client():
             pass
     words = kith.home.owner().phrase
@@ -160,7 +160,10 @@ def contacts(kith: Kith) -> None:
 
     headings = "alias", "address", "trust", "unread", "status"
     empty = "No contacts yet: `kith invite` makes a link, and `kith add` takes one."
-    kith.answer(Page(items=listed, next=None), table(headings, map(row, listed), empty))
+    shown = [each for each in listed if each.alias or each.trust is not Trust.BLOCKED]
+    kith.answer(Page(items=listed, next=None), table(headings, map(row, shown), empty))
+    if hidden := len(listed) - len(shown):
+        kith.hint(f"And {count(hidden, 'blocked stranger')}, whom --json lists.")
 
 
 _WAITS = {"pending": "invite not yet answered", "requested": "not yet accepted"}
@@ -175,8 +178,11 @@ def requests(kith: Kith) -> None:
     """
     with kith.client() as client:
         listed, renderer = list(everything(client.messages.requests)), Renderer(client)
+        is_full = client.status().requests_full
     lines = [line for each in listed for line in renderer.request(each.contact, each.messages)]
     kith.answer(Page(items=listed, next=None), *(lines or ["No requests."]))
+    if is_full:
+        kith.hint(REQUESTS_FULL)
 
 
 def _change(kith: Kith, peer: str, trust: Trust | None, alias: str | None) -> None:

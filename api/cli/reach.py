@@ -1,5 +1,6 @@
 """Getting a client of the home's node: the one that is running, or one on a thread of our own."""
 
+import logging
 import threading
 import time
 from collections.abc import Generator
@@ -50,6 +51,10 @@ def reach(home: Home, mode: Mode, listen: str | None) -> Generator[tuple[Client,
 def _own_node(home: Home, mode: Mode, listen: str | None) -> Generator[NodeInfo]:
     ready, ended = Future[NodeInfo](), Future[None]()
     stop = threading.Event()
+    if mode is not Mode.SERVE:
+        # What goes wrong in the background is for a running node to say. A command says one line.
+        for name in ("kithmesh.store", "kithmesh.sync"):
+            logging.getLogger(name).disabled = True
 
     async def run() -> None:
         serve, dial = mode is Mode.SERVE, mode is not Mode.OFFLINE

@@ -17,6 +17,7 @@ from .terminal import indented, one_line
 _SHORT_ID = 8
 _SHORT_ADDRESS = 14
 REFUSALS = {"used": "was already used", "expired": "had expired", "unknown": "is not known to them"}
+REQUESTS_FULL = "The requests list is full, so strangers are turned away: accept or block some."
 
 
 def short(address: str) -> str:
@@ -43,6 +44,14 @@ def refusal(contact: Contact) -> str | None:
     return None
 
 
+def _is_bonded(contact: Contact) -> bool:
+    return contact.trust == "direct" and contact.state == "accepted"
+
+
+def _standing(contact: Contact) -> str:
+    return f"{contact.trust} {contact.state} {contact.invite}"
+
+
 def forked(device: str) -> str:
     return f"The log of {device} has two histories and is stopped."
 
@@ -51,6 +60,8 @@ class Renderer:
     def __init__(self, client: Client) -> None:
         self._me = client.address
         self._aliases = {c.address: c.alias for c in everything(client.contacts.list)}
+        # What was last said of each peer. Several events can come to the same thing.
+        self._said: dict[str, str] = {}
 
     def name(self, address: str) -> str:
         return "you" if address == self._me else self._aliases.get(address) or short(address)
@@ -81,6 +92,10 @@ class Renderer:
         head = f"request from {peer}{claims}: `kith accept {peer}` or `kith block {peer}`"
         return [Text(one_line(head), "yellow"), *(self.message(each, 1) for each in messages)]
 
+    def _is_news(self, contact: Contact, standing: str) -> bool:
+        before, self._said[contact.address] = self._said.get(contact.address), standing
+        return before != standing
+
     def notice(self, notice: Notice) -> list[Text]:
         """Nothing for what `tail` does not show."""
         data = notice.data
@@ -90,13 +105,17 @@ class Renderer:
                 return [] if message.author == self._me else [self.message(message)]
             case "request":
                 messages = [Message.model_validate(each) for each in data.get("messages", [])]
-                return self.request(Contact.model_validate(data["contact"]), messages)
+                contact = Contact.model_validate(data["contact"])
+                is_news = self._is_news(contact, "request")
+                return self.request(contact, messages) if messages or is_news else []
             case "contact":
                 contact = Contact.model_validate(data)
                 self._aliases[contact.address] = contact.alias
-                bonded = contact.trust == "direct" and contact.state == "accepted"
-                said = f"{label(contact)} is a contact." if bonded else refusal(contact)
-                return [Text(one_line(said), "dim")] if said else []
+                said = (
+                    f"{label(contact)} is a contact." if _is_bonded(contact) else refusal(contact)
+                )
+                is_news = self._is_news(contact, _standing(contact))
+                return [Text(one_line(said), "dim")] if said and is_news else []
             case "fork":
                 whose = self.name(data["owner"] or data["device"])
                 return [Text(one_line(f"{whose}: {forked(data['device'])}"), "bold red")]

@@ -7,14 +7,13 @@ from fastapi import APIRouter, Header, Query
 from ...features.messages import (
     Conversation,
     Message,
-    Order,
     Outgoing,
     Request,
     Sent,
     Thread,
     Unread,
 )
-from ...features.pages import DEFAULT_LIMIT, Page
+from ...features.pages import DEFAULT_LIMIT, Order, Page
 from .common import After, Body, Limit, TheNode
 
 router = APIRouter(tags=["messages"])

@@ -106,9 +106,17 @@ class Access(Policy):
         own = people.log_counts[owner] + arriving.count(owner)
         if owner in people.records or owner == self._me:
             return own < LOGS_PER_CONTACT
-        taken = sum(people.log_counts[stranger] for stranger in people.strangers) + len(arriving)
         places = MAX_STRANGER_LOGS * (2 if self._is_invited(peer) else 1)
-        return own < LOGS_PER_STRANGER and taken < places
+        return own < LOGS_PER_STRANGER and self._places_taken + len(arriving) < places
+
+    @property
+    def _places_taken(self) -> int:
+        people = self._contacts.people
+        return sum(people.log_counts[stranger] for stranger in people.strangers)
+
+    @property
+    def is_full(self) -> bool:
+        return self._places_taken >= MAX_STRANGER_LOGS
 
     def shares(self, peer: Peer, run: Run) -> bool:
         owner = Credential.of(peer).owner

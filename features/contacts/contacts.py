@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import trio
 
 from ...base.errors import Invalid
-from ...crypto import Invite, Link, from_did, to_did
+from ...crypto import Invite, Link, from_did, is_did, to_did
 from ...crypto.links import TICKET_BYTES, unquoted
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
 from ...store.channels import CERTIFICATES, Arrival
@@ -123,7 +123,9 @@ class Contacts:
         self, peer: PeerName, *, trust: Trust | str | None = None, alias: str | None = None
     ) -> Contact:
         """Change a tier or an alias. An empty alias removes it."""
-        address = self.resolve(peer)
+        # Someone can be blocked before they ever write.
+        is_address = isinstance(peer, str) and trust == Trust.BLOCKED and is_did(peer)
+        address = str(peer) if is_address else self.resolve(peer)
         if address == self._me:
             raise Invalid("you are not your own contact: name someone else")
         if trust is not None and trust not in tuple(Trust):

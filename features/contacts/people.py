@@ -12,7 +12,7 @@ from ..identity import check_name, name_of
 from ..pages import Value
 from .events import Outcome, Record, Trust, exchange_in, records_in
 
-# Every Ed25519 did:key goes on with this, so it names nobody in particular.
+# Every Ed25519 did:key goes on with this.
 _COMMON = "z6Mk"
 SELF = "self"
 
@@ -87,10 +87,8 @@ class People:
         if not found and folded:
             found = [address for alias, address in aliases if alias.startswith(folded)]
             key = name.removeprefix(SCHEME)
-            if key.startswith(_COMMON) and key != _COMMON:
-                found += [
-                    peer for peer in self.by_channel.values() if peer.startswith(SCHEME + key)
-                ]
+            if key.startswith(_COMMON):
+                found += [p for p in (*self.records, *self.strangers) if p.startswith(SCHEME + key)]
         if len(found) == 1:
             return found[0]
         if found:

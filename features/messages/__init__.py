@@ -2,7 +2,6 @@
 
 from .conversations import ACK, PRESENCE, STREAM
 from .messages import Messages
-from .reads import Order
 from .values import Conversation, Message, Outgoing, Reply, Request, Sent, Thread, Unread
 
 __all__ = [
@@ -12,7 +11,6 @@ __all__ = [
     "Conversation",
     "Message",
     "Messages",
-    "Order",
     "Outgoing",
     "Reply",
     "Request",

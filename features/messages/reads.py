@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncIterator, Iterable, Iterator
 from itertools import dropwhile, islice
-from typing import Literal
 
 import trio
 
@@ -11,13 +10,21 @@ from ...base.errors import Invalid, NotFound
 from ...store import Channel, Event, Snapshot, Store
 from ..contacts import Contacts, PeerName, Trust
 from ..news import News
-from ..pages import DEFAULT_LIMIT, MAX_LIMIT, Page, number_cursor, page_of, paged, place_cursor
+from ..pages import (
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    Order,
+    Page,
+    is_descending,
+    number_cursor,
+    page_of,
+    paged,
+    place_cursor,
+)
 from .conversations import QUIET, Reader
 from .inbox import Inbox, is_message
 from .search import Search
 from .values import Conversation, Message, Reply, Request, Thread
-
-Order = Literal["asc", "desc"]
 
 _ID = re.compile("[0-9a-fA-F]{8,64}")
 _SHOWN_PER_REQUEST = 20
@@ -91,9 +98,10 @@ class Reads:
     ) -> Page[Message]:
         """In the order that both sides see. An erased message keeps its place, without a body."""
         address, place = self._contacts.resolve(peer), place_cursor(after)
+        reverse = is_descending(order)
         with self._store.read() as snapshot:
             reader = self._reader(snapshot, address)
-            events = (reader.unread if unread else reader.events)(place, reverse=order == "desc")
+            events = (reader.unread if unread else reader.events)(place, reverse=reverse)
             return self._page(snapshot, ((event.place.hex(), event) for event in events), limit)
 
     def conversations(

@@ -116,5 +116,7 @@ class Network:
             to_receive=sum(session.behind for session in sessions),
             endpoints=list(dict.fromkeys(e for target in targets for e in target.endpoints)),
             failures=min((target.failures for target in targets), default=0),
-            error=None if sessions else next((t.error for t in targets if t.error), None),
+            error=None
+            if sessions or self.paused
+            else next((t.error for t in targets if t.error), None),
         )

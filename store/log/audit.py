@@ -25,7 +25,9 @@ def audit(database: Database, run: Run, head: Head) -> Iterator[tuple[int, list[
         head.checkpoint.check()
     except Malformed:
         yield 0, [Damage(run, head.count - 1, None, "its checkpoint's signature is wrong")]
-    seq = head.first
+    if head.first:
+        yield 0, [Damage(run, 0, None, "the start of its run is misrecorded")]
+    seq = 0
     while seq < head.count:
         try:
             with database.read() as txn:

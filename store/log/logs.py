@@ -25,6 +25,7 @@ from .runs import EMPTY, MAX_PAYLOAD, Draft, Quota, Run
 
 # Up to this much, a commit takes about as long as handing it to a thread would.
 _SMALL_BYTES = 64 << 10
+_REMEDY = "restore it from a copy, or remove it and get back from peers what they hold"
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Logs(LogReader):
         with ExitStack() as stack:
             # Two processes that each kept the heads in memory would fork the log between them.
             stack.enter_context(locked(Path(f"{path}-owner")))
-            super().__init__(stack.enter_context(closing(Database(path, TABLES, VERSION))))
+            super().__init__(stack.enter_context(closing(Database(path, TABLES, VERSION, _REMEDY))))
             self._resources = stack.pop_all()
         self.key = key
         self.own = key.public

@@ -42,8 +42,10 @@ def test_every_command_has_examples_and_the_common_options():
 
 def test_the_identity_is_made_once_and_the_phrase_gives_it_back(person):
     alice = person("alice")
+    assert "not a link" in alice.fails("add", "junk")
     first = alice.run("id")
     assert "Made a new identity" in first.stderr
+    assert alice.run("id").stderr == ""
     made = alice.json("init", "--name", "Alice")
     assert made["address"] in first.stdout and made["device"] in first.stdout
     assert json.loads(alice.says("--json", "id")) == made
@@ -140,6 +142,7 @@ def test_reading_commands(pair):
     assert [len(alice.json("read")["items"]) for _ in range(2)] == [2, 0]
     assert "has been told" in bob.says("erase", root["id"][:8])
     assert "(erased)" in alice.says("list", "bob")
+    assert "sent to bob" in alice.says("send", "bob", "ack", "{}")
     assert alice.json("sync", "pause")["paused"]
     assert "sync resume" in alice.says("chat", "bob", "later")
     alice.stop()

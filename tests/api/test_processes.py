@@ -289,3 +289,13 @@ def test_demo(person):
     result = person("nobody").json("demo")
     assert (result["converged"], result["verified"], len(result["messages"])) == (True, True, 4)
     assert not person("nobody").home.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"), [("logs.mdb", "restore it"), ("views.mdb", "remove it")]
+)
+def test_a_file_that_was_cut_short_gets_one_line(person, name, remedy):
+    alice = person("alice")
+    alice.says("chat", "self", "hello")
+    os.truncate(alice.home / name, 8192)
+    assert f"{name} is damaged: {remedy}" in alice.fails("verify")

@@ -110,7 +110,12 @@ async def test_a_peer_is_named_by_alias_address_or_unique_prefix(mesh):
         assert node.contacts.resolve(name) == address
     with pytest.raises(Invalid, match=r"ambiguous \(.*alice"):
         node.contacts.resolve("a")
-    for unknown in ("", "bob", "z6Mk", "did:key:", Owner.generate().address):
+    with pytest.raises(Invalid, match="ambiguous"):
+        node.contacts.resolve("did:key:z6Mk")
+    assert (
+        await node.contacts.update(Owner.generate().address, trust="blocked")
+    ).trust == "blocked"
+    for unknown in ("", "bob", "did:key:", Owner.generate().address):
         with pytest.raises(NotFound, match="kith contacts"):
             node.contacts.resolve(unknown)
 

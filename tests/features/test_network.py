@@ -124,14 +124,16 @@ async def test_a_fork_keeps_what_was_accepted_stops_the_log_and_tells_the_owner(
     assert texts(bob.messages.conversation("alice"))[-1] == "going on"
 
 
-@pytest.mark.parametrize("lost", ["logs.mdb", "device.key"])
+@pytest.mark.parametrize("lost", ["logs.mdb", "empty logs.mdb", "device.key"])
 async def test_a_home_that_lost_its_log_or_its_key_never_signs_the_old_log_again(mesh, lost):
     alice, bob = await mesh.friends("alice", "bob")
     await chat(alice, "bob", "before")
     await level(alice, bob)
     old = alice.identity.get()
     await mesh.stop(alice)
-    (mesh.directory / "alice" / lost).unlink()
+    (path := mesh.directory / "alice" / lost.split()[-1]).unlink()
+    if lost.startswith("empty"):
+        path.touch()
     alice = await mesh.start("alice")
     assert alice.address == old.address
     assert alice.identity.get().device != old.device

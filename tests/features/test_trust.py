@@ -75,6 +75,7 @@ async def test_strangers_are_limited_all_together_yet_a_guest_gets_in(mesh, monk
 
     await until(lambda: len(waiting(alice)) == 3 == len(refused()))
     assert len(alice.logs.list().items) == 1 + 3
+    assert alice.status().requests_full
 
     guest = await mesh.start("guest")
     await guest.contacts.add((await alice.contacts.invite()).link, "alice")
