@@ -1,14 +1,14 @@
 """One LMDB file of named tables. Never hold a transaction across an `await`."""
 
-import os
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import lmdb
+import lmdb.verify
 import trio
 
 from ..base.errors import StoreFailed, check_version
@@ -122,11 +122,7 @@ class Database:
                 sync=durable,
             )
             try:
-                # Reading past the end of a file that was cut short would kill the process. A sound
-                # one may end early too, before free pages, so it is padded and not refused.
-                size = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
-                if self.path.stat().st_size < size <= MAP_BYTES:
-                    os.truncate(self.path, size)
+                self._check_length()
                 with self._env.begin(write=True) as txn:
                     meta = self._env.open_db(b"meta", txn)
                     txn.put(b"version", u64(self._version), overwrite=False, db=meta)
@@ -139,6 +135,16 @@ class Database:
                 self._env.close()
                 raise
         sync_directory(self.path.parent)
+
+    def _check_length(self) -> None:
+        """Reading past the end of a file that was cut short would kill the process."""
+        size = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+        if self.path.stat().st_size < size:
+            # A sound file may end early too, before pages that are free.
+            with suppress(lmdb.verify.VerifyError):
+                if not lmdb.verify.verify(self.path, subdir=False):  # pyright: ignore[reportUnknownMemberType]
+                    return
+            raise lmdb.CorruptedError("the file is cut short")
 
     @contextmanager
     def _reporting(self) -> Generator[None]:
