@@ -1,1 +1,1 @@
-"""What every layer shares: errors, strict CBOR, private files, signals and progress."""
+"""What every layer shares: errors, strict CBOR, private files, signals, tasks and progress."""

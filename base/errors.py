@@ -4,8 +4,12 @@
 class KithError(Exception):
     """The base of them all."""
 
+    item: int | None = None  # which of a batch it is about
+
     def in_item(self, index: int) -> "KithError":
-        return type(self)(f"item {index}: {self}")
+        error = type(self)(f"item {index}: {self}")
+        error.item = index
+        return error
 
 
 class Invalid(KithError):

@@ -23,7 +23,7 @@ def locked(path: Path) -> Generator[None]:
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        raise Busy(f"{path.parent} is already in use: close the program that has it") from None
+        raise Busy(f"{path} is already in use: close the program that holds it") from None
     try:
         yield
     finally:

@@ -4,7 +4,17 @@
 """
 
 from .channels import Channel, Erasure, Event, Kind, Post, Topic
-from .log import Batch, Checkpoint, Draft, Entry, Logs, Run
+from .log import (
+    Batch,
+    Checkpoint,
+    Draft,
+    Entry,
+    Logs,
+    Run,
+    channel_named,
+    check_consistency,
+    check_inclusion,
+)
 from .projections import Projection, Snapshot, View
 from .store import Store
 
@@ -25,4 +35,7 @@ __all__ = [
     "Store",
     "Topic",
     "View",
+    "channel_named",
+    "check_consistency",
+    "check_inclusion",
 ]

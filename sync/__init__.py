@@ -4,6 +4,7 @@ from .bundle import Bundle, write_bundle
 from .carrier import Connection, Endpoint
 from .dialler import Dialler
 from .policy import Peer, Policy, Share, Standing
+from .replication import Replication, replicate
 from .replicator import Replicator
 from .session import Session
 from .tcp import bind, dial
@@ -15,11 +16,13 @@ __all__ = [
     "Endpoint",
     "Peer",
     "Policy",
+    "Replication",
     "Replicator",
     "Session",
     "Share",
     "Standing",
     "bind",
     "dial",
+    "replicate",
     "write_bundle",
 ]

@@ -49,13 +49,20 @@ class Policy(ABC):
 
 
 class Share(Policy):
-    """A fixed table of the channels that each device belongs to."""
+    """A fixed table of the channels that each device belongs to.
 
-    def __init__(self, channels: Mapping[bytes, Collection[bytes]]) -> None:
-        self._channels = channels
+    Members may read and add runs in those channels. Anyone may read the `public` runs.
+    """
+
+    def __init__(
+        self, channels: Mapping[bytes, Collection[bytes]], public: Collection[Run] = ()
+    ) -> None:
+        self._channels, self._public = channels, public
 
     def standing(self, peer: Peer) -> Standing:
-        return Standing.FRIEND if peer.device in self._channels else Standing.REFUSED
+        if peer.device in self._channels:
+            return Standing.FRIEND
+        return Standing.GUEST if self._public else Standing.REFUSED
 
     def shares(self, peer: Peer, run: Run) -> bool:
-        return run.channel in self._channels.get(peer.device, ())
+        return run.channel in self._channels.get(peer.device, ()) or run in self._public

@@ -52,6 +52,9 @@ class Replicator:
         self._audiences: dict[Run, list[Driver]] = {}
         logs.listeners.append(self._changed)
 
+    def close(self) -> None:
+        self.logs.listeners.remove(self._changed)
+
     @property
     def sessions(self) -> list[Session]:
         return [attached.driver.session for attached in self._attached.values()]

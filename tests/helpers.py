@@ -33,10 +33,6 @@ def payloads(logs, run):
     return [entry.payload for entry in logs.read(run)]
 
 
-def damage_in(logs):
-    return [damage for _, found in logs.audit() for damage in found]
-
-
 async def copy(source, target, run, most=None):
     """Hand over what the target lacks of a run, or up to `most` entries of that."""
     goal = source.head(run).count

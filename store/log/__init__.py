@@ -6,7 +6,7 @@ from .batch import MAX_ENTRIES, Batch, Verified
 from .checkpoint import Checkpoint, verifier_key
 from .commit import OverQuota, Retired
 from .forks import Claim, Fork
-from .logs import Logs, Queued
+from .logs import Logs, Queued, channel_named
 from .proofs import check_consistency, check_inclusion
 from .reader import MAX_LACKING_RANGES, LogReader
 from .runs import MAX_PAYLOAD, Draft, Head, Holdings, Quota, Run
@@ -32,6 +32,7 @@ __all__ = [
     "Retired",
     "Run",
     "Verified",
+    "channel_named",
     "check_consistency",
     "check_inclusion",
     "verifier_key",

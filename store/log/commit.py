@@ -20,7 +20,7 @@ from .packs import Packs
 from .runs import EMPTY, Draft, Head, Quota, Run
 
 VERSION = 1
-TABLES = ("heads", "packs", "tiles", "lacking", "checkpoints", "stops")
+TABLES = ("heads", "packs", "tiles", "lacking", "checkpoints", "stops", "secrets")
 
 
 # What a claim is about: a level, an index, and for a leaf perhaps its parts.

@@ -3,7 +3,10 @@
 Writers queue up, and whoever finds no commit under way commits for all who are waiting.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import hashlib
+import os
+import secrets
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +16,16 @@ import trio
 
 from ...base.errors import Invalid, KithError, StoreFailed, TooLarge
 from ...base.files import locked
-from ...crypto import SigningKey
+from ...base.signal import Signal
+from ...crypto import DOMAIN, SigningKey
+from ...ext import Entry
 from ..database import Database
 from .audit import Damage, audit
 from .batch import Verified
 from .checkpoint import Checkpoint
 from .commit import TABLES, VERSION, Commit
 from .forks import Fork
-from .reader import LogReader, reporting_damage
+from .reader import BATCH_BYTES, LogReader, reporting_damage
 from .runs import EMPTY, MAX_PAYLOAD, Draft, Quota, Run
 
 # Up to this much, a commit takes about as long as handing it to a thread would.
@@ -51,15 +56,34 @@ class Queued:
     index: int | None
 
 
+def channel_named(name: str) -> bytes:
+    """A channel id for a program that uses the logs alone."""
+    return hashlib.sha256(DOMAIN + b"raw channel\0" + name.encode()).digest()
+
+
+def _stored_key(database: Database) -> SigningKey:
+    """Kept in the file, so that the key can never outlive its log and sign another."""
+    with database.write() as txn:
+        if (seed := txn["secrets"].get(b"seed")) is None:
+            if txn.count("heads"):
+                raise Invalid(f"{database.path} was made with a key from outside: pass that key")
+            txn["secrets"].put(b"seed", seed := secrets.token_bytes(32))
+    return SigningKey(seed)
+
+
 class Logs(LogReader):
-    def __init__(self, path: Path, key: SigningKey) -> None:
+    """With no key given, the file makes and keeps its own."""
+
+    def __init__(self, path: str | os.PathLike[str], key: SigningKey | None = None) -> None:
         with ExitStack() as stack:
             # Two processes that each kept the heads in memory would fork the log between them.
-            stack.enter_context(locked(Path(f"{path}-owner")))
-            super().__init__(stack.enter_context(closing(Database(path, TABLES, VERSION, _REMEDY))))
+            stack.enter_context(locked(Path(f"{os.fspath(path)}-owner")))
+            database = Database(Path(path).absolute(), TABLES, VERSION, _REMEDY)
+            super().__init__(stack.enter_context(closing(database)))
+            self.key = key or _stored_key(database)
             self._resources = stack.pop_all()
-        self.key = key
-        self.own = key.public
+        self.own = self.key.public
+        self._committed = Signal()
         # Called after each commit with the runs that it changed or stopped.
         self.listeners: list[Callable[[set[Run]], None]] = []
         self._group = _Group()
@@ -151,6 +175,7 @@ class Logs(LogReader):
         changed = {*commit.changed, *(run for log in commit.stopped for run in self.runs_of(log))}
         for listener in self.listeners:
             listener(changed)
+        self._committed.fire()
 
     def _apply(self, group: _Group) -> Commit:
         with reporting_damage(), self._database.write() as txn:
@@ -167,6 +192,20 @@ class Logs(LogReader):
                     group.errors[None] = error
             commit.finish()
         return commit
+
+    async def follow(self, run: Run, first: int = 0) -> AsyncIterator[Entry]:
+        """The run's entries from a sequence number on, as they come, for ever."""
+        while True:
+            while not (entries := self.read(run, first, about_bytes=BATCH_BYTES)):
+                await self._committed.wait()
+            first += len(entries)
+            await trio.lowlevel.checkpoint()
+            for entry in entries:
+                yield entry
+
+    def verify(self) -> list[Damage]:
+        """What is wrong with the stored logs; nothing, if they are sound."""
+        return [damage for _, found in self.audit() for damage in found]
 
     def audit(self) -> Iterator[tuple[int, list[Damage]]]:
         """Check every stored byte, yielding how many entries were read and what was wrong."""

@@ -10,7 +10,7 @@ from kithmesh.store import Batch, Draft
 from kithmesh.store.log import OverQuota, Quota
 from kithmesh.store.log.runs import Span
 
-from ..helpers import A, B, copy, damage_in, flip, own, payloads
+from ..helpers import A, B, copy, flip, own, payloads
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ async def test_partial_holders_forward_any_part_to_each_other(create, seed):
     for holder, channel in itertools.product(holders, (A, B)):
         held = payloads(holder, own(author, channel))
         assert held == payloads(author, own(author, channel))[: len(held)]
-        assert (damage_in(holder), holder.stops) == ([], {})
+        assert (holder.verify(), holder.stops) == ([], {})
     assert all(holder.head(own(author)).count for holder in holders)
 
 

@@ -11,7 +11,7 @@ from kithmesh.store import Draft, Logs, database
 from kithmesh.store.log import MAX_PAYLOAD
 
 from .. import oracle
-from ..helpers import A, B, C, copy, damage_in, files_holding, flip, new_key, own, payloads
+from ..helpers import A, B, C, copy, files_holding, flip, new_key, own, payloads
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -41,7 +41,7 @@ async def test_any_mix_of_appends_reads_back_after_reopening(tmp_path, seed):
         assert logs.checkpoint(key.public).root == oracle.root(leaves)
         in_a = [each for channel, _, each in written if channel == A]
         assert [e.payload for e in logs.read(own(logs), 13, 40)] == in_a[13:53]
-        assert damage_in(logs) == []
+        assert logs.verify() == []
 
 
 async def test_concurrent_writers_share_one_commit(create):
@@ -69,7 +69,7 @@ async def test_nothing_is_acknowledged_or_served_until_its_commit_has_ended(crea
     assert (told, logs.checkpoint(logs.own).size) == ([], 1)
     await logs.append(Draft(A, [b"next"]))
     assert payloads(logs, own(logs)) == [b"safe", b"next"]
-    assert damage_in(logs) == []
+    assert logs.verify() == []
     flags = logs._database._env.flags()
     assert flags["sync"] and flags["metasync"] and not flags["map_async"]
 
@@ -111,7 +111,7 @@ async def test_an_erased_payload_leaves_every_proof_standing(create, tmp_path):
     await alice.erase(own(alice), [0, 70, 71, 199])
     kept = [None if n in (0, 70, 71, 199) else text for n, text in enumerate(texts)]
     assert payloads(alice, own(alice)) == [*kept, b"for good"]
-    assert (alice.checkpoint(alice.own), damage_in(alice)) == (checkpoint, [])
+    assert (alice.checkpoint(alice.own), alice.verify()) == (checkpoint, [])
     with pytest.raises(Forbidden):
         await alice.erase(own(alice), [1, 200])
     await alice.compact()
@@ -140,7 +140,7 @@ async def test_the_audit_notices_any_changed_byte_of_any_row(tmp_path):
         for index in range(0, len(value), 1 if table == b"packs" else 7):
             change(table, row, flip(value, index))
             with Logs(path, key) as logs:
-                found = damage_in(logs)
+                found = logs.verify()
             assert found, (table, row, index)
             if b"payload 7" in value and index >= value.index(b"payload 7"):
                 assert [(d.run, d.seq, d.position) for d in found] == [((key.public, A), 7, 14)]

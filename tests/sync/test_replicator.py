@@ -8,14 +8,25 @@ import trio
 import trio.testing
 
 from kithmesh.base.errors import Unavailable
-from kithmesh.store import Draft
+from kithmesh.store import Draft, Logs
 from kithmesh.store.log import Quota
-from kithmesh.sync import Dialler, Endpoint, Replicator, Share, Standing, bind, dial, frames, noise
+from kithmesh.sync import (
+    Dialler,
+    Endpoint,
+    Replicator,
+    Share,
+    Standing,
+    bind,
+    dial,
+    frames,
+    noise,
+    replicate,
+)
 from kithmesh.sync import dialler as dialling
 from kithmesh.sync import replicator as replicating
 from kithmesh.sync.driver import KEEP_ALIVE_SECONDS
 
-from ..helpers import A, flip, new_key, own, payloads, until
+from ..helpers import A, B, flip, new_key, own, payloads, until
 
 
 def listen(nursery, replicator):
@@ -203,3 +214,21 @@ async def test_idle_sockets_and_guests_do_not_keep_a_friend_out(create, nursery,
     assert bob.session(friend.public)
     for each in held:
         await each.aclose()
+
+
+async def test_anyone_may_read_a_public_run_and_nothing_else(tmp_path):
+    with Logs(tmp_path / "writer") as writer, Logs(tmp_path / "reader") as reader:
+        await writer.append(Draft(A, [b"one"]), Draft(B, [b"private"]))
+        await reader.append(Draft(A, [b"unwanted"]))
+        async with (
+            replicate(writer, Share({}, public=[own(writer)]), listen="127.0.0.1:0") as source,
+            replicate(reader, Share({writer.own: [A, B]}), dial={writer.own: source.endpoint}),
+        ):
+            async for entry in reader.follow(own(writer)):
+                if entry.payload == b"two":
+                    break
+                await writer.append(Draft(A, [b"two"]))
+        assert set(reader.heads) == {own(writer), own(reader)}
+        assert set(writer.heads) == {own(writer), own(writer, B)}
+    with Logs(tmp_path / "writer") as again:
+        assert (await again.append(Draft(A, [b"three"]))).log == writer.own
