@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import trio
+
 from ..features.contacts import Access, Contacts
 from ..features.identity import Identity
 from ..features.logs import RawLogs
@@ -53,6 +55,9 @@ class Node:
         self.network = Network(store, self.contacts, access)
         self.bundles = Bundles(store, self.contacts, access, self.network)
         self.presence = Presence(store, self.contacts, self.network.online)
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        await self.store.run(task_status)
 
     def status(self) -> Status:
         store = self.store

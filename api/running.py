@@ -12,6 +12,7 @@ import trio
 
 from ..base.errors import Invalid
 from ..base.files import Busy
+from ..base.tasks import background
 from ..crypto import to_did
 from ..store import Store
 from ..sync import Endpoint, bind
@@ -85,39 +86,23 @@ async def run_node(
         store = stack.enter_context(closing(_open_store(home)))
         home.save(settings)
         node = Node(store, listening.endpoints(settings))
-        try:
-            async with trio.open_nursery() as nursery:
-                await nursery.start(store.run)
-                if dial:
-                    nursery.start_soon(node.network.run, peers)
-                if http:
-                    # Imported here, since it takes longer than all the rest together.
-                    from .http import serve_http
+        async with background() as nursery:
+            await nursery.start(node.run)
+            if dial:
+                nursery.start_soon(node.network.run, peers)
+            if http:
+                # Imported here, since it takes longer than all the rest together.
+                from .http import serve_http
 
-                    url = f"http://{Endpoint(*http.getsockname()[:2])}"
-                    token = secrets.token_urlsafe(32)
-                    await nursery.start(serve_http, node, token, http)
-                    node.info = NodeInfo(
-                        api=url, token=token, listen=settings.listen or "", pid=os.getpid()
-                    )
-                try:
-                    yield node
-                finally:
-                    nursery.cancel_scope.cancel()
-        except BaseExceptionGroup as group:
-            error = _lone(group)
-        else:
-            return
-        # So that `except NotFound` around the block works as it reads.
-        raise error
-
-
-def _lone(error: BaseException) -> BaseException:
-    match error:
-        case BaseExceptionGroup(exceptions=[only]):
-            return _lone(only)
-        case _:
-            return error
+                url, token = (
+                    f"http://{Endpoint(*http.getsockname()[:2])}",
+                    secrets.token_urlsafe(32),
+                )
+                await nursery.start(serve_http, node, token, http)
+                node.info = NodeInfo(
+                    api=url, token=token, listen=settings.listen or "", pid=os.getpid()
+                )
+            yield node
 
 
 def _bind_api(api: str) -> socket.socket:

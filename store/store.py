@@ -11,7 +11,18 @@ from ..base.errors import KithError, StoreFailed
 from ..base.progress import Jobs
 from ..crypto import Certificate, Device, to_did
 from . import projections
-from .channels import CERTIFICATES, KEYS, Channel, Composition, Erasure, Event, Keyring, Post, Topic
+from .channels import (
+    CERTIFICATES,
+    KEYS,
+    Channel,
+    Composition,
+    Erasure,
+    Event,
+    Keyring,
+    Post,
+    Topic,
+    is_app_stream,
+)
 from .channels.payloads import Form, header
 from .database import Database
 from .log import Damage, Draft, Logs, Run
@@ -50,9 +61,13 @@ class Store:
     def close(self) -> None:
         self.resources.close()
 
-    def react(self, react: React, *streams: str) -> Reactor:
-        """Run at the start, and whenever one of the streams changes."""
-        reactor = Reactor(react, streams, self.engine.stepped)
+    def react(self, react: React, *streams: str, apps: bool = False) -> Reactor:
+        """Run at the start, and when one of the streams changes, or with `apps` any program's."""
+
+        def wants(stream: str) -> bool:
+            return stream in streams or (apps and is_app_stream(stream))
+
+        reactor = Reactor(react, wants, self.engine.stepped)
         self._reactors.append(reactor)
         self.engine.listeners.append(reactor.notify)
         return reactor
@@ -86,8 +101,13 @@ class Store:
         with self._views.read() as txn:
             yield Snapshot(txn)
 
-    async def write(self, *items: Post | Erasure) -> list[Event]:
-        """One commit. Returns when it is on disk and in the views."""
+    async def write(
+        self, *items: Post | Erasure, check: Callable[[], None] | None = None
+    ) -> list[Event]:
+        """One commit. Returns when it is on disk and in the views.
+
+        `check` may refuse it at the last moment. It is not asked if all was written before.
+        """
         if not items:
             return []
         composition, ids = self._compose(items)
@@ -95,9 +115,9 @@ class Store:
             # A key is used again only once its grant is safely stored, so first writes take turns.
             async with self._making_keys:
                 composition, ids = self._compose(items)
-                await self._commit(composition)
+                await self._commit(composition, check)
         else:
-            await self._commit(composition)
+            await self._commit(composition, check)
         with self.read() as snapshot:
             events = [event for id in ids if (event := snapshot.timeline.get(id))]
         if len(events) != len(ids):
@@ -115,10 +135,13 @@ class Store:
                     raise error.in_item(index) if len(items) > 1 else error from None
             return composition, ids
 
-    async def _commit(self, composition: Composition) -> None:
+    async def _commit(self, composition: Composition, check: Callable[[], None] | None) -> None:
+        drafts = composition.drafts
+        if drafts and check:
+            check()
         self._under_way.append(composition)
         try:
-            await self._append(composition.drafts)
+            await self._append(drafts)
         finally:
             self._under_way.remove(composition)
 

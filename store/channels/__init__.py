@@ -1,19 +1,20 @@
 """Certificates, keys and membership: what turns entries into valid events, and back."""
 
-from .admission import RESERVED, Admission, Cursor, certificate_in, cursors, work_of
+from .admission import Admission, Cursor, certificate_in, cursors, work_of
 from .composition import Composition, Erasure, Post
 from .directory import CERTIFICATES, Directory
-from .envelope import MAX_BODY, Event, check_body
+from .envelope import MAX_BODY, MAX_LABEL, Event, check_body
 from .ids import Channel, Kind, Topic
 from .keyring import KEYS, Keyring
+from .streams import RESERVED, is_app_stream
 from .timeline import Arrival, Newcomer, Timeline
 
 # What can be made again from the logs, and what cannot.
 DERIVED_TABLES = (
     *("authors", "devices", "keys", "holders", "current", "events", "spares"),
-    *("cursors", "clocks", "erased", "purge", "waiting", "needs", "skipped"),
+    *("cursors", "clocks", "erased", "purge", "waiting", "needs", "skipped", "typed", "tips"),
 )
-LOCAL_TABLES = ("names", "ids", "arrivals", "nonces")
+LOCAL_TABLES = ("names", "ids", "arrivals", "nonces", "steps", "positions")
 
 __all__ = [
     "CERTIFICATES",
@@ -21,6 +22,7 @@ __all__ = [
     "KEYS",
     "LOCAL_TABLES",
     "MAX_BODY",
+    "MAX_LABEL",
     "RESERVED",
     "Admission",
     "Arrival",
@@ -39,5 +41,6 @@ __all__ = [
     "certificate_in",
     "check_body",
     "cursors",
+    "is_app_stream",
     "work_of",
 ]

@@ -16,13 +16,12 @@ from .envelope import KEYED_NONCE_BYTES, Envelope, Event, check_content
 from .ids import Channel, Kind, Topic, may_write
 from .keyring import KEYS, Keyring
 from .payloads import Form
+from .streams import RESERVED
 from .timeline import Timeline
 
 # A clock may pass this only by as many as its channel has entries. Each write adds one to both,
 # so whatever clock a peer sends, there is a valid one after it (rule 9).
 CLOCK_CEILING = 1 << 62
-# Streams and types that the node itself acts on.
-RESERVED = "kith."
 
 _CURSOR = struct.Struct(">QQ")
 _READ_BYTES = 1 << 20

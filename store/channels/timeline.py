@@ -6,18 +6,18 @@ stands, by a rule that does not depend on which came first, and the others are k
 Arrival numbers are local, and are kept when everything else here is rebuilt.
 """
 
-import hashlib
 import struct
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import lru_cache
 from typing import NamedTuple
 
 from ...base import cbor
 from ...crypto import from_did, to_did
-from ..database import Table, Txn, u64
+from ..database import Txn, u64
 from .envelope import Event
 from .ids import Topic
+from .names import Names, digest, topic_name
+from .streams import StreamIndex, is_app_stream
 
 _ORIGIN = struct.Struct(">32s32sQ?")
 _KNOWN = struct.Struct(">QB4sQ")
@@ -45,43 +45,6 @@ class Newcomer(NamedTuple):
     type: str
 
 
-class Names:
-    """Short numbers for long names, to keep keys small."""
-
-    def __init__(self, table: Table) -> None:
-        self._numbers, self._names = table.under(b">"), table.under(b"<")
-        self._seen: dict[bytes, bytes] = {}
-
-    def find(self, name: bytes) -> bytes | None:
-        return self._numbers.get(name)
-
-    def number(self, name: bytes) -> bytes:
-        number = self._seen.get(name) or self.find(name)
-        if number is None:
-            last = self._names.last()
-            number = (int.from_bytes(last[0]) + 1 if last else 1).to_bytes(4)
-            self._numbers.put(name, number)
-            self._names.put(number, name)
-        self._seen[name] = number
-        return number
-
-    def name(self, number: bytes) -> bytes:
-        return self._names.get(number) or b""
-
-    def starting(self, prefix: bytes) -> list[bytes]:
-        return self._numbers.under(prefix).keys()
-
-
-def _name(topic: Topic) -> bytes:
-    # A stream's name can be longer than a key may be.
-    return b"t" + _digest(topic.stream) + topic.channel
-
-
-@lru_cache(maxsize=1024)
-def _digest(stream: str) -> bytes:
-    return hashlib.sha256(stream.encode()).digest()
-
-
 def _row(event: Event) -> bytes:
     origin = _ORIGIN.pack(from_did(event.author), event.log, event.seq, event.erased)
     return origin + cbor.encode(event[6:])
@@ -100,6 +63,7 @@ def _rank(event: Event) -> tuple[bool, int, bytes, int]:
 class Timeline:
     def __init__(self, txn: Txn) -> None:
         self.names = Names(txn["names"])
+        self.streams = StreamIndex(txn, self.names)
         self._events, self._spares, self._ids = txn["events"], txn["spares"], txn["ids"]
         self._arrivals = txn["arrivals"]
         self._last: int | None = None
@@ -124,14 +88,13 @@ class Timeline:
         return int.from_bytes((self._ids.get(id) or b"")[:8])
 
     def channels(self, stream: str) -> list[bytes]:
-        return self.names.starting(b"t" + _digest(stream))
+        return self.names.starting(b"t" + digest(stream))
 
     def scan(
         self, topic: Topic, after: bytes | None = None, *, reverse: bool = False
     ) -> Iterator[Event]:
-        if number := self.names.find(_name(topic)):
-            for place, row in self._events.under(number).after(after, reverse=reverse):
-                yield _event(place[8:], topic.channel, row)
+        rows = self._events.under(self.names.find(topic_name(topic))).after(after, reverse=reverse)
+        return (_event(place[8:], topic.channel, row) for place, row in rows)
 
     def copies(self, event: Event) -> list[Event]:
         """The event, and the spares of its id."""
@@ -155,6 +118,12 @@ class Timeline:
         self._last = self.last_arrival + 1
         self._arrivals.put(u64(self._last), id + b"-" if gone else id)
         return self._last
+
+    def _announce(self, event: Event, *, gone: bool, first: bool = False) -> int:
+        number = self._arrive(event.id, gone=gone)
+        if is_app_stream(event.stream):
+            self.streams.arrived(number, event, gone=gone, first=first)
+        return number
 
     def arrive_again(self, number: int, id: bytes) -> int:
         """Move an arrival to the end, for readers who have passed over it."""
@@ -212,22 +181,27 @@ class Timeline:
         topic, place = event.topic, event.place
         if place <= self.changed.get(topic, place):
             self.changed[topic] = place
-        return self.names.number(_name(topic)) + place
+        return self.names.number(topic_name(topic)) + place
 
     def _lift(self, event: Event) -> None:
-        self._events.delete(self._touch(event))
+        key = self._touch(event)
+        self._events.delete(key)
+        if is_app_stream(event.stream):
+            self.streams.lifted(key[:4], event)
 
     def _place(self, event: Event, known: bytes | None) -> None:
         key = self._touch(event)
         self._events.put(key, _row(event))
+        if is_app_stream(event.stream):
+            self.streams.placed(key[:4], event)
         state = _Announced.ERASED if event.erased else _Announced.LIVE
         if known is None:
-            first = self._arrive(event.id, gone=event.erased)
+            first = self._announce(event, gone=event.erased, first=True)
             self.arrived.append(Newcomer(first, event.id, event.topic, event.author, event.type))
         else:
             first, before, _, _ = _KNOWN.unpack(known)
             if before == _Announced.ERASED:
                 state = before
             elif before != state:
-                self._arrive(event.id, gone=event.erased)
+                self._announce(event, gone=event.erased)
         self._ids.put(event.id, _KNOWN.pack(first, state, key[:4], event.clock))

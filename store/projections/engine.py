@@ -5,9 +5,9 @@ transaction. So a reader never sees a view half wound back, and a crash repeats 
 """
 
 import logging
+import time
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, islice
 
@@ -17,16 +17,16 @@ from ...base.errors import StoreFailed
 from ...base.progress import Job
 from ...base.signal import Signal
 from ...crypto import Device
-from ..channels import Admission, Cursor, Newcomer, Topic, cursors
-from ..database import Database, u64
-from ..log import Head, Logs, Run
-from .fold import fold
-from .projection import Projection
+from ..channels import Cursor, Newcomer, Topic, cursors
+from ..database import Database
+from ..log import Logs, Run
+from .projection import Projection, generation_of
 from .snapshot import KEPT_BY_REBUILD, Snapshot
+from .step import INLINE_WORK, Step, TooMuch
 
 STEP_WORK = 10_000
-# Up to this much work stays on the event loop; a step that finds more starts again on a thread.
-_INLINE_WORK = 512
+# How long catching up in the background keeps a write waiting.
+_CATCH_UP_SECONDS = 0.03
 _PURGE_ENTRIES = 2000
 _RETRY_SECONDS = 5
 
@@ -36,31 +36,12 @@ logger = logging.getLogger("kithmesh.store")
 Recorder = Callable[[Snapshot, Sequence[Newcomer]], None]
 
 
-class _TooMuch(Exception):
-    pass
-
-
-@dataclass
-class _Step:
-    limit: float
-    work: int = 0
-    undone: int = 0
-    # None for a run that cannot go on until something else happens.
-    cursors: dict[Run, Cursor | None] = field(default_factory=dict[Run, Cursor | None])
-    topics: set[Topic] = field(default_factory=set[Topic])
-    certified: set[bytes] = field(default_factory=set[bytes])
-    arrived: list[Newcomer] = field(default_factory=list[Newcomer])
-    purges: bool = False
-
-    def spend(self, work: int) -> None:
-        self.work += work
-        if self.work > self.limit:
-            raise _TooMuch
-
-
 class Engine:
     def __init__(self, logs: Logs, database: Database, device: Device) -> None:
+        # Changed only before the start, or by a listener.
         self.projections: list[Projection] = []
+        self._loaded: dict[bytes, Projection] = {}  # by generation
+        self._catching_up = False
         self.recorders: list[Recorder] = []
         # Called after each step with the topics that it changed.
         self.listeners: list[Callable[[set[Topic]], None]] = []
@@ -83,7 +64,7 @@ class Engine:
 
     @property
     def idle(self) -> bool:
-        return not self._behind and not self._lock.locked()
+        return not (self._behind or self._catching_up or self._lock.locked())
 
     @property
     def lag(self) -> int:
@@ -108,35 +89,54 @@ class Engine:
         finally:
             self.stepped.fire()
 
+    async def edit(self, change: Callable[[Snapshot], None]) -> None:
+        """Write to records or to the catalogue, between steps. Nothing can cancel it."""
+        with trio.CancelScope(shield=True):
+            async with self.exclusive():
+                await self._edit(change)
+
+    async def _edit(self, change: Callable[[Snapshot], object], *, small: bool = True) -> None:
+        def work() -> bool:
+            with self._database.write() as txn:
+                change(snapshot := Snapshot(txn))
+                return snapshot.catalogue.has_work(self._loaded)
+
+        self._catching_up = await self._database.run(work, small=small)
+        self._work.fire()
+
     async def start(self) -> None:
-        """Fold what a new or changed projection has not seen, and finish interrupted erasures."""
+        """Fold what the node itself needs and has not seen, and finish interrupted erasures."""
+        async with self.exclusive():
+            await self._adopt()
+            needed = {id: each for id, each in self._loaded.items() if not each.background}
+            await self._edit(partial(_catch_up, needed, float("inf")), small=False)
         if any(cursor.next > self._logs.head(run).count for run, cursor in self._cursors.items()):
             # The logs were put back from an older copy, so these views tell of more than they hold.
             await self.rebuild(Job("rebuild", 0))
-            with self._database.write() as txn:
-                Snapshot(txn).timeline.void_missing()
-            await self._announce(set(), purges=False)
+            await self.edit(lambda snapshot: snapshot.timeline.void_missing())
         async with self.exclusive():
-            await trio.to_thread.run_sync(self._adopt, self._database)
-            await self._purge()
+            await self._announce(set(), purges=True)
 
-    def _adopt(self, database: Database) -> None:
-        with database.write() as txn:
-            snapshot = Snapshot(txn)
-            for projection in self.projections:
-                name = projection.name.encode()
-                if txn["versions"].get(name) != u64(projection.version):
-                    txn["versions"].put(name, u64(projection.version))
-                    for channel in snapshot.timeline.channels(projection.stream):
-                        if channel[0] in projection.kinds:
-                            fold(snapshot, projection, channel, b"", lambda _: None)
+    async def _adopt(self) -> None:
+        loaded = {generation_of(projection): projection for projection in self.projections}
+        before, self._loaded = self._loaded, loaded
+        if loaded.keys() != before.keys():
+            try:
+                await self._edit(lambda snapshot: snapshot.catalogue.adopt(loaded.values()))
+            except BaseException:
+                self._loaded = before
+                raise
 
     async def run(self) -> None:
         while True:
-            await self._work.until(lambda: self._behind)
+            await self._work.until(lambda: self._behind or self._catching_up)
             try:
                 async with self.exclusive():
                     await self._step()
+                    if self._catching_up:
+                        await self._edit(
+                            partial(_catch_up, self._loaded, _CATCH_UP_SECONDS), small=False
+                        )
             except StoreFailed as error:
                 logger.error("the views cannot be updated: %s", error)
                 await trio.sleep(_RETRY_SECONDS)
@@ -162,21 +162,32 @@ class Engine:
     async def _announce(self, topics: set[Topic], *, purges: bool) -> None:
         for listener in self.listeners:
             listener(topics)
-        if purges:
-            with trio.CancelScope(shield=True):
+        with trio.CancelScope(shield=True):
+            await self._adopt()
+            if purges:
                 await self._purge()
 
-    async def _advance(self, database: Database) -> _Step:
+    async def _advance(self, database: Database) -> Step:
         # The shortest first, so that a message is not held up by a long catch-up.
-        heads = {run: self._logs.head(run) for run in sorted(self._behind, key=self._remaining)}
+        runs = sorted(self._behind, key=self._remaining)
+        due = {run: (self._cursors.get(run, Cursor()), self._logs.head(run)) for run in runs}
+
+        def take(*, inline: bool) -> Step:
+            step = Step(inline=inline)
+            with database.write() as txn:
+                snapshot = Snapshot(txn)
+                step.take(snapshot, self._logs, self._device, due, self._loaded, self._stride)
+                if database is self._database:
+                    snapshot.timeline.announce_moves()
+                    self._record(snapshot, step.arrived)
+            return step
+
         try:
-            if self.lag > _INLINE_WORK:
-                raise _TooMuch
-            step = await database.run(lambda: self._take(database, heads, _INLINE_WORK), small=True)
-        except _TooMuch:
-            step = await database.run(
-                lambda: self._take(database, heads, float("inf")), small=False
-            )
+            if self.lag > INLINE_WORK:
+                raise TooMuch
+            step = await database.run(partial(take, inline=True), small=True)
+        except TooMuch:
+            step = await database.run(partial(take, inline=False), small=False)
 
         # Replaying costs no more than admitting if each step admits as much as the last replayed.
         self._stride = max(STEP_WORK, step.undone)
@@ -188,37 +199,14 @@ class Engine:
         self._note(run for log in step.certified for run in self._logs.runs_of(log))
         return step
 
-    def _take(self, database: Database, heads: dict[Run, Head], limit: float) -> _Step:
-        step = _Step(limit)
-        with database.write() as txn:
-            snapshot = Snapshot(txn)
-            timeline = snapshot.timeline
-            admission = Admission(txn, timeline, self._logs, self._device, step.spend)
-            for run, head in heads.items():
-                if (left := self._stride - step.work) > 0:
-                    before = self._cursors.get(run, Cursor())
-                    step.cursors[run] = _admit(admission, run, before, head, left)
-            for (channel, stream), since in timeline.changed.items():
-                for projection in self.projections:
-                    if projection.stream == stream and channel[0] in projection.kinds:
-                        step.undone += fold(snapshot, projection, channel, since, step.spend)
-            step.arrived = timeline.arrived
-            if database is self._database:
-                timeline.announce_moves()
-                self._record(snapshot, step.arrived)
-            step.topics = {*timeline.changed, *admission.notices}
-            step.certified, step.purges = admission.certified, txn.count("purge") > 0
-        return step
-
     def _record(self, snapshot: Snapshot, arrived: Sequence[Newcomer]) -> None:
         for recorder in self.recorders:
             recorder(snapshot, arrived)
 
     async def _purge(self) -> None:
         """Drop erased payloads from the logs, now that the views no longer need to read them."""
-        database = self._database
         while True:
-            with database.read() as txn:
+            with self._database.read() as txn:
                 keys = [key for key, _ in islice(txn["purge"].scan(), _PURGE_ENTRIES)]
             if not keys:
                 return
@@ -228,7 +216,7 @@ class Engine:
                 await self._logs.erase(
                     run, [seq for seq in seqs if seq < self._logs.head(run).count]
                 )
-            await database.run(partial(_forget_purged, database, keys), small=True)
+            await self._edit(partial(_forget_purged, keys))
 
     async def rebuild(self, job: Job) -> None:
         """Make the views afresh in a new file. Readers see the old ones until it is complete."""
@@ -238,7 +226,8 @@ class Engine:
             before, self._cursors = self._cursors, {}
             try:
                 async with self._database.successor(KEPT_BY_REBUILD) as fresh:
-                    self._adopt(fresh)
+                    with fresh.write() as txn:
+                        Snapshot(txn).catalogue.adopt(self._loaded.values())
                     self._note(goals)
                     job.total = self.lag
                     topics: set[Topic] = set()
@@ -261,16 +250,12 @@ class Engine:
             await self._announce(topics, purges=True)
 
 
-def _admit(admission: Admission, run: Run, cursor: Cursor, head: Head, most: int) -> Cursor | None:
-    try:
-        return admission.advance(run, cursor, head, most)
-    except StoreFailed as error:
-        # One damaged run must not stop the others, nor the command that would find it.
-        logger.error("%s", error)
-        return None
+def _catch_up(projections: dict[bytes, Projection], seconds: float, snapshot: Snapshot) -> None:
+    deadline = time.perf_counter() + seconds
+    while snapshot.catalogue.catch_up(projections) and time.perf_counter() < deadline:
+        pass
 
 
-def _forget_purged(database: Database, keys: list[bytes]) -> None:
-    with database.write() as txn:
-        for key in keys:
-            txn["purge"].delete(key)
+def _forget_purged(keys: list[bytes], snapshot: Snapshot) -> None:
+    for key in keys:
+        snapshot.txn["purge"].delete(key)

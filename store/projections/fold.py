@@ -7,65 +7,109 @@ projection's position, so that commits together with the view.
 """
 
 import logging
-from collections.abc import Callable
+import traceback
+from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
+
+import lmdb
 
 from ...base import cbor
-from ..channels import Topic, work_of
-from ..database import Table
+from ..channels import Event, Timeline, Topic, work_of
+from ..database import Txn, u64
 from .projection import Projection, View
-from .snapshot import Snapshot, view_name
+from .rows import Rows
 
 STRETCH = 64
+# Alone, the count of events on which `apply` raised; before a place, that event's traceback.
 FAILED = b"\xff"
+_TRACEBACK_CHARACTERS = 8000
 
 logger = logging.getLogger("kithmesh.store")
 
 
-def _set(rows: Table, key: bytes, value: bytes | None) -> None:
-    if value is None:
-        rows.delete(key)
-    else:
-        rows.put(key, value)
+def view_name(generation: bytes, channel: bytes) -> bytes:
+    return b"v" + generation + channel
 
 
-def fold(
-    snapshot: Snapshot,
-    projection: Projection,
-    channel: bytes,
-    since: bytes,
-    spend: Callable[[int], None],
-) -> int:
-    """Bring a view up to date with a topic that has changed from the place `since` on.
+class Failure(NamedTuple):
+    place: bytes
+    error: str
+    traceback: str
 
-    Returns at least the number of events that it wound back.
-    """
-    timeline, topic = snapshot.timeline, Topic(channel, projection.stream)
-    number = timeline.names.number(view_name(projection, channel))
-    rows, journal = snapshot.txn["views"].under(number), snapshot.txn["journal"].under(number)
 
-    undone = 0
-    while (last := journal.last()) and last[0] >= since:
-        spend(1)
-        for key, value in cbor.decode_trusted(last[1]):
-            _set(rows, key, value)
-        journal.delete(last[0])
-        undone += STRETCH
+class Fold:
+    """One view, under its number, with its journal."""
 
-    position = last[0] if last else None
-    while events := list(islice(timeline.scan(topic, position), STRETCH)):
-        spend(sum(work_of(event.content) for event in events))
-        view = View(rows, timeline)
+    def __init__(self, txn: Txn, timeline: Timeline, topic: Topic, number: bytes) -> None:
+        self._timeline, self._topic = timeline, topic
+        self._table, self._journal = txn["views"].under(number), txn["journal"].under(number)
+        self.rows = Rows(self._table)
+
+    def applied(self, before: bytes = b"\xff") -> int:
+        """How many events are in the view, leaving out any stretch that reaches the place."""
+        row = next(self._journal.after(before, reverse=True), None) if before else None
+        return int.from_bytes(row[1][:8]) if row else 0
+
+    def unwind(self, since: bytes) -> bool:
+        """Undo the last stretch if it reaches the place."""
+        last = self._journal.last()
+        if last is None or last[0] < since:
+            return False
+        for key, value in cbor.decode_trusted(last[1][8:]):
+            self.rows.set(key, value)
+        return self._journal.delete(last[0])
+
+    def advance(self, projection: Projection) -> int:
+        """Apply the next stretch. Returns the work that it was: 0 once the view is level."""
+        position, row = self._journal.last() or (None, b"")
+        events = list(islice(self._timeline.scan(self._topic, position), STRETCH))
+        view = View(self.rows, self._timeline)
         for event in events:
             try:
                 projection.apply(event, view)
-            except Exception as error:
-                logger.debug("%s skipped event %s", projection.name, event.id.hex())
-                view.staged = {FAILED + event.place: type(error).__name__.encode()}
+            except (lmdb.Error, MemoryError):
+                raise  # this machine's fault, which another peer would not have
+            except (Exception, SystemExit) as error:
+                view.staged = self._failing(projection, view, event, error)
             view.written.update(view.staged)
             view.staged.clear()
-        position = events[-1].place
-        journal.put(position, cbor.encode([(key, rows.get(key)) for key in view.written]))
-        for key, value in view.written.items():
-            _set(rows, key, value)
-    return undone
+        if events:
+            count = u64(int.from_bytes(row[:8]) + len(events))
+            undo = cbor.encode([(key, self.rows.get(key)) for key in view.written])
+            self._journal.put(events[-1].place, count + undo)
+            for key, value in view.written.items():
+                self.rows.set(key, value)
+        return sum(work_of(event.content) for event in events)
+
+    def _failing(
+        self, projection: Projection, view: View, event: Event, error: BaseException
+    ) -> dict[bytes, bytes | None]:
+        count = int.from_bytes(view.written.get(FAILED) or b"") or self.failed
+        if projection.background and not count:
+            what = projection.name, type(error).__name__, event.id.hex()[:8]
+            logger.warning("%s raised %s on event %s: see `kith projection failures`", *what)
+        said = (
+            traceback.format_exception_only(error)[-1].strip(),
+            "".join(traceback.format_exception(error)),
+        )
+        report = [text[-_TRACEBACK_CHARACTERS:].encode(errors="backslashreplace") for text in said]
+        return {FAILED: u64(count + 1), FAILED + event.place: cbor.encode(report)}
+
+    @property
+    def failed(self) -> int:
+        return self._table.number(FAILED)
+
+    def failures(self, after: bytes | None) -> Iterator[Failure]:
+        for place, row in self._table.under(FAILED).after(after or b""):
+            yield Failure(place, *(text.decode() for text in cbor.decode_trusted(row)))
+
+    def discard(self, most: int) -> bool:
+        """Delete some rows. Returns whether none is left."""
+        for table in (self._table, self._journal):
+            keys = [key for key, _ in islice(table.scan(), most)]
+            for key in keys:
+                table.delete(key)
+            if len(keys) == most:
+                return False
+        return True

@@ -1,17 +1,20 @@
 """What a projection is, and what it sees while it folds."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from typing import ClassVar
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any
 
+from ...base import cbor
 from ..channels import Event, Kind, Timeline
-from ..database import Table
+from .rows import LEVELS, MAX_KEY, Rows, end_of
 
 
 class View:
     """One projection's rows for one channel. Writes are held back until their event succeeds."""
 
-    def __init__(self, rows: Table, timeline: Timeline) -> None:
+    def __init__(self, rows: Rows, timeline: Timeline) -> None:
         self._rows, self._timeline = rows, timeline
         self.staged: dict[bytes, bytes | None] = {}  # by the current event
         self.written: dict[bytes, bytes | None] = {}  # by those before it, not yet stored
@@ -19,22 +22,33 @@ class View:
     def get(self, key: bytes) -> bytes | None:
         if key in self.staged:
             return self.staged[key]
-        return self.written[key] if key in self.written else self._rows.get(key)
+        if key in self.written:
+            return self.written[key]
+        return self._rows.get(key) if _is_usable(key) else None
 
     def put(self, key: bytes, value: bytes) -> None:
+        if not _is_usable(key):
+            raise ValueError(f"a key is 1 to {MAX_KEY} bytes, and begins below {LEVELS!r}")
         self.staged[key] = value
 
     def delete(self, key: bytes) -> None:
-        self.staged[key] = None
+        if _is_usable(key):
+            self.staged[key] = None
+
+    def keys(self, prefix: bytes) -> list[bytes]:
+        stored = dict(self._rows.between(prefix, end_of(prefix)))
+        rows = (stored | self.written | self.staged).items()
+        return sorted(key for key, value in rows if value is not None and key.startswith(prefix))
 
     def answered(self, event: Event) -> Event | None:
         """What the event replies to, if that sorts before it. A change there replays this too."""
         parent = self._timeline.get(event.reply_to) if event.reply_to else None
-        return (
-            parent
-            if parent and parent.topic == event.topic and parent.place < event.place
-            else None
-        )
+        is_earlier = parent and parent.topic == event.topic and parent.place < event.place
+        return parent if is_earlier else None
+
+
+def _is_usable(key: bytes) -> bool:
+    return b"" < key < LEVELS and len(key) <= MAX_KEY
 
 
 class Projection(ABC):
@@ -42,14 +56,27 @@ class Projection(ABC):
 
     `apply` sees a channel's events in the order that every peer sees, and never a change of mind:
     the engine winds the view back instead. If it raises, that event has no effect on this view.
-    Keys that begin with the byte 0xff are the engine's.
     """
 
-    name: ClassVar[str]
-    stream: ClassVar[str]
-    kinds: ClassVar[Collection[Kind]]
-    # Raise this when `apply` changes, and the views are folded afresh.
-    version: ClassVar[int] = 1
+    name: str
+    stream: str
+    kinds: Collection[Kind]
+    # Change this when `apply` changes, and the views are folded afresh.
+    version: int | str = 1
+    # Whether the node may start before this has caught up.
+    background = False
+    # Stored with the views, for reading them when the projection is not loaded.
+    about: Mapping[str, Any] = {}
 
     @abstractmethod
     def apply(self, event: Event, view: View) -> None: ...
+
+
+def generation_of(projection: Projection | type[Projection]) -> bytes:
+    """Names the views that this version of a projection makes."""
+    return _generation(projection.name, projection.stream, projection.version)
+
+
+@lru_cache(maxsize=1024)
+def _generation(*identity: int | str) -> bytes:
+    return hashlib.sha256(cbor.encode(identity)).digest()[:16]

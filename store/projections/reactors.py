@@ -22,9 +22,9 @@ React = Callable[[set[Topic] | None], Awaitable[None]]
 
 
 class Reactor:
-    def __init__(self, react: React, streams: tuple[str, ...], settled: Signal) -> None:
+    def __init__(self, react: React, wants: Callable[[str], bool], settled: Signal) -> None:
         self.idle = False
-        self._react, self._streams, self._settled = react, streams, settled
+        self._react, self._wants, self._settled = react, wants, settled
         self._topics: set[Topic] | None = None
         self._work = Signal()
 
@@ -32,7 +32,7 @@ class Reactor:
         if topics is None or self._topics is None:
             self._topics = None
         else:
-            self._topics.update(topic for topic in topics if topic.stream in self._streams)
+            self._topics.update(topic for topic in topics if self._wants(topic.stream))
         if self._topics != set():
             self.idle = False
             self._work.fire()

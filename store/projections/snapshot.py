@@ -4,17 +4,13 @@ from functools import cached_property
 
 from ..channels import DERIVED_TABLES, LOCAL_TABLES, Directory, Timeline
 from ..database import Table, Txn
-from .projection import Projection
+from .catalogue import Catalogue
+from .fold import view_name
+from .projection import Projection, generation_of
 
 VERSION = 1
 KEPT_BY_REBUILD = (*LOCAL_TABLES, "records")
-TABLES = (*KEPT_BY_REBUILD, *DERIVED_TABLES, "views", "journal", "versions")
-# No name is given this number, so nothing is ever under it.
-_NOTHING = bytes(4)
-
-
-def view_name(projection: Projection | type[Projection], channel: bytes) -> bytes:
-    return b"v" + projection.name.encode() + b"\0" + channel
+TABLES = (*KEPT_BY_REBUILD, *DERIVED_TABLES, "views", "journal", "generations", "stale")
 
 
 class Snapshot:
@@ -29,10 +25,15 @@ class Snapshot:
     def directory(self) -> Directory:
         return Directory(self.txn)
 
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.txn, self.timeline)
+
     def view(self, projection: type[Projection], channel: bytes) -> Table:
-        number = self.timeline.names.find(view_name(projection, channel))
-        return self.txn["views"].under(number or _NOTHING)
+        """The rows of a projection that is always level, and whose keys are short."""
+        number = self.timeline.names.find(view_name(generation_of(projection), channel))
+        return self.txn["views"].under(number)
 
     def records(self, name: str) -> Table:
-        """A recorder's rows. They tell of this node's own past, so a rebuild keeps them."""
+        """Rows that tell of this node's own past, and that a rebuild therefore keeps."""
         return self.txn["records"].under(name.encode() + b"\0")

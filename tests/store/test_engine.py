@@ -41,7 +41,7 @@ def view_of(store, channel):
     with store.read() as snapshot:
         return {
             k: v
-            for k, v in snapshot.view(Chain, channel.id).scan()
+            for k, v in snapshot.view(type(store.engine.projections[0]), channel.id).scan()
             if not k.startswith(fold.FAILED)
         }
 

@@ -1,0 +1,166 @@
+"""Which views are stored, which of them are served, and which are behind.
+
+Each version of a projection is a generation, with views of its own. A new one is built beside the
+one that is served, takes its place when level, and the old one is then deleted a little at a time.
+
+A view that cannot follow a change at once, because it is still being built or its code is not
+loaded, is marked stale from the place of the change. Catching up starts from that mark.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import astuple, dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+from ...base import cbor
+from ..channels import Timeline, Topic
+from ..database import Txn
+from .fold import STRETCH, Fold, view_name
+from .projection import Projection, generation_of
+
+# Past every place: the view is right as far as it goes.
+_UNWOUND = b"\xff"
+_DISCARD_ROWS = 1000
+
+
+class Stage(IntEnum):
+    BUILDING = 0
+    SERVED = 1
+    DROPPED = 2
+
+
+@dataclass(frozen=True)
+class Generation:
+    id: bytes
+    name: str
+    stream: str
+    kinds: list[int]
+    about: dict[str, Any]
+    stage: int
+
+
+class Catalogue:
+    def __init__(self, txn: Txn, timeline: Timeline) -> None:
+        self._txn, self._timeline, self._stale = txn, timeline, txn["stale"]
+
+    @cached_property
+    def generations(self) -> dict[bytes, Generation]:
+        rows = self._txn["generations"].scan()
+        return {id: Generation(id, *cbor.decode_trusted(row)) for id, row in rows}
+
+    def _save(self, generation: Generation) -> None:
+        self.generations[generation.id] = generation
+        self._txn["generations"].put(generation.id, cbor.encode(astuple(generation)[1:]))
+
+    def find(self, name: str, stage: Stage) -> Generation | None:
+        return next(
+            (g for g in self.generations.values() if (g.name, g.stage) == (name, stage)), None
+        )
+
+    def channels(self, generation: Generation) -> list[bytes]:
+        return [c for c in self._timeline.channels(generation.stream) if c[0] in generation.kinds]
+
+    def fold(self, generation: Generation, channel: bytes, *, writing: bool = False) -> Fold:
+        names, name = self._timeline.names, view_name(generation.id, channel)
+        number = names.number(name) if writing else names.find(name)
+        return Fold(self._txn, self._timeline, Topic(channel, generation.stream), number)
+
+    def is_stale(self, generation: Generation, channel: bytes) -> bool:
+        return self._stale.get(generation.id + channel) is not None
+
+    def lag(self, generation: Generation) -> int:
+        """Events that the generation's views have yet to apply."""
+        lag = 0
+        for channel, since in self._stale.under(generation.id).scan():
+            held = self._timeline.streams.position(Topic(channel, generation.stream))
+            lag += max(1, held - self.fold(generation, channel).applied(since))
+        return lag
+
+    def adopt(self, projections: Iterable[Projection]) -> None:
+        """Begin a generation for each projection that has none."""
+        for projection in projections:
+            id = generation_of(projection)
+            building = self.find(projection.name, Stage.BUILDING)
+            if building and building.id != id:
+                self._drop(building)
+            while id in self.generations and self.generations[id].stage == Stage.DROPPED:
+                self._discard(self.generations[id])
+            if id not in self.generations:
+                kinds, about = [*map(int, projection.kinds)], dict(projection.about)
+                self._save(
+                    Generation(id, projection.name, projection.stream, kinds, about, Stage.BUILDING)
+                )
+                for channel in self.channels(self.generations[id]):
+                    if any(self._timeline.scan(Topic(channel, projection.stream))):
+                        self._stale.put(id + channel, b"")
+            self._promote(self.generations[id])
+
+    def _promote(self, generation: Generation) -> None:
+        if generation.stage == Stage.BUILDING and not self._stale.under(generation.id).last():
+            if old := self.find(generation.name, Stage.SERVED):
+                self._drop(old)
+            self._save(replace(generation, stage=Stage.SERVED))
+
+    def drop(self, name: str) -> None:
+        for generation in [g for g in self.generations.values() if g.name == name]:
+            self._drop(generation)
+
+    def _drop(self, generation: Generation) -> None:
+        self._stale.under(generation.id).clear()
+        self._save(replace(generation, stage=Stage.DROPPED))
+
+    def _discard(self, generation: Generation) -> None:
+        folds = (self.fold(generation, channel) for channel in self.channels(generation))
+        if all(fold.discard(_DISCARD_ROWS) for fold in folds):
+            self._txn["generations"].delete(generation.id)
+            del self.generations[generation.id]
+
+    def follow(
+        self,
+        topic: Topic,
+        since: bytes,
+        loaded: Mapping[bytes, Projection],
+        spend: Callable[[int], None],
+    ) -> int:
+        """The topic has changed from a place on. Returns at least how many events were undone."""
+        undone = 0
+        for generation in self.generations.values():
+            follows = generation.stream == topic.stream and topic.channel[0] in generation.kinds
+            if not follows or generation.stage == Stage.DROPPED:
+                continue
+            mark = self._stale.get(generation.id + topic.channel)
+            if mark is None and generation.id in loaded:
+                fold = self.fold(generation, topic.channel, writing=True)
+                while fold.unwind(since):
+                    spend(1)
+                    undone += STRETCH
+                while work := fold.advance(loaded[generation.id]):
+                    spend(work)
+            else:
+                self._stale.put(
+                    generation.id + topic.channel, min(since, _UNWOUND if mark is None else mark)
+                )
+        return undone
+
+    def catch_up(self, loaded: Mapping[bytes, Projection]) -> bool:
+        """Do a little of what is left to do. Returns False if nothing was."""
+        for id, projection in loaded.items():
+            if (row := self._stale.under(id).last()) is None:
+                continue
+            (channel, since), generation = row, self.generations[id]
+            fold = self.fold(generation, channel, writing=True)
+            if not fold.unwind(since):
+                self._stale.put(id + channel, _UNWOUND)
+                if not fold.advance(projection):
+                    self._stale.delete(id + channel)
+                    self._promote(generation)
+            return True
+        dropped = next((g for g in self.generations.values() if g.stage == Stage.DROPPED), None)
+        if dropped:
+            self._discard(dropped)
+        return dropped is not None
+
+    def has_work(self, loaded: Iterable[bytes]) -> bool:
+        dropped = (generation.stage == Stage.DROPPED for generation in self.generations.values())
+        return any(dropped) or any(self._stale.under(id).last() for id in loaded)

@@ -1,0 +1,65 @@
+"""One transaction of the engine: admit some entries, and fold what they changed."""
+
+import logging
+import time
+from collections.abc import Mapping
+
+from ...base.errors import StoreFailed
+from ...crypto import Device
+from ..channels import Admission, Cursor, Newcomer, Topic
+from ..log import Head, LogReader, Run
+from .projection import Projection
+from .snapshot import Snapshot
+
+# This much stays on the event loop. A step that finds more starts again on a thread.
+INLINE_WORK = 512
+_INLINE_SECONDS = 0.025
+
+logger = logging.getLogger("kithmesh.store")
+
+
+class TooMuch(Exception):
+    """For the event loop."""
+
+
+class Step:
+    def __init__(self, *, inline: bool) -> None:
+        self._deadline = time.perf_counter() + _INLINE_SECONDS if inline else None
+        self._work = 0
+        self.undone = 0
+        # None for a run that cannot go on until something else happens.
+        self.cursors: dict[Run, Cursor | None] = {}
+        self.topics: set[Topic] = set()
+        self.certified: set[bytes] = set()
+        self.arrived: list[Newcomer] = []
+        self.purges = False
+
+    def _spend(self, work: int) -> None:
+        self._work += work
+        if self._deadline and (self._work > INLINE_WORK or time.perf_counter() > self._deadline):
+            raise TooMuch
+
+    def take(
+        self,
+        snapshot: Snapshot,
+        logs: LogReader,
+        device: Device,
+        due: Mapping[Run, tuple[Cursor, Head]],
+        projections: Mapping[bytes, Projection],
+        stride: int,
+    ) -> None:
+        timeline = snapshot.timeline
+        admission = Admission(snapshot.txn, timeline, logs, device, self._spend)
+        for run, (cursor, head) in due.items():
+            if self._work < stride:
+                try:
+                    self.cursors[run] = admission.advance(run, cursor, head, stride - self._work)
+                except StoreFailed as error:
+                    # One damaged run must not stop the others, nor the command that would find it.
+                    logger.error("%s", error)
+                    self.cursors[run] = None
+        for topic, since in timeline.changed.items():
+            self.undone += snapshot.catalogue.follow(topic, since, projections, self._spend)
+        self.arrived, self.certified = timeline.arrived, admission.certified
+        self.topics = {*timeline.changed, *admission.notices}
+        self.purges = snapshot.txn.count("purge") > 0
