@@ -12,7 +12,11 @@ from ..features.network import Bundles, Network, PeerStatus
 from ..features.news import News
 from ..features.pages import Value
 from ..features.presence import Presence
+from ..features.queries import Projections
+from ..features.reactors import Reactors
+from ..features.streams import Streams
 from ..store import Store
+from .apps import App
 from .home import NodeInfo
 
 
@@ -42,7 +46,7 @@ class Status(Value):
 class Node:
     """Get one from `open_node`."""
 
-    def __init__(self, store: Store, endpoints: Sequence[str]) -> None:
+    def __init__(self, store: Store, endpoints: Sequence[str], app: App) -> None:
         self.store = store
         self.address = store.me
         self.info: NodeInfo | None = None  # set while the HTTP API is served
@@ -55,12 +59,20 @@ class Node:
         self.network = Network(store, self.contacts, access)
         self.bundles = Bundles(store, self.contacts, access, self.network)
         self.presence = Presence(store, self.contacts, self.network.online)
+        self.streams = Streams(store, self.contacts, self.messages, self.news)
+        self.projections = Projections(store, self.contacts, self.messages, app.projections)
+        self.reactors = Reactors(store, self.contacts, self.messages, app.reactors, self)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        await self.store.run(task_status)
+        """All but the network."""
+        async with trio.open_nursery() as nursery:
+            await nursery.start(self.store.run)
+            nursery.start_soon(self.reactors.run)
+            task_status.started()
 
     def status(self) -> Status:
         store = self.store
+        jobs = [*store.jobs, *self.projections.jobs()]
         waiting, skipped = store.engine.unused()
         return Status(
             address=self.address,
@@ -74,7 +86,7 @@ class Node:
             forked=self.logs.forked(),
             retired=store.logs.is_closed(store.logs.own),
             requests_full=self._access.is_full,
-            jobs=[Progress(name=job.name, done=job.done, total=job.total) for job in store.jobs],
+            jobs=[Progress(name=job.name, done=job.done, total=job.total) for job in jobs],
             cursor=self.news.cursor,
             opened_cursor=self.news.opened,
         )

@@ -14,9 +14,12 @@ from ..base.errors import Invalid
 from ..base.files import Busy
 from ..base.tasks import background
 from ..crypto import to_did
+from ..features.queries import Projection
+from ..features.reactors import Reactor
 from ..store import Store
 from ..sync import Endpoint, bind
 from . import listening
+from .apps import App
 from .home import Home, NodeInfo
 from .node import Node
 
@@ -36,6 +39,8 @@ async def open_node(
     advertise: Sequence[str] | None = None,
     api: str | None = DEFAULT_API,
     online: bool = True,
+    projections: Sequence[Projection | type[Projection]] = (),
+    reactors: Sequence[Reactor] = (),
 ) -> AsyncGenerator[Node]:
     """Run a home's node for the length of the block, making its identity if it has none.
 
@@ -45,7 +50,9 @@ async def open_node(
     place = Home(home)
     with ExitStack() as stack:
         await _own(place, stack)
-        async with run_node(place, listen, advertise, api, serve=online, dial=online) as node:
+        async with run_node(
+            place, App(projections, reactors), listen, advertise, api, serve=online, dial=online
+        ) as node:
             if node.info:
                 place.publish(node.info)
             try:
@@ -70,6 +77,7 @@ async def _own(home: Home, stack: ExitStack) -> None:
 @asynccontextmanager
 async def run_node(
     home: Home,
+    app: App,
     listen: str | None,
     advertise: Sequence[str] | None,
     api: str | None,
@@ -83,9 +91,9 @@ async def run_node(
         settings, peers = listening.choose(home.settings(), listen, advertise, serve=serve)
         if peers:
             stack.enter_context(peers)
-        store = stack.enter_context(closing(_open_store(home)))
+        store = stack.enter_context(closing(open_store(home)))
         home.save(settings)
-        node = Node(store, listening.endpoints(settings))
+        node = Node(store, listening.endpoints(settings), app)
         async with background() as nursery:
             await nursery.start(node.run)
             if dial:
@@ -114,7 +122,7 @@ def _bind_api(api: str) -> socket.socket:
     raise Invalid(f"the HTTP API listens only on loopback: use 127.0.0.1:{endpoint.port}")
 
 
-def _open_store(home: Home) -> Store:
+def open_store(home: Home) -> Store:
     """Under a device key that is sure never to have signed anything that this home lacks."""
     is_new, device = not home.exists, home.device()
     store = Store(home.path, device)

@@ -1,5 +1,10 @@
 """Every error that Kithmesh raises on purpose. Its text is one line that says what to do next."""
 
+import traceback
+
+_LINE_CHARACTERS = 500
+_TRACEBACK_CHARACTERS = 8000
+
 
 class KithError(Exception):
     """The base of them all."""
@@ -10,6 +15,10 @@ class KithError(Exception):
         error = type(self)(f"item {index}: {self}")
         error.item = index
         return error
+
+    def bare(self) -> "KithError":
+        """Without its item, for a caller that has a better name for that."""
+        return type(self)(str(self).removeprefix(f"item {self.item}: "))
 
 
 class Invalid(KithError):
@@ -55,3 +64,10 @@ def check_version(what: str, found: int, known: int) -> None:
         )
     if found != known:
         raise Malformed(f"{what} has the unknown format version {found}")
+
+
+def describe(error: BaseException) -> tuple[str, str]:
+    """A program's error as one line and as a traceback, bounded and safe to encode."""
+    line = traceback.format_exception_only(error)[0].strip()[:_LINE_CHARACTERS]
+    trace = "".join(traceback.format_exception(error))[-_TRACEBACK_CHARACTERS:]
+    return line.encode(errors="replace").decode(), trace.encode(errors="replace").decode()

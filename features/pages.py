@@ -15,11 +15,16 @@ DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
 # A page of large messages ends early, so that no answer takes a gigabyte.
 MAX_PAGE_BYTES = 16 << 20
-_BAD_CURSOR = "that cursor is not from this list: pass the `next` of an earlier page"
 
 
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Given(Value):
+    """Input. A misspelt field is an error, and is not passed over."""
+
+    model_config = ConfigDict(extra="forbid")
 
 
 class Page(Value, Generic[T]):
@@ -47,7 +52,7 @@ def page_of(items: Sequence[T], name: Callable[[T], str], after: str | None, lim
     """A page of a list that is at hand, where an item's name is its cursor."""
     names = [name(item) for item in items]
     if after is not None and after not in names:
-        raise Invalid(_BAD_CURSOR)
+        raise bad_cursor()
     start = 0 if after is None else names.index(after) + 1
     found, cursor = paged(zip(names[start:], items[start:], strict=True), limit)
     return Page(items=found, next=cursor)
@@ -59,9 +64,13 @@ def is_descending(order: str) -> bool:
     return order == "desc"
 
 
+def bad_cursor() -> Invalid:
+    return Invalid("that cursor is not from this list: pass the `next` of an earlier page")
+
+
 def number_cursor(cursor: str) -> int:
     if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
-        raise Invalid(_BAD_CURSOR)
+        raise bad_cursor()
     return int(cursor)
 
 
@@ -69,7 +78,7 @@ def place_cursor(cursor: str | None) -> bytes | None:
     try:
         place = None if cursor is None else bytes.fromhex(cursor)
     except ValueError:
-        raise Invalid(_BAD_CURSOR) from None
+        raise bad_cursor() from None
     if place is not None and len(place) != 40:
-        raise Invalid(_BAD_CURSOR)
+        raise bad_cursor()
     return place

@@ -102,19 +102,20 @@ class Store:
             yield Snapshot(txn)
 
     async def write(
-        self, *items: Post | Erasure, check: Callable[[], None] | None = None
+        self, *items: Post | Erasure, batch: bool = False, check: Callable[[], None] | None = None
     ) -> list[Event]:
         """One commit. Returns when it is on disk and in the views.
 
+        In a `batch`, an error says which item it is about.
         `check` may refuse it at the last moment. It is not asked if all was written before.
         """
         if not items:
             return []
-        composition, ids = self._compose(items)
+        composition, ids = self._compose(items, batch)
         if composition.makes_keys:
             # A key is used again only once its grant is safely stored, so first writes take turns.
             async with self._making_keys:
-                composition, ids = self._compose(items)
+                composition, ids = self._compose(items, batch)
                 await self._commit(composition, check)
         else:
             await self._commit(composition, check)
@@ -124,7 +125,9 @@ class Store:
             raise StoreFailed("a write is stored but does not show: run `kith verify`")
         return events
 
-    def _compose(self, items: Sequence[Post | Erasure]) -> tuple[Composition, list[bytes]]:
+    def _compose(
+        self, items: Sequence[Post | Erasure], batch: bool
+    ) -> tuple[Composition, list[bytes]]:
         with self._views.read() as txn:
             composition = Composition(txn, self._device, self.now_ns(), self._under_way)
             ids: list[bytes] = []
@@ -132,7 +135,7 @@ class Store:
                 try:
                     ids.append(composition.add(item))
                 except KithError as error:
-                    raise error.in_item(index) if len(items) > 1 else error from None
+                    raise error.in_item(index) if batch else error from None
             return composition, ids
 
     async def _commit(self, composition: Composition, check: Callable[[], None] | None) -> None:

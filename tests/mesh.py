@@ -8,8 +8,10 @@ from pathlib import Path
 
 import httpx
 import trio
+import typer.main
 
 from kithmesh.api import open_node
+from kithmesh.api.cli.app import app
 
 from .helpers import PATIENCE, until
 
@@ -177,3 +179,13 @@ def agree(one, other, count):
         return len(seen) == count and seen == other.conversation(one) and seen
 
     return wait_for(same)
+
+
+def every_command():
+    found = {}
+    for name, command in typer.main.get_command(app).commands.items():
+        group = getattr(command, "commands", None)
+        found |= (
+            {f"{name} {sub}": each for sub, each in group.items()} if group else {name: command}
+        )
+    return found

@@ -3,11 +3,12 @@
 from .access import Access, Credential
 from .contacts import INVITE_SECONDS, Contacts, Invitation, PeerName
 from .events import CONTACTS, Trust, awaits_decision, trust_in
-from .people import Contact, People
+from .people import SELF, Contact, People
 
 __all__ = [
     "CONTACTS",
     "INVITE_SECONDS",
+    "SELF",
     "Access",
     "Contact",
     "Contacts",

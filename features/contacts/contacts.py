@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import trio
 
-from ...base.errors import Invalid
+from ...base.errors import Forbidden, Invalid
 from ...crypto import Invite, Link, from_did, is_did, to_did
 from ...crypto.links import TICKET_BYTES, unquoted
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
@@ -64,6 +64,13 @@ class Contacts:
 
     def resolve(self, peer: PeerName) -> str:
         return self.people.resolve(peer.address if isinstance(peer, Contact) else peer)
+
+    def channel(self, peer: PeerName, *, writing: bool = False) -> Channel:
+        """The one shared with the peer, or `self`."""
+        address = self.resolve(peer)
+        if writing and self.people.trust(address) is Trust.BLOCKED:
+            raise Forbidden("that peer is blocked: `kith trust PEER direct` lifts that")
+        return Channel.between(self._me, address)
 
     def get(self, peer: PeerName) -> Contact:
         address = self.resolve(peer)
@@ -172,9 +179,7 @@ class Contacts:
 
     async def _redeem(self, topics: set[Topic] | None) -> None:
         """Decide on one ticket at a time, recorded with its effect in one commit (rule 10)."""
-        by_channel = self.people.by_channel
-        channels = by_channel.keys() if topics is None else {topic.channel for topic in topics}
-        for peer in sorted(by_channel[channel] for channel in channels if channel in by_channel):
+        for peer in self.people.peers_in(topics):
             async with self._editing:
                 await self._store.write(*self._decide(peer))
 

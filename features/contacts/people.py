@@ -7,7 +7,7 @@ from typing import Literal
 from ...base.errors import Invalid, NotFound
 from ...crypto import from_did
 from ...crypto.did import SCHEME
-from ...store import Channel, Snapshot
+from ...store import Channel, Snapshot, Topic
 from ..identity import check_name, name_of
 from ..pages import Value
 from .events import Outcome, Record, Trust, exchange_in, records_in
@@ -53,6 +53,13 @@ class People:
     def alias(self, address: str) -> str | None:
         record = self.records.get(address)
         return record.alias if record else None
+
+    def peers_in(self, topics: set[Topic] | None) -> list[str]:
+        """Whose channels these are; everyone's, for None."""
+        channels = self.by_channel.keys() if topics is None else {each.channel for each in topics}
+        return sorted(
+            self.by_channel[channel] for channel in channels if channel in self.by_channel
+        )
 
     def contact(self, snapshot: Snapshot, address: str) -> Contact:
         record = self.records.get(address) or Record(address=address)

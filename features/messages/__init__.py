@@ -1,7 +1,8 @@
 """Conversations, threads, the inbox, requests, unread marks, delivery state and search."""
 
 from .conversations import ACK, PRESENCE, STREAM
-from .messages import Messages
+from .inbox import is_app_event
+from .messages import Messages, item_key
 from .values import Conversation, Message, Outgoing, Reply, Request, Sent, Thread, Unread
 
 __all__ = [
@@ -17,4 +18,6 @@ __all__ = [
     "Sent",
     "Thread",
     "Unread",
+    "is_app_event",
+    "item_key",
 ]

@@ -85,9 +85,7 @@ class Reader:
             if event := self._snapshot.timeline.get(place[8:]):
                 yield event
 
-    def is_delivered(self, event: Event) -> bool:
-        if event.author != self._me or self._channel[0] == Kind.SELF:
-            return True
+    def is_acknowledged(self, event: Event) -> bool:
         return event.place <= (self._view.get(_ACKED + event.log) or b"")
 
     def unacknowledged(self) -> list[bytes]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from ...store import Channel, Event, Kind, Snapshot, Topic
-from ...store.channels import Newcomer
+from ...store.channels import Newcomer, is_app_stream
 from ...store.database import Table, u64
 from ..contacts import CONTACTS, Trust, trust_in
 from .conversations import QUIET, STREAM
@@ -20,6 +20,10 @@ def _carries_messages(topic: Topic) -> bool:
 
 def is_message(event: Event) -> bool:
     return _carries_messages(event.topic)
+
+
+def is_app_event(event: Event) -> bool:
+    return is_app_stream(event.stream) and event.channel[0] != Kind.PUBLIC
 
 
 class Inbox:

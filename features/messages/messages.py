@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-import trio
-
 from ...base.errors import Forbidden, Invalid, KithError, TooLarge
-from ...store import Channel, Erasure, Event, Post, Snapshot, Store, Topic
-from ...store.channels import RESERVED, Arrival
+from ...store import Channel, Erasure, Event, Post, Snapshot, Store
+from ...store.channels import Arrival
 from ..contacts import Contacts, PeerName, Trust, awaits_decision
 from ..news import News
 from ..pages import Value
 from .conversations import ACK, PRESENCE, STREAM, Conversations, Marks
+from .delivery import Acknowledger
 from .inbox import Inbox, is_message
 from .reads import Reads
 from .values import Delivery, Message, Outgoing
 
 MAX_BATCH = 10_000
-# One ack covers all before it, so pausing this long after each turns a burst into a few.
-_ACK_SECONDS = 0.02
+
+
+def item_key(own: str | None, batch: str | None, index: int) -> str | None:
+    """The idempotency key of one item of a batch."""
+    return own or (f"{batch}\0{index}" if batch else None)
 
 
 class Messages(Reads):
@@ -26,7 +28,7 @@ class Messages(Reads):
         super().__init__(store, contacts, news)
         store.engine.projections += [Conversations(), Marks()]
         store.engine.recorders.append(lambda now, arrived: Inbox(now, store.me).record(arrived))
-        store.react(self._acknowledge, STREAM)
+        Acknowledger(store, contacts)
         news.describers[STREAM] = self._describe
 
     async def send(
@@ -40,7 +42,14 @@ class Messages(Reads):
     ) -> Message:
         """Succeeds offline. Returns once the message is on disk and in every view."""
         with self._store.read() as snapshot:
-            post = self._post(snapshot, self._channel(to), type, body, in_reply_to, idempotency_key)
+            post = self._post(
+                snapshot,
+                self._contacts.channel(to, writing=True),
+                type,
+                body,
+                in_reply_to,
+                idempotency_key,
+            )
         return (await self._write(post))[0]
 
     async def send_batch(
@@ -53,21 +62,17 @@ class Messages(Reads):
         posts: list[Post] = []
         with self._store.read() as snapshot:
             for index, item in enumerate(items):
-                key = item.idempotency_key or (idempotency_key and f"{idempotency_key}\0{index}")
+                key = item_key(item.idempotency_key, idempotency_key, index)
                 try:
-                    channel = channels[item.to] = channels.get(item.to) or self._channel(item.to)
+                    if item.to not in channels:
+                        channels[item.to] = self._contacts.channel(item.to, writing=True)
+                    channel = channels[item.to]
                     posts.append(
                         self._post(snapshot, channel, item.type, item.body, item.in_reply_to, key)
                     )
                 except KithError as error:
                     raise error.in_item(index) from None
-        return await self._write(*posts)
-
-    def _channel(self, to: PeerName) -> Channel:
-        address = self._contacts.resolve(to)
-        if self._contacts.people.trust(address) is Trust.BLOCKED:
-            raise Forbidden("that peer is blocked: `kith trust PEER direct` lifts that")
-        return Channel.between(self._me, address)
+        return await self._write(*posts, batch=True)
 
     def _post(
         self,
@@ -78,25 +83,23 @@ class Messages(Reads):
         reply: str | None,
         key: str | None,
     ) -> Post:
-        if type.startswith(RESERVED):
-            raise Invalid(f"types that begin with {RESERVED} are the node's own: choose another")
         parent = None if reply is None else self._find(snapshot, reply)
         if parent and parent.channel != channel.id:
             raise Invalid("that message is in another conversation: reply to it there")
         return Post(channel, STREAM, type, body, parent.id if parent else None, True, key or None)
 
-    async def _write(self, *items: Post | Erasure) -> list[Message]:
-        events = await self._store.write(*items)
+    async def _write(self, *items: Post | Erasure, batch: bool = False) -> list[Message]:
+        events = await self._store.write(*items, batch=batch)
         with self._store.read() as snapshot:
-            return self._messages(snapshot, events)
+            return self.present(snapshot, events)
 
     async def erase(self, id: str) -> Message:
-        """Take back a message of one's own, here and at the peer."""
+        """Take back a message or a stream's event of one's own, here and at the peer."""
         with self._store.read() as snapshot:
-            event = self._find(snapshot, id)
+            event = self._find(snapshot, id, or_event=True)
         if event.author != self._me:
             raise Forbidden("only its author can erase a message: ask them to")
-        if event.type == ACK:
+        if (event.stream, event.type) == (STREAM, ACK):
             raise Invalid("an ack cannot be taken back")
         if event.erased:
             return self.get(id)
@@ -115,21 +118,6 @@ class Messages(Reads):
         with self._store.read() as snapshot:
             return self._reader(snapshot, address).unread_count()
 
-    async def _acknowledge(self, topics: set[Topic] | None) -> None:
-        people = self._contacts.people
-        channels = people.by_channel.keys() if topics is None else {t.channel for t in topics}
-        peers = sorted(people.by_channel[c] for c in channels if c in people.by_channel)
-        with self._store.read() as snapshot:
-            acks = [
-                Post(Channel.between(self._me, peer), STREAM, ACK, {}, newest)
-                for peer in peers
-                if people.trust(peer) is not Trust.BLOCKED
-                for newest in self._reader(snapshot, peer).unacknowledged()
-            ]
-        if acks:
-            await self._store.write(*acks)
-            await trio.sleep(_ACK_SECONDS)
-
     def _describe(
         self, snapshot: Snapshot, arrival: Arrival, event: Event
     ) -> tuple[str, Value] | None:
@@ -141,7 +129,7 @@ class Messages(Reads):
             if ours or not event.reply_to:
                 return None
             return "delivered", Delivery(id=event.reply_to.hex(), to=event.author)
-        message = self._messages(snapshot, [event])[0]
+        message = self.present(snapshot, [event])[0]
         if event.erased or event.type == PRESENCE:
             kind = "erased" if event.erased else PRESENCE
             return (kind, message) if trust is Trust.DIRECT else None

@@ -22,7 +22,8 @@ from ..pages import (
     place_cursor,
 )
 from .conversations import QUIET, Reader
-from .inbox import Inbox, is_message
+from .delivery import is_delivered
+from .inbox import Inbox, is_app_event, is_message
 from .search import Search
 from .values import Conversation, Message, Reply, Request, Thread
 
@@ -42,23 +43,26 @@ class Reads:
     def _reader(self, snapshot: Snapshot, peer: str) -> Reader:
         return Reader(snapshot, self._me, Channel.between(self._me, peer).id)
 
-    def _messages(self, snapshot: Snapshot, events: Iterable[Event]) -> list[Message]:
+    def present(self, snapshot: Snapshot, events: Iterable[Event]) -> list[Message]:
         peers = self._contacts.people.by_channel
         readers: dict[bytes, Reader] = {}
         messages: list[Message] = []
         for event in events:
             if event.channel not in readers:
                 readers[event.channel] = Reader(snapshot, self._me, event.channel)
+            to = peers.get(event.channel, "") if event.author == self._me else self._me
+            delivered = is_delivered(snapshot, readers[event.channel], event, self._me, to)
             message = Message(
                 id=event.id.hex(),
                 author=event.author,
-                to=peers.get(event.channel, "") if event.author == self._me else self._me,
+                to=to,
                 type=event.type,
                 body=event.body,
                 in_reply_to=event.reply_to.hex() if event.reply_to else None,
                 sent_at=event.time,
-                state="delivered" if readers[event.channel].is_delivered(event) else "queued",
+                state="delivered" if delivered else "queued",
                 erased=event.erased,
+                stream=event.stream or None,
             )
             messages.append(message)
         return messages
@@ -67,16 +71,17 @@ class Reads:
         self, snapshot: Snapshot, rows: Iterable[tuple[str, Event]], limit: int
     ) -> Page[Message]:
         events, cursor = paged(rows, limit, _size)
-        return Page(items=self._messages(snapshot, events), next=cursor)
+        return Page(items=self.present(snapshot, events), next=cursor)
 
-    def _find(self, snapshot: Snapshot, id: str) -> Event:
+    def _find(self, snapshot: Snapshot, id: str, *, or_event: bool = False) -> Event:
         """By its id, or by the first eight or more digits of that."""
         timeline, digits = snapshot.timeline, id.strip().lower()
         found: list[Event] = []
         if _ID.fullmatch(digits):
             ids = timeline.starting(bytes.fromhex(digits[: len(digits) // 2 * 2]))
             events = (timeline.get(each) for each in ids if each.hex().startswith(digits))
-            found = list(islice((event for event in events if event and is_message(event)), 2))
+            usable = (e for e in events if e and (is_message(e) or (or_event and is_app_event(e))))
+            found = list(islice(usable, 2))
         if len(found) > 1:
             raise Invalid(f"several messages' ids begin with {digits}: give more of it")
         if not found:
@@ -85,7 +90,7 @@ class Reads:
 
     def get(self, id: str) -> Message:
         with self._store.read() as snapshot:
-            return self._messages(snapshot, [self._find(snapshot, id)])[0]
+            return self.present(snapshot, [self._find(snapshot, id, or_event=True)])[0]
 
     def conversation(
         self,
@@ -127,7 +132,7 @@ class Reads:
                     peer=peer,
                     alias=people.alias(peer),
                     unread=readers[peer].unread_count(),
-                    last=self._messages(snapshot, [last[peer]])[0],
+                    last=self.present(snapshot, [last[peer]])[0],
                 )
                 for peer in page.items
             ]
@@ -165,7 +170,7 @@ class Reads:
                     raise Invalid("that cursor is not from this thread: start again without one")
             rows = ((i.hex(), (event, depth)) for i, depth in tree if (event := timeline.get(i)))
             nodes, cursor = paged(rows, limit, lambda node: _size(node[0]))
-            messages = self._messages(snapshot, (event for event, _ in nodes))
+            messages = self.present(snapshot, (event for event, _ in nodes))
         items = [
             Reply(**dict(m), depth=depth) for m, (_, depth) in zip(messages, nodes, strict=True)
         ]
@@ -216,7 +221,7 @@ class Reads:
 
     def _request(self, snapshot: Snapshot, peer: str, events: list[Event]) -> Request:
         contact = self._contacts.people.contact(snapshot, peer)
-        return Request(address=peer, contact=contact, messages=self._messages(snapshot, events))
+        return Request(address=peer, contact=contact, messages=self.present(snapshot, events))
 
     async def search(
         self,

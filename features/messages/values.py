@@ -3,16 +3,13 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from ..contacts import Contact
-from ..pages import Page, Value
+from ..pages import Given, Page, Value
 
 
-class Outgoing(Value):
-    # A misspelt `in_reply_to` must not quietly send something else.
-    model_config = ConfigDict(extra="forbid")
-
+class Outgoing(Given):
     to: str = Field(description="An alias, an address, a unique prefix of either, or `self`")
     type: str
     body: Any = Field(description="Any JSON value")
@@ -30,6 +27,7 @@ class Message(Value):
     sent_at: datetime = Field(description="By the author's clock")
     state: Literal["queued", "held", "delivered"]
     erased: bool
+    stream: str | None = Field(description="Null for a message, and else the stream of this event")
 
 
 class Reply(Message):

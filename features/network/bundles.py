@@ -11,7 +11,7 @@ from ...crypto import from_did
 from ...store import Batch, Run, Store
 from ...store.log import Quota
 from ...sync import Bundle, Peer, Standing, write_bundle
-from ..contacts import Access, Contacts, Credential, PeerName, Trust
+from ..contacts import Access, Contacts, Credential, PeerName
 from ..pages import Value
 from .network import Network
 
@@ -29,8 +29,7 @@ class Bundles:
     async def export(self, peer: PeerName) -> Iterator[bytes]:
         """The pieces of a file with all that is shared with the peer."""
         address = self._contacts.resolve(peer)
-        if self._contacts.people.trust(address) is Trust.BLOCKED:
-            raise Forbidden("that peer is blocked: `kith trust PEER direct` lifts that")
+        self._contacts.channel(address, writing=True)  # refuses one who is blocked
         if address == self._store.me:
             raise Invalid("a bundle is for someone else: name a contact")
         # So that it carries the acks and answers that are due.

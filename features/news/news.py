@@ -6,7 +6,7 @@ import trio
 
 from ...base.errors import Invalid
 from ...store import Event, Snapshot, Store
-from ...store.channels import Arrival
+from ...store.channels import Arrival, is_app_stream
 from ..pages import Value, number_cursor
 
 _STRIDE = 256
@@ -24,7 +24,7 @@ class Notice(Value):
 class News:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.describers: dict[str, Describe] = {}
+        self.describers: dict[str | None, Describe] = {}  # by stream; None for programs' streams
         self.opened = self.cursor
         # A step on a thread commits before features hear of it. They describe only what they have.
         self._heard = int(self.opened)
@@ -67,7 +67,9 @@ class News:
                     break
                 position = arrival.number
                 event = snapshot.timeline.get(arrival.id)
-                describe = event and self.describers.get(event.stream)
+                describe = event and self.describers.get(
+                    None if is_app_stream(event.stream) else event.stream
+                )
                 if event and describe and (said := describe(snapshot, arrival, event)):
                     data = said[1].model_dump(mode="json")
                     notices.append(Notice(id=str(position), kind=said[0], data=data))

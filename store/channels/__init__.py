@@ -1,7 +1,7 @@
 """Certificates, keys and membership: what turns entries into valid events, and back."""
 
 from .admission import Admission, Cursor, certificate_in, cursors, work_of
-from .composition import Composition, Erasure, Post
+from .composition import Composition, Erasure, Post, check_type
 from .directory import CERTIFICATES, Directory
 from .envelope import MAX_BODY, MAX_LABEL, Event, check_body
 from .ids import Channel, Kind, Topic
@@ -40,6 +40,7 @@ __all__ = [
     "Topic",
     "certificate_in",
     "check_body",
+    "check_type",
     "cursors",
     "is_app_stream",
     "work_of",

@@ -18,6 +18,7 @@ from .envelope import MAX_LABEL, MAX_SENT_AT, RANDOM_NONCE_BYTES, Envelope, Even
 from .ids import Channel, Kind
 from .keyring import ChannelKey, Keyring, membership_of
 from .payloads import Form
+from .streams import RESERVED
 from .timeline import Timeline
 
 
@@ -38,6 +39,13 @@ class Erasure(NamedTuple):
 
     channel: Channel
     event: Event
+
+
+def check_type(type: str) -> None:
+    if not 0 < len(type) <= MAX_LABEL or not type.isprintable():
+        raise Invalid(f"a type is 1 to {MAX_LABEL} printable characters, such as chat")
+    if type.startswith(RESERVED):
+        raise Invalid(f"types that begin with {RESERVED} are the node's own: choose another")
 
 
 class Composition:
@@ -68,14 +76,12 @@ class Composition:
 
     def _post(self, post: Post) -> bytes:
         channel, key = post.channel.id, post.idempotency_key
-        if not 0 < len(post.type) <= MAX_LABEL or not post.type.isprintable():
-            raise Invalid(f"a type is 1 to {MAX_LABEL} printable characters, such as chat")
+        check_type(post.type)
         if key is None:
             nonce = secrets.token_bytes(RANDOM_NONCE_BYTES)
         else:
-            nonce = derive(
-                self._device.nonce_key, "idempotency", channel + key.encode(errors="surrogatepass")
-            )
+            scoped = channel + cbor.encode(post.stream) + key.encode(errors="surrogatepass")
+            nonce = derive(self._device.nonce_key, "idempotency", scoped)
         content = encode_content(nonce, post.body)
         sent_at = min(max(0, self._now_ns // 1_000_000), MAX_SENT_AT)
         clock = max(self._clock(channel) + 1, min(self._now_ns // 1000, CLOCK_CEILING))
@@ -105,7 +111,7 @@ class Composition:
         # One under way may still fail, so this write is made too. The two share an id.
         pending = (other._keyed[nonce] for other in self._under_way if nonce in other._keyed)
         if (first := written or next(pending, None)) and _meaning(first) != _meaning(event):
-            raise Conflict("that idempotency key was used for a different message: use a new one")
+            raise Conflict("that idempotency key was used for something different: use a new one")
         return written
 
     def _erase(self, channel: Channel, event: Event) -> bytes:

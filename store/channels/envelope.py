@@ -102,9 +102,9 @@ class Event(NamedTuple):
         return self.envelope._replace(content=hashlib.sha256(self.content).digest())
 
 
-def check_body(body: object) -> None:
+def check_body(body: object, what: str = "the body") -> None:
     if problem := _not_json(body, MAX_NESTING):
-        raise Invalid(f"the body is not JSON that can be sent: it holds {problem}")
+        raise Invalid(f"{what} is not JSON that can be stored: it holds {problem}")
 
 
 def encode_content(nonce: bytes, body: object) -> bytes:

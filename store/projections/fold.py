@@ -7,7 +7,6 @@ projection's position, so that commits together with the view.
 """
 
 import logging
-import traceback
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from typing import NamedTuple
 import lmdb
 
 from ...base import cbor
+from ...base.errors import describe
 from ..channels import Event, Timeline, Topic, work_of
 from ..database import Txn, u64
 from .projection import Projection, View
@@ -23,7 +23,6 @@ from .rows import Rows
 STRETCH = 64
 # Alone, the count of events on which `apply` raised; before a place, that event's traceback.
 FAILED = b"\xff"
-_TRACEBACK_CHARACTERS = 8000
 
 logger = logging.getLogger("kithmesh.store")
 
@@ -87,14 +86,9 @@ class Fold:
     ) -> dict[bytes, bytes | None]:
         count = int.from_bytes(view.written.get(FAILED) or b"") or self.failed
         if projection.background and not count:
-            what = projection.name, type(error).__name__, event.id.hex()[:8]
+            what = projection.name.rpartition("/")[2], type(error).__name__, event.id.hex()[:8]
             logger.warning("%s raised %s on event %s: see `kith projection failures`", *what)
-        said = (
-            traceback.format_exception_only(error)[-1].strip(),
-            "".join(traceback.format_exception(error)),
-        )
-        report = [text[-_TRACEBACK_CHARACTERS:].encode(errors="backslashreplace") for text in said]
-        return {FAILED: u64(count + 1), FAILED + event.place: cbor.encode(report)}
+        return {FAILED: u64(count + 1), FAILED + event.place: cbor.encode(describe(error))}
 
     @property
     def failed(self) -> int:
@@ -102,7 +96,7 @@ class Fold:
 
     def failures(self, after: bytes | None) -> Iterator[Failure]:
         for place, row in self._table.under(FAILED).after(after or b""):
-            yield Failure(place, *(text.decode() for text in cbor.decode_trusted(row)))
+            yield Failure(place, *cbor.decode_trusted(row))
 
     def discard(self, most: int) -> bool:
         """Delete some rows. Returns whether none is left."""

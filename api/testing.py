@@ -1,0 +1,210 @@
+"""Nodes for tests: real logs, keys and protocol, joined in memory and cut apart at will.
+
+async with open_mesh("alice", "bob", projections=[Balances]) as mesh:
+    alice, bob = mesh.nodes
+    mesh.partition(alice)
+    ...
+    mesh.heal()
+    await mesh.settle()
+"""
+
+import itertools
+import shutil
+import tempfile
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import trio
+import trio.testing
+
+from ..base.errors import Invalid, KithError
+from ..base.tasks import background
+from ..features.queries import Projection
+from ..features.reactors import Reactor
+from ..sync import noise
+from .apps import App
+from .home import Home
+from .node import Node
+from .running import open_store
+
+Projections = Sequence[Projection | type[Projection]]
+
+_POLL_SECONDS = 0.001
+
+
+@dataclass
+class _Member:
+    node: Node
+    app: App
+    scope: trio.CancelScope
+    stopped: trio.Event
+
+
+class Mesh:
+    def __init__(self, nursery: trio.Nursery, directory: Path, app: App) -> None:
+        self._nursery, self._directory, self._app = nursery, directory, app
+        self._members: dict[str, _Member] = {}
+        self._sides: dict[str, int] = {}
+        self._links: dict[tuple[str, str], trio.CancelScope] = {}
+
+    def __getitem__(self, name: str) -> Node:
+        return self._members[name].node
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [member.node for member in self._members.values()]
+
+    def _name(self, node: Node | str) -> str:
+        for name, member in self._members.items():
+            if node in (name, member.node):
+                return name
+        raise Invalid(f"{node!r} is not a running node of this mesh")
+
+    async def add(self, name: str, *, contact: bool = True) -> Node:
+        """A node that is everyone's direct contact, under its name as an alias, or else a stranger.
+
+        `bob/phone` is another device of `bob`, who must be there already.
+        """
+        owner, _, device = name.partition("/")
+        if name in self._members or (device and owner not in self._members):
+            raise Invalid(f"{name!r} is taken, or is a device of an owner who is not there yet")
+        home = self._home(name)
+        home.path.mkdir(mode=0o700)
+        if device:
+            shutil.copy(self._home(owner).path / "owner.key", home.path)
+        others = {other: member.node for other, member in self._members.items() if "/" not in other}
+        node = await self._start(name, self._app)
+        if contact and not device:
+            for other, theirs in others.items():
+                await node.contacts.add(theirs.identity.get().card, other)
+                await theirs.contacts.add(node.identity.get().card, name)
+        await self.settle()
+        return node
+
+    def _home(self, name: str) -> Home:
+        return Home(self._directory / name.encode().hex())
+
+    async def _start(self, name: str, app: App) -> Node:
+        async def run(task_status: trio.TaskStatus[Node]) -> None:
+            with closing(open_store(self._home(name))) as store, trio.CancelScope() as scope:
+                async with background() as nursery:
+                    # An endpoint that is never dialled, but that makes contacts want to.
+                    node = Node(store, ["mesh.invalid:1"], app)
+                    await nursery.start(node.run)
+                    self._members[name] = _Member(node, app, scope, stopped)
+                    node.contacts.listeners.append(self._connect)
+                    task_status.started(node)
+                    await trio.sleep_forever()
+            stopped.set()
+
+        stopped = trio.Event()
+        node = await self._nursery.start(run)
+        self._connect()
+        return cast("Node", node)
+
+    async def restart(
+        self,
+        node: Node | str,
+        *,
+        projections: Projections | None = None,
+        reactors: Sequence[Reactor] | None = None,
+    ) -> Node:
+        """Stop a node and open its home again, perhaps with other code. Use the node returned."""
+        name = self._name(node)
+        old, side = self._members[name], self._sides.get(name, 0)
+        self._sides[name] = -1
+        self._cut()
+        while any(name in pair for pair in self._links):  # noqa: ASYNC110
+            await trio.sleep(_POLL_SECONDS)
+        old.scope.cancel()
+        await old.stopped.wait()
+        app = App(
+            old.app.projections if projections is None else projections,
+            old.app.reactors if reactors is None else reactors,
+        )
+        restarted = await self._start(name, app)
+        self._sides[name] = side
+        self._connect()
+        return restarted
+
+    def partition(self, *groups: Node | str | Iterable[Node | str]) -> None:
+        """Only nodes of one group reach each other. Those not named form a group together."""
+        listed = [[group] if isinstance(group, Node | str) else group for group in groups]
+        self._sides = {
+            self._name(node): side for side, group in enumerate(listed, 1) for node in group
+        }
+        self._cut()
+        self._connect()
+
+    def heal(self) -> None:
+        self.partition()
+
+    def _reaches(self, one: str, other: str) -> bool:
+        return self._sides.get(one, 0) == self._sides.get(other, 0) >= 0
+
+    def _cut(self) -> None:
+        for pair, scope in self._links.items():
+            if not self._reaches(*pair):
+                scope.cancel()
+
+    def _connect(self) -> None:
+        """Wherever one would dial the other, with none of a dialler's delays."""
+        for pair in itertools.combinations(self._members, 2):
+            if pair in self._links or not self._reaches(*pair):
+                continue
+            for caller, called in itertools.permutations(self[name] for name in pair):
+                knows = caller.contacts.people.trust(called.address) == "direct"
+                if knows and not (caller.network.paused or called.network.paused):
+                    self._links[pair] = trio.CancelScope()
+                    self._nursery.start_soon(self._link, pair, caller, called)
+                    break
+
+    async def _link(self, pair: tuple[str, str], caller: Node, called: Node) -> None:
+        near, far = trio.testing.memory_stream_pair()
+        with self._links[pair] as scope:
+            async with trio.open_nursery() as nursery, near:
+                nursery.start_soon(called.network.replicator.answer, far)
+                with suppress(KithError):
+                    connection = await noise.call(
+                        near, caller.store.logs.key, called.store.logs.own
+                    )
+                    await caller.network.replicator.replicate(connection, dialled=True)
+        del self._links[pair]
+        if scope.cancel_called:
+            # The partition may have healed already.
+            self._connect()
+
+    async def settle(self) -> None:
+        """Wait until all that can arrive has arrived, and views and reactors are done with it."""
+        before = None
+        while True:
+            self._connect()
+            await trio.testing.wait_all_tasks_blocked()
+            if all(map(_is_idle, self.nodes)):
+                # Twice, since what one round brought may let another connection be made.
+                state = [dict(node.store.logs.heads) for node in self.nodes], set(self._links)
+                if before == (before := state):
+                    return
+            else:
+                await trio.sleep(_POLL_SECONDS)
+
+
+def _is_idle(node: Node) -> bool:
+    sessions = node.network.replicator.sessions
+    return node.store.settled and node.reactors.idle and all(session.idle for session in sessions)
+
+
+@asynccontextmanager
+async def open_mesh(
+    *names: str, projections: Projections = (), reactors: Sequence[Reactor] = ()
+) -> AsyncGenerator[Mesh]:
+    """Connected nodes that are all each other's contacts. Their homes are temporary."""
+    with tempfile.TemporaryDirectory(prefix="kith-mesh-") as directory:
+        async with background() as nursery:
+            mesh = Mesh(nursery, Path(directory), App(projections, reactors))
+            for name in names:
+                await mesh.add(name)
+            yield mesh

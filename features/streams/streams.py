@@ -1,0 +1,257 @@
+"""Appending to streams and reading them.
+
+Reading gives the history in the order that every peer agrees on, as it stood at the first page.
+What comes later follows in order of arrival, since a late event sorts before any cursor. So a
+cursor is either `arrival.place`, within the history, or `arrival`, past it.
+"""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+import trio
+from pydantic import Field
+
+from ...base.errors import Conflict, Invalid, NotFound, TooLarge
+from ...store import Channel, Event, Post, Snapshot, Store, Topic
+from ...store.channels import MAX_LABEL, RESERVED, Arrival
+from ..contacts import SELF, Contacts, PeerName, Trust
+from ..messages import Message, Messages, is_app_event, item_key
+from ..news import News
+from ..pages import (
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    Given,
+    Order,
+    Page,
+    Value,
+    is_descending,
+    page_of,
+    paged,
+    place_cursor,
+)
+from .turns import Turns
+
+MAX_BATCH = 100_000
+
+
+class NewEvent(Given):
+    type: str
+    body: Any = Field(description="Any JSON value")
+    idempotency_key: str | None = None
+
+
+class Events(Page[Message]):
+    cursor: str = Field(description="Where to go on from, even at the end")
+    position: int = Field(description="How many events the stream has come to hold here")
+
+
+class StreamInfo(Value):
+    name: str
+    position: int
+
+
+def check_label(name: str, what: str) -> str:
+    """For the names of streams, projections and reactors, which appear in paths."""
+    if (
+        not 0 < len(name) <= MAX_LABEL
+        or not name.isprintable()
+        or "/" in name
+        or name != name.strip()
+    ):
+        raise Invalid(f"the name of {what} is 1 to {MAX_LABEL} printable characters, with no slash")
+    if name.startswith(RESERVED):
+        raise Invalid(f"names that begin with {RESERVED} are the node's own: choose another")
+    return name
+
+
+class Streams:
+    def __init__(self, store: Store, contacts: Contacts, messages: Messages, news: News) -> None:
+        self._store, self._contacts, self._messages, self._news = store, contacts, messages, news
+        self._turns = WeakValueDictionary[Topic, Turns]()
+        news.describers[None] = self._describe
+
+    def _topic(self, name: str, in_: PeerName) -> Topic:
+        return Topic(self._contacts.channel(in_).id, check_label(name, "a stream"))
+
+    async def append(
+        self,
+        name: str,
+        type: str,
+        body: Any,
+        *,
+        in_: PeerName = SELF,
+        idempotency_key: str | None = None,
+        expected: int | None = None,
+    ) -> Message:
+        """Succeeds offline. With `expected`, only if that is the stream's position here."""
+        channel = self._contacts.channel(in_, writing=True)
+        post = Post(
+            channel, check_label(name, "a stream"), type, body, None, True, idempotency_key or None
+        )
+        return (await self._write(channel, name, [post], expected, batch=False))[0]
+
+    async def append_batch(
+        self,
+        name: str,
+        items: Sequence[NewEvent],
+        *,
+        in_: PeerName = SELF,
+        idempotency_key: str | None = None,
+        expected: int | None = None,
+    ) -> list[Message]:
+        """All in one commit, or none. The batch's key, with its index, is each item's default."""
+        if len(items) > MAX_BATCH:
+            raise TooLarge(f"a batch holds at most {MAX_BATCH:,} events: split it")
+        channel, name = self._contacts.channel(in_, writing=True), check_label(name, "a stream")
+        posts = [
+            Post(
+                channel,
+                name,
+                item.type,
+                item.body,
+                None,
+                True,
+                item_key(item.idempotency_key, idempotency_key, index),
+            )
+            for index, item in enumerate(items)
+        ]
+        return await self._write(channel, name, posts, expected, batch=True)
+
+    async def _write(
+        self,
+        channel: Channel,
+        name: str,
+        posts: Sequence[Post],
+        expected: int | None,
+        *,
+        batch: bool,
+    ) -> list[Message]:
+        topic = Topic(channel.id, name)
+
+        def check() -> None:
+            if expected is not None and expected != (position := self._position(topic)):
+                raise Conflict(
+                    f"the stream is at position {position}, not {expected}: read it again"
+                )
+
+        turns = self._turns.setdefault(topic, Turns())
+        async with turns.together() if expected is None else turns.alone():
+            events = await self._store.write(*posts, batch=batch, check=check)
+        with self._store.read() as snapshot:
+            return self._messages.present(snapshot, events)
+
+    def _position(self, topic: Topic) -> int:
+        with self._store.read() as snapshot:
+            return snapshot.timeline.streams.position(topic)
+
+    async def erase(self, name: str, id: str) -> Message:
+        """Take back an event of one's own. Projections on every peer go on as if it never was."""
+        if (event := self._messages.get(id)).stream != name:
+            raise NotFound(f"that id is not of an event in {name[:70]!r}: see `kith stream read`")
+        return await self._messages.erase(event.id)
+
+    async def read(
+        self,
+        name: str,
+        *,
+        in_: PeerName = SELF,
+        type: str | None = None,
+        order: Order = "asc",
+        after: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+        wait: float = 0,
+    ) -> Events:
+        """With `wait`, an empty page waits for news, and `next` is always where to go on from."""
+        topic, reverse = self._topic(name, in_), is_descending(order)
+        page = self._read(topic, type, after, limit, reverse)
+        with trio.move_on_after(wait):
+            while not page.items:
+                # The history may have ended just before events that are here already.
+                after = page.cursor
+                page = self._read(topic, type, after, limit, reverse)
+                if not page.items:
+                    await self._store.engine.stepped.wait()
+        return page.model_copy(update={"next": page.cursor}) if wait else page
+
+    def _read(
+        self, topic: Topic, type: str | None, after: str | None, limit: int, reverse: bool
+    ) -> Events:
+        number, dot, place = (after or "").partition(".")
+        with self._store.read() as snapshot:
+            end = snapshot.timeline.last_arrival
+            if after is None or dot:
+                end = end if after is None else self._news.position(number)
+                rows = _history(
+                    snapshot, topic, type, end, place_cursor(place if dot else None), reverse
+                )
+            else:
+                rows = _arrivals(snapshot, topic, type, self._news.position(number))
+            events, cursor = paged(rows, limit, lambda event: len(event.content))
+            return Events(
+                items=self._messages.present(snapshot, events),
+                next=cursor,
+                cursor=cursor or str(end),
+                position=snapshot.timeline.streams.position(topic),
+            )
+
+    async def follow(
+        self, name: str, *, in_: PeerName = SELF, type: str | None = None, after: str | None = None
+    ) -> AsyncIterator[Message]:
+        """The history, then each event as it comes. One that is erased comes again, as such."""
+        while True:
+            page = await self.read(
+                name, in_=in_, type=type, after=after, limit=MAX_LIMIT, wait=float("inf")
+            )
+            await trio.lowlevel.checkpoint()
+            for event in page.items:
+                yield event
+            after = page.cursor
+
+    def _describe(
+        self, snapshot: Snapshot, arrival: Arrival, event: Event
+    ) -> tuple[str, Value] | None:
+        is_news = (
+            event.erased
+            if arrival.gone
+            else not event.erased and arrival.number == snapshot.timeline.first_arrival(event.id)
+        )
+        if (
+            is_news
+            and is_app_event(event)
+            and self._contacts.people.trust(event.author) is Trust.DIRECT
+        ):
+            return "stream", self._messages.present(snapshot, [event])[0]
+        return None
+
+    def list(
+        self, *, in_: PeerName = SELF, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[StreamInfo]:
+        with self._store.read() as snapshot:
+            positions = snapshot.timeline.streams.positions(self._contacts.channel(in_).id)
+        items = [StreamInfo(name=name, position=positions[name]) for name in sorted(positions)]
+        return page_of(items, lambda item: item.name, after, limit)
+
+
+def _history(
+    snapshot: Snapshot, topic: Topic, type: str | None, end: int, place: bytes | None, reverse: bool
+) -> Iterator[tuple[str, Event]]:
+    timeline = snapshot.timeline
+    if type is None:
+        events = timeline.scan(topic, place, reverse=reverse)
+    else:
+        events = map(
+            timeline.get, timeline.streams.ids_of_type(topic, type, place, reverse=reverse)
+        )
+    for event in events:
+        if event and timeline.first_arrival(event.id) <= end:
+            yield f"{end}.{event.place.hex()}", event
+
+
+def _arrivals(
+    snapshot: Snapshot, topic: Topic, type: str | None, after: int
+) -> Iterator[tuple[str, Event]]:
+    for step in snapshot.timeline.streams.steps(topic, after):
+        event = snapshot.timeline.get(step.id)
+        if event and event.erased == step.gone and type in (None, event.type):
+            yield str(step.number), event

@@ -1,0 +1,393 @@
+import copy
+import sys
+import threading
+import time
+from functools import reduce
+
+import pytest
+import trio
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kithmesh.api import Conflict, Invalid, NewEvent, NotFound, Projection
+from kithmesh.api.testing import open_mesh
+
+from ..helpers import files_holding, until
+
+
+async def view(node, name, in_="self", **query):
+    rows, after = {}, None
+    while True:
+        page = await node.projections.query(name, in_=in_, after=after, limit=1000, **query)
+        rows |= {row.key: row.value for row in page.items}
+        if (after := page.next) is None:
+            return rows
+
+
+def batch(values):
+    return [NewEvent(type="t", body=value) for value in values]
+
+
+class Ledger(Projection):
+    """Depends on the order throughout: a withdrawal is refused unless it is covered then."""
+
+    name = "ledger"
+    stream = "s"
+    indexes = ("$value",)
+
+    def apply(self, event, view):
+        account, amount = event.body
+        view["trail"] = (view.get("trail", 0) * 31 + amount) % 1_000_003
+        if amount == 7:
+            raise ValueError("unlucky, after a write that must not stay")
+        if (balance := view.get(account, 0) + amount) > 0:
+            view[account] = balance
+        elif balance == 0:
+            view.pop(account, None)
+        else:
+            view.setdefault("refused", []).append(event.id[:4])
+        view["accounts"] = "".join(key for key in view if len(key) == 1)
+
+
+def from_nothing(events):
+    def apply(rows, event):
+        trial = SortedKeys(copy.deepcopy(rows))
+        try:
+            Ledger().apply(event, trial)
+        except ValueError:
+            return rows
+        return dict(trial)
+
+    return reduce(apply, [event for event in events if not event.erased], {})
+
+
+class SortedKeys(dict):
+    def __iter__(self):
+        return iter(sorted(super().keys()))
+
+
+NAMES = ("alice", "bob", "bob/phone")
+nodes = st.integers(0, 2)
+entries = st.tuples(st.sampled_from("abc"), st.integers(-9, 9))
+actions = st.one_of(
+    st.tuples(
+        st.just("append"),
+        nodes,
+        st.lists(entries, min_size=1, max_size=3),
+        st.sampled_from([1, 1, 1, 40]),
+    ),
+    st.tuples(st.just("erase"), nodes, st.integers(0, 1000)),
+    st.tuples(st.just("partition"), st.tuples(nodes, nodes, nodes)),
+    st.tuples(st.just("settle")),
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(actions, min_size=15, max_size=40))
+async def test_three_nodes_agree_with_folding_the_sorted_events_from_nothing(script):
+    async with open_mesh(*NAMES, projections=[Ledger]) as mesh:
+        alice, bob, _ = mesh.nodes
+
+        def peer(node):
+            return bob.address if node is alice else alice.address
+
+        async def events(node):
+            found, after = [], None
+            while True:
+                page = await node.streams.read("s", in_=peer(node), after=after, limit=1000)
+                found += page.items
+                if (after := page.next) is None:
+                    return found
+
+        written = {}
+        for action in script:
+            match action:
+                case "append", who, values, times:
+                    node = mesh.nodes[who]
+                    new = await node.streams.append_batch(
+                        "s", batch(values * times), in_=peer(node)
+                    )
+                    written |= {event.id: event.body for event in new}
+                case "erase", who, pick:
+                    node = mesh.nodes[who]
+                    if mine := [e for e in await events(node) if e.author == node.address]:
+                        written[(await node.streams.erase("s", mine[pick % len(mine)].id)).id] = (
+                            None
+                        )
+                case "partition", sides:
+                    mesh.partition(
+                        *(
+                            [n for n, s in zip(NAMES, sides, strict=True) if s == side]
+                            for side in range(3)
+                        )
+                    )
+                case _:
+                    await mesh.settle()
+        mesh.heal()
+        await mesh.settle()
+        with alice.store.read() as snapshot:
+            stored = [snapshot.timeline.get(bytes.fromhex(id)) for id in written]
+        order = [
+            event.id.hex() for event in sorted(stored, key=lambda event: (event.clock, event.id))
+        ]
+        for node in mesh.nodes:
+            seen = await events(node)
+            assert [(event.id, event.body) for event in seen] == [(id, written[id]) for id in order]
+            assert await view(node, "ledger", peer(node)) == from_nothing(seen)
+            assert [*await view(node, "ledger", peer(node), index="$value")] == [
+                *await view(alice, "ledger", bob.address, index="$value")
+            ]
+            failed = [
+                each.event.id for each in node.projections.failures("ledger", limit=1000).items
+            ]
+            assert failed == [event.id for event in seen if event.body and event.body[1] == 7]
+
+
+class Count(Projection):
+    name = "count"
+    stream = "s"
+    step = 1
+
+    def __init__(self):
+        self.applied = 0
+
+    def apply(self, event, view):
+        self.applied += 1
+        view["n"] = view.get("n", 0) + self.step
+
+
+async def test_a_new_version_is_built_in_the_background_while_the_old_is_served():
+    proceed = threading.Event()
+
+    class Doubled(Count):
+        version, step = 2, 2
+
+        def apply(self, event, view):
+            if not proceed.is_set():
+                time.sleep(0.001)
+            super().apply(event, view)
+
+    async with open_mesh("alice", "bob", projections=[Count]) as mesh:
+        alice, bob = mesh.nodes
+        mesh.partition(bob)
+        await bob.streams.append("s", "t", "late", in_="alice")
+        await alice.streams.append_batch("s", batch(range(20_000)), in_="bob")
+        alice = await mesh.restart(alice, projections=[Doubled])
+        await until(lambda: alice.projections.info("count").lag < 19_900)
+        # Neither a write nor a late event has to wait for the build.
+        mesh.heal()
+        await alice.streams.append("s", "t", "meanwhile", in_="bob")
+        await until(lambda: alice.streams.list(in_="bob").items[0].position == 20_002)
+        old = await alice.projections.query("count", in_="bob")
+        assert (old.items[0].value, old.lag > 0, old.position) == (20_000, True, None)
+        assert (alice.projections.info("count").state, alice.status().jobs[0].name) == (
+            "building",
+            "projection count",
+        )
+        proceed.set()
+        await mesh.settle()
+        new = await alice.projections.query("count", in_="bob")
+        assert (new.items[0].value, new.lag, new.position) == (40_004, 0, 20_002)
+
+        alice = await mesh.restart(alice, projections=[Count])
+        await mesh.settle()
+        assert await view(alice, "count", "bob") == {"n": 20_002}
+        with alice.store.read() as snapshot:
+            assert [g.name for g in snapshot.catalogue.generations.values()].count("app/count") == 1
+
+
+async def test_one_added_later_catches_up_and_one_left_out_for_a_while_misses_nothing():
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        first, *_ = await alice.streams.append_batch("s", batch([["a", 1]] * 1000), in_="bob")
+        with pytest.raises(NotFound, match="--app"):
+            await view(alice, "count")
+        alice = await mesh.restart(alice, projections=[Count, Ledger])
+        assert await view(alice, "count", "bob") == {"n": 1000}
+
+        await mesh.settle()
+        alice = await mesh.restart(alice, projections=[])
+        assert await view(alice, "count", "bob") == {"n": 1000}
+        await bob.streams.append("s", "t", ["b", 1], in_="alice")
+        await mesh.settle()
+        assert [(p.state, p.lag) for p in alice.projections.list().items] == [("unloaded", 1)] * 2
+        with pytest.raises(Conflict, match="not loaded"):
+            await view(alice, "count", "bob")
+
+        alice = await mesh.restart(alice, projections=[count := Count()])
+        assert (await view(alice, "count", "bob"), count.applied) == ({"n": 1001}, 1)
+        await alice.streams.erase("s", first.id)
+        alice = await mesh.restart(alice, projections=[Count, Ledger])
+        assert (await view(alice, "ledger", "bob"))["a"] == 999
+        with pytest.raises(Conflict):
+            await alice.projections.drop("ledger")
+        alice = await mesh.restart(alice, projections=[])
+        await alice.projections.drop("ledger")
+        assert [each.name for each in alice.projections.list().items] == ["count"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "says"),
+    [
+        (lambda event, view: event.body["missing"], "KeyError"),
+        (lambda event, view: sys.exit(3), "SystemExit"),
+        (lambda event, view: view.update({5: 1}), "keys are text"),
+        (lambda event, view: view.update(x={1, 2}), "type set"),
+        (lambda event, view: view.update(x="\ud800"), "UnicodeEncodeError"),
+        (lambda event, view: view.update({"k" * 20_000: 1}), "at most 16,384"),
+        (lambda event, view: view.setdefault("loop", []).append(view["loop"]), "nesting"),
+    ],
+    ids=range(7),
+)
+async def test_one_that_raises_is_reported_the_same_everywhere_and_harms_no_other(fault, says):
+    class Fragile(Count):
+        name = "fragile"
+
+        def apply(self, event, view):
+            super().apply(event, view)
+            if event.body:
+                fault(event, view)
+
+    async with open_mesh("alice", "bob", projections=[Fragile, Count]) as mesh:
+        alice, bob = mesh.nodes
+        _, bad, _ = await alice.streams.append_batch(
+            "s", batch([0, {"secret": "xylophone"}, 0]), in_="bob"
+        )
+        await mesh.settle()
+        for node, peer in ((alice, "bob"), (bob, "alice")):
+            assert [await view(node, name, peer) for name in ("fragile", "count")] == [
+                {"n": 2},
+                {"n": 3},
+            ]
+            (failure,) = node.projections.failures("fragile").items
+            assert (failure.event.id, failure.event.body) == (bad.id, bad.body)
+            assert says in failure.error and failure.traceback.startswith("Traceback")
+            assert [each.failed for each in node.projections.list().items] == [0, 1]
+        await alice.streams.erase("s", bad.id)
+        await mesh.settle()
+        assert bob.projections.info("fragile").failed == 0
+        await bob.logs.compact()
+        assert files_holding(bob.store.directory, b"xylophone") == []
+
+
+async def test_the_view_is_a_whole_mapping():
+    class Script(Projection):
+        name, stream = "script", "s"
+
+        def apply(self, event, view):
+            match event.body:
+                case "fill":
+                    view.update(b=[], a={"n": 0}, c=(1, 2))
+                case "change in place":
+                    view["b"].append(view["c"])
+                    view["a"]["n"] += 1
+                    del view["c"]
+                    view["seen"] = [len(view), list(view), "c" in view]
+                case "clear":
+                    view.clear()
+                    view["b"] = "b" in view
+
+    async with open_mesh("alice", projections=[Script]) as mesh:
+        alice = mesh["alice"]
+        await alice.streams.append_batch("s", batch(["fill", "change in place"]))
+        assert await view(alice, "script") == {
+            "a": {"n": 1},
+            "b": [[1, 2]],
+            "seen": [2, ["a", "b"], False],
+        }
+        await alice.streams.append("s", "t", "clear")
+        assert await view(alice, "script") == {"b": False}
+
+
+class NoApply(Projection):
+    name, stream = "x", "s"
+
+
+class Async(Count):
+    async def apply(self, event, view): ...
+
+
+@pytest.mark.parametrize(
+    ("projections", "says"),
+    [
+        ([NoApply], "def apply"),
+        ([Async], "not async"),
+        ([dict], "derive"),
+        ([type("Unnamed", (Count,), {"name": None})], "`name`"),
+        ([type("Reserved", (Count,), {"stream": "kith.contacts"})], "node's own"),
+        ([type("Typo", (Count,), {"indexes": "status"})], "list"),
+        ([Count, Count], "two projections"),
+    ],
+)
+async def test_a_faulty_definition_is_refused_by_name(projections, says):
+    with pytest.raises(Invalid, match=says):
+        async with open_mesh("alice", projections=projections):
+            pass
+
+
+async def test_declared_projections_are_kept_reach_other_devices_and_can_change():
+    events = [
+        ("put", {"item": {"id": 12}, "price": 0.1, "tags": ["a", "b"]}),
+        ("put", {"item": {"id": "x"}, "price": 0.2, "tags": ["b"]}),
+        ("put", {"item": {"id": 12.0}, "price": 5, "tags": ["c"]}),
+        ("note", {"price": "free"}),
+        ("put", {"item": {"id": "y"}, "price": 1}),
+        ("remove", {"item": {"id": "y"}}),
+    ]
+    async with open_mesh("alice", "alice/phone") as mesh:
+        alice, phone = mesh.nodes
+        await alice.streams.append_batch(
+            "s", [NewEvent(type=type, body=body) for type, body in events]
+        )
+        declare = alice.projections.declare
+        latest = {
+            "stream": "s",
+            "kind": "latest",
+            "key": "item.id",
+            "types": ["put"],
+            "deleted_by": ["remove"],
+        }
+        await declare("items", latest)
+        await declare("by type", {"stream": "s", "kind": "count", "key": "$type"})
+        assert (
+            await declare("total", {"stream": "s", "kind": "sum", "field": "price"})
+        ).failed == 2
+        await declare("items", {**latest, "indexes": ["tags"]})
+        await mesh.settle()
+        alice = await mesh.restart(alice)
+        await phone.logs.rebuild()
+        for node in (alice, phone):
+            assert await view(node, "items") == {"12": events[2][1], "x": events[1][1]}
+            assert [*await view(node, "items", index="tags", equals="b")] == ["x"]
+            assert await view(node, "by type") == {"put": 4, "note": 1, "remove": 1}
+            assert await view(node, "total") == {"all": 6.3}
+        await alice.projections.drop("total")
+        await mesh.settle()
+        assert [each.name for each in phone.projections.list().items] == ["by type", "items"]
+        for wrong, says in [
+            ({"kind": "latest"}, "key"),
+            ({"kind": "sum"}, "field"),
+            ({"kind": "max"}, "kind"),
+            ({"kind": "count", "indexes": ["a"]}, "value"),
+            ({"kind": "count", "by": "a"}, "by"),
+        ]:
+            with pytest.raises(Invalid, match=says):
+                await alice.projections.declare("wrong", {"stream": "s", **wrong})
+
+
+async def test_watching_gives_each_different_answer():
+    async with open_mesh("alice", projections=[Ledger]) as mesh:
+        alice, seen = mesh["alice"], []
+
+        async def watch():
+            async for rows in alice.projections.watch("ledger", equals="a"):
+                seen.append([row.value for row in rows.items])
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch)
+            for entry in (["b", 1], ["a", 1], ["b", 1], ["a", 2], ["a", -3]):
+                await mesh.settle()
+                await alice.streams.append("s", "t", entry)
+            await mesh.settle()
+            nursery.cancel_scope.cancel()
+        assert seen == [[], [1], [3], []]
