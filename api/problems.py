@@ -26,6 +26,7 @@ class Problem(Value):
     title: str
     status: int
     detail: str
+    item: int | None = None  # which of a batch it is about
 
     @classmethod
     def of_status(cls, status: int, detail: str) -> "Problem":
@@ -39,7 +40,11 @@ class Problem(Value):
             ((n, s) for kind, n, s in _KINDS if isinstance(error, kind)), ("other", 500)
         )
         return cls(
-            type=_PREFIX + name, title=HTTPStatus(status).phrase, status=status, detail=str(error)
+            type=_PREFIX + name,
+            title=HTTPStatus(status).phrase,
+            status=status,
+            detail=str(error),
+            item=error.item,
         )
 
     def error(self) -> errors.KithError:
@@ -48,4 +53,6 @@ class Problem(Value):
         kind = next(
             (kind for kind, name, _ in _KINDS if _PREFIX + name == self.type), errors.KithError
         )
-        return kind(self.detail)
+        error = kind(self.detail)
+        error.item = self.item
+        return error

@@ -11,7 +11,7 @@ from typing import Annotated, cast
 import typer
 
 from ...base.errors import KithError
-from . import demo, messages, nodes, people, tail, upkeep
+from . import demo, messages, nodes, people, queries, streams, tail, upkeep
 from .command import HomeOption, JsonOption, ListenOption, Options, register
 from .terminal import one_line
 
@@ -46,8 +46,15 @@ def _before(
         print(version("kithmesh") if show_version else context.get_help())
 
 
-for _module in (people, messages, tail, nodes, upkeep, demo):
+for _module in (people, messages, tail, nodes, queries, upkeep, demo):
     register(app, _module.commands)
+for _name, _help, _commands in (
+    ("stream", "Append and read a program's own events.", streams.commands),
+    ("projection", "Declare and inspect projections.", queries.projection_commands),
+):
+    _group = typer.Typer(help=_help, rich_markup_mode=None)
+    register(_group, _commands)
+    app.add_typer(_group, name=_name)
 
 
 class _Warnings(logging.Formatter):

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ from typing import Annotated, Any, TypeVar
 import typer
 from pydantic import BaseModel
 
-from ...base.errors import Invalid, TooLarge
 from ...features.pages import MAX_LIMIT, Page
+from ..apps import App
 from ..client import Client
 from ..home import Home
 from .reach import Mode, reach
@@ -38,6 +37,11 @@ Peer = Annotated[
 Limit = Annotated[
     int, typer.Option("--limit", "-n", min=1, max=MAX_LIMIT, help="How many to show.")
 ]
+In = Annotated[str, typer.Option("--in", metavar="PEER", help="With whom it is shared, or self.")]
+AppFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--app", metavar="FILE", help="A .py or .toml file of projections and reactors."),
+]
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,8 @@ class Kith:
         self.has_opened = False
 
     @contextmanager
-    def client(self, mode: Mode = Mode.OFFLINE) -> Generator[Client]:
-        with reach(self.home, mode, self.listen) as (client, self.attached):
+    def client(self, mode: Mode = Mode.OFFLINE, app: App | None = None) -> Generator[Client]:
+        with reach(self.home, app or App(), mode, self.listen) as (client, self.attached):
             self.has_opened = True
             yield client
 
@@ -116,14 +120,3 @@ def _with_common_options(function: Callable[..., None]) -> Callable[..., None]:
     # Click rewraps every paragraph that this mark does not precede.
     command.__doc__ = (inspect.getdoc(function) or "").replace("Examples:", "\b\nExamples:")
     return command
-
-
-def read_stdin(most: int) -> str:
-    """Text as editors save it. One byte more than `most` is enough to know that it is too much."""
-    data = sys.stdin.buffer.read(most + 1)
-    if len(data) > most:
-        raise TooLarge(f"the input is past the limit of {most:,} bytes: split it")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise Invalid(f"the input is not UTF-8 at byte {error.start}: save it as UTF-8") from None

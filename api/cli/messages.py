@@ -1,6 +1,5 @@
 """Commands that write and read messages."""
 
-import json
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, cast
@@ -10,17 +9,14 @@ import typer
 from ...base.errors import Invalid
 from ...features.messages import ACK, Message, Thread
 from ...features.pages import Page
-from ...store.channels import MAX_BODY
 from ..client import Client
 from ..node import Status
-from .command import Kith, Limit, everything, read_stdin
+from .command import Kith, Limit, everything
+from .inputs import parse_json, read_body
 from .reach import Mode
 from .render import Renderer
 from .terminal import count
 from .waiting import flush, is_level, wait_for_peer
-
-# JSON with indentation and escapes takes more room than the body that it spells.
-_MAX_INPUT = 8 * MAX_BODY
 
 To = Annotated[str, typer.Argument(metavar="TO", help="An alias, an address, a prefix, or self.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="A message's id, or its first 8 digits.")]
@@ -28,33 +24,6 @@ ReplyTo = Annotated[str | None, typer.Option(metavar="ID", help="The message tha
 Key = Annotated[
     str | None, typer.Option(help="An idempotency key: sending twice makes one message.")
 ]
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise Invalid(f"BODY has the key {key[:40]!r} twice: keep one")
-        found[key] = value
-    return found
-
-
-def _parse_json(text: str) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_unique)
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}"
-        raise Invalid(
-            f"BODY is not JSON ({error.msg}: {where}): write it as '{{\"key\": 1}}'"
-        ) from None
-    except (RecursionError, ValueError):
-        raise Invalid("BODY is nested too deeply or holds too long a number: simplify it") from None
-
-
-def _read_body(argument: str) -> str:
-    if argument != "-":
-        return argument
-    return read_stdin(_MAX_INPUT).replace("\r\n", "\n").removesuffix("\n")
 
 
 def _chat_body(text: str) -> dict[str, Any]:
@@ -113,12 +82,12 @@ def send(
       kith send alice task.request '{"title": "Review", "description": "Chapter 2"}'
       kith send alice sensor.reading - < reading.json
     """
-    text = _read_body(body)
+    text = read_body(body)
     if type != "chat":
-        return _send(kith, to, type, _parse_json(text), reply_to, key)
+        return _send(kith, to, type, parse_json(text), reply_to, key)
     value = _chat_body(text)
     with suppress(Invalid):
-        match parsed := _parse_json(text):
+        match parsed := parse_json(text):
             case {"text": str()}:
                 value = cast("dict[str, Any]", parsed)
             case _:
@@ -139,7 +108,7 @@ def chat(
       kith chat alice "see you at noon"
       kith chat alice --reply-to 3fa85f64 "noon is fine"
     """
-    _send(kith, to, "chat", _chat_body(_read_body(" ".join(text))), reply_to, key)
+    _send(kith, to, "chat", _chat_body(read_body(" ".join(text))), reply_to, key)
 
 
 def _show(kith: Kith, client: Client, page: Page[Message], empty: str) -> None:

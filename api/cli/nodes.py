@@ -9,9 +9,10 @@ import typer
 
 from ...base.errors import Unavailable
 from ...features.network import PeerStatus
+from .. import apps
 from ..node import Status
 from ..running import DEFAULT_API, open_node
-from .command import Kith
+from .command import AppFiles, Kith
 from .reach import Mode
 from .render import REQUESTS_FULL, forked, short
 from .terminal import Line, entries, table
@@ -27,6 +28,7 @@ def up(
         list[str] | None,
         typer.Option(metavar="HOST:PORT", help="What links carry from now on; auto undoes it."),
     ] = None,
+    app: AppFiles = None,
 ) -> None:
     """Run the node until it is stopped.
 
@@ -34,14 +36,21 @@ def up(
 
     Examples:
       kith up
+      kith up --app expenses.py
       kith up --listen 0.0.0.0:4700 --advertise home.example:4700 --api 127.0.0.1:4701
     """
+    loaded = apps.load(app or ())
 
     async def run() -> None:
         advertised = () if advertise == ["auto"] else advertise
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with open_node(
-                kith.home.path, listen=kith.listen, advertise=advertised, api=api
+                kith.home.path,
+                listen=kith.listen,
+                advertise=advertised,
+                api=api,
+                projections=loaded.projections,
+                reactors=loaded.reactors,
             ) as node:
                 assert node.info
                 kith.answer(

@@ -10,7 +10,8 @@ from ...features.contacts import Contact, Trust
 from ...features.identity import Me, check_name
 from ...features.pages import Page
 from ..node import Status
-from .command import Kith, Peer, everything, read_stdin
+from .command import Kith, Peer, everything
+from .inputs import STDIN, read_text
 from .reach import Mode
 from .render import REQUESTS_FULL, Renderer, label, refusal
 from .terminal import count, table
@@ -109,7 +110,7 @@ def add(
     Examples:
       kith add kith://invite/... alice
     """
-    link = read_stdin(_MAX_LINK_INPUT) if link == "-" else link
+    link = read_text(STDIN, _MAX_LINK_INPUT) if link == STDIN else link
     with kith.client(Mode.DIAL) as client:
         added = client.contacts.add(link, alias)
 

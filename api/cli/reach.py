@@ -12,6 +12,7 @@ import trio
 
 from ...base.errors import Unavailable
 from ...base.files import Busy
+from ..apps import App
 from ..client import Client
 from ..home import Home, NodeInfo
 from ..running import BUSY_SECONDS, DEFAULT_API, POLL_SECONDS, run_node
@@ -26,7 +27,7 @@ class Mode(Enum):
 
 
 @contextmanager
-def reach(home: Home, mode: Mode, listen: str | None) -> Generator[tuple[Client, bool]]:
+def reach(home: Home, app: App, mode: Mode, listen: str | None) -> Generator[tuple[Client, bool]]:
     """The client, and whether its node was running already."""
     deadline = time.monotonic() + BUSY_SECONDS
     with ExitStack() as stack:
@@ -41,14 +42,14 @@ def reach(home: Home, mode: Mode, listen: str | None) -> Generator[tuple[Client,
                     raise
                 time.sleep(POLL_SECONDS)
             else:
-                info = stack.enter_context(_own_node(home, mode, listen))
+                info = stack.enter_context(_own_node(home, app, mode, listen))
                 found = stack.enter_context(Client(api=info.api, token=info.token)), False
                 break
         yield found
 
 
 @contextmanager
-def _own_node(home: Home, mode: Mode, listen: str | None) -> Generator[NodeInfo]:
+def _own_node(home: Home, app: App, mode: Mode, listen: str | None) -> Generator[NodeInfo]:
     ready, ended = Future[NodeInfo](), Future[None]()
     stop = threading.Event()
     if mode is not Mode.SERVE:
@@ -58,7 +59,7 @@ def _own_node(home: Home, mode: Mode, listen: str | None) -> Generator[NodeInfo]
 
     async def run() -> None:
         serve, dial = mode is Mode.SERVE, mode is not Mode.OFFLINE
-        async with run_node(home, listen, None, DEFAULT_API, serve=serve, dial=dial) as node:
+        async with run_node(home, app, listen, None, DEFAULT_API, serve=serve, dial=dial) as node:
             assert node.info
             ready.set_result(node.info)
             await trio.to_thread.run_sync(stop.wait, abandon_on_cancel=True)

@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from rich.cells import cell_len
 from rich.console import Console
-from rich.measure import Measurement
-from rich.table import Table
 from rich.text import Text
 
 # Control codes, line and paragraph separators, the marks that reorder text, and half pairs.
 _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
-Line = str | Text | Table
+# A wider cell overflows its column, and does not pad every other row to match.
+_WIDEST = 80
+
+Line = str | Text
 
 
 def one_line(text: str) -> str:
@@ -32,14 +34,7 @@ def console(*, stderr: bool = False) -> Console:
 def show(*lines: Line) -> None:
     """Plain strings are made safe here. Lines are never wrapped, so a link can be copied whole."""
     for line in lines:
-        if isinstance(line, Table):
-            # At its natural width: a squeezed table would cut addresses short.
-            line.width = Measurement.get(
-                console(), console().options.update_width(10_000), line
-            ).maximum
-            console().print(line, crop=False)
-        else:
-            console().print(one_line(line) if isinstance(line, str) else line, soft_wrap=True)
+        console().print(one_line(line) if isinstance(line, str) else line, soft_wrap=True)
 
 
 def note(text: str) -> None:
@@ -47,10 +42,19 @@ def note(text: str) -> None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> Line:
-    made = Table(*headings, box=None, pad_edge=False, header_style="bold")
-    for row in rows:
-        made.add_row(*(Text("-" if cell is None else one_line(str(cell))) for cell in row))
-    return made if made.row_count else empty
+    """Never squeezed to the terminal's width, which would cut addresses short."""
+    lines = [
+        ["-" if cell is None else one_line(str(cell)).expandtabs(4) for cell in row]
+        for row in (headings, *rows)
+    ]
+    widths = [min(_WIDEST, max(map(cell_len, column))) for column in zip(*lines, strict=True)]
+    head, *body = (
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
+        ).rstrip()
+        for line in lines
+    )
+    return Text.assemble((head, "bold"), "\n", "\n".join(body)) if body else empty
 
 
 def count(number: int, noun: str) -> str:

@@ -55,7 +55,10 @@ class Bars:
         self._most: dict[str, int] = {}
 
     def update(self, status: Status) -> None:
-        now = {_TITLES.get(job.name, job.name): (job.done, job.total) for job in status.jobs}
+        now = {
+            _TITLES.get(job.name, f"Building {job.name}"): (job.done, job.total)
+            for job in status.jobs
+        }
         left = {
             f"Syncing with {p.alias or short(p.address)}": p.to_send + p.to_receive
             for p in status.peers

@@ -20,15 +20,25 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ...base.errors import KithError
 from ..node import Node
 from ..problems import MEDIA_TYPE, Problem
-from . import bundles, contacts, logs, messages, status
+from . import bundles, contacts, logs, messages, projections, status, streams
 
 MAX_REQUEST_BYTES = 32 << 20
-_ROUTERS = (contacts.router, messages.router, logs.router, bundles.router, status.router)
+_ROUTERS = (
+    contacts.router,
+    messages.router,
+    streams.router,
+    projections.router,
+    logs.router,
+    bundles.router,
+    status.router,
+)
 
 
 def _respond(problem: Problem, headers: dict[str, str] | None = None) -> Response:
     # ASCII, so that half a surrogate pair quoted from a request cannot fail the answer.
-    return Response(json.dumps(dict(problem)), problem.status, headers, MEDIA_TYPE)
+    return Response(
+        json.dumps(problem.model_dump(exclude_none=True)), problem.status, headers, MEDIA_TYPE
+    )
 
 
 class _RequireToken:
@@ -89,7 +99,7 @@ def _first_mistake(request: Request, mistake: dict[str, Any]) -> str:
         return f"the request is not valid JSON: {mistake['ctx']['error']} at character {where[-1]}"
     if where == ["body"] and "json" not in request.headers.get("content-type", ""):
         return "send a JSON body with `Content-Type: application/json`"
-    return f"{'.'.join(where[1:]) or 'the request'}: {mistake['msg']}"
+    return f"{'.'.join(where[1:]) or 'the request'}: {mistake['msg'].removeprefix('Value error, ')}"
 
 
 def create_app(node: Node, token: str) -> FastAPI:
@@ -137,6 +147,8 @@ async def serve_http(
     config.bind = [f"fd://{listening.dup().detach()}"]
     config.errorlog = logging.getLogger("kithmesh.http")
     config.include_server_header = False
+    # A view's longest key, escaped, with a cursor.
+    config.h11_max_incomplete_size = 256 << 10
     config.keep_alive_timeout = 60
     config.keep_alive_max_requests = 1 << 62
     app: Any = create_app(node, token)

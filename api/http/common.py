@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Query, Request
-from pydantic import ConfigDict
+from fastapi import Depends, Header, Query, Request
 
-from ...features.pages import MAX_LIMIT, Value
+from ...features.pages import MAX_LIMIT
 from ..node import Node
 
 
@@ -16,9 +15,6 @@ async def _node(request: Request) -> Node:
 TheNode = Annotated[Node, Depends(_node)]
 After = Annotated[str | None, Query(description="The `next` of the page before")]
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
-
-
-class Body(Value):
-    """A request. A misspelt field is an error, and is not passed over."""
-
-    model_config = ConfigDict(extra="forbid")
+Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for news")]
+Key = Annotated[str | None, Header(alias="Idempotency-Key", description="Makes a retry safe")]
+In = Annotated[str, Query(alias="in", description="`self`, or the peer with whom it is shared")]

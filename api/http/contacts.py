@@ -7,33 +7,33 @@ from pydantic import Field
 
 from ...features.contacts import INVITE_SECONDS, Contact, Invitation, Trust
 from ...features.identity import Me
-from ...features.pages import DEFAULT_LIMIT, Page
+from ...features.pages import DEFAULT_LIMIT, Given, Page
 from ...features.presence import Availability, Present
-from .common import After, Body, Limit, TheNode
+from .common import After, Limit, TheNode
 
 router = APIRouter(tags=["contacts"])
 
 
-class NewName(Body):
+class NewName(Given):
     name: str
 
 
-class NewInvite(Body):
+class NewInvite(Given):
     expires_in: int = Field(default=INVITE_SECONDS, description="Seconds")
     advertise: list[str] = Field(default=[], description="HOST:PORT to carry instead of the node's")
 
 
-class NewContact(Body):
+class NewContact(Given):
     link: str = Field(description="An invite, a card or an address")
     alias: str | None = None
 
 
-class ContactChange(Body):
+class ContactChange(Given):
     trust: Trust | None = None
     alias: str | None = Field(default=None, description="Empty to remove it")
 
 
-class NewPresence(Body):
+class NewPresence(Given):
     status: str
     capabilities: list[Any] = Field(default=[])
 

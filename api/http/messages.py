@@ -1,8 +1,6 @@
 """Messages, and every view of them."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter
 
 from ...features.messages import (
     Conversation,
@@ -13,22 +11,18 @@ from ...features.messages import (
     Thread,
     Unread,
 )
-from ...features.pages import DEFAULT_LIMIT, Order, Page
-from .common import After, Body, Limit, TheNode
+from ...features.pages import DEFAULT_LIMIT, Given, Order, Page
+from .common import After, Key, Limit, TheNode, Wait
 
 router = APIRouter(tags=["messages"])
 
-MAX_WAIT_SECONDS = 3600
 
-Key = Annotated[str | None, Header(alias="Idempotency-Key", description="Makes a retry safe")]
-
-
-class NewBatch(Body):
+class NewBatch(Given):
     items: list[Outgoing]
     idempotency_key: str | None = None
 
 
-class ReadMark(Body):
+class ReadMark(Given):
     up_to: str | None = None
 
 
@@ -112,9 +106,7 @@ async def inbox(
     node: TheNode,
     after: After = None,
     limit: Limit = DEFAULT_LIMIT,
-    wait: Annotated[
-        float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for news")
-    ] = 0,
+    wait: Wait = 0,
 ) -> Page[Message]:
     """From direct contacts, in order of arrival. Here `next` is always where to resume."""
     return await node.messages.inbox(after=after, limit=limit, wait=wait)

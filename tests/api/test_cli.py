@@ -10,17 +10,15 @@ import unicodedata
 from contextlib import suppress
 
 import pytest
-import typer.main
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kithmesh.api import listening
-from kithmesh.api.cli.app import app
 from kithmesh.api.cli.terminal import indented
 from kithmesh.api.home import Settings
 from kithmesh.crypto import Link, Owner
 
-from ..mesh import KITH, Person, agree, wait_for
+from ..mesh import KITH, Person, agree, every_command, wait_for
 
 
 @pytest.fixture
@@ -33,7 +31,7 @@ def pair(person):
 
 
 def test_every_command_has_examples_and_the_common_options():
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in every_command().items():
         assert f"kith {name}" in command.help.split("Examples:")[1]
         assert {"--json", "--home", "--listen"} <= {
             o for param in command.params for o in param.opts
@@ -89,9 +87,9 @@ def test_bad_input_gets_one_line_and_changes_nothing(pair, tmp_path):
     for says, arguments, given_input in [
         ("mistyped", ["add", link[:-1]], None),
         ("no peer", ["chat", "carol", "hi"], None),
-        ("no peer", ["list", "../identity"], None),
+        ("nothing is called", ["list", "../identity"], None),
         ("ambiguous (", ["chat", "bo", "hi"], None),
-        ("line 1, column 2", ["send", "bob", "t", "{nope"], None),
+        ("column 2", ["send", "bob", "t", "{nope"], None),
         ("twice", ["send", "bob", "t", '{"a": 1, "a": 2}'], None),
         ("not JSON", ["send", "bob", "t", "NaN"], None),
         ("too deeply", ["send", "bob", "t", "-"], "[" * 100_000),

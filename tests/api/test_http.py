@@ -30,7 +30,9 @@ def problem(response, status):
     assert response.status_code == status, response.text
     assert response.headers["content-type"] == "application/problem+json"
     document = response.json()
-    assert set(document) == {"type", "title", "status", "detail"} and document["status"] == status
+    about_item = {"item"} if document["detail"].startswith("item ") else set()
+    assert set(document) == {"type", "title", "status", "detail"} | about_item
+    assert document["status"] == status
     return document["detail"]
 
 
@@ -105,6 +107,7 @@ def test_a_message_has_the_documented_shape_and_a_retry_is_the_same_one(pair):
         "in_reply_to": None,
         "state": "delivered",
         "erased": False,
+        "stream": None,
     }
     problem(bob.http.delete(f"/v1/messages/{first['id']}"), 403)
     assert alice.call("DELETE", f"/messages/{first['id']}")["body"] is None

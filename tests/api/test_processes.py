@@ -223,9 +223,19 @@ def test_rebuild_gives_the_same_answers_on_every_read_route(person):
         other.stop()
     alice.post("/sync/pause")
     alice.chat(bob, "still queued")
+    alice.call("PUT", "/projections/notes", {"stream": "notes", "kind": "sum", "field": "n"})
+    alice.post(
+        "/streams/notes", {"items": [{"type": "t", "body": {"n": n}} for n in (1, "two", 3)]}
+    )
 
     device = alice.get("/identity")["device"]
-    fill = {"address": bob.address, "id": late["id"], "device": device}
+    fill = {
+        "address": bob.address,
+        "id": late["id"],
+        "device": device,
+        "name": "notes",
+        "key": "all",
+    }
     queries = {
         "/v1/search": {"q": "東京"},
         "/v1/logs/{device}/proof": {"index": 3},
@@ -245,6 +255,9 @@ def test_rebuild_gives_the_same_answers_on_every_read_route(person):
                     lines.append(line)
                     if line == f"id: {last}":
                         return lines
+        if path.startswith("/v1/subscriptions"):
+            with alice.http.stream("GET", path.format(**fill)) as stream:
+                return next(line for line in stream.iter_lines() if line.startswith("data"))
         response = alice.http.get(path.format(**fill), params=queries.get(path))
         assert response.status_code == (404 if path.endswith("/fork") else 200), path
         return response.content

@@ -59,6 +59,9 @@ async def test_a_program_with_an_open_node_has_clients_beside_it(tmp_path):
             "bundles",
             "network",
             "news",
+            "streams",
+            "projections",
+            "reactors",
         ):
             for name, method in inspect.getmembers(getattr(client, part), inspect.ismethod):
                 if not name.startswith("_"):

@@ -1,15 +1,13 @@
-"""A node's features over HTTP, blocking, under the same names as on `Node`."""
+"""Contacts, messages and logs over HTTP."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
-from typing import IO, Any, Self
+from typing import IO, Any
 
-from ..base.errors import Unavailable
-from ..features.contacts import INVITE_SECONDS, Contact, Invitation, PeerName, Trust
-from ..features.identity import Me
-from ..features.logs import Audit, LogInfo, Proof, RawEntry, Rebuilt
-from ..features.messages import (
+from ...features.contacts import INVITE_SECONDS, Contact, Invitation, PeerName, Trust
+from ...features.identity import Me
+from ...features.logs import Audit, LogInfo, Proof, RawEntry, Rebuilt
+from ...features.messages import (
     Conversation,
     Message,
     Outgoing,
@@ -18,70 +16,18 @@ from ..features.messages import (
     Thread,
     Unread,
 )
-from ..features.network import Imported
-from ..features.news import Notice
-from ..features.pages import Order, Page
-from ..features.presence import Availability, Present
-from ..store.channels import check_body
-from .home import Home
-from .node import Status
-from .transport import Transport, segment
+from ...features.network import Imported
+from ...features.news import Notice
+from ...features.pages import Order, Page
+from ...features.presence import Availability, Present
+from ...store.channels import check_body
+from ..node import Status
+from .transport import FOLLOW_SECONDS, Part, Transport, checked, name_of, segment
 
-_FOLLOW_SECONDS = 60
 _CHUNK_BYTES = 1 << 20
 
 
-def _name(peer: PeerName) -> str:
-    return peer.address if isinstance(peer, Contact) else peer
-
-
-class Client:
-    """`Client(home)` finds the running node by its node.json; or give `api` and `token`."""
-
-    def __init__(
-        self,
-        home: str | os.PathLike[str] | None = None,
-        *,
-        api: str | None = None,
-        token: str | None = None,
-    ) -> None:
-        if api is None or token is None:
-            if (info := Home(home).node_info()) is None:
-                raise Unavailable(
-                    f"no node is running in {Home(home).path}: start it with `kith up`"
-                )
-            api, token = info.api, info.token
-        self._http = http = Transport(api, token)
-        try:
-            status = self.status()
-        except BaseException:
-            http.close()
-            raise
-        self.address = status.address
-        self.identity, self.contacts = _Identity(http), _Contacts(http)
-        self.messages, self.presence = _Messages(http, status.cursor), _Presence(http)
-        self.logs, self.bundles = _Logs(http), _Bundles(http)
-        self.network, self.news = _Network(http), _News(http)
-
-    def status(self) -> Status:
-        return self._http.call(Status, "GET", "/status")
-
-    def close(self) -> None:
-        self._http.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-
-class _Part:
-    def __init__(self, http: Transport) -> None:
-        self._http, self._call = http, http.call
-
-
-class _Identity(_Part):
+class Identity(Part):
     def get(self) -> Me:
         return self._call(Me, "GET", "/identity")
 
@@ -89,7 +35,7 @@ class _Identity(_Part):
         return self._call(Me, "PATCH", "/identity", {"name": name})
 
 
-class _Contacts(_Part):
+class Contacts(Part):
     def invite(
         self, *, expires_in: int = INVITE_SECONDS, advertise: Sequence[str] = ()
     ) -> Invitation:
@@ -100,13 +46,13 @@ class _Contacts(_Part):
         return self._call(Contact, "POST", "/contacts", {"link": link, "alias": alias})
 
     def get(self, peer: PeerName) -> Contact:
-        return self._call(Contact, "GET", f"/contacts/{segment(_name(peer))}")
+        return self._call(Contact, "GET", f"/contacts/{segment(name_of(peer))}")
 
     def update(
         self, peer: PeerName, *, trust: Trust | str | None = None, alias: str | None = None
     ) -> Contact:
         change = {"trust": trust, "alias": alias}
-        return self._call(Contact, "PATCH", f"/contacts/{segment(_name(peer))}", change)
+        return self._call(Contact, "PATCH", f"/contacts/{segment(name_of(peer))}", change)
 
     def accept(self, peer: PeerName, alias: str | None = None) -> Contact:
         return self.update(peer, trust=Trust.DIRECT, alias=alias)
@@ -115,7 +61,7 @@ class _Contacts(_Part):
         return self._call(Page[Contact], "GET", "/contacts", after=after, limit=limit)
 
 
-class _Messages(_Part):
+class Messages(Part):
     def __init__(self, http: Transport, opened: str) -> None:
         super().__init__(http)
         self._opened = opened
@@ -130,16 +76,14 @@ class _Messages(_Part):
         idempotency_key: str | None = None,
     ) -> Message:
         check_body(body)
-        new = {"to": _name(to), "type": type, "body": body}
+        new = {"to": name_of(to), "type": type, "body": body}
         options = {"in_reply_to": in_reply_to, "idempotency_key": idempotency_key}
         return self._call(Message, "POST", "/messages", new | options)
 
     def send_batch(
         self, items: Sequence[Outgoing], *, idempotency_key: str | None = None
     ) -> list[Message]:
-        for item in items:
-            check_body(item.body)
-        batch = {"items": [dict(item) for item in items], "idempotency_key": idempotency_key}
+        batch = {"items": checked(items), "idempotency_key": idempotency_key}
         return self._call(Sent, "POST", "/messages/batch", batch).items
 
     def get(self, id: str) -> Message:
@@ -149,7 +93,7 @@ class _Messages(_Part):
         return self._call(Message, "DELETE", f"/messages/{segment(id)}")
 
     def mark_read(self, peer: PeerName, *, up_to: str | None = None) -> int:
-        path = f"/conversations/{segment(_name(peer))}/read"
+        path = f"/conversations/{segment(name_of(peer))}/read"
         return self._call(Unread, "POST", path, {"up_to": up_to}).unread
 
     def conversation(
@@ -161,7 +105,7 @@ class _Messages(_Part):
         after: str | None = None,
         limit: int | None = None,
     ) -> Page[Message]:
-        path = f"/conversations/{segment(_name(peer))}/messages"
+        path = f"/conversations/{segment(name_of(peer))}/messages"
         return self._call(
             Page[Message], "GET", path, order=order, unread=unread, after=after, limit=limit
         )
@@ -188,7 +132,7 @@ class _Messages(_Part):
         after: str | None = None,
         limit: int | None = None,
     ) -> Page[Message]:
-        name = None if peer is None else _name(peer)
+        name = None if peer is None else name_of(peer)
         return self._call(
             Page[Message], "GET", "/search", q=query, peer=name, after=after, limit=limit
         )
@@ -202,12 +146,12 @@ class _Messages(_Part):
         """The inbox as it grows, by default from when this client was made."""
         after = self._opened if after is None else after
         while True:
-            page = self.inbox(after=after, wait=_FOLLOW_SECONDS)
+            page = self.inbox(after=after, wait=FOLLOW_SECONDS)
             yield from page.items
             after = page.next
 
 
-class _Presence(_Part):
+class Presence(Part):
     def set(self, status: str, capabilities: Sequence[Any] = ()) -> Availability:
         return self._call(
             Availability, "PUT", "/presence", {"status": status, "capabilities": capabilities}
@@ -217,7 +161,7 @@ class _Presence(_Part):
         return self._call(Page[Present], "GET", "/presence", after=after, limit=limit)
 
 
-class _Logs(_Part):
+class Logs(Part):
     def checkpoint(self, device: str) -> str:
         return self._http.get(f"/logs/{segment(device)}/checkpoint").decode()
 
@@ -248,9 +192,9 @@ class _Logs(_Part):
         return self._call(Page[LogInfo], "GET", "/logs", after=after, limit=limit)
 
 
-class _Bundles(_Part):
+class Bundles(Part):
     def export(self, peer: PeerName) -> Iterator[bytes]:
-        with self._http.stream("GET", "/bundles", {"for": _name(peer)}) as response:
+        with self._http.stream("GET", "/bundles", {"for": name_of(peer)}) as response:
             yield from response.iter_bytes()
 
     def import_(self, file: IO[bytes]) -> Imported:
@@ -259,7 +203,7 @@ class _Bundles(_Part):
             return Imported.model_validate_json(response.read())
 
 
-class _Network(_Part):
+class Network(Part):
     def pause(self) -> None:
         self._call(Status, "POST", "/sync/pause")
 
@@ -267,18 +211,8 @@ class _Network(_Part):
         self._call(Status, "POST", "/sync/resume")
 
 
-class _News(_Part):
+class News(Part):
     def follow(self, after: str | None = None) -> Iterator[Notice]:
         """Raises Unavailable when the node stops."""
-        with self._http.stream("GET", "/events", {"after": after}) as response:
-            fields: dict[str, str] = {}
-            for line in response.iter_lines():
-                name, _, value = line.partition(": ")
-                fields[name] = value
-                if not line:
-                    if "data" in fields:
-                        yield Notice(
-                            id=fields["id"], kind=fields["event"], data=json.loads(fields["data"])
-                        )
-                    fields = {}
-        raise Unavailable("the node stopped")
+        for id, kind, data in self._http.events("/events", {"after": after}):
+            yield Notice(id=id, kind=kind, data=json.loads(data))

@@ -1,7 +1,7 @@
 """Requests to a node's HTTP API, whose problems are raised as the errors that they were."""
 
 import json
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -9,17 +9,42 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel
 
-from ..base.errors import Invalid, NotFound, Unavailable
-from .problems import MEDIA_TYPE, Problem
+from ...base.errors import Invalid, NotFound, Unavailable
+from ...features.contacts import Contact, PeerName
+from ...features.messages import Outgoing
+from ...features.streams import NewEvent
+from ...store.channels import check_body
+from ..problems import MEDIA_TYPE, Problem
 
 M = TypeVar("M", bound=BaseModel)
+
+# How long each request of an endless wait lasts.
+FOLLOW_SECONDS = 60
+
+
+def name_of(peer: PeerName) -> str:
+    return peer.address if isinstance(peer, Contact) else peer
 
 
 def segment(text: str) -> str:
     """Text as one part of a path, whatever it holds."""
     if "/" in text:
-        raise NotFound(f"no peer, message or device is called {text[:70]!r}: check the name")
-    return quote(text.encode(errors="replace"), safe="").replace(".", "%2E") or "%20"
+        raise NotFound(f"nothing is called {text[:70]!r}: check the name")
+    return escaped(text) or "%20"
+
+
+def escaped(text: str) -> str:
+    return quote(text.encode(errors="replace"), safe="").replace(".", "%2E")
+
+
+def checked(items: Sequence[Outgoing | NewEvent]) -> list[dict[str, Any]]:
+    """A batch's items, refused here if `json` would quietly change one."""
+    for index, item in enumerate(items):
+        try:
+            check_body(item.body)
+        except Invalid as error:
+            raise error.in_item(index) from None
+    return [dict(item) for item in items]
 
 
 class Transport:
@@ -54,6 +79,21 @@ class Transport:
         except (UnicodeError, httpx.InvalidURL):
             raise Invalid("that name or query is too long, or is not valid Unicode") from None
 
+    def events(self, path: str, query: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+        """(id, name, data) of each server-sent event. Raises Unavailable when the node stops."""
+        with self.stream("GET", path, query) as response:
+            fields: dict[str, str] = {}
+            for line in response.iter_lines():
+                name, _, value = line.partition(": ")
+                fields[name] = value
+                if not line:
+                    if fields.get("event") == "problem":
+                        raise Problem.model_validate_json(fields["data"]).error()
+                    if "data" in fields:
+                        yield fields["id"], fields["event"], fields["data"]
+                    fields = {}
+        raise Unavailable("the node stopped")
+
     def get(self, path: str) -> bytes:
         with self.stream("GET", path) as response:
             return response.read()
@@ -64,7 +104,14 @@ class Transport:
         try:
             content = None if body is None else json.dumps(body, allow_nan=False)
         except (TypeError, ValueError, RecursionError) as error:
-            raise Invalid(f"the body is not JSON that can be sent: {error}") from None
+            raise Invalid(f"the body is not JSON that can be stored: {error}") from None
         headers = {"Content-Type": "application/json"}
         with self.stream(method, path, query, content=content, headers=headers) as response:
             return kind.model_validate_json(response.read())
+
+
+class Part:
+    """One feature of a client."""
+
+    def __init__(self, http: Transport) -> None:
+        self._http, self._call = http, http.call

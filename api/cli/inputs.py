@@ -1,0 +1,75 @@
+"""Reading what people type or save: text, JSON, and JSON Lines."""
+
+import json
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...base.errors import Invalid, KithError, TooLarge
+from ...store.channels import MAX_BODY
+
+STDIN = "-"
+# JSON with indentation and escapes takes more room than the body that it spells.
+_MAX_BODY_INPUT = 8 * MAX_BODY
+
+
+def read_text(source: str, most: int) -> str:
+    """A file or stdin, with its line breaks as LF. One byte past `most` shows it to be too long."""
+    if source == STDIN:
+        data = sys.stdin.buffer.read(most + 1)
+    else:
+        with Path(source).open("rb") as file:
+            data = file.read(most + 1)
+    if len(data) > most:
+        raise TooLarge(f"the input is past the limit of {most:,} bytes: split it")
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Invalid(f"line {line} of the input is not UTF-8: save it as UTF-8") from None
+
+
+def read_body(argument: str) -> str:
+    return read_text(STDIN, _MAX_BODY_INPUT).removesuffix("\n") if argument == STDIN else argument
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise Invalid(f"the key {key[:40]!r} is there twice: keep one")
+        found[key] = value
+    return found
+
+
+def parse_json(text: str, advice: str = "write BODY as '{\"key\": 1}'") -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_unique)
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " if "\n" in text else ""
+        raise Invalid(f"not JSON ({error.msg}: {line}column {error.colno}): {advice}") from None
+    except (RecursionError, ValueError):
+        raise Invalid(
+            "the JSON is nested too deeply or has too long a number: simplify it"
+        ) from None
+
+
+@contextmanager
+def at_line(number: int) -> Generator[None]:
+    try:
+        yield
+    except KithError as error:
+        raise type(error)(f"line {number}: {error}") from None
+
+
+def json_lines(text: str) -> Iterator[tuple[int, Any]]:
+    """Each line's number and value. Blank lines are passed over."""
+    # Not `splitlines`, which also splits at characters that JSON allows within a string.
+    for number, line in enumerate(text.split("\n"), 1):
+        # Joining files with `cat` leaves each one's byte-order mark.
+        if line := line.lstrip("\ufeff").strip():
+            with at_line(number):
+                value = parse_json(line, "put one whole JSON value on each line")
+            yield number, value

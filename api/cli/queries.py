@@ -1,0 +1,229 @@
+"""`kith query`, `kith projection` and `kith reactors`."""
+
+from contextlib import suppress
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from ...base.errors import Invalid
+from ...features.contacts import SELF
+from ...features.pages import MAX_LIMIT, Page
+from ...features.queries import Query, Row, Rows, typed_query
+from .. import apps
+from ..client import Client
+from .command import AppFiles, In, Kith, Limit, everything
+from .reach import Mode
+from .render import Renderer
+from .tables import cell, columns, write_csv
+from .terminal import Line, count, indented, table
+from .waiting import with_progress
+
+Name = Annotated[str, typer.Argument(metavar="PROJECTION")]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+def _all_rows(client: Client, name: str, query: Query, limit: int | None) -> Rows:
+    items: list[Row] = []
+    while True:
+        query["limit"] = min(MAX_LIMIT, limit - len(items)) if limit else MAX_LIMIT
+        page = client.projections.query(name, **query)
+        items += page.items
+        if page.next is None or len(items) == limit:
+            return page.model_copy(update={"items": items})
+        query["after"] = page.next
+
+
+def _show(kith: Kith, format: Format, answer: Rows | Row) -> None:
+    rows = answer.items if isinstance(answer, Rows) else [answer]
+    if kith.json:
+        kith.answer(answer)
+    elif format is Format.CSV:
+        write_csv(rows)
+    else:
+        headings, cells = columns(rows)
+        kith.answer(answer, table(headings, ([*map(cell, line)] for line in cells), "No rows."))
+    if isinstance(answer, Rows) and answer.lag:
+        kith.hint(f"This is the old version: the new one has {count(answer.lag, 'event')} to go.")
+
+
+def query(
+    kith: Kith,
+    name: Name,
+    key: Annotated[str | None, typer.Argument(metavar="[KEY]", help="Only this row.")] = None,
+    in_: In = SELF,
+    index: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="Select and sort by it, not by key.")
+    ] = None,
+    equals: Annotated[list[str] | None, typer.Option(metavar="VALUE")] = None,
+    prefix: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
+    start: Annotated[str | None, typer.Option(metavar="VALUE", help="Included.")] = None,
+    end: Annotated[str | None, typer.Option(metavar="VALUE", help="Not included.")] = None,
+    desc: Annotated[bool, typer.Option("--desc", help="Highest first.")] = False,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", min=1, help="At most this many.")
+    ] = None,
+    after: Annotated[
+        str | None, typer.Option(metavar="CURSOR", help="Go on from a `next`.")
+    ] = None,
+    format: Format = Format.TABLE,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Print again at each change.")
+    ] = False,
+    app: AppFiles = None,
+) -> None:
+    """Print a projection's rows as a table, JSON or CSV.
+
+    With no node running, --app loads the projection's code for this command.
+
+    Examples:
+      kith query balances --in bob
+      kith query tasks --index status --equals open --format csv > open.csv
+      kith query scores --index '$value' --desc -n 10 --follow
+    """
+    if key is not None and (index or equals or (prefix, start, end, after) != (None,) * 4):
+        raise Invalid("give either a KEY, or options that select rows")
+    kith.json = kith.json or format is Format.JSON
+    asked = typed_query(index, equals if key is None else [key], start, end)
+    asked |= Query(in_=in_, prefix=prefix, order="desc" if desc else "asc", after=after)
+    loaded = apps.App(apps.load(app or ()).projections)
+    with kith.client(Mode.SERVE if follow else Mode.OFFLINE, loaded) as client:
+        if app and kith.attached:
+            kith.hint("A node is running, so its own app answers and --app is not used.")
+        if follow:
+            asked["limit"] = limit or MAX_LIMIT
+            with suppress(KeyboardInterrupt):
+                for rows in client.projections.watch(name, **asked):
+                    _show(kith, format, rows)
+                    print(end="" if kith.json else "\n", flush=True)
+        elif key is not None:
+            _show(
+                kith,
+                format,
+                with_progress(client, partial(client.projections.get, name, key, in_=in_)),
+            )
+        else:
+            _show(
+                kith, format, with_progress(client, partial(_all_rows, client, name, asked, limit))
+            )
+        if failed := sum(
+            each.failed for each in everything(client.projections.list) if each.name == name
+        ):
+            kith.hint(
+                f"It raised on {count(failed, 'event')}: see `kith projection failures {name}`."
+            )
+
+
+def list_(kith: Kith) -> None:
+    """List projections, with their lag and failures.
+
+    Examples:
+      kith projection list
+    """
+    with kith.client() as client:
+        listed = list(everything(client.projections.list))
+    rows = [
+        [
+            p.name,
+            p.stream,
+            p.declaration.kind if p.declaration else f"code v{p.version}",
+            p.state,
+            p.lag,
+            p.failed,
+        ]
+        for p in listed
+    ]
+    empty = "No projections: see `kith projection declare` and `kith up --app`."
+    headings = "projection", "stream", "kind", "state", "lag", "failed"
+    kith.answer(Page(items=listed, next=None), table(headings, rows, empty))
+
+
+def declare(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+    """Declare the projections of a TOML file, for good.
+
+    \b
+    [projections.spent_by]
+    stream = "expenses"
+    kind = "sum"       # or latest, or count
+    key = "$author"    # or a field of the body
+    field = "cents"
+
+    Examples:
+      kith projection declare expenses.toml
+    """
+    declarations = apps.read_declarations(file)
+    with kith.client() as client:
+        done = [
+            with_progress(client, partial(client.projections.declare, *each))
+            for each in declarations.items()
+        ]
+    lines = [
+        f"{each.name} is ready"
+        + (f", but raised on {count(each.failed, 'event')}." if each.failed else ".")
+        for each in done
+    ]
+    kith.answer(Page(items=done, next=None), *lines)
+
+
+def drop(kith: Kith, name: Name) -> None:
+    """Delete a projection. Its stream's events stay.
+
+    Examples:
+      kith projection drop spent_by
+    """
+    with kith.client() as client:
+        kith.answer(client.projections.drop(name), f"Dropped {name}.")
+
+
+def _trace(text: str) -> Text:
+    return Text(indented(f"\n{text.rstrip()}").removeprefix("\n"))
+
+
+def failures(kith: Kith, name: Name, limit: Limit = 20) -> None:
+    """Show the events on which a projection raised, with their tracebacks.
+
+    Examples:
+      kith projection failures balances
+    """
+    with kith.client() as client:
+        page, renderer = client.projections.failures(name, limit=limit), Renderer(client)
+    lines = [
+        line
+        for each in page.items
+        for line in (renderer.message(each.event), _trace(each.traceback))
+    ]
+    kith.answer(page, *(lines or ["No failures."]))
+    if page.next:
+        kith.hint("There are more: raise --limit.")
+
+
+def reactors(kith: Kith) -> None:
+    """List the running node's reactors, and what they are retrying.
+
+    Examples:
+      kith reactors
+    """
+    with kith.client() as client:
+        listed = list(everything(client.reactors.list))
+    rows = [[each.name, each.stream, each.lag] for each in listed]
+    lines: list[Line] = [
+        table(("reactor", "stream", "lag"), rows, "No reactors: `kith up --app FILE` runs some.")
+    ]
+    for each in listed:
+        for retry in each.retrying:
+            times = count(retry.attempts, "time")
+            lines.append(f"{each.name} has failed {times} on event {retry.event[:8]}:")
+            lines.append(_trace(retry.traceback))
+    kith.answer(Page(items=listed, next=None), *lines)
+
+
+commands = {"query": query, "reactors": reactors}
+projection_commands = {"list": list_, "declare": declare, "drop": drop, "failures": failures}

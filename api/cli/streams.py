@@ -1,0 +1,215 @@
+"""`kith stream`: a program's own events, as JSON Lines in and out."""
+
+import json
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any, cast
+
+import typer
+
+from ...base.errors import Invalid, KithError, TooLarge
+from ...features.contacts import SELF
+from ...features.messages import Message, Sent
+from ...features.pages import MAX_LIMIT, Page
+from ...features.streams import MAX_BATCH, NewEvent
+from ...store.channels import check_body, check_type
+from .command import In, Kith, everything
+from .inputs import STDIN, at_line, json_lines, parse_json, read_body, read_text
+from .reach import Mode
+from .render import Renderer
+from .terminal import count, table
+from .waiting import flush, wait_for_peer
+
+_MAX_INPUT = 24 << 20
+# What `read` prints besides, so that its output can be appended elsewhere.
+_PRINTED = {"id", "from", "to", "in_reply_to", "sent_at", "state", "erased", "stream"}
+
+Name = Annotated[str, typer.Argument(metavar="STREAM")]
+OfType = Annotated[
+    str | None, typer.Option("--type", metavar="TYPE", help="Only events of this type.")
+]
+After = Annotated[str | None, typer.Option(metavar="CURSOR", help="Go on from a `cursor`.")]
+
+
+def _event(value: Any, type: str | None) -> NewEvent | None:
+    """One line's event; None for one that `read` printed as erased."""
+    if type is None:
+        fields = cast("dict[str, Any]", value) if isinstance(value, dict) else {}
+        if not isinstance(fields.get("type"), str) or "body" not in fields:
+            raise Invalid(
+                'write {"type": "...", "body": ...}, or give --type if each line is a body'
+            )
+        if unknown := fields.keys() - NewEvent.model_fields.keys() - _PRINTED:
+            raise Invalid(f"{min(unknown)[:40]!r} is not a field of an event: put it in the body")
+        if not isinstance(key := fields.get("idempotency_key"), str | None):
+            raise Invalid("an idempotency_key is text: put it in quotes")
+        if fields.get("erased") is True and fields["body"] is None:
+            return None
+        type, value = cast("str", fields["type"]), fields["body"]
+    else:
+        key = None
+    check_type(type)
+    check_body(value)
+    return NewEvent(type=type, body=value, idempotency_key=key)
+
+
+def _events_in(source: str, type: str | None) -> dict[int, NewEvent]:
+    """By line number."""
+    events: dict[int, NewEvent] = {}
+    for number, value in json_lines(read_text(source, _MAX_INPUT)):
+        with at_line(number):
+            if event := _event(value, type):
+                events[number] = event
+            if len(events) > MAX_BATCH:
+                raise TooLarge(f"one import holds at most {MAX_BATCH:,} events: split the file")
+    return events
+
+
+def append(
+    kith: Kith,
+    name: Name,
+    source: Annotated[
+        str, typer.Argument(metavar="[FILE | TYPE]", help="By default, stdin.")
+    ] = STDIN,
+    body: Annotated[
+        str | None, typer.Argument(metavar="[BODY]", help="JSON, after a TYPE.")
+    ] = None,
+    in_: In = SELF,
+    type: Annotated[
+        str | None, typer.Option(help="Each line is the body of an event of this type.")
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option(help="An idempotency key: a repeat adds nothing.")
+    ] = None,
+    expected: Annotated[
+        int | None, typer.Option(metavar="N", help="Only if the stream is at this position.")
+    ] = None,
+) -> None:
+    """Append one event, or a file of JSON Lines: all of it or none.
+
+    Each line is {"type": ..., "body": ...}, perhaps with an "idempotency_key".
+
+    Examples:
+      kith stream append expenses spent '{"cents": 1200}' --in bob
+      kith stream append expenses events.jsonl --key import-1
+      kith stream append readings --type sample < bodies.jsonl
+    """
+    if body is not None and type is not None:
+        raise Invalid("give either TYPE and BODY, or --type with lines of bodies")
+    if type is not None:
+        check_type(type)
+    single = None if body is None else (source, parse_json(read_body(body)))
+    events = {} if single else _events_in(source, type)
+    with kith.client(Mode.OFFLINE if in_ == SELF else Mode.DIAL) as client:
+        streams = client.streams
+        try:
+            if single:
+                items = [
+                    streams.append(name, *single, in_=in_, idempotency_key=key, expected=expected)
+                ]
+            else:
+                items = streams.append_batch(
+                    name, [*events.values()], in_=in_, idempotency_key=key, expected=expected
+                )
+        except KithError as error:
+            if error.item is None:
+                raise
+            with at_line([*events][error.item]):
+                raise error.bare() from None
+        outcome = ""
+        if items and items[-1].to != client.address:
+            last = items[-1]
+
+            def state() -> str:
+                return client.messages.get(last.id).state
+
+            wait_for_peer(client, last.to, lambda _: state() == "delivered")
+            if state() == "delivered":
+                items = [item.model_copy(update={"state": "delivered"}) for item in items]
+            outcome = f" with {Renderer(client).name(last.to)}: {items[-1].state}"
+    said = f"Appended {count(len(items), 'event')} to {name}{outcome}."
+    kith.answer(items[0] if single else Sent(items=items), said)
+
+
+def _print(event: Message) -> None:
+    # ASCII, so that it holds no control code.
+    print(json.dumps(event.model_dump(mode="json")), flush=True)
+
+
+def read(
+    kith: Kith,
+    name: Name,
+    in_: In = SELF,
+    type: OfType = None,
+    after: After = None,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", min=1, help="At most this many.")
+    ] = None,
+) -> None:
+    """Print a stream as JSON Lines, in the order that every peer sees.
+
+    With --json it is one document instead, with the `cursor` and the `position`.
+
+    Examples:
+      kith stream read expenses --in bob
+      kith stream read expenses --type refund | jq .body
+    """
+    items: list[Message] = []
+    left = limit or float("inf")
+    with kith.client() as client:
+        while True:
+            page = client.streams.read(
+                name, in_=in_, type=type, after=after, limit=int(min(left, MAX_LIMIT))
+            )
+            for event in page.items:
+                (items.append if kith.json else _print)(event)
+            after, left = page.next, left - len(page.items)
+            if after is None or not left:
+                break
+        if not page.position:
+            kith.hint(f"There is no stream {name} in {in_}: see `kith stream list`, and --in.")
+    kith.answer(page.model_copy(update={"items": items}))
+
+
+def follow(
+    kith: Kith, name: Name, in_: In = SELF, type: OfType = None, after: After = None
+) -> None:
+    """Print a stream as JSON Lines, and then each event as it comes.
+
+    An event that is erased comes again, as such. Runs the node if none is running.
+
+    Examples:
+      kith stream follow expenses --in bob
+    """
+    with suppress(KeyboardInterrupt), kith.client(Mode.SERVE) as client:
+        for event in client.streams.follow(name, in_=in_, type=type, after=after):
+            _print(event)
+
+
+def erase(kith: Kith, name: Name, id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+    """Erase an event of yours. Projections go on as if it never was.
+
+    Examples:
+      kith stream erase expenses 3fa85f64
+    """
+    with kith.client(Mode.DIAL) as client:
+        event = client.streams.erase(name, id)
+        flush(client, event.to)
+    kith.answer(event, f"{event.id[:8]} is erased.")
+
+
+def list_(kith: Kith, in_: In = SELF) -> None:
+    """List the streams of one channel, with their positions.
+
+    Examples:
+      kith stream list --in bob
+    """
+    with kith.client() as client:
+        listed = list(everything(partial(client.streams.list, in_=in_)))
+    rows = [[each.name, each.position] for each in listed]
+    kith.answer(
+        Page(items=listed, next=None), table(("stream", "position"), rows, f"No streams in {in_}.")
+    )
+
+
+commands = {"append": append, "read": read, "follow": follow, "erase": erase, "list": list_}
