@@ -1,23 +1,28 @@
 """The manual says what the product does."""
 
+import os
 import re
+import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
-import typer.main
+import pytest
 
-from kithmesh.api.cli.app import app
 from kithmesh.api.http import create_app
+from kithmesh.api.testing import open_mesh
+from kithmesh.features.queries import declarations_in
 
 from .helpers import ROOT
+from .mesh import every_command, texts
 
 DOCS = ROOT / "docs"
 
 
 def test_the_python_examples_run(person, tmp_path):
-    with_trio, with_client = re.findall(
-        r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.S
-    )
+    with_trio, with_client = blocks("python.md", "python")
     assert subprocess.check_output([sys.executable, "-c", with_trio], cwd=tmp_path) == b"hello\n"
     person("alice").up()
     assert (
@@ -27,9 +32,7 @@ def test_the_python_examples_run(person, tmp_path):
 
 def test_every_command_and_route_is_listed():
     commands = (DOCS / "cli.md").read_text()
-    assert [
-        name for name in typer.main.get_command(app).commands if f"`{name}" not in commands
-    ] == []
+    assert [name for name in every_command() if f"`{name}" not in commands] == []
 
     def plain(path):
         return re.sub(r"\{\w+\}", "{}", path.removeprefix("/v1"))
@@ -38,3 +41,49 @@ def test_every_command_and_route_is_listed():
     paths = create_app(None, "").openapi()["paths"]
     served = {(verb.upper(), plain(path)) for path, verbs in paths.items() for verb in verbs}
     assert {(verb, plain(path)) for verb, path in listed} == served
+
+
+def blocks(page, *languages):
+    found = re.findall(r"```(\w+)\n(.*?)```", (DOCS / page).read_text(), re.S)
+    return [code for language, code in found if language in languages]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="the tutorial needs curl")
+def test_the_tutorial_prints_what_it_says(tmp_path):
+    (tmp_path / "expenses.py").write_text(*blocks("tutorial.md", "python"))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = ["bash", "-euo", "pipefail", "-c", "".join(blocks("tutorial.md", "sh"))]
+    options = {"cwd": tmp_path, "env": {**os.environ, "PATH": path}, "start_new_session": True}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as shell:
+        try:
+            printed, _ = shell.communicate(timeout=100)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+    assert (printed, shell.returncode) == ("".join(blocks("tutorial.md", "text")), 0)
+
+
+def test_the_raw_log_example_is_short_runs_and_needs_no_node(tmp_path):
+    (code,) = blocks("raw-log.md", "python")
+    assert code.count("\n") <= 25
+    names = ["fastapi", "kithmesh.features", "kithmesh.api"]
+    barred = f"import sys; sys.modules.update(dict.fromkeys({names}))\n"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", barred + code], cwd=tmp_path, text=True
+    )
+    assert printed == "0 b'20.5'\n1 b'21.0'\n2 b'done'\ndamage: []\n"
+
+
+async def test_the_examples_for_apps_run():
+    example = {}
+    for code in blocks("apps.md", "python"):
+        if code.startswith("from "):
+            exec(code, example)
+    await example["test_offline_edits_merge"]()
+    async with open_mesh("alice", "bob", reactors=[example["thanks"]]) as mesh:
+        alice = mesh["alice"]
+        for name, declaration in declarations_in(*blocks("apps.md", "toml")).items():
+            assert (await alice.projections.declare(name, declaration)).state == "ready"
+        await alice.streams.append("expenses", "spent", {}, in_="bob")
+        await mesh.settle()
+        assert texts(await alice.messages.inbox()) == ["Noted!"]
