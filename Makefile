@@ -18,7 +18,9 @@ run: $(READY)
 demo: $(READY)
 	$(BIN)/kith demo
 
+# Compiled first, since the tests start some hundreds of processes.
 test: $(READY)
+	$(BIN)/python -m compileall -q api base crypto ext features store sync
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 test-install: $(READY)

@@ -1,6 +1,7 @@
 """Requests to a node's HTTP API, whose problems are raised as the errors that they were."""
 
 import json
+import ssl
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -56,6 +57,8 @@ class Transport:
             timeout=httpx.Timeout(None, connect=5),
             # A proxy from the environment must never see the token.
             trust_env=False,
+            # Loading the authorities' certificates takes longer than most commands' requests.
+            verify=api.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         )
 
     def close(self) -> None:
