@@ -18,10 +18,7 @@ MAX_PAGE_BYTES = 16 << 20
 
 
 class Value(BaseModel):
-    # Built on first use, since a command needs few of them.
-    model_config = ConfigDict(
-        frozen=True, validate_by_name=True, serialize_by_alias=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
 
 class Given(Value):
