@@ -2,6 +2,7 @@
 
     k + key                    the value, as CBOR
     i + index + value + key    the key's length
+    n                          how many keys there are
 
 In an index, false sorts before true, then come numbers by size, then text by code point.
 """
@@ -15,6 +16,9 @@ MAX_KEY = 16 << 10
 INDEXED_BYTES = 4096
 WHOLE_VALUE = "$value"
 ROW = b"k"
+COUNT = b"n"
+# Each item of a list gets an entry with the whole key, which a peer could multiply without end.
+MAX_INDEX_BYTES = 256 << 10
 
 _FALSE, _TRUE, _NEGATIVE, _ZERO, _POSITIVE, _TEXT = (bytes([n]) for n in range(1, 7))
 _COMPLEMENT = bytes(range(255, -1, -1))
@@ -61,9 +65,12 @@ def index_start(number: int) -> bytes:
 def index_entries(indexes: list[str], key: bytes, value: Any) -> set[bytes]:
     """One for each scalar that an indexed field is or lists. Null is not indexed."""
     entries: set[bytes] = set()
+    size = 0
     for number, path in enumerate(indexes):
         found = field_of(value, path)
         for item in cast("list[Any]", found) if isinstance(found, list | tuple) else [found]:
             if isinstance(item, Scalar):
-                entries.add(index_start(number) + sortable(item) + key)
+                entries.add(entry := index_start(number) + sortable(item) + key)
+                if (size := size + len(entry)) > MAX_INDEX_BYTES:
+                    raise ValueError(f"a row's index entries are past {MAX_INDEX_BYTES:,} bytes")
     return entries

@@ -1,5 +1,6 @@
 """What a program writes to have a projection, and how that is run on the engine."""
 
+import heapq
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, MutableMapping, Sequence
@@ -12,7 +13,7 @@ from ...base import cbor
 from ...base.errors import Invalid, describe
 from ...store.channels import check_body
 from ..streams import check_label
-from .keys import MAX_KEY, ROW, index_entries
+from .keys import COUNT, MAX_KEY, ROW, index_entries
 
 MAX_INDEXES = 16
 # Keeps programs' names apart from those of the node's own projections.
@@ -62,18 +63,24 @@ class View(MutableMapping[str, Any]):
         del self._touched[key]
         self._deleted.add(key)
 
-    def _keys(self) -> set[str]:
-        stored = {key[len(ROW) :].decode() for key in self._view.keys(ROW)}
-        return (stored | self._touched.keys()) - self._deleted
+    def _is_stored(self, key: str) -> bool:
+        return self._view.get(ROW + key.encode()) is not None
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(self._keys()))
+        added = sorted(key for key in self._touched if not self._is_stored(key))
+        stored = (key[len(ROW) :].decode() for key in self._view.keys(ROW))
+        return (key for key in heapq.merge(stored, added) if key not in self._deleted)
 
     def __len__(self) -> int:
-        return len(self._keys())
+        added = sum(not self._is_stored(key) for key in self._touched)
+        return self._count + added - sum(map(self._is_stored, self._deleted))
+
+    @property
+    def _count(self) -> int:
+        return int.from_bytes(self._view.get(COUNT) or b"")
 
     def clear(self) -> None:
-        self._deleted |= self._keys()
+        self._deleted.update(list(self))
         self._touched.clear()
 
     def finish(self) -> None:
@@ -87,6 +94,8 @@ class View(MutableMapping[str, Any]):
         view, before = self._view, self._view.get(ROW + key)
         if row == before:
             return
+        if (row is None) != (before is None):
+            view.put(COUNT, (self._count + (1 if before is None else -1)).to_bytes(8))
         if self._indexes and before is not None:
             for entry in index_entries(self._indexes, key, cbor.decode_trusted(before)):
                 view.delete(entry)

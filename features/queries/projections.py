@@ -161,7 +161,12 @@ class Projections:
             )
         if info.state != "unloaded":
             await self._store.write(self._declaring(name, None))
-        await self._store.engine.edit(lambda snapshot: snapshot.catalogue.drop(PREFIX + name))
+
+        def drop(snapshot: Snapshot) -> None:
+            if PREFIX + name not in (self._loaded or {}):  # it may have been declared again
+                snapshot.catalogue.drop(PREFIX + name)
+
+        await self._store.engine.edit(drop)
         return info
 
     async def _read(
@@ -181,13 +186,14 @@ class Projections:
         self, snapshot: Snapshot, name: str, channel: bytes, index: str | None
     ) -> tuple[Generation, int]:
         served, newest = self._generations(snapshot, name)
-        if served is newest and not snapshot.catalogue.is_stale(newest, channel):
-            return newest, 0
+        is_replaced = served is not newest and self._is_loaded(newest)
+        if served and not is_replaced and not snapshot.catalogue.is_stale(served, channel):
+            return served, 0
         if not self._is_loaded(newest):
             raise Conflict(
                 f"{name!r} is behind its stream and its code is not loaded: give `--app FILE`"
             )
-        if served and served is not newest and (index is None or index in served.about["indexes"]):
+        if served and is_replaced and (index is None or index in served.about["indexes"]):
             return served, snapshot.catalogue.lag(newest)
         raise _NotYet
 

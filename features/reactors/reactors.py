@@ -15,8 +15,8 @@ import trio
 from ...base.errors import Invalid, describe
 from ...base.signal import Signal
 from ...store import Channel, Snapshot, Store, Topic
+from ...store.channels import Change, Step
 from ...store.channels.names import digest
-from ...store.channels.streams import Step
 from ...store.database import Table, u64
 from ..contacts import CONTACTS, Contacts, Trust
 from ..messages import Message, Messages
@@ -146,22 +146,32 @@ class Reactors:
             cursor = self._cursors(snapshot, each).get(topic.channel) or b""
             for step in snapshot.timeline.streams.steps(topic, int.from_bytes(cursor[:8])):
                 event = snapshot.timeline.get(step.id)
-                if event and not event.erased and not step.gone:
+                if event and not event.erased and step.change is Change.CAME:
                     (message,) = self._messages.present(snapshot, [event])
                     return step, StreamEvent(**dict(message), peer=peer)
                 passed = step, None
         return passed
 
     async def _work(self, each: Reactor, peer: str) -> None:
-        key = each.name, peer
-        while self._contacts.people.trust(peer) is Trust.DIRECT and (due := self._next(each, peer)):
+        key, topic, engine = (each.name, peer), self._topic(each, peer), self._store.engine
+        while True:
+            # So that the function finds its event in every projection of the stream.
+            await engine.stepped.until(lambda: engine.is_level(topic))
+            if self._contacts.people.trust(peer) is not Trust.DIRECT or not (
+                due := self._next(each, peer)
+            ):
+                break
             step, event = due
             try:
                 if event:
                     await each.function(event, self._node)
                 await self._finish(each, peer, step)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 await self._back_off(key, step, error)
+            except BaseExceptionGroup as group:
+                if group.subgroup((trio.Cancelled, KeyboardInterrupt)):
+                    raise
+                await self._back_off(key, step, group)
             else:
                 self._retrying.pop(key, None)
         self._retrying.pop(key, None)
@@ -172,7 +182,7 @@ class Reactors:
         await self._store.engine.edit(lambda now: self._cursors(now, each).put(channel, cursor))
         await trio.lowlevel.checkpoint_if_cancelled()
 
-    async def _back_off(self, key: tuple[str, str], step: Step, error: Exception) -> None:
+    async def _back_off(self, key: tuple[str, str], step: Step, error: BaseException) -> None:
         before = self._retrying.get(key)
         attempts = before.attempts + 1 if before and before.event == step.id.hex() else 1
         said, trace = describe(error)
@@ -182,7 +192,15 @@ class Reactors:
         if attempts == 1:
             what = key[0], type(error).__name__, step.id.hex()[:8]
             logger.warning("%s raised %s on event %s and will retry: see `kith reactors`", *what)
-        await trio.sleep(min(FIRST_DELAY * 2 ** min(attempts - 1, 32), LAST_DELAY))
+
+        def is_gone() -> bool:
+            with self._store.read() as snapshot:
+                event = snapshot.timeline.get(step.id)
+            return event is None or event.erased
+
+        with trio.move_on_after(min(FIRST_DELAY * 2 ** min(attempts - 1, 32), LAST_DELAY)):
+            await self._store.engine.stepped.until(is_gone)
+            del self._retrying[key]
 
     def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[ReactorInfo]:
         items: list[ReactorInfo] = []

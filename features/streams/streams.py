@@ -14,7 +14,7 @@ from pydantic import Field
 
 from ...base.errors import Conflict, Invalid, NotFound, TooLarge
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
-from ...store.channels import MAX_LABEL, RESERVED, Arrival
+from ...store.channels import MAX_LABEL, RESERVED, Arrival, Change
 from ..contacts import SELF, Contacts, PeerName, Trust
 from ..messages import Message, Messages, is_app_event, item_key
 from ..news import News
@@ -253,5 +253,5 @@ def _arrivals(
 ) -> Iterator[tuple[str, Event]]:
     for step in snapshot.timeline.streams.steps(topic, after):
         event = snapshot.timeline.get(step.id)
-        if event and event.erased == step.gone and type in (None, event.type):
+        if event and event.erased == (step.change is Change.WENT) and type in (None, event.type):
             yield str(step.number), event

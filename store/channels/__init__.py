@@ -6,7 +6,7 @@ from .directory import CERTIFICATES, Directory
 from .envelope import MAX_BODY, MAX_LABEL, Event, check_body
 from .ids import Channel, Kind, Topic
 from .keyring import KEYS, Keyring
-from .streams import RESERVED, is_app_stream
+from .streams import RESERVED, Change, Step, is_app_stream
 from .timeline import Arrival, Newcomer, Timeline
 
 # What can be made again from the logs, and what cannot.
@@ -26,6 +26,7 @@ __all__ = [
     "RESERVED",
     "Admission",
     "Arrival",
+    "Change",
     "Channel",
     "Composition",
     "Cursor",
@@ -36,6 +37,7 @@ __all__ = [
     "Kind",
     "Newcomer",
     "Post",
+    "Step",
     "Timeline",
     "Topic",
     "certificate_in",

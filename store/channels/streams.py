@@ -1,6 +1,7 @@
 """What the timeline keeps besides for the streams that programs name."""
 
 from collections.abc import Iterator
+from enum import IntEnum
 from typing import NamedTuple
 
 from ..database import Txn, u64
@@ -17,12 +18,18 @@ def is_app_stream(stream: str) -> bool:
     return bool(stream) and not stream.startswith(RESERVED)
 
 
+class Change(IntEnum):
+    CAME = 0
+    WENT = 1
+    MOVED = 2  # another copy of it, with another clock, took its place
+
+
 class Step(NamedTuple):
     """An arrival in one stream."""
 
     number: int
     id: bytes
-    gone: bool
+    change: Change
     position: int  # how many events the stream had come to hold
 
 
@@ -40,12 +47,12 @@ class StreamIndex:
     def lifted(self, number: bytes, event: Event) -> None:
         self._typed.delete(number + digest(event.type)[:16] + event.place)
 
-    def arrived(self, arrival: int, event: Event, *, gone: bool, first: bool) -> None:
+    def arrived(self, arrival: int, event: Event, change: Change, *, first: bool = False) -> None:
         topic = event.topic
         position = u64(self.position(topic) + first)
         self._positions.put(topic.channel + digest(topic.stream), position + topic.stream.encode())
         key = self._names.number(topic_name(topic)) + u64(arrival)
-        self._steps.put(key, event.id + position + bytes([gone]))
+        self._steps.put(key, event.id + position + bytes([change]))
 
     def position(self, topic: Topic) -> int:
         """How many events have come here. Erasing does not lower it."""
@@ -59,7 +66,7 @@ class StreamIndex:
 
     def steps(self, topic: Topic, after: int) -> Iterator[Step]:
         for key, row in self._steps.under(self._names.find(topic_name(topic))).after(u64(after)):
-            yield Step(int.from_bytes(key), row[:32], bool(row[40]), int.from_bytes(row[32:40]))
+            yield Step(int.from_bytes(key), row[:32], Change(row[40]), int.from_bytes(row[32:40]))
 
     def ids_of_type(
         self, topic: Topic, type: str, after: bytes | None, *, reverse: bool

@@ -17,7 +17,7 @@ from ..database import Txn, u64
 from .envelope import Event
 from .ids import Topic
 from .names import Names, digest, topic_name
-from .streams import StreamIndex, is_app_stream
+from .streams import Change, StreamIndex, is_app_stream
 
 _ORIGIN = struct.Struct(">32s32sQ?")
 _KNOWN = struct.Struct(">QB4sQ")
@@ -122,7 +122,7 @@ class Timeline:
     def _announce(self, event: Event, *, gone: bool, first: bool = False) -> int:
         number = self._arrive(event.id, gone=gone)
         if is_app_stream(event.stream):
-            self.streams.arrived(number, event, gone=gone, first=first)
+            self.streams.arrived(number, event, Change(gone), first=first)
         return number
 
     def arrive_again(self, number: int, id: bytes) -> int:
@@ -132,9 +132,11 @@ class Timeline:
         return renewed
 
     def announce_moves(self) -> None:
-        """For indexes that keep places. Such an arrival is not the id's first."""
+        """For indexes and cursors that keep places. Such an arrival is not the id's first."""
         for id in self.moved:
-            self._arrive(id)
+            number, event = self._arrive(id), self.get(id)
+            if event and is_app_stream(event.stream):
+                self.streams.arrived(number, event, Change.MOVED)
 
     def add(self, event: Event) -> Event | None:
         """Returns a copy that a tombstone has displaced, whose payload is now to be erased."""

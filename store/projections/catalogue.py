@@ -7,7 +7,7 @@ A view that cannot follow a change at once, because it is still being built or i
 loaded, is marked stale from the place of the change. Catching up starts from that mark.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import astuple, dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -121,7 +121,7 @@ class Catalogue:
         topic: Topic,
         since: bytes,
         loaded: Mapping[bytes, Projection],
-        spend: Callable[[int], None],
+        spend: Callable[[float], None],
     ) -> int:
         """The topic has changed from a place on. Returns at least how many events were undone."""
         undone = 0
@@ -135,8 +135,8 @@ class Catalogue:
                 while fold.unwind(since):
                     spend(1)
                     undone += STRETCH
-                while work := fold.advance(loaded[generation.id]):
-                    spend(work)
+                while fold.advance(loaded[generation.id], spend):
+                    pass
             else:
                 self._stale.put(
                     generation.id + topic.channel, min(since, _UNWOUND if mark is None else mark)
@@ -152,7 +152,7 @@ class Catalogue:
             fold = self.fold(generation, channel, writing=True)
             if not fold.unwind(since):
                 self._stale.put(id + channel, _UNWOUND)
-                if not fold.advance(projection):
+                if not fold.advance(projection, lambda _: None):
                     self._stale.delete(id + channel)
                     self._promote(generation)
             return True
@@ -160,6 +160,15 @@ class Catalogue:
         if dropped:
             self._discard(dropped)
         return dropped is not None
+
+    def is_level(self, topic: Topic, loaded: Container[bytes]) -> bool:
+        """Whether queries of these generations answer with all of the topic."""
+        return not any(
+            each.stream == topic.stream
+            and (each.stage == Stage.BUILDING or self.is_stale(each, topic.channel))
+            for id, each in self.generations.items()
+            if id in loaded
+        )
 
     def has_work(self, loaded: Iterable[bytes]) -> bool:
         dropped = (generation.stage == Stage.DROPPED for generation in self.generations.values())

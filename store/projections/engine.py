@@ -71,6 +71,10 @@ class Engine:
         """Entries that are stored and not yet looked at."""
         return sum(self._remaining(run) for run in self._behind)
 
+    def is_level(self, topic: Topic) -> bool:
+        with self._database.read() as txn:
+            return not self._catching_up or Snapshot(txn).catalogue.is_level(topic, self._loaded)
+
     def unused(self) -> tuple[int, int]:
         """How many entries wait for something, and how many can never be used."""
         unread = sum(self._remaining(run) for run in self._logs.heads if run not in self._behind)

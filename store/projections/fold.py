@@ -1,13 +1,15 @@
 """Folding a topic into a view, and winding the view back when its past changes.
 
 Events are applied in short stretches. Each leaves one journal row, under its last event's place,
-with the values that it overwrote. Undoing the rows from a changed place on and applying what
-follows costs as much as the change is late, however long the topic is. The last row is also the
-projection's position, so that commits together with the view.
+with how many events there are up to it and in it, and the values that it overwrote. Undoing the
+rows from a changed place on and applying what follows costs as much as the change is late, however
+long the topic is. The last row is also the projection's position, so that commits together with
+the view.
 """
 
 import logging
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ from .projection import Projection, View
 from .rows import Rows
 
 STRETCH = 64
+_LARGE_UNDO = 1024
 # Alone, the count of events on which `apply` raised; before a place, that event's traceback.
 FAILED = b"\xff"
 
@@ -55,31 +58,40 @@ class Fold:
         last = self._journal.last()
         if last is None or last[0] < since:
             return False
-        for key, value in cbor.decode_trusted(last[1][8:]):
+        for key, value in cbor.decode_trusted(last[1][9:]).items():
             self.rows.set(key, value)
         return self._journal.delete(last[0])
 
-    def advance(self, projection: Projection) -> int:
-        """Apply the next stretch. Returns the work that it was: 0 once the view is level."""
+    def advance(self, projection: Projection, spend: Callable[[float], None]) -> bool:
+        """Apply the next stretch. Returns False once the view is level."""
         position, row = self._journal.last() or (None, b"")
         events = list(islice(self._timeline.scan(self._topic, position), STRETCH))
         view = View(self.rows, self._timeline)
         for event in events:
+            spend(work_of(event.content))
             try:
                 projection.apply(event, view)
-            except (lmdb.Error, MemoryError):
+            except lmdb.Error:
                 raise  # this machine's fault, which another peer would not have
             except (Exception, SystemExit) as error:
+                if isinstance(error, RecursionError):
+                    spend(math.inf)  # not on the event loop, whose stack is deeper by chance
                 view.staged = self._failing(projection, view, event, error)
             view.written.update(view.staged)
             view.staged.clear()
         if events:
-            count = u64(int.from_bytes(row[:8]) + len(events))
-            undo = cbor.encode([(key, self.rows.get(key)) for key in view.written])
-            self._journal.put(events[-1].place, count + undo)
+            undo = cbor.encode({key: self.rows.get(key) for key in view.written})
+            spend(work_of(undo))
+            count, length = int.from_bytes(row[:8]) + len(events), len(events)
+            if position and len(undo) > _LARGE_UNDO and row[8] + length <= STRETCH:
+                # Or a large value would be copied for every single event that touches it.
+                undo = cbor.encode(cbor.decode_trusted(undo) | cbor.decode_trusted(row[9:]))
+                length += row[8]
+                self._journal.delete(position)
+            self._journal.put(events[-1].place, u64(count) + bytes([length]) + undo)
             for key, value in view.written.items():
                 self.rows.set(key, value)
-        return sum(work_of(event.content) for event in events)
+        return bool(events)
 
     def _failing(
         self, projection: Projection, view: View, event: Event, error: BaseException

@@ -1,8 +1,9 @@
 """What a projection is, and what it sees while it folds."""
 
 import hashlib
+import heapq
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -35,10 +36,13 @@ class View:
         if _is_usable(key):
             self.staged[key] = None
 
-    def keys(self, prefix: bytes) -> list[bytes]:
-        stored = dict(self._rows.between(prefix, end_of(prefix)))
-        rows = (stored | self.written | self.staged).items()
-        return sorted(key for key, value in rows if value is not None and key.startswith(prefix))
+    def keys(self, prefix: bytes) -> Iterator[bytes]:
+        """In order, read as they are asked for."""
+        changed = {k: v for k, v in (self.written | self.staged).items() if k.startswith(prefix)}
+        stored = (
+            key for key, _ in self._rows.between(prefix, end_of(prefix)) if key not in changed
+        )
+        return heapq.merge(stored, sorted(k for k, value in changed.items() if value is not None))
 
     def answered(self, event: Event) -> Event | None:
         """What the event replies to, if that sorts before it. A change there replays this too."""

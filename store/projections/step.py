@@ -25,7 +25,7 @@ class TooMuch(Exception):
 class Step:
     def __init__(self, *, inline: bool) -> None:
         self._deadline = time.perf_counter() + _INLINE_SECONDS if inline else None
-        self._work = 0
+        self._work = 0.0
         self.undone = 0
         # None for a run that cannot go on until something else happens.
         self.cursors: dict[Run, Cursor | None] = {}
@@ -34,7 +34,7 @@ class Step:
         self.arrived: list[Newcomer] = []
         self.purges = False
 
-    def _spend(self, work: int) -> None:
+    def _spend(self, work: float) -> None:
         self._work += work
         if self._deadline and (self._work > INLINE_WORK or time.perf_counter() > self._deadline):
             raise TooMuch
@@ -53,7 +53,9 @@ class Step:
         for run, (cursor, head) in due.items():
             if self._work < stride:
                 try:
-                    self.cursors[run] = admission.advance(run, cursor, head, stride - self._work)
+                    self.cursors[run] = admission.advance(
+                        run, cursor, head, int(stride - self._work)
+                    )
                 except StoreFailed as error:
                     # One damaged run must not stop the others, nor the command that would find it.
                     logger.error("%s", error)

@@ -2,6 +2,7 @@ import copy
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import reduce
 
 import pytest
@@ -46,6 +47,7 @@ class Ledger(Projection):
             view.pop(account, None)
         else:
             view.setdefault("refused", []).append(event.id[:4])
+        view["size"] = len(view)
         view["accounts"] = "".join(key for key in view if len(key) == 1)
 
 
@@ -236,8 +238,9 @@ async def test_one_added_later_catches_up_and_one_left_out_for_a_while_misses_no
         (lambda event, view: view.update(x="\ud800"), "UnicodeEncodeError"),
         (lambda event, view: view.update({"k" * 20_000: 1}), "at most 16,384"),
         (lambda event, view: view.setdefault("loop", []).append(view["loop"]), "nesting"),
+        (lambda event, view: [None] * 2**61, "MemoryError"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 async def test_one_that_raises_is_reported_the_same_everywhere_and_harms_no_other(fault, says):
     class Fragile(Count):
@@ -391,3 +394,66 @@ async def test_watching_gives_each_different_answer():
             await mesh.settle()
             nursery.cancel_scope.cancel()
         assert seen == [[], [1], [3], []]
+
+
+async def test_a_peer_cannot_multiply_index_entries():
+    async with open_mesh("alice") as mesh:
+        alice = mesh["alice"]
+        await alice.projections.declare(
+            "p", {"stream": "s", "kind": "latest", "key": "id", "indexes": ["tags"]}
+        )
+        await alice.streams.append("s", "t", {"id": "k" * 16_000, "tags": [*range(100_000)]})
+        assert "index entries" in alice.projections.failures("p").items[0].error
+
+
+async def test_a_growing_value_is_not_copied_for_every_event_and_still_winds_back():
+    class Growing(Projection):
+        name, stream = "growing", "s"
+
+        def apply(self, event, view):
+            view.setdefault("all", []).append(event.body)
+
+    async with open_mesh("alice", projections=[Growing]) as mesh:
+        alice = mesh["alice"]
+        events = [await alice.streams.append("s", "t", f"{n:500}") for n in range(200)]
+        with alice.store.read() as snapshot:
+            assert sum(len(row) for _, row in snapshot.txn["journal"].scan()) < 4 * 200 * 500
+        await alice.streams.erase("s", events.pop(100).id)
+        assert await view(alice, "growing") == {"all": [event.body for event in events]}
+
+
+async def test_how_deep_the_writers_stack_is_changes_no_view():
+    def descend(depth):
+        return depth and descend(depth - 1)
+
+    class Deep(Projection):
+        name, stream = "deep", "s"
+
+        def apply(self, event, view):
+            view["reached"] = descend(event.body)
+
+    async def from_depth(depth, node):
+        return await (from_depth(depth - 1, node) if depth else node.streams.append("s", "t", 700))
+
+    async with open_mesh("alice", projections=[Deep]) as mesh:
+        await from_depth(400, mesh["alice"])
+        assert await view(mesh["alice"], "deep") == {"reached": 0}
+
+
+async def test_dropping_and_declaring_at_once_leaves_what_the_log_says():
+    declaration = {"stream": "s", "kind": "count"}
+    async with open_mesh("alice") as mesh:
+        projections = mesh["alice"].projections
+        await mesh["alice"].streams.append("s", "t", 1)
+
+        async def declare(key):
+            with suppress(NotFound):
+                await projections.declare("p", {**declaration, "key": key})
+
+        for _ in range(15):
+            await projections.declare("p", declaration)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(projections.drop, "p")
+                nursery.start_soon(declare, "$type")
+            await declare("$type")
+            assert await view(mesh["alice"], "p") == {"t": 1}

@@ -1,4 +1,5 @@
 import itertools
+import sys
 
 import pytest
 import trio
@@ -8,6 +9,7 @@ from kithmesh.api.testing import open_mesh
 from kithmesh.features.reactors import reactors
 
 from ..helpers import until
+from .test_projections import Count, batch
 
 
 def recording(calls, name="record"):
@@ -130,3 +132,40 @@ async def test_a_faulty_definition_is_refused():
         with pytest.raises(Invalid, match=says):
             async with open_mesh("alice", reactors=given):
                 pass
+
+
+async def test_exiting_is_a_failure_like_any_and_erasing_its_event_ends_the_wait(monkeypatch):
+    monkeypatch.setattr(reactors, "FIRST_DELAY", 300)
+    done = []
+
+    @reactor("exits", stream="s")
+    async def exits(event, node):
+        done.append(event.body or sys.exit(2))
+
+    async with open_mesh("alice", reactors=[exits]) as mesh:
+        streams = mesh["alice"].streams
+        poison = await streams.append("s", "t", 0)
+        await streams.append("s", "t", 1)
+        await mesh.settle()
+        assert "SystemExit" in mesh["alice"].reactors.list().items[0].retrying[0].error
+        await streams.erase("s", poison.id)
+        await mesh.settle()
+        assert done == [1]
+
+
+async def test_it_finds_its_event_in_the_views_even_while_a_new_version_is_built():
+    seen = []
+
+    class Second(Count):
+        version = 2
+
+    @reactor("reads", stream="s")
+    async def reads(event, node):
+        seen.append((await node.projections.get("count", "n")).value)
+
+    async with open_mesh("alice", projections=[Count]) as mesh:
+        await mesh["alice"].streams.append("s", "t", 0)
+        alice = await mesh.restart("alice", projections=[])
+        await alice.streams.append_batch("s", batch(range(5000)))
+        await mesh.restart(alice, projections=[Second], reactors=[reads])
+        assert (await until(lambda: seen))[0] == 5001

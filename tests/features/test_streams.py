@@ -165,3 +165,18 @@ async def test_following_gives_history_news_and_erasures():
         erased = await anext(stream)
         assert (erased.id, erased.erased, erased.body) == (old.id, True, None)
         await stream.aclose()
+
+
+async def test_an_event_that_moves_behind_the_cursor_is_not_missed():
+    async with open_mesh("alice", "alice/phone") as mesh:
+        laptop, phone = mesh.nodes
+        mesh.partition(phone)
+        await phone.streams.append("s", "t", "twice", idempotency_key="k")
+        await laptop.streams.append("s", "t", "first")
+        await laptop.streams.append("s", "t", "twice", idempotency_key="k")
+        pages = [await laptop.streams.read("s", limit=1)]
+        mesh.heal()
+        await mesh.settle()
+        for _ in range(2):
+            pages.append(await laptop.streams.read("s", after=pages[-1].cursor))
+        assert [body for page in pages for body in bodies(page)] == ["first", "twice"]
