@@ -76,5 +76,6 @@ def _run(path: Path) -> dict[str, object]:
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f" at line {frame.lineno}" for frame in frames if frame.filename == spec.origin]
-        raise Invalid(f"{path} failed to load{''.join(lines[-1:])}: {describe(error)[0]}") from None
+        cause = error if isinstance(error, Invalid) else describe(error)[0]
+        raise Invalid(f"{path} failed to load{''.join(lines[-1:])}: {cause}") from None
     return vars(module)

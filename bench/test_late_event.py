@@ -84,3 +84,4 @@ def test_late_event(pytestconfig, report):
     short_time, long_time = trio.run(run)
     both = f"{short_time * 1e3:.2f} ms in {SHORT:,}, {long_time * 1e3:.2f} ms in {long:,}"
     report(f"{both}: {long_time / short_time:.2f}x")
+    assert is_trial or long_time <= 1.5 * short_time

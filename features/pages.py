@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict
 
@@ -25,6 +25,13 @@ class Given(Value):
     """Input. A misspelt field is an error, and is not passed over."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+def all_of(kind: type[T], items: Sequence[object]) -> Sequence[T]:
+    for index, item in enumerate(items):
+        if not isinstance(item, kind):
+            raise Invalid(f"give a kithmesh.api.{kind.__name__}(...) for each").in_item(index)
+    return cast("Sequence[T]", items)
 
 
 class Page(Value, Generic[T]):

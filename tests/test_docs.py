@@ -54,13 +54,16 @@ def test_the_tutorial_prints_what_it_says(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = ["bash", "-euo", "pipefail", "-c", "".join(blocks("tutorial.md", "sh"))]
     options = {"cwd": tmp_path, "env": {**os.environ, "PATH": path}, "start_new_session": True}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as shell:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    ) as shell:
         try:
-            printed, _ = shell.communicate(timeout=100)
+            printed, hints = shell.communicate(timeout=100)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)
     assert (printed, shell.returncode) == ("".join(blocks("tutorial.md", "text")), 0)
+    assert "Warning" not in hints and "kith: " not in hints
 
 
 def test_the_raw_log_example_is_short_runs_and_needs_no_node(tmp_path):

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import time
 from importlib.metadata import version
 from typing import Annotated, cast
 
@@ -14,6 +15,9 @@ from ...base.errors import KithError
 from . import demo, messages, nodes, people, queries, streams, tail, upkeep
 from .command import HomeOption, JsonOption, ListenOption, Options, register
 from .terminal import one_line
+
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+_TIDY_SECONDS = 2
 
 app = typer.Typer(
     help="""A private peer-to-peer mesh, with no server and no account.
@@ -68,10 +72,23 @@ def _fail(message: str, code: int = 1) -> int:
     return code
 
 
+def _interrupt(*_: object) -> None:
+    """A second signal must not cut the tidying up short: `timeout`, for one, sends two at once."""
+    began = time.monotonic()
+
+    def insist(number: int, _: object) -> None:
+        if time.monotonic() - began > _TIDY_SECONDS:
+            os._exit(128 + number)
+
+    for stop in _STOPS:
+        signal.signal(stop, insist)
+    raise KeyboardInterrupt
+
+
 def _run() -> int:
     try:
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, signal.default_int_handler)
+        for stop in _STOPS:
+            signal.signal(stop, _interrupt)
         return app(prog_name="kith", standalone_mode=False) or 0
     except KithError as error:
         return _fail(str(error))

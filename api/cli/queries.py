@@ -96,8 +96,6 @@ def query(
     asked |= Query(in_=in_, prefix=prefix, order="desc" if desc else "asc", after=after)
     loaded = apps.App(apps.load(app or ()).projections)
     with kith.client(Mode.SERVE if follow else Mode.OFFLINE, loaded) as client:
-        if app and kith.attached:
-            kith.hint("A node is running, so its own app answers and --app is not used.")
         if follow:
             asked["limit"] = limit or MAX_LIMIT
             with suppress(KeyboardInterrupt):
@@ -114,6 +112,8 @@ def query(
             _show(
                 kith, format, with_progress(client, partial(_all_rows, client, name, asked, limit))
             )
+        if app and kith.attached:
+            kith.hint("A node is running, so its own app answered and --app was not used.")
         if failed := sum(
             each.failed for each in everything(client.projections.list) if each.name == name
         ):

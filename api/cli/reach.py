@@ -72,13 +72,13 @@ def _own_node(home: Home, app: App, mode: Mode, listen: str | None) -> Generator
             if not ready.done():
                 ready.set_exception(error)
 
-    threading.Thread(target=main, name="node").start()
+    threading.Thread(target=main, name="node", daemon=True).start()
     try:
         info = ready.result()
         if mode is Mode.SERVE:
             home.publish(info)
         yield info
     finally:
-        home.withdraw()
         stop.set()
+        home.withdraw()
         ended.result()

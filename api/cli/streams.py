@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, cast
 
 import typer
@@ -98,6 +99,8 @@ def append(
         raise Invalid("give either TYPE and BODY, or --type with lines of bodies")
     if type is not None:
         check_type(type)
+    if body is None and source != STDIN and not Path(source).exists():
+        raise Invalid(f"there is no file {source}: for one event, give a BODY after the TYPE")
     single = None if body is None else (source, parse_json(read_body(body)))
     events = {} if single else _events_in(source, type)
     with kith.client(Mode.OFFLINE if in_ == SELF else Mode.DIAL) as client:
@@ -128,6 +131,8 @@ def append(
                 items = [item.model_copy(update={"state": "delivered"}) for item in items]
             outcome = f" with {Renderer(client).name(last.to)}: {items[-1].state}"
     said = f"Appended {count(len(items), 'event')} to {name}{outcome}."
+    if key or any(event.idempotency_key for event in events.values()):
+        said += " Any that a key had appended before stay as they were."
     kith.answer(items[0] if single else Sent(items=items), said)
 
 

@@ -56,7 +56,11 @@ class Streams(Part):
         idempotency_key: str | None = None,
         expected: int | None = None,
     ) -> list[Message]:
-        new = {"items": checked(items), "idempotency_key": idempotency_key, "expected": expected}
+        new = {
+            "items": checked(NewEvent, items),
+            "idempotency_key": idempotency_key,
+            "expected": expected,
+        }
         return self._call(Sent, "POST", _stream(name), new, **_where(in_)).items
 
     def erase(self, name: str, id: str) -> Message:

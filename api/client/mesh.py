@@ -83,7 +83,7 @@ class Messages(Part):
     def send_batch(
         self, items: Sequence[Outgoing], *, idempotency_key: str | None = None
     ) -> list[Message]:
-        batch = {"items": checked(items), "idempotency_key": idempotency_key}
+        batch = {"items": checked(Outgoing, items), "idempotency_key": idempotency_key}
         return self._call(Sent, "POST", "/messages/batch", batch).items
 
     def get(self, id: str) -> Message:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from ...base.errors import Invalid, NotFound, Unavailable
 from ...features.contacts import Contact, PeerName
 from ...features.messages import Outgoing
+from ...features.pages import all_of
 from ...features.streams import NewEvent
 from ...store.channels import check_body
 from ..problems import MEDIA_TYPE, Problem
@@ -38,9 +39,11 @@ def escaped(text: str) -> str:
     return quote(text.encode(errors="replace"), safe="").replace(".", "%2E")
 
 
-def checked(items: Sequence[Outgoing | NewEvent]) -> list[dict[str, Any]]:
+def checked(
+    kind: type[Outgoing | NewEvent], items: Sequence[Outgoing | NewEvent]
+) -> list[dict[str, Any]]:
     """A batch's items, refused here if `json` would quietly change one."""
-    for index, item in enumerate(items):
+    for index, item in enumerate(all_of(kind, items)):
         try:
             check_body(item.body)
         except Invalid as error:
@@ -74,7 +77,9 @@ class Transport:
                 if response.is_error:
                     response.read()
                     if response.headers.get("content-type") != MEDIA_TYPE:
-                        raise Unavailable(f"{self._http.base_url} is not a Kithmesh node")
+                        raise Unavailable(
+                            f"the node at {self._http.base_url} failed to answer: see its output"
+                        )
                     raise Problem.model_validate_json(response.content).error()
                 yield response
         except httpx.TransportError:

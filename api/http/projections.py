@@ -6,12 +6,12 @@ from contextlib import aclosing
 from typing import Annotated, Any
 
 import trio
-from fastapi import APIRouter, Depends, Header, Response
+from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi import Query as Parameter
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from ...base.errors import KithError
+from ...base.errors import Invalid, KithError
 from ...features.contacts import SELF
 from ...features.pages import DEFAULT_LIMIT, Order, Page
 from ...features.queries import (
@@ -34,6 +34,8 @@ _NOT_MODIFIED: dict[int | str, dict[str, Any]] = {
     304: {"description": "The answer still has that ETag"}
 }
 
+_OPTIONS = Query.__annotations__.keys() - {"in_"} | {"in", "wait"}
+
 Known = Annotated[str | None, Header(alias="If-None-Match", description="The ETag that you have")]
 
 
@@ -45,6 +47,7 @@ register_url_convertor("text", _AnyText())
 
 
 async def _query(
+    request: Request,
     in_: In = SELF,
     index: Annotated[
         str | None, Parameter(description="Select and sort by this field, not the key")
@@ -59,6 +62,9 @@ async def _query(
     after: After = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Query:
+    # A misspelt filter would otherwise give every row.
+    if unknown := request.query_params.keys() - _OPTIONS:
+        raise Invalid(f"a query has no option called {min(unknown)[:40]!r}")
     rest = Query(in_=in_, prefix=prefix, order=order, after=after, limit=limit)
     return typed_query(index, equals, start, end) | rest
 

@@ -8,7 +8,7 @@ from ...store import Channel, Erasure, Event, Post, Snapshot, Store
 from ...store.channels import Arrival
 from ..contacts import Contacts, PeerName, Trust, awaits_decision
 from ..news import News
-from ..pages import Value
+from ..pages import Value, all_of
 from .conversations import ACK, PRESENCE, STREAM, Conversations, Marks
 from .delivery import Acknowledger
 from .inbox import Inbox, is_message
@@ -61,7 +61,7 @@ class Messages(Reads):
         channels: dict[str, Channel] = {}
         posts: list[Post] = []
         with self._store.read() as snapshot:
-            for index, item in enumerate(items):
+            for index, item in enumerate(all_of(Outgoing, items)):
                 key = item_key(item.idempotency_key, idempotency_key, index)
                 try:
                     if item.to not in channels:

@@ -12,7 +12,7 @@ from ... import store
 from ...base import cbor
 from ...base.errors import Invalid, describe
 from ...store.channels import check_body
-from ..streams import check_label
+from ..streams import check_label, takes
 from .keys import COUNT, MAX_KEY, ROW, index_entries
 
 MAX_INDEXES = 16
@@ -160,7 +160,8 @@ def checked(given: object) -> Projection:
     try:
         if not issubclass(kind, Projection):
             raise Invalid("it does not derive from kithmesh.api.Projection")
-        if inspect.isabstract(kind) or inspect.iscoroutinefunction(kind.apply):
+        is_plain = takes(kind.apply, 3) and not inspect.iscoroutinefunction(kind.apply)
+        if inspect.isabstract(kind) or not is_plain:
             raise Invalid("give it `def apply(self, event, view)`, which is not async")
         try:
             projection = cast("Projection", kind() if given is kind else given)

@@ -191,7 +191,8 @@ class Projections:
             return served, 0
         if not self._is_loaded(newest):
             raise Conflict(
-                f"{name!r} is behind its stream and its code is not loaded: give `--app FILE`"
+                f"{name!r} is behind its stream and the node has not loaded its code: "
+                f"stop any node that runs, and give `--app FILE`"
             )
         if served and is_replaced and (index is None or index in served.about["indexes"]):
             return served, snapshot.catalogue.lag(newest)
@@ -212,10 +213,10 @@ class Projections:
         channel = self._contacts.channel(query.get("in_", SELF)).id
 
         def read(snapshot: Snapshot, generation: Generation, lag: int) -> Rows:
-            rows = snapshot.catalogue.fold(generation, channel).rows
-            items, cursor = answer(rows, generation.about["indexes"], query)
-            position = snapshot.timeline.streams.position(Topic(channel, generation.stream))
-            return Rows(items=items, next=cursor, position=None if lag else position, lag=lag)
+            fold, scope = snapshot.catalogue.fold(generation, channel), channel + name.encode()
+            items, cursor = answer(fold.rows, generation.about["indexes"], query, scope)
+            held = snapshot.timeline.streams.position(Topic(channel, generation.stream))
+            return Rows(items=items, next=cursor, position=fold.applied() if lag else held, lag=lag)
 
         return await self._read(name, channel, query.get("index"), read)
 

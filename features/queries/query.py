@@ -39,7 +39,7 @@ class Row(Value):
 
 
 class Rows(Page[Row]):
-    position: int | None = Field(description="Of the stream in this answer; null while it lags")
+    position: int = Field(description="Of the stream, as far as this answer has it")
     lag: int = Field(description="Events left before a newer version takes this view's place")
 
 
@@ -122,12 +122,12 @@ def _stretches(query: Query, base: bytes) -> list[tuple[bytes, bytes]]:
     return [(max(low, key), min(high, end_of(key) if indexed else key + b"\0")) for key in exact]
 
 
-def _position(cursor: str, base: bytes) -> bytes:
+def _position(cursor: str, base: bytes, scope: bytes) -> bytes:
     try:
         key = b64decode(cursor + "=" * (-len(cursor) % 4), b"-_", validate=True)
     except ValueError:
         raise bad_cursor() from None
-    if key[-4:] != _check(key[:-4]) or not key.startswith(base):
+    if key[-4:] != _check(scope + key[:-4]) or not key.startswith(base):
         raise bad_cursor()
     return key[:-4]
 
@@ -136,8 +136,8 @@ def _check(key: bytes) -> bytes:
     return hashlib.sha256(key).digest()[:4]
 
 
-def _cursor(key: bytes) -> str:
-    return urlsafe_b64encode(key + _check(key)).decode().rstrip("=")
+def _cursor(key: bytes, scope: bytes) -> str:
+    return urlsafe_b64encode(key + _check(scope + key)).decode().rstrip("=")
 
 
 def row_in(rows: projections.Rows, key: str) -> Row | None:
@@ -146,8 +146,9 @@ def row_in(rows: projections.Rows, key: str) -> Row | None:
 
 
 def answer(
-    rows: projections.Rows, indexes: list[str], query: Query
+    rows: projections.Rows, indexes: list[str], query: Query, scope: bytes
 ) -> tuple[list[Row], str | None]:
+    """`scope` names the view, so that another's cursor is refused."""
     check_query(query)
     index, after = query.get("index"), query.get("after")
     if index is not None and index not in indexes:
@@ -160,7 +161,7 @@ def answer(
     except UnicodeError:
         raise Invalid("a query's text is not valid Unicode") from None
     if after is not None:
-        last = _position(after, base)
+        last = _position(after, base, scope)
         stretches = [
             (low, min(high, last)) if reverse else (max(low, last + b"\0"), high)
             for low, high in stretches
@@ -170,10 +171,10 @@ def answer(
         for low, high in stretches[:: -1 if reverse else 1]:
             for stored, value in rows.between(low, high, reverse=reverse):
                 if index is None:
-                    yield _cursor(stored), (stored[len(ROW) :], value)
+                    yield _cursor(stored, scope), (stored[len(ROW) :], value)
                 else:
                     key = stored[len(stored) - int.from_bytes(value) :]
-                    yield _cursor(stored), (key, rows.get(ROW + key) or b"")
+                    yield _cursor(stored, scope), (key, rows.get(ROW + key) or b"")
 
     pairs, cursor = paged(found(), query.get("limit", DEFAULT_LIMIT), lambda pair: len(pair[1]))
     return [Row(key=key.decode(), value=cbor.decode_trusted(value)) for key, value in pairs], cursor

@@ -21,10 +21,12 @@ from ...store.database import Table, u64
 from ..contacts import CONTACTS, Contacts, Trust
 from ..messages import Message, Messages
 from ..pages import DEFAULT_LIMIT, Page, Value, page_of
-from ..streams import check_label
+from ..streams import check_label, takes
 
 FIRST_DELAY = 0.25
 LAST_DELAY = 300.0
+# Anything else that a function raises, even SystemExit, is its own failure.
+_STOPPING = (trio.Cancelled, KeyboardInterrupt, GeneratorExit)
 
 logger = logging.getLogger("kithmesh.reactors")
 
@@ -52,10 +54,8 @@ def reactor(name: str, *, stream: str) -> Callable[[Function], Reactor]:
     check_label(stream, "a stream")
 
     def decorate(function: Function) -> Reactor:
-        try:
-            inspect.signature(function).bind("event", "node")
-        except TypeError:
-            raise Invalid(f"the reactor {name!r} must take two arguments: event, node") from None
+        if not takes(function, 2):
+            raise Invalid(f"the reactor {name!r} must take two arguments: event, node")
         if not inspect.iscoroutinefunction(function):
             raise Invalid(f"the reactor {name!r} must be an `async def`")
         return Reactor(name, stream, function)
@@ -166,12 +166,10 @@ class Reactors:
                 if event:
                     await each.function(event, self._node)
                 await self._finish(each, peer, step)
-            except (Exception, SystemExit) as error:
-                await self._back_off(key, step, error)
-            except BaseExceptionGroup as group:
-                if group.subgroup((trio.Cancelled, KeyboardInterrupt)):
+            except BaseException as error:
+                if BaseExceptionGroup("", [error]).subgroup(_STOPPING):
                     raise
-                await self._back_off(key, step, group)
+                await self._back_off(key, step, error)
             else:
                 self._retrying.pop(key, None)
         self._retrying.pop(key, None)

@@ -12,9 +12,9 @@ from weakref import WeakValueDictionary
 import trio
 from pydantic import Field
 
-from ...base.errors import Conflict, Invalid, NotFound, TooLarge
+from ...base.errors import Conflict, NotFound, TooLarge
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
-from ...store.channels import MAX_LABEL, RESERVED, Arrival, Change
+from ...store.channels import Arrival, Change
 from ..contacts import SELF, Contacts, PeerName, Trust
 from ..messages import Message, Messages, is_app_event, item_key
 from ..news import News
@@ -25,11 +25,13 @@ from ..pages import (
     Order,
     Page,
     Value,
+    all_of,
     is_descending,
     page_of,
     paged,
     place_cursor,
 )
+from .checks import check_label
 from .turns import Turns
 
 MAX_BATCH = 100_000
@@ -49,20 +51,6 @@ class Events(Page[Message]):
 class StreamInfo(Value):
     name: str
     position: int
-
-
-def check_label(name: str, what: str) -> str:
-    """For the names of streams, projections and reactors, which appear in paths."""
-    if (
-        not 0 < len(name) <= MAX_LABEL
-        or not name.isprintable()
-        or "/" in name
-        or name != name.strip()
-    ):
-        raise Invalid(f"the name of {what} is 1 to {MAX_LABEL} printable characters, with no slash")
-    if name.startswith(RESERVED):
-        raise Invalid(f"names that begin with {RESERVED} are the node's own: choose another")
-    return name
 
 
 class Streams:
@@ -114,7 +102,7 @@ class Streams:
                 True,
                 item_key(item.idempotency_key, idempotency_key, index),
             )
-            for index, item in enumerate(items)
+            for index, item in enumerate(all_of(NewEvent, items))
         ]
         return await self._write(channel, name, posts, expected, batch=True)
 

@@ -176,6 +176,8 @@ class Engine:
         runs = sorted(self._behind, key=self._remaining)
         due = {run: (self._cursors.get(run, Cursor()), self._logs.head(run)) for run in runs}
 
+        # A real Ctrl-C must wait, or it would be recorded as a projection's failure.
+        @trio.lowlevel.enable_ki_protection
         def take(*, inline: bool) -> Step:
             step = Step(inline=inline)
             with database.write() as txn:

@@ -73,7 +73,7 @@ class Fold:
                 projection.apply(event, view)
             except lmdb.Error:
                 raise  # this machine's fault, which another peer would not have
-            except (Exception, SystemExit) as error:
+            except BaseException as error:
                 if isinstance(error, RecursionError):
                     spend(math.inf)  # not on the event loop, whose stack is deeper by chance
                 view.staged = self._failing(projection, view, event, error)

@@ -176,6 +176,7 @@ def test_etags_and_waiting_for_a_change(alice):
     assert alice.get("/projections/etag/soon", wait=30)["value"] == {"id": "soon"}
     assert "no key" in problem(alice.http.get("/v1/projections/etag/never?wait=0.05"), 404)
     assert "no projection" in problem(alice.http.get("/v1/projections/nope"), 404)
+    assert "prefx" in problem(alice.http.get("/v1/projections/etag?prefx=a"), 400)
     for route in ("projections", "subscriptions", "streams", "failures"):
         assert "cursor" in problem(alice.http.get(f"/v1/{route}/etag?after=zz"), 400)
 

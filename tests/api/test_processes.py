@@ -8,6 +8,7 @@ import socketserver
 import stat
 import subprocess
 import threading
+import time
 from base64 import b64decode
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -312,3 +313,14 @@ def test_a_file_that_was_cut_short_gets_one_line(person, name, remedy):
     alice.says("chat", "self", "hello")
     os.truncate(alice.home / name, 8192)
     assert f"{name} is damaged: {remedy}" in alice.fails("verify")
+
+
+def test_a_burst_of_signals_stops_a_command_that_runs_the_node(person):
+    alice = person("alice").up(command="tail")
+    wait_for(lambda: "Waiting" in alice.output.read_text())
+    for _ in range(200):
+        alice.process.terminate()
+        time.sleep(0.0002)
+    alice.process.wait(30)
+    assert "Traceback" not in alice.output.read_text()
+    assert (alice.info(), alice.json("status")["running"]) == ({}, False)

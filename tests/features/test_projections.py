@@ -181,7 +181,7 @@ async def test_a_new_version_is_built_in_the_background_while_the_old_is_served(
         await alice.streams.append("s", "t", "meanwhile", in_="bob")
         await until(lambda: alice.streams.list(in_="bob").items[0].position == 20_002)
         old = await alice.projections.query("count", in_="bob")
-        assert (old.items[0].value, old.lag > 0, old.position) == (20_000, True, None)
+        assert (old.items[0].value, old.lag > 0, old.position) == (20_000, True, 20_000)
         assert (alice.projections.info("count").state, alice.status().jobs[0].name) == (
             "building",
             "projection count",
@@ -239,8 +239,9 @@ async def test_one_added_later_catches_up_and_one_left_out_for_a_while_misses_no
         (lambda event, view: view.update({"k" * 20_000: 1}), "at most 16,384"),
         (lambda event, view: view.setdefault("loop", []).append(view["loop"]), "nesting"),
         (lambda event, view: [None] * 2**61, "MemoryError"),
+        (lambda event, view: (_ for _ in ()).throw(KeyboardInterrupt), "KeyboardInterrupt"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 async def test_one_that_raises_is_reported_the_same_everywhere_and_harms_no_other(fault, says):
     class Fragile(Count):
@@ -316,6 +317,7 @@ class Async(Count):
         ([NoApply], "def apply"),
         ([Async], "not async"),
         ([dict], "derive"),
+        ([type("Short", (Count,), {"apply": lambda self, event: None})], "def apply"),
         ([type("Unnamed", (Count,), {"name": None})], "`name`"),
         ([type("Reserved", (Count,), {"stream": "kith.contacts"})], "node's own"),
         ([type("Typo", (Count,), {"indexes": "status"})], "list"),

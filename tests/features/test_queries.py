@@ -158,3 +158,6 @@ async def test_a_bad_query_names_its_cause(filled):
             await projections.query("p", **query)
     with pytest.raises(NotFound, match="there is p"):
         await projections.query("q")
+    await projections.declare("q", {"stream": "s", "kind": "count", "key": "k"})
+    with pytest.raises(Invalid, match="cursor"):
+        await projections.query("q", after=cursor)
