@@ -122,7 +122,7 @@ def _show(kith: Kith, client: Client, page: Page[Message], empty: str) -> None:
 def list_(
     kith: Kith,
     peer: Annotated[
-        str | None, typer.Argument(metavar="[PEER]", help="Only this conversation.")
+        str | None, typer.Argument(metavar="PEER", help="Only this conversation.")
     ] = None,
     limit: Limit = 50,
     after: Annotated[
@@ -148,7 +148,7 @@ def list_(
 def read(
     kith: Kith,
     peer: Annotated[
-        str | None, typer.Argument(metavar="[PEER]", help="Only this conversation.")
+        str | None, typer.Argument(metavar="PEER", help="Only this conversation.")
     ] = None,
 ) -> None:
     """Show unread messages, and mark them as read.

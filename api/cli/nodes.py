@@ -118,7 +118,7 @@ class Switch(StrEnum):
 
 
 def sync(
-    kith: Kith, switch: Annotated[Switch | None, typer.Argument(metavar="[pause|resume]")] = None
+    kith: Kith, switch: Annotated[Switch | None, typer.Argument(metavar="pause|resume")] = None
 ) -> None:
     """Exchange what is new with every contact in reach, then stop.
 

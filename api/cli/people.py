@@ -20,7 +20,7 @@ from .waiting import flush, is_level, wait_for_peer
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _MAX_LINK_INPUT = 1 << 16
 
-Alias = Annotated[str | None, typer.Argument(metavar="[ALIAS]", help="Your name for them.")]
+Alias = Annotated[str | None, typer.Argument(metavar="ALIAS", help="Your name for them.")]
 
 
 def _identity(kith: Kith, me: Me) -> None:
@@ -213,12 +213,12 @@ def accept(kith: Kith, peer: Peer, alias: Alias = None) -> None:
 
 def block(
     kith: Kith,
-    peer: Annotated[str | None, typer.Argument(metavar="[PEER]")] = None,
+    peer: Annotated[str | None, typer.Argument(metavar="PEER")] = None,
     strangers: Annotated[
         bool, typer.Option("--strangers", help="Every stranger in `kith requests`.")
     ] = False,
 ) -> None:
-    """Refuse a peer: they get nothing, and nothing is taken from them.
+    """Refuse a peer: nothing goes to them or comes from them.
 
     Examples:
       kith block z6MkhaXg

@@ -58,13 +58,15 @@ def _show(kith: Kith, format: Format, answer: Rows | Row) -> None:
 def query(
     kith: Kith,
     name: Name,
-    key: Annotated[str | None, typer.Argument(metavar="[KEY]", help="Only this row.")] = None,
+    key: Annotated[str | None, typer.Argument(metavar="KEY", help="Only this row.")] = None,
     in_: In = SELF,
     index: Annotated[
         str | None, typer.Option(metavar="FIELD", help="Select and sort by it, not by key.")
     ] = None,
-    equals: Annotated[list[str] | None, typer.Option(metavar="VALUE")] = None,
-    prefix: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
+    equals: Annotated[
+        list[str] | None, typer.Option(metavar="VALUE", help="Repeat it for any of several.")
+    ] = None,
+    prefix: Annotated[str | None, typer.Option(metavar="TEXT", help="Beginning with this.")] = None,
     start: Annotated[str | None, typer.Option(metavar="VALUE", help="Included.")] = None,
     end: Annotated[str | None, typer.Option(metavar="VALUE", help="Not included.")] = None,
     desc: Annotated[bool, typer.Option("--desc", help="Highest first.")] = False,

@@ -70,11 +70,9 @@ def append(
     kith: Kith,
     name: Name,
     source: Annotated[
-        str, typer.Argument(metavar="[FILE | TYPE]", help="By default, stdin.")
+        str, typer.Argument(metavar="FILE | TYPE", help="By default, stdin.")
     ] = STDIN,
-    body: Annotated[
-        str | None, typer.Argument(metavar="[BODY]", help="JSON, after a TYPE.")
-    ] = None,
+    body: Annotated[str | None, typer.Argument(metavar="BODY", help="JSON, after a TYPE.")] = None,
     in_: In = SELF,
     type: Annotated[
         str | None, typer.Option(help="Each line is the body of an event of this type.")

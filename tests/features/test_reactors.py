@@ -9,7 +9,7 @@ from kithmesh.api.testing import open_mesh
 from kithmesh.features.reactors import reactors
 
 from ..helpers import until
-from .test_projections import Count, batch
+from .apps import Count, batch
 
 
 def recording(calls, name="record"):
