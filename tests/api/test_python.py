@@ -22,7 +22,7 @@ from kithmesh.base.errors import NewerFormat
 from ..mesh import texts, wait_for
 
 
-async def test_the_example_of_the_interface(tmp_path):
+async def test_the_example_of_the_readme(tmp_path):
     async with open_node(tmp_path / "alice") as host, open_node(tmp_path / "bob") as node:
         link = (await host.contacts.invite()).link
         alice = await node.contacts.add(link, alias="alice")
