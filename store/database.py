@@ -183,7 +183,7 @@ class Database:
         LMDB leaves deleted bytes in free space, so only a new file is sure to be without them.
         The caller keeps writers, and readers on other threads, away meanwhile.
         """
-        path = self.path.with_suffix(".new")
+        path = Path(f"{self.path}-new")
         path.unlink(missing_ok=True)
         fresh = Database(path, self.tables, self._version, self._remedy, durable=False)
         try:

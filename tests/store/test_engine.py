@@ -7,7 +7,8 @@ import trio
 
 from kithmesh.base.errors import StoreFailed
 from kithmesh.crypto import Owner
-from kithmesh.store import Channel, Erasure, Kind, Post, Projection, Run
+from kithmesh.store import Channel, Draft, Erasure, Kind, Post, Projection, Run
+from kithmesh.store.channels import payloads
 from kithmesh.store.projections import engine, fold
 
 from ..helpers import copy
@@ -192,7 +193,7 @@ async def test_an_interrupted_rebuild_leaves_the_old_views(pair):
     await say(alice, channel, "after")
     assert len(events(alice, channel)) == 601
     assert view_of(alice, channel) == from_nothing(alice, channel)
-    assert not list(alice.directory.glob("*.new*"))
+    assert not list(alice.directory.glob("*-new*"))
 
 
 async def test_a_step_is_bounded_in_bytes_and_large_ones_leave_the_event_loop(pair):
@@ -207,3 +208,15 @@ async def test_a_step_is_bounded_in_bytes_and_large_ones_leave_the_event_loop(pa
     await bob.settle()
     assert sum(count for count, _ in steps) == 30
     assert all(count <= 12 and thread != threading.get_ident() for count, thread in steps if count)
+
+
+async def test_a_void_event_winds_the_view_back(pair):
+    """An erasure with no tombstone leaves nothing in the event's place."""
+    alice, bob, channel = pair
+    written = await alice.write(*notes(channel, 200))
+    await share(alice, bob, channel)
+    erasure = payloads.encode_erasure([(alice.logs.own, written[50].seq)])
+    await alice.logs.append(Draft(channel.id, [erasure], erasable=False))
+    await share(alice, bob, channel)
+    assert bodies(bob, channel) == [n for n in range(200) if n != 50]
+    assert view_of(bob, channel) == from_nothing(bob, channel)

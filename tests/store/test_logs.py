@@ -180,3 +180,12 @@ def test_the_log_library_stands_alone():
     assert not [
         name for name in loaded if name.startswith(("fastapi", "kithmesh.features", "kithmesh.api"))
     ]
+
+
+async def test_compacting_touches_no_file_of_a_similar_name(tmp_path):
+    (tmp_path / "notes.new").write_text("the user's own")
+    with Logs(tmp_path / "notes.mdb") as logs:
+        await logs.append(Draft(A, [b"kept"]))
+        await logs.compact()
+        assert payloads(logs, own(logs)) == [b"kept"]
+    assert (tmp_path / "notes.new").read_text() == "the user's own"
