@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+from contextlib import aclosing
 
 import pytest
 import trio
@@ -68,7 +69,8 @@ def test_first_sync(measure, fresh, tmp_path):
             dialler.aim({WRITER.public: [endpoint]})
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(dialler.run)
-                await replicator.activity.until(lambda: logs.head(RUN).count == ENTRIES)
+                async with aclosing(logs.follow(RUN, ENTRIES - 1)) as last:
+                    await anext(last)
                 nursery.cancel_scope.cancel()
             return logs.checkpoint(WRITER.public).size
 

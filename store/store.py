@@ -77,9 +77,7 @@ class Store:
         if self.logs.own not in self.logs.latest:
             payload = header(Form.CERTIFICATE) + self.certificate.encode()
             await self.logs.append(Draft(Channel.public(self.me).id, [payload], erasable=False))
-        # Twice: the second time for runs that waited for a certificate.
-        for _ in range(2):
-            await self.engine.reach(self.logs.heads)
+        await self.engine.reach(self.logs.heads)
         async with trio.open_nursery() as nursery:
             for task in (
                 self.engine.run,
@@ -114,9 +112,18 @@ class Store:
         composition, ids = self._compose(items, batch)
         if composition.makes_keys:
             # A key is used again only once its grant is safely stored, so first writes take turns.
-            async with self._making_keys:
-                composition, ids = self._compose(items, batch)
+            try:
+                self._making_keys.acquire_nowait()
+                waited = False
+            except trio.WouldBlock:
+                await self._making_keys.acquire()
+                waited = True
+            try:
+                if waited:
+                    composition, ids = self._compose(items, batch)
                 await self._commit(composition, check)
+            finally:
+                self._making_keys.release()
         else:
             await self._commit(composition, check)
         with self.read() as snapshot:

@@ -42,12 +42,10 @@ async def greet(
 
 
 class Driver:
-    def __init__(
-        self, logs: Logs, policy: Policy, peer: Peer, connection: Connection, activity: Signal
-    ) -> None:
+    def __init__(self, logs: Logs, policy: Policy, peer: Peer, connection: Connection) -> None:
         self.session = Session(logs, policy, peer)
         self._logs, self._policy, self._connection = logs, policy, connection
-        self._wake, self._activity = Signal(), activity
+        self._wake = Signal()
         self._scope = trio.CancelScope()
         self._error: KithError = Unavailable("the connection was closed")
         self._mid_frame = False
@@ -83,7 +81,6 @@ class Driver:
         while True:
             frame = self.session.next_frame()
             if frame is None:
-                self._activity.fire()
                 await self._wake.wait()
             else:
                 self._mid_frame = True

@@ -42,8 +42,6 @@ class Replicator:
         self.paused = False
         # Fires when a connection begins or ends.
         self.connections = Signal()
-        # Fires whenever a connection has sent all that it can.
-        self.activity = Signal()
         self.on_greeting: Callable[[Peer], None] = lambda peer: None
         self._boot = secrets.token_bytes(16)
         self._attached: dict[bytes, _Attached] = {}
@@ -133,7 +131,7 @@ class Replicator:
             hello = Hello(self._boot, self.policy.credential(device))
             with self._handshake():
                 peer, boot = await greet(connection, self.policy, hello, dialled=dialled)
-            driver = Driver(self.logs, self.policy, peer, connection, self.activity)
+            driver = Driver(self.logs, self.policy, peer, connection)
             attached = _Attached(
                 driver, boot, self.logs.own if dialled else device, hello.credential
             )
@@ -154,17 +152,14 @@ class Replicator:
     def _attach(self, device: bytes, new: _Attached) -> None:
         if self.paused or device == self.logs.own:
             raise Unavailable("sync is paused" if self.paused else "that is this very device")
-        if old := self._attached.pop(device, None):
+        if old := self._attached.get(device):
             # When both dial at once, both keep the call of the lower key. Otherwise the old
             # connection is one that the peer has given up or lost.
-            crossed = old.boot == new.boot and old.dialler < new.dialler
-            self._attached[device], loser = (old, new) if crossed else (new, old)
             error = Unavailable("another connection to that device is open")
-            if loser is new:
+            if old.boot == new.boot and old.dialler < new.dialler:
                 raise error
-            old.driver.close(error)
-        else:
-            self._attached[device] = new
+            self._attached.pop(device).driver.close(error)
+        self._attached[device] = new
         guests = [
             device
             for device, attached in self._attached.items()
@@ -177,4 +172,3 @@ class Replicator:
     def _connections_changed(self) -> None:
         self._audiences.clear()
         self.connections.fire()
-        self.activity.fire()

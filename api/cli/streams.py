@@ -23,7 +23,7 @@ from .waiting import flush, wait_for_peer
 
 _MAX_INPUT = 24 << 20
 # What `read` prints besides, so that its output can be appended elsewhere.
-_PRINTED = {"id", "from", "to", "in_reply_to", "sent_at", "state", "erased", "stream"}
+_PRINTED = {field.serialization_alias or name for name, field in Message.model_fields.items()}
 
 Name = Annotated[str, typer.Argument(metavar="STREAM")]
 OfType = Annotated[

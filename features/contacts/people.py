@@ -61,6 +61,10 @@ class People:
             self.by_channel[channel] for channel in channels if channel in self.by_channel
         )
 
+    def direct(self, topics: set[Topic] | None = None) -> list[str]:
+        """The same, keeping only direct contacts and oneself."""
+        return [peer for peer in self.peers_in(topics) if self.trust(peer) is Trust.DIRECT]
+
     def contact(self, snapshot: Snapshot, address: str) -> Contact:
         record = self.records.get(address) or Record(address=address)
         ours, theirs = (

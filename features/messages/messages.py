@@ -1,4 +1,4 @@
-"""Sending, erasing and marking messages, and acknowledging those that come."""
+"""Sending, erasing and marking messages."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -115,10 +115,7 @@ class Reads:
         """With direct contacts and with oneself, the most recent first."""
         people = self._contacts.people
         with self._store.read() as snapshot:
-            peers = [
-                peer for peer in people.by_channel.values() if people.trust(peer) is Trust.DIRECT
-            ]
-            readers = {peer: self._reader(snapshot, peer) for peer in peers}
+            readers = {peer: self._reader(snapshot, peer) for peer in people.direct()}
             last = {
                 peer: event
                 for peer, reader in readers.items()
@@ -232,13 +229,8 @@ class Reads:
         limit: int = DEFAULT_LIMIT,
     ) -> Page[Message]:
         """Messages that hold every word and "quoted phrase", newest first. `word*` is a prefix."""
-        people = self._contacts.people
-        if peer is None:
-            channels = [
-                c for c, owner in people.by_channel.items() if people.trust(owner) is Trust.DIRECT
-            ]
-        else:
-            channels = [Channel.between(self._me, self._contacts.resolve(peer)).id]
+        peers = self._contacts.people.direct() if peer is None else [self._contacts.resolve(peer)]
+        channels = [Channel.between(self._me, each).id for each in peers]
         most = max(0, min(limit, MAX_LIMIT)) + 1
         places = await self._search.find(query, channels, place_cursor(after), most)
         with self._store.read() as snapshot:

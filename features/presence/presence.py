@@ -6,7 +6,7 @@ from pydantic import Field, ValidationError
 
 from ...base.errors import Invalid
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
-from ..contacts import CONTACTS, Contacts, Trust
+from ..contacts import CONTACTS, Contacts
 from ..messages import PRESENCE, STREAM
 from ..pages import DEFAULT_LIMIT, Page, Value, page_of
 
@@ -45,8 +45,7 @@ class Presence:
         store.react(self._tell_newcomers, CONTACTS)
 
     def _direct(self) -> Sequence[str]:
-        people = self._contacts.people
-        return sorted(peer for peer in people.records if people.trust(peer) is Trust.DIRECT)
+        return [peer for peer in self._contacts.people.direct() if peer != self._me]
 
     def _newest(self, snapshot: Snapshot, peer: str, author: str) -> Event | None:
         id = snapshot.view(Statuses, Channel.between(self._me, peer).id).get(author.encode())

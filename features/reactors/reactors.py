@@ -110,16 +110,12 @@ class Reactors:
         """Whether none has anything to do but retry."""
         return not self._due and self._working <= self._retrying.keys()
 
-    def _peers(self, topics: set[Topic] | None) -> list[str]:
-        """A stranger's events set nothing off, until they are accepted."""
-        people = self._contacts.people
-        return [peer for peer in people.peers_in(topics) if people.trust(peer) is Trust.DIRECT]
-
     async def _notice(self, topics: set[Topic] | None) -> None:
         everything = topics is None or any(topic.stream == CONTACTS for topic in topics)
         for each in self._reactors.values():
             changed = {topic for topic in topics or () if topic.stream == each.stream}
-            for peer in self._peers(None if everything else changed):
+            # A stranger's events set nothing off, until they are accepted.
+            for peer in self._contacts.people.direct(None if everything else changed):
                 if (each.name, peer) not in self._working:
                     self._due[each.name, peer] = None
         self._wake.fire()
@@ -205,7 +201,7 @@ class Reactors:
         with self._store.read() as snapshot:
             for name, each in sorted(self._reactors.items()):
                 cursors, lag = self._cursors(snapshot, each), 0
-                for topic in (self._topic(each, peer) for peer in self._peers(None)):
+                for topic in (self._topic(each, peer) for peer in self._contacts.people.direct()):
                     done = int.from_bytes((cursors.get(topic.channel) or b"")[8:])
                     lag += snapshot.timeline.streams.position(topic) - done
                 retrying = [retry for key, retry in self._retrying.items() if key[0] == name]

@@ -182,11 +182,9 @@ class Admission:
             self._nonces.put(nonce, event.id)
         if event.clock > self._highest.get(event.channel, 0):
             self._highest[event.channel] = event.clock
-        if displaced := self._timeline.add(event):
+        for copy in self._timeline.add(event):
             # The erasure that follows a tombstone may be held up, as by a quota.
-            for copy in self._timeline.copies(displaced)[1:]:
-                if not copy.erased:
-                    self._erase(Run(copy.log, copy.channel), copy.seq, copy.author)
+            self._erase(Run(copy.log, copy.channel), copy.seq, copy.author)
 
     def _erase(self, run: Run, seq: int, author: str) -> None:
         """The mark is for an entry yet to come; the rest undoes one that has."""

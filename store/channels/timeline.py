@@ -138,12 +138,13 @@ class Timeline:
             if event and is_app_stream(event.stream):
                 self.streams.arrived(number, event, Change.MOVED)
 
-    def add(self, event: Event) -> Event | None:
-        """Returns a copy that a tombstone has displaced, whose payload is now to be erased."""
+    def add(self, event: Event) -> list[Event]:
+        """Returns the copies that a tombstone has displaced, whose payloads are now to go."""
         known = self._ids.get(event.id)
         standing = self.get(event.id) if known else None
         if standing is None:
-            return self._place(event, known)
+            self._place(event, known)
+            return []
         best, spare = sorted((standing, event), key=_rank)
         self._spares.put(spare.id + spare.log + u64(spare.seq), _row(spare))
         if best is event:
@@ -151,7 +152,9 @@ class Timeline:
             self._place(event, known)
             if not event.erased:
                 self.moved.append(event.id)
-        return spare if best.erased and not spare.erased else None
+        if best.erased and not spare.erased:
+            return [copy for copy in self.copies(best) if not copy.erased]
+        return []
 
     def remove(self, id: bytes, log: bytes, seq: int) -> None:
         """Take back what one entry added, if it added anything."""

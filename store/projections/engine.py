@@ -72,8 +72,10 @@ class Engine:
         return sum(self._remaining(run) for run in self._behind)
 
     def is_level(self, topic: Topic) -> bool:
+        if not self._catching_up:
+            return True
         with self._database.read() as txn:
-            return not self._catching_up or Snapshot(txn).catalogue.is_level(topic, self._loaded)
+            return Snapshot(txn).catalogue.is_level(topic, self._loaded)
 
     def unused(self) -> tuple[int, int]:
         """How many entries wait for something, and how many can never be used."""
