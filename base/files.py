@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -31,18 +31,22 @@ def locked(path: Path) -> Generator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Generator[IO[bytes]]:
-    """A new file of mode 0600 that takes the place of `path` if the block succeeds."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+def replacing(path: Path | Callable[[], Path], folder: Path | None = None) -> Generator[IO[bytes]]:
+    """A new file of mode 0600 that takes the place of `path` if the block succeeds.
+
+    A path that is known only at the end is given as a function, with its folder.
+    """
+    folder = path.parent if isinstance(path, Path) else folder or Path()
+    descriptor, name = tempfile.mkstemp(dir=folder, prefix=".kith-")
     try:
         with os.fdopen(descriptor, "wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        Path(name).replace(path)
+        Path(name).replace(path if isinstance(path, Path) else path())
     finally:
         Path(name).unlink(missing_ok=True)
-    sync_directory(path.parent)
+    sync_directory(folder)
 
 
 def write_private(path: Path, text: str) -> None:

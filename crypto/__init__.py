@@ -2,12 +2,13 @@
 
 from .cipher import decrypt, encrypt
 from .did import from_did, is_did, to_did
-from .identity import Certificate, Device, Owner
+from .identity import Application, Certificate, Device, Owner, Revocation, signing_key
 from .keys import DOMAIN, BoxKey, Purpose, SigningKey, derive, seal, verify
 from .links import Invite, Link
 
 __all__ = [
     "DOMAIN",
+    "Application",
     "BoxKey",
     "Certificate",
     "Device",
@@ -15,6 +16,7 @@ __all__ = [
     "Link",
     "Owner",
     "Purpose",
+    "Revocation",
     "SigningKey",
     "decrypt",
     "derive",
@@ -22,6 +24,7 @@ __all__ = [
     "from_did",
     "is_did",
     "seal",
+    "signing_key",
     "to_did",
     "verify",
 ]

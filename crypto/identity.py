@@ -7,7 +7,7 @@ import secrets
 import struct
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 from mnemonic import Mnemonic
 
@@ -50,6 +50,43 @@ class Certificate:
         return found
 
 
+@dataclass(frozen=True)
+class Revocation:
+    """That a device is no longer its owner's, and how much of what it wrote still counts."""
+
+    owner: bytes
+    device: bytes
+    signature: bytes
+    cut: bytes
+
+    def encode(self) -> bytes:
+        return self.owner + self.device + self.signature + self.cut
+
+    @staticmethod
+    def decode(data: bytes) -> "Revocation":
+        """Parse and verify."""
+        if len(data) < 128:
+            raise Malformed("a revocation is cut short")
+        found = Revocation(data[:32], data[32:64], data[64:128], data[128:])
+        verify(found.owner, Purpose.REVOCATION, found.device + found.cut, found.signature)
+        return found
+
+
+class Application(NamedTuple):
+    """A new device's half of its certificate."""
+
+    device: bytes
+    box: bytes
+    signature: bytes
+
+    @classmethod
+    def of(cls, seed: bytes, owner: bytes, recovery: bytes) -> Self:
+        key, box = signing_key(seed), BoxKey(_box_secret(seed)).public
+        return cls(
+            key.public, box, key.sign(Purpose.CERTIFICATE, owner + key.public + box + recovery)
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class Device:
     """The secrets that a running node needs. The owner key is not among them."""
@@ -63,7 +100,7 @@ class Device:
 
     @cached_property
     def key(self) -> SigningKey:
-        return _signing_key(self.seed)
+        return signing_key(self.seed)
 
     @cached_property
     def boxes(self) -> dict[bytes, BoxKey]:
@@ -71,7 +108,7 @@ class Device:
         return {key.public: key for key in keys}
 
 
-def _signing_key(seed: bytes) -> SigningKey:
+def signing_key(seed: bytes) -> SigningKey:
     return SigningKey(derive(seed, "device"))
 
 
@@ -103,18 +140,22 @@ class Owner:
     def phrase(self) -> str:
         return Mnemonic("english").to_mnemonic(self._entropy)
 
+    @property
+    def nonce_key(self) -> bytes:
+        return derive(self._entropy, "nonce")
+
+    def certify(self, application: Application) -> Certificate:
+        """Raises Malformed unless the device has signed its half."""
+        keys = self._key.public + application.device + application.box + self.recovery.public
+        signature = self._key.sign(Purpose.CERTIFICATE, keys)
+        return Certificate.decode(keys + signature + application.signature)
+
+    def revoke(self, device: bytes, cut: bytes) -> Revocation:
+        signature = self._key.sign(Purpose.REVOCATION, device + cut)
+        return Revocation(self._key.public, device, signature, cut)
+
     def new_device(self, succeeding: Device | None = None) -> Device:
         seed = secrets.token_bytes(32)
-        key = _signing_key(seed)
-        keys = (
-            self._key.public,
-            key.public,
-            BoxKey(_box_secret(seed)).public,
-            self.recovery.public,
-        )
-        claim = b"".join(keys)
-        certificate = Certificate(
-            *keys, self._key.sign(Purpose.CERTIFICATE, claim), key.sign(Purpose.CERTIFICATE, claim)
-        )
+        certificate = self.certify(Application.of(seed, self._key.public, self.recovery.public))
         former = (_box_secret(succeeding.seed), *succeeding.former_boxes) if succeeding else ()
-        return Device(seed, certificate, derive(self._entropy, "nonce"), former)
+        return Device(seed, certificate, self.nonce_key, former)

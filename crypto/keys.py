@@ -17,6 +17,7 @@ class Purpose(Enum):
     # A checkpoint's purpose is the start of its origin line, so that it is a C2SP note as signed.
     CHECKPOINT = b"log/"
     CERTIFICATE = b"certificate\0"
+    REVOCATION = b"revocation\0"
     DIALLER = b"dialler\0"
     LISTENER = b"listener\0"
     BUNDLE = b"bundle\0"

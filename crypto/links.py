@@ -1,4 +1,4 @@
-"""Cards and invites as `kith://` links. An invite is a card with a secret ticket."""
+"""`kith://` links. Each is a card, and all but a card have a secret ticket as well."""
 
 import re
 from dataclasses import dataclass
@@ -16,10 +16,12 @@ MAX_NAME = 64
 TICKET_BYTES = 16
 # Base58 takes quadratic time, so length is checked first. The largest link is under half of this.
 _MAX_PASTED = 8192
+_ROOM = b"\x04"  # the first byte of every room's id
 # Mail and chat programs wrap long lines, mark them as quoted, and slip in invisible break points.
 _NOISE = re.compile("[\\s>\u00ad\u200b-\u200f\u2060\ufeff]")
 _QUOTES = "\"'`<()[].,;\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d"
-_LINK = re.compile(r"(?i:kith://(card|invite)/)(.*?)/?")
+_LINK = re.compile(r"(?i:kith://(card|invite|room|device)/)(.*?)/?")
+_COMMANDS = {"card": "add", "invite": "add", "room": "room join", "device": "device join"}
 
 
 @dataclass(frozen=True)
@@ -34,20 +36,27 @@ class Link:
     name: str
     endpoints: tuple[str, ...]
     invite: Invite | None = None
+    kind: str = "invite"  # what the ticket is for
+    room: bytes | None = None  # whose name `name` then is
 
     def __str__(self) -> str:
         fields = [self.certificate.encode(), self.name, list(self.endpoints)]
         invite = [self.invite.ticket, self.invite.expires] if self.invite else []
-        code = base58.b58encode_check(bytes([VERSION]) + cbor.encode([*fields, *invite]))
-        return f"kith://{'invite' if self.invite else 'card'}/{code.decode()}"
+        room = [self.room[1:]] if self.room else []
+        code = base58.b58encode_check(bytes([VERSION]) + cbor.encode([*fields, *invite, *room]))
+        return f"kith://{self.kind if self.invite else 'card'}/{code.decode()}"
 
     @staticmethod
-    def parse(pasted: str) -> "Link":
-        found = _LINK.fullmatch(unquoted(pasted))
+    def parse(pasted: str, *kinds: str) -> "Link":
+        """One of these kinds; by default, one that adds a contact."""
+        found, kinds = _LINK.fullmatch(unquoted(pasted)), kinds or ("invite", "card")
         if not found:
-            raise Invalid("that is not a link: it starts with kith://invite/ or kith://card/")
+            starts = " or ".join(f"kith://{kind}/" for kind in kinds)
+            raise Invalid(f"that is not a link: it starts with {starts}")
+        if (kind := found[1].lower()) not in kinds:
+            raise Invalid(f"that link is of another kind: give it to `kith {_COMMANDS[kind]}`")
         try:
-            return _decode(base58.b58decode_check(found[2]), found[1].lower() == "invite")
+            return _decode(base58.b58decode_check(found[2]), kind)
         except NewerFormat:
             raise
         except (ValueError, Malformed):
@@ -61,14 +70,17 @@ def unquoted(pasted: str) -> str:
     return _NOISE.sub("", pasted).strip(_QUOTES)
 
 
-def _decode(data: bytes, is_invite: bool) -> Link:
+def _decode(data: bytes, kind: str) -> Link:
     check_version("this link", int.from_bytes(data[:1]), VERSION)
-    certificate, name, endpoints, *rest = cbor.array(cbor.decode(data[1:]), 5 if is_invite else 3)
+    length = {"card": 3, "room": 6}.get(kind, 5)
+    certificate, name, endpoints, *rest = cbor.array(cbor.decode(data[1:]), length)
     return Link(
         Certificate.decode(cbor.blob(certificate)),
         cbor.text(name, MAX_NAME),
         parse_endpoints(endpoints),
         Invite(cbor.blob(rest[0], TICKET_BYTES), cbor.uint(rest[1], 1 << 35)) if rest else None,
+        kind if rest else "invite",
+        _ROOM + cbor.blob(rest[2], 31) if kind == "room" else None,
     )
 
 

@@ -1,7 +1,7 @@
 """Logs, channels and projections of one home, as features use them."""
 
 import time
-from collections.abc import Awaitable, Callable, Generator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Generator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -11,15 +11,17 @@ from ..base.errors import KithError, StoreFailed
 from ..base.progress import Jobs
 from ..crypto import Certificate, Device, to_did
 from . import projections
+from .blobs import Blobs
 from .channels import (
     CERTIFICATES,
     KEYS,
+    MEMBERS,
     Channel,
     Composition,
-    Erasure,
     Event,
-    Keyring,
+    Item,
     Post,
+    Seating,
     Topic,
     is_app_stream,
 )
@@ -27,6 +29,7 @@ from .channels.payloads import Form, header
 from .database import Database
 from .log import Damage, Draft, Logs, Run
 from .projections import Engine, React, Reactor, Snapshot
+from .resealing import Resealing
 
 _REMEDY = "remove it, and it is made again from the logs"
 
@@ -38,6 +41,7 @@ class Store:
         self.directory, self.certificate = directory, device.certificate
         self.me = device.certificate.address
         self.jobs = Jobs()
+        self.blobs = Blobs(directory / "files", device.nonce_key)
         self.now_ns: Callable[[], int] = time.time_ns
         # For what features derive outside the views.
         self.rebuilders: list[Callable[[], Awaitable[None]]] = []
@@ -56,7 +60,9 @@ class Store:
             )
             self.engine = Engine(self.logs, self._views, device)
             self.resources = stack.pop_all()
-        self.react(self._reseal, CERTIFICATES, KEYS)
+        # The owners who are connected now. Call `resealer.notify` when there are more.
+        self.nearby: Callable[[], Collection[str]] = tuple
+        self.resealer = self.react(self._reseal, CERTIFICATES, KEYS, MEMBERS)
 
     def close(self) -> None:
         self.resources.close()
@@ -100,9 +106,9 @@ class Store:
             yield Snapshot(txn)
 
     async def write(
-        self, *items: Post | Erasure, batch: bool = False, check: Callable[[], None] | None = None
+        self, *items: Item, batch: bool = False, check: Callable[[], None] | None = None
     ) -> list[Event]:
-        """One commit. Returns when it is on disk and in the views.
+        """One commit. Returns its events, when it is on disk and in the views.
 
         In a `batch`, an error says which item it is about.
         `check` may refuse it at the last moment. It is not asked if all was written before.
@@ -129,18 +135,18 @@ class Store:
         with self.read() as snapshot:
             events = [event for id in ids if (event := snapshot.timeline.get(id))]
         if len(events) != len(ids):
+            self._compose(items, batch)  # says so, if a removal or a revocation has just come
             raise StoreFailed("a write is stored but does not show: run `kith verify`")
         return events
 
-    def _compose(
-        self, items: Sequence[Post | Erasure], batch: bool
-    ) -> tuple[Composition, list[bytes]]:
+    def _compose(self, items: Sequence[Item], batch: bool) -> tuple[Composition, list[bytes]]:
         with self._views.read() as txn:
             composition = Composition(txn, self._device, self.now_ns(), self._under_way)
             ids: list[bytes] = []
             for index, item in enumerate(items):
                 try:
-                    ids.append(composition.add(item))
+                    if id := composition.add(item):
+                        ids.append(id)
                 except KithError as error:
                     raise error.in_item(index) if batch else error from None
             return composition, ids
@@ -165,24 +171,25 @@ class Store:
     async def introduce(self, certificate: Certificate) -> None:
         """Learn of a device from its card, so that keys are sealed to it from now on."""
         with self.read() as snapshot:
-            known = certificate in snapshot.directory.devices(certificate.address)
+            known = certificate in snapshot.directory.certificates(certificate.address)
         if not known:
-            body = certificate.encode().hex()
-            await self.write(Post(Channel.own(self.me), CERTIFICATES, "certificate", body))
+            await self.write(self.introduction(certificate))
+
+    def introduction(self, certificate: Certificate) -> Post:
+        return Post(Channel.own(self.me), CERTIFICATES, "certificate", certificate.encode().hex())
+
+    def seating(self, snapshot: Snapshot) -> Seating:
+        return Seating(snapshot.txn, self.logs, self.me, self.logs.own)
 
     async def _reseal(self, topics: set[Topic] | None) -> None:
-        """Give each key held here to every device that is entitled to it and lacks it."""
         everywhere = topics is None or any(topic.stream == CERTIFICATES for topic in topics)
-        changed = {topic.channel for topic in topics or ()}
-        drafts: list[Draft] = []
+        await self.reseal(self.nearby(), None if everywhere else {t.channel for t in topics or ()})
+
+    async def reseal(self, nearby: Collection[str], channels: set[bytes] | None = None) -> None:
         with self.read() as snapshot:
-            directory, keyring = snapshot.directory, Keyring(snapshot.txn)
-            for owner in sorted(directory.owners()):
-                channel = Channel.between(self.me, owner)
-                if everywhere or channel.id in changed:
-                    boxes = directory.boxes(channel.members)
-                    if grants := list(keyring.missing_grants(channel.id, boxes)):
-                        drafts.append(Draft(channel.id, grants, erasable=False))
+            if snapshot.directory.is_revoked(self.me, self.logs.own):
+                return
+            drafts = list(Resealing(snapshot, self.logs, self.me, nearby).drafts(channels))
         await self._append(drafts)
 
     async def verify(self) -> tuple[int, list[Damage]]:

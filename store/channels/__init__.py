@@ -1,11 +1,15 @@
 """Certificates, keys and membership: what turns entries into valid events, and back."""
 
-from .admission import Admission, Cursor, certificate_in, cursors, work_of
-from .composition import Composition, Erasure, Post, check_type
+from .acts import Role
+from .admission import DOCUMENT, MEMBERS, Admission, Cursor, certificate_in, cursors, work_of
+from .attachments import Attachment
+from .composition import Clear, Composition, Edit, Erasure, Item, Post, Revoked, check_type
 from .directory import CERTIFICATES, Directory
 from .envelope import MAX_BODY, MAX_LABEL, Event, check_body
-from .ids import Channel, Kind, Topic
-from .keyring import KEYS, Keyring
+from .ids import Channel, Kind, Topic, chat_of, is_room, room_of
+from .keyring import KEYS, ChannelKey, Keyring
+from .roster import Roster, Seat, roster_in
+from .seating import Seating
 from .streams import RESERVED, Change, Step, is_app_stream
 from .timeline import Arrival, Newcomer, Timeline
 
@@ -13,37 +17,55 @@ from .timeline import Arrival, Newcomer, Timeline
 DERIVED_TABLES = (
     *("authors", "devices", "keys", "holders", "current", "events", "spares"),
     *("cursors", "clocks", "erased", "purge", "waiting", "needs", "skipped", "typed", "tips"),
+    *("revoked", "acts", "citations", "closing", "rosters", "rungs", "climbed", "bounds", "causes"),
+    "attached",
 )
-LOCAL_TABLES = ("names", "ids", "arrivals", "nonces", "steps", "positions")
+LOCAL_TABLES = ("names", "ids", "arrivals", "nonces", "steps", "positions", "file_news")
 
 __all__ = [
     "CERTIFICATES",
     "DERIVED_TABLES",
+    "DOCUMENT",
     "KEYS",
     "LOCAL_TABLES",
     "MAX_BODY",
     "MAX_LABEL",
+    "MEMBERS",
     "RESERVED",
     "Admission",
     "Arrival",
+    "Attachment",
     "Change",
     "Channel",
+    "ChannelKey",
+    "Clear",
     "Composition",
     "Cursor",
     "Directory",
+    "Edit",
     "Erasure",
     "Event",
+    "Item",
     "Keyring",
     "Kind",
     "Newcomer",
     "Post",
+    "Revoked",
+    "Role",
+    "Roster",
+    "Seat",
+    "Seating",
     "Step",
     "Timeline",
     "Topic",
     "certificate_in",
+    "chat_of",
     "check_body",
     "check_type",
     "cursors",
     "is_app_stream",
+    "is_room",
+    "room_of",
+    "roster_in",
     "work_of",
 ]

@@ -9,12 +9,14 @@ has the same id. It can forge neither another author's id nor another type or re
 
 import hashlib
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from ...base import cbor
 from ...base.errors import Invalid, Malformed, TooLarge
 from ...crypto import DOMAIN, from_did
+from .attachments import ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
 from .ids import Topic
 
 MAX_BODY = 1 << 20
@@ -82,6 +84,13 @@ class Event(NamedTuple):
         return None if self.erased else cbor.decode_trusted(self.content)[1]
 
     @property
+    def attachments(self) -> list[Attachment]:
+        # No attachment ends in the byte of an empty list, so most contents need no decoding.
+        if self.erased or self.content.endswith(b"\x80"):
+            return []
+        return [*map(Attachment._make, cbor.decode_trusted(self.content)[2])]
+
+    @property
     def time(self) -> datetime:
         return _EPOCH + timedelta(milliseconds=self.sent_at)
 
@@ -107,7 +116,7 @@ def check_body(body: object, what: str = "the body") -> None:
         raise Invalid(f"{what} is not JSON that can be stored: it holds {problem}")
 
 
-def encode_content(nonce: bytes, body: object) -> bytes:
+def encode_content(nonce: bytes, body: object, attachments: Sequence[Attachment] = ()) -> bytes:
     check_body(body)
     try:
         encoded = cbor.encode(body)
@@ -117,14 +126,18 @@ def encode_content(nonce: bytes, body: object) -> bytes:
         raise TooLarge(
             f"the body is {len(encoded):,} bytes, past the limit of {MAX_BODY:,}: split it"
         )
-    return b"\x83" + cbor.encode(nonce) + encoded + b"\x80"
+    if len(attachments) > MAX_ATTACHMENTS:
+        raise TooLarge(f"a message has at most {MAX_ATTACHMENTS} files: send several messages")
+    return b"\x83" + cbor.encode(nonce) + encoded + cbor.encode(attachments)
 
 
 def check_content(content: bytes) -> bytes:
-    """Returns the nonce. What follows the body is for later releases, and is not looked at."""
-    if len(content) > MAX_BODY + _CONTENT_ROOM:
+    """Returns the nonce."""
+    nonce, body, attachments = cbor.array(cbor.decode(content), 3)
+    for fields in cbor.array(attachments, 0, MAX_ATTACHMENTS):
+        Attachment.parse(fields)
+    if len(content) > MAX_BODY + _CONTENT_ROOM + len(attachments) * ATTACHMENT_BYTES:
         raise Malformed("a body is too large")
-    nonce, body, *_ = cbor.array(cbor.decode(content), 3, 16)
     if problem := _not_json(body, MAX_NESTING):
         raise Malformed(f"a body holds {problem}")
     return cbor.blob(nonce)

@@ -13,12 +13,14 @@ class Kind(IntEnum):
     PUBLIC = 1
     SELF = 2
     DIRECT = 3
+    ROOM = 4  # its members, document and streams. This channel's id is the room's
+    CHAT = 5  # its messages
 
 
 @dataclass(frozen=True, slots=True)
 class Channel:
     id: bytes
-    members: tuple[str, ...]
+    members: tuple[str, ...] = ()  # those of a room are in its roster
 
     @staticmethod
     def public(owner: str) -> "Channel":
@@ -44,6 +46,24 @@ def _channel(kind: Kind, *members: str) -> Channel:
     return Channel(bytes([kind]) + digest.digest()[:31], members)
 
 
+def room_id(creator: str, salt: bytes, history: bool) -> bytes:
+    named = DOMAIN + b"room\0" + from_did(creator) + salt + bytes([history])
+    return bytes([Kind.ROOM]) + hashlib.sha256(named).digest()[:31]
+
+
+def is_room(channel: bytes) -> bool:
+    """Whether it is either channel of one."""
+    return channel[0] in (Kind.ROOM, Kind.CHAT)
+
+
+def room_of(channel: bytes) -> bytes:
+    return bytes([Kind.ROOM]) + channel[1:]
+
+
+def chat_of(room: bytes) -> bytes:
+    return bytes([Kind.CHAT]) + room[1:]
+
+
 class Topic(NamedTuple):
     """One stream of one channel: the events that share an order."""
 
@@ -52,7 +72,9 @@ class Topic(NamedTuple):
 
 
 def may_write(author: str, channel: bytes, me: str) -> bool:
-    """Whether this owner's entries in the channel count, in a home of `me`."""
+    """Whether this owner's entries in the channel can count, in a home of `me`."""
+    if is_room(channel):
+        return True  # as far as their seats cover them
     if channel[0] == Kind.PUBLIC:
         return channel == Channel.public(author).id
     return channel == Channel.between(author, me).id or (author == me and channel[0] == Kind.DIRECT)

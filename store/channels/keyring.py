@@ -6,24 +6,46 @@ the membership it was made under, so a member who passes it on cannot pass on an
 
 import hashlib
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from ...base import cbor
 from ...base.errors import Malformed
 from ...crypto import BoxKey, decrypt, derive, encrypt, seal
 from ..database import Txn
+from .acts import Tips, parse_tips
 from .payloads import HEADER_BYTES, KEY_ID_BYTES, Form, header
 
 # Not a stream of events: the name under which a change of keys is announced.
 KEYS = "kith.keys"
-MAX_BOXES = 8192
+MAX_BOXES = 4096
+_MAX_MEMBERSHIP = 1 << 20
 _SEALED_BYTES = 32 + 48
 
 
-def membership_of(boxes: Iterable[bytes]) -> bytes:
-    return hashlib.sha256(b"".join(boxes)).digest()
+class Basis(NamedTuple):
+    """The membership that a key was made under."""
+
+    boxes: bytes  # their hash
+    tips: Tips  # the room's acts, if it is a room's
+    revoked: list[bytes]
+
+    @classmethod
+    def of(cls, boxes: Iterable[bytes], tips: Tips, revoked: list[bytes]) -> "Basis":
+        return cls(hashlib.sha256(b"".join(boxes)).digest(), tips, revoked)
+
+    def encode(self) -> bytes:
+        return cbor.encode([self.boxes, sorted(self.tips.items()), self.revoked])
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Basis":
+        if len(data) > _MAX_MEMBERSHIP:
+            raise Malformed("a key's membership is too large")
+        boxes, tips, revoked = cbor.array(cbor.decode(data), 3)
+        names = [cbor.blob(name, 64) for name in cbor.array(revoked, 0, len(data))]
+        return cls(cbor.blob(boxes, 32), parse_tips(tips), names)
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,9 +68,14 @@ class ChannelKey:
     def _cipher_key(self) -> bytes:
         return derive(self.secret, "envelope")
 
-    def grant(self, boxes: Iterable[bytes]) -> bytes:
-        sealed = [[box, seal(box, self.secret)] for box in boxes]
-        return header(Form.GRANT, self.id) + cbor.encode([self.writer, self.membership, sealed])
+    @cached_property
+    def basis(self) -> Basis:
+        return Basis.decode(self.membership)
+
+    def grants(self, boxes: Sequence[bytes]) -> Iterator[bytes]:
+        for start in range(0, len(boxes), MAX_BOXES):
+            sealed = [[box, seal(box, self.secret)] for box in boxes[start : start + MAX_BOXES]]
+            yield header(Form.GRANT, self.id) + cbor.encode([self.writer, self.membership, sealed])
 
     def encrypt(self, form: Form, plaintext: bytes) -> bytes:
         clear = header(form, self.id)
@@ -87,15 +114,13 @@ class Keyring:
             for box, secret in (cbor.array(pair, 2) for pair in cbor.array(pairs, 1, MAX_BOXES))
         }
         name = channel + cbor.blob(writer, 32) + key_id
+        Basis.decode(cbor.blob(membership))
         key = None
         if box := next((box for box in mine if box in sealed), None):
-            key = ChannelKey(
-                channel, writer, mine[box].unseal(sealed[box]), cbor.blob(membership, 32)
-            )
+            key = ChannelKey(channel, writer, mine[box].unseal(sealed[box]), membership)
             if key.id != key_id:
                 raise Malformed("a grant holds another key than it names")
-        for box in sealed:
-            self._holders.put(name + box, b"")
+        self._holders.put(name + log + hashlib.sha256(rest).digest(), b"".join(sealed))
         if key is None or self._keys.get(name):
             return None
         self._keys.put(name, key.secret + key.membership)
@@ -103,9 +128,16 @@ class Keyring:
             self._current.put(channel + writer, key_id)
         return key
 
-    def missing_grants(self, channel: bytes, boxes: list[bytes]) -> Iterator[bytes]:
-        """Grants that would give each of these boxes every key of the channel that is held here."""
+    def held(self, channel: bytes) -> Iterator[ChannelKey]:
         for name, row in self._keys.under(channel).scan():
-            holders = self._holders.under(channel + name)
-            if lacking := [box for box in boxes if holders.get(box) is None]:
-                yield ChannelKey(channel, name[:32], row[:32], row[32:]).grant(lacking)
+            yield ChannelKey(channel, name[:32], row[:32], row[32:])
+
+    def holders(self, key: ChannelKey, granters: Container[bytes]) -> set[bytes]:
+        """The boxes to which any of these devices has granted the key."""
+        rows = self._holders.under(key.channel + key.writer + key.id).scan()
+        return {
+            boxes[start : start + 32]
+            for name, boxes in rows
+            if name[:32] in granters
+            for start in range(0, len(boxes), 32)
+        }

@@ -19,6 +19,11 @@ class Form(IntEnum):
     GRANT = 3
     ERASURE = 4
     CERTIFICATE = 5
+    REVOCATION = 6
+    ACT = 7
+    CITATION = 8
+    EDIT = 9
+    CARRIED = 10
 
 
 def header(form: Form, key_id: bytes = NO_KEY) -> bytes:

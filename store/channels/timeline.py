@@ -19,6 +19,7 @@ from .ids import Topic
 from .names import Names, digest, topic_name
 from .streams import Change, StreamIndex, is_app_stream
 
+ERASED = b"-"
 _ORIGIN = struct.Struct(">32s32sQ?")
 _KNOWN = struct.Struct(">QB4sQ")
 
@@ -65,7 +66,9 @@ class Timeline:
         self.names = Names(txn["names"])
         self.streams = StreamIndex(txn, self.names)
         self._events, self._spares, self._ids = txn["events"], txn["spares"], txn["ids"]
-        self._arrivals = txn["arrivals"]
+        self._arrivals, self._attached = txn["arrivals"], txn["attached"]
+        # By file id and arrival: a file was attached, or its message erased. Its reader clears it.
+        self.file_news = txn["file_news"]
         self._last: int | None = None
         # What this transaction did: the earliest place changed in each topic, what was new, and
         # the ids whose place another of their copies changed.
@@ -86,6 +89,13 @@ class Timeline:
 
     def first_arrival(self, id: bytes) -> int:
         return int.from_bytes((self._ids.get(id) or b"")[:8])
+
+    def attaching(self, file: bytes) -> Iterator[Event]:
+        """The events that have a file with this id, or with one that begins so."""
+        return filter(None, (self.get(key[-32:]) for key, _ in self._attached.under(file).scan()))
+
+    def files(self) -> set[bytes]:
+        return {key[:32] for key, _ in self._attached.scan()}
 
     def channels(self, stream: str) -> list[bytes]:
         return self.names.starting(b"t" + digest(stream))
@@ -121,6 +131,8 @@ class Timeline:
 
     def _announce(self, event: Event, *, gone: bool, first: bool = False) -> int:
         number = self._arrive(event.id, gone=gone)
+        for attachment in event.attachments:
+            self.file_news.put(attachment.id + u64(number), b"")
         if is_app_stream(event.stream):
             self.streams.arrived(number, event, Change(gone), first=first)
         return number
@@ -142,6 +154,8 @@ class Timeline:
         """Returns the copies that a tombstone has displaced, whose payloads are now to go."""
         known = self._ids.get(event.id)
         standing = self.get(event.id) if known else None
+        if standing and (standing.log, standing.seq) == (event.log, event.seq):
+            return []
         if standing is None:
             self._place(event, known)
             return []
@@ -150,6 +164,8 @@ class Timeline:
         if best is event:
             self._lift(standing)
             self._place(event, known)
+            for attachment in standing.attachments if event.erased else ():
+                self.file_news.put(attachment.id + u64(self.last_arrival), ERASED)
             if not event.erased:
                 self.moved.append(event.id)
         if best.erased and not spare.erased:
@@ -172,7 +188,7 @@ class Timeline:
             self._void(id, known)
 
     def _void(self, id: bytes, known: bytes) -> None:
-        if known[8] == _Announced.LIVE:
+        if known[8] != _Announced.VOID:
             self._arrive(id, gone=True)
             self._ids.put(id, known[:8] + bytes([_Announced.VOID]) + known[9:])
 
@@ -191,12 +207,16 @@ class Timeline:
     def _lift(self, event: Event) -> None:
         key = self._touch(event)
         self._events.delete(key)
+        for attachment in event.attachments:
+            self._attached.delete(attachment.id + event.id)
         if is_app_stream(event.stream):
             self.streams.lifted(key[:4], event)
 
     def _place(self, event: Event, known: bytes | None) -> None:
         key = self._touch(event)
         self._events.put(key, _row(event))
+        for attachment in event.attachments:
+            self._attached.put(attachment.id + event.id, b"")
         if is_app_stream(event.stream):
             self.streams.placed(key[:4], event)
         state = _Announced.ERASED if event.erased else _Announced.LIVE

@@ -5,16 +5,17 @@ from .audit import Damage
 from .batch import MAX_ENTRIES, Batch, Verified
 from .checkpoint import Checkpoint, verifier_key
 from .commit import OverQuota, Retired
-from .forks import Claim, Fork
+from .forks import Claim, Fork, Leaf
 from .logs import Logs, Queued, channel_named
 from .proofs import check_consistency, check_inclusion
 from .reader import MAX_LACKING_RANGES, LogReader
-from .runs import MAX_PAYLOAD, Draft, Head, Holdings, Quota, Run
+from .runs import MAX_PAYLOAD, UNLIMITED, Draft, Head, Holdings, Quota, Run
 
 __all__ = [
     "MAX_ENTRIES",
     "MAX_LACKING_RANGES",
     "MAX_PAYLOAD",
+    "UNLIMITED",
     "Batch",
     "Checkpoint",
     "Claim",
@@ -24,6 +25,7 @@ __all__ = [
     "Fork",
     "Head",
     "Holdings",
+    "Leaf",
     "LogReader",
     "Logs",
     "OverQuota",

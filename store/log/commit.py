@@ -139,13 +139,11 @@ class Commit:
             pairs = ((packs.entry(entry.seq), entry) for entry in known.entries())
             moved = next(pair for pair in pairs if pair[0].position != pair[1].position)
             return self._convict(verified, *(_leaf_claim(run, entry) for entry in moved))
-        if own:
+        if own and (new.length or batch.checkpoint.size > self._latest.size):
             # Rule 7: what no peer can be trusted to give back whole must never be signed again.
-            if batch.checkpoint.size > self._latest.size:
-                self._stops.put(run.log, b"")
-                self.stopped[run.log] = None
+            self._stops.put(run.log, b"")
+            self.stopped[run.log] = None
             return None
-
         if batch.withholds(head.count):
             raise Malformed("a batch withholds a payload that cannot be erased")
         absent = ext.absent_in(new.records)
@@ -217,6 +215,15 @@ class Commit:
         settled = sum(self._lacking(run).delete(u64(seq)) for seq in wanted)
         if settled:
             self.changed[run] = replace(head, lacking=head.lacking - settled)
+
+    def restore(self, run: Run, seqs: Iterable[int]) -> None:
+        """Ask again for payloads that were dropped."""
+        head, packs, lacking = self._heads.get(run, EMPTY), self._packs(run), self._lacking(run)
+        absent = [seq for seq in sorted(set(seqs)) if packs.entry(seq).payload is None]
+        if wanted := [seq for seq in absent if lacking.get(u64(seq)) is None]:
+            for seq in wanted:
+                lacking.put(u64(seq), b"")
+            self.changed[run] = replace(head, lacking=head.lacking + len(wanted))
 
 
 def _leaf_claim(run: Run, entry: ext.Entry) -> _Subject:

@@ -136,6 +136,11 @@ class Logs(LogReader):
         listed = list(seqs)
         await self.stored(self._queue(lambda commit: commit.erase(run, listed), len(listed) << 12))
 
+    async def restore(self, run: Run, seqs: Iterable[int]) -> None:
+        """Take back an erasure: the payloads are fetched again from any peer that has them."""
+        listed = list(seqs)
+        await self.stored(self._queue(lambda now: now.restore(run, listed), len(listed) << 12))
+
     def _queue(self, change: Callable[[Commit], None], size: int) -> Queued:
         self._group.changes.append(change)
         self._group.size += size

@@ -42,6 +42,7 @@ class LogReader:
         # A fork's evidence, or None for a key that this home retired without one.
         self.stops: dict[bytes, Fork | None] = {}
         self._by_channel: dict[bytes, list[Run]] = {}
+        self._by_log: dict[bytes, list[Run]] = {}
         try:
             with database.read() as txn:
                 for key, value in txn["heads"].scan():
@@ -54,6 +55,7 @@ class LogReader:
     def _move(self, run: Run, head: Head) -> None:
         if run not in self.heads:
             self._by_channel.setdefault(run.channel, []).append(run)
+            self._by_log.setdefault(run.log, []).append(run)
         self.heads[run] = head
         if head.checkpoint.size >= self.latest.get(run.log, head.checkpoint).size:
             self.latest[run.log] = head.checkpoint
@@ -70,15 +72,20 @@ class LogReader:
         return list(self._by_channel.get(channel, ()))
 
     def runs_of(self, log: bytes) -> list[Run]:
-        return [run for run in self.heads if run.log == log]
+        return list(self._by_log.get(log, ()))
 
     def checkpoint(self, log: bytes) -> Checkpoint:
         if log not in self.latest:
             raise NotFound("nothing of that log is held here")
         return self.latest[log]
 
-    def holdings(self, run: Run) -> Holdings:
+    def holdings(self, run: Run, most: int = UNLIMITED) -> Holdings:
+        """As if no more than `most` entries were held."""
         head = self.head(run)
+        if most < head.count:
+            return Holdings(
+                head.first, most, self.leaves(run, most - 1, 1) if most else EMPTY.leaf, ()
+            )
         ranges: list[tuple[int, int]] = []
         if head.lacking:
             with self._read() as txn:
@@ -99,6 +106,12 @@ class LogReader:
             return []
         with self._read() as txn:
             return Packs(txn["packs"].under(run.key)).read(first, most, about_bytes).entries()
+
+    def leaves(self, run: Run, first: int, most: int) -> bytes:
+        """The joined leaf hashes of one or more entries that are held."""
+        with self._read() as txn:
+            span = Packs(txn["packs"].under(run.key)).read(first, most, BATCH_BYTES)
+            return ext.hash_leaves(run.channel, first, span.records)
 
     def scan(self, log: bytes, position: int = 0) -> Iterator[tuple[bytes, ext.Entry]]:
         """(channel, entry) of all that is held of a log, in the log's order."""
@@ -136,9 +149,9 @@ class LogReader:
                     return Batch(head.checkpoint, run.channel, span, proof)
                 most = body.length // 2
 
-    def batches(self, run: Run) -> Iterator[Batch]:
+    def batches(self, run: Run, most: int = UNLIMITED) -> Iterator[Batch]:
         """All that is held of a run now."""
-        first, count = 0, self.head(run).count
+        first, count = 0, min(most, self.head(run).count)
         while first < count and (batch := self.batch(run, first, Quota(count - first))):
             yield batch
             first = batch.next

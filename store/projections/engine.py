@@ -17,7 +17,8 @@ from ...base.errors import StoreFailed
 from ...base.progress import Job
 from ...base.signal import Signal
 from ...crypto import Device
-from ..channels import Cursor, Newcomer, Topic, cursors
+from ..channels import Cursor, Kind, Newcomer, Topic, cursors
+from ..channels.erasures import DROP
 from ..database import Database
 from ..log import Logs, Run
 from .projection import Projection, generation_of
@@ -173,15 +174,16 @@ class Engine:
             if purges:
                 await self._purge()
 
-    async def _advance(self, database: Database) -> Step:
+    async def _advance(self, database: Database, *, survey: bool = False) -> Step:
         # The shortest first, so that a message is not held up by a long catch-up.
-        runs = sorted(self._behind, key=self._remaining)
+        # Revocations go before them, so that what they void never shows.
+        runs = sorted(self._behind, key=lambda r: (r.channel[0] != Kind.PUBLIC, self._remaining(r)))
         due = {run: (self._cursors.get(run, Cursor()), self._logs.head(run)) for run in runs}
 
         # A real Ctrl-C must wait, or it would be recorded as a projection's failure.
         @trio.lowlevel.enable_ki_protection
         def take(*, inline: bool) -> Step:
-            step = Step(inline=inline)
+            step = Step(inline=inline, survey=survey)
             with database.write() as txn:
                 snapshot = Snapshot(txn)
                 step.take(snapshot, self._logs, self._device, due, self._loaded, self._stride)
@@ -215,16 +217,15 @@ class Engine:
         """Drop erased payloads from the logs, now that the views no longer need to read them."""
         while True:
             with self._database.read() as txn:
-                keys = [key for key, _ in islice(txn["purge"].scan(), _PURGE_ENTRIES)]
-            if not keys:
+                rows = list(islice(txn["purge"].scan(), _PURGE_ENTRIES))
+            if not rows:
                 return
-            for run, group in groupby(keys, Run.from_key):
-                seqs = (int.from_bytes(key[-8:]) for key in group)
+            for (run, order), group in groupby(rows, lambda row: (Run.from_key(row[0]), row[1])):
+                seqs = (int.from_bytes(key[-8:]) for key, _ in group)
                 # Logs put back from an older copy may no longer hold them.
-                await self._logs.erase(
-                    run, [seq for seq in seqs if seq < self._logs.head(run).count]
-                )
-            await self._edit(partial(_forget_purged, keys))
+                held = [seq for seq in seqs if seq < self._logs.head(run).count]
+                await (self._logs.erase if order == DROP else self._logs.restore)(run, held)
+            await self._edit(partial(_forget_purged, [key for key, _ in rows]))
 
     async def rebuild(self, job: Job) -> None:
         """Make the views afresh in a new file. Readers see the old ones until it is complete."""
@@ -236,9 +237,9 @@ class Engine:
                 async with self._database.successor(KEPT_BY_REBUILD) as fresh:
                     with fresh.write() as txn:
                         Snapshot(txn).catalogue.adopt(self._loaded.values())
+                    topics = await self._survey(fresh, goals)
                     self._note(goals)
                     job.total = self.lag
-                    topics: set[Topic] = set()
                     arrived: list[Newcomer] = []
                     while self._short_of(goals):
                         # Erasures wait for the new file: the old one still reads their payloads.
@@ -256,6 +257,17 @@ class Engine:
                 self._behind.clear()
                 self._note(self._logs.heads)
             await self._announce(topics, purges=True)
+
+    async def _survey(self, fresh: Database, goals: dict[Run, int]) -> set[Topic]:
+        """Find every cut first, or void events would come and go again, and be news (rule 12)."""
+        topics: set[Topic] = set()
+        self._note(goals)
+        while self._short_of(goals):
+            topics |= (await self._advance(fresh, survey=True)).topics
+        with fresh.write() as txn:
+            txn["cursors"].clear()
+        self._cursors = {}
+        return topics
 
 
 def _catch_up(projections: dict[bytes, Projection], seconds: float, snapshot: Snapshot) -> None:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from ..channels import DERIVED_TABLES, LOCAL_TABLES, Directory, Timeline
+from ..channels import DERIVED_TABLES, LOCAL_TABLES, Directory, Roster, Timeline, roster_in
 from ..database import Table, Txn
 from .catalogue import Catalogue
 from .fold import view_name
@@ -28,6 +28,13 @@ class Snapshot:
     @cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue(self.txn, self.timeline)
+
+    def rooms(self) -> list[bytes]:
+        """Those whose founding is held."""
+        return self.txn["rosters"].keys()
+
+    def roster(self, room: bytes) -> Roster | None:
+        return roster_in(self.txn, room)
 
     def view(self, projection: type[Projection], channel: bytes) -> Table:
         """The rows of a projection that is always level, and whose keys are short."""

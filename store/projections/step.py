@@ -23,7 +23,8 @@ class TooMuch(Exception):
 
 
 class Step:
-    def __init__(self, *, inline: bool) -> None:
+    def __init__(self, *, inline: bool, survey: bool) -> None:
+        self._survey = survey
         self._deadline = time.perf_counter() + _INLINE_SECONDS if inline else None
         self._work = 0.0
         self.undone = 0
@@ -49,7 +50,9 @@ class Step:
         stride: int,
     ) -> None:
         timeline = snapshot.timeline
-        admission = Admission(snapshot.txn, timeline, logs, device, self._spend)
+        admission = Admission(
+            snapshot.txn, timeline, logs, device, self._spend, survey=self._survey
+        )
         for run, (cursor, head) in due.items():
             if self._work < stride:
                 try:

@@ -12,7 +12,7 @@ from kithmesh.store import Channel, Draft, Erasure, Post, Run, Topic
 from kithmesh.store.channels import MAX_BODY, Keyring, payloads
 from kithmesh.store.channels.admission import CLOCK_CEILING
 from kithmesh.store.channels.envelope import Envelope, encode_content
-from kithmesh.store.channels.keyring import membership_of
+from kithmesh.store.channels.keyring import Basis
 from kithmesh.store.channels.payloads import Form
 
 from ..helpers import copy
@@ -47,7 +47,7 @@ def bodies(store, channel):
 
 def key_of(store, channel):
     with store.read() as snapshot:
-        membership = membership_of(snapshot.directory.boxes(channel.members))
+        membership = Basis.of(snapshot.directory.boxes(channel.members), {}, []).encode()
         return Keyring(snapshot.txn).current(channel.id, store.logs.own, membership)
 
 

@@ -1,0 +1,77 @@
+"""Giving each key held here to the devices that are entitled to it and lack it.
+
+A key names the revocations and acts that its writer knew of, and is passed on only by a device that
+knows them too. Otherwise one who had not heard of a removal would hand the new key to the removed.
+"""
+
+from collections.abc import Collection, Iterator
+
+from .channels import Channel, ChannelKey, Cursor, Keyring, Kind, Roster, chat_of
+from .log import Draft, Logs, Run
+from .projections import Snapshot
+
+
+class Resealing:
+    """`nearby` are the owners who are connected, or for whom a bundle is being made."""
+
+    def __init__(self, snapshot: Snapshot, logs: Logs, me: str, nearby: Collection[str]) -> None:
+        self._snapshot, self._logs, self._me, self._nearby = snapshot, logs, me, nearby
+        self._directory, self._keyring = snapshot.directory, Keyring(snapshot.txn)
+
+    def drafts(self, channels: Collection[bytes] | None) -> Iterator[Draft]:
+        """For these channels, or for all."""
+        for owner in sorted(self._directory.owners()):
+            channel = Channel.between(self._me, owner)
+            if channels is None or channel.id in channels:
+                yield from self._draft(channel.id, channel.members, None)
+        for room in self._snapshot.rooms():
+            for id in (room, chat_of(room)):
+                if (channels is None or {id, room} & {*channels}) and (
+                    roster := self._snapshot.roster(room)
+                ):
+                    yield from self._draft(id, {self._me, *roster.members}, roster)
+
+    def _draft(
+        self, channel: bytes, members: Collection[str], roster: Roster | None
+    ) -> Iterator[Draft]:
+        devices = {member: self._directory.devices(member) for member in members}
+        # A grant cannot be checked by others, so one from a device that is out is not relied on.
+        trusted = {each.device for listed in devices.values() for each in listed}
+        trusted -= {log for log, fork in self._logs.stops.items() if fork and log != self._logs.own}
+        boxes = {
+            member: self._directory.boxes((member,))
+            for member in members
+            if roster is None or self._is_our_charge(roster, member)
+        }
+        grants: list[bytes] = []
+        for key in self._keyring.held(channel):
+            entitled = {
+                box
+                for member, listed in boxes.items()
+                if roster is None or self._may_read(roster, member, key)
+                for box in listed
+            }
+            lacking = entitled - self._keyring.holders(key, trusted)
+            if lacking and self._knows_as_much(key, roster):
+                grants += key.grants(sorted(lacking))
+        if grants:
+            yield Draft(channel, grants, erasable=False)
+
+    def _is_our_charge(self, roster: Roster, member: str) -> bool:
+        """If everyone resealed for everyone, each newcomer would cost the square of the room."""
+        if member == self._me:
+            return True
+        added = any(seat.by == self._me for seat in roster.members[member])
+        return self._me in roster.members and (added or member in self._nearby)
+
+    def _may_read(self, roster: Roster, member: str, key: ChannelKey) -> bool:
+        if roster.history or key.channel[0] == Kind.ROOM or member == self._me:
+            return True
+        return any(seat.seq < key.basis.tips.get(seat.log, 0) for seat in roster.members[member])
+
+    def _knows_as_much(self, key: ChannelKey, roster: Roster | None) -> bool:
+        txn, (_, tips, revoked) = self._snapshot.txn, key.basis
+        return all(map(self._directory.knows_revoked, revoked)) and all(
+            roster and Cursor.stored(txn, Run(log, roster.room)).next >= count
+            for log, count in tips.items()
+        )
