@@ -1,0 +1,209 @@
+"""Reading and editing rooms' documents.
+
+A document is made from the logs when it is first wanted, and kept in memory. Automerge is given
+changes only when a value is asked for, since each call costs as much as the document is large.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+import trio
+
+from ...base.errors import Invalid, KithError, TooLarge
+from ..channels import Edit
+from ..log import MAX_PAYLOAD
+from ..store import Store
+from .authoring import Author
+from .graph import Node, Version, is_within, joined
+from .history import Revision, effects
+from .ledger import MAX_DEVICE_OPS, Entered, Ledger
+from .ops import ROOT, Op
+from .replica import Reading, Replica
+
+_KEPT_DOCUMENTS = 16
+_APPLY_CHANGES = 10_000
+_MAX_EDIT_BYTES = MAX_PAYLOAD - (16 << 10)
+_PATCHES_BETWEEN_PAUSES = 64
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class State(NamedTuple):
+    value: dict[str, Any]
+    heads: list[bytes]
+    set_aside: int  # edits that can never be used
+    waiting: int  # edits that lack something that they depend on
+
+
+class Document:
+    def __init__(self, store: Store, room: bytes) -> None:
+        self.ledger, self._store = Ledger(room, store.logs), store
+        self._reset()
+
+    def _reset(self) -> None:
+        self.graph = self.ledger.graph
+        self.author = Author(self._store.logs.own, self.graph)
+        self._replicas: list[Replica] = []
+
+    async def refresh(self) -> None:
+        while True:
+            with self._store.read() as snapshot:
+                more = self.ledger.read(snapshot)
+            if self.graph is not self.ledger.graph:
+                self._reset()
+            if not more:
+                return
+            await trio.lowlevel.checkpoint()
+
+    def version_at(self, heads: Sequence[bytes] | None) -> Version:
+        if heads is None:
+            return self.ledger.version
+        return joined(self._node(head).version for head in heads)
+
+    def _node(self, head: bytes) -> Node:
+        """By its hash, or the beginning of that."""
+        nodes = self.graph.nodes
+        hashes = [head] if len(head) == 32 else [each for each in nodes if each.startswith(head)]
+        if len(hashes) != 1 or hashes[0] not in nodes or nodes[hashes[0]].chain < 0:
+            raise Invalid(f"heads: {head.hex()} is not known here: read the document again")
+        return nodes[hashes[0]]
+
+    def heads(self, version: Version) -> list[bytes]:
+        return [node.hash for node in self.graph.heads(version)]
+
+    async def replica(self, version: Version) -> Replica:
+        behind = [each for each in self._replicas if is_within(each.version, version)]
+        replica = max(behind, key=_progress, default=Replica())
+        # Out of the list meanwhile, so that one that is cancelled halfway is not used again.
+        self._replicas = [each for each in self._replicas if each is not replica]
+        nodes = self.graph.between(replica.version, version)
+        for start in range(0, len(nodes), _APPLY_CHANGES):
+            if start:
+                await trio.lowlevel.checkpoint()
+            replica.apply([node.raw for node in nodes[start : start + _APPLY_CHANGES]])
+        replica.version = version
+        # One for the present, and one that follows whoever reads or edits behind it.
+        self._replicas = [*sorted(self._replicas, key=_progress)[-1:], replica]
+        return replica
+
+    def tip(self, edit: Entered) -> Node:
+        return self.graph.nodes[edit.hashes[-1]]
+
+
+class Documents:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._loaded: dict[bytes, Document] = {}
+        self._locks: dict[bytes, trio.Lock] = defaultdict(trio.Lock)
+        store.rebuilders.append(self._forget)
+
+    async def _forget(self) -> None:
+        self._loaded.clear()
+
+    @asynccontextmanager
+    async def open(self, room: bytes) -> AsyncGenerator[Document]:
+        """Level with the views, and the caller's alone."""
+        async with self._locks[room]:
+            document = self._loaded.pop(room, None) or Document(self._store, room)
+            self._loaded[room] = document
+            if len(self._loaded) > _KEPT_DOCUMENTS:
+                del self._loaded[next(iter(self._loaded))]
+            await document.refresh()
+            yield document
+
+    async def heads(self, room: bytes) -> list[bytes]:
+        async with self.open(room) as document:
+            return document.heads(document.ledger.version)
+
+    async def read(self, room: bytes, heads: Sequence[bytes] | None = None) -> State:
+        async with self.open(room) as document:
+            ledger, version = document.ledger, document.version_at(heads)
+            value = (await document.replica(version)).reading().value(ROOT)
+            return State(value, document.heads(version), len(ledger.set_aside), ledger.waiting)
+
+    async def save(self, room: bytes) -> bytes:
+        async with self.open(room) as document:
+            return (await document.replica(document.ledger.version)).save()
+
+    async def edit(
+        self,
+        room: bytes,
+        patches: Sequence[Sequence[Op]],
+        heads: Sequence[bytes] | None,
+        *,
+        batch: bool,
+    ) -> list[list[bytes]]:
+        """Each patch on top of the one before, all in one commit. Returns the heads after each."""
+        async with self.open(room) as document:
+            replica = await document.replica(document.version_at(heads))
+            before, edits, results = replica.version, list[Edit](), list[list[bytes]]()
+            spare = MAX_DEVICE_OPS - document.ledger.ops[self._store.logs.own]
+            try:
+                for index, ops in enumerate(patches):
+                    try:
+                        if nodes := document.author.edit(replica, ops):
+                            spare -= sum(node.length for node in nodes)
+                            edits.append(_edit(room, nodes, spare))
+                    except KithError as error:
+                        raise error.in_item(index) if batch else error from None
+                    results.append(document.heads(replica.version))
+                    if index % _PATCHES_BETWEEN_PAUSES == _PATCHES_BETWEEN_PAUSES - 1:
+                        await trio.lowlevel.checkpoint()
+                await self._store.write(*edits)
+            except BaseException as error:
+                # What is in memory may now hold changes that no log does.
+                if not isinstance(error, Invalid) or replica.version is not before:
+                    self._loaded.pop(room, None)
+                raise
+            return results
+
+    async def history(
+        self, room: bytes, after: bytes | None, most: int, *, reverse: bool
+    ) -> list[Revision]:
+        """In an order that every peer agrees on, in which an edit follows all that it had seen."""
+        async with self.open(room) as document:
+            edits = {document.tip(edit): edit for edit in document.ledger.held()}
+            tips = sorted(edits, key=_rank)
+            if after is not None:
+                if after not in document.graph.nodes:
+                    raise Invalid("that cursor is not from this history: start again without one")
+                rank = _rank(document.graph.nodes[after])
+                split = (bisect_left if reverse else bisect_right)(tips, rank, key=_rank)
+                tips = tips[:split] if reverse else tips[split:]
+            replica = await document.replica(document.ledger.version)
+            revisions: list[Revision] = []
+            for tip in (tips[::-1] if reverse else tips)[:most]:
+                revisions.append(self._revision(document, edits[tip], replica.reading([tip.hash])))
+                await trio.lowlevel.checkpoint()
+            return revisions
+
+    def _revision(self, document: Document, edit: Entered, after: Reading) -> Revision:
+        tip = document.tip(edit)
+        listed = (document.graph.nodes.get(hash) for hash in edit.hashes)
+        nodes = [node for node in listed if node and node.is_in(tip.version)]
+        with self._store.read() as snapshot:
+            author = snapshot.directory.author(edit.log) or ""
+        time = _EPOCH + timedelta(milliseconds=edit.sent_at)
+        return Revision(tip.hash, author, edit.log, time, *effects(document.graph, nodes, after))
+
+
+def _progress(replica: Replica) -> int:
+    return sum(replica.version.values())
+
+
+def _rank(node: Node) -> tuple[int, bytes]:
+    return node.height, node.hash
+
+
+def _edit(room: bytes, nodes: Sequence[Node], spare: int) -> Edit:
+    if sum(len(node.raw) + 5 for node in nodes) > _MAX_EDIT_BYTES:
+        raise TooLarge(f"one patch takes at most {_MAX_EDIT_BYTES:,} bytes: split it")
+    if spare < 0:
+        raise TooLarge(
+            f"a device changes at most {MAX_DEVICE_OPS:,} values and letters in one room: "
+            "go on in a new room"
+        )
+    return Edit(room, [node.raw for node in nodes])

@@ -1,0 +1,132 @@
+"""Automerge itself, holding one version of a document. No other module imports it."""
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from automerge import core
+
+from .changes import START, Action, OpId
+from .columns import Reader, counted, unsigned
+from .graph import Version
+
+_library: Any = core  # its stubs lack methods that it has
+_TYPES = {
+    Action.MAP: _library.ObjType.Map,
+    Action.LIST: _library.ObjType.List,
+    Action.TEXT: _library.ObjType.Text,
+}
+_SCALARS = {
+    type(None): _library.ScalarType.Null,
+    bool: _library.ScalarType.Boolean,
+    int: _library.ScalarType.Int,
+    float: _library.ScalarType.F64,
+}
+# A sync message that holds only changes: the one way in which the library takes any.
+_SYNC_MESSAGE = b"\x42\0\0\0"
+
+Scalar = bool | int | float | None
+
+
+class Found(NamedTuple):
+    """What is at a key: a container, or with the action SET a plain value."""
+
+    action: Action
+    id: OpId
+    value: Any = None
+
+
+def _outer(id: OpId) -> bytes:
+    return _library.ROOT if id == START else b"\x10" + counted(id[1]) + b"\0" + unsigned(id[0])
+
+
+def _inner(id: bytes) -> OpId:
+    reader = Reader(id, 1)
+    actor, _, counter = reader.counted(), reader.unsigned(), reader.unsigned()
+    return counter, actor
+
+
+def _found(value: Any, id: bytes) -> Found:
+    if value.__class__ is tuple:
+        return Found(Action.SET, _inner(id), value[1])
+    return Found(next(action for action, kind in _TYPES.items() if kind == value), _inner(id))
+
+
+class Reading:
+    """A document or a transaction, as it is or as it was at some heads."""
+
+    def __init__(self, source: Any, heads: list[bytes] | None = None) -> None:
+        self._source, self._heads = source, heads
+
+    def get(self, where: OpId, key: str | int) -> Found | None:
+        found = self._source.get(_outer(where), key, self._heads)
+        return _found(*found) if found else None
+
+    def keys(self, where: OpId) -> list[str]:
+        return self._source.keys(_outer(where), self._heads)
+
+    def length(self, where: OpId) -> int:
+        return self._source.length(_outer(where), self._heads)
+
+    def items(self, where: OpId) -> list[Found]:
+        return [_found(*each) for each in self._source.values(_outer(where), self._heads)]
+
+    def value(self, found: Found) -> Any:
+        if found.action == Action.SET:
+            return found.value
+        if found.action == Action.TEXT:
+            return self._source.text(_outer(found.id), self._heads)
+        values = [self.value(item) for item in self.items(found.id)]
+        if found.action == Action.LIST:
+            return values
+        return dict(zip(self.keys(found.id), values, strict=True))
+
+
+class Writing(Reading):
+    """A transaction."""
+
+    def set(self, where: OpId, key: str | int, insert: bool, value: Scalar) -> None:
+        write = self._source.insert if insert else self._source.put
+        write(_outer(where), key, _SCALARS[type(value)], value)
+
+    def make(self, where: OpId, key: str | int, insert: bool, action: Action) -> OpId:
+        write = self._source.insert_object if insert else self._source.put_object
+        return _inner(write(_outer(where), key, _TYPES[action]))
+
+    def delete(self, where: OpId, key: str | int) -> None:
+        self._source.delete(_outer(where), key)
+
+    def splice(self, where: OpId, index: int, delete: int, text: str) -> None:
+        self._source.splice_text(_outer(where), index, delete, text)
+
+
+class Replica:
+    def __init__(self) -> None:
+        self._document = _library.Document()
+        self.version: Version = {}
+
+    def apply(self, changes: Sequence[bytes]) -> None:
+        """A call costs as much as the document is large, so give it many."""
+        message = b"".join([_SYNC_MESSAGE, unsigned(len(changes)), *map(counted, changes)])
+        self._document.receive_sync_message(_library.SyncState(), _library.Message.decode(message))
+
+    def reading(self, heads: list[bytes] | None = None) -> Reading:
+        return Reading(self._document, heads)
+
+    @property
+    def heads(self) -> list[bytes]:
+        return self._document.get_heads()
+
+    @contextmanager
+    def writing(self, actor: bytes, made: list[bytes]) -> Generator[Writing]:
+        """Adds to `made` the change, if the block made any and did not raise."""
+        document, before = self._document, self.heads
+        if document.get_actor() != actor:
+            document.set_actor(actor)
+        with document.transaction() as transaction:
+            yield Writing(transaction)
+        if self.heads != before:
+            made.append(document.get_last_local_change().raw_bytes)
+
+    def save(self) -> bytes:
+        return self._document.save()
