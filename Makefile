@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup run demo test test-install lint bench clean
+.PHONY: setup run demo test test-slow test-install lint bench clean
 
 setup: $(READY)
 
@@ -22,6 +22,9 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/python -m compileall -q api base crypto ext features store sync
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+test-slow: $(READY)
+	$(BIN)/pytest -m slow --numprocesses auto --maxprocesses 4 --timeout 1200 $(ARGS)
 
 test-install: $(READY)
 	$(BIN)/pytest -m install --timeout 900

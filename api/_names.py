@@ -11,21 +11,29 @@ from ..base.errors import (
     Unavailable,
 )
 from ..features.contacts import Contact, Trust
+from ..features.documents import Doc, Draft, Operation
+from ..features.files import Attached, File
 from ..features.messages import Message, Outgoing
 from ..features.news import Notice
 from ..features.pages import Page
 from ..features.queries import Event, Projection, View
 from ..features.reactors import StreamEvent, reactor
+from ..features.rooms import Room
 from ..features.streams import NewEvent
 from .client import Client
+from .joining import join_device
 from .node import Node
 from .running import open_node
 
 __all__ = [
+    "Attached",
     "Client",
     "Conflict",
     "Contact",
+    "Doc",
+    "Draft",
     "Event",
+    "File",
     "Forbidden",
     "Invalid",
     "KithError",
@@ -34,15 +42,18 @@ __all__ = [
     "Node",
     "NotFound",
     "Notice",
+    "Operation",
     "Outgoing",
     "Page",
     "Projection",
+    "Room",
     "StoreFailed",
     "StreamEvent",
     "TooLarge",
     "Trust",
     "Unavailable",
     "View",
+    "join_device",
     "open_node",
     "reactor",
 ]

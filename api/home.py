@@ -9,7 +9,7 @@ from typing import TypeVar
 import platformdirs
 from pydantic import ValidationError
 
-from ..base.errors import Invalid, KithError, StoreFailed, Unavailable, check_version
+from ..base.errors import Forbidden, Invalid, KithError, StoreFailed, Unavailable, check_version
 from ..base.files import Busy, locked, write_private
 from ..crypto import Certificate, Device, Owner
 from ..features.pages import Value
@@ -58,6 +58,10 @@ class Home:
     def exists(self) -> bool:
         return self._device.exists()
 
+    @property
+    def is_blank(self) -> bool:
+        return not self.exists and not self._phrase.exists()
+
     def take_news_of_identity(self) -> bool:
         """True once, after an identity was made: its owner is yet to be told."""
         try:
@@ -92,12 +96,21 @@ class Home:
         except (ValidationError, UnicodeError):
             raise StoreFailed(f"{path} is damaged: {advice}") from None
 
+    def owner_if_here(self) -> Owner | None:
+        """A device that was linked has the owner key only if it was asked for."""
+        return self.owner() if self._phrase.exists() else None
+
     def owner(self) -> Owner:
+        if not self._phrase.exists():
+            raise Forbidden(
+                "this device does not have the owner key: use one that has, "
+                f"or write your recovery phrase into {self._phrase}"
+            )
         try:
             return Owner.from_phrase(self._phrase.read_text("utf-8-sig"))
-        except (FileNotFoundError, UnicodeError, Invalid):
+        except (UnicodeError, Invalid):
             raise StoreFailed(
-                f"{self._phrase} is missing or damaged: write your recovery phrase into it"
+                f"{self._phrase} is damaged: write your recovery phrase into it"
             ) from None
 
     def device(self) -> Device:
@@ -130,7 +143,11 @@ class Home:
             raise StoreFailed(
                 f"{self._phrase} is another identity's: write your own phrase into it"
             )
-        device = owner.new_device(succeeding=old)
+        return self.install(owner.new_device(succeeding=old))
+
+    def install(self, device: Device, owner: Owner | None = None) -> Device:
+        if owner:
+            write_private(self._phrase, owner.phrase + "\n")
         saved = _DeviceFile(
             version=VERSION,
             seed=device.seed.hex(),

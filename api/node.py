@@ -4,20 +4,27 @@ from collections.abc import Sequence
 
 import trio
 
-from ..features.contacts import Access, Contacts
+from ..features.access import Access
+from ..features.contacts import Contacts
+from ..features.devices import Devices
+from ..features.documents import Documents
+from ..features.files import Files
 from ..features.identity import Identity
 from ..features.logs import RawLogs
 from ..features.messages import Messages
 from ..features.network import Bundles, Network, PeerStatus
 from ..features.news import News
 from ..features.pages import Value
+from ..features.places import Places
 from ..features.presence import Presence
 from ..features.queries import Projections
 from ..features.reactors import Reactors
+from ..features.rooms import Rooms
 from ..features.streams import Streams
 from ..store import Store
+from ..store.ownership import Ownership
 from .apps import App
-from .home import NodeInfo
+from .home import Home, NodeInfo
 
 
 class Progress(Value):
@@ -37,7 +44,9 @@ class Status(Value):
     skipped: int  # entries that can never be used
     forked: list[str]
     retired: bool  # this device's key can sign no more: restart the node
+    revoked: bool  # this device is no longer its owner's
     requests_full: bool  # strangers are being turned away
+    served: int  # bytes of files that peers have fetched since the node started
     jobs: list[Progress]
     cursor: str  # where the event stream stands
     opened_cursor: str  # where it stood when the node started
@@ -46,28 +55,35 @@ class Status(Value):
 class Node:
     """Get one from `open_node`."""
 
-    def __init__(self, store: Store, endpoints: Sequence[str], app: App) -> None:
+    def __init__(self, store: Store, endpoints: Sequence[str], app: App, home: Home) -> None:
         self.store = store
         self.address = store.me
         self.info: NodeInfo | None = None  # set while the HTTP API is served
         self.news = News(store)
         self.identity = Identity(store, endpoints)
         self.contacts = Contacts(store, self.identity, self.news)
-        self.messages = Messages(store, self.contacts, self.news)
+        self.rooms = Rooms(store, self.identity, self.contacts, self.news)
+        self.documents = Documents(store, self.rooms)
         self.logs = RawLogs(store, self.contacts, self.news)
-        self._access = access = Access(store, self.identity, self.contacts)
-        self.network = Network(store, self.contacts, access)
+        self._access = access = Access(store, self.identity, self.contacts, self.rooms)
+        self.network = Network(store, self.identity, self.contacts, self.rooms, access)
         self.bundles = Bundles(store, self.contacts, access, self.network)
+        replicator, places = self.network.replicator, Places(store.me, self.contacts, self.rooms)
+        ownership = Ownership(store, home.owner_if_here)
+        self.devices = Devices(store, ownership, self.identity, replicator, self.news)
+        self.files = Files(store, self.contacts, places, access, replicator)
+        self.messages = Messages(store, self.contacts, places, self.files, self.news)
         self.presence = Presence(store, self.contacts, self.network.online)
-        self.streams = Streams(store, self.contacts, self.messages, self.news)
-        self.projections = Projections(store, self.contacts, self.messages, app.projections)
-        self.reactors = Reactors(store, self.contacts, self.messages, app.reactors, self)
+        self.streams = Streams(store, places, self.messages, self.news)
+        self.projections = Projections(store, places, self.messages, app.projections)
+        self.reactors = Reactors(store, places, self.messages, app.reactors, self)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """All but the network."""
         async with trio.open_nursery() as nursery:
             await nursery.start(self.store.run)
             nursery.start_soon(self.reactors.run)
+            await nursery.start(self.files.run)
             task_status.started()
 
     def status(self) -> Status:
@@ -85,7 +101,9 @@ class Node:
             skipped=skipped,
             forked=self.logs.forked(),
             retired=store.logs.is_closed(store.logs.own),
+            revoked=(self.address, store.logs.own) in self.contacts.people.revoked,
             requests_full=self._access.is_full,
+            served=self.files.served,
             jobs=[Progress(name=job.name, done=job.done, total=job.total) for job in jobs],
             cursor=self.news.cursor,
             opened_cursor=self.news.opened,

@@ -10,7 +10,7 @@ from contextlib import ExitStack, asynccontextmanager, closing, suppress
 
 import trio
 
-from ..base.errors import Invalid
+from ..base.errors import Conflict, Invalid
 from ..base.files import Busy
 from ..base.tasks import background
 from ..crypto import to_did
@@ -49,7 +49,7 @@ async def open_node(
     """
     place = Home(home)
     with ExitStack() as stack:
-        await _own(place, stack)
+        await own(place, stack)
         async with run_node(
             place, App(projections, reactors), listen, advertise, api, serve=online, dial=online
         ) as node:
@@ -61,7 +61,7 @@ async def open_node(
                 place.withdraw()
 
 
-async def _own(home: Home, stack: ExitStack) -> None:
+async def own(home: Home, stack: ExitStack) -> None:
     deadline, running = trio.current_time() + BUSY_SECONDS, None
     while True:
         try:
@@ -93,7 +93,7 @@ async def run_node(
             stack.enter_context(peers)
         store = stack.enter_context(closing(open_store(home)))
         home.save(settings)
-        node = Node(store, listening.endpoints(settings), app)
+        node = Node(store, listening.endpoints(settings), app, home)
         async with background() as nursery:
             await nursery.start(node.run)
             if dial:
@@ -129,6 +129,11 @@ def open_store(home: Home) -> Store:
     if is_new or (store.logs.own in store.logs.latest and not store.logs.is_closed(store.logs.own)):
         return store
     store.close()
+    if home.owner_if_here() is None:
+        raise Conflict(
+            "this home lacks part of its own log, and has no owner key to make a new device key "
+            f"with: link a new home, or write your recovery phrase into {home.path / 'owner.key'}"
+        )
     successor = home.replace_device(device)
     logger.warning(
         "this home lacks part of its own log, so it goes on as the new device %s",

@@ -9,11 +9,11 @@ async with open_mesh("alice", "bob", projections=[Balances]) as mesh:
 """
 
 import itertools
-import shutil
 import tempfile
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -22,11 +22,13 @@ import trio.testing
 
 from ..base.errors import Invalid, KithError
 from ..base.tasks import background
+from ..crypto import SigningKey
 from ..features.queries import Projection
 from ..features.reactors import Reactor
-from ..sync import noise
+from ..sync import Connection, noise
 from .apps import App
 from .home import Home
+from .joining import enrol
 from .node import Node
 from .running import open_store
 
@@ -48,6 +50,7 @@ class Mesh:
         self._nursery, self._directory, self._app = nursery, directory, app
         self._members: dict[str, _Member] = {}
         self._sides: dict[str, int] = {}
+        self._wires: set[frozenset[str]] | None = None
         self._links: dict[tuple[str, str], trio.CancelScope] = {}
 
     def __getitem__(self, name: str) -> Node:
@@ -74,7 +77,8 @@ class Mesh:
         home = self._home(name)
         home.path.mkdir(mode=0o700)
         if device:
-            shutil.copy(self._home(owner).path / "owner.key", home.path)
+            link = await self[owner].devices.link()
+            await enrol(home, link.link, device, partial(self._call, self[owner]))
         others = {other: member.node for other, member in self._members.items() if "/" not in other}
         node = await self._start(name, self._app)
         if contact and not device:
@@ -84,6 +88,11 @@ class Mesh:
         await self.settle()
         return node
 
+    async def _call(self, called: Node, key: SigningKey, device: bytes, _: str) -> Connection:
+        near, far = trio.testing.memory_stream_pair()
+        self._nursery.start_soon(called.network.replicator.answer, far)
+        return await noise.call(near, key, device)
+
     def _home(self, name: str) -> Home:
         return Home(self._directory / name.encode().hex())
 
@@ -92,7 +101,7 @@ class Mesh:
             with closing(open_store(self._home(name))) as store, trio.CancelScope() as scope:
                 async with background() as nursery:
                     # An endpoint that is never dialled, but that makes contacts want to.
-                    node = Node(store, ["mesh.invalid:1"], app)
+                    node = Node(store, ["mesh.invalid:1"], app, self._home(name))
                     await nursery.start(node.run)
                     self._members[name] = _Member(node, app, scope, stopped)
                     node.contacts.listeners.append(self._connect)
@@ -142,8 +151,15 @@ class Mesh:
     def heal(self) -> None:
         self.partition()
 
+    def wire(self, *pairs: tuple[Node | str, Node | str]) -> None:
+        """Only these pairs ever connect, partitions or not. With none given, any two do again."""
+        self._wires = {frozenset(map(self._name, pair)) for pair in pairs} or None
+        self._cut()
+        self._connect()
+
     def _reaches(self, one: str, other: str) -> bool:
-        return self._sides.get(one, 0) == self._sides.get(other, 0) >= 0
+        is_wired = self._wires is None or frozenset((one, other)) in self._wires
+        return is_wired and self._sides.get(one, 0) == self._sides.get(other, 0) >= 0
 
     def _cut(self) -> None:
         for pair, scope in self._links.items():
@@ -156,7 +172,8 @@ class Mesh:
             if pair in self._links or not self._reaches(*pair):
                 continue
             for caller, called in itertools.permutations(self[name] for name in pair):
-                knows = caller.contacts.people.trust(called.address) == "direct"
+                revoked = (called.address, called.store.logs.own) in caller.contacts.people.revoked
+                knows = called.address in caller.network.dialled() and not revoked
                 if knows and not (caller.network.paused or called.network.paused):
                     self._links[pair] = trio.CancelScope()
                     self._nursery.start_soon(self._link, pair, caller, called)
@@ -185,16 +202,20 @@ class Mesh:
             await trio.testing.wait_all_tasks_blocked()
             if all(map(_is_idle, self.nodes)):
                 # Twice, since what one round brought may let another connection be made.
-                state = [dict(node.store.logs.heads) for node in self.nodes], set(self._links)
+                held = [(dict(n.store.logs.heads), n.files.list(limit=1000)) for n in self.nodes]
+                state = held, set(self._links)
                 if before == (before := state):
                     return
+                for node in self.nodes:
+                    node.files.hurry()
             else:
                 await trio.sleep(_POLL_SECONDS)
 
 
 def _is_idle(node: Node) -> bool:
     sessions = node.network.replicator.sessions
-    return node.store.settled and node.reactors.idle and all(session.idle for session in sessions)
+    is_done = node.store.settled and node.reactors.idle and node.files.idle
+    return is_done and all(session.idle for session in sessions)
 
 
 @asynccontextmanager

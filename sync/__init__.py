@@ -4,6 +4,7 @@ from .bundle import Bundle, write_bundle
 from .carrier import Connection, Endpoint
 from .dialler import Dialler
 from .policy import Peer, Policy, Share, Standing
+from .questions import Questions
 from .replication import Replication, replicate
 from .replicator import Replicator
 from .session import Session
@@ -16,6 +17,7 @@ __all__ = [
     "Endpoint",
     "Peer",
     "Policy",
+    "Questions",
     "Replication",
     "Replicator",
     "Session",

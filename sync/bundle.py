@@ -4,7 +4,7 @@ A bundle holds everything shared with its recipient, so losing one or repeating 
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO
 
 from ..base import cbor
@@ -20,15 +20,18 @@ _DAMAGED = "this bundle is damaged ({}): copy or export it again"
 
 
 def write_bundle(
-    logs: Logs, runs: Iterable[Run], credential: bytes, recipient: bytes
+    logs: Logs, runs: Mapping[Run, int], credential: bytes, recipient: bytes
 ) -> Iterator[bytes]:
-    """The file, a piece at a time. `recipient` is a label that the reader compares with its own."""
+    """The file, a piece at a time, with up to so many entries of each run.
+
+    `recipient` is a label that the reader compares with its own.
+    """
     digest = hashlib.sha256()
 
     def sections() -> Iterator[bytes]:
         yield cbor.encode([logs.own, credential, recipient])
-        for run in runs:
-            yield from (batch.encode() for batch in logs.batches(run))
+        for run, most in runs.items():
+            yield from (batch.encode() for batch in logs.batches(run, most))
         yield b""
 
     start = MAGIC + bytes([VERSION])

@@ -1,8 +1,9 @@
 """Runs a session over a connection: all the waiting that the protocol itself leaves out."""
 
 import math
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import closing, suppress
+from functools import partial
 
 import trio
 
@@ -12,6 +13,7 @@ from ..store.log import Batch, Fork, Logs, Queued
 from . import frames
 from .carrier import Connection
 from .policy import Peer, Policy, Standing
+from .questions import Answerer, Questions, answer
 from .session import Session
 
 KEEP_ALIVE_SECONDS = 15
@@ -21,9 +23,17 @@ _INLINE_BYTES = 32 << 10
 
 
 async def greet(
-    connection: Connection, policy: Policy, hello: frames.Hello, *, dialled: bool
+    connection: Connection,
+    policy: Policy,
+    hello: frames.Hello,
+    doormen: Mapping[str, Answerer],
+    *,
+    dialled: bool,
 ) -> tuple[Peer, bytes]:
-    """Exchange hellos; returns the peer and its boot id. One who is refused is told nothing."""
+    """Exchange hellos; returns the peer and its boot id. One who is refused is told nothing.
+
+    A caller who has no credential yet may instead put one question to the doormen.
+    """
     ours = frames.encode(hello)
     if dialled:
         await connection.send(ours)
@@ -31,6 +41,9 @@ async def greet(
         theirs = frames.decode(await connection.receive())
     except Unavailable:
         raise Unavailable("the peer is not taking the connection") from None
+    if isinstance(theirs, frames.Ask) and not dialled:
+        await connection.send(frames.encode(await answer(doormen, Peer(connection.device), theirs)))
+        raise Unavailable("the caller has had its answer")
     if not isinstance(theirs, frames.Hello):
         raise Malformed("the first frame is not a hello")
     peer = Peer(connection.device, theirs.credential)
@@ -42,10 +55,18 @@ async def greet(
 
 
 class Driver:
-    def __init__(self, logs: Logs, policy: Policy, peer: Peer, connection: Connection) -> None:
+    def __init__(
+        self,
+        logs: Logs,
+        policy: Policy,
+        peer: Peer,
+        connection: Connection,
+        answerers: Mapping[str, Answerer],
+    ) -> None:
         self.session = Session(logs, policy, peer)
         self._logs, self._policy, self._connection = logs, policy, connection
         self._wake = Signal()
+        self.questions = Questions(peer, answerers, self._wake)
         self._scope = trio.CancelScope()
         self._error: KithError = Unavailable("the connection was closed")
         self._mid_frame = False
@@ -62,9 +83,10 @@ class Driver:
 
     async def run(self) -> KithError:
         """Until the connection ends. Returns why it did."""
-        with self._scope:
+        with self._scope, closing(self.questions):
             async with trio.open_nursery() as nursery:
-                for task in (self._send, self._receive, self._store, self._keep_alive):
+                receive = partial(self._receive, nursery)
+                for task in (self._send, receive, self._store, self._keep_alive):
                     nursery.start_soon(self._guard, task)
         if isinstance(self._error, Malformed) and not self._mid_frame:
             with trio.move_on_after(_FAREWELL_SECONDS), suppress(KithError):
@@ -79,7 +101,7 @@ class Driver:
 
     async def _send(self) -> None:
         while True:
-            frame = self.session.next_frame()
+            frame = self.session.next_frame() or self.questions.next_frame()
             if frame is None:
                 await self._wake.wait()
             else:
@@ -87,9 +109,12 @@ class Driver:
                 await self._connection.send(frames.encode(frame))
                 self._mid_frame = False
 
-    async def _receive(self) -> None:
+    async def _receive(self, nursery: trio.Nursery) -> None:
         while True:
-            match self.session.receive(frames.decode(await self._connection.receive())):
+            frame = frames.decode(await self._connection.receive())
+            if isinstance(frame, frames.Ask | frames.Answer):
+                self.questions.receive(frame, nursery)
+            match self.session.receive(frame):
                 case Batch() as batch:
                     await self._verify(batch)
                 case Fork() as fork:

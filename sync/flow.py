@@ -61,8 +61,8 @@ class Window:
 class Flow:
     """What the peer said of a run, and how far it has been sent."""
 
-    def __init__(self, logs: LogReader, stated: Statement) -> None:
-        self._logs, self._run = logs, stated.run
+    def __init__(self, logs: LogReader, stated: Statement, ceiling: int) -> None:
+        self._logs, self._run, self.ceiling = logs, stated.run, ceiling
         self._stated = stated
         self._sent = self.theirs = stated.holdings.next
         self._compared = False
@@ -82,8 +82,12 @@ class Flow:
         self._sent = max(self._sent, count)
 
     @property
+    def _servable(self) -> int:
+        return min(self._logs.head(self._run).count, self.ceiling)
+
+    @property
     def backlog(self) -> int:
-        return self._logs.head(self._run).count - self._sent
+        return self._servable - self._sent
 
     @property
     def owed(self) -> int:
@@ -91,7 +95,7 @@ class Flow:
         takes = (
             self._sent if self._stuck else self._stated.holdings.next + self._stated.room.entries
         )
-        return max(0, min(self._logs.head(self._run).count, takes) - self.theirs)
+        return max(0, min(self._servable, takes) - self.theirs)
 
     def next_batch(self, in_flight: int) -> Batch | None:
         """`in_flight` is at least the bytes sent since the peer last stated its room."""
@@ -108,7 +112,7 @@ class Flow:
         head = self._logs.head(self._run)
         _, holdings, room = self._stated
         space = max(0, room.bytes - in_flight)
-        if not self._compared and 0 < holdings.next == head.count:
+        if not self._compared and 0 < holdings.next == head.count <= self.ceiling:
             # With unequal counts, the next batch's anchor does this comparison.
             self._compared = True
             if holdings.leaf != head.leaf:
@@ -122,7 +126,7 @@ class Flow:
                 return batch
         if head.filled != self._filled:
             self._filled, self._fills = head.filled, deque(holdings.lacking)
-        return self._next_fill(min(head.count, holdings.next), space)
+        return self._next_fill(min(self._servable, holdings.next), space)
 
     def _next_fill(self, common: int, space: int) -> Batch | None:
         """Payloads that the peer lacks, if any are here."""

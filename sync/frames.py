@@ -13,7 +13,7 @@ MAX_FRAME = 3 << 20
 MAX_STATEMENTS = 128
 MAX_CREDENTIAL = 4096
 MAX_REASON = 200
-# CBOR can take seventy times its length in memory, so only batches may be larger than this.
+# CBOR can take seventy times its length in memory, so no frame of it may be larger than this.
 _MAX_CBOR = 256 << 10
 # Later releases may add frames from here up, which this one passes over.
 _OPTIONAL = 128
@@ -26,6 +26,9 @@ class _Type(IntEnum):
     FORK = 4
     PING = 5
     BYE = 6
+    AGAIN = 7
+    ASK = 8
+    ANSWER = 9
 
 
 class Statement(NamedTuple):
@@ -58,7 +61,25 @@ class Bye:
     reason: str
 
 
-Frame = Hello | Have | Batch | Fork | Ping | Bye
+@dataclass(frozen=True)
+class Again:
+    """Statements were passed over that may now be welcome."""
+
+
+@dataclass(frozen=True)
+class Ask:
+    number: int
+    topic: str
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Answer:
+    number: int
+    body: bytes | None
+
+
+Frame = Hello | Have | Batch | Fork | Ping | Bye | Again | Ask | Answer
 
 
 def encode(frame: Frame) -> bytes:
@@ -76,12 +97,18 @@ def encode(frame: Frame) -> bytes:
             kind, body = _Type.PING, b""
         case Bye(reason):
             kind, body = _Type.BYE, cbor.encode(reason[:MAX_REASON])
+        case Again():
+            kind, body = _Type.AGAIN, b""
+        case Ask(number, topic, question):
+            kind, body = _Type.ASK, cbor.encode([number, topic, question])
+        case Answer(number, answer):
+            return bytes([_Type.ANSWER, number, answer is not None]) + (answer or b"")
     return bytes([kind]) + body
 
 
 def decode(data: bytes) -> Frame:
     if not data or len(data) > (
-        MAX_FRAME if data[0] == _Type.BATCH or data[0] >= _OPTIONAL else _MAX_CBOR
+        MAX_FRAME if data[0] in (_Type.BATCH, _Type.ANSWER) or data[0] >= _OPTIONAL else _MAX_CBOR
     ):
         raise Malformed("a frame is empty or too large")
     match data[0]:
@@ -100,6 +127,13 @@ def decode(data: bytes) -> Frame:
             return Fork.decode(data[1:])
         case _Type.BYE:
             return Bye(cbor.text(cbor.decode(data[1:]), MAX_REASON))
+        case _Type.AGAIN:
+            return Again()
+        case _Type.ASK:
+            number, topic, body = cbor.array(cbor.decode(data[1:]), 3)
+            return Ask(cbor.uint(number, 256), cbor.text(topic, 64), cbor.blob(body))
+        case _Type.ANSWER if len(data) >= 3:
+            return Answer(data[1], data[3:] if data[2] else None)
         case kind if kind == _Type.PING or kind >= _OPTIONAL:
             return Ping()
         case kind:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ..store.log import Batch, LogReader, Quota, Run
+from ..store.log import UNLIMITED, Batch, LogReader, Quota, Run
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,13 @@ class Policy(ABC):
     def quota(self, peer: Peer, run: Run) -> Quota:
         """How large the peer may make the run here."""
         return Quota()
+
+    def ceiling(self, peer: Peer, run: Run) -> int:
+        """How many of the run's entries the peer is served."""
+        return UNLIMITED
+
+    def heard(self, peer: Peer, run: Run, count: int) -> None:  # noqa: B027
+        """The peer says that it holds this many entries of a shared run."""
 
     def vet(self, peer: Peer, batch: Batch) -> None:  # noqa: B027
         """A last look at a verified batch. Raise a KithError to refuse it."""

@@ -18,6 +18,7 @@ from .carrier import Connection
 from .driver import Driver, greet
 from .frames import Hello
 from .policy import Peer, Policy, Standing
+from .questions import Answerer, Questions
 from .session import Session
 
 HANDSHAKE_SECONDS = 10
@@ -43,6 +44,9 @@ class Replicator:
         # Fires when a connection begins or ends.
         self.connections = Signal()
         self.on_greeting: Callable[[Peer], None] = lambda peer: None
+        # By topic: who answers a peer's questions, and who those of a caller with no credential.
+        self.answerers: dict[str, Answerer] = {}
+        self.doormen: dict[str, Answerer] = {}
         self._boot = secrets.token_bytes(16)
         self._attached: dict[bytes, _Attached] = {}
         self._handshakes: dict[trio.CancelScope, None] = {}
@@ -56,6 +60,10 @@ class Replicator:
     @property
     def sessions(self) -> list[Session]:
         return [attached.driver.session for attached in self._attached.values()]
+
+    @property
+    def questions(self) -> list[Questions]:
+        return [attached.driver.questions for attached in self._attached.values()]
 
     def session(self, device: bytes) -> Session | None:
         attached = self._attached.get(device)
@@ -130,8 +138,10 @@ class Replicator:
         try:
             hello = Hello(self._boot, self.policy.credential(device))
             with self._handshake():
-                peer, boot = await greet(connection, self.policy, hello, dialled=dialled)
-            driver = Driver(self.logs, self.policy, peer, connection)
+                peer, boot = await greet(
+                    connection, self.policy, hello, self.doormen, dialled=dialled
+                )
+            driver = Driver(self.logs, self.policy, peer, connection, self.answerers)
             attached = _Attached(
                 driver, boot, self.logs.own if dialled else device, hello.credential
             )

@@ -9,9 +9,21 @@ A run that is not shared is passed over in silence, exactly like one that does n
 """
 
 from ..base.errors import Forbidden, Malformed, Unavailable
-from ..store.log import Batch, Fork, Logs, Quota, Run
+from ..store.log import UNLIMITED, Batch, Fork, Logs, Quota, Run
 from .flow import LIVE_ENTRIES, Flow, Window
-from .frames import MAX_FRAME, MAX_STATEMENTS, Bye, Frame, Have, Hello, Ping, Statement
+from .frames import (
+    MAX_FRAME,
+    MAX_STATEMENTS,
+    Again,
+    Answer,
+    Ask,
+    Bye,
+    Frame,
+    Have,
+    Hello,
+    Ping,
+    Statement,
+)
 from .policy import Peer, Policy, Standing
 
 MAX_RUNS = 65_536
@@ -19,6 +31,7 @@ MAX_RUNS = 65_536
 MAX_UNSHARED = 256
 # A peer is given up after this many ticks without a byte from it.
 SILENT_TICKS = 3
+_NO_ROOM = Quota(0, 0)
 
 
 class Session:
@@ -27,6 +40,8 @@ class Session:
         self._logs, self._policy = logs, policy
         # The room last stated for each shared run; None before the first statement.
         self.shared: dict[Run, Quota | None] = {}
+        self._ceilings: dict[Run, int] = {}
+        self._overflowed = self._again = False
         self._flows: dict[Run, Flow] = {}
         self._unshared: dict[Run, Statement] = {}
         # Dictionaries as ordered sets, so that runs take turns and a simulation repeats.
@@ -61,12 +76,12 @@ class Session:
 
     @property
     def idle(self) -> bool:
-        busy = self._to_state or self._to_send or self._outgoing or self._incoming
+        busy = self._again or self._to_state or self._to_send or self._outgoing or self._incoming
         return self._heard and not busy and not self.behind
 
     def _room(self, run: Run) -> Quota:
         if self._logs.is_closed(run.log):
-            return Quota(0, 0)
+            return _NO_ROOM
         head, quota = self._logs.head(run), self._policy.quota(self.peer, run)
         return Quota(max(0, quota.entries - head.count), max(0, quota.bytes - head.taken))
 
@@ -74,15 +89,19 @@ class Session:
         """The policy may answer differently now. Raises if the peer is no longer welcome."""
         if self._policy.standing(self.peer) is Standing.REFUSED:
             raise Forbidden("this device is not taking the connection")
-        if not all(self._policy.shares(self.peer, run) for run in self.shared):
-            raise Forbidden("what is shared has changed: connect again")
         for run, room in self.shared.items():
-            if room != self._room(run):
-                self._to_state[run] = None
+            ceiling = self._policy.ceiling(self.peer, run)
+            if not self._policy.shares(self.peer, run) or ceiling < self._ceilings[run]:
+                raise Forbidden("what is shared has changed: connect again")
+            if ceiling > self._ceilings[run] and run in self._flows:
+                self._flows[run].ceiling, self._to_send[run] = ceiling, None
+            if room != self._room(run) or ceiling > self._ceilings[run]:
+                self._ceilings[run], self._to_state[run] = ceiling, None
         for run in self._policy.candidates(self.peer, self._logs):
             if run not in self.shared:
                 self.changed(run)
         waiting, self._unshared = self._unshared, {}
+        self._again, self._overflowed = self._again or self._overflowed, False
         for statement in waiting.values():
             self._take(statement)
 
@@ -91,7 +110,9 @@ class Session:
         if run not in self.shared:
             if not self._policy.shares(self.peer, run):
                 return
-            self.shared[run] = None
+            self.shared[run], self._ceilings[run] = None, self._policy.ceiling(self.peer, run)
+        elif self.shared[run] == _NO_ROOM and self._logs.head(run).count > self._ceilings[run]:
+            return  # even that it grew is not for the peer to know
         flow = self._flows.get(run)
         if flow:
             self._to_send[run] = None
@@ -127,7 +148,9 @@ class Session:
                 ):
                     self._told.add(frame.log)
                     return None if self._logs.stops.get(frame.log) else frame
-            case Ping():
+            case Again():
+                self._to_state |= {run: None for run in self.shared if run not in self._flows}
+            case Ping() | Ask() | Answer():
                 pass
             case Bye(reason):
                 raise Unavailable(f"the peer left: {reason}")
@@ -141,6 +164,8 @@ class Session:
             if not self._policy.shares(self.peer, run):
                 if len(self._unshared) < MAX_UNSHARED or run in self._unshared:
                     self._unshared[run] = statement
+                else:
+                    self._overflowed = True
                 return
             if len(self.shared) >= MAX_RUNS:
                 raise Malformed(f"more than {MAX_RUNS} runs were offered")
@@ -148,7 +173,8 @@ class Session:
         if flow := self._flows.get(run):
             flow.restate(statement)
         else:
-            self._flows[run] = Flow(self._logs, statement)
+            self._flows[run] = Flow(self._logs, statement, self._ceilings[run])
+        self._policy.heard(self.peer, run, statement.holdings.next)
         self._to_send[run] = None
 
     def stored(self) -> None:
@@ -166,6 +192,8 @@ class Session:
     def next_frame(self) -> Frame | None:
         """The most urgent frame to send, or None until something else happens."""
         frame = self._next_have() or self._next_fork() or self._next_batch()
+        if frame is None and self._again:
+            frame, self._again = Again(), False
         if frame is None and self._ping:
             frame = Ping()
         if frame is not None:
@@ -181,7 +209,9 @@ class Session:
             run = next(iter(self._to_state))
             del self._to_state[run]
             room = self.shared[run] = self._room(run)
-            statements.append(Statement(run, self._logs.holdings(run), room))
+            # To take more, the whole truth must be told.
+            most = self._ceilings[run] if room == _NO_ROOM else UNLIMITED
+            statements.append(Statement(run, self._logs.holdings(run, most), room))
         # A receipt frees room at the sender, so it never overtakes the statement of that room.
         receipts = 0 if self._to_state else self._receipts
         self._receipts -= receipts

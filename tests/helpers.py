@@ -1,5 +1,6 @@
 """What keeps each scenario to a few lines."""
 
+import gzip
 import json
 import secrets
 from pathlib import Path
@@ -20,8 +21,8 @@ PATIENCE = 30
 def public_data(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
-        pytest.skip(f"the public test vectors are not part of the project, and {name} is absent")
-    text = path.read_text()
+        pytest.skip(f"the public test data is not part of the project, and {name} is absent")
+    text = (gzip.decompress if name.endswith(".gz") else bytes)(path.read_bytes()).decode()
     return [*map(json.loads, text.splitlines())] if name.endswith("l") else json.loads(text)
 
 

@@ -90,3 +90,11 @@ async def test_the_examples_for_apps_run():
         await alice.streams.append("expenses", "spent", {}, in_="bob")
         await mesh.settle()
         assert texts(await alice.messages.inbox()) == ["Noted!"]
+
+
+async def test_the_example_for_rooms_runs():
+    exec(*blocks("rooms.md", "python"), example := {})
+    assert await example["main"]() == {
+        "todo": ["tent"],
+        "notes": "We leave on Friday. Bring boots!",
+    }

@@ -12,7 +12,20 @@ from typing import Annotated, cast
 import typer
 
 from ...base.errors import KithError
-from . import demo, messages, nodes, people, queries, streams, tail, upkeep
+from . import (
+    demo,
+    devices,
+    documents,
+    files,
+    messages,
+    nodes,
+    people,
+    queries,
+    rooms,
+    streams,
+    tail,
+    upkeep,
+)
 from .command import HomeOption, JsonOption, ListenOption, Options, register
 from .terminal import one_line
 
@@ -53,6 +66,13 @@ def _before(
 for _module in (people, messages, tail, nodes, queries, upkeep, demo):
     register(app, _module.commands)
 for _name, _help, _commands in (
+    (
+        "room",
+        "Groups, each with a chat and a shared document.",
+        rooms.commands | documents.commands,
+    ),
+    ("file", "Send, fetch and save attachments.", files.commands),
+    ("device", "Link and revoke your devices.", devices.commands),
     ("stream", "Append and read a program's own events.", streams.commands),
     ("projection", "Declare and inspect projections.", queries.projection_commands),
 ):

@@ -12,6 +12,7 @@ import typer
 from pydantic import BaseModel
 
 from ...features.pages import MAX_LIMIT, Page
+from ...features.tickets import Invitation
 from ..apps import App
 from ..client import Client
 from ..home import Home
@@ -37,7 +38,15 @@ Peer = Annotated[
 Limit = Annotated[
     int, typer.Option("--limit", "-n", min=1, max=MAX_LIMIT, help="How many to show.")
 ]
-In = Annotated[str, typer.Option("--in", metavar="PEER", help="With whom it is shared, or self.")]
+In = Annotated[str, typer.Option("--in", metavar="PEER", help="A peer, a room, or self.")]
+RoomArgument = Annotated[
+    str, typer.Argument(metavar="ROOM", help="A room's name or id, or a unique prefix.")
+]
+Expires = Annotated[str, typer.Option(metavar="TIME", help="Such as 30m, 12h or 7d.")]
+Advertise = Annotated[
+    list[str] | None,
+    typer.Option(metavar="HOST:PORT", help="An address to carry instead of your own."),
+]
 AppFiles = Annotated[
     list[Path] | None,
     typer.Option("--app", metavar="FILE", help="A .py or .toml file of projections and reactors."),
@@ -72,6 +81,13 @@ class Kith:
             print(json.dumps(plain), flush=True)
         else:
             show(*lines)
+
+    def hand_over(self, made: Invitation, whom: str, command: str) -> None:
+        self.answer(made, made.link)
+        until = f"{made.expires_at.astimezone():%Y-%m-%d %H:%M}"
+        self.hint(f"For {whom}, until {until}. The other side runs `kith {command} LINK`.")
+        if not self.attached:
+            self.hint("Run `kith tail` or `kith up` here, so that it can reach you.")
 
     def welcome(self) -> None:
         """Said once, and only after a success, so that a failure stays one line."""

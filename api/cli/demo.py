@@ -1,5 +1,6 @@
-"""A guided run of two real nodes, each a process of its own."""
+"""A guided run of three real nodes, each a process of its own."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -7,17 +8,19 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from rich.text import Text
 
 from ...base.errors import KithError
-from ...features.messages import Message
 from ..client import Client
 from .command import Kith
 from .render import Renderer
 from .terminal import Line, count, entries, show
 
 _SECONDS = 60
+_NAMES = ("alice", "bob", "carol")
+_ROOM = "trip"
 
 
 def _until(condition: Callable[[], object], what: str) -> None:
@@ -39,93 +42,124 @@ def _process(home: Path) -> Generator[subprocess.Popen[bytes]]:
             process.terminate()
 
 
-def _conversation(one: Client, other: Client) -> list[Message]:
-    return one.messages.conversation(other.address).items
+class _Demo:
+    def __init__(self, kith: Kith, stack: ExitStack) -> None:
+        self._kith, self.nodes = kith, dict[str, Client]()
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kith-demo-")))
+        self._say(Text("1. Three nodes start, each with a new identity", "bold"))
+        processes = {name: stack.enter_context(_process(folder / name)) for name in _NAMES}
+        for name, process in processes.items():
+            # It prints a line when it is ready.
+            if not process.stdout or not process.stdout.readline():
+                raise KithError(f"the node of {name} did not start: try `kith up` to see why")
+            node = self.nodes[name] = stack.enter_context(Client(folder / name))
+            node.identity.rename(name)
+            self._say(
+                f"  {name:5}  {node.address}  {node.status().endpoints[0]}  pid {process.pid}"
+            )
+
+    def _say(self, *lines: Line) -> None:
+        if not self._kith.json:
+            show(*lines)
+
+    def _step(self, title: str) -> None:
+        self._say("", Text(title, "bold"))
+
+    def seen(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "doc": node.documents.get(_ROOM).model_dump(include={"value", "heads"}),
+                "messages": [
+                    m.model_dump(mode="json") for m in node.messages.conversation(_ROOM).items
+                ],
+            }
+            for node in self.nodes.values()
+        ]
+
+    def _converge(self, messages: int) -> None:
+        def is_same() -> bool:
+            first, *others = self.seen()
+            is_quiet = all(p.synced for n in self.nodes.values() for p in n.status().peers)
+            return is_quiet and len(first["messages"]) == messages and others == [first, first]
+
+        _until(is_same, "the nodes to agree")
+
+    def _documents(self) -> None:
+        for name, seen in zip(self.nodes, self.seen(), strict=True):
+            self._say(f"  {name:5}  {json.dumps(seen['doc']['value'])}")
+
+    def meet(self) -> None:
+        self._step("2. alice makes a room with her contact bob, and carol joins by a link")
+        alice, bob, carol = self.nodes.values()
+        bob.contacts.add(alice.contacts.invite().link)
+        _until(lambda: alice.contacts.list().items, "bob to become a contact")
+        alice.rooms.create(_ROOM, [bob.address])
+        with alice.documents.edit(_ROOM) as doc:
+            doc["notes"] = "We leave on Friday."
+        alice.messages.send(_ROOM, "chat", {"text": "Add what we need."})
+        carol.rooms.join(alice.rooms.link(_ROOM).link)
+        _until(lambda: bob.rooms.list().items and carol.rooms.list().items, "the room to arrive")
+        self._converge(1)
+        self._documents()
+
+    def part(self) -> None:
+        self._step("3. All three go offline. Each starts a list called todo, and edits the notes")
+        for node in self.nodes.values():
+            node.network.pause()
+        for node, item, old, new in zip(
+            self.nodes.values(),
+            ("tent", "stove", "map"),
+            ("We", "Friday", "."),
+            ("We three", "Friday at noon", ". Bring boots!"),
+            strict=True,
+        ):
+            with node.documents.edit(_ROOM) as doc:
+                doc.setdefault("todo", []).append(item)
+                doc["notes"] = doc["notes"].replace(old, new)
+            node.messages.send(_ROOM, "chat", {"text": f"I have the {item}."})
+        self._documents()
+
+    def merge(self) -> None:
+        self._step("4. They come back. Every edit is kept, and all see one order of messages")
+        for node in self.nodes.values():
+            node.network.resume()
+        self._converge(4)
+        self._documents()
+        alice = self.nodes["alice"]
+        renderer = Renderer(alice)
+        messages = alice.messages.conversation(_ROOM).items
+        self._say("", "  alice sees", *(Text("    ") + renderer.message(m) for m in messages))
+
+    def verify(self) -> bool:
+        self._step("5. Each checks every entry that it holds against its author's signature")
+        audits = {name: node.logs.verify() for name, node in self.nodes.items()}
+        for name, audit in audits.items():
+            if not audit.ok:
+                raise KithError(
+                    f"the logs of {name} do not verify: check the temporary folder's disk"
+                )
+            self._say(
+                f"  {name:5}  {entries(audit.entries)} in {count(audit.logs, 'log')} verified"
+            )
+        return all(audit.ok for audit in audits.values())
 
 
 def demo(kith: Kith) -> None:
-    """Watch two nodes write while apart, then converge.
+    """Watch three nodes edit while apart, then merge.
 
     It runs on loopback in a temporary folder, and does not touch your own home.
 
     Examples:
       kith demo
     """
-
-    def say(*lines: Line) -> None:
-        if not kith.json:
-            show(*lines)
-
-    def step(title: str) -> None:
-        say("", Text(title, "bold"))
-
-    def both_sides() -> None:
-        for name, one, other in (("alice", alice, bob), ("bob", bob, alice)):
-            renderer = Renderer(one)
-            say(
-                f"  {name} sees",
-                *(Text("    ") + renderer.message(m) for m in _conversation(one, other)),
-            )
-
-    def converge(messages: int) -> None:
-        def same() -> bool:
-            seen = _conversation(alice, bob)
-            return len(seen) == messages and seen == _conversation(bob, alice)
-
-        _until(same, "the nodes to agree")
-
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kith-demo-")))
-        say(Text("1. Two nodes start, each with a new identity", "bold"))
-        processes = {
-            name: stack.enter_context(_process(folder / name)) for name in ("alice", "bob")
-        }
-        clients: dict[str, Client] = {}
-        for name, process in processes.items():
-            # It prints a line when it is ready.
-            if not process.stdout or not process.stdout.readline():
-                raise KithError(f"the node of {name} did not start: try `kith up` to see why")
-            client = clients[name] = stack.enter_context(Client(folder / name))
-            client.identity.rename(name)
-            say(f"  {name:5}  {client.address}  {client.status().endpoints[0]}  pid {process.pid}")
-        alice, bob = clients.values()
-
-        step("2. bob adds alice's invite, and says hello")
-        bob.contacts.add(alice.contacts.invite().link)
-        hello = bob.messages.send("alice", "chat", {"text": "Lunch on Friday?"})
-        _until(lambda: alice.messages.inbox().items, "the first message")
-        converge(1)
-        both_sides()
-
-        step("3. bob goes offline, and both write")
-        bob.network.pause()
-        _until(lambda: not any(peer.connected for peer in alice.status().peers), "bob to leave")
-        alice.messages.send("bob", "chat", {"text": "Yes, at noon."}, in_reply_to=hello.id)
-        bob.messages.send("alice", "chat", {"text": "I am on a train, with no signal."})
-        alice.messages.send("bob", "table.booked", {"seats": 2, "time": "12:00"})
-        both_sides()
-
-        step("4. bob comes back, and they converge")
-        bob.network.resume()
-        converge(4)
-        both_sides()
-
-        step("5. Each checks every entry that it holds against its author's signature")
-        audits = {name: client.logs.verify() for name, client in clients.items()}
-        for name, audit in audits.items():
-            if not audit.ok:
-                raise KithError(
-                    f"the logs of {name} do not verify: check the disk of {folder.parent}"
-                )
-            say(f"  {name:5}  {entries(audit.entries)} in {count(audit.logs, 'log')} verified")
-        seen = {"alice": _conversation(alice, bob), "bob": _conversation(bob, alice)}
-
+        run = _Demo(kith, stack)
+        run.meet()
+        run.part()
+        run.merge()
+        verified, (first, *others) = run.verify(), run.seen()
     kith.answer(
-        {
-            "converged": seen["alice"] == seen["bob"],
-            "verified": all(audit.ok for audit in audits.values()),
-            "messages": [message.model_dump(mode="json") for message in seen["alice"]],
-        },
+        {"converged": others == [first, first], "verified": verified, **first},
         "",
         "Converged and verified. Try it yourself: `kith --help` shows how.",
     )

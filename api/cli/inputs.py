@@ -1,6 +1,7 @@
 """Reading what people type or save: text, JSON, and JSON Lines."""
 
 import json
+import re
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from ...store.channels import MAX_BODY
 STDIN = "-"
 # JSON with indentation and escapes takes more room than the body that it spells.
 _MAX_BODY_INPUT = 8 * MAX_BODY
+_MAX_LINK_INPUT = 1 << 16
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def read_text(source: str, most: int) -> str:
@@ -33,6 +36,16 @@ def read_text(source: str, most: int) -> str:
 
 def read_body(argument: str) -> str:
     return read_text(STDIN, _MAX_BODY_INPUT).removesuffix("\n") if argument == STDIN else argument
+
+
+def read_link(argument: str) -> str:
+    return read_text(STDIN, _MAX_LINK_INPUT) if argument == STDIN else argument
+
+
+def seconds_in(text: str) -> int:
+    if not (found := re.fullmatch(r"([0-9]{1,9}) ?([smhd]?)", text.strip().lower())):
+        raise Invalid(f"{text!r} is not a length of time, such as 30m, 12h or 7d")
+    return int(found[1]) * _SECONDS[found[2] or "s"]
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Commands that write and read messages."""
 
+import time
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, cast
 
 import typer
@@ -16,14 +18,26 @@ from .inputs import parse_json, read_body
 from .reach import Mode
 from .render import Renderer
 from .terminal import count
-from .waiting import flush, is_level, wait_for_peer
+from .waiting import flush, is_level, recipients, wait_for_peer, with_progress
 
-To = Annotated[str, typer.Argument(metavar="TO", help="An alias, an address, a prefix, or self.")]
+To = Annotated[str, typer.Argument(metavar="TO", help="A peer, a room, or self.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="A message's id, or its first 8 digits.")]
 ReplyTo = Annotated[str | None, typer.Option(metavar="ID", help="The message that this answers.")]
 Key = Annotated[
     str | None, typer.Option(help="An idempotency key: sending twice makes one message.")
 ]
+
+
+Words = Annotated[list[str], typer.Argument(metavar="TEXT", help="- reads stdin.")]
+Attach = Annotated[
+    list[Path] | None, typer.Option("--attach", "-a", metavar="FILE", help="Repeat it for several.")
+]
+# How long a command that is about to stop waits for peers to fetch a small file.
+_LINGER_SECONDS = 0.3
+
+
+def chat_body(words: list[str]) -> dict[str, Any]:
+    return _chat_body(read_body(" ".join(words)))
 
 
 def _chat_body(text: str) -> dict[str, Any]:
@@ -32,26 +46,52 @@ def _chat_body(text: str) -> dict[str, Any]:
     return {"text": text}
 
 
-def _send(kith: Kith, to: str, type: str, body: Any, reply_to: str | None, key: str | None) -> None:
-    with kith.client(Mode.DIAL) as client:
-        sent = client.messages.send(to, type, body, in_reply_to=reply_to, idempotency_key=key)
+def deliver(
+    kith: Kith,
+    client: Client,
+    to: str,
+    type: str,
+    body: Any,
+    reply_to: str | None,
+    key: str | None,
+    paths: list[Path] | None,
+) -> None:
+    if paths:
+        client.messages.conversation(to, limit=1)  # a wrong name fails before a long upload
+    files = [with_progress(client, partial(client.files.add, path)) for path in paths or ()]
+    sent = client.messages.send(
+        to, type, body, in_reply_to=reply_to, idempotency_key=key, attachments=files
+    )
+    others = [each for each in recipients(client, sent.to) if each != client.address]
 
-        def arrived(status: Status) -> bool:
-            acked = type == ACK or client.messages.get(sent.id).state == "delivered"
-            # A node of our own also finishes what else came up, since it is about to stop.
-            return acked and ((kith.attached and type != ACK) or is_level(status))
+    def arrived(status: Status) -> bool:
+        acked = type == ACK or client.messages.get(sent.id).state == "delivered"
+        # A node of our own also finishes what else came up, since it is about to stop.
+        return (acked or not others) and ((kith.attached and type != ACK) or is_level(status))
 
-        status = wait_for_peer(client, sent.to, arrived)
-        message, contact = client.messages.get(sent.id), client.contacts.get(sent.to)
-        name = Renderer(client).name(message.to)
+    status = wait_for_peer(client, others or [client.address], arrived)
+    message, name = client.messages.get(sent.id), Renderer(client).name(sent.to)
+    is_welcome = others != [sent.to] or client.contacts.get(sent.to).state == "accepted"
     if message.state == "delivered":
-        waits = contact.state != "accepted" and message.to != message.author
-        outcome = f"delivered to {name}" + (", where it waits as a request" if waits else "")
+        outcome = f"delivered to {name}" + ("" if is_welcome else ", where it waits as a request")
     elif type == ACK and any(peer.synced for peer in status.peers):
         outcome = f"sent to {name}; an ack is never acknowledged"
+    elif not others:
+        outcome = f"is in {name}, which has no other members yet"
     else:
-        outcome = f"queued for {name}: {_why_queued(kith, status, contact.state == 'accepted')}"
+        outcome = f"queued for {name}: {_why_queued(kith, status, is_welcome)}"
+    if files and not kith.attached and any(peer.connected for peer in status.peers):
+        _serve_files(client)
     kith.answer(message, f"{message.id[:8]} {outcome}")
+    if files and others and not kith.attached:
+        kith.hint("Files are fetched from a running node: `kith up` serves any that were not.")
+
+
+def _serve_files(client: Client) -> None:
+    """For as long as some peer keeps fetching."""
+    served = -1
+    while served != (served := client.status().served):
+        time.sleep(_LINGER_SECONDS)
 
 
 def _why_queued(kith: Kith, status: Status, accepted: bool) -> str:
@@ -72,6 +112,7 @@ def send(
     ],
     reply_to: ReplyTo = None,
     key: Key = None,
+    attach: Attach = None,
 ) -> None:
     """Send a message of any type.
 
@@ -83,24 +124,24 @@ def send(
       kith send alice sensor.reading - < reading.json
     """
     text = read_body(body)
-    if type != "chat":
-        return _send(kith, to, type, parse_json(text), reply_to, key)
-    value = _chat_body(text)
+    value = _chat_body(text) if type == "chat" else parse_json(text)
     with suppress(Invalid):
         match parsed := parse_json(text):
             case {"text": str()}:
                 value = cast("dict[str, Any]", parsed)
             case _:
                 pass
-    return _send(kith, to, type, value, reply_to, key)
+    with kith.client(Mode.DIAL) as client:
+        deliver(kith, client, to, type, value, reply_to, key, attach)
 
 
 def chat(
     kith: Kith,
     to: To,
-    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="- reads stdin.")],
+    text: Words,
     reply_to: ReplyTo = None,
     key: Key = None,
+    attach: Attach = None,
 ) -> None:
     """Send text, exactly as it is.
 
@@ -108,7 +149,9 @@ def chat(
       kith chat alice "see you at noon"
       kith chat alice --reply-to 3fa85f64 "noon is fine"
     """
-    _send(kith, to, "chat", _chat_body(read_body(" ".join(text))), reply_to, key)
+    body = chat_body(text)
+    with kith.client(Mode.DIAL) as client:
+        deliver(kith, client, to, "chat", body, reply_to, key, attach)
 
 
 def _show(kith: Kith, client: Client, page: Page[Message], empty: str) -> None:
@@ -122,7 +165,7 @@ def _show(kith: Kith, client: Client, page: Page[Message], empty: str) -> None:
 def list_(
     kith: Kith,
     peer: Annotated[
-        str | None, typer.Argument(metavar="PEER", help="Only this conversation.")
+        str | None, typer.Argument(metavar="PEER", help="Only this peer or room.")
     ] = None,
     limit: Limit = 50,
     after: Annotated[
@@ -148,7 +191,7 @@ def list_(
 def read(
     kith: Kith,
     peer: Annotated[
-        str | None, typer.Argument(metavar="PEER", help="Only this conversation.")
+        str | None, typer.Argument(metavar="PEER", help="Only this peer or room.")
     ] = None,
 ) -> None:
     """Show unread messages, and mark them as read.
@@ -168,8 +211,9 @@ def read(
         ]
         items = [message for messages in unread for message in messages]
         _show(kith, client, Page(items=items[::-1], next=None), "Nothing is unread.")
-        for messages in filter(None, unread):
-            client.messages.mark_read(messages[-1].author, up_to=messages[-1].id)
+        for place, messages in zip(peers, unread, strict=True):
+            if messages:
+                client.messages.mark_read(place, up_to=messages[-1].id)
 
 
 def thread(kith: Kith, id: Id) -> None:
@@ -180,7 +224,7 @@ def thread(kith: Kith, id: Id) -> None:
     """
     with kith.client() as client:
         replies, renderer = list(everything(partial(client.messages.thread, id))), Renderer(client)
-    lines = [renderer.message(reply, reply.depth) for reply in replies]
+        lines = [renderer.message(reply, reply.depth) for reply in replies]
     kith.answer(Thread(root=replies[0].id, items=replies, next=None), *lines)
 
 
@@ -212,11 +256,11 @@ def erase(kith: Kith, id: Id) -> None:
     """
     with kith.client(Mode.DIAL) as client:
         message = client.messages.erase(id)
-        synced = all(peer.synced for peer in flush(client, message.to).peers)
+        others = recipients(client, message.to)
+        synced = all(peer.synced for peer in flush(client, *others).peers)
         # A stranger's erasure may be past what the peer takes.
-        told = synced and (
-            message.to == message.author or client.contacts.get(message.to).state == "accepted"
-        )
+        is_direct = others == [message.to] and message.to != message.author
+        told = synced and (not is_direct or client.contacts.get(message.to).state == "accepted")
     rest = "the peer has been told" if told else "the peer's copy goes once that reaches them"
     kith.answer(message, f"{message.id[:8]} is erased here, and {rest}.")
 

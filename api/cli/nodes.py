@@ -80,12 +80,17 @@ def _state(peer: PeerStatus) -> str:
 
 
 def _report(kith: Kith, status: Status, *first: Line) -> None:
-    rows = [[peer.alias or short(peer.address), peer.trust, _state(peer)] for peer in status.peers]
+    names = {status.address: "your devices"}
+    rows = [
+        [names.get(p.address) or p.alias or short(p.address), p.trust, _state(p)]
+        for p in status.peers
+    ]
     warnings = {
         "Sync is paused: `kith sync resume` ends that.": status.paused,
         f"{entries(status.lag)} stored and still to be read.": status.lag,
         f"{entries(status.waiting)} waiting for a key or a payload.": status.waiting,
         f"{entries(status.skipped)} unusable, and skipped.": status.skipped,
+        "This device was revoked, and can no longer write or sync.": status.revoked,
         REQUESTS_FULL: status.requests_full,
         "This home lacks part of its own log: restart the node to get a new key.": status.retired,
     }

@@ -1,6 +1,5 @@
 """Commands about oneself and one's contacts."""
 
-import re
 from typing import Annotated
 
 import typer
@@ -10,15 +9,12 @@ from ...features.contacts import Contact, Trust
 from ...features.identity import Me, check_name
 from ...features.pages import Page
 from ..node import Status
-from .command import Kith, Peer, everything
-from .inputs import STDIN, read_text
+from .command import Advertise, Expires, Kith, Peer, everything
+from .inputs import read_link, seconds_in
 from .reach import Mode
 from .render import REQUESTS_FULL, Renderer, label, refusal
 from .terminal import count, table
 from .waiting import flush, is_level, wait_for_peer
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_MAX_LINK_INPUT = 1 << 16
 
 Alias = Annotated[str | None, typer.Argument(metavar="ALIAS", help="Your name for them.")]
 
@@ -74,11 +70,8 @@ def phrase(kith: Kith) -> None:
 
 def invite(
     kith: Kith,
-    expires: Annotated[str, typer.Option(metavar="TIME", help="Such as 30m, 12h or 7d.")] = "7d",
-    advertise: Annotated[
-        list[str] | None,
-        typer.Option(metavar="HOST:PORT", help="An address to carry instead of your own."),
-    ] = None,
+    expires: Expires = "7d",
+    advertise: Advertise = None,
 ) -> None:
     """Print a link that makes its first user a contact.
 
@@ -86,16 +79,10 @@ def invite(
       kith invite
       kith invite --expires 1h --advertise home.example:4700
     """
-    if not (found := re.fullmatch(r"([0-9]{1,9}) ?([smhd]?)", expires.strip().lower())):
-        raise Invalid(f"{expires!r} is not a length of time, such as 30m, 12h or 7d")
+    seconds = seconds_in(expires)
     with kith.client() as client:
-        seconds = int(found[1]) * _SECONDS[found[2] or "s"]
         made = client.contacts.invite(expires_in=seconds, advertise=advertise or ())
-    kith.answer(made, made.link)
-    until = f"{made.expires_at.astimezone():%Y-%m-%d %H:%M}"
-    kith.hint(f"For one person, until {until}. They run `kith add LINK`.")
-    if not kith.attached:
-        kith.hint("Run `kith tail` or `kith up` so that they can reach you.")
+    kith.hand_over(made, "one person", "add")
 
 
 def add(
@@ -110,14 +97,14 @@ def add(
     Examples:
       kith add kith://invite/... alice
     """
-    link = read_text(STDIN, _MAX_LINK_INPUT) if link == STDIN else link
+    link = read_link(link)
     with kith.client(Mode.DIAL) as client:
         added = client.contacts.add(link, alias)
 
         def answered(status: Status) -> bool:
             return client.contacts.get(added).state != "pending" and is_level(status)
 
-        status = wait_for_peer(client, added.address, answered)
+        status = wait_for_peer(client, [added.address], answered)
         contact = client.contacts.get(added)
     reached = any(peer.connected for peer in status.peers)
     kith.answer(contact, f"Added {label(contact)}. {_outlook(contact, reached)}")
@@ -180,7 +167,7 @@ def requests(kith: Kith) -> None:
     with kith.client() as client:
         listed, renderer = list(everything(client.messages.requests)), Renderer(client)
         is_full = client.status().requests_full
-    lines = [line for each in listed for line in renderer.request(each.contact, each.messages)]
+        lines = [line for each in listed for line in renderer.request(each.contact, each.messages)]
     kith.answer(Page(items=listed, next=None), *(lines or ["No requests."]))
     if is_full:
         kith.hint(REQUESTS_FULL)

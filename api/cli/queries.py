@@ -197,11 +197,11 @@ def failures(kith: Kith, name: Name, limit: Limit = 20) -> None:
     """
     with kith.client() as client:
         page, renderer = client.projections.failures(name, limit=limit), Renderer(client)
-    lines = [
-        line
-        for each in page.items
-        for line in (renderer.message(each.event), _trace(each.traceback))
-    ]
+        lines = [
+            line
+            for each in page.items
+            for line in (renderer.message(each.event), _trace(each.traceback))
+        ]
     kith.answer(page, *(lines or ["No failures."]))
     if page.next:
         kith.hint("There are more: raise --limit.")

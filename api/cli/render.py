@@ -1,28 +1,41 @@
 """Messages and news as lines for a person."""
 
 import json
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Any, cast
 
+from rich.filesize import decimal
 from rich.text import Text
 
+from ...base.errors import NotFound
 from ...crypto.did import SCHEME
 from ...features.contacts import Contact
 from ...features.messages import Message
 from ...features.news import Notice
+from ...features.rooms import Room
+from ...features.rooms.names import SCHEME as ROOM
 from ..client import Client
 from .command import everything
-from .terminal import indented, one_line
+from .terminal import count, indented, one_line
 
 _SHORT_ID = 8
 _SHORT_ADDRESS = 14
 REFUSALS = {"used": "was already used", "expired": "had expired", "unknown": "is not known to them"}
+ROOM_REFUSALS = REFUSALS | {
+    "removed": "does not let back in someone who was removed",
+    "full": "is to a room that is full",
+}
 REQUESTS_FULL = "The requests list is full, so strangers are turned away: accept or block some."
 
 
 def short(address: str) -> str:
     """Enough of an address to type as a prefix."""
     return address.removeprefix(SCHEME)[:_SHORT_ADDRESS]
+
+
+def short_room(id: str) -> str:
+    return id[:_SHORT_ADDRESS]
 
 
 def label(contact: Contact) -> str:
@@ -57,20 +70,40 @@ def forked(device: str) -> str:
 
 
 class Renderer:
+    """It looks names up as it meets them, so use it while its client is open."""
+
     def __init__(self, client: Client) -> None:
         self._me = client.address
         self._aliases = {c.address: c.alias for c in everything(client.contacts.list)}
+        self._client = client
+        self._rooms: dict[str, Room] = {}
+        self._claims: dict[str, str | None] = {}
         # What was last said of each peer. Several events can come to the same thing.
         self._said: dict[str, str] = {}
 
+    def _room(self, id: str) -> Room:
+        if id not in self._rooms:
+            self._rooms[id] = self._client.rooms.get(id)
+        return self._rooms[id]
+
     def name(self, address: str) -> str:
-        return "you" if address == self._me else self._aliases.get(address) or short(address)
+        if address.startswith(ROOM):
+            return f"#{self._room(address).name}"
+        if address == self._me:
+            return "you"
+        if address not in self._aliases and address not in self._claims:
+            with suppress(NotFound):
+                self._claims[address] = self._client.contacts.get(address).name
+        # Anyone can call themselves anything, so that comes only after their address.
+        claim = self._claims.get(address)
+        return self._aliases.get(address) or short(address) + (f' "{claim}"' if claim else "")
 
     def message(self, message: Message, depth: int = 0) -> Text:
         ours = message.author == self._me
         line = Text("  " * min(depth, 20))
-        line.append(f"{_when(message)} {message.id[:_SHORT_ID]} ", "dim")
-        who = f"you > {self.name(message.to)}" if ours else self.name(message.author)
+        line.append(f"{when(message.sent_at)} {message.id[:_SHORT_ID]} ", "dim")
+        who = self.name(message.author)
+        who += f" > {self.name(message.to)}" if ours or message.to.startswith(ROOM) else ""
         line.append(one_line(who), "bold green" if ours else "bold cyan")
         notes = [
             *([message.type] if message.type != "chat" else []),
@@ -84,7 +117,11 @@ class Renderer:
         line.append(one_line(f" [{', '.join(notes)}]: " if notes else ": "), "dim")
         if message.erased:
             return line.append("(erased)", "dim italic")
-        return line.append(indented(body_text(message)))
+        line.append(indented(body_text(message)))
+        for file in message.attachments:
+            said = f"{file.id[:_SHORT_ID]} {file.name} ({file.type}, {decimal(file.size)})"
+            line.append(f"\n    + file {one_line(said)}", "dim")
+        return line
 
     def request(self, contact: Contact, messages: list[Message]) -> list[Text]:
         peer = short(contact.address)
@@ -95,6 +132,17 @@ class Renderer:
     def _is_news(self, contact: Contact, standing: str) -> bool:
         before, self._said[contact.address] = self._said.get(contact.address), standing
         return before != standing
+
+    def _room_news(self, room: Room) -> list[Text]:
+        self._rooms[room.id] = room
+        said = {
+            "invited": f"you are invited: `kith room accept {short_room(room.id)}`",
+            "joined": f"you are in it, with {count(len(room.members) - 1, 'other')}",
+            "removed": "you were removed",
+            "refused": f"its link {ROOM_REFUSALS.get(room.refusal or '')}",
+        }.get(room.state, "")
+        before, self._said[room.id] = self._said.get(room.id), said
+        return [Text(one_line(f"#{room.name}: {said}."), "dim")] if said not in ("", before) else []
 
     def notice(self, notice: Notice) -> list[Text]:
         """Nothing for what `tail` does not show."""
@@ -116,6 +164,10 @@ class Renderer:
                 )
                 is_news = self._is_news(contact, _standing(contact))
                 return [Text(one_line(said), "dim")] if said and is_news else []
+            case "room":
+                return self._room_news(Room.model_validate(data))
+            case "device":
+                return [Text(one_line(f"{data['name']} is a device of yours."), "dim")]
             case "fork":
                 whose = self.name(data["owner"] or data["device"])
                 return [Text(one_line(f"{whose}: {forked(data['device'])}"), "bold red")]
@@ -123,9 +175,9 @@ class Renderer:
                 return []
 
 
-def _when(message: Message) -> str:
+def when(time: datetime) -> str:
     try:
-        local = message.sent_at.astimezone()
+        local = time.astimezone()
     except (OverflowError, ValueError):
-        local = message.sent_at  # at the edge of the calendar, by a peer's clock
+        local = time  # at the edge of the calendar, by a peer's clock
     return f"{local:%H:%M}" if local.date() == date.today() else f"{local:%Y-%m-%d %H:%M}"

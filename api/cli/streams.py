@@ -19,7 +19,7 @@ from .inputs import STDIN, at_line, json_lines, parse_json, read_body, read_text
 from .reach import Mode
 from .render import Renderer
 from .terminal import count, table
-from .waiting import flush, wait_for_peer
+from .waiting import flush, recipients, wait_for_peer
 
 _MAX_INPUT = 24 << 20
 # What `read` prints besides, so that its output can be appended elsewhere.
@@ -124,7 +124,7 @@ def append(
             def state() -> str:
                 return client.messages.get(last.id).state
 
-            wait_for_peer(client, last.to, lambda _: state() == "delivered")
+            wait_for_peer(client, recipients(client, last.to), lambda _: state() == "delivered")
             if state() == "delivered":
                 items = [item.model_copy(update={"state": "delivered"}) for item in items]
             outcome = f" with {Renderer(client).name(last.to)}: {items[-1].state}"
@@ -197,7 +197,7 @@ def erase(kith: Kith, name: Name, id: Annotated[str, typer.Argument(metavar="ID"
     """
     with kith.client(Mode.DIAL) as client:
         event = client.streams.erase(name, id)
-        flush(client, event.to)
+        flush(client, *recipients(client, event.to))
     kith.answer(event, f"{event.id[:8]} is erased.")
 
 

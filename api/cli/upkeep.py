@@ -74,16 +74,16 @@ def logs(kith: Kith) -> None:
     """
     with kith.client() as client:
         listed, renderer = list(everything(client.logs.list)), Renderer(client)
-    rows = [
-        [
-            log.device,
-            log.owner and renderer.name(log.owner),
-            log.size,
-            log.held,
-            "forked" if log.forked else "retired" if log.retired else None,
+        rows = [
+            [
+                log.device,
+                log.owner and renderer.name(log.owner),
+                log.size,
+                log.held,
+                "forked" if log.forked else "retired" if log.retired else None,
+            ]
+            for log in listed
         ]
-        for log in listed
-    ]
     kith.answer(
         Page(items=listed, next=None), table(("device", "owner", "size", "held", "state"), rows, "")
     )

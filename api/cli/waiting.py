@@ -1,7 +1,7 @@
 """Waiting for the node, with progress bars when a person is watching."""
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from threading import Thread
@@ -18,6 +18,7 @@ from rich.progress import (
 
 from ...base.errors import Unavailable
 from ...features.network import PeerStatus
+from ...features.rooms.names import SCHEME
 from ..client import Client
 from ..node import Status
 from .render import short
@@ -71,6 +72,10 @@ class Bars:
             for title, most in self._most.items()
             if most >= _LONG_SYNC
         }
+        self.show(now)
+
+    def show(self, now: dict[str, tuple[int, int]]) -> None:
+        """By title, how much is done and how much there is."""
         for title in self._tasks.keys() - now.keys():
             self._progress.remove_task(self._tasks.pop(title))
         for title, (done, total) in now.items():
@@ -129,12 +134,14 @@ def _is_hopeless(peer: PeerStatus) -> bool:
     return not peer.connected and (not peer.endpoints or peer.failures >= _ATTEMPTS)
 
 
-def wait_for_peer(client: Client, address: str | None, done: Callable[[Status], bool]) -> Status:
-    """Try briefly: until the condition holds, or the peer clearly cannot be reached."""
+def wait_for_peer(
+    client: Client, addresses: Collection[str], done: Callable[[Status], bool]
+) -> Status:
+    """Try briefly: until the condition holds, or these peers, or all, clearly cannot be reached."""
     deadline = time.monotonic() + _DELIVERY_SECONDS
     while True:
         status = client.status()
-        peers = [peer for peer in status.peers if address in (None, peer.address)]
+        peers = [peer for peer in status.peers if not addresses or peer.address in addresses]
         status = status.model_copy(update={"peers": peers})
         hopeless = status.paused or all(map(_is_hopeless, peers))
         if done(status) or hopeless or time.monotonic() > deadline:
@@ -142,13 +149,18 @@ def wait_for_peer(client: Client, address: str | None, done: Callable[[Status], 
         time.sleep(_POLL_SECONDS)
 
 
+def recipients(client: Client, to: str) -> list[str]:
+    """Of a message: a peer, or a room's members."""
+    return client.rooms.get(to).members if to.startswith(SCHEME) else [to]
+
+
 def is_level(status: Status) -> bool:
     return status.settled and all(peer.synced or _is_hopeless(peer) for peer in status.peers)
 
 
-def flush(client: Client, address: str | None = None) -> Status:
-    """Try briefly to get all that is written to one peer, or to all."""
-    return wait_for_peer(client, address, is_level)
+def flush(client: Client, *addresses: str) -> Status:
+    """Try briefly to get all that is written to these peers, or to all."""
+    return wait_for_peer(client, addresses, is_level)
 
 
 def wait_for_sync(client: Client) -> Status:

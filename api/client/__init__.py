@@ -6,7 +6,7 @@ from typing import Self
 from ...base.errors import Unavailable
 from ..home import Home
 from ..node import Status
-from . import apps, mesh
+from . import apps, files, mesh, rooms
 from .transport import Transport
 
 __all__ = ["Client"]
@@ -40,6 +40,8 @@ class Client:
         self.logs, self.bundles = mesh.Logs(http), mesh.Bundles(http)
         self.network, self.news = mesh.Network(http), mesh.News(http)
         self.streams, self.projections = apps.Streams(http), apps.Projections(http)
+        self.rooms, self.documents = rooms.Rooms(http), rooms.Documents(http)
+        self.devices, self.files = mesh.Devices(http), files.Files(http)
         self.reactors = apps.Reactors(http)
 
     def status(self) -> Status:

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, Unpack
 
-from ...features.contacts import SELF, PeerName
+from ...features.contacts import SELF
 from ...features.messages import Message, Sent
 from ...features.pages import MAX_LIMIT, Order, Page
+from ...features.places import PlaceName
 from ...features.queries import (
     Declaration,
     Failure,
@@ -28,7 +29,7 @@ def _stream(name: str) -> str:
     return f"/streams/{segment(check_label(name, 'a stream'))}"
 
 
-def _where(in_: PeerName) -> dict[str, Any]:
+def _where(in_: PlaceName) -> dict[str, Any]:
     return {"in": name_of(in_)}
 
 
@@ -39,7 +40,7 @@ class Streams(Part):
         type: str,
         body: Any,
         *,
-        in_: PeerName = SELF,
+        in_: PlaceName = SELF,
         idempotency_key: str | None = None,
         expected: int | None = None,
     ) -> Message:
@@ -52,7 +53,7 @@ class Streams(Part):
         name: str,
         items: Sequence[NewEvent],
         *,
-        in_: PeerName = SELF,
+        in_: PlaceName = SELF,
         idempotency_key: str | None = None,
         expected: int | None = None,
     ) -> list[Message]:
@@ -70,7 +71,7 @@ class Streams(Part):
         self,
         name: str,
         *,
-        in_: PeerName = SELF,
+        in_: PlaceName = SELF,
         type: str | None = None,
         order: Order = "asc",
         after: str | None = None,
@@ -81,7 +82,7 @@ class Streams(Part):
         return self._call(Events, "GET", _stream(name), **query, **_where(in_))
 
     def follow(
-        self, name: str, *, in_: PeerName = SELF, type: str | None = None, after: str | None = None
+        self, name: str, *, in_: PlaceName = SELF, type: str | None = None, after: str | None = None
     ) -> Iterator[Message]:
         while True:
             page = self.read(
@@ -91,7 +92,7 @@ class Streams(Part):
             after = page.cursor
 
     def list(
-        self, *, in_: PeerName = SELF, after: str | None = None, limit: int | None = None
+        self, *, in_: PlaceName = SELF, after: str | None = None, limit: int | None = None
     ) -> Page[StreamInfo]:
         return self._call(
             Page[StreamInfo], "GET", "/streams", after=after, limit=limit, **_where(in_)
@@ -119,7 +120,7 @@ class Projections(Part):
     def drop(self, name: str) -> ProjectionInfo:
         return self._call(ProjectionInfo, "DELETE", f"/projections/{segment(name)}")
 
-    def get(self, name: str, key: str, *, in_: PeerName = SELF) -> Row:
+    def get(self, name: str, key: str, *, in_: PlaceName = SELF) -> Row:
         return self._call(Row, "GET", f"/projections/{segment(name)}/{escaped(key)}", **_where(in_))
 
     def query(self, name: str, **query: Unpack[Query]) -> Rows:

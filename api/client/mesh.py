@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
-from ...features.contacts import INVITE_SECONDS, Contact, Invitation, PeerName, Trust
+from ...features.contacts import Contact, PeerName, Trust
+from ...features.devices import LINK_SECONDS, DeviceInfo
+from ...features.files import FileName
 from ...features.identity import Me
 from ...features.logs import Audit, LogInfo, Proof, RawEntry, Rebuilt
 from ...features.messages import (
@@ -19,12 +21,12 @@ from ...features.messages import (
 from ...features.network import Imported
 from ...features.news import Notice
 from ...features.pages import Order, Page
+from ...features.places import PlaceName
 from ...features.presence import Availability, Present
+from ...features.tickets import WEEK_SECONDS, Invitation
 from ...store.channels import check_body
 from ..node import Status
-from .transport import FOLLOW_SECONDS, Part, Transport, checked, name_of, segment
-
-_CHUNK_BYTES = 1 << 20
+from .transport import CHUNK_BYTES, FOLLOW_SECONDS, Part, Transport, checked, name_of, segment
 
 
 class Identity(Part):
@@ -35,9 +37,30 @@ class Identity(Part):
         return self._call(Me, "PATCH", "/identity", {"name": name})
 
 
+class Devices(Part):
+    def link(
+        self,
+        *,
+        owner_key: bool = False,
+        expires_in: int = LINK_SECONDS,
+        advertise: Sequence[str] = (),
+    ) -> Invitation:
+        options = {"owner_key": owner_key, "expires_in": expires_in, "advertise": advertise}
+        return self._call(Invitation, "POST", "/devices/links", options)
+
+    def revoke(
+        self, device: str, *, phrase: str | None = None, keep_later: bool = False
+    ) -> DeviceInfo:
+        options = {"phrase": phrase, "keep_later": keep_later}
+        return self._call(DeviceInfo, "POST", f"/devices/{segment(device)}/revoke", options)
+
+    def list(self, *, after: str | None = None, limit: int | None = None) -> Page[DeviceInfo]:
+        return self._call(Page[DeviceInfo], "GET", "/devices", after=after, limit=limit)
+
+
 class Contacts(Part):
     def invite(
-        self, *, expires_in: int = INVITE_SECONDS, advertise: Sequence[str] = ()
+        self, *, expires_in: int = WEEK_SECONDS, advertise: Sequence[str] = ()
     ) -> Invitation:
         options = {"expires_in": expires_in, "advertise": advertise}
         return self._call(Invitation, "POST", "/invites", options)
@@ -68,15 +91,16 @@ class Messages(Part):
 
     def send(
         self,
-        to: PeerName,
+        to: PlaceName,
         type: str,
         body: Any,
         *,
         in_reply_to: str | None = None,
         idempotency_key: str | None = None,
+        attachments: Sequence[FileName] = (),
     ) -> Message:
         check_body(body)
-        new = {"to": name_of(to), "type": type, "body": body}
+        new = {"to": name_of(to), "type": type, "body": body, "attachments": attachments}
         options = {"in_reply_to": in_reply_to, "idempotency_key": idempotency_key}
         return self._call(Message, "POST", "/messages", new | options)
 
@@ -92,13 +116,13 @@ class Messages(Part):
     def erase(self, id: str) -> Message:
         return self._call(Message, "DELETE", f"/messages/{segment(id)}")
 
-    def mark_read(self, peer: PeerName, *, up_to: str | None = None) -> int:
+    def mark_read(self, peer: PlaceName, *, up_to: str | None = None) -> int:
         path = f"/conversations/{segment(name_of(peer))}/read"
         return self._call(Unread, "POST", path, {"up_to": up_to}).unread
 
     def conversation(
         self,
-        peer: PeerName,
+        peer: PlaceName,
         *,
         order: Order = "asc",
         unread: bool = False,
@@ -128,7 +152,7 @@ class Messages(Part):
         self,
         query: str,
         *,
-        peer: PeerName | None = None,
+        peer: PlaceName | None = None,
         after: str | None = None,
         limit: int | None = None,
     ) -> Page[Message]:
@@ -198,7 +222,7 @@ class Bundles(Part):
             yield from response.iter_bytes()
 
     def import_(self, file: IO[bytes]) -> Imported:
-        chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")
+        chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
         with self._http.stream("POST", "/bundles", content=chunks) as response:
             return Imported.model_validate_json(response.read())
 

@@ -11,9 +11,11 @@ import httpx
 from pydantic import BaseModel
 
 from ...base.errors import Invalid, NotFound, Unavailable
-from ...features.contacts import Contact, PeerName
+from ...features.contacts import Contact
+from ...features.files import Attached, File
 from ...features.messages import Outgoing
 from ...features.pages import all_of
+from ...features.places import PlaceName
 from ...features.streams import NewEvent
 from ...store.channels import check_body
 from ..problems import MEDIA_TYPE, Problem
@@ -22,10 +24,17 @@ M = TypeVar("M", bound=BaseModel)
 
 # How long each request of an endless wait lasts.
 FOLLOW_SECONDS = 60
+CHUNK_BYTES = 1 << 20
 
 
-def name_of(peer: PeerName) -> str:
-    return peer.address if isinstance(peer, Contact) else peer
+def name_of(place: PlaceName) -> str:
+    return (
+        place.address
+        if isinstance(place, Contact)
+        else place
+        if isinstance(place, str)
+        else place.id
+    )
 
 
 def segment(text: str) -> str:
@@ -49,6 +58,12 @@ def checked(
         except Invalid as error:
             raise error.in_item(index) from None
     return [dict(item) for item in items]
+
+
+def _fields(value: object) -> object:
+    if not isinstance(value, File | Attached):
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return value.model_dump()
 
 
 class Transport:
@@ -82,6 +97,8 @@ class Transport:
                         )
                     raise Problem.model_validate_json(response.content).error()
                 yield response
+        except httpx.RemoteProtocolError:
+            raise Unavailable("the node's answer was cut short: try again") from None
         except httpx.TransportError:
             raise Unavailable("the node does not answer: start it with `kith up`") from None
         except (UnicodeError, httpx.InvalidURL):
@@ -110,7 +127,7 @@ class Transport:
         self, kind: type[M], method: str, path: str, body: object = None, /, **query: Any
     ) -> M:
         try:
-            content = None if body is None else json.dumps(body, allow_nan=False)
+            content = None if body is None else json.dumps(body, allow_nan=False, default=_fields)
         except (TypeError, ValueError, RecursionError) as error:
             raise Invalid(f"the body is not JSON that can be stored: {error}") from None
         headers = {"Content-Type": "application/json"}

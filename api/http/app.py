@@ -15,17 +15,34 @@ from fastapi_offline import FastAPIOffline
 from hypercorn.config import Config
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...base.errors import KithError
 from ..node import Node
 from ..problems import MEDIA_TYPE, Problem
-from . import bundles, contacts, logs, messages, projections, status, streams
+from . import (
+    bundles,
+    contacts,
+    devices,
+    documents,
+    files,
+    logs,
+    messages,
+    projections,
+    rooms,
+    status,
+    streams,
+)
 
 MAX_REQUEST_BYTES = 32 << 20
 _ROUTERS = (
     contacts.router,
     messages.router,
+    rooms.router,
+    documents.router,
+    files.router,
+    devices.router,
     streams.router,
     projections.router,
     logs.router,
@@ -76,8 +93,9 @@ class _LimitBody:
                 raise HTTPException(413, f"a request is at most {MAX_REQUEST_BYTES:,} bytes")
             return message
 
-        # A bundle goes to disk as it comes, and may be of any size.
-        await self._app(scope, receive if scope.get("path") == "/v1/bundles" else limited, send)
+        # These go to disk as they come.
+        is_streamed = scope.get("path") in ("/v1/bundles", "/v1/files")
+        await self._app(scope, receive if is_streamed else limited, send)
 
 
 async def _explain(request: Request, error: Exception) -> Response:
@@ -86,6 +104,8 @@ async def _explain(request: Request, error: Exception) -> Response:
             return _respond(Problem.of(error))
         case RequestValidationError():
             return _respond(Problem.of_status(400, _first_mistake(request, error.errors()[0])))
+        case ClientDisconnect():
+            return _respond(Problem.of_status(400, "the request was cut short"))
         case HTTPException():
             problem = Problem.of_status(error.status_code, f"{error.detail}: see /docs")
             return _respond(problem, dict(error.headers or {}))
@@ -119,7 +139,7 @@ def create_app(node: Node, token: str) -> FastAPI:
     }
     for router in _ROUTERS:
         app.include_router(router, prefix="/v1", responses={"default": problem})
-    for kind in (KithError, RequestValidationError, HTTPException, Exception):
+    for kind in (KithError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(_LimitBody)
     app.add_middleware(_RequireToken, token=token)

@@ -5,22 +5,15 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from fastapi.responses import StreamingResponse
 
 from ...features.network import Imported
-from .common import TheNode
+from .common import BYTES, Download, TheNode
 
 router = APIRouter(tags=["bundles"])
 
-_BYTES = "application/octet-stream"
 
-
-class _Download(StreamingResponse):
-    media_type = _BYTES
-
-
-@router.get("/bundles", response_class=_Download)
-async def export(node: TheNode, peer: Annotated[str, Query(alias="for")]) -> _Download:
+@router.get("/bundles", response_class=Download)
+async def export(node: TheNode, peer: Annotated[str, Query(alias="for")]) -> Download:
     """A file with all that is shared with the peer."""
     pieces = await node.bundles.export(peer)
 
@@ -28,10 +21,10 @@ async def export(node: TheNode, peer: Annotated[str, Query(alias="for")]) -> _Do
         for piece in pieces:
             yield piece
 
-    return _Download(on_this_thread())
+    return Download(on_this_thread())
 
 
-@router.post("/bundles", openapi_extra={"requestBody": {"required": True, "content": {_BYTES: {}}}})
+@router.post("/bundles", openapi_extra={"requestBody": {"required": True, "content": {BYTES: {}}}})
 async def import_(node: TheNode, request: Request) -> Imported:
     """Check a whole bundle, then store what is new in it."""
     with tempfile.TemporaryFile(dir=node.store.directory) as file:

@@ -3,8 +3,11 @@
 from typing import Annotated
 
 from fastapi import Depends, Header, Query, Request
+from fastapi.responses import StreamingResponse
+from pydantic import Field
 
-from ...features.pages import MAX_LIMIT
+from ...features.pages import MAX_LIMIT, Given
+from ...features.tickets import WEEK_SECONDS
 from ..node import Node
 
 
@@ -17,4 +20,17 @@ After = Annotated[str | None, Query(description="The `next` of the page before")
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
 Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for news")]
 Key = Annotated[str | None, Header(alias="Idempotency-Key", description="Makes a retry safe")]
-In = Annotated[str, Query(alias="in", description="`self`, or the peer with whom it is shared")]
+In = Annotated[
+    str, Query(alias="in", description="`self`, or the peer or room with which it is shared")
+]
+
+BYTES = "application/octet-stream"
+
+
+class Download(StreamingResponse):
+    media_type = BYTES
+
+
+class NewLink(Given):
+    expires_in: int = Field(default=WEEK_SECONDS, description="Seconds")
+    advertise: list[str] = Field(default=[], description="HOST:PORT to carry instead of the node's")

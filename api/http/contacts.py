@@ -5,22 +5,18 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import Field
 
-from ...features.contacts import INVITE_SECONDS, Contact, Invitation, Trust
+from ...features.contacts import Contact, Trust
 from ...features.identity import Me
 from ...features.pages import DEFAULT_LIMIT, Given, Page
 from ...features.presence import Availability, Present
-from .common import After, Limit, TheNode
+from ...features.tickets import Invitation
+from .common import After, Limit, NewLink, TheNode
 
 router = APIRouter(tags=["contacts"])
 
 
 class NewName(Given):
     name: str
-
-
-class NewInvite(Given):
-    expires_in: int = Field(default=INVITE_SECONDS, description="Seconds")
-    advertise: list[str] = Field(default=[], description="HOST:PORT to carry instead of the node's")
 
 
 class NewContact(Given):
@@ -51,9 +47,9 @@ async def rename(node: TheNode, change: NewName) -> Me:
 
 
 @router.post("/invites")
-async def invite(node: TheNode, options: NewInvite | None = None) -> Invitation:
+async def invite(node: TheNode, options: NewLink | None = None) -> Invitation:
     """Make a single-use link that makes both sides direct contacts."""
-    options = options or NewInvite()
+    options = options or NewLink()
     return await node.contacts.invite(expires_in=options.expires_in, advertise=options.advertise)
 
 

@@ -35,6 +35,7 @@ async def send(node: TheNode, new: Outgoing, key: Key = None) -> Message:
         new.body,
         in_reply_to=new.in_reply_to,
         idempotency_key=new.idempotency_key or key,
+        attachments=new.attachments,
     )
 
 
@@ -83,7 +84,7 @@ async def conversation(
     after: After = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[Message]:
-    """In the order that both sides see, without acks and presence."""
+    """In the order that every member sees, without acks and presence."""
     return node.messages.conversation(address, order=order, unread=unread, after=after, limit=limit)
 
 
@@ -108,7 +109,7 @@ async def inbox(
     limit: Limit = DEFAULT_LIMIT,
     wait: Wait = 0,
 ) -> Page[Message]:
-    """From direct contacts, in order of arrival. Here `next` is always where to resume."""
+    """From direct contacts and rooms, in order of arrival. `next` is always where to resume."""
     return await node.messages.inbox(after=after, limit=limit, wait=wait)
 
 

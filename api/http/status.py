@@ -47,7 +47,7 @@ async def events(
     """Server-sent events from now on, or from `Last-Event-ID` or `after`.
 
     Their names are `message`, `sent`, `erased` and `presence` with a message, `delivered`,
-    `request`, `contact`, `fork`, and `stream` with a program's event.
+    `request`, `contact`, `room`, `device`, `void`, `fork`, and `stream` with a program's event.
     """
     yield ServerSentEvent(comment="open", id=start)
     async for notice in node.news.follow(start):

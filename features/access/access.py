@@ -5,7 +5,8 @@ entry must be their certificate. Every place taken thus shows in the requests li
 owner can free it.
 """
 
-from collections.abc import Iterable
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,16 +14,19 @@ from ...base import cbor
 from ...base.errors import Forbidden, Malformed
 from ...crypto import Certificate
 from ...crypto.links import TICKET_BYTES, parse_endpoints
-from ...store import Batch, Channel, Run, Store
-from ...store.channels import certificate_in
-from ...store.log import LogReader, Quota
+from ...store import Batch, Channel, Kind, Run, Store
+from ...store.channels import certificate_in, chat_of, is_room
+from ...store.log import UNLIMITED, LogReader, Quota
 from ...sync import Peer, Policy, Standing
+from ..contacts import Card, Contacts, Trust
 from ..identity import Identity
-from .contacts import Contacts
-from .events import Card, Trust
+from ..rooms import Rooms, Terms
+from ..rooms.circle import OPEN
 
 # Per run. A stranger's direct run spends two entries on its key and its hello.
 STRANGER_QUOTA = Quota(entries=12, bytes=16 << 10)
+# Outside the rooms that they share, from someone who is no contact.
+ACQUAINTANCE_QUOTA = Quota(entries=1000, bytes=1 << 20)
 CONTACT_QUOTA = Quota(entries=1 << 26, bytes=16 << 30)
 MAX_STRANGER_LOGS = 100
 LOGS_PER_STRANGER = 2
@@ -60,7 +64,8 @@ class Credential:
 
 
 class Access(Policy):
-    def __init__(self, store: Store, identity: Identity, contacts: Contacts) -> None:
+    def __init__(self, store: Store, identity: Identity, contacts: Contacts, rooms: Rooms) -> None:
+        self._rooms = rooms
         self._store, self._identity, self._contacts = store, identity, contacts
         self._me = store.me
         # The owners of new logs that were let in and are not yet in the views.
@@ -86,9 +91,16 @@ class Access(Policy):
             return Standing.REFUSED
         if people.authors.get(peer.device, owner) != owner or people.trust(owner) is Trust.BLOCKED:
             return Standing.REFUSED
-        if self._is_direct(peer):
+        if (self._me, self._store.logs.own) in people.revoked:
+            return Standing.REFUSED
+        if self.is_revoked(peer):
+            return Standing.GUEST  # only to be told so
+        if self._is_direct(peer) or owner in self._rooms.circle.companions:
             return Standing.FRIEND
         return Standing.GUEST if self._has_place(peer, owner, peer.device) else Standing.REFUSED
+
+    def is_revoked(self, peer: Peer) -> bool:
+        return (Credential.of(peer).owner, peer.device) in self._contacts.people.revoked
 
     def _is_direct(self, peer: Peer) -> bool:
         return self._contacts.people.trust(Credential.of(peer).owner) is Trust.DIRECT
@@ -104,7 +116,7 @@ class Access(Policy):
             return True
         arriving = list(self._arriving.values())
         own = people.log_counts[owner] + arriving.count(owner)
-        if owner in people.records or owner == self._me:
+        if owner in people.records or owner in people.acquaintances or owner == self._me:
             return own < LOGS_PER_CONTACT
         places = MAX_STRANGER_LOGS * (2 if self._is_invited(peer) else 1)
         return own < LOGS_PER_STRANGER and self._places_taken + len(arriving) < places
@@ -119,51 +131,79 @@ class Access(Policy):
         return self._places_taken >= MAX_STRANGER_LOGS
 
     def shares(self, peer: Peer, run: Run) -> bool:
-        owner = Credential.of(peer).owner
+        owner, people = Credential.of(peer).owner, self._contacts.people
+        if self.is_revoked(peer):
+            return people.authors.get(run.log) == owner and run.channel == Channel.public(owner).id
         # A log that is new here starts in its owner's public channel. There, every log gets the
         # same answer, which would otherwise tell whether a third person's is held.
-        if self._is_direct(peer):
-            may_be_new = run.channel in (Channel.public(owner).id, Channel.public(self._me).id)
+        if self._is_direct(peer) or owner in people.acquaintances:
+            may_be_new = run.channel in self._public_to(owner)
         else:
             may_be_new = run == (peer.device, Channel.public(owner).id)
-        return may_be_new or self._is_for(owner, run)
+            may_be_new = may_be_new or run.channel in self._rooms.circle.introduced(owner)
+        return may_be_new or self._terms(owner, run) is not None
 
-    def _is_for(self, owner: str, run: Run) -> bool:
+    def _public_to(self, owner: str) -> Mapping[bytes, str]:
+        """Nobody else's public channel is passed on: that would show whom we know."""
+        two = {Channel.public(each).id: each for each in (self._me, owner)}
+        return ChainMap(two, self._rooms.circle.introduced(owner))
+
+    def _terms(self, owner: str, run: Run) -> Terms | None:
         author = self._contacts.people.authors.get(run.log)
         if owner == self._me:
-            return True
-        # Nobody else's public channel is passed on: that would show whom we know.
-        return (
-            author is not None
-            and author in (self._me, owner)
-            and run.channel
-            in (
-                Channel.public(author).id,
-                Channel.between(self._me, owner).id,
-            )
+            return OPEN
+        if author is None:
+            return None
+        if is_room(run.channel):
+            return self._rooms.circle.terms(owner, run, author)
+        is_direct = (
+            author in (self._me, owner) and run.channel == Channel.between(self._me, owner).id
         )
+        return OPEN if is_direct or self._public_to(owner).get(run.channel) == author else None
 
-    def held_for(self, owner: str) -> list[Run]:
-        """The runs held here that the owner may have, certificates first."""
-        me, logs = self._me, self._store.logs
-        channels = Channel.public(me), Channel.public(owner), Channel.between(me, owner)
-        held = (run for channel in channels for run in logs.runs_in(channel.id))
-        return (
-            list(logs.heads) if owner == me else [run for run in held if self._is_for(owner, run)]
-        )
+    def held_for(self, owner: str) -> dict[Run, int]:
+        """The runs held here that the owner may have, certificates first, with their ceilings."""
+        logs, rooms = self._store.logs, self._rooms.circle.rooms
+        channels = [*self._public_to(owner), Channel.between(self._me, owner).id, *rooms]
+        held = (run for each in (*channels, *map(chat_of, rooms)) for run in logs.runs_in(each))
+        runs = logs.heads if owner == self._me else held
+        return {run: terms.ceiling for run in runs if (terms := self._terms(owner, run))}
 
     def candidates(self, peer: Peer, logs: LogReader) -> Iterable[Run]:
         return self.held_for(Credential.of(peer).owner)
 
+    def ceiling(self, peer: Peer, run: Run) -> int:
+        terms = is_room(run.channel) and self._terms(Credential.of(peer).owner, run)
+        return terms.ceiling if terms else UNLIMITED
+
     def quota(self, peer: Peer, run: Run) -> Quota:
-        ours = self._contacts.people.authors.get(run.log) == self._me
-        trusted = ours or self._is_direct(peer) or self._is_invited(peer)
-        return CONTACT_QUOTA if trusted else STRANGER_QUOTA
+        owner, people = Credential.of(peer).owner, self._contacts.people
+        if self.is_revoked(peer):
+            return Quota(0, 0)
+        if is_room(run.channel):
+            terms = self._terms(owner, run)
+            return CONTACT_QUOTA if terms and terms.takes else Quota(0, 0)
+        if (
+            people.authors.get(run.log) == self._me
+            or self._is_direct(peer)
+            or self._is_invited(peer)
+        ):
+            return CONTACT_QUOTA
+        if owner in self._rooms.circle.acquaintances:
+            # Every member must get a revocation, however large.
+            return CONTACT_QUOTA if run.channel[0] == Kind.PUBLIC else ACQUAINTANCE_QUOTA
+        return STRANGER_QUOTA
+
+    def heard(self, peer: Peer, run: Run, count: int) -> None:
+        is_ours = is_room(run.channel) and self._contacts.people.authors.get(run.log) == self._me
+        owner = Credential.of(peer).owner
+        if is_ours and owner != self._me and self._terms(owner, run) == OPEN:
+            self._rooms.holders.heard(run, count)
 
     def vet(self, peer: Peer, batch: Batch) -> None:
         run, span = batch.run, batch.span
         arriving = self._arriving.get(run.log)
-        if self._is_for(Credential.of(peer).owner, run) or (
+        if self._terms(Credential.of(peer).owner, run) or (
             arriving and run.channel == Channel.public(arriving).id
         ):
             return

@@ -1,32 +1,24 @@
 """The commands of the contact book, and the one decision that it makes by itself."""
 
-import secrets
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 
 import trio
 
 from ...base.errors import Forbidden, Invalid
-from ...crypto import Invite, Link, from_did, is_did, to_did
-from ...crypto.links import TICKET_BYTES, unquoted
+from ...crypto import Link, from_did, is_did, to_did
+from ...crypto.links import unquoted
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
 from ...store.channels import CERTIFICATES, Arrival
+from .. import tickets
 from ..identity import Identity, name_of
 from ..news import News
 from ..pages import DEFAULT_LIMIT, Page, Value, page_of
+from ..tickets import WEEK_SECONDS, Invitation
 from . import events
 from .events import CONTACTS, GREETINGS, Answer, Card, Hello, Issued, Outcome, Record, Trust
 from .people import Contact, People
 
-INVITE_SECONDS = 7 * 24 * 3600
-MAX_INVITE_SECONDS = 365 * 24 * 3600
-
 PeerName = str | Contact
-
-
-class Invitation(Value):
-    link: str
-    expires_at: datetime
 
 
 class Knock(Value):
@@ -39,6 +31,8 @@ class Contacts:
     def __init__(self, store: Store, identity: Identity, news: News) -> None:
         self._store, self._identity, self._me = store, identity, store.me
         self._people: People | None = None
+        self._streams = {CERTIFICATES}
+        self._acquaintances: Callable[[], set[str]] = set
         # Commands read the book before they write to it.
         self._editing = trio.Lock()
         # Called when a contact, a trust or a device has changed.
@@ -51,13 +45,19 @@ class Contacts:
     @property
     def people(self) -> People:
         if self._people is None:
+            acquaintances = self._acquaintances()
             with self._store.read() as snapshot:
-                self._people = People(snapshot, self._me)
+                self._people = People(snapshot, self._me, acquaintances)
         return self._people
+
+    def follow(self, streams: Sequence[str], acquaintances: Callable[[], set[str]]) -> None:
+        """These owners are known for a reason that changes with these streams."""
+        self._streams.update(streams)
+        self._acquaintances = acquaintances
 
     def _changed(self, topics: set[Topic]) -> None:
         book = Topic(Channel.own(self._me).id, CONTACTS)
-        if book in topics or any(topic.stream == CERTIFICATES for topic in topics):
+        if book in topics or any(topic.stream in self._streams for topic in topics):
             self._people = None
             for listener in self.listeners:
                 listener()
@@ -84,21 +84,15 @@ class Contacts:
             items = [people.contact(snapshot, address) for address in page.items]
         return Page(items=items, next=page.next)
 
-    @property
-    def _now(self) -> int:
-        return self._store.now_ns() // 10**9
-
     async def invite(
-        self, *, expires_in: int = INVITE_SECONDS, advertise: Sequence[str] = ()
+        self, *, expires_in: int = WEEK_SECONDS, advertise: Sequence[str] = ()
     ) -> Invitation:
         """A link that makes its first user a direct contact."""
-        if not 0 < expires_in <= MAX_INVITE_SECONDS:
-            raise Invalid("an invite lasts from a second to a year")
-        invite = Invite(secrets.token_bytes(TICKET_BYTES), self._now + expires_in)
+        invite = tickets.issue(self._store, expires_in)
         link = self._identity.link(invite, advertise)
-        issued = Issued(digest=events.digest_of(invite.ticket.hex()), expires=invite.expires)
+        issued = Issued(digest=tickets.digest_of(invite.ticket), expires=invite.expires)
         await self._store.write(events.post(self._me, issued))
-        return Invitation(link=str(link), expires_at=datetime.fromtimestamp(invite.expires, UTC))
+        return Invitation.of(link, invite)
 
     async def add(self, link: str, alias: str | None = None) -> Contact:
         """Make a direct contact of an invite, a card or an address. Needs no network."""
@@ -108,9 +102,8 @@ class Contacts:
         invite = parsed and parsed.invite
         if address == self._me:
             raise Invalid("that is your own link: give it to the other person, who adds it")
-        if invite and invite.expires <= self._now:
-            day = datetime.fromtimestamp(invite.expires, UTC)
-            raise Invalid(f"this invite expired on {day:%Y-%m-%d %H:%M} UTC: ask for a new one")
+        if invite:
+            tickets.check_fresh(invite, tickets.now_of(self._store))
         async with self._editing:
             name = parsed.name if parsed else None
             record = self._record(address, Trust.DIRECT, alias, name)
@@ -175,7 +168,7 @@ class Contacts:
             return "unknown", None
         if issued.used_by:
             return "used", issued
-        return "expired" if issued.expires <= self._now else "accepted", issued
+        return "expired" if issued.expires <= tickets.now_of(self._store) else "accepted", issued
 
     async def _redeem(self, topics: set[Topic] | None) -> None:
         """Decide on one ticket at a time, recorded with its effect in one commit (rule 10)."""

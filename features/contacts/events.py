@@ -1,20 +1,19 @@
 """Events of the contact book, in `self`, and of two owners greeting, in their direct channel."""
 
-import hashlib
 from enum import StrEnum
-from typing import Annotated, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import Field
 
-from ...crypto import DOMAIN, to_did
+from ...crypto import to_did
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, View
 from ..pages import Value
+from ..tickets import Ticket, digest_of
 
 CONTACTS = "kith.contacts"
 GREETINGS = "kith.greetings"
 
 V = TypeVar("V", bound=Value)
-Ticket = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Outcome = Literal["accepted", "used", "expired", "unknown"]
 
 
@@ -59,10 +58,6 @@ class Hello(Value):
 class Answer(Value):
     hello: str = Field(max_length=64)
     outcome: Outcome
-
-
-def digest_of(ticket: str) -> str:
-    return hashlib.sha256(DOMAIN + b"ticket\0" + bytes.fromhex(ticket)).hexdigest()
 
 
 def post(me: str, value: Record | Issued) -> Post:
@@ -123,7 +118,9 @@ def trust_in(snapshot: Snapshot, me: str, peer: str) -> Trust:
 
 
 def invite_in(snapshot: Snapshot, me: str, ticket: str) -> Issued | None:
-    row = snapshot.view(Book, Channel.own(me).id).get(b"i" + digest_of(ticket).encode())
+    row = snapshot.view(Book, Channel.own(me).id).get(
+        b"i" + digest_of(bytes.fromhex(ticket)).encode()
+    )
     return _parse(Issued, row)
 
 
@@ -142,6 +139,10 @@ def exchange_in(snapshot: Snapshot, caller: str, called: str) -> Exchange | None
     answer = _parse(Answer, view.get(b"a" + called.encode()))
     outcome = answer.outcome if answer and answer.hello == row[:32].hex() else None
     return Exchange(id=row[:32].hex(), hello=Hello.model_validate_json(row[32:]), outcome=outcome)
+
+
+def has_greeted(snapshot: Snapshot, peer: str, me: str) -> bool:
+    return exchange_in(snapshot, peer, me) is not None
 
 
 def awaits_decision(snapshot: Snapshot, me: str, device: bytes, peer: str) -> Exchange | None:

@@ -29,19 +29,25 @@ class Contact(Value):
     invite: Outcome | None
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
 
 
 class People:
-    def __init__(self, snapshot: Snapshot, me: str) -> None:
+    def __init__(self, snapshot: Snapshot, me: str, acquaintances: set[str]) -> None:
         self.me = me
         self.records = {record.address: record for record in records_in(snapshot, me)}
         self.authors = snapshot.directory.authors()
         self.log_counts = Counter(self.authors.values())
+        certificates = snapshot.directory.certificates()
+        self.devices = {each.device: each.address for each in certificates} | self.authors
+        self.revoked = snapshot.directory.revocations()
+        # Known through a room, and not in the book.
+        self.acquaintances = acquaintances - self.records.keys()
         # Those who have written to us, and of whom the owner has said nothing yet.
-        self.strangers = sorted(self.log_counts.keys() - self.records.keys() - {me})
-        everyone = (me, *self.records, *self.strangers)
+        self.strangers = sorted(self.log_counts.keys() - self.records.keys() - acquaintances - {me})
+        self._others = {*self.records, *self.acquaintances, *self.strangers}
+        everyone = (me, *self._others)
         self.by_channel = {Channel.between(me, peer).id: peer for peer in everyone}
         cards = [(record.address, record.card) for record in self.records.values()]
         self.cards = {from_did(card.device): (owner, card) for owner, card in cards if card}
@@ -88,18 +94,18 @@ class People:
 
     def resolve(self, name: str) -> str:
         """The address of the one peer with this alias or address, or with either's prefix."""
-        name, folded = name.strip(), _fold(name)
-        if name in self.records or name == self.me or name in self.strangers:
+        name, folded = name.strip(), fold(name)
+        if name in self._others or name == self.me:
             return name
         if folded == SELF:
             return self.me
-        aliases = [(_fold(r.alias), r.address) for r in self.records.values() if r.alias]
+        aliases = [(fold(r.alias), r.address) for r in self.records.values() if r.alias]
         found = [address for alias, address in aliases if alias == folded]
         if not found and folded:
             found = [address for alias, address in aliases if alias.startswith(folded)]
             key = name.removeprefix(SCHEME)
             if key.startswith(_COMMON):
-                found += [p for p in (*self.records, *self.strangers) if p.startswith(SCHEME + key)]
+                found += [p for p in self._others if p.startswith(SCHEME + key)]
         if len(found) == 1:
             return found[0]
         if found:
@@ -111,12 +117,14 @@ class People:
 
     def check_alias(self, alias: str, address: str) -> str:
         alias = check_name(alias, "an alias")
-        if _fold(alias) == SELF or _fold(alias).startswith(("did:", "kith:", _COMMON.lower())):
+        if fold(alias) == SELF or fold(alias).startswith(
+            ("did:", "kith:", "room:", _COMMON.lower())
+        ):
             raise Invalid(f"{alias!r} could be taken for an address: choose another alias")
         if "/" in alias:
             raise Invalid("an alias cannot hold a slash: choose another")
         for record in self.records.values():
-            if record.alias and _fold(record.alias) == _fold(alias) and record.address != address:
+            if record.alias and fold(record.alias) == fold(alias) and record.address != address:
                 raise Invalid(f"{alias!r} is the alias of {record.address}: choose another")
         return alias
 
@@ -128,5 +136,5 @@ class People:
             alias = self.check_alias(name, address)
         except Invalid:
             return None
-        taken = (_fold(record.alias) for record in self.records.values() if record.alias)
-        return None if any(other.startswith(_fold(alias)) for other in taken) else alias
+        taken = (fold(record.alias) for record in self.records.values() if record.alias)
+        return None if any(other.startswith(fold(alias)) for other in taken) else alias

@@ -28,7 +28,7 @@ _ACKED = b"a"  # + log: the place up to which the other side has acknowledged it
 class Conversations(Projection):
     name = "conversations"
     stream = STREAM
-    kinds = (Kind.SELF, Kind.DIRECT)
+    kinds = (Kind.SELF, Kind.DIRECT, Kind.CHAT)
 
     def apply(self, event: Event, view: View) -> None:
         if event.type == ACK:

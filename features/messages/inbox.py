@@ -15,7 +15,7 @@ from .conversations import QUIET, STREAM
 
 
 def _carries_messages(topic: Topic) -> bool:
-    return topic.stream == STREAM and topic.channel[0] in (Kind.DIRECT, Kind.SELF)
+    return topic.stream == STREAM and topic.channel[0] in (Kind.DIRECT, Kind.SELF, Kind.CHAT)
 
 
 def is_message(event: Event) -> bool:
@@ -23,7 +23,7 @@ def is_message(event: Event) -> bool:
 
 
 def is_app_event(event: Event) -> bool:
-    return is_app_stream(event.stream) and event.channel[0] != Kind.PUBLIC
+    return is_app_stream(event.stream) and event.channel[0] not in (Kind.PUBLIC, Kind.CHAT)
 
 
 class Inbox:
@@ -36,8 +36,11 @@ class Inbox:
 
     def record(self, arrived: Sequence[Newcomer]) -> None:
         @cache
+        def trust(peer: str) -> Trust:
+            return trust_in(self._snapshot, self._me, peer)
+
         def is_direct(peer: str) -> bool:
-            return trust_in(self._snapshot, self._me, peer) is Trust.DIRECT
+            return trust(peer) is Trust.DIRECT
 
         book, timeline = Topic(Channel.own(self._me).id, CONTACTS), self._snapshot.timeline
         changes = (
@@ -47,10 +50,14 @@ class Inbox:
             peer for change in changes if change and is_direct(peer := change.body["address"])
         ]
         for number, id, topic, author, type in arrived:
-            if _carries_messages(topic) and author != self._me and type not in QUIET:
+            if not _carries_messages(topic) or author == self._me or type in QUIET:
+                continue
+            if topic.channel[0] != Kind.CHAT:
                 # Behind any that wait, so that a peer's messages keep their order.
                 waits = author in accepted or not is_direct(author)
                 (self._held(author) if waits else self._received).put(u64(number), id)
+            elif trust(author) is not Trust.BLOCKED:
+                self._received.put(u64(number), id)
         for peer in accepted:
             held = self._held(peer)
             for key, id in list(held.scan()):

@@ -7,8 +7,10 @@ from itertools import dropwhile, islice
 import trio
 
 from ...base.errors import Invalid, NotFound
-from ...store import Channel, Event, Snapshot, Store
-from ..contacts import Contacts, PeerName, Trust
+from ...store import Event, Snapshot, Store
+from ...store.channels import is_room
+from ..contacts import Contacts, Trust, has_greeted
+from ..files import shown
 from ..news import News
 from ..pages import (
     DEFAULT_LIMIT,
@@ -21,6 +23,7 @@ from ..pages import (
     paged,
     place_cursor,
 )
+from ..places import Place, PlaceName, Places
 from .conversations import QUIET, Reader
 from .delivery import is_delivered
 from .inbox import Inbox, is_app_event, is_message
@@ -36,22 +39,28 @@ def _size(event: Event) -> int:
 
 
 class Reads:
-    def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
+    def __init__(self, store: Store, contacts: Contacts, places: Places, news: News) -> None:
+        self._places = places
         self._store, self._contacts, self._news, self._me = store, contacts, news, store.me
         self._search = Search(store)
 
-    def _reader(self, snapshot: Snapshot, peer: str) -> Reader:
-        return Reader(snapshot, self._me, Channel.between(self._me, peer).id)
+    def _reader(self, snapshot: Snapshot, place: Place) -> Reader:
+        return Reader(snapshot, self._me, place.chat.id)
 
     def present(self, snapshot: Snapshot, events: Iterable[Event]) -> list[Message]:
-        peers = self._contacts.people.by_channel
-        readers: dict[bytes, Reader] = {}
+        known: dict[bytes, tuple[Reader, str]] = {}
         messages: list[Message] = []
         for event in events:
-            if event.channel not in readers:
-                readers[event.channel] = Reader(snapshot, self._me, event.channel)
-            to = peers.get(event.channel, "") if event.author == self._me else self._me
-            delivered = is_delivered(snapshot, readers[event.channel], event, self._me, to)
+            if event.channel not in known:
+                place = self._places.of(event.channel)
+                reader = Reader(snapshot, self._me, event.channel)
+                known[event.channel] = reader, place.id if place else ""
+            reader, to = known[event.channel]
+            if is_room(event.channel):
+                delivered = event.author != self._me or self._places.has_reached_a_member(event)
+            else:
+                to = to if event.author == self._me else self._me
+                delivered = is_delivered(snapshot, reader, event, self._me, to)
             message = Message(
                 id=event.id.hex(),
                 author=event.author,
@@ -62,6 +71,7 @@ class Reads:
                 sent_at=event.time,
                 state="delivered" if delivered else "queued",
                 erased=event.erased,
+                attachments=[*map(shown, event.attachments)],
                 stream=event.stream or None,
             )
             messages.append(message)
@@ -94,28 +104,28 @@ class Reads:
 
     def conversation(
         self,
-        peer: PeerName,
+        peer: PlaceName,
         *,
         order: Order = "asc",
         unread: bool = False,
         after: str | None = None,
         limit: int = DEFAULT_LIMIT,
     ) -> Page[Message]:
-        """In the order that both sides see. An erased message keeps its place, without a body."""
-        address, place = self._contacts.resolve(peer), place_cursor(after)
+        """In the order that every member sees. An erased message keeps its place, with no body."""
+        where, place = self._places.get(peer), place_cursor(after)
         reverse = is_descending(order)
         with self._store.read() as snapshot:
-            reader = self._reader(snapshot, address)
+            reader = self._reader(snapshot, where)
             events = (reader.unread if unread else reader.events)(place, reverse=reverse)
             return self._page(snapshot, ((event.place.hex(), event) for event in events), limit)
 
     def conversations(
         self, *, after: str | None = None, limit: int = DEFAULT_LIMIT
     ) -> Page[Conversation]:
-        """With direct contacts and with oneself, the most recent first."""
-        people = self._contacts.people
+        """With direct contacts, in rooms and with oneself, the most recent first."""
+        places = {place.id: place for place in self._places.trusted()}
         with self._store.read() as snapshot:
-            readers = {peer: self._reader(snapshot, peer) for peer in people.direct()}
+            readers = {id: self._reader(snapshot, place) for id, place in places.items()}
             last = {
                 peer: event
                 for peer, reader in readers.items()
@@ -127,7 +137,7 @@ class Reads:
             items = [
                 Conversation(
                     peer=peer,
-                    alias=people.alias(peer),
+                    alias=places[peer].label,
                     unread=readers[peer].unread_count(),
                     last=self.present(snapshot, [last[peer]])[0],
                 )
@@ -145,8 +155,10 @@ class Reads:
             )
             for number, id, _ in snapshot.timeline.arrivals(start, reverse=True):
                 event = snapshot.timeline.get(id)
-                shown = event and is_message(event) and not event.erased and event.type not in QUIET
-                if event and shown and inbox.shows(number, event):
+                listed = (
+                    event and is_message(event) and not event.erased and event.type not in QUIET
+                )
+                if event and listed and inbox.shows(number, event):
                     yield str(number), event
 
         with self._store.read() as snapshot:
@@ -176,7 +188,7 @@ class Reads:
     async def inbox(
         self, *, after: str | None = None, limit: int = DEFAULT_LIMIT, wait: float = 0
     ) -> Page[Message]:
-        """From direct contacts, in order of arrival. `next` is always where to go on from."""
+        """From direct contacts and rooms, in order of arrival. `next` is where to go on from."""
         position = self._news.position(after or "0")
         with trio.move_on_after(wait):
             await self._store.engine.stepped.until(lambda: self._inbox(position, 1).items)
@@ -207,6 +219,11 @@ class Reads:
                 for peer, record in people.records.items()
                 if record.trust in (Trust.PUBLIC, Trust.REFERRED) and any(inbox.waiting(peer))
             ]
+            lower += [
+                peer
+                for peer in people.acquaintances
+                if any(inbox.waiting(peer)) or has_greeted(snapshot, peer, self._me)
+            ]
             page = page_of(sorted([*people.strangers, *lower]), str, after, limit)
             items = [
                 self._request(
@@ -224,13 +241,13 @@ class Reads:
         self,
         query: str,
         *,
-        peer: PeerName | None = None,
+        peer: PlaceName | None = None,
         after: str | None = None,
         limit: int = DEFAULT_LIMIT,
     ) -> Page[Message]:
         """Messages that hold every word and "quoted phrase", newest first. `word*` is a prefix."""
-        peers = self._contacts.people.direct() if peer is None else [self._contacts.resolve(peer)]
-        channels = [Channel.between(self._me, each).id for each in peers]
+        where = self._places.trusted() if peer is None else [self._places.get(peer)]
+        channels = [place.chat.id for place in where]
         most = max(0, min(limit, MAX_LIMIT)) + 1
         places = await self._search.find(query, channels, place_cursor(after), most)
         with self._store.read() as snapshot:

@@ -67,7 +67,9 @@ class Search:
                 if event is None or event.erased:
                     documents.append(Document(timeline.first_arrival(id), None))
                 elif is_message(event) and event.type not in QUIET:
-                    text = "\n".join(_strings(event.body))
+                    text = "\n".join(
+                        [*_strings(event.body), *(each.name for each in event.attachments)]
+                    )
                     documents.append(
                         Document(timeline.first_arrival(id), text, event.channel, event.place)
                     )

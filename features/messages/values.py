@@ -1,20 +1,25 @@
 """What the messages feature takes and gives."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
 
 from ..contacts import Contact
+from ..files import Attached, File
 from ..pages import Given, Page, Value
 
 
 class Outgoing(Given):
-    to: str = Field(description="An alias, an address, a unique prefix of either, or `self`")
+    to: str = Field(
+        description="An alias, an address, a unique prefix of either, `self`, or a room"
+    )
     type: str
     body: Any = Field(description="Any JSON value")
     in_reply_to: str | None = None
     idempotency_key: str | None = None
+    attachments: Sequence[str | File | Attached] = Field(default=(), description="Files held here")
 
 
 class Message(Value):
@@ -27,6 +32,7 @@ class Message(Value):
     sent_at: datetime = Field(description="By the author's clock")
     state: Literal["queued", "held", "delivered"]
     erased: bool
+    attachments: list[File]
     stream: str | None = Field(description="Null for a message, and else the stream of this event")
 
 
@@ -41,8 +47,8 @@ class Thread(Page[Reply]):
 
 
 class Conversation(Value):
-    peer: str
-    alias: str | None
+    peer: str = Field(description="An address, or a room's id")
+    alias: str | None = Field(description="For a room, its name")
     unread: int
     last: Message
 

@@ -7,11 +7,13 @@ from typing import IO
 import trio
 
 from ...base.errors import Forbidden, Invalid
+from ...base.progress import Job
 from ...crypto import from_did
-from ...store import Batch, Run, Store
+from ...store import Batch, Channel, Run, Store
 from ...store.log import Quota
 from ...sync import Bundle, Peer, Standing, write_bundle
-from ..contacts import Access, Contacts, Credential, PeerName
+from ..access import Access, Credential
+from ..contacts import Contacts, PeerName
 from ..pages import Value
 from .network import Network
 
@@ -34,6 +36,7 @@ class Bundles:
             raise Invalid("a bundle is for someone else: name a contact")
         # So that it carries the acks and answers that are due.
         await self._store.settle()
+        await self._store.reseal({address})
         return self._pieces(address)
 
     def _pieces(self, address: str) -> Iterator[bytes]:
@@ -57,27 +60,37 @@ class Bundles:
                 await trio.lowlevel.checkpoint()
         owner, new = self._admit(bundle, amounts), 0
         with store.jobs.track("import", size) as job:
-            for batch in bundle.batches():
-                new += await self._take(bundle.sender, batch)
-                job.done = file.tell()
-            await store.settle()
+            # An invitation or an act in the file can make runs welcome that came before it.
+            while taken := await self._take_all(bundle, file, job):
+                new += taken
         if new:  # or it may be older than what is known
             self._network.meet([bundle.sender])
         return Imported(address=owner, entries=sum(a.entries for a in amounts.values()), new=new)
+
+    async def _take_all(self, bundle: Bundle, file: IO[bytes], job: Job) -> int:
+        new = 0
+        for batch in bundle.batches():
+            new += await self._take(bundle.sender, batch)
+            job.done = max(job.done, file.tell())
+        await self._store.settle()
+        return new
 
     def _admit(self, bundle: Bundle, amounts: dict[Run, Quota]) -> str:
         """The sender's owner, if they may send this much."""
         if bundle.recipient != from_did(self._store.me):
             raise Invalid("this bundle is for someone else: ask for one exported for you")
-        if self._access.standing(bundle.sender) is Standing.REFUSED:
+        sender = bundle.sender
+        if self._access.standing(sender) is Standing.REFUSED or self._access.is_revoked(sender):
             raise Forbidden(
-                "this bundle's sender is blocked, or the requests list is full: "
+                "this bundle's sender is blocked or revoked, or the requests list is full: "
                 "see `kith contacts` and `kith requests`"
             )
         owner = Credential.of(bundle.sender).owner
+        theirs = Channel.public(owner).id, Channel.between(self._store.me, owner).id
         for run, amount in amounts.items():
             quota = self._access.quota(bundle.sender, run)
-            if amount.entries > quota.entries or amount.bytes > quota.bytes:
+            is_past = amount.entries > quota.entries or amount.bytes > quota.bytes
+            if is_past and run.channel in theirs:
                 raise Forbidden(
                     f"this bundle holds more than a stranger may send: if you know them, "
                     f"run `kith add {owner}` first"
@@ -88,9 +101,17 @@ class Bundles:
         logs, run = self._store.logs, batch.run
         if not self._access.shares(sender, run) or logs.is_closed(run.log):
             return 0
-        verified, before = batch.verify(), logs.head(run).count
+        head, quota = logs.head(run), self._access.quota(sender, run)
+        self._access.heard(sender, run, batch.next)
+        is_old = (
+            batch.next < head.count and not head.lacking and batch.checkpoint == head.checkpoint
+        )
+        # The run may have become welcome only since its first batch went by.
+        if is_old or batch.span.first >= max(head.count, 1) or batch.next > quota.entries:
+            return 0
+        verified, before = batch.verify(), head.count
         self._access.vet(sender, batch)
-        await logs.accept(verified)
+        await logs.stored(logs.queue_batch(verified, quota))
         # One batch at a time, which keeps the progress true and shows whose a new log is.
         await self._store.engine.reach([run])
         return logs.head(run).count - before

@@ -15,8 +15,8 @@ logger = logging.getLogger("kithmesh.network")
 
 
 class Endpoints:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, home: Path) -> None:
+        self._path = path = home / "endpoints.json"
         try:
             self._known = _FILE.validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):

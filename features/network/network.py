@@ -6,12 +6,22 @@ from collections.abc import Iterable
 
 import trio
 
-from ...store import Run, Store
+from ...crypto import from_did
+from ...store import Channel, Post, Run, Store, Topic
+from ...store.channels import CERTIFICATES, MEMBERS, is_room, room_of
 from ...sync import Dialler, Peer, Replicator, Session
 from ...sync.dialler import Target
-from ..contacts import Access, Contacts, Credential, Trust
+from ..access import Access, Credential
+from ..contacts import Contacts, Trust
+from ..identity import Identity
 from ..pages import Value
+from ..rooms import Rooms
+from ..rooms.events import ROOMS
+from . import announcing
 from .endpoints import Endpoints
+
+# Of one device's endpoints, which several may have told of.
+_MOST_TRIED = 24
 
 
 class PeerStatus(Value):
@@ -28,15 +38,22 @@ class PeerStatus(Value):
 
 
 class Network:
-    def __init__(self, store: Store, contacts: Contacts, access: Access) -> None:
+    def __init__(
+        self, store: Store, identity: Identity, contacts: Contacts, rooms: Rooms, access: Access
+    ) -> None:
+        self._identity, self._rooms, self._access = identity, rooms, access
         self._store, self._contacts = store, contacts
-        self._endpoints = Endpoints(store.directory / "endpoints.json")
+        self._endpoints = Endpoints(store.directory)
         self.replicator = Replicator(store.logs, access)
         self.dialler = Dialler(self.replicator)
         self._devices: dict[str, list[bytes]] = {}  # of those whom we dial
-        self.replicator.on_greeting = lambda peer: self.meet([peer])
+        self.replicator.on_greeting = self._greeted
         contacts.listeners.append(self._people_changed)
         store.logs.listeners.append(self._written)
+        store.nearby = self.online
+        store.engine.projections.append(announcing.Announced())
+        store.engine.listeners.append(self._announced)
+        self._announcer = store.react(self._announce, CERTIFICATES, MEMBERS, ROOMS)
 
     async def run(self, listening: socket.socket | None) -> None:
         self._aim()
@@ -64,44 +81,100 @@ class Network:
         self.meet(session.peer for session in self.replicator.sessions)
         self._aim()
 
+    def _greeted(self, peer: Peer) -> None:
+        self.meet([peer])
+        owner, rooms = Credential.of(peer).owner, self._rooms.circle.rooms
+        shared = {Topic(id, MEMBERS) for id, held in rooms.items() if owner in held.members}
+        self._store.resealer.notify(shared)
+
     def meet(self, peers: Iterable[Peer]) -> None:
         """Remember where these devices listen. One with no log here has no place in the file."""
         authors = self._contacts.people.authors
         heard = {p.device: Credential.of(p).endpoints for p in peers if p.device in authors}
         if self._endpoints.learn(heard):
             self._aim()
+            self._announcer.notify(None)
+
+    def _announced(self, topics: set[Topic]) -> None:
+        if any(topic.stream == announcing.STREAM for topic in topics):
+            self._aim()
+
+    async def _announce(self, _: object) -> None:
+        people, me, own = self._contacts.people, self._store.me, self._store.logs.own
+        here, posts = {own: self._identity.endpoints}, list[Post]()
+        if (me, own) in people.revoked:
+            return
+        with self._store.read() as snapshot:
+            if len(snapshot.directory.devices(me)) > 1:
+                dialled = self.dialled()
+                known = {
+                    d: self._endpoints.of(d)
+                    for d, owner in people.devices.items()
+                    if owner in dialled
+                }
+                posts += announcing.announcing(snapshot, Channel.own(me), own, known | here)
+            for id, held in self._rooms.circle.rooms.items():
+                if held.is_member:
+                    posts += announcing.announcing(snapshot, Channel(id), own, here)
+        await self._store.write(*posts)
+
+    def dialled(self) -> set[str]:
+        """The owners to whose devices a connection is kept."""
+        people, circle = self._contacts.people, self._rooms.circle
+        if (self._store.me, self._store.logs.own) in people.revoked:
+            return set()
+        owners = {*people.direct(), *circle.companions}
+        for id, held in circle.rooms.items():
+            if held.state == "left" and not self._rooms.holders.have_all(id):
+                owners.update(held.members)  # one of whom is yet to be told
+        return {owner for owner in owners if people.trust(owner) is not Trust.BLOCKED}
 
     def _aim(self) -> None:
-        people = self._contacts.people
-        owners = {device: owner for device, (owner, _) in people.cards.items()} | people.authors
+        people, rooms, dialled = self._contacts.people, self._rooms.circle.rooms, self.dialled()
+        cards = [card for _, card in people.cards.values()]
+        cards += [held.asking[1].card for held in rooms.values() if held.asking]
+        with self._store.read() as snapshot:
+            heard = announcing.heard_in(snapshot, [Channel.own(self._store.me).id, *rooms])
+        for card in cards:
+            heard[from_did(card.device)] += card.endpoints
         aims: dict[bytes, list[str]] = {}
         self._devices = defaultdict(list)
-        for device, owner in owners.items():
-            _, card = people.cards.get(device, (None, None))
-            endpoints = [*self._endpoints.of(device), *(card.endpoints if card else ())]
-            if endpoints and people.trust(owner) is Trust.DIRECT and device != self._store.logs.own:
-                aims[device] = list(dict.fromkeys(endpoints))
+        for device, owner in people.devices.items():
+            endpoints = [*self._endpoints.of(device), *heard[device]]
+            is_out = device == self._store.logs.own or (owner, device) in people.revoked
+            if endpoints and owner in dialled and not is_out:
+                aims[device] = list(dict.fromkeys(endpoints))[:_MOST_TRIED]
                 self._devices[owner].append(device)
         self.dialler.aim(aims)
 
     def _written(self, runs: set[Run]) -> None:
-        """A new message is a reason to try its recipient now."""
-        for run in runs:
-            if run.log == self._store.logs.own:
-                owner = self._contacts.people.by_channel.get(run.channel, "")
-                for device in self._devices.get(owner, ()):
-                    self.dialler.hurry(device)
+        """A new message is a reason to try its recipients now."""
+        for log, channel in runs:
+            if log == self._store.logs.own:
+                held = self._rooms.circle.rooms.get(room_of(channel)) if is_room(channel) else None
+                owners = (
+                    held.members if held else [self._contacts.people.by_channel.get(channel, "")]
+                )
+                for owner in owners:
+                    for device in self._devices.get(owner, ()):
+                        self.dialler.hurry(device)
+
+    def _sessions(self) -> list[Session]:
+        return [each for each in self.replicator.sessions if not self._access.is_revoked(each.peer)]
 
     def online(self) -> set[str]:
-        return {Credential.of(session.peer).owner for session in self.replicator.sessions}
+        return {Credential.of(session.peer).owner for session in self._sessions()}
 
     def peers(self) -> list[PeerStatus]:
         people = self._contacts.people
         sessions: dict[str, list[Session]] = defaultdict(list)
-        for session in self.replicator.sessions:
+        for session in self._sessions():
             sessions[Credential.of(session.peer).owner].append(session)
         listed = (peer for peer in people.records if people.trust(peer) is not Trust.BLOCKED)
-        return [self._status(peer, sessions.get(peer, [])) for peer in sorted({*listed, *sessions})]
+        return [
+            self._status(peer, sessions.get(peer, []))
+            for peer in sorted({*listed, *sessions, *self._devices})
+        ]
 
     def _status(self, peer: str, sessions: list[Session]) -> PeerStatus:
         people = self._contacts.people

@@ -67,6 +67,10 @@ class News:
                     break
                 position = arrival.number
                 event = snapshot.timeline.get(arrival.id)
+                if event is None and arrival.gone:
+                    notices.append(
+                        Notice(id=str(position), kind="void", data={"id": arrival.id.hex()})
+                    )
                 describe = event and self.describers.get(
                     None if is_app_stream(event.stream) else event.stream
                 )

@@ -135,7 +135,7 @@ class Projection(ABC):
 class Hosted(store.Projection):
     """A program's projection as the engine takes it."""
 
-    kinds = (store.Kind.SELF, store.Kind.DIRECT)
+    kinds = (store.Kind.SELF, store.Kind.DIRECT, store.Kind.ROOM)
     background = True
 
     def __init__(self, given: Projection | type[Projection], **about: Any) -> None:

@@ -12,9 +12,10 @@ from ...base.progress import Job
 from ...store import Channel, Post, Snapshot, Store, Topic
 from ...store.channels import is_app_stream
 from ...store.projections import Generation, Stage, generation_of
-from ..contacts import SELF, Contacts, PeerName
+from ..contacts import SELF
 from ..messages import Message, Messages
 from ..pages import DEFAULT_LIMIT, Page, Value, bad_cursor, page_of, paged, place_cursor
+from ..places import PlaceName, Places
 from .declared import STREAM, Declaration, Declarations, Declared, declared_in, parse_declaration
 from .projection import PREFIX, Hosted, Projection
 from .query import Query, Row, Rows, answer, etag_of, row_in
@@ -48,11 +49,11 @@ class Projections:
     def __init__(
         self,
         store: Store,
-        contacts: Contacts,
+        places: Places,
         messages: Messages,
         given: Iterable[Projection | type[Projection]],
     ) -> None:
-        self._store, self._contacts, self._messages = store, contacts, messages
+        self._store, self._places, self._messages = store, places, messages
         self._given: dict[str, Hosted] = {}
         for projection in given:
             hosted = _host(projection, kept=False)
@@ -198,8 +199,8 @@ class Projections:
             return served, snapshot.catalogue.lag(newest)
         raise _NotYet
 
-    async def get(self, name: str, key: str, *, in_: PeerName = SELF) -> Row:
-        channel = self._contacts.channel(in_).id
+    async def get(self, name: str, key: str, *, in_: PlaceName = SELF) -> Row:
+        channel = self._places.get(in_).streams.id
 
         def read(snapshot: Snapshot, generation: Generation, _: int) -> Row | None:
             return row_in(snapshot.catalogue.fold(generation, channel).rows, key)
@@ -210,7 +211,7 @@ class Projections:
 
     async def query(self, name: str, **query: Unpack[Query]) -> Rows:
         """A page of rows in order of key, or of an index. Waits for a view's first build."""
-        channel = self._contacts.channel(query.get("in_", SELF)).id
+        channel = self._places.get(query.get("in_", SELF)).streams.id
 
         def read(snapshot: Snapshot, generation: Generation, lag: int) -> Rows:
             fold, scope = snapshot.catalogue.fold(generation, channel), channel + name.encode()
@@ -222,7 +223,7 @@ class Projections:
 
     async def watch(self, name: str, **query: Unpack[Query]) -> AsyncGenerator[Rows]:
         """The answer now, and again whenever it has changed. Quick changes may come as one."""
-        channel, shown = self._contacts.channel(query.get("in_", SELF)).id, None
+        channel, shown = self._places.get(query.get("in_", SELF)).streams.id, None
 
         def stamp() -> object:
             with self._store.read() as snapshot:

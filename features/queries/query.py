@@ -14,15 +14,15 @@ from ...base import cbor
 from ...base.errors import Invalid, TooLarge
 from ...store import projections
 from ...store.projections import end_of
-from ..contacts import PeerName
 from ..pages import DEFAULT_LIMIT, Order, Page, Value, bad_cursor, is_descending, paged
+from ..places import PlaceName
 from .keys import INDEXED_BYTES, ROW, Scalar, index_start, sortable, text_start
 
 
 class Query(TypedDict, total=False):
     """`prefix`, `start`, `end` and `equals` are about keys, or with `index` about that field."""
 
-    in_: PeerName
+    in_: PlaceName
     index: str | None
     equals: Scalar | list[Scalar] | None  # any of these
     prefix: str | None

@@ -14,17 +14,20 @@ import trio
 
 from ...base.errors import Invalid, describe
 from ...base.signal import Signal
-from ...store import Channel, Snapshot, Store, Topic
-from ...store.channels import Change, Step
+from ...store import Snapshot, Store, Topic
+from ...store.channels import MEMBERS, Change, Step, is_room
 from ...store.channels.names import digest
 from ...store.database import Table, u64
-from ..contacts import CONTACTS, Contacts, Trust
+from ..contacts import CONTACTS
 from ..messages import Message, Messages
 from ..pages import DEFAULT_LIMIT, Page, Value, page_of
+from ..places import Places
+from ..rooms.events import ROOMS
 from ..streams import check_label, takes
 
 FIRST_DELAY = 0.25
 LAST_DELAY = 300.0
+_OF_TRUST = (CONTACTS, ROOMS, MEMBERS)
 # Anything else that a function raises, even SystemExit, is its own failure.
 _STOPPING = (trio.Cancelled, KeyboardInterrupt, GeneratorExit)
 
@@ -32,7 +35,7 @@ logger = logging.getLogger("kithmesh.reactors")
 
 
 class StreamEvent(Message):
-    peer: str  # whom the stream is shared with; one's own address in `self`
+    peer: str  # the address or room that the stream is shared with; one's own address in `self`
 
 
 Function = Callable[[StreamEvent, Any], Awaitable[object]]
@@ -83,12 +86,12 @@ class Reactors:
     def __init__(
         self,
         store: Store,
-        contacts: Contacts,
+        places: Places,
         messages: Messages,
         given: Iterable[Reactor],
         node: object,
     ) -> None:
-        self._store, self._contacts, self._messages, self._node = store, contacts, messages, node
+        self._store, self._places, self._messages, self._node = store, places, messages, node
         self._reactors: dict[str, Reactor] = {}
         for each in given:
             if type(each) is not Reactor:
@@ -103,7 +106,7 @@ class Reactors:
         self._retrying: dict[tuple[str, str], Retry] = {}
         self._wake = Signal()
         if self._reactors:
-            store.react(self._notice, CONTACTS, apps=True)
+            store.react(self._notice, *_OF_TRUST, apps=True)
 
     @property
     def idle(self) -> bool:
@@ -111,11 +114,11 @@ class Reactors:
         return not self._due and self._working <= self._retrying.keys()
 
     async def _notice(self, topics: set[Topic] | None) -> None:
-        everything = topics is None or any(topic.stream == CONTACTS for topic in topics)
+        everything = topics is None or any(topic.stream in _OF_TRUST for topic in topics)
         for each in self._reactors.values():
             changed = {topic for topic in topics or () if topic.stream == each.stream}
             # A stranger's events set nothing off, until they are accepted.
-            for peer in self._contacts.people.direct(None if everything else changed):
+            for peer, *_ in self._places.trusted(None if everything else changed):
                 if (each.name, peer) not in self._working:
                     self._due[each.name, peer] = None
         self._wake.fire()
@@ -129,7 +132,7 @@ class Reactors:
                 nursery.start_soon(self._work, self._reactors[name], peer)
 
     def _topic(self, each: Reactor, peer: str) -> Topic:
-        return Topic(Channel.between(self._store.me, peer).id, each.stream)
+        return Topic(self._places.get(peer).streams.id, each.stream)
 
     def _cursors(self, snapshot: Snapshot, each: Reactor) -> Table:
         """By channel: an arrival number, and the stream's position then."""
@@ -143,6 +146,9 @@ class Reactors:
             for step in snapshot.timeline.streams.steps(topic, int.from_bytes(cursor[:8])):
                 event = snapshot.timeline.get(step.id)
                 if event and not event.erased and step.change is Change.CAME:
+                    if not self._places.heeds(event) and is_room(event.channel):
+                        passed = step, None
+                        continue
                     (message,) = self._messages.present(snapshot, [event])
                     return step, StreamEvent(**dict(message), peer=peer)
                 passed = step, None
@@ -153,9 +159,7 @@ class Reactors:
         while True:
             # So that the function finds its event in every projection of the stream.
             await engine.stepped.until(lambda: engine.is_level(topic))
-            if self._contacts.people.trust(peer) is not Trust.DIRECT or not (
-                due := self._next(each, peer)
-            ):
+            if not self._places.trusted({topic}) or not (due := self._next(each, peer)):
                 break
             step, event = due
             try:
@@ -201,7 +205,7 @@ class Reactors:
         with self._store.read() as snapshot:
             for name, each in sorted(self._reactors.items()):
                 cursors, lag = self._cursors(snapshot, each), 0
-                for topic in (self._topic(each, peer) for peer in self._contacts.people.direct()):
+                for topic in (Topic(p.streams.id, each.stream) for p in self._places.trusted()):
                     done = int.from_bytes((cursors.get(topic.channel) or b"")[8:])
                     lag += snapshot.timeline.streams.position(topic) - done
                 retrying = [retry for key, retry in self._retrying.items() if key[0] == name]

@@ -15,7 +15,7 @@ from pydantic import Field
 from ...base.errors import Conflict, NotFound, TooLarge
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
 from ...store.channels import Arrival, Change
-from ..contacts import SELF, Contacts, PeerName, Trust
+from ..contacts import SELF
 from ..messages import Message, Messages, is_app_event, item_key
 from ..news import News
 from ..pages import (
@@ -31,6 +31,7 @@ from ..pages import (
     paged,
     place_cursor,
 )
+from ..places import PlaceName, Places
 from .checks import check_label
 from .turns import Turns
 
@@ -54,13 +55,13 @@ class StreamInfo(Value):
 
 
 class Streams:
-    def __init__(self, store: Store, contacts: Contacts, messages: Messages, news: News) -> None:
-        self._store, self._contacts, self._messages, self._news = store, contacts, messages, news
+    def __init__(self, store: Store, places: Places, messages: Messages, news: News) -> None:
+        self._store, self._places, self._messages, self._news = store, places, messages, news
         self._turns = WeakValueDictionary[Topic, Turns]()
         news.describers[None] = self._describe
 
-    def _topic(self, name: str, in_: PeerName) -> Topic:
-        return Topic(self._contacts.channel(in_).id, check_label(name, "a stream"))
+    def _topic(self, name: str, in_: PlaceName) -> Topic:
+        return Topic(self._places.get(in_).streams.id, check_label(name, "a stream"))
 
     async def append(
         self,
@@ -68,12 +69,12 @@ class Streams:
         type: str,
         body: Any,
         *,
-        in_: PeerName = SELF,
+        in_: PlaceName = SELF,
         idempotency_key: str | None = None,
         expected: int | None = None,
     ) -> Message:
         """Succeeds offline. With `expected`, only if that is the stream's position here."""
-        channel = self._contacts.channel(in_, writing=True)
+        channel = self._places.get(in_, writing=True).streams
         post = Post(
             channel, check_label(name, "a stream"), type, body, None, True, idempotency_key or None
         )
@@ -84,14 +85,14 @@ class Streams:
         name: str,
         items: Sequence[NewEvent],
         *,
-        in_: PeerName = SELF,
+        in_: PlaceName = SELF,
         idempotency_key: str | None = None,
         expected: int | None = None,
     ) -> list[Message]:
         """All in one commit, or none. The batch's key, with its index, is each item's default."""
         if len(items) > MAX_BATCH:
             raise TooLarge(f"a batch holds at most {MAX_BATCH:,} events: split it")
-        channel, name = self._contacts.channel(in_, writing=True), check_label(name, "a stream")
+        channel, name = self._places.get(in_, writing=True).streams, check_label(name, "a stream")
         posts = [
             Post(
                 channel,
@@ -143,7 +144,7 @@ class Streams:
         self,
         name: str,
         *,
-        in_: PeerName = SELF,
+        in_: PlaceName = SELF,
         type: str | None = None,
         order: Order = "asc",
         after: str | None = None,
@@ -184,7 +185,7 @@ class Streams:
             )
 
     async def follow(
-        self, name: str, *, in_: PeerName = SELF, type: str | None = None, after: str | None = None
+        self, name: str, *, in_: PlaceName = SELF, type: str | None = None, after: str | None = None
     ) -> AsyncIterator[Message]:
         """The history, then each event as it comes. One that is erased comes again, as such."""
         while True:
@@ -204,19 +205,15 @@ class Streams:
             if arrival.gone
             else not event.erased and arrival.number == snapshot.timeline.first_arrival(event.id)
         )
-        if (
-            is_news
-            and is_app_event(event)
-            and self._contacts.people.trust(event.author) is Trust.DIRECT
-        ):
+        if is_news and is_app_event(event) and self._places.heeds(event):
             return "stream", self._messages.present(snapshot, [event])[0]
         return None
 
     def list(
-        self, *, in_: PeerName = SELF, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, *, in_: PlaceName = SELF, after: str | None = None, limit: int = DEFAULT_LIMIT
     ) -> Page[StreamInfo]:
         with self._store.read() as snapshot:
-            positions = snapshot.timeline.streams.positions(self._contacts.channel(in_).id)
+            positions = snapshot.timeline.streams.positions(self._places.get(in_).streams.id)
         items = [StreamInfo(name=name, position=positions[name]) for name in sorted(positions)]
         return page_of(items, lambda item: item.name, after, limit)
 

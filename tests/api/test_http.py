@@ -107,6 +107,7 @@ def test_a_message_has_the_documented_shape_and_a_retry_is_the_same_one(pair):
         "in_reply_to": None,
         "state": "delivered",
         "erased": False,
+        "attachments": [],
         "stream": None,
     }
     problem(bob.http.delete(f"/v1/messages/{first['id']}"), 403)

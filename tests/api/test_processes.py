@@ -229,8 +229,17 @@ def test_rebuild_gives_the_same_answers_on_every_read_route(person):
         "/streams/notes", {"items": [{"type": "t", "body": {"n": n}} for n in (1, "two", 3)]}
     )
 
+    room = alice.post("/rooms", {"name": "trip", "members": [bob.address]})["id"]
+    alice.call(
+        "PATCH", f"/rooms/{room}/doc", {"ops": [{"op": "append", "path": ["a"], "value": 1}]}
+    )
+    file = alice.http.post("/v1/files", content=b"bytes").json()["id"]
+    alice.post("/messages", {"to": room, "type": "chat", "body": {}, "attachments": [file]})
+
     device = alice.get("/identity")["device"]
     fill = {
+        "room": room,
+        "file": file,
         "address": bob.address,
         "id": late["id"],
         "device": device,
@@ -256,7 +265,7 @@ def test_rebuild_gives_the_same_answers_on_every_read_route(person):
                     lines.append(line)
                     if line == f"id: {last}":
                         return lines
-        if path.startswith("/v1/subscriptions"):
+        if path.startswith("/v1/subscriptions") or path.endswith("/doc/events"):
             with alice.http.stream("GET", path.format(**fill)) as stream:
                 return next(line for line in stream.iter_lines() if line.startswith("data"))
         response = alice.http.get(path.format(**fill), params=queries.get(path))
@@ -302,6 +311,9 @@ def test_commands_side_by_side_with_no_node_take_turns(person):
 def test_demo(person):
     result = person("nobody").json("demo")
     assert (result["converged"], result["verified"], len(result["messages"])) == (True, True, 4)
+    merged = result["doc"]["value"]
+    assert sorted(merged["todo"]) == ["map", "stove", "tent"]
+    assert merged["notes"] == "We three leave on Friday at noon. Bring boots!"
     assert not person("nobody").home.exists()
 
 

@@ -62,6 +62,10 @@ async def test_a_program_with_an_open_node_has_clients_beside_it(tmp_path):
             "streams",
             "projections",
             "reactors",
+            "rooms",
+            "documents",
+            "devices",
+            "files",
         ):
             for name, method in inspect.getmembers(getattr(client, part), inspect.ismethod):
                 if not name.startswith("_"):

@@ -13,7 +13,11 @@ from ..helpers import A, B, C, flip, own, payloads
 async def test_a_bundle_carries_the_runs_asked_for(create):
     alice, bob = create(), create()
     await alice.append(Draft(A, [bytes(300)] * 5000), Draft(B, [b"private"]), Draft(C, [b"c"]))
-    data = b"".join(write_bundle(alice, [own(alice), own(alice, C)], b"it is me", b"bob"))
+    data = b"".join(
+        write_bundle(
+            alice, dict.fromkeys([own(alice), own(alice, C)], 1 << 48), b"it is me", b"bob"
+        )
+    )
     bundle = Bundle(BytesIO(data))
     assert (bundle.sender, bundle.recipient) == (Peer(alice.own, b"it is me"), b"bob")
     assert len(list(bundle.check())) > 2
@@ -27,7 +31,7 @@ async def test_a_bundle_carries_the_runs_asked_for(create):
 async def test_every_changed_byte_and_every_cut_is_noticed(create):
     alice = create()
     await alice.append(Draft(A, [b"one", b"two"]), Draft(B, [b"three"]))
-    data = b"".join(write_bundle(alice, alice.heads, b"it is me", b"bob"))
+    data = b"".join(write_bundle(alice, dict.fromkeys(alice.heads, 1 << 48), b"it is me", b"bob"))
     for index in range(len(data)):
         for damaged in (flip(data, index), data[:index], data + b"\n"):
             with pytest.raises(Invalid, match=r"damaged|not a bundle"):

@@ -1,0 +1,142 @@
+"""`kith device`: an owner's several devices."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import segno
+import trio
+import typer
+
+from ...base.errors import Invalid
+from ...features.devices import DeviceInfo
+from ...features.files import new_file
+from ...features.pages import Page
+from ..joining import join_device
+from .command import Advertise, Expires, Kith, everything
+from .inputs import STDIN, read_link, read_text, seconds_in
+from .reach import Mode
+from .render import short
+from .terminal import count, entries, table
+from .waiting import flush, wait_for_sync
+
+_QR_KINDS = ("png", "svg")
+_MAX_PHRASE_INPUT = 4096
+
+
+def link(
+    kith: Kith,
+    owner_key: Annotated[
+        bool, typer.Option("--owner-key", help="Also let it link and revoke devices.")
+    ] = False,
+    qr: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the QR code as .png or .svg.")
+    ] = None,
+    expires: Expires = "15m",
+    advertise: Advertise = None,
+) -> None:
+    """Print a link, and on a terminal its QR code, for one new device.
+
+    Whoever uses it becomes you. This node must be running when they do.
+
+    Examples:
+      kith device link
+      kith device link --qr link.png
+    """
+    if qr and qr.suffix[1:].lower() not in _QR_KINDS:
+        raise Invalid("a QR code is written as .png or .svg: name the file so")
+    with kith.client() as client:
+        seconds = seconds_in(expires)
+        made = client.devices.link(
+            owner_key=owner_key, expires_in=seconds, advertise=advertise or ()
+        )
+    code = segno.make_qr(made.link, error="L", boost_error=False)
+    if qr:
+        with new_file(qr, qr.name) as saving:
+            code.save(saving.file, kind=qr.suffix[1:].lower(), scale=6, light="white")
+    elif sys.stderr.isatty() and not kith.json:
+        # White on black whatever the terminal's colours, since its blocks are the light parts.
+        sys.stderr.write("\x1b[97;40m")
+        code.terminal(sys.stderr, border=2, compact=True)
+        sys.stderr.write("\x1b[0m\x1b[K")
+    kith.hand_over(made, "one device of your own", "device join")
+
+
+def join(
+    kith: Kith,
+    link: Annotated[str, typer.Argument(metavar="LINK", help="- reads it from stdin.")],
+    name: Annotated[str | None, typer.Option(help="By default, this computer's.")] = None,
+) -> None:
+    """Make this new home one of your devices, and fetch everything.
+
+    Examples:
+      kith device join kith://device/... --name phone
+    """
+    trio.run(partial(join_device, read_link(link), kith.home.path, name=name))
+    with kith.client(Mode.DIAL) as client:
+        status, me = wait_for_sync(client), client.identity.get()
+        contacts, rooms = [*everything(client.contacts.list)], [*everything(client.rooms.list)]
+    is_whole = any(peer.synced for peer in status.peers if peer.address == me.address)
+    has = f"{count(len(contacts), 'contact')} and {count(len(rooms), 'room')}"
+    rest = "" if is_whole else " The rest comes when both devices run: see `kith sync`."
+    kith.answer(me, f"This is now a device of {me.name or me.address}, with {has}.{rest}")
+
+
+def _state(device: DeviceInfo) -> str:
+    if device.revoked:
+        return "revoked" + (f", and {entries(device.void)} since are void" if device.void else "")
+    return "this device" if device.this else "connected" if device.connected else "not connected"
+
+
+def list_(kith: Kith) -> None:
+    """List your devices.
+
+    Examples:
+      kith device list
+    """
+    with kith.client() as client:
+        listed = list(everything(client.devices.list))
+    rows = [[d.name, d.device, "yes" if d.owner_key else "no", _state(d)] for d in listed]
+    kith.answer(
+        Page(items=listed, next=None), table(("name", "key", "owner key", "state"), rows, "")
+    )
+
+
+def revoke(
+    kith: Kith,
+    device: Annotated[
+        str, typer.Argument(metavar="DEVICE", help="Its name, key or a prefix of that.")
+    ],
+    phrase: Annotated[
+        bool, typer.Option("--phrase", help="Ask for the recovery phrase, or read it from stdin.")
+    ] = False,
+    keep_later: Annotated[
+        bool,
+        typer.Option("--keep-later", help="Accept what has come from it since it was revoked."),
+    ] = False,
+) -> None:
+    """Cut a device off for every contact, and change the keys.
+
+    What it wrote stays, as far as this device or a peer in reach has it.
+
+    Examples:
+      kith device revoke phone
+      kith device revoke laptop --phrase
+    """
+    words = None
+    if phrase and sys.stdin.isatty():
+        words = typer.prompt("Recovery phrase", hide_input=True, err=True)
+    elif phrase:
+        words = read_text(STDIN, _MAX_PHRASE_INPUT)
+    with kith.client(Mode.DIAL) as client:
+        flush(client)
+        done = client.devices.revoke(device, phrase=words, keep_later=keep_later)
+        peers = [peer for peer in flush(client).peers if peer.address != client.address]
+    told = f"{sum(peer.synced for peer in peers)} of {count(len(peers), 'peer')}"
+    kith.answer(done, f"{done.name or short(done.device)} is revoked, and {told} know so far.")
+    if done.owner_key:
+        kith.hint("It had the owner key. Whoever can read that can still become you.")
+
+
+commands = {"link": link, "join": join, "list": list_, "revoke": revoke}

@@ -1,0 +1,138 @@
+"""`kith file`: sending, fetching and saving attachments."""
+
+import re
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.filesize import decimal
+
+from ...base.errors import Invalid, Unavailable
+from ...features.files import FileStatus, check_free
+from ...features.pages import Page
+from ..client import Client
+from . import messages
+from .command import Kith, everything
+from .reach import Mode
+from .terminal import table
+from .waiting import bars, flush
+
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_POLL_SECONDS = 0.05
+# How long `get` goes on when no peer in reach has the file.
+_PATIENCE_SECONDS = 3
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A file's id, or its first 8 digits.")]
+
+
+def send(
+    kith: Kith,
+    to: messages.To,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    text: Annotated[str, typer.Option(help="Words to go with them.")] = "",
+    reply_to: messages.ReplyTo = None,
+    key: messages.Key = None,
+) -> None:
+    """Send files, such as photos or a voice note, to a peer or a room.
+
+    Examples:
+      kith file send alice note.ogg
+      kith file send trip map.pdf tickets.pdf --text "print these"
+    """
+    with kith.client(Mode.DIAL) as client:
+        messages.deliver(kith, client, to, "chat", {"text": text}, reply_to, key, files)
+
+
+def _fetched(client: Client, file: FileStatus) -> FileStatus:
+    file, stalled = client.files.fetch(file), None
+    if file.state != "held":
+        flush(client)
+    with bars() as shown:
+        while (file := client.files.get(file)).state != "held":
+            shown.show({f"Fetching {file.name}": (file.received, file.size)})
+            if stalled is None or stalled[0] != file.received:
+                stalled = file.received, time.monotonic()
+            if file.state != "fetching" and time.monotonic() > stalled[1] + _PATIENCE_SECONDS:
+                raise Unavailable(
+                    file.error
+                    or f"no peer who has that file is in reach ({file.received:,} of "
+                    f"{file.size:,} bytes are here): try again when one runs, and it resumes"
+                )
+            time.sleep(_POLL_SECONDS)
+    return file
+
+
+def get(
+    kith: Kith,
+    id: Id,
+    where: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A new file, or a folder.", show_default=False)
+    ] = Path(),
+) -> None:
+    """Fetch a file if it is not here, and save it. Nothing is ever overwritten.
+
+    Examples:
+      kith file get 9c1e07d2
+      kith file get 9c1e07d2 ~/Downloads
+    """
+    check_free(where)
+    with kith.client(Mode.DIAL) as client:
+        file = _fetched(client, client.files.get(id))
+        path = client.files.save(file, where)
+    kith.answer(file.model_dump() | {"path": str(path)}, f"Saved {path} ({decimal(file.size)}).")
+
+
+def list_(kith: Kith) -> None:
+    """List the files of every conversation, and how much of each is here.
+
+    Examples:
+      kith file list
+    """
+    with kith.client() as client:
+        listed = sorted(everything(client.files.list), key=lambda each: each.name.casefold())
+
+    def state(file: FileStatus) -> str:
+        is_partial = file.state in ("waiting", "fetching")
+        return f"{file.state}, {decimal(file.received)} here" if is_partial else file.state
+
+    rows = [[each.id[:8], each.name, decimal(each.size), each.type, state(each)] for each in listed]
+    headings = "id", "name", "size", "type", "state"
+    kith.answer(Page(items=listed, next=None), table(headings, rows, "No files yet."))
+
+
+def drop(kith: Kith, id: Id) -> None:
+    """Delete the copy here, or stop fetching it.
+
+    Peers who have not got it yet can no longer get it from you.
+
+    Examples:
+      kith file drop 9c1e07d2
+    """
+    with kith.client() as client:
+        file = client.files.drop(id)
+    kith.answer(file, f"Dropped {file.name}.")
+
+
+def quota(
+    kith: Kith,
+    size: Annotated[str | None, typer.Argument(metavar="SIZE", help="Such as 500M or 20G.")] = None,
+) -> None:
+    """Show or set how much room fetched files may take on this device.
+
+    Examples:
+      kith file quota
+      kith file quota 50G
+    """
+    found = re.fullmatch(
+        r"([0-9]{1,15}(?:\.[0-9]+)?) ?([kmgt]?)i?b?", (size or "0").strip().lower()
+    )
+    if not found:
+        raise Invalid(f"{size!r} is not a size, such as 500M or 20G")
+    with kith.client() as client:
+        wanted = int(float(found[1]) * _UNITS[found[2]])
+        space = client.files.space() if size is None else client.files.set_quota(wanted)
+    kith.answer(space, f"Fetched files take {decimal(space.used)} of {decimal(space.quota)}.")
+
+
+commands = {"send": send, "get": get, "list": list_, "drop": drop, "quota": quota}

@@ -1,0 +1,246 @@
+"""`kith room`: making rooms, and who is in them."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from ...base.errors import Forbidden, Invalid
+from ...features.pages import Page
+from ...features.rooms import Room
+from ..client import Client
+from ..node import Status
+from . import messages
+from .command import Advertise, Expires, Kith, Peer, RoomArgument, everything
+from .inputs import read_link, seconds_in
+from .reach import Mode
+from .render import ROOM_REFUSALS, Renderer, short, short_room
+from .terminal import count, table
+from .waiting import flush, is_level, wait_for_peer
+
+
+def _told(client: Client, room: Room, *others: str) -> str:
+    """Try briefly to tell the members, and say how that went."""
+    status = flush(client, *room.members, *others)
+    peers = [peer for peer in status.peers if peer.address != client.address]
+    is_alone = not {*room.members, *others} - {client.address}
+    return "" if is_alone or any(peer.synced for peer in peers) else " Nobody was reached yet."
+
+
+def new(
+    kith: Kith,
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    members: Annotated[list[str] | None, typer.Argument(metavar="PEER...")] = None,
+    history: Annotated[
+        bool, typer.Option("--history/--no-history", help="Whether newcomers read earlier chat.")
+    ] = True,
+) -> None:
+    """Make a room, and invite some peers.
+
+    Examples:
+      kith room new trip alice bob
+      kith room new "book club" --no-history
+    """
+    with kith.client(Mode.DIAL) as client:
+        room = client.rooms.create(name, members or (), shared_history=history)
+        told = _told(client, room)
+    kith.answer(
+        room, f"Made {room.name} ({room.id}) with {count(len(room.members), 'member')}.{told}"
+    )
+
+
+def invite(
+    kith: Kith,
+    room: RoomArgument,
+    peers: Annotated[list[str] | None, typer.Argument(metavar="PEER...")] = None,
+    uses: Annotated[
+        int | None, typer.Option(help="How many may use the link.  [default: 1]")
+    ] = None,
+    expires: Expires = "7d",
+    advertise: Advertise = None,
+) -> None:
+    """Invite peers; or with none, print a link to join.
+
+    Those who join by the link do not become your contacts.
+
+    Examples:
+      kith room invite trip carol
+      kith room invite trip --uses 5 --expires 2d
+    """
+    if peers and (uses or advertise):
+        raise Invalid("give either peers, or the options of a link")
+    with kith.client(Mode.DIAL if peers else Mode.OFFLINE) as client:
+        found = client.rooms.get(room)
+        if not peers:
+            uses, seconds = 1 if uses is None else uses, seconds_in(expires)
+            made = client.rooms.link(
+                found, uses=uses, expires_in=seconds, advertise=advertise or ()
+            )
+            return kith.hand_over(
+                made, "one person" if uses == 1 else f"{uses} people", "room join"
+            )
+        for contact in [client.contacts.get(peer) for peer in peers]:
+            found = client.rooms.invite(found, contact)
+        told = _told(client, found)
+    return kith.answer(found, f"{found.name} has {count(len(found.members), 'member')}.{told}")
+
+
+def _arrival(kith: Kith, client: Client, room: Room) -> None:
+    def has_come(status: Status) -> bool:
+        return client.rooms.get(room).state not in ("pending", "invited") and is_level(status)
+
+    wait_for_peer(client, (), has_come)
+    if (room := client.rooms.get(room)).refusal:
+        raise Forbidden(f"that link {ROOM_REFUSALS[room.refusal]}: ask an admin to invite you")
+    if room.state == "joined":
+        kith.answer(room, f"Joined {room.name}, which has {count(len(room.members), 'member')}.")
+    else:
+        kith.answer(room, f"{room.name} comes once your node and theirs both run: see `kith up`.")
+
+
+def join(
+    kith: Kith, link: Annotated[str, typer.Argument(metavar="LINK", help="- reads it from stdin.")]
+) -> None:
+    """Join a room by its link.
+
+    Examples:
+      kith room join kith://room/...
+    """
+    link = read_link(link)
+    with kith.client(Mode.DIAL) as client:
+        _arrival(kith, client, client.rooms.join(link))
+
+
+def accept(kith: Kith, room: RoomArgument) -> None:
+    """Accept an invitation from someone who is not a direct contact.
+
+    Examples:
+      kith room accept trip
+    """
+    with kith.client(Mode.DIAL) as client:
+        _arrival(kith, client, client.rooms.accept(room))
+
+
+def leave(kith: Kith, room: RoomArgument) -> None:
+    """Leave a room, or decline an invitation.
+
+    Examples:
+      kith room leave trip
+    """
+    with kith.client(Mode.DIAL) as client:
+        left = client.rooms.leave(room)
+        told = _told(client, left)
+    kith.answer(left, f"You are out of {left.name}.{told}")
+
+
+def _state(room: Room, names: Renderer) -> str:
+    if room.state == "invited" and room.invited_by:
+        accept = f"`kith room accept {short_room(room.id)}`"
+        return f"invited by {names.name(room.invited_by)}: {accept}"
+    return f"refused: its link {ROOM_REFUSALS[room.refusal]}" if room.refusal else room.state
+
+
+def list_(kith: Kith) -> None:
+    """List rooms and invitations.
+
+    Examples:
+      kith room list
+    """
+    with kith.client() as client:
+        listed, names = list(everything(partial(client.rooms.list, state="all"))), Renderer(client)
+        unread = {each.peer: each.unread for each in everything(client.messages.conversations)}
+        rows = [
+            [r.name, r.id, len(r.members) or None, unread.get(r.id) or None, _state(r, names)]
+            for r in listed
+        ]
+    empty = "No rooms yet: `kith room new` makes one, and `kith room join` takes a link."
+    headings = "room", "id", "members", "unread", "state"
+    kith.answer(Page(items=listed, next=None), table(headings, rows, empty))
+
+
+def members(kith: Kith, room: RoomArgument) -> None:
+    """List a room's members.
+
+    Examples:
+      kith room members trip
+    """
+    with kith.client() as client:
+        listed, me = list(everything(partial(client.rooms.members, room))), client.address
+    rows = [
+        ["you" if each.address == me else each.alias, each.name, each.address, each.role]
+        for each in listed
+    ]
+    headings = "alias", "says they are", "address", "role"
+    kith.answer(Page(items=listed, next=None), table(headings, rows, "No members are known yet."))
+
+
+def remove(kith: Kith, room: RoomArgument, peer: Peer) -> None:
+    """Remove a member, who then cannot read or write.
+
+    What they wrote stays, as far as it has reached you.
+
+    Examples:
+      kith room remove trip bob
+    """
+    with kith.client(Mode.DIAL) as client:
+        contact = client.contacts.get(peer)
+        # What others already hold of theirs should stay too.
+        flush(client, *client.rooms.get(room).members)
+        found = client.rooms.remove(room, contact)
+        told = _told(client, found, contact.address)
+    kith.answer(found, f"{contact.alias or short(contact.address)} is out of {found.name}.{told}")
+
+
+def admin(
+    kith: Kith,
+    room: RoomArgument,
+    peer: Peer,
+    off: Annotated[bool, typer.Option("--off", help="Make them an ordinary member again.")] = False,
+) -> None:
+    """Let a member add and remove others. Only the creator can.
+
+    Examples:
+      kith room admin trip alice
+      kith room admin trip alice --off
+    """
+    with kith.client(Mode.DIAL) as client:
+        if off:
+            flush(client, *client.rooms.get(room).members)
+        found = client.rooms.appoint(room, peer, admin=not off)
+        told = _told(client, found)
+    kith.answer(found, f"{found.name} has {count(len(found.admins), 'admin')}.{told}")
+
+
+def send(
+    kith: Kith,
+    room: RoomArgument,
+    text: messages.Words,
+    reply_to: messages.ReplyTo = None,
+    key: messages.Key = None,
+    attach: messages.Attach = None,
+) -> None:
+    """Send text to a room. `kith list ROOM` shows its messages.
+
+    Examples:
+      kith room send trip "who has the tent?"
+      kith room send trip --attach map.pdf "the route"
+    """
+    body = messages.chat_body(text)
+    with kith.client(Mode.DIAL) as client:
+        messages.deliver(
+            kith, client, client.rooms.get(room).id, "chat", body, reply_to, key, attach
+        )
+
+
+commands = {
+    "new": new,
+    "invite": invite,
+    "join": join,
+    "accept": accept,
+    "leave": leave,
+    "list": list_,
+    "members": members,
+    "remove": remove,
+    "admin": admin,
+    "send": send,
+}

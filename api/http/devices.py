@@ -1,0 +1,41 @@
+"""The owner's devices."""
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from ...features.devices import LINK_SECONDS, DeviceInfo
+from ...features.pages import DEFAULT_LIMIT, Given, Page
+from ...features.tickets import Invitation
+from .common import After, Limit, NewLink, TheNode
+
+router = APIRouter(tags=["devices"])
+
+
+class NewDeviceLink(NewLink):
+    expires_in: int = Field(default=LINK_SECONDS, description="Seconds")
+    owner_key: bool = Field(default=False, description="Give it the recovery phrase as well")
+
+
+class Revoking(Given):
+    phrase: str | None = Field(default=None, description="If this device has no owner key")
+    keep_later: bool = Field(default=False, description="Accept what came since it was revoked")
+
+
+@router.get("/devices")
+async def list_devices(
+    node: TheNode, after: After = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[DeviceInfo]:
+    """The owner's, revoked or not."""
+    return node.devices.list(after=after, limit=limit)
+
+
+@router.post("/devices/links")
+async def link_device(node: TheNode, options: NewDeviceLink | None = None) -> Invitation:
+    """Make a single-use link for `kith device join`. Whoever uses it becomes you."""
+    return await node.devices.link(**dict(options or NewDeviceLink()))
+
+
+@router.post("/devices/{device}/revoke")
+async def revoke_device(node: TheNode, device: str, options: Revoking | None = None) -> DeviceInfo:
+    """Cut a device off, by its name or key. What it wrote stays, as far as it is held here."""
+    return await node.devices.revoke(device, **dict(options or Revoking()))

@@ -1,0 +1,140 @@
+"""What can be asked about rooms."""
+
+from pydantic import ValidationError
+
+from ...base.errors import Conflict, Forbidden, Invalid
+from ...store import Event, Kind, Snapshot, Store, Topic
+from ...store.channels import CERTIFICATES, MEMBERS, Role, Roster
+from ..contacts import Contacts, Trust
+from ..identity import name_of
+from ..news import News
+from ..pages import DEFAULT_LIMIT, Page, Value, page_of
+from .circle import Circle, Held
+from .events import INVITATIONS, ROOMS, Fact, Invitations, Issued, OwnRooms
+from .names import id_of, name_of_room
+from .values import Member, Room, RoomName, RoomState
+
+_OUT: dict[RoomState, str] = {
+    "invited": "you have not accepted that room yet: `kith room accept` does",
+    "pending": "that room has not arrived yet: run `kith sync` while a member's node is up",
+    "refused": "the link to that room did not work: ask for a new one",
+    "left": "you left that room: ask an admin to invite you again",
+    "removed": "you were removed from that room: ask an admin to invite you again",
+}
+
+
+class Reads:
+    def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
+        self._store, self._contacts, self._me = store, contacts, store.me
+        self._circle: Circle | None = None
+        store.engine.projections += [OwnRooms(), Invitations()]
+        # First, so that the contacts' listeners never hear of a change with the old circle.
+        store.engine.listeners.insert(0, self._forget)
+        contacts.follow((ROOMS, INVITATIONS, MEMBERS), lambda: self.circle.acquaintances)
+        news.describers |= {ROOMS: self._describe, INVITATIONS: self._describe}
+
+    @property
+    def circle(self) -> Circle:
+        if self._circle is None:
+            with self._store.read() as snapshot:
+                self._circle = Circle(snapshot, self._me)
+        return self._circle
+
+    def _forget(self, topics: set[Topic]) -> None:
+        if any(topic.stream in (ROOMS, INVITATIONS, MEMBERS, CERTIFICATES) for topic in topics):
+            self._circle = None
+
+    def held(self, room: RoomName) -> Held:
+        return self.circle.resolve(room.id if isinstance(room, Room) else room)
+
+    def readable(self, room: RoomName) -> bytes:
+        """Its id. What came before one left or was removed can still be read."""
+        held = self.held(room)
+        if held.roster is None:
+            raise Conflict(_OUT[held.state])
+        return held.id
+
+    def roster(self, room: RoomName, least: Role = Role.MEMBER) -> Roster:
+        """Of a room in which this owner has at least that role."""
+        held = self.held(room)
+        role = held.roster and held.roster.role(self._me)
+        if held.roster is None or role is None:
+            raise Forbidden(_OUT[held.state])
+        if role < least:
+            who = "its creator" if least == Role.CREATOR else "an admin"
+            raise Forbidden(f"in that room only {who} can do that: see `kith room members`")
+        return held.roster
+
+    def get(self, room: RoomName) -> Room:
+        return _room(self.held(room))
+
+    def members(
+        self, room: RoomName, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[Member]:
+        held = self.held(room)
+        page = page_of(held.members, str, after, limit)
+        with self._store.read() as snapshot:
+            items = [
+                Member.model_validate(
+                    {
+                        "address": address,
+                        "alias": self._contacts.people.alias(address),
+                        "name": name_of(snapshot, address),
+                        "role": role.name.lower(),
+                    }
+                )
+                for address in page.items
+                if held.roster and (role := held.roster.role(address))
+            ]
+        return Page(items=items, next=page.next)
+
+    def _describe(self, _: Snapshot, __: object, event: Event) -> tuple[str, Value] | None:
+        if event.type == Issued.type or self._contacts.people.trust(event.author) is Trust.BLOCKED:
+            return None
+        room = event.channel
+        if room[0] != Kind.ROOM:
+            try:
+                room = id_of(Fact.model_validate(event.body).room)
+            except ValidationError:
+                return None
+        held = self.circle.rooms.get(room)
+        return ("room", _room(held)) if held else None
+
+    def list(
+        self,
+        *,
+        state: RoomState | str = "joined",
+        after: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+    ) -> Page[Room]:
+        """By name. The state `all` gives every one."""
+        if state not in ("all", "joined", *_OUT):
+            raise Invalid(f"a room's state is all, joined, {', '.join(_OUT)}")
+        trust = self._contacts.people.trust
+        rooms = [
+            _room(held)
+            for held in sorted(self.circle.rooms.values(), key=lambda h: (h.name.casefold(), h.id))
+            if state in ("all", held.state)
+            and (
+                held.joinings
+                or held.asking
+                or any(trust(o.by) != Trust.BLOCKED for o in held.offers)
+            )
+        ]
+        return page_of(rooms, lambda room: room.id, after, limit)
+
+
+def _room(held: Held) -> Room:
+    roster = held.roster
+    inviters = [each.by for each in (*held.offers, *held.joinings) if each.by != held.me]
+    return Room(
+        id=name_of_room(held.id),
+        name=held.name,
+        state=held.state,
+        members=held.members,
+        admins=[each for each in held.members if roster and roster.role(each) != Role.MEMBER],
+        creator=roster and roster.creator,
+        shared_history=roster and roster.history,
+        invited_by=next(iter(inviters), None),
+        refusal=held.outcome if held.state == "refused" else None,
+    )

@@ -1,0 +1,248 @@
+"""The commands of rooms, and the two decisions that a node makes by itself."""
+
+from collections.abc import Sequence
+
+import trio
+
+from ...base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from ...crypto import Link, to_did
+from ...store import Snapshot, Store
+from ...store.channels import Item, Role, Roster
+from .. import tickets
+from ..contacts import CONTACTS, Card, Contacts, PeerName, Trust
+from ..identity import Identity, check_name
+from ..news import News
+from ..tickets import WEEK_SECONDS, Invitation
+from . import events
+from .circle import Held, Offer
+from .events import INVITATIONS, ROOMS, Answer, Ask, Asked, Declined, Invite, Issued, Joined
+from .holders import Holders
+from .names import SCHEME, id_of, name_of_room
+from .reads import Reads
+from .values import Outcome, Room, RoomName
+
+MAX_MEMBERS = 256
+# Past this many rooms, even a direct contact's invitation waits to be accepted.
+MAX_ROOMS = 1000
+
+
+class Rooms(Reads):
+    def __init__(self, store: Store, identity: Identity, contacts: Contacts, news: News) -> None:
+        super().__init__(store, contacts, news)
+        self._identity = identity
+        self.holders = Holders(store)
+        # Commands read the roster before they write to it.
+        self._editing = trio.Lock()
+        store.react(self._decide, INVITATIONS, ROOMS, CONTACTS)
+
+    async def create(
+        self, name: str, members: Sequence[PeerName] = (), *, shared_history: bool = True
+    ) -> Room:
+        """Needs no network. Without shared history, a newcomer cannot read the earlier chat."""
+        name, invited = check_name(name, "a room's name"), self._invitees(members, ())
+        if "/" in name or name.startswith(SCHEME):
+            raise Invalid(f"a room's name holds no slash, and does not begin with {SCHEME}")
+        with self._store.read() as snapshot:
+            found = self._store.seating(snapshot).found(history=shared_history)
+        await self._store.write(found)
+        room = name_of_room(found.channel)
+        with self._store.read() as snapshot:
+            roster = snapshot.roster(found.channel)
+            assert roster
+            adding = self._adding(snapshot, roster, name, invited)
+        joined = Joined(room=room, name=name, creator=self._me, by=self._me)
+        await self._store.write(events.post(self._me, joined), *adding)
+        return self.get(room)
+
+    def _invitees(self, peers: Sequence[PeerName], present: Sequence[str]) -> list[str]:
+        if isinstance(peers, str):
+            raise Invalid("give the members as a list")
+        for peer in peers:
+            self._contacts.channel(peer, writing=True)  # refuses one who is blocked
+        addresses = dict.fromkeys(map(self._contacts.resolve, peers))
+        new = [address for address in addresses if address not in (self._me, *present)]
+        if len(new) + max(1, len(present)) > MAX_MEMBERS:
+            raise TooLarge(f"a room has at most {MAX_MEMBERS} members: start another")
+        return new
+
+    def _adding(
+        self, snapshot: Snapshot, roster: Roster, name: str, members: Sequence[str]
+    ) -> list[Item]:
+        invite = Invite(room=name_of_room(roster.room), name=name, creator=roster.creator)
+        acts = self._store.seating(snapshot).add(roster, members, Role.MEMBER)
+        invites = [events.post(self._me, invite, member) for member in members]
+        return [*acts, events.notice(roster.room), *invites] if members else []
+
+    async def invite(self, room: RoomName, peer: PeerName) -> Room:
+        """Give a peer a seat. If you are their direct contact, they join without being asked."""
+        async with self._editing:
+            held, roster = self.held(room), self.roster(room, Role.ADMIN)
+            with self._store.read() as snapshot:
+                items = self._adding(
+                    snapshot, roster, held.name, self._invitees([peer], held.members)
+                )
+            await self._store.write(*items)
+        return self.get(name_of_room(held.id))
+
+    async def link(
+        self,
+        room: RoomName,
+        *,
+        uses: int = 1,
+        expires_in: int = WEEK_SECONDS,
+        advertise: Sequence[str] = (),
+    ) -> Invitation:
+        """A link with which others join, without becoming contacts. This device lets them in."""
+        held, _ = self.held(room), self.roster(room, Role.ADMIN)
+        if not 0 < uses <= MAX_MEMBERS:
+            raise Invalid(f"a link is for 1 to {MAX_MEMBERS} people")
+        invite = tickets.issue(self._store, expires_in)
+        card, digest = self._identity.link(None, advertise), tickets.digest_of(invite.ticket)
+        link = Link(card.certificate, held.name, card.endpoints, invite, "room", held.id)
+        issued = Issued(
+            room=name_of_room(held.id), digest=digest, expires=invite.expires, uses=uses
+        )
+        await self._store.write(events.post(self._me, issued))
+        return Invitation.of(link, invite)
+
+    async def join(self, link: str) -> Room:
+        """Needs no network. The room is `pending` until the link's maker has answered."""
+        parsed = Link.parse(link, "room")
+        assert parsed.invite and parsed.room
+        room, issuer = name_of_room(parsed.room), parsed.certificate.address
+        if (held := self.circle.rooms.get(parsed.room)) and held.is_member:
+            return self.get(room)
+        ticket = tickets.check_fresh(parsed.invite, tickets.now_of(self._store)).ticket.hex()
+        if issuer == self._me or self._contacts.people.trust(issuer) is Trust.BLOCKED:
+            raise Forbidden("that link is your own, or a blocked peer's: ask another admin for one")
+        device = to_did(parsed.certificate.device)
+        card = Card(device=device, name="", endpoints=parsed.endpoints, ticket=None)
+        asked = Asked(room=room, name=check_name(parsed.name), issuer=issuer, card=card)
+        await self._store.introduce(parsed.certificate)
+        await self._store.write(
+            events.post(self._me, asked),
+            events.post(self._me, Ask(room=room, ticket=ticket, device=device), issuer),
+        )
+        return self.get(room)
+
+    async def accept(self, room: RoomName) -> Room:
+        """Take up an invitation from someone who is not a direct contact."""
+        held = self.held(room)
+        if not held.offers and not held.joinings:
+            raise Conflict("there is no invitation to that room: see `kith room list`")
+        await self._store.write(*map(self._joining, held.offers))
+        return self.get(name_of_room(held.id))
+
+    def _joining(self, offer: Offer) -> Item:
+        return events.post(self._me, Joined(**dict(offer.invite), by=offer.by))
+
+    async def leave(self, room: RoomName) -> Room:
+        """Also declines an invitation. What has been read so far stays readable."""
+        async with self._editing:
+            before = self.get(room)
+            held = self.held(before)
+            waiting = [offer.id for offer in held.offers] + [*(held.asking or ())][:1]
+            declined = (Declined(room=before.id, event=str(id)) for id in waiting)
+            if held.is_member or not waiting:
+                roster = self.roster(before)
+                # In a commit of its own, so that the cut covers it.
+                await self._store.write(events.notice(held.id))
+                await self._close(roster, self._me, announce=False)
+            await self._store.write(*(events.post(self._me, each) for each in declined))
+        if held.id in self.circle.rooms:
+            return self.get(before)
+        return before.model_copy(update={"state": "left"})
+
+    async def remove(self, room: RoomName, peer: PeerName) -> Room:
+        """What they wrote stays, as far as it is held here. Anything later is void."""
+        address, found = self._contacts.resolve(peer), self.get(room)
+        if address == self._me:
+            return await self.leave(found)
+        async with self._editing:
+            role = self.roster(found, Role.ADMIN).role(address)
+            if role == Role.CREATOR:
+                raise Forbidden("nobody can remove a room's creator: you can leave instead")
+            least = Role.CREATOR if role == Role.ADMIN else Role.ADMIN
+            await self._close(self.roster(found, least), address)
+        return self.get(found)
+
+    async def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
+        """Make a member an admin, or an ordinary member again. Only the creator can."""
+        address, found = self._contacts.resolve(peer), self.get(room)
+        async with self._editing:
+            roster = self.roster(found, Role.CREATOR)
+            if (role := roster.role(address)) is None:
+                raise NotFound("they are not a member of that room: invite them first")
+            if role == Role.CREATOR:
+                raise Invalid("a room's creator is always an admin: name another member")
+            if admin and role == Role.MEMBER:
+                with self._store.read() as snapshot:
+                    acts = self._store.seating(snapshot).add(roster, [address], Role.ADMIN)
+                await self._store.write(events.notice(roster.room), *acts)
+            elif not admin and role == Role.ADMIN:
+                await self._close(roster, address, only=Role.ADMIN)
+        return self.get(found)
+
+    async def _close(
+        self, roster: Roster, member: str, *, only: Role | None = None, announce: bool = True
+    ) -> None:
+        seats = [seat for seat in roster.members.get(member, ()) if only in (None, seat.role)]
+        # One who left is removed too, so that they cannot go on by leaving again.
+        if not (seats := seats or [seat for seat in roster.seats_of(member) if not seat.removed]):
+            raise NotFound("they are not a member of that room: see `kith room members`")
+        with self._store.read() as snapshot:
+            act = self._store.seating(snapshot).close(roster, seats)
+        await self._store.write(*([events.notice(roster.room)] if announce else []), act)
+
+    async def _decide(self, _: object) -> None:
+        await self._accept_from_friends()
+        for peer in self.circle.correspondents:
+            async with self._editing:
+                while items := self._answering(peer):
+                    await self._store.write(*items)
+
+    async def _accept_from_friends(self) -> None:
+        def is_wanted(held: Held, offer: Offer) -> bool:
+            is_asked = held.asking is not None and held.asking[1].issuer == offer.by
+            return is_asked or self._contacts.people.trust(offer.by) is Trust.DIRECT
+
+        rooms = self.circle.rooms.values()
+        offers = [offer for held in rooms for offer in held.offers if is_wanted(held, offer)]
+        space = max(0, MAX_ROOMS - sum(bool(held.joinings) for held in rooms))
+        await self._store.write(*map(self._joining, offers[:space]))
+
+    def _answering(self, peer: str) -> Sequence[Item]:
+        """The decision on one ticket, to be recorded with its effect in one commit (rule 10)."""
+        if self._contacts.people.trust(peer) is Trust.BLOCKED:
+            return []
+        with self._store.read() as snapshot:
+            answered = {each.ask for _, each in events.facts(snapshot, Answer, self._me, peer)}
+            for id, ask in events.facts(snapshot, Ask, peer, self._me):
+                if id not in answered and ask.device == to_did(self._store.logs.own):
+                    outcome, effect = self._judge(snapshot, peer, ask)
+                    answer = Answer(room=ask.room, ask=id, outcome=outcome)
+                    return [*effect, events.post(self._me, answer, peer)]
+        return []
+
+    def _judge(self, snapshot: Snapshot, peer: str, ask: Ask) -> tuple[Outcome, Sequence[Item]]:
+        digest = tickets.digest_of(bytes.fromhex(ask.ticket))
+        _, issued = next(events.facts(snapshot, Issued, self._me, None, digest), (None, None))
+        held = self.circle.rooms.get(id_of(ask.room))
+        if not issued or issued.room != ask.room or not held or not (roster := held.roster):
+            return "unknown", []
+        if peer in roster.members:
+            invite = Invite(room=ask.room, name=held.name, creator=roster.creator)
+            return "accepted", [events.post(self._me, invite, peer)]
+        is_admin = (roster.role(self._me) or Role.MEMBER) >= Role.ADMIN
+        refusals: dict[Outcome, object] = {
+            "expired": issued.expires <= tickets.now_of(self._store) or not is_admin,
+            "used": not issued.uses,
+            # Whoever was removed may well still have a link.
+            "removed": peer in roster.outsiders and not roster.has_left(peer),
+            "full": len(roster.members) >= MAX_MEMBERS,
+        }
+        for outcome, applies in refusals.items():
+            if applies:
+                return outcome, []
+        used = events.post(self._me, issued.model_copy(update={"uses": issued.uses - 1}))
+        return "accepted", [used, *self._adding(snapshot, roster, held.name, [peer])]
