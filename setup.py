@@ -9,7 +9,7 @@ packages = find_packages(include=[*FOLDERS, *(f"{folder}.*" for folder in FOLDER
 kernel = Extension(
     "kithmesh.ext._kernel",
     sources=["ext/_kernel.pyx", "ext/sha256.c"],
-    depends=["ext/sha256.h"],
+    depends=["ext/sha256.h", "ext/sha256_x86.h", "ext/sha256_arm.h"],
     include_dirs=["ext"],
 )
 

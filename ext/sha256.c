@@ -1,5 +1,6 @@
-/* A path is a pair of compression functions: one for a single message, and one that advances two
- * together. The SHA instructions have a long latency, so a second message runs almost for free. */
+/* A path has a compression function for a single message and one that advances two together: the SHA
+ * instructions have a long latency, so a second message runs almost for free. It may also have one
+ * that hashes sixteen whole messages, each in a lane of the vector registers. */
 #include "sha256.h"
 
 #include <string.h>
@@ -24,11 +25,18 @@ typedef struct {
     const uint8_t *next; /* the block to compress next */
 } lane;
 
+enum { WIDE = 16, SORTED = 128, LENGTHS = 32 };
+
 typedef struct {
     const char *name;
+    int (*is_here)(void);
     void (*one)(lane *, size_t blocks);
     void (*two)(lane *, size_t blocks);
+    void (*wide)(const kith_message *, size_t blocks, uint8_t *digests);
 } path;
+
+/* With its padding. */
+static inline size_t blocks_of(const kith_message *message) { return (message->length + 72) / 64; }
 
 static inline uint32_t rotate(uint32_t x, int n) { return x >> n | x << (32 - n); }
 
@@ -61,85 +69,33 @@ static void portable_two(lane *l, size_t blocks) {
     portable_one(l + 1, blocks);
 }
 
+static int always(void) { return 1; }
+
 #if defined(__x86_64__) && defined(__GNUC__)
-#define HAVE_SHA_NI
-#include <cpuid.h>
-#include <immintrin.h>
-
-/* Only these functions use the instructions, so the module loads on any x86-64. */
-#define SHA_NI __attribute__((target("sha,sse4.1,ssse3")))
-
-static int has_sha_ni(void) {
-    unsigned a, b, c, d;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_SSE4_1) || !(c & bit_SSSE3)) return 0;
-    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & bit_SHA);
-}
-
-SHA_NI static inline __attribute__((always_inline)) void sha_ni(lane *l, size_t blocks, int lanes) {
-    const __m128i big_endian = _mm_set_epi8(12, 13, 14, 15, 8, 9, 10, 11, 4, 5, 6, 7, 0, 1, 2, 3);
-    __m128i abef[2], cdgh[2];
-    for (int n = 0; n < lanes; n++) {
-        const uint32_t *s = l[n].state;
-        abef[n] = _mm_set_epi32(s[0], s[1], s[4], s[5]);
-        cdgh[n] = _mm_set_epi32(s[2], s[3], s[6], s[7]);
-    }
-    for (; blocks; blocks--) {
-        __m128i schedule[2][4], abef_before[2], cdgh_before[2];
-        for (int n = 0; n < lanes; n++) abef_before[n] = abef[n], cdgh_before[n] = cdgh[n];
-        /* Each step is four rounds; the schedule keeps the last sixteen words in a ring. */
-#pragma GCC unroll 16
-        for (int i = 0; i < 16; i++) {
-#pragma GCC unroll 2
-            for (int n = 0; n < lanes; n++) {
-                __m128i *w = schedule[n], x;
-                if (i < 4) {
-                    x = _mm_loadu_si128((const __m128i *)l[n].next + i);
-                    x = _mm_shuffle_epi8(x, big_endian);
-                } else {
-                    x = _mm_sha256msg1_epu32(w[i % 4], w[(i + 1) % 4]);
-                    x = _mm_add_epi32(x, _mm_alignr_epi8(w[(i + 3) % 4], w[(i + 2) % 4], 4));
-                    x = _mm_sha256msg2_epu32(x, w[(i + 3) % 4]);
-                }
-                w[i % 4] = x;
-                x = _mm_add_epi32(x, _mm_loadu_si128((const __m128i *)K + i));
-                cdgh[n] = _mm_sha256rnds2_epu32(cdgh[n], abef[n], x);
-                abef[n] = _mm_sha256rnds2_epu32(abef[n], cdgh[n], _mm_srli_si128(x, 8));
-            }
-        }
-        for (int n = 0; n < lanes; n++) {
-            abef[n] = _mm_add_epi32(abef[n], abef_before[n]);
-            cdgh[n] = _mm_add_epi32(cdgh[n], cdgh_before[n]);
-            l[n].next += 64;
-        }
-    }
-    for (int n = 0; n < lanes; n++) {
-        __m128i ab = _mm_shuffle_epi32(abef[n], 0x1b), cd = _mm_shuffle_epi32(cdgh[n], 0x1b);
-        _mm_storeu_si128((__m128i *)l[n].state, _mm_unpacklo_epi64(ab, cd));
-        _mm_storeu_si128((__m128i *)l[n].state + 1, _mm_unpackhi_epi64(ab, cd));
-    }
-}
-
-SHA_NI static void sha_ni_one(lane *l, size_t blocks) { sha_ni(l, blocks, 1); }
-SHA_NI static void sha_ni_two(lane *l, size_t blocks) { sha_ni(l, blocks, 2); }
+#include "sha256_x86.h"
+#define OWN_PATHS                                                    \
+    {"avx512", has_avx512, portable_one, portable_two, avx512_wide}, \
+    {"sha-ni", has_sha_ni, sha_ni_one, sha_ni_two, NULL},            \
+    {"sha-ni+avx512", has_both, sha_ni_one, sha_ni_two, avx512_wide},
+#elif defined(__aarch64__) && defined(__AARCH64EL__) && (defined(__linux__) || defined(__APPLE__))
+#include "sha256_arm.h"
+#define OWN_PATHS {"arm-sha2", has_sha2, sha2_one, sha2_two, NULL},
+#else
+#define OWN_PATHS
 #endif
 
-static const path PATHS[] = {
-    {"portable", portable_one, portable_two},
-#ifdef HAVE_SHA_NI
-    {"sha-ni", sha_ni_one, sha_ni_two},
-#endif
-};
-
+static const path PATHS[] = {{"portable", always, portable_one, portable_two, NULL}, OWN_PATHS};
 static const path *chosen = PATHS;
 
-const char *kith_sha256_path(int n) {
-#ifdef HAVE_SHA_NI
-    if (n == 1 && has_sha_ni()) return PATHS[1].name;
-#endif
-    return n == 0 ? PATHS[0].name : NULL;
+static const path *nth_here(int n) {
+    for (size_t i = 0; i < sizeof PATHS / sizeof *PATHS; i++)
+        if (PATHS[i].is_here() && n-- == 0) return PATHS + i;
+    return NULL;
 }
 
-void kith_sha256_use(int n) { chosen = PATHS + n; }
+const char *kith_sha256_path(int n) { return nth_here(n) ? nth_here(n)->name : NULL; }
+
+void kith_sha256_use(int n) { chosen = nth_here(n); }
 
 /* Advances each of one or two lanes by its own number of blocks, together as far as both go. */
 static void advance(const path *p, lane *l, const size_t *blocks, size_t lanes) {
@@ -161,8 +117,7 @@ static size_t pad(const kith_message *message, uint8_t tail[128]) {
     return blocks;
 }
 
-void kith_sha256_many(const kith_message *messages, size_t count, uint8_t *digests) {
-    const path *p = chosen;
+static void in_pairs(const path *p, const kith_message *messages, size_t count, uint8_t *digests) {
     for (size_t i = 0; i < count; i += 2) {
         size_t lanes = count - i < 2 ? 1 : 2, whole[2], padded[2];
         uint8_t tails[2][128];
@@ -179,8 +134,54 @@ void kith_sha256_many(const kith_message *messages, size_t count, uint8_t *diges
         for (size_t n = 0; n < lanes; n++)
             for (int j = 0; j < 8; j++, digests += 4) {
                 uint32_t word = l[n].state[j];
-                digests[0] = word >> 24, digests[1] = word >> 16;
-                digests[2] = word >> 8, digests[3] = word;
+                uint8_t bytes[4] = {word >> 24, word >> 16, word >> 8, word};
+                memcpy(digests, bytes, 4);
             }
     }
+}
+
+/* The wide function takes as long as its longest message, so it gets only those that are alike. */
+static void in_lanes(const path *p, const kith_message *messages, size_t count, uint8_t *digests) {
+    for (; count >= WIDE; count -= WIDE, messages += WIDE, digests += 32 * WIDE) {
+        size_t most = 0, total = 0;
+        for (int n = 0; n < WIDE; n++) {
+            size_t blocks = blocks_of(messages + n);
+            total += blocks, most = blocks > most ? blocks : most;
+        }
+        if (2 * total > WIDE * most) p->wide(messages, most, digests);
+        else in_pairs(p, messages, WIDE, digests);
+    }
+    in_pairs(p, messages, count, digests);
+}
+
+static inline size_t length_class(const kith_message *message) {
+    return blocks_of(message) < LENGTHS ? blocks_of(message) : LENGTHS - 1;
+}
+
+/* For up to SORTED messages, by a counting sort. */
+static void by_length(const path *p, const kith_message *messages, size_t count, uint8_t *digests) {
+    size_t from[LENGTHS + 1] = {0}, alike = 1;
+    while (alike < count && blocks_of(messages + alike) == blocks_of(messages)) alike++;
+    if (alike == count) {
+        in_lanes(p, messages, count, digests);
+        return;
+    }
+    kith_message sorted[SORTED];
+    uint8_t place[SORTED], hashed[SORTED][32];
+    for (size_t i = 0; i < count; i++) from[length_class(messages + i) + 1]++;
+    for (int i = 0; i < LENGTHS; i++) from[i + 1] += from[i];
+    for (size_t i = 0; i < count; i++)
+        sorted[place[i] = (uint8_t)from[length_class(messages + i)]++] = messages[i];
+    in_lanes(p, sorted, count, (uint8_t *)hashed);
+    for (size_t i = 0; i < count; i++) memcpy(digests + 32 * i, hashed[place[i]], 32);
+}
+
+void kith_sha256_many(const kith_message *messages, size_t count, uint8_t *digests) {
+    const path *p = chosen;
+    if (!p->wide || count < WIDE) {
+        in_pairs(p, messages, count, digests);
+        return;
+    }
+    for (size_t i = 0; i < count; i += SORTED)
+        by_length(p, messages + i, count - i < SORTED ? count - i : SORTED, digests + 32 * i);
 }

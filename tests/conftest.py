@@ -32,10 +32,8 @@ def create(tmp_path):
         )
 
 
-@pytest.fixture(params=["portable", "sha-ni"])
+@pytest.fixture(params=ext.sha_paths())
 def sha_path(request):
-    if request.param not in ext.sha_paths():
-        pytest.skip(f"this processor cannot run the {request.param} path")
     ext.use_sha_path(request.param)
     yield request.param
     ext.use_sha_path(ext.sha_paths()[-1])

@@ -1,5 +1,4 @@
 import hashlib
-import platform
 import sys
 import threading
 from array import array
@@ -22,12 +21,21 @@ def test_hardware_is_found_where_the_processor_has_it():
     cpu = Path("/proc/cpuinfo")
     if not cpu.exists():
         pytest.skip("only Linux lists the processor's features in a file")
-    has_it = platform.machine() == "x86_64" and "sha_ni" in cpu.read_text().split()
-    assert ext.sha_paths() == ["portable", *(["sha-ni"] if has_it else [])]
+    flags = set(cpu.read_text().split())
+    ni, wide = "sha_ni" in flags, {"avx512f", "avx512bw"} <= flags
+    paths = {
+        "avx512": wide,
+        "sha-ni": ni,
+        "sha-ni+avx512": ni and wide,
+        "arm-sha2": "sha2" in flags,
+    }
+    assert ext.sha_paths() == ["portable", *(name for name, has_it in paths.items() if has_it)]
 
 
 @on_each_path
-@given(st.lists(st.binary(max_size=700), max_size=9))
+@given(
+    st.lists(st.binary(max_size=700), max_size=9).flatmap(lambda some: st.permutations(some * 20))
+)
 def test_sha256_equals_hashlib(sha_path, messages):
     assert ext.sha256_many(messages) == [hashlib.sha256(each).digest() for each in messages]
 
