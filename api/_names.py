@@ -11,7 +11,7 @@ from ..base.errors import (
     Unavailable,
 )
 from ..features.contacts import Contact, Trust
-from ..features.documents import Doc, Draft, Operation
+from ..features.documents import Doc, Operation, Text
 from ..features.files import Attached, File
 from ..features.messages import Message, Outgoing
 from ..features.news import Notice
@@ -31,7 +31,6 @@ __all__ = [
     "Conflict",
     "Contact",
     "Doc",
-    "Draft",
     "Event",
     "File",
     "Forbidden",
@@ -49,6 +48,7 @@ __all__ = [
     "Room",
     "StoreFailed",
     "StreamEvent",
+    "Text",
     "TooLarge",
     "Trust",
     "Unavailable",

@@ -6,26 +6,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-import platformdirs
 from pydantic import ValidationError
 
 from ..base.errors import Forbidden, Invalid, KithError, StoreFailed, Unavailable, check_version
 from ..base.files import Busy, locked, write_private
 from ..crypto import Certificate, Device, Owner
 from ..features.pages import Value
+from .address import Address, NodeInfo
 
 VERSION = 1
 
 V = TypeVar("V", bound=Value)
-
-
-class NodeInfo(Value):
-    """`node.json`: how to reach the process that owns the home."""
-
-    api: str
-    token: str
-    listen: str
-    pid: int
 
 
 class Settings(Value):
@@ -44,15 +35,11 @@ class _DeviceFile(_Versioned):
     former_boxes: list[str]
 
 
-class Home:
+class Home(Address):
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        chosen = (
-            path or os.environ.get("KITH_HOME") or platformdirs.user_data_path("kithmesh", False)
-        )
-        self.path = Path(chosen).expanduser().absolute()
+        super().__init__(path)
         self._phrase, self._device = self.path / "owner.key", self.path / "device.key"
-        self._settings, self._node = self.path / "settings.json", self.path / "node.json"
-        self._unannounced = self.path / "new"
+        self._settings = self.path / "settings.json"
 
     @property
     def exists(self) -> bool:
@@ -61,14 +48,6 @@ class Home:
     @property
     def is_blank(self) -> bool:
         return not self.exists and not self._phrase.exists()
-
-    def take_news_of_identity(self) -> bool:
-        """True once, after an identity was made: its owner is yet to be told."""
-        try:
-            self._unannounced.unlink()
-        except FileNotFoundError:
-            return False
-        return True
 
     @contextmanager
     def owned(self) -> Generator[None]:
@@ -166,13 +145,6 @@ class Home:
     def save(self, settings: Settings) -> None:
         if settings != self.settings():
             write_private(self._settings, settings.model_dump_json(indent=1))
-
-    def node_info(self) -> NodeInfo | None:
-        """May be left over from a node that was killed."""
-        try:
-            return NodeInfo.model_validate_json(self._node.read_bytes())
-        except (OSError, ValidationError):
-            return None
 
     def publish(self, info: NodeInfo) -> None:
         write_private(self._node, info.model_dump_json(indent=1))

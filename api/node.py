@@ -12,9 +12,8 @@ from ..features.files import Files
 from ..features.identity import Identity
 from ..features.logs import RawLogs
 from ..features.messages import Messages
-from ..features.network import Bundles, Network, PeerStatus
+from ..features.network import Bundles, Network
 from ..features.news import News
-from ..features.pages import Value
 from ..features.places import Places
 from ..features.presence import Presence
 from ..features.queries import Projections
@@ -23,33 +22,10 @@ from ..features.rooms import Rooms
 from ..features.streams import Streams
 from ..store import Store
 from ..store.ownership import Ownership
+from .address import NodeInfo
 from .apps import App
-from .home import Home, NodeInfo
-
-
-class Progress(Value):
-    name: str
-    done: int
-    total: int
-
-
-class Status(Value):
-    address: str
-    endpoints: list[str]
-    paused: bool
-    peers: list[PeerStatus]
-    settled: bool  # every stored entry is in the views, and all that follows from it is done
-    lag: int  # entries stored and not yet in the views
-    waiting: int  # entries that came before their key, certificate or payload
-    skipped: int  # entries that can never be used
-    forked: list[str]
-    retired: bool  # this device's key can sign no more: restart the node
-    revoked: bool  # this device is no longer its owner's
-    requests_full: bool  # strangers are being turned away
-    served: int  # bytes of files that peers have fetched since the node started
-    jobs: list[Progress]
-    cursor: str  # where the event stream stands
-    opened_cursor: str  # where it stood when the node started
+from .home import Home
+from .status import Progress, Status
 
 
 class Node:
@@ -71,7 +47,7 @@ class Node:
         replicator, places = self.network.replicator, Places(store.me, self.contacts, self.rooms)
         ownership = Ownership(store, home.owner_if_here)
         self.devices = Devices(store, ownership, self.identity, replicator, self.news)
-        self.files = Files(store, self.contacts, places, access, replicator)
+        self.files = Files(store, self.contacts, places, access, self.network)
         self.messages = Messages(store, self.contacts, places, self.files, self.news)
         self.presence = Presence(store, self.contacts, self.network.online)
         self.streams = Streams(store, places, self.messages, self.news)

@@ -19,8 +19,9 @@ from ..features.reactors import Reactor
 from ..store import Store
 from ..sync import Endpoint, bind
 from . import listening
+from .address import NodeInfo
 from .apps import App
-from .home import Home, NodeInfo
+from .home import Home
 from .node import Node
 
 DEFAULT_API = "127.0.0.1:0"

@@ -14,7 +14,7 @@ def report(request):
 def measure(benchmark, report):
     """Times `work(*setup())` and reports it as a rate of `items` a second."""
 
-    def run(work, items, *, setup=tuple, rounds=7):
+    def run(work, items, *, setup=tuple, rounds=200):
         result = benchmark.pedantic(work, setup=lambda: (setup(), {}), rounds=rounds)
         if benchmark.stats:
             rate = benchmark.extra_info["per_second"] = items / benchmark.stats.stats.median

@@ -3,45 +3,17 @@
 import hashlib
 import os
 import statistics
-import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
-
-from kithmesh.api import Client
+from processes import PATIENCE, befriend, running, wait_for
 
 MIB = 1 << 20
 MOST_ADDED_BYTES = 100_000_000
-PATIENCE = 300
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
-
-
-@contextmanager
-def node(home):
-    command = [sys.executable, "-m", "kithmesh.api.cli", "up", "--json", "--home", str(home)]
-    with subprocess.Popen([*command, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE) as process:
-        try:
-            process.stdout.readline()
-            with Client(home) as client:
-                yield process, client
-        finally:
-            process.kill()
-
-
-def private_bytes(process):
-    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-    return 1024 * int(next(line for line in lines if line.startswith("RssAnon")).split()[1])
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def random_pieces(count, digest):
@@ -55,15 +27,14 @@ def test_file(benchmark, report, tmp_path):
     mebibytes, digest = 64 if benchmark.disabled else 1024, hashlib.sha256()
     added, delays = {"sender": 0, "receiver": 0}, []
     with ExitStack() as stack:
-        sender, alice = stack.enter_context(node(tmp_path / "alice"))
-        receiver, bob = stack.enter_context(node(tmp_path / "bob"))
-        bob.contacts.add(alice.contacts.invite().link)
-        wait_for(lambda: alice.contacts.list().items)
-        idle = {"sender": private_bytes(sender), "receiver": private_bytes(receiver)}
+        sender, receiver = (stack.enter_context(running(tmp_path / name)) for name in "ab")
+        befriend(sender, receiver)
+        alice, bob = sender.client, receiver.client
+        idle = {"sender": sender.private_bytes, "receiver": receiver.private_bytes}
 
         def watch():
             for name, process in (("sender", sender), ("receiver", receiver)):
-                added[name] = max(added[name], private_bytes(process) - idle[name])
+                added[name] = max(added[name], process.private_bytes - idle[name])
 
         def fetch(size):
             while (status := bob.files.get(file)).state != "held" and status.received <= size:
@@ -80,11 +51,12 @@ def test_file(benchmark, report, tmp_path):
         wait_for(lambda: bob.messages.inbox().items)
         bob.files.fetch(file)
         before = fetch(file.size // 3).received
-        receiver.kill()
-        receiver.wait()
+        receiver.process.kill()
+        receiver.process.wait()
 
         served = alice.status().served
-        receiver, bob = stack.enter_context(node(tmp_path / "bob"))
+        receiver = stack.enter_context(running(tmp_path / "b"))
+        bob = receiver.client
         benchmark.pedantic(fetch, (file.size,), rounds=1)
         # Each chunk travels with 16 bytes more.
         assert alice.status().served - served <= (file.size - before) * 1.001

@@ -1,7 +1,13 @@
-from collections.abc import Callable, Iterable
-from typing import final
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, final
+
+_E = TypeVar("_E", bound=tuple[Any, ...])
 
 MAX_SIZE: int
+MAX_BODY: int
+MAX_LABEL: int
+MAX_NESTING: int
+MAX_SENT_AT: int
 
 def sha_paths() -> list[str]: ...
 def use_sha_path(name: str) -> None: ...
@@ -47,3 +53,84 @@ class Nodes:
 def climb(
     log: bytes, positions: bytes, leaves: bytes, gap_hashes: bytes, size: int
 ) -> tuple[bytes, dict[bytes, bytes]]: ...
+def encrypt_many(
+    key: bytes, header: bytes, context: bytes, plaintexts: Iterable[bytes]
+) -> list[bytes]: ...
+def decrypt_many(
+    key: bytes, header: bytes, context: bytes, payloads: Iterable[bytes | None]
+) -> list[bytes | None]: ...
+def stretches_of(
+    entries: list[Entry], prefix: int
+) -> list[tuple[bytes | None, bool, list[Entry]]]: ...
+
+class NotJson(ValueError): ...
+
+def encode_json(value: object, most: int) -> bytes: ...
+def read_events(
+    kind: type[_E],
+    plaintexts: Iterable[bytes | None],
+    seqs: Sequence[int],
+    id_prefix: bytes,
+    channel: bytes,
+    author: str,
+    log: bytes,
+    erased: bool,
+    check_files: Callable[[bytes], None],
+) -> list[_E | str]: ...
+def write_envelopes(envelopes: Iterable[tuple[Any, ...]]) -> list[bytes]: ...
+def rows_of(events: Iterable[tuple[Any, ...]], owner: bytes) -> list[bytes]: ...
+def events_in(
+    kind: type[_E],
+    pairs: Iterable[tuple[bytes, bytes]],
+    channel: bytes,
+    address_of: Callable[[bytes], str],
+) -> list[_E]: ...
+def text_in(content: bytes) -> str: ...
+
+MAX_CHANGE_OPS: int
+_Id = tuple[int, bytes]
+
+@final
+class Change:
+    raw: bytes
+    hash: bytes
+    actor: bytes
+    deps: tuple[bytes, ...]
+    seq: int
+    start: int
+    length: int
+    def __init__(self, raw: bytes) -> None: ...
+    def operations(self) -> list[tuple[_Id, str | _Id, bool, int, Any, tuple[_Id, ...]]]: ...
+
+def read_edit(plaintext: bytes) -> tuple[int, tuple[Change, ...]]: ...
+
+@final
+class Node:
+    raw: bytes
+    hash: bytes
+    end: int
+    length: int
+    height: int
+    chain: int
+    @property
+    def version(self) -> dict[int, int]: ...
+    def join_into(self, version: dict[int, int]) -> None: ...
+    def is_in(self, version: dict[int, int]) -> bool: ...
+
+@final
+class Made:
+    node: Node
+    parent: Made | None
+    id: _Id
+    action: int
+    @property
+    def place(self) -> str | _Id: ...
+
+@final
+class Graph:
+    nodes: dict[bytes, Node]
+    made: dict[_Id, Made]
+    def latest(self, actor: bytes) -> tuple[int, Node | None]: ...
+    def heads(self, version: dict[int, int]) -> list[bytes]: ...
+    def between(self, old: dict[int, int], new: dict[int, int]) -> list[Node]: ...
+    def add(self, change: Change, is_container: bool) -> Node: ...

@@ -1,11 +1,16 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-"""Hashing, the record codec and the Merkle tree, each working on a whole batch per call."""
+"""Hashing, the Merkle tree, encryption and the codecs, each working on a whole batch per call."""
+
+from operator import attrgetter
+from os import urandom
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free, malloc
-from libc.string cimport memcmp, memcpy, memset
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free, malloc, realloc
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 cdef extern from "sha256.h" nogil:
     ctypedef struct kith_message:
@@ -15,6 +20,10 @@ cdef extern from "sha256.h" nogil:
     const char *kith_sha256_path(int n)
     void kith_sha256_use(int n)
     void kith_sha256_many(const kith_message *messages, size_t count, uint8_t *digests)
+
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void *)
+    double PyFloat_Unpack8(const char *, int little_endian)
 
 cdef enum:
     HASH = 32
@@ -95,3 +104,8 @@ kith_sha256_use(len(sha_paths()) - 1)
 include "records.pxi"
 include "tiles.pxi"
 include "tree.pxi"
+include "cipher.pxi"
+include "values.pxi"
+include "envelopes.pxi"
+include "changes.pxi"
+include "graph.pxi"

@@ -14,7 +14,7 @@ cdef struct Gaps:
     int level  # the subtree last found
     uint64_t index
 
-cdef struct Node:
+cdef struct Subtree:
     uint64_t index
     const uint8_t *hash
 
@@ -71,11 +71,11 @@ cdef size_t count_gaps(Gaps gaps, size_t *per_level) noexcept nogil:
 
 
 cdef struct Climb:
-    Node *given  # the gap subtrees, by level
+    Subtree *given  # the gap subtrees, by level
     size_t[LEVELS + 1] given_from
-    Node *nodes  # every node, by level
+    Subtree *nodes  # every node, by level
     size_t[LEVELS + 1] nodes_from
-    Node *rising  # the nodes computed from the level below
+    Subtree *rising  # the nodes computed from the level below
     uint8_t *hashes  # what they point into
     uint8_t[HASH] root
 
@@ -88,7 +88,7 @@ cdef void sort_gaps(Climb *c, Gaps gaps, const uint8_t *hashes, size_t *per_leve
         free_from[level] = c.given_from[level]
         c.given_from[level + 1] = c.given_from[level] + per_level[level]
     while next_gap(&gaps):
-        c.given[free_from[gaps.level]] = Node(gaps.index, hashes)
+        c.given[free_from[gaps.level]] = Subtree(gaps.index, hashes)
         free_from[gaps.level] += 1
         hashes += HASH
 
@@ -113,7 +113,7 @@ cdef void climb_levels(Climb *c, size_t rising) noexcept nogil:
     cdef kith_message[GROUP] messages
     cdef uint8_t[GROUP * NODE_BYTES] scratch
     cdef uint8_t *out = c.hashes
-    cdef Node *pair
+    cdef Subtree *pair
     cdef size_t i, count, done, group
     cdef bint rooted = False
     cdef int level
@@ -127,7 +127,7 @@ cdef void climb_levels(Climb *c, size_t rising) noexcept nogil:
             for i in range(group):
                 write_node(&scratch[i * NODE_BYTES], pair[0].hash, pair[1].hash)
                 messages[i] = kith_message(&scratch[i * NODE_BYTES], NODE_BYTES)
-                c.rising[done + i] = Node(pair[0].index >> 1, out + i * HASH)
+                c.rising[done + i] = Subtree(pair[0].index >> 1, out + i * HASH)
                 pair += 2
             kith_sha256_many(messages, group, out)
             out += group * HASH
@@ -144,7 +144,7 @@ cdef dict tiles_of(Climb *c, const uint8_t *log):
     cdef dict tiles = {}
     cdef size_t[BAND] at
     cdef Tile tile
-    cdef Node *node
+    cdef Subtree *node
     cdef uint64_t number
     cdef int band, row, level
     for band in range(BANDS):
@@ -187,14 +187,14 @@ def climb(bytes log, bytes positions, bytes leaves, bytes gap_hashes, uint64_t s
         raise ValueError("the proof has the wrong length")
     try:
         # A binary forest has fewer inner nodes than it has leaves and given subtrees.
-        c.given = <Node *>allocate(gap_count * sizeof(Node))
-        c.nodes = <Node *>allocate(2 * (count + gap_count) * sizeof(Node))
-        c.rising = <Node *>allocate((count + gap_count) * sizeof(Node))
+        c.given = <Subtree *>allocate(gap_count * sizeof(Subtree))
+        c.nodes = <Subtree *>allocate(2 * (count + gap_count) * sizeof(Subtree))
+        c.rising = <Subtree *>allocate((count + gap_count) * sizeof(Subtree))
         c.hashes = <uint8_t *>allocate((count + gap_count) * HASH)
         with nogil:
             sort_gaps(&c, gaps, given, per_level)
             for i in range(count):
-                c.rising[i] = Node(position_at(gaps.positions, i), leaf + i * HASH)
+                c.rising[i] = Subtree(position_at(gaps.positions, i), leaf + i * HASH)
             climb_levels(&c, count)
         return copied(c.root, HASH), tiles_of(&c, hash_of(log))
     finally:

@@ -11,21 +11,11 @@ from ..base.errors import Invalid
 from ..crypto import DOMAIN, Invite, Link
 from ..crypto.links import TICKET_BYTES
 from ..store import Store
-from .pages import Value
+from .links import Invitation
 
-WEEK_SECONDS = 7 * 24 * 3600
 _MAX_SECONDS = 365 * 24 * 3600
 
 Ticket = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
-
-
-class Invitation(Value):
-    link: str
-    expires_at: datetime
-
-    @classmethod
-    def of(cls, link: Link, invite: Invite) -> "Invitation":
-        return cls(link=str(link), expires_at=datetime.fromtimestamp(invite.expires, UTC))
 
 
 def digest_of(ticket: bytes) -> str:
@@ -47,3 +37,7 @@ def check_fresh(invite: Invite, now: int) -> Invite:
         day = datetime.fromtimestamp(invite.expires, UTC)
         raise Invalid(f"this link expired on {day:%Y-%m-%d %H:%M} UTC: ask for a new one")
     return invite
+
+
+def invitation(link: Link, invite: Invite) -> Invitation:
+    return Invitation(link=str(link), expires_at=datetime.fromtimestamp(invite.expires, UTC))

@@ -49,6 +49,29 @@ class Table:
     def put(self, key: bytes, value: bytes) -> None:
         self._txn.put(self._prefix + key, value, True, True, False, self._db)
 
+    def get_many(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        """Those that are there."""
+        prefix, cut, cursor = self._prefix, len(self._prefix), self._txn.cursor(self._db)
+        if not prefix:
+            return dict(cursor.getmulti(keys))
+        return {key[cut:]: value for key, value in cursor.getmulti([prefix + key for key in keys])}
+
+    def put_many(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
+        """Quickest in key order."""
+        if prefix := self._prefix:
+            rows = [(prefix + key, value) for key, value in rows]
+        self._txn.cursor(self._db).putmulti(rows)
+
+    def first(self, most: int, after: bytes | None) -> list[tuple[bytes, bytes]]:
+        """The rows that follow a key, under their whole keys."""
+        prefix, cursor = self._prefix, self._txn.cursor(self._db)
+        start = prefix if after is None else prefix + after + b"\0"
+        found = cursor.set_range(start) if start else cursor.first()
+        rows = list(islice(cursor.iternext(), most)) if found else []
+        if rows and not rows[-1][0].startswith(prefix):
+            return [row for row in rows if row[0].startswith(prefix)]
+        return rows
+
     def delete(self, key: bytes) -> bool:
         return self._txn.delete(self._prefix + key, b"", self._db)
 

@@ -6,8 +6,8 @@ knows them too. Otherwise one who had not heard of a removal would hand the new 
 
 from collections.abc import Collection, Iterator
 
-from .channels import Channel, ChannelKey, Cursor, Keyring, Kind, Roster, chat_of
-from .log import Draft, Logs, Run
+from .channels import Channel, ChannelKey, Keyring, Kind, Roster, chat_of, knows_basis
+from .log import Draft, Logs
 from .projections import Snapshot
 
 
@@ -52,7 +52,7 @@ class Resealing:
                 for box in listed
             }
             lacking = entitled - self._keyring.holders(key, trusted)
-            if lacking and self._knows_as_much(key, roster):
+            if lacking and knows_basis(self._snapshot.txn, key):
                 grants += key.grants(sorted(lacking))
         if grants:
             yield Draft(channel, grants, erasable=False)
@@ -68,10 +68,3 @@ class Resealing:
         if roster.history or key.channel[0] == Kind.ROOM or member == self._me:
             return True
         return any(seat.seq < key.basis.tips.get(seat.log, 0) for seat in roster.members[member])
-
-    def _knows_as_much(self, key: ChannelKey, roster: Roster | None) -> bool:
-        txn, (_, tips, revoked) = self._snapshot.txn, key.basis
-        return all(map(self._directory.knows_revoked, revoked)) and all(
-            roster and Cursor.stored(txn, Run(log, roster.room)).next >= count
-            for log, count in tips.items()
-        )

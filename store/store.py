@@ -133,7 +133,7 @@ class Store:
         else:
             await self._commit(composition, check)
         with self.read() as snapshot:
-            events = [event for id in ids if (event := snapshot.timeline.get(id))]
+            events = snapshot.timeline.many(ids)
         if len(events) != len(ids):
             self._compose(items, batch)  # says so, if a removal or a revocation has just come
             raise StoreFailed("a write is stored but does not show: run `kith verify`")
@@ -142,14 +142,10 @@ class Store:
     def _compose(self, items: Sequence[Item], batch: bool) -> tuple[Composition, list[bytes]]:
         with self._views.read() as txn:
             composition = Composition(txn, self._device, self.now_ns(), self._under_way)
-            ids: list[bytes] = []
-            for index, item in enumerate(items):
-                try:
-                    if id := composition.add(item):
-                        ids.append(id)
-                except KithError as error:
-                    raise error.in_item(index) if batch else error from None
-            return composition, ids
+            try:
+                return composition, composition.add(items)
+            except KithError as error:
+                raise error if batch else error.bare() from None
 
     async def _commit(self, composition: Composition, check: Callable[[], None] | None) -> None:
         drafts = composition.drafts

@@ -38,6 +38,7 @@ class Dialler:
         self._replicator, self._dial = replicator, dial
         self._unstarted: dict[bytes, Target] = {}
         self._added = Signal()
+        self.on_failure: Callable[[], None] = lambda: None
 
     def aim(self, endpoints: Mapping[bytes, Sequence[str]]) -> None:
         """Set which devices to keep connected to, and where they are."""
@@ -50,6 +51,11 @@ class Dialler:
                 self.targets[device].endpoints, self.targets[device].failures = listed, 0
                 self.hurry(device)
         self._added.fire()
+
+    def may_answer(self, device: bytes) -> bool:
+        """Whether it is connected, or has not been tried yet."""
+        target = self.targets.get(device)
+        return not target or not target.failures or self._replicator.session(device) is not None
 
     def hurry(self, device: bytes) -> None:
         """There is a reason to try again now."""
@@ -82,6 +88,7 @@ class Dialler:
                 except KithError as error:
                     target.error = str(error)
                 target.failures += 1
+                self.on_failure()
                 # Jitter keeps two sides that failed together from trying together.
                 with trio.move_on_after(delay * random.uniform(1, 1.25)):
                     await trio.sleep(FIRST_DELAY)

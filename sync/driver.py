@@ -15,6 +15,7 @@ from .carrier import Connection
 from .policy import Peer, Policy, Standing
 from .questions import Answerer, Questions, answer
 from .session import Session
+from .sources import Sources
 
 KEEP_ALIVE_SECONDS = 15
 _FAREWELL_SECONDS = 1
@@ -62,10 +63,12 @@ class Driver:
         peer: Peer,
         connection: Connection,
         answerers: Mapping[str, Answerer],
+        sources: Sources,
     ) -> None:
-        self.session = Session(logs, policy, peer)
-        self._logs, self._policy, self._connection = logs, policy, connection
+        self.session = Session(logs, policy, peer, sources)
+        self._logs, self._policy, self.connection = logs, policy, connection
         self._wake = Signal()
+        self.session.wake = self.wake
         self.questions = Questions(peer, answerers, self._wake)
         self._scope = trio.CancelScope()
         self._error: KithError = Unavailable("the connection was closed")
@@ -83,14 +86,14 @@ class Driver:
 
     async def run(self) -> KithError:
         """Until the connection ends. Returns why it did."""
-        with self._scope, closing(self.questions):
+        with self._scope, closing(self.questions), closing(self.session):
             async with trio.open_nursery() as nursery:
                 receive = partial(self._receive, nursery)
                 for task in (self._send, receive, self._store, self._keep_alive):
                     nursery.start_soon(self._guard, task)
         if isinstance(self._error, Malformed) and not self._mid_frame:
             with trio.move_on_after(_FAREWELL_SECONDS), suppress(KithError):
-                await self._connection.send(frames.encode(frames.Bye(str(self._error))))
+                await self.connection.send(frames.encode(frames.Bye(str(self._error))))
         return self._error
 
     async def _guard(self, task: Callable[[], Awaitable[None]]) -> None:
@@ -106,12 +109,12 @@ class Driver:
                 await self._wake.wait()
             else:
                 self._mid_frame = True
-                await self._connection.send(frames.encode(frame))
+                await self.connection.send(frames.encode(frame))
                 self._mid_frame = False
 
     async def _receive(self, nursery: trio.Nursery) -> None:
         while True:
-            frame = frames.decode(await self._connection.receive())
+            frame = frames.decode(await self.connection.receive())
             if isinstance(frame, frames.Ask | frames.Answer):
                 self.questions.receive(frame, nursery)
             match self.session.receive(frame):
@@ -142,7 +145,7 @@ class Driver:
 
     async def _keep_alive(self) -> None:
         while True:
-            before = self._connection.received
+            before = self.connection.received
             await trio.sleep(KEEP_ALIVE_SECONDS)
-            self.session.tick(heard=self._connection.received > before)
+            self.session.tick(heard=self.connection.received > before)
             self.wake()

@@ -4,7 +4,7 @@ import logging
 from collections import deque
 
 from ..base.errors import Malformed, StoreFailed
-from ..store.log import Batch, LogReader, Quota, Run
+from ..store.log import UNLIMITED, Batch, LogReader, Quota, Run
 from .frames import Statement
 
 # What a receiver must be ready to hold unstored. At 50 ms a round trip, the bulk half of this
@@ -65,7 +65,7 @@ class Flow:
         self._logs, self._run, self.ceiling = logs, stated.run, ceiling
         self._stated = stated
         self._sent = self.theirs = stated.holdings.next
-        self._compared = False
+        self._compared = b""  # their last leaf that was found to differ
         self._fills = deque(stated.holdings.lacking)
         self._filled: int = logs.head(stated.run).filled
         self._stuck = self._damaged = False
@@ -80,6 +80,23 @@ class Flow:
         """The peer has shown that it holds this many."""
         self.theirs = max(self.theirs, count)
         self._sent = max(self._sent, count)
+
+    @property
+    def offered(self) -> int:
+        return min(self.theirs, self._stated.serves)
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether the peer has room for more, and so will be sent it unasked."""
+        return self._stated.room.entries > 0
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.is_wanted or self._stated.is_urgent
+
+    @property
+    def serves_all(self) -> bool:
+        return self._stated.serves >= UNLIMITED
 
     @property
     def _servable(self) -> int:
@@ -110,19 +127,19 @@ class Flow:
 
     def _next_batch(self, in_flight: int) -> Batch | None:
         head = self._logs.head(self._run)
-        _, holdings, room = self._stated
+        _, holdings, room, _, _ = self._stated
         space = max(0, room.bytes - in_flight)
-        if not self._compared and 0 < holdings.next == head.count <= self.ceiling:
-            # With unequal counts, the next batch's anchor does this comparison.
-            self._compared = True
-            if holdings.leaf != head.leaf:
-                return self._logs.batch(self._run, head.count, Quota(0))
+        # With unequal counts, the next batch's anchor does this comparison.
+        is_level = 0 < holdings.next == head.count <= self.ceiling
+        if is_level and holdings.leaf not in (head.leaf, self._compared):
+            self._compared = holdings.leaf
+            return self._logs.batch(self._run, head.count, Quota(0))
         entries = min(self.backlog, holdings.next + room.entries - self._sent)
         if entries > 0:
             batch = self._logs.batch(self._run, self._sent, Quota(entries, space))
             self._stuck = batch is None or batch.next == self._sent
             if batch and not self._stuck:
-                self._sent, self._compared = batch.next, True
+                self._sent = batch.next
                 return batch
         if head.filled != self._filled:
             self._filled, self._fills = head.filled, deque(holdings.lacking)

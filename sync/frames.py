@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..base import cbor
 from ..base.errors import Malformed
-from ..store.log import MAX_LACKING_RANGES, Batch, Fork, Holdings, Quota, Run
+from ..store.log import MAX_LACKING_RANGES, UNLIMITED, Batch, Fork, Holdings, Quota, Run
 
 VERSION = 1
 MAX_FRAME = 3 << 20
@@ -37,6 +37,8 @@ class Statement(NamedTuple):
     run: Run
     holdings: Holdings
     room: Quota
+    serves: int = UNLIMITED  # how many entries its sender would give at most
+    is_urgent: bool = True  # whether it wants to hear at once of more, if it has no room
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def encode(frame: Frame) -> bytes:
         case Hello(boot, credential):
             kind, body = _Type.HELLO, cbor.encode([boot, credential])
         case Have(statements, receipts):
-            rows = [[*run, *holdings, *room] for run, holdings, room in statements]
+            rows = [[*run, *holdings, *room, *rest] for run, holdings, room, *rest in statements]
             kind, body = _Type.HAVE, cbor.encode([rows, receipts])
         case Batch():
             kind, body = _Type.BATCH, frame.encode()
@@ -141,11 +143,13 @@ def decode(data: bytes) -> Frame:
 
 
 def _statement(row: Any) -> Statement:
-    log, channel, first, count, leaf, lacking, entries, size = cbor.array(row, 8)
+    log, channel, first, count, leaf, lacking, entries, size, serves, urgent = cbor.array(row, 10)
     pairs = [cbor.array(pair, 2) for pair in cbor.array(lacking, 0, MAX_LACKING_RANGES)]
     ranges = tuple((cbor.uint(begin), cbor.uint(length)) for begin, length in pairs)
     return Statement(
         Run(cbor.blob(log, 32), cbor.blob(channel, 32)),
         Holdings(cbor.uint(first), cbor.uint(count), cbor.blob(leaf, 32), ranges),
         Quota(cbor.uint(entries), cbor.uint(size)),
+        cbor.uint(serves),
+        urgent is True,
     )

@@ -20,6 +20,7 @@ from .frames import Hello
 from .policy import Peer, Policy, Standing
 from .questions import Answerer, Questions
 from .session import Session
+from .sources import Sources
 
 HANDSHAKE_SECONDS = 10
 # Past either bound the oldest gives way, so that those who sit idle cannot keep others out.
@@ -47,6 +48,7 @@ class Replicator:
         # By topic: who answers a peer's questions, and who those of a caller with no credential.
         self.answerers: dict[str, Answerer] = {}
         self.doormen: dict[str, Answerer] = {}
+        self._sources = Sources(logs)
         self._boot = secrets.token_bytes(16)
         self._attached: dict[bytes, _Attached] = {}
         self._handshakes: dict[trio.CancelScope, None] = {}
@@ -62,6 +64,11 @@ class Replicator:
         return [attached.driver.session for attached in self._attached.values()]
 
     @property
+    def received(self) -> int:
+        """Bytes, on the connections that are open."""
+        return sum(attached.driver.connection.received for attached in self._attached.values())
+
+    @property
     def questions(self) -> list[Questions]:
         return [attached.driver.questions for attached in self._attached.values()]
 
@@ -71,6 +78,7 @@ class Replicator:
 
     def _changed(self, runs: set[Run]) -> None:
         for run in sorted(runs):
+            self._sources.review(run)
             if run not in self._audiences:
                 drivers = (attached.driver for attached in self._attached.values())
                 self._audiences[run] = [
@@ -141,7 +149,7 @@ class Replicator:
                 peer, boot = await greet(
                     connection, self.policy, hello, self.doormen, dialled=dialled
                 )
-            driver = Driver(self.logs, self.policy, peer, connection, self.answerers)
+            driver = Driver(self.logs, self.policy, peer, connection, self.answerers, self._sources)
             attached = _Attached(
                 driver, boot, self.logs.own if dialled else device, hello.credential
             )

@@ -8,6 +8,8 @@ live push are the same thing. Nothing is remembered between connections, so noth
 A run that is not shared is passed over in silence, exactly like one that does not exist.
 """
 
+from collections.abc import Callable
+
 from ..base.errors import Forbidden, Malformed, Unavailable
 from ..store.log import UNLIMITED, Batch, Fork, Logs, Quota, Run
 from .flow import LIVE_ENTRIES, Flow, Window
@@ -25,6 +27,7 @@ from .frames import (
     Statement,
 )
 from .policy import Peer, Policy, Standing
+from .sources import Sources
 
 MAX_RUNS = 65_536
 # Statements kept in case the policy changes its mind, as it does when a certificate arrives.
@@ -35,10 +38,15 @@ _NO_ROOM = Quota(0, 0)
 
 
 class Session:
-    def __init__(self, logs: Logs, policy: Policy, peer: Peer) -> None:
-        self.peer = peer
+    def __init__(
+        self, logs: Logs, policy: Policy, peer: Peer, sources: Sources | None = None
+    ) -> None:
+        self.peer, self._sources = peer, sources or Sources(logs)
+        # Called when there is a frame to send for a reason that its driver cannot know of.
+        self.wake: Callable[[], None] = lambda: None
+        self._later: dict[Run, None] = {}  # to be stated at the next tick
         self._logs, self._policy = logs, policy
-        # The room last stated for each shared run; None before the first statement.
+        # The room that there was when each shared run was last stated; None before the first time.
         self.shared: dict[Run, Quota | None] = {}
         self._ceilings: dict[Run, int] = {}
         self._overflowed = self._again = False
@@ -59,7 +67,7 @@ class Session:
     def behind(self) -> int:
         """Entries that the peer holds and that are still to come."""
         missing = {
-            run: flow.theirs - self._logs.head(run).count for run, flow in self._flows.items()
+            run: flow.offered - self._logs.head(run).count for run, flow in self._flows.items()
         }
         rooms = {run: self._room(run) for run, count in missing.items() if count > 0}
         # With little room, only the peer knows whether its next entry fits.
@@ -85,6 +93,19 @@ class Session:
         head, quota = self._logs.head(run), self._policy.quota(self.peer, run)
         return Quota(max(0, quota.entries - head.count), max(0, quota.bytes - head.taken))
 
+    def close(self) -> None:
+        self._sources.leave(self.peer.device, self)
+
+    def offers(self, run: Run) -> int | None:
+        flow = self._flows.get(run)
+        is_source = flow and (flow.offered or flow.serves_all) and min(self._room(run)) > 0
+        return flow.offered if flow and is_source else None
+
+    def restate(self, run: Run) -> None:
+        if run in self.shared:
+            self._to_state[run] = None
+            self.wake()
+
     def reconsider(self) -> None:
         """The policy may answer differently now. Raises if the peer is no longer welcome."""
         if self._policy.standing(self.peer) is Standing.REFUSED:
@@ -97,6 +118,7 @@ class Session:
                 self._flows[run].ceiling, self._to_send[run] = ceiling, None
             if room != self._room(run) or ceiling > self._ceilings[run]:
                 self._ceilings[run], self._to_state[run] = ceiling, None
+                self._sources.review(run)
         for run in self._policy.candidates(self.peer, self._logs):
             if run not in self.shared:
                 self.changed(run)
@@ -116,8 +138,15 @@ class Session:
         flow = self._flows.get(run)
         if flow:
             self._to_send[run] = None
-        # A few entries of the own log announce themselves.
-        if not flow or run.log != self._logs.own or not 0 < flow.backlog <= LIVE_ENTRIES:
+        if flow and not flow.is_urgent and not self._logs.head(run).lacking:
+            self._later[run] = None
+        # A few entries announce themselves.
+        elif not (
+            flow
+            and flow.is_wanted
+            and run.log == self._logs.own
+            and 0 < flow.backlog <= LIVE_ENTRIES
+        ):
             self._to_state[run] = None
         fork = self._logs.stops.get(run.log)
         if fork and run in self._logs.heads and run.log not in self._told:
@@ -174,6 +203,7 @@ class Session:
             flow.restate(statement)
         else:
             self._flows[run] = Flow(self._logs, statement, self._ceilings[run])
+        self._sources.heard(self, run)
         self._policy.heard(self.peer, run, statement.holdings.next)
         self._to_send[run] = None
 
@@ -188,6 +218,8 @@ class Session:
         if self._silent >= SILENT_TICKS:
             raise Unavailable("the peer went silent")
         self._ping, self._spoke = not self._spoke, False
+        self._to_state, self._later = self._to_state | self._later, {}
+        self._sources.tick(self)
 
     def next_frame(self) -> Frame | None:
         """The most urgent frame to send, or None until something else happens."""
@@ -203,19 +235,27 @@ class Session:
     def _next_have(self) -> Have | None:
         if self._greeted and not self._to_state and not self._receipts:
             return None
-        self._greeted = True
+        if not self._greeted:
+            self._greeted = True
+            self._sources.join(self.peer.device, self)
         statements: list[Statement] = []
         while self._to_state and len(statements) < MAX_STATEMENTS:
             run = next(iter(self._to_state))
             del self._to_state[run]
-            room = self.shared[run] = self._room(run)
-            # To take more, the whole truth must be told.
-            most = self._ceilings[run] if room == _NO_ROOM else UNLIMITED
-            statements.append(Statement(run, self._logs.holdings(run, most), room))
+            statements.append(self._statement(run))
         # A receipt frees room at the sender, so it never overtakes the statement of that room.
         receipts = 0 if self._to_state else self._receipts
         self._receipts -= receipts
         return Have(tuple(statements), receipts)
+
+    def _statement(self, run: Run) -> Statement:
+        room, ceiling, sources = self._room(run), self._ceilings[run], self._sources
+        self.shared[run] = room
+        # To take more, the whole truth must be told.
+        holdings = self._logs.holdings(run, ceiling if room == _NO_ROOM else UNLIMITED)
+        if room == _NO_ROOM or run.log == self._logs.own or sources.pushes(self, run):
+            return Statement(run, holdings, room, ceiling)
+        return Statement(run, holdings, _NO_ROOM, ceiling, not sources.is_direct(run))
 
     def _next_fork(self) -> Fork | None:
         return self._forks.popitem()[1] if self._forks else None

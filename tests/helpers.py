@@ -103,3 +103,8 @@ def flip(data, index, bit=0):
 def files_holding(directory, needle):
     files = (path for path in Path(directory).rglob("*") if path.is_file())
     return [path.name for path in files if needle in path.read_bytes()]
+
+
+def body_of(change):
+    """An Automerge change without its magic, checksum, type and length."""
+    return change[next(at for at in range(9, 19) if change[at] < 128) + 1 :]

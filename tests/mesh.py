@@ -11,7 +11,7 @@ import trio
 import typer.main
 
 from kithmesh.api import open_node
-from kithmesh.api.cli.app import app
+from kithmesh.api.cli.app import load
 
 from .helpers import PATIENCE, until
 
@@ -183,7 +183,7 @@ def agree(one, other, count):
 
 def every_command():
     found = {}
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(load()).commands.items():
         group = getattr(command, "commands", None)
         found |= (
             {f"{name} {sub}": each for sub, each in group.items()} if group else {name: command}

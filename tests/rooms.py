@@ -97,7 +97,7 @@ def readable(node, needle):
             for entry in logs.read(run):
                 form, key_id, _ = payloads.split(entry.payload or bytes([1]) * 18)
                 key = form != payloads.Form.GRANT and keyring.key(run.channel, run.log, key_id)
-                if key and needle in key.decrypt(entry.payload):
+                if key and needle in key.decrypt_many(form, [entry.payload])[0]:
                     return True
     return False
 

@@ -6,26 +6,13 @@ import os
 import signal
 import sys
 import time
-from importlib.metadata import version
+from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated, cast
 
 import typer
 
 from ...base.errors import KithError
-from . import (
-    demo,
-    devices,
-    documents,
-    files,
-    messages,
-    nodes,
-    people,
-    queries,
-    rooms,
-    streams,
-    tail,
-    upkeep,
-)
 from .command import HomeOption, JsonOption, ListenOption, Options, register
 from .terminal import one_line
 
@@ -60,25 +47,54 @@ def _before(
 ) -> None:
     context.obj = Options(home, json, listen)
     if context.invoked_subcommand is None:
+        from importlib.metadata import version
+
         print(version("kithmesh") if show_version else context.get_help())
 
 
-for _module in (people, messages, tail, nodes, queries, upkeep, demo):
-    register(app, _module.commands)
-for _name, _help, _commands in (
-    (
-        "room",
-        "Groups, each with a chat and a shared document.",
-        rooms.commands | documents.commands,
-    ),
-    ("file", "Send, fetch and save attachments.", files.commands),
-    ("device", "Link and revoke your devices.", devices.commands),
-    ("stream", "Append and read a program's own events.", streams.commands),
-    ("projection", "Declare and inspect projections.", queries.projection_commands),
-):
-    _group = typer.Typer(help=_help, rich_markup_mode=None)
-    register(_group, _commands)
-    app.add_typer(_group, name=_name)
+# In the order of the help. The quickest to import are those most used.
+_MODULES = ("messages", "people", "tail", "nodes", "queries", "upkeep", "demo", "bench")
+_GROUPS = {
+    "room": ("Groups, each with a chat and a shared document.", "rooms", "documents"),
+    "file": ("Send, fetch and save attachments.", "files"),
+    "device": ("Link and revoke your devices.", "devices"),
+    "stream": ("Append and read a program's own events.", "streams"),
+    "projection": ("Declare and inspect projections.", "projections"),
+}
+
+
+def _commands_of(module: str) -> dict[str, Callable[..., None]]:
+    return import_module(f".{module}", __package__).commands
+
+
+def _load_group(name: str) -> None:
+    about, *modules = _GROUPS[name]
+    app.add_typer(group := typer.Typer(help=about, rich_markup_mode=None), name=name)
+    for module in modules:
+        register(group, _commands_of(module))
+
+
+def load(wanted: str | None = None) -> typer.Typer:
+    """With just this command if there is one, since loading all takes longer than most do."""
+    if wanted in _GROUPS:
+        _load_group(wanted)
+        return app
+    for module in _MODULES:
+        if wanted in (commands := _commands_of(module)):
+            register(app, {wanted: commands[wanted]})
+            return app
+    for module in _MODULES:
+        register(app, _commands_of(module))
+    for name in _GROUPS:
+        _load_group(name)
+    return app
+
+
+def _named(arguments: list[str]) -> str | None:
+    """The command, if nothing but the common options comes before it."""
+    while arguments and arguments[0] in ("--home", "--listen", "--json"):
+        arguments = arguments[1 if arguments[0] == "--json" else 2 :]
+    return next(iter(arguments), None)
 
 
 class _Warnings(logging.Formatter):
@@ -109,7 +125,7 @@ def _run() -> int:
     try:
         for stop in _STOPS:
             signal.signal(stop, _interrupt)
-        return app(prog_name="kith", standalone_mode=False) or 0
+        return load(_named(sys.argv[1:]))(prog_name="kith", standalone_mode=False) or 0
     except KithError as error:
         return _fail(str(error))
     except typer.TyperException as error:

@@ -3,21 +3,24 @@
 import inspect
 import json
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 from pydantic import BaseModel
 
+from ...base.errors import Unavailable
+from ...features.links import Invitation
 from ...features.pages import MAX_LIMIT, Page
-from ...features.tickets import Invitation
-from ..apps import App
+from ..address import Address
 from ..client import Client
-from ..home import Home
-from .reach import Mode, reach
 from .terminal import Line, note, show
+
+if TYPE_CHECKING:
+    from ..apps import App
 
 T = TypeVar("T")
 
@@ -53,6 +56,14 @@ AppFiles = Annotated[
 ]
 
 
+class Mode(Enum):
+    """What a node of our own does."""
+
+    OFFLINE = auto()
+    DIAL = auto()  # for as long as one command takes
+    SERVE = auto()  # all that `kith up` does, so other commands become its clients
+
+
 @dataclass(frozen=True)
 class Options:
     home: Path | None
@@ -62,14 +73,23 @@ class Options:
 
 class Kith:
     def __init__(self, options: Options) -> None:
-        self.home, self.json, self.listen = Home(options.home), options.json, options.listen
+        self.home, self.json, self.listen = Address(options.home), options.json, options.listen
         # Whether a node will go on running after this command.
         self.attached = False
         self.has_opened = False
 
     @contextmanager
-    def client(self, mode: Mode = Mode.OFFLINE, app: App | None = None) -> Generator[Client]:
-        with reach(self.home, app or App(), mode, self.listen) as (client, self.attached):
+    def client(self, mode: Mode = Mode.OFFLINE, app: "App | None" = None) -> Generator[Client]:
+        with ExitStack() as stack:
+            try:
+                client, self.attached = stack.enter_context(Client(self.home.path)), True
+            except Unavailable:
+                # Imported only now, since it brings in the whole node.
+                from .reach import reach
+
+                client, self.attached = stack.enter_context(
+                    reach(self.home.path, app, mode, self.listen)
+                )
             self.has_opened = True
             yield client
 

@@ -14,9 +14,8 @@ from ...features.devices import DeviceInfo
 from ...features.files import new_file
 from ...features.pages import Page
 from ..joining import join_device
-from .command import Advertise, Expires, Kith, everything
+from .command import Advertise, Expires, Kith, Mode, everything
 from .inputs import STDIN, read_link, read_text, seconds_in
-from .reach import Mode
 from .render import short
 from .terminal import count, entries, table
 from .waiting import flush, wait_for_sync

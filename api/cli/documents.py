@@ -2,7 +2,9 @@
 
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -14,9 +16,8 @@ from ...base.files import replacing
 from ...features.documents import Change, Doc, splices
 from ...features.pages import Page
 from . import editor
-from .command import Kith, Limit, RoomArgument
-from .inputs import parse_json, read_body
-from .reach import Mode
+from .command import Kith, Limit, Mode, RoomArgument
+from .inputs import STDIN, parse_json, read_body
 from .render import Renderer, when
 from .terminal import count, one_line
 from .waiting import flush
@@ -107,13 +108,28 @@ def get(
     return None
 
 
+def _check_kept(path: list[Any], ops: list[dict[str, Any]], doc: Doc) -> None:
+    """Nobody can have deleted what they never saw, unless they replaced the whole text."""
+    with suppress(NotFound):
+        text = _at(doc.value, path)
+        if isinstance(text, str) and all(op.get("text", "") in text for op in ops):
+            return
+    raise Conflict("someone replaced or deleted that text meanwhile, so your edit does not show")
+
+
 def _patch(
-    kith: Kith, room: str, ops: list[dict[str, Any]], heads: list[str] | None = None
+    kith: Kith,
+    room: str,
+    ops: list[dict[str, Any]],
+    heads: list[str] | None = None,
+    check: Callable[[Doc], None] | None = None,
 ) -> None:
     with kith.client(Mode.DIAL) as client:
         found = client.rooms.get(room)
         done = client.documents.patch(found, ops, heads=heads)
         peers = [p for p in flush(client, *found.members).peers if p.address != client.address]
+        if check:
+            check(client.documents.get(found))
     reached = sum(peer.synced for peer in peers)
     shared = f", and shared with {reached} of {count(len(found.members) - 1, 'other')} so far"
     kith.answer(done, f"Saved in {found.name}{shared if found.members[1:] else ''}.")
@@ -127,6 +143,7 @@ def set_(
     Examples:
       kith room set trip plan.date "3 May"
       kith room set trip todo '["tent", "stove"]'
+      kith room set trip balance -- -5
     """
     _patch(kith, room, [{"op": "put", "path": _path(path), "value": _value(value, text)}])
 
@@ -173,7 +190,7 @@ def edit(kith: Kith, room: RoomArgument, path: PathArgument = "notes") -> None:
     new, file = editor.edited(old)
     try:
         if ops := splices(parts, old, new):
-            _patch(kith, found.id, ops, doc.heads)
+            _patch(kith, found.id, ops, doc.heads, partial(_check_kept, parts, ops))
         else:
             kith.answer({"heads": doc.heads}, "Nothing was changed.")
     except KithError as error:
@@ -218,7 +235,8 @@ def export(
     kith: Kith,
     room: RoomArgument,
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="One that ends in .json gets the value.")
+        Path,
+        typer.Argument(metavar="FILE", help="One that ends in .json gets the value. - is stdout."),
     ],
     force: Annotated[bool, typer.Option("--force", help="Replace a file of any kind.")] = False,
 ) -> None:
@@ -229,6 +247,10 @@ def export(
       kith room export trip trip.json
     """
     is_json = file.suffix.lower() == ".json"
+    if str(file) == STDIN:
+        with kith.client() as client:
+            sys.stdout.buffer.write(client.documents.export(room))
+        return
     if not file.parent.is_dir():
         raise Invalid(f"there is no folder {file.parent}: make it, or choose another path")
     if file.exists() and not (file.is_file() and (force or not file.stat().st_size)):

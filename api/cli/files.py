@@ -1,29 +1,33 @@
 """`kith file`: sending, fetching and saving attachments."""
 
 import re
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.filesize import decimal
 
-from ...base.errors import Invalid, Unavailable
-from ...features.files import FileStatus, check_free
+from ...base.errors import Invalid, NotFound, Unavailable
+from ...features.files import File, FileStatus, check_free
 from ...features.pages import Page
 from ..client import Client
 from . import messages
-from .command import Kith, everything
-from .reach import Mode
-from .terminal import table
+from .command import Kith, Mode, everything
+from .inputs import STDIN
+from .terminal import count, table
 from .waiting import bars, flush
 
-_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_UNITS = ("", "k", "m", "g", "t")
 _POLL_SECONDS = 0.05
 # How long `get` goes on when no peer in reach has the file.
 _PATIENCE_SECONDS = 3
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="A file's id, or its first 8 digits.")]
+Id = Annotated[
+    str, typer.Argument(metavar="ID", help="A file's id or its message's, or the first 8 digits.")
+]
 
 
 def send(
@@ -42,6 +46,16 @@ def send(
     """
     with kith.client(Mode.DIAL) as client:
         messages.deliver(kith, client, to, "chat", {"text": text}, reply_to, key, files)
+
+
+def _named(client: Client, id: str) -> File:
+    with suppress(NotFound):
+        if len(files := client.messages.get(id).attachments) != 1:
+            raise Invalid(
+                f"that message has {count(len(files), 'file')}: give an id from `kith list`"
+            )
+        return files[0]
+    return client.files.get(id)
 
 
 def _fetched(client: Client, file: FileStatus) -> FileStatus:
@@ -67,8 +81,8 @@ def get(
     kith: Kith,
     id: Id,
     where: Annotated[
-        Path, typer.Argument(metavar="PATH", help="A new file, or a folder.", show_default=False)
-    ] = Path(),
+        str, typer.Argument(metavar="PATH", help="A new file, a folder, or - for stdout.")
+    ] = ".",
 ) -> None:
     """Fetch a file if it is not here, and save it. Nothing is ever overwritten.
 
@@ -76,11 +90,17 @@ def get(
       kith file get 9c1e07d2
       kith file get 9c1e07d2 ~/Downloads
     """
-    check_free(where)
+    if where != STDIN:
+        check_free(where)
     with kith.client(Mode.DIAL) as client:
-        file = _fetched(client, client.files.get(id))
-        path = client.files.save(file, where)
-    kith.answer(file.model_dump() | {"path": str(path)}, f"Saved {path} ({decimal(file.size)}).")
+        named = _named(client, id)
+        file = _fetched(client, client.files.get(named))
+        if where == STDIN:
+            return sys.stdout.buffer.writelines(client.files.read(file))
+        path = client.files.save(named, where)
+    return kith.answer(
+        file.model_dump() | {"path": str(path)}, f"Saved {path} ({decimal(file.size)})."
+    )
 
 
 def list_(kith: Kith) -> None:
@@ -125,12 +145,12 @@ def quota(
       kith file quota 50G
     """
     found = re.fullmatch(
-        r"([0-9]{1,15}(?:\.[0-9]+)?) ?([kmgt]?)i?b?", (size or "0").strip().lower()
+        r"([0-9]{1,15}(?:\.[0-9]+)?) ?([kmgt]?)(i?)b?", (size or "0").strip().lower()
     )
     if not found:
         raise Invalid(f"{size!r} is not a size, such as 500M or 20G")
     with kith.client() as client:
-        wanted = int(float(found[1]) * _UNITS[found[2]])
+        wanted = int(float(found[1]) * (1024 if found[3] else 1000) ** _UNITS.index(found[2]))
         space = client.files.space() if size is None else client.files.set_quota(wanted)
     kith.answer(space, f"Fetched files take {decimal(space.used)} of {decimal(space.quota)}.")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import Invalid, KithError, TooLarge
-from ...store.channels import MAX_BODY
+from ...ext import MAX_BODY
 
 STDIN = "-"
 # JSON with indentation and escapes takes more room than the body that it spells.

@@ -12,10 +12,9 @@ from ...base.errors import Invalid
 from ...features.messages import ACK, Message, Thread
 from ...features.pages import Page
 from ..client import Client
-from ..node import Status
-from .command import Kith, Limit, everything
+from ..status import Status
+from .command import Kith, Limit, Mode, everything
 from .inputs import parse_json, read_body
-from .reach import Mode
 from .render import Renderer
 from .terminal import count
 from .waiting import flush, is_level, recipients, wait_for_peer, with_progress

@@ -10,10 +10,9 @@ import typer
 from ...base.errors import Unavailable
 from ...features.network import PeerStatus
 from .. import apps
-from ..node import Status
 from ..running import DEFAULT_API, open_node
-from .command import AppFiles, Kith
-from .reach import Mode
+from ..status import Status
+from .command import AppFiles, Kith, Mode
 from .render import REQUESTS_FULL, forked, short
 from .terminal import Line, entries, table
 from .waiting import WATCH_SECONDS, bars, wait_for_sync

@@ -5,13 +5,14 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Invalid
+from ...crypto.links import Link, unquoted
 from ...features.contacts import Contact, Trust
 from ...features.identity import Me, check_name
 from ...features.pages import Page
-from ..node import Status
-from .command import Advertise, Expires, Kith, Peer, everything
+from ..home import Home
+from ..status import Status
+from .command import Advertise, Expires, Kith, Mode, Peer, everything
 from .inputs import read_link, seconds_in
-from .reach import Mode
 from .render import REQUESTS_FULL, Renderer, label, refusal
 from .terminal import count, table
 from .waiting import flush, is_level, wait_for_peer
@@ -61,10 +62,10 @@ def phrase(kith: Kith) -> None:
     Examples:
       kith phrase
     """
-    if not kith.home.exists:
+    if not (home := Home(kith.home.path)).exists:
         with kith.client():
             pass
-    words = kith.home.owner().phrase
+    words = home.owner().phrase
     kith.answer({"phrase": words}, words)
 
 
@@ -98,6 +99,8 @@ def add(
       kith add kith://invite/... alice
     """
     link = read_link(link)
+    if not unquoted(link).startswith("did:"):
+        Link.parse(link)  # before an identity is made, which a device's link could not then join
     with kith.client(Mode.DIAL) as client:
         added = client.contacts.add(link, alias)
 

@@ -1,9 +1,8 @@
-"""`kith query`, `kith projection` and `kith reactors`."""
+"""`kith query` and `kith reactors`."""
 
 from contextlib import suppress
 from enum import StrEnum
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,9 +14,7 @@ from ...features.pages import MAX_LIMIT, Page
 from ...features.queries import Query, Row, Rows, typed_query
 from .. import apps
 from ..client import Client
-from .command import AppFiles, In, Kith, Limit, everything
-from .reach import Mode
-from .render import Renderer
+from .command import AppFiles, In, Kith, Mode, everything
 from .tables import cell, columns, write_csv
 from .terminal import Line, count, indented, table
 from .waiting import with_progress
@@ -124,87 +121,8 @@ def query(
             )
 
 
-def list_(kith: Kith) -> None:
-    """List projections, with their lag and failures.
-
-    Examples:
-      kith projection list
-    """
-    with kith.client() as client:
-        listed = list(everything(client.projections.list))
-    rows = [
-        [
-            p.name,
-            p.stream,
-            p.declaration.kind if p.declaration else f"code v{p.version}",
-            p.state,
-            p.lag,
-            p.failed,
-        ]
-        for p in listed
-    ]
-    empty = "No projections: see `kith projection declare` and `kith up --app`."
-    headings = "projection", "stream", "kind", "state", "lag", "failed"
-    kith.answer(Page(items=listed, next=None), table(headings, rows, empty))
-
-
-def declare(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
-    """Declare the projections of a TOML file, for good.
-
-    \b
-    [projections.spent_by]
-    stream = "expenses"
-    kind = "sum"       # or latest, or count
-    key = "$author"    # or a field of the body
-    field = "cents"
-
-    Examples:
-      kith projection declare expenses.toml
-    """
-    declarations = apps.read_declarations(file)
-    with kith.client() as client:
-        done = [
-            with_progress(client, partial(client.projections.declare, *each))
-            for each in declarations.items()
-        ]
-    lines = [
-        f"{each.name} is ready"
-        + (f", but raised on {count(each.failed, 'event')}." if each.failed else ".")
-        for each in done
-    ]
-    kith.answer(Page(items=done, next=None), *lines)
-
-
-def drop(kith: Kith, name: Name) -> None:
-    """Delete a projection. Its stream's events stay.
-
-    Examples:
-      kith projection drop spent_by
-    """
-    with kith.client() as client:
-        kith.answer(client.projections.drop(name), f"Dropped {name}.")
-
-
-def _trace(text: str) -> Text:
+def trace(text: str) -> Text:
     return Text(indented(f"\n{text.rstrip()}").removeprefix("\n"))
-
-
-def failures(kith: Kith, name: Name, limit: Limit = 20) -> None:
-    """Show the events on which a projection raised, with their tracebacks.
-
-    Examples:
-      kith projection failures balances
-    """
-    with kith.client() as client:
-        page, renderer = client.projections.failures(name, limit=limit), Renderer(client)
-        lines = [
-            line
-            for each in page.items
-            for line in (renderer.message(each.event), _trace(each.traceback))
-        ]
-    kith.answer(page, *(lines or ["No failures."]))
-    if page.next:
-        kith.hint("There are more: raise --limit.")
 
 
 def reactors(kith: Kith) -> None:
@@ -223,9 +141,8 @@ def reactors(kith: Kith) -> None:
         for retry in each.retrying:
             times = count(retry.attempts, "time")
             lines.append(f"{each.name} has failed {times} on event {retry.event[:8]}:")
-            lines.append(_trace(retry.traceback))
+            lines.append(trace(retry.traceback))
     kith.answer(Page(items=listed, next=None), *lines)
 
 
 commands = {"query": query, "reactors": reactors}
-projection_commands = {"list": list_, "declare": declare, "drop": drop, "failures": failures}

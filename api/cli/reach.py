@@ -6,30 +6,26 @@ import time
 from collections.abc import Generator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
-from enum import Enum, auto
+from pathlib import Path
 
 import trio
 
 from ...base.errors import Unavailable
 from ...base.files import Busy
+from ..address import NodeInfo
 from ..apps import App
 from ..client import Client
-from ..home import Home, NodeInfo
+from ..home import Home
 from ..running import BUSY_SECONDS, DEFAULT_API, POLL_SECONDS, run_node
-
-
-class Mode(Enum):
-    """What a node of our own does."""
-
-    OFFLINE = auto()
-    DIAL = auto()  # for as long as one command takes
-    SERVE = auto()  # all that `kith up` does, so other commands become its clients
+from .command import Mode
 
 
 @contextmanager
-def reach(home: Home, app: App, mode: Mode, listen: str | None) -> Generator[tuple[Client, bool]]:
+def reach(
+    path: Path, app: App | None, mode: Mode, listen: str | None
+) -> Generator[tuple[Client, bool]]:
     """The client, and whether its node was running already."""
-    deadline = time.monotonic() + BUSY_SECONDS
+    home, deadline = Home(path), time.monotonic() + BUSY_SECONDS
     with ExitStack() as stack:
         while True:
             with suppress(Unavailable):
@@ -42,7 +38,7 @@ def reach(home: Home, app: App, mode: Mode, listen: str | None) -> Generator[tup
                     raise
                 time.sleep(POLL_SECONDS)
             else:
-                info = stack.enter_context(_own_node(home, app, mode, listen))
+                info = stack.enter_context(_own_node(home, app or App(), mode, listen))
                 found = stack.enter_context(Client(api=info.api, token=info.token)), False
                 break
         yield found

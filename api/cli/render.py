@@ -9,12 +9,11 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from ...base.errors import NotFound
-from ...crypto.did import SCHEME
 from ...features.contacts import Contact
 from ...features.messages import Message
 from ...features.news import Notice
+from ...features.rooms import SCHEME as ROOM
 from ...features.rooms import Room
-from ...features.rooms.names import SCHEME as ROOM
 from ..client import Client
 from .command import everything
 from .terminal import count, indented, one_line
@@ -31,7 +30,7 @@ REQUESTS_FULL = "The requests list is full, so strangers are turned away: accept
 
 def short(address: str) -> str:
     """Enough of an address to type as a prefix."""
-    return address.removeprefix(SCHEME)[:_SHORT_ADDRESS]
+    return address.rpartition(":")[2][:_SHORT_ADDRESS]
 
 
 def short_room(id: str) -> str:

@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
-from ...base.errors import Forbidden, Invalid
+from ...base.errors import Conflict, Forbidden, Invalid, NotFound
+from ...crypto import Link
+from ...features.contacts import Contact
 from ...features.pages import Page
 from ...features.rooms import Room
 from ..client import Client
-from ..node import Status
+from ..status import Status
 from . import messages
-from .command import Advertise, Expires, Kith, Peer, RoomArgument, everything
+from .command import Advertise, Expires, Kith, Mode, Peer, RoomArgument, everything
 from .inputs import read_link, seconds_in
-from .reach import Mode
 from .render import ROOM_REFUSALS, Renderer, short, short_room
 from .terminal import count, table
 from .waiting import flush, is_level, wait_for_peer
@@ -44,6 +45,8 @@ def new(
     with kith.client(Mode.DIAL) as client:
         room = client.rooms.create(name, members or (), shared_history=history)
         told = _told(client, room)
+        if [each.name for each in everything(client.rooms.list)].count(room.name) > 1:
+            kith.hint("Another room has that name, so call each by its id.")
     kith.answer(
         room, f"Made {room.name} ({room.id}) with {count(len(room.members), 'member')}.{told}"
     )
@@ -106,7 +109,7 @@ def join(
     Examples:
       kith room join kith://room/...
     """
-    link = read_link(link)
+    Link.parse(link := read_link(link), "room")
     with kith.client(Mode.DIAL) as client:
         _arrival(kith, client, client.rooms.join(link))
 
@@ -121,14 +124,24 @@ def accept(kith: Kith, room: RoomArgument) -> None:
         _arrival(kith, client, client.rooms.accept(room))
 
 
-def leave(kith: Kith, room: RoomArgument) -> None:
+def leave(
+    kith: Kith,
+    room: RoomArgument,
+    force: Annotated[bool, typer.Option("--force", help="Even as its last admin.")] = False,
+) -> None:
     """Leave a room, or decline an invitation.
 
     Examples:
       kith room leave trip
     """
     with kith.client(Mode.DIAL) as client:
-        left = client.rooms.leave(room)
+        found = client.rooms.get(room)
+        if found.admins == [client.address] and found.members[1:] and not force:
+            raise Conflict(
+                "you are its last admin, so nobody could invite or remove again: "
+                "appoint one with `kith room admin`, or give --force"
+            )
+        left = client.rooms.leave(found)
         told = _told(client, left)
     kith.answer(left, f"You are out of {left.name}.{told}")
 
@@ -174,7 +187,26 @@ def members(kith: Kith, room: RoomArgument) -> None:
     kith.answer(Page(items=listed, next=None), table(headings, rows, "No members are known yet."))
 
 
-def remove(kith: Kith, room: RoomArgument, peer: Peer) -> None:
+def _member(client: Client, peer: str) -> Contact:
+    try:
+        contact = client.contacts.get(peer)
+    except NotFound:
+        raise NotFound(
+            f"no peer is called {peer[:70]!r}: give an alias or address from `kith room members`"
+        ) from None
+    if contact.address == client.address:
+        raise Invalid("that is you: name another member, or see `kith room leave`")
+    return contact
+
+
+def remove(
+    kith: Kith,
+    room: RoomArgument,
+    peer: Peer,
+    keep_later: Annotated[
+        bool, typer.Option("--keep-later", help="Accept what has come since their removal.")
+    ] = False,
+) -> None:
     """Remove a member, who then cannot read or write.
 
     What they wrote stays, as far as it has reached you.
@@ -183,10 +215,10 @@ def remove(kith: Kith, room: RoomArgument, peer: Peer) -> None:
       kith room remove trip bob
     """
     with kith.client(Mode.DIAL) as client:
-        contact = client.contacts.get(peer)
+        contact = _member(client, peer)
         # What others already hold of theirs should stay too.
         flush(client, *client.rooms.get(room).members)
-        found = client.rooms.remove(room, contact)
+        found = client.rooms.remove(room, contact, keep_later=keep_later)
         told = _told(client, found, contact.address)
     kith.answer(found, f"{contact.alias or short(contact.address)} is out of {found.name}.{told}")
 
@@ -206,7 +238,7 @@ def admin(
     with kith.client(Mode.DIAL) as client:
         if off:
             flush(client, *client.rooms.get(room).members)
-        found = client.rooms.appoint(room, peer, admin=not off)
+        found = client.rooms.appoint(room, _member(client, peer), admin=not off)
         told = _told(client, found)
     kith.answer(found, f"{found.name} has {count(len(found.admins), 'admin')}.{told}")
 

@@ -9,14 +9,14 @@ from typing import Annotated, Any, cast
 import typer
 
 from ...base.errors import Invalid, KithError, TooLarge
+from ...ext import check_body
 from ...features.contacts import SELF
 from ...features.messages import Message, Sent
 from ...features.pages import MAX_LIMIT, Page
 from ...features.streams import MAX_BATCH, NewEvent
-from ...store.channels import check_body, check_type
-from .command import In, Kith, everything
+from ...store.channels import check_type
+from .command import In, Kith, Mode, everything
 from .inputs import STDIN, at_line, json_lines, parse_json, read_body, read_text
-from .reach import Mode
 from .render import Renderer
 from .terminal import count, table
 from .waiting import flush, recipients, wait_for_peer

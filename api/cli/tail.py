@@ -12,8 +12,7 @@ from ...base.errors import Unavailable
 from ...features.news import Notice
 from ...features.pages import MAX_LIMIT, Value
 from ..client import Client
-from .command import Kith, everything
-from .reach import Mode
+from .command import Kith, Mode, everything
 from .render import Renderer
 from .waiting import WATCH_SECONDS, bars
 

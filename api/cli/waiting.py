@@ -18,9 +18,9 @@ from rich.progress import (
 
 from ...base.errors import Unavailable
 from ...features.network import PeerStatus
-from ...features.rooms.names import SCHEME
+from ...features.rooms import SCHEME
 from ..client import Client
-from ..node import Status
+from ..status import Status
 from .render import short
 from .terminal import console, one_line
 

@@ -1,19 +1,38 @@
 """A node's features over HTTP, blocking, under the same names as on `Node`."""
 
 import os
-from typing import Self
+from importlib import import_module
+from typing import TYPE_CHECKING, Self
 
 from ...base.errors import Unavailable
-from ..home import Home
-from ..node import Status
-from . import apps, files, mesh, rooms
+from ..address import Address
+from ..status import Status
 from .transport import Transport
+
+if TYPE_CHECKING:
+    from . import apps, documents, files, mesh, own, rooms
 
 __all__ = ["Client"]
 
 
 class Client:
     """`Client(home)` finds the running node by its node.json; or give `api` and `token`."""
+
+    contacts: "mesh.Contacts"
+    messages: "mesh.Messages"
+    network: "mesh.Network"
+    news: "mesh.News"
+    identity: "own.Identity"
+    devices: "own.Devices"
+    presence: "own.Presence"
+    logs: "own.Logs"
+    bundles: "own.Bundles"
+    streams: "apps.Streams"
+    projections: "apps.Projections"
+    reactors: "apps.Reactors"
+    rooms: "rooms.Rooms"
+    documents: "documents.Documents"
+    files: "files.Files"
 
     def __init__(
         self,
@@ -23,9 +42,9 @@ class Client:
         token: str | None = None,
     ) -> None:
         if api is None or token is None:
-            if (info := Home(home).node_info()) is None:
+            if (info := Address(home).node_info()) is None:
                 raise Unavailable(
-                    f"no node is running in {Home(home).path}: start it with `kith up`"
+                    f"no node is running in {Address(home).path}: start it with `kith up`"
                 )
             api, token = info.api, info.token
         self._http = http = Transport(api, token)
@@ -35,14 +54,17 @@ class Client:
             http.close()
             raise
         self.address = status.address
-        self.identity, self.contacts = mesh.Identity(http), mesh.Contacts(http)
-        self.messages, self.presence = mesh.Messages(http, status.cursor), mesh.Presence(http)
-        self.logs, self.bundles = mesh.Logs(http), mesh.Bundles(http)
-        self.network, self.news = mesh.Network(http), mesh.News(http)
-        self.streams, self.projections = apps.Streams(http), apps.Projections(http)
-        self.rooms, self.documents = rooms.Rooms(http), rooms.Documents(http)
-        self.devices, self.files = mesh.Devices(http), files.Files(http)
-        self.reactors = apps.Reactors(http)
+        self._opened = status.cursor
+
+    def __getattr__(self, name: str) -> object:
+        # On first use, since most parts need modules that a quick command has no time to import.
+        if name not in Client.__annotations__:
+            raise AttributeError(name)
+        module, _, title = Client.__annotations__[name].partition(".")
+        kind = getattr(import_module(f".{module}", __name__), title)
+        part = kind(self._http, self._opened) if name == "messages" else kind(self._http)
+        setattr(self, name, part)
+        return part
 
     def status(self) -> Status:
         return self._http.call(Status, "GET", "/status")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, Unpack
 
+from ...ext import check_body
 from ...features.contacts import SELF
 from ...features.messages import Message, Sent
 from ...features.pages import MAX_LIMIT, Order, Page
@@ -21,7 +22,6 @@ from ...features.queries import (
 )
 from ...features.reactors import ReactorInfo
 from ...features.streams import Events, NewEvent, StreamInfo, check_label
-from ...store.channels import check_body
 from .transport import FOLLOW_SECONDS, Part, checked, escaped, name_of, segment
 
 

@@ -49,7 +49,7 @@ class Files(Part):
 
     def save(self, file: FileName, where: str | os.PathLike[str] = ".") -> Path:
         name = file.name if isinstance(file, File) else self.get(file).name
-        with new_file(Path(where), name) as saving:
+        with new_file(where, name) as saving:
             saving.file.writelines(self.read(file))
         return saving.path
 

@@ -1,14 +1,13 @@
-"""Contacts, messages and logs over HTTP."""
+"""Contacts, messages and news over HTTP."""
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from typing import Any
 
+from ...ext import check_body
 from ...features.contacts import Contact, PeerName, Trust
-from ...features.devices import LINK_SECONDS, DeviceInfo
 from ...features.files import FileName
-from ...features.identity import Me
-from ...features.logs import Audit, LogInfo, Proof, RawEntry, Rebuilt
+from ...features.links import WEEK_SECONDS, Invitation
 from ...features.messages import (
     Conversation,
     Message,
@@ -18,44 +17,11 @@ from ...features.messages import (
     Thread,
     Unread,
 )
-from ...features.network import Imported
 from ...features.news import Notice
 from ...features.pages import Order, Page
 from ...features.places import PlaceName
-from ...features.presence import Availability, Present
-from ...features.tickets import WEEK_SECONDS, Invitation
-from ...store.channels import check_body
-from ..node import Status
-from .transport import CHUNK_BYTES, FOLLOW_SECONDS, Part, Transport, checked, name_of, segment
-
-
-class Identity(Part):
-    def get(self) -> Me:
-        return self._call(Me, "GET", "/identity")
-
-    def rename(self, name: str) -> Me:
-        return self._call(Me, "PATCH", "/identity", {"name": name})
-
-
-class Devices(Part):
-    def link(
-        self,
-        *,
-        owner_key: bool = False,
-        expires_in: int = LINK_SECONDS,
-        advertise: Sequence[str] = (),
-    ) -> Invitation:
-        options = {"owner_key": owner_key, "expires_in": expires_in, "advertise": advertise}
-        return self._call(Invitation, "POST", "/devices/links", options)
-
-    def revoke(
-        self, device: str, *, phrase: str | None = None, keep_later: bool = False
-    ) -> DeviceInfo:
-        options = {"phrase": phrase, "keep_later": keep_later}
-        return self._call(DeviceInfo, "POST", f"/devices/{segment(device)}/revoke", options)
-
-    def list(self, *, after: str | None = None, limit: int | None = None) -> Page[DeviceInfo]:
-        return self._call(Page[DeviceInfo], "GET", "/devices", after=after, limit=limit)
+from ..status import Status
+from .transport import FOLLOW_SECONDS, Part, Transport, checked, name_of, segment
 
 
 class Contacts(Part):
@@ -173,58 +139,6 @@ class Messages(Part):
             page = self.inbox(after=after, wait=FOLLOW_SECONDS)
             yield from page.items
             after = page.next
-
-
-class Presence(Part):
-    def set(self, status: str, capabilities: Sequence[Any] = ()) -> Availability:
-        return self._call(
-            Availability, "PUT", "/presence", {"status": status, "capabilities": capabilities}
-        )
-
-    def list(self, *, after: str | None = None, limit: int | None = None) -> Page[Present]:
-        return self._call(Page[Present], "GET", "/presence", after=after, limit=limit)
-
-
-class Logs(Part):
-    def checkpoint(self, device: str) -> str:
-        return self._http.get(f"/logs/{segment(device)}/checkpoint").decode()
-
-    def evidence(self, device: str) -> bytes:
-        return self._http.get(f"/logs/{segment(device)}/fork")
-
-    def entries(
-        self, device: str, *, after: str | None = None, limit: int | None = None
-    ) -> Page[RawEntry]:
-        return self._call(
-            Page[RawEntry], "GET", f"/logs/{segment(device)}/entries", after=after, limit=limit
-        )
-
-    def proof(self, device: str, *, index: int | None = None, old_size: int | None = None) -> Proof:
-        query = {"index": index, "from": old_size}
-        return self._call(Proof, "GET", f"/logs/{segment(device)}/proof", **query)
-
-    def verify(self) -> Audit:
-        return self._call(Audit, "POST", "/verify")
-
-    def rebuild(self) -> Rebuilt:
-        return self._call(Rebuilt, "POST", "/rebuild")
-
-    def compact(self) -> Rebuilt:
-        return self._call(Rebuilt, "POST", "/compact")
-
-    def list(self, *, after: str | None = None, limit: int | None = None) -> Page[LogInfo]:
-        return self._call(Page[LogInfo], "GET", "/logs", after=after, limit=limit)
-
-
-class Bundles(Part):
-    def export(self, peer: PeerName) -> Iterator[bytes]:
-        with self._http.stream("GET", "/bundles", {"for": name_of(peer)}) as response:
-            yield from response.iter_bytes()
-
-    def import_(self, file: IO[bytes]) -> Imported:
-        chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
-        with self._http.stream("POST", "/bundles", content=chunks) as response:
-            return Imported.model_validate_json(response.read())
 
 
 class Network(Part):

@@ -11,13 +11,11 @@ import httpx
 from pydantic import BaseModel
 
 from ...base.errors import Invalid, NotFound, Unavailable
+from ...ext import check_body
 from ...features.contacts import Contact
 from ...features.files import Attached, File
-from ...features.messages import Outgoing
 from ...features.pages import all_of
 from ...features.places import PlaceName
-from ...features.streams import NewEvent
-from ...store.channels import check_body
 from ..problems import MEDIA_TYPE, Problem
 
 M = TypeVar("M", bound=BaseModel)
@@ -48,9 +46,7 @@ def escaped(text: str) -> str:
     return quote(text.encode(errors="replace"), safe="").replace(".", "%2E")
 
 
-def checked(
-    kind: type[Outgoing | NewEvent], items: Sequence[Outgoing | NewEvent]
-) -> list[dict[str, Any]]:
+def checked(kind: type[Any], items: Sequence[Any]) -> list[dict[str, Any]]:
     """A batch's items, refused here if `json` would quietly change one."""
     for index, item in enumerate(all_of(kind, items)):
         try:

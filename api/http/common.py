@@ -6,8 +6,8 @@ from fastapi import Depends, Header, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from ...features.links import WEEK_SECONDS
 from ...features.pages import MAX_LIMIT, Given
-from ...features.tickets import WEEK_SECONDS
 from ..node import Node
 
 

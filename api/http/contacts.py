@@ -7,9 +7,9 @@ from pydantic import Field
 
 from ...features.contacts import Contact, Trust
 from ...features.identity import Me
+from ...features.links import Invitation
 from ...features.pages import DEFAULT_LIMIT, Given, Page
 from ...features.presence import Availability, Present
-from ...features.tickets import Invitation
 from .common import After, Limit, NewLink, TheNode
 
 router = APIRouter(tags=["contacts"])

@@ -4,8 +4,8 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from ...features.devices import LINK_SECONDS, DeviceInfo
+from ...features.links import Invitation
 from ...features.pages import DEFAULT_LIMIT, Given, Page
-from ...features.tickets import Invitation
 from .common import After, Limit, NewLink, TheNode
 
 router = APIRouter(tags=["devices"])

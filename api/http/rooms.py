@@ -5,9 +5,9 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import Field
 
+from ...features.links import Invitation
 from ...features.pages import DEFAULT_LIMIT, Given, Page
 from ...features.rooms import Member, Room, RoomState
-from ...features.tickets import Invitation
 from .common import After, Limit, NewLink, TheNode
 
 router = APIRouter(tags=["rooms"])
@@ -93,9 +93,9 @@ async def add_member(node: TheNode, room: str, new: NewMember) -> Room:
 
 
 @router.delete("/rooms/{room}/members/{address}")
-async def remove_member(node: TheNode, room: str, address: str) -> Room:
+async def remove_member(node: TheNode, room: str, address: str, keep_later: bool = False) -> Room:
     """What they wrote stays as far as it is held here, and anything later is void."""
-    return await node.rooms.remove(room, address)
+    return await node.rooms.remove(room, address, keep_later=keep_later)
 
 
 @router.put("/rooms/{room}/admins/{address}")

@@ -7,10 +7,16 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Header
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from ..node import Status
+from ..status import Status
 from .common import After, TheNode
 
 router = APIRouter(tags=["status"])
+
+
+@router.get("/ping")
+async def ping() -> dict[str, str]:
+    """Does nothing, to show that the node answers."""
+    return {}
 
 
 @router.get("/status")

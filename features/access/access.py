@@ -25,6 +25,8 @@ from ..rooms.circle import OPEN
 
 # Per run. A stranger's direct run spends two entries on its key and its hello.
 STRANGER_QUOTA = Quota(entries=12, bytes=16 << 10)
+# Enough for a revocation.
+STRANGER_PUBLIC_QUOTA = Quota(entries=12, bytes=144 << 10)
 # Outside the rooms that they share, from someone who is no contact.
 ACQUAINTANCE_QUOTA = Quota(entries=1000, bytes=1 << 20)
 CONTACT_QUOTA = Quota(entries=1 << 26, bytes=16 << 30)
@@ -137,11 +139,15 @@ class Access(Policy):
         # A log that is new here starts in its owner's public channel. There, every log gets the
         # same answer, which would otherwise tell whether a third person's is held.
         if self._is_direct(peer) or owner in people.acquaintances:
-            may_be_new = run.channel in self._public_to(owner)
+            may_be_new = run.channel in (Channel.public(owner).id, Channel.public(self._me).id)
         else:
             may_be_new = run == (peer.device, Channel.public(owner).id)
-            may_be_new = may_be_new or run.channel in self._rooms.circle.introduced(owner)
-        return may_be_new or self._terms(owner, run) is not None
+        is_introduced = run.channel in self._rooms.circle.introduced(owner)
+        return (
+            may_be_new
+            or (is_introduced and run.log not in people.authors)
+            or self._terms(owner, run) is not None
+        )
 
     def _public_to(self, owner: str) -> Mapping[bytes, str]:
         """Nobody else's public channel is passed on: that would show whom we know."""
@@ -159,7 +165,10 @@ class Access(Policy):
         is_direct = (
             author in (self._me, owner) and run.channel == Channel.between(self._me, owner).id
         )
-        return OPEN if is_direct or self._public_to(owner).get(run.channel) == author else None
+        is_public = self._public_to(owner).get(run.channel) == author and (
+            author in (self._me, owner) or self._rooms.circle.shows(owner, author)
+        )
+        return OPEN if is_direct or is_public else None
 
     def held_for(self, owner: str) -> dict[Run, int]:
         """The runs held here that the owner may have, certificates first, with their ceilings."""
@@ -192,7 +201,7 @@ class Access(Policy):
         if owner in self._rooms.circle.acquaintances:
             # Every member must get a revocation, however large.
             return CONTACT_QUOTA if run.channel[0] == Kind.PUBLIC else ACQUAINTANCE_QUOTA
-        return STRANGER_QUOTA
+        return STRANGER_PUBLIC_QUOTA if run.channel[0] == Kind.PUBLIC else STRANGER_QUOTA
 
     def heard(self, peer: Peer, run: Run, count: int) -> None:
         is_ours = is_room(run.channel) and self._contacts.people.authors.get(run.log) == self._me

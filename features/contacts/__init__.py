@@ -1,9 +1,16 @@
 """Who is known, how far each is trusted, and how two owners become contacts."""
 
-from .contacts import Contacts, PeerName
-from .events import CONTACTS, Card, Trust, awaits_decision, has_greeted, trust_in
-from .people import SELF, Contact, People, fold
+from typing import TYPE_CHECKING
 
+from ...base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .contacts import Contacts
+    from .events import CONTACTS, Card, awaits_decision, has_greeted, trust_in
+    from .people import People, fold
+    from .values import SELF, Contact, PeerName, Trust
+
+__getattr__ = lazily(__name__, "values", "events", "people", "contacts")
 __all__ = [
     "CONTACTS",
     "SELF",

@@ -11,14 +11,13 @@ from ...store import Channel, Event, Post, Snapshot, Store, Topic
 from ...store.channels import CERTIFICATES, Arrival
 from .. import tickets
 from ..identity import Identity, name_of
+from ..links import WEEK_SECONDS, Invitation
 from ..news import News
 from ..pages import DEFAULT_LIMIT, Page, Value, page_of
-from ..tickets import WEEK_SECONDS, Invitation
 from . import events
-from .events import CONTACTS, GREETINGS, Answer, Card, Hello, Issued, Outcome, Record, Trust
-from .people import Contact, People
-
-PeerName = str | Contact
+from .events import CONTACTS, GREETINGS, Answer, Card, Hello, Issued, Record
+from .people import People
+from .values import Contact, Outcome, PeerName, Trust
 
 
 class Knock(Value):
@@ -92,7 +91,7 @@ class Contacts:
         link = self._identity.link(invite, advertise)
         issued = Issued(digest=tickets.digest_of(invite.ticket), expires=invite.expires)
         await self._store.write(events.post(self._me, issued))
-        return Invitation.of(link, invite)
+        return tickets.invitation(link, invite)
 
     async def add(self, link: str, alias: str | None = None) -> Contact:
         """Make a direct contact of an invite, a card or an address. Needs no network."""

@@ -1,7 +1,6 @@
 """Events of the contact book, in `self`, and of two owners greeting, in their direct channel."""
 
-from enum import StrEnum
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from pydantic import Field
 
@@ -9,19 +8,12 @@ from ...crypto import to_did
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, View
 from ..pages import Value
 from ..tickets import Ticket, digest_of
+from .values import Outcome, Trust
 
 CONTACTS = "kith.contacts"
 GREETINGS = "kith.greetings"
 
 V = TypeVar("V", bound=Value)
-Outcome = Literal["accepted", "used", "expired", "unknown"]
-
-
-class Trust(StrEnum):
-    BLOCKED = "blocked"
-    PUBLIC = "public"
-    REFERRED = "referred"
-    DIRECT = "direct"
 
 
 class Card(Value):

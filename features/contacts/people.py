@@ -2,31 +2,17 @@
 
 import unicodedata
 from collections import Counter
-from typing import Literal
 
 from ...base.errors import Invalid, NotFound
 from ...crypto import from_did
 from ...crypto.did import SCHEME
 from ...store import Channel, Snapshot, Topic
 from ..identity import check_name, name_of
-from ..pages import Value
-from .events import Outcome, Record, Trust, exchange_in, records_in
+from .events import Record, exchange_in, records_in
+from .values import SELF, Contact, Trust
 
 # Every Ed25519 did:key goes on with this.
 _COMMON = "z6Mk"
-SELF = "self"
-
-
-class Contact(Value):
-    address: str
-    alias: str | None
-    trust: Trust
-    name: str | None  # their own choice
-    # Their side: `pending` until an invite is answered, `requested` while we wait in their
-    # requests list, `accepted` once we are their contact.
-    state: Literal["pending", "requested", "accepted"]
-    # What became of the invite link that we used.
-    invite: Outcome | None
 
 
 def fold(name: str) -> str:
@@ -49,6 +35,10 @@ class People:
         self._others = {*self.records, *self.acquaintances, *self.strangers}
         everyone = (me, *self._others)
         self.by_channel = {Channel.between(me, peer).id: peer for peer in everyone}
+        self._aliases: dict[str, list[str]] = {}
+        for record in self.records.values():
+            if record.alias:
+                self._aliases.setdefault(fold(record.alias), []).append(record.address)
         cards = [(record.address, record.card) for record in self.records.values()]
         self.cards = {from_did(card.device): (owner, card) for owner, card in cards if card}
 
@@ -99,10 +89,11 @@ class People:
             return name
         if folded == SELF:
             return self.me
-        aliases = [(fold(r.alias), r.address) for r in self.records.values() if r.alias]
-        found = [address for alias, address in aliases if alias == folded]
+        found = list(self._aliases.get(folded, ()))
         if not found and folded:
-            found = [address for alias, address in aliases if alias.startswith(folded)]
+            found = [
+                a for alias, some in self._aliases.items() if alias.startswith(folded) for a in some
+            ]
             key = name.removeprefix(SCHEME)
             if key.startswith(_COMMON):
                 found += [p for p in self._others if p.startswith(SCHEME + key)]

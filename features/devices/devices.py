@@ -18,9 +18,9 @@ from .. import tickets
 from ..access.access import LOGS_PER_CONTACT
 from ..contacts import fold
 from ..identity import Identity, check_name
+from ..links import Invitation
 from ..news import News
 from ..pages import DEFAULT_LIMIT, Page, Value, page_of
-from ..tickets import Invitation
 
 STREAM = "kith.devices"
 TOPIC = "device"
@@ -110,7 +110,7 @@ class Devices:
         unnamed = [each.device for each in devices if each.this and not each.name]
         named = [Named(device=each, name=default_name(), owner_key=True) for each in unnamed]
         await self._store.write(*map(self._post, (issued, *named)))
-        return Invitation.of(link, invite)
+        return tickets.invitation(link, invite)
 
     async def _let_in(self, peer: Peer, body: bytes) -> bytes | None:
         """The link is used up on disk before anything is told (rule 10)."""

@@ -1,6 +1,7 @@
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 from pydantic import Field, ValidationError
 
@@ -8,7 +9,7 @@ from ...base.errors import Invalid, KithError, TooLarge
 from ...crypto import to_did
 from ...store import Channel, Post, Run, Store, Topic
 from ...store import documents as stored
-from ...store.channels import DOCUMENT, Item
+from ...store.channels import CERTIFICATES, DOCUMENT, Item
 from ...store.documents import repair
 from ..pages import DEFAULT_LIMIT, MAX_LIMIT, Order, Page, Value, bad_cursor, is_descending, paged
 from ..rooms import RoomName, Rooms, name_of_room
@@ -38,6 +39,8 @@ class Documents:
 
     def _changed(self, topics: set[Topic]) -> None:
         self._revisions.update(channel for channel, stream in topics if stream == DOCUMENT)
+        if any(stream == CERTIFICATES for _, stream in topics):
+            self._revisions.update(list(self._revisions))  # a key may have waited for a revocation
 
     async def get(self, room: RoomName, *, heads: Heads | None = None) -> Doc:
         """As it is, or as it was at earlier heads."""
@@ -74,18 +77,18 @@ class Documents:
         return [Patched(heads=_text(after)) for after in results]
 
     @asynccontextmanager
-    async def edit(self, room: RoomName) -> AsyncGenerator[Draft]:
-        """What the block does to the draft is one change, merged with whatever came meanwhile."""
+    async def edit(self, room: RoomName) -> AsyncGenerator[dict[str, Any]]:
+        """What the block does to the dictionary is one change, merged with what came meanwhile."""
         id = name_of_room(self._rooms.roster(room).room)
         doc = await self.get(id)
-        yield (draft := Draft(doc.value, None, []))
-        await self.patch(id, draft.ops, heads=doc.heads)
+        yield (draft := Draft(doc.value)).value
+        await self.patch(id, draft.ops(), heads=doc.heads)
 
     async def follow(self, room: RoomName) -> AsyncIterator[Doc]:
         """The document now, and whenever it has changed. Quick changes may come as one."""
         id, shown = self._rooms.readable(room), None
         while True:
-            before = self._revisions[id]
+            before = self._revisions.setdefault(id, 0)
             if shown != _text(await self._documents.heads(id)):
                 shown = (doc := await self.get(name_of_room(id))).heads
                 yield doc

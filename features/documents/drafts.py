@@ -1,25 +1,33 @@
-"""A document as dictionaries, lists and strings that note what is done to them, as ops."""
+"""A copy of a document in plain dictionaries and lists, and the ops that its changes come to."""
 
-import copy
-from collections.abc import Iterable, Iterator, MutableMapping, MutableSequence
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import Any, cast
 
 from diff_match_patch import diff_match_patch
 
-from ...base.errors import Invalid
-
 Path = list[str | int]
+Ops = Iterator[dict[str, Any]]
+
+# A word, or any one character: scripts without spaces, from U+0E00 on, go by characters.
+_TOKEN = re.compile(r"[^\W\u0e00-\U0010ffff]+|.", re.DOTALL)
 
 
 def splices(path: Path, old: str, new: str) -> list[dict[str, Any]]:
-    """Ops that make one text of the other, and leave what they share for others' edits to keep."""
+    """Ops that make one text of the other, and leave what they share for others' edits to keep.
+
+    They change whole words, since two changes to one word would merge into a third.
+    """
+    tokens = _TOKEN.findall(old), _TOKEN.findall(new)
+    words = list(dict.fromkeys(tokens[0] + tokens[1]))
+    codes = {word: chr(code) for code, word in enumerate(words)}
     differ: Any = diff_match_patch()
-    parts: list[tuple[int, str]] = differ.diff_main(old, new)
-    # Or two unlike words would keep the letters that they happen to share.
-    differ.diff_cleanupSemantic(parts)
+    parts = differ.diff_main(*("".join(map(codes.__getitem__, each)) for each in tokens), False)
     ops: list[dict[str, Any]] = []
     index = 0
-    for kind, text in parts:
+    for kind, coded in cast("list[tuple[int, str]]", parts):
+        text = "".join(words[ord(code)] for code in coded)
         if kind:
             change = {"delete": len(text)} if kind < 0 else {"text": text}
             ops.append({"op": "splice", "path": path, "index": index, **change})
@@ -27,157 +35,101 @@ def splices(path: Path, old: str, new: str) -> list[dict[str, Any]]:
     return ops
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, _Part):
-        return copy.deepcopy(value.value)
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in cast("dict[Any, Any]", value).items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in cast("list[Any]", value)]
-    return "".join(value) if isinstance(value, Text) else value
-
-
-class _Part:
-    """It finds its path anew each time, since an insertion may have moved it in its list."""
-
-    def __init__(self, value: Any, parent: "_Part | None", ops: list[dict[str, Any]]) -> None:
-        self.value, self._parent, self.ops = value, parent, ops
-        self._key: Any = None
-
-    def path(self) -> Path:
-        if self._parent is None:
-            return []
-        around = self._parent.value
-        is_map = isinstance(self._parent, Draft)
-        keys = (self._key,) if is_map else (self._key, *range(len(around)))
-        for key in keys:
-            if (key in around if is_map else key < len(around)) and around[key] is self.value:
-                return [*self._parent.path(), key]
-        raise Invalid("that part is no longer in the document: read it from the draft again")
-
-    def _get(self, key: Any) -> Any:
-        item = self.value[key]
-        if isinstance(item, str):
-            return Text.at(item, self, key)
-        if isinstance(item, dict | list):
-            part = (Draft if isinstance(item, dict) else DraftList)(item, self, self.ops)
-            part._key = key
-            return part
-        return item
-
-    def _set(self, key: Any, value: Any) -> None:
-        if isinstance(value, Text) and value.is_from(self, key):
-            self.rewrite(key, value)
-        elif not (isinstance(value, _Part) and value._parent and value._is_at(self, key)):
-            self.ops.append({"op": "put", "path": [*self.path(), key], "value": _plain(value)})
-            self.value[key] = _plain(value)
-
-    def _is_at(self, parent: "_Part", key: Any) -> bool:
-        """As it is after `doc["todo"] += [...]`, which has done its work already."""
-        return self.path() == [*parent.path(), key]
-
-    def rewrite(self, key: Any, text: str) -> None:
-        self.ops += splices([*self.path(), key], self.value[key], _plain(text))
-        self.value[key] = _plain(text)
-
-    def _delete(self, key: Any) -> None:
-        path = [*self.path(), key]
-        del self.value[key]
-        self.ops.append({"op": "delete", "path": path})
-
-    def __len__(self) -> int:
-        return len(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return self.value == _plain(other)
-
-    def __repr__(self) -> str:
-        return repr(self.value)
-
-
-class Draft(_Part, MutableMapping[str, Any]):
-    """A map. `value` is the plain dictionary behind it, for reading."""
-
-    def __getitem__(self, key: str) -> Any:
-        return self._get(key)
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        self._set(key, value)
-
-    def __delitem__(self, key: str) -> None:
-        self._delete(key)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.value)
-
-    def setdefault(self, key: str, default: Any = None) -> Any:
-        if key not in self.value:
-            self[key] = default
-        return self[key]
-
-
-class DraftList(_Part, MutableSequence[Any]):
-    def _index(self, index: Any) -> int:
-        if not isinstance(index, int):
-            raise Invalid("a list in a document is changed an item at a time, or put whole")
-        return range(len(self))[index]
-
-    def __getitem__(self, index: Any) -> Any:
-        found = cast("int | range", range(len(self))[index])
-        return self._get(found) if isinstance(found, int) else [*map(self._get, found)]
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        self._set(self._index(index), value)
-
-    def __delitem__(self, index: Any) -> None:
-        self._delete(self._index(index))
-
-    def insert(self, index: int, value: Any) -> None:
-        index = slice(index, None).indices(len(self))[0]
-        self.ops.append({"op": "insert", "path": [*self.path(), index], "value": _plain(value)})
-        self.value.insert(index, _plain(value))
-
-    def extend(self, values: Iterable[Any]) -> None:
-        for value in list(values):
-            self.append(value)
-
-
 class Text(str):
-    """A string of a draft. A plain one put in its place replaces it, and these ways merge."""
+    """A string that is merged into the one whose place it takes. A plain one replaces it.
 
-    _part: _Part
-    _key: Any
+    A draft's strings are such, for their own place, and so is what is made from them by `+`,
+    slicing and `replace`.
+    """
 
-    @classmethod
-    def at(cls, text: str, part: _Part, key: Any) -> "Text":
-        made = cls(text)
-        made._part, made._key = part, key
+    origin: "Text | None" = None
+
+    def _made(self, text: str) -> "Text":
+        made = Text(text)
+        made.origin = self.origin
         return made
 
-    def is_from(self, part: _Part, key: Any) -> bool:
-        is_place = self._part.value is part.value and self._key == key
-        return is_place and isinstance(self._now, str)
-
-    @property
-    def _now(self) -> Any:
-        around = self._part.value
-        return around.get(self._key) if isinstance(self._part, Draft) else around[self._key]
-
-    def __add__(self, other: str) -> "Text":
-        return Text.at(super().__add__(other), self._part, self._key)
+    def __add__(self, other: str) -> "Text":  # pyright: ignore[reportIncompatibleMethodOverride]
+        return self._made("".join((self, other)))
 
     def __radd__(self, other: str) -> "Text":
-        return Text.at("".join((other, self)), self._part, self._key)
+        return self._made("".join((other, self)))
+
+    def __getitem__(self, index: Any) -> "Text":  # pyright: ignore[reportIncompatibleMethodOverride]
+        return self._made(super().__getitem__(index))
 
     def replace(self, old: str, new: str, count: Any = -1) -> "Text":  # pyright: ignore[reportIncompatibleMethodOverride]
-        return Text.at(super().replace(old, new, count), self._part, self._key)
+        return self._made(super().replace(old, new, count))
 
-    def update(self, text: str) -> None:
-        """Become this text, by changing only what differs."""
-        self._part.rewrite(self._key, text)
 
-    def splice(self, index: int, delete: int = 0, text: str = "") -> None:
-        part, now = self._part, self._now
-        op = {"op": "splice", "path": [*part.path(), self._key], "index": index}
-        part.ops.append(op | {"delete": delete, "text": text})
-        part.value[self._key] = now[:index] + text + now[index + delete :]
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_plain(k): _plain(item) for k, item in cast("dict[Any, Any]", value).items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in cast("list[Any]", value)]
+    return str.__str__(value) if isinstance(value, Text) else value
+
+
+def _identity(value: Any) -> object:
+    """Equal for what is still the same item, however it has changed within."""
+    if isinstance(value, Text) and value.origin is not None:
+        return id(value.origin)
+    return (type(value), value) if isinstance(value, int | float | None) else id(value)
+
+
+class Draft:
+    def __init__(self, value: dict[str, Any]) -> None:
+        # What each container of the copy held at first, by its identity.
+        self._first: dict[int, Any] = {}
+        self.value: dict[str, Any] = self._copy(value)
+
+    def _copy(self, value: Any) -> Any:
+        made: Any
+        if isinstance(value, str):
+            made = Text(value)
+            made.origin = made
+            return made
+        if isinstance(value, dict):
+            made = {key: self._copy(item) for key, item in cast("dict[str, Any]", value).items()}
+        elif isinstance(value, list):
+            made = [self._copy(item) for item in cast("list[Any]", value)]
+        else:
+            return value
+        self._first[id(made)] = made.copy()
+        return made
+
+    def ops(self) -> list[dict[str, Any]]:
+        return list(self._changes([], self.value, self.value))
+
+    def _changes(self, path: Path, old: Any, new: Any) -> Ops:
+        if (
+            isinstance(old, Text)
+            and isinstance(new, Text)
+            and (new.origin is None or new.origin is old)
+        ):
+            yield from splices(path, old, new) if old != new else ()
+        elif _identity(old) != _identity(new):
+            yield {"op": "put", "path": path, "value": _plain(new)}
+        elif id(new) in self._first:
+            within = self._in_map if isinstance(new, dict) else self._in_list
+            yield from within(path, self._first[id(old)], new)
+
+    def _in_map(self, path: Path, old: Any, new: Any) -> Ops:
+        yield from ({"op": "delete", "path": [*path, key]} for key in old if key not in new)
+        for key, item in new.items():
+            if key in old:
+                yield from self._changes([*path, _plain(key)], old[key], item)
+            else:
+                yield {"op": "put", "path": [*path, _plain(key)], "value": _plain(item)}
+
+    def _in_list(self, path: Path, old: Any, new: Any) -> Ops:
+        matcher = SequenceMatcher(None, [*map(_identity, old)], [*map(_identity, new)])
+        # From the end, so that no op moves the place of the next.
+        for _, start, stop, first, last in reversed(matcher.get_opcodes()):
+            if stop - start == last - first:
+                for at, item in enumerate(new[first:last], start):
+                    yield from self._changes([*path, at], old[at], item)
+                continue
+            yield from ({"op": "delete", "path": [*path, start]} for _ in range(start, stop))
+            for at, item in enumerate(new[first:last], start):
+                yield {"op": "insert", "path": [*path, at], "value": _plain(item)}

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, cast
 from pydantic import Field, StrictInt, StrictStr, ValidationError, model_validator
 
 from ...base.errors import Invalid, TooLarge
-from ...store.channels import check_body
+from ...ext import check_body
 from ...store.documents import MAX_PATCH_OPS, Op
 from ..pages import Given, Value
 

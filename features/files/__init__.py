@@ -1,9 +1,16 @@
 """Files attached to messages: adding them, fetching them from whoever has them, reading them."""
 
-from .files import AUTO_BYTES, WAIT_SECONDS, Files, check_size
-from .saving import check_free, new_file, safe_name
-from .values import Attached, File, FileName, FileStatus, Space, shown
+from typing import TYPE_CHECKING
 
+from ...base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .files import AUTO_BYTES, WAIT_SECONDS, Files, check_size
+    from .labels import shown
+    from .saving import check_free, new_file, safe_name
+    from .values import Attached, File, FileName, FileStatus, Space
+
+__getattr__ = lazily(__name__, "values", "saving", "labels", "files")
 __all__ = [
     "AUTO_BYTES",
     "WAIT_SECONDS",

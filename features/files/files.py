@@ -20,14 +20,16 @@ from ...store.blobs import CHUNK_BYTES, Blob, reporting
 from ...store.channels.attachments import MAX_FILE_BYTES, Attachment
 from ...store.channels.timeline import ERASED
 from ...store.database import u64
-from ...sync import Peer, Questions, Replicator
+from ...sync import Peer, Questions
 from ..access import Access, Credential
 from ..contacts import Contacts, Trust
+from ..network import Network
 from ..pages import DEFAULT_LIMIT, Page, page_of
 from ..places import Places
+from .labels import labels, shown
 from .saving import new_file
 from .transfer import CHUNK, HASHES, Transfer
-from .values import Attached, File, FileName, FileStatus, Space, labels, shown
+from .values import Attached, File, FileName, FileStatus, Space
 
 STREAM = "kith.files"
 DEFAULT_QUOTA = 16 << 30
@@ -64,7 +66,7 @@ class Files:
         contacts: Contacts,
         places: Places,
         access: Access,
-        replicator: Replicator,
+        network: Network,
     ) -> None:
         self._store, self._blobs, self._contacts, self._places = (
             store,
@@ -72,7 +74,8 @@ class Files:
             contacts,
             places,
         )
-        self._access, self._replicator = access, replicator
+        self._access, self._network, self._replicator = access, network, network.replicator
+        network.sought = self._sought
         self._transfers: dict[bytes, Transfer] = {}
         self._unstarted: list[Transfer] = []
         self._added = Signal()
@@ -81,7 +84,7 @@ class Files:
         self._changing = trio.Lock()
         store.engine.projections.append(Quotas())
         store.react(self._follow_messages, "")
-        replicator.answerers |= {
+        self._replicator.answerers |= {
             HASHES: partial(self._serve, is_chunk=False),
             CHUNK: partial(self._serve, is_chunk=True),
         }
@@ -115,7 +118,7 @@ class Files:
 
     def _start(self, blob: Blob) -> None:
         if (id := blob.attachment.id) not in self._transfers:
-            self._transfers[id] = Transfer(blob, partial(self._sources, id))
+            self._transfers[id] = Transfer(blob, partial(self._sources, id), self._network.aim)
             self._unstarted.append(self._transfers[id])
             self._added.fire()
 
@@ -128,6 +131,11 @@ class Files:
     def _events(self, id: bytes) -> Sequence[Event]:
         with self._store.read() as snapshot:
             return list(snapshot.timeline.attaching(id))
+
+    def _sought(self) -> set[bytes]:
+        """The channels of the files that no connected peer had."""
+        ids = [id for id, transfer in self._transfers.items() if transfer.has_waited]
+        return {event.channel for id in ids for event in self._events(id)}
 
     def _may_have(self, peer: Peer, channels: set[bytes]) -> bool:
         owner = Credential.of(peer).owner
@@ -309,7 +317,7 @@ class Files:
     async def save(self, file: FileName, where: str | os.PathLike[str] = ".") -> Path:
         """Write a file to a new path, or into a folder under a safe name that is not taken."""
         name = file.name if isinstance(file, File) else self._find(file).name
-        with new_file(Path(where), name) as saving:
+        with new_file(where, name) as saving:
             async for piece in self.read(file):
                 await trio.to_thread.run_sync(saving.file.write, piece)
         return saving.path

@@ -1,6 +1,7 @@
 """Writing a received file where its user said, whatever its sender called it."""
 
 import itertools
+import os
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -41,19 +42,20 @@ def _taken(where: Path) -> Conflict:
     return Conflict(f"{where} exists, and is never overwritten: choose another name")
 
 
-def check_free(where: Path) -> Path:
+def check_free(given: str | os.PathLike[str]) -> Path:
     """Returns the folder that the file would go in."""
+    where, names_a_folder = Path(given), os.fspath(given).endswith(("/", os.sep))
     if not where.is_dir() and (where.exists() or where.is_symlink()):
         raise _taken(where)
-    if not (folder := where if where.is_dir() else where.parent).is_dir():
+    if not (folder := where if where.is_dir() or names_a_folder else where.parent).is_dir():
         raise Invalid(f"there is no folder {folder}: make it, or choose another path")
     return folder
 
 
 @contextmanager
-def new_file(where: Path, name: str) -> Generator[Saving]:
+def new_file(given: str | os.PathLike[str], name: str) -> Generator[Saving]:
     """At a path that is free, or in a folder. It appears only if the block succeeds."""
-    folder = check_free(where)
+    where, folder = Path(given), check_free(given)
 
     def reserve() -> Path:
         for saving.path in _names(where, name):

@@ -23,8 +23,10 @@ _PATIENCE_SECONDS = 30
 
 
 class Transfer:
-    def __init__(self, blob: Blob, sources: Callable[[], list[Questions]]) -> None:
-        self.blob, self._sources = blob, sources
+    def __init__(
+        self, blob: Blob, sources: Callable[[], list[Questions]], seek: Callable[[], None]
+    ) -> None:
+        self.blob, self._sources, self._seek = blob, sources, seek
         self.received = 0
         self.is_waiting = False
         self.error: StoreFailed | None = None
@@ -36,6 +38,8 @@ class Transfer:
         self._next = 0
         self._turns = itertools.count()
         self._wake = trio.Event()
+        self._alone: trio.CancelScope | None = None
+        self.has_waited = False
 
     @property
     def is_full(self) -> bool:
@@ -51,6 +55,9 @@ class Transfer:
     def hurry(self) -> None:
         self.is_waiting = False
         self._wake.set()
+        # A lone source is waited for without limit, so it must not stay the only one asked.
+        if self._alone and len(self._sources()) > 1:
+            self._alone.cancel()
 
     async def run(self) -> None:
         """Until the file is whole."""
@@ -59,13 +66,18 @@ class Transfer:
             self._wake, self.is_waiting, before = trio.Event(), False, self.received
             try:
                 self.error = None
-                await self._attempt(self._sources())
+                with trio.CancelScope() as scope:
+                    self._alone = scope if len(sources := self._sources()) == 1 else None
+                    await self._attempt(sources)
             except StoreFailed as error:
                 self.error = error
             if not self.blob.is_whole:
                 delay = _FIRST_DELAY if self.received > before else min(2 * delay, _LAST_DELAY)
                 self.is_waiting = not self._wake.is_set()
                 self.progressed.fire()
+                if self.is_waiting and not self.has_waited:
+                    self.has_waited = True
+                    self._seek()
                 with trio.move_on_after(delay if self._sources() or self.error else math.inf):
                     await self._wake.wait()
 

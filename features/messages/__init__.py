@@ -1,10 +1,27 @@
 """Conversations, threads, the inbox, requests, unread marks, delivery state and search."""
 
-from .conversations import ACK, PRESENCE, STREAM
-from .inbox import is_app_event
-from .messages import Messages, item_key
-from .values import Conversation, Message, Outgoing, Reply, Request, Sent, Thread, Unread
+from typing import TYPE_CHECKING
 
+from ...base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .conversations import STREAM
+    from .inbox import is_app_event
+    from .messages import Messages, item_key
+    from .values import (
+        ACK,
+        PRESENCE,
+        Conversation,
+        Message,
+        Outgoing,
+        Reply,
+        Request,
+        Sent,
+        Thread,
+        Unread,
+    )
+
+__getattr__ = lazily(__name__, "values", "conversations", "inbox", "messages")
 __all__ = [
     "ACK",
     "PRESENCE",

@@ -4,20 +4,21 @@ Messages are counted per log. One that comes late sorts before what was already 
 mark in the conversation would hide it; within one log, order of writing and of sorting agree.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, View
 from ...store.database import u64
 from ..pages import Value
+from .values import ACK, PRESENCE
 
 STREAM = ""
 MARKS = "kith.marks"
-ACK = "ack"
-PRESENCE = "presence"
 # Carried like any message, but left out of conversations and the inbox.
 QUIET = (ACK, PRESENCE)
 
+_PAGE, _LARGE = 30, 1 << 20
 _MESSAGE = b"m"  # + place: its log, and that log's count of messages so far
 _REPLY = b"r"  # + the id answered + place
 _COUNT = b"n"  # + log: its count of messages, the newest one's place, its author
@@ -30,23 +31,34 @@ class Conversations(Projection):
     stream = STREAM
     kinds = (Kind.SELF, Kind.DIRECT, Kind.CHAT)
 
+    def fold(self, events: Sequence[Event], view: View) -> list[Event]:
+        """What is quiet is left to `apply`, whose rows do not depend on the order."""
+        counts: dict[bytes, int] = {}
+        newest: dict[bytes, Event] = {}
+        written = view.written
+        for event in events:
+            id, _, _, log, _, erased, clock, _, type, _, reply_to, _, _ = event
+            if type not in QUIET:
+                if log not in counts:
+                    counts[log] = int.from_bytes((view.get(_COUNT + log) or b"")[:8])
+                count = counts[log] = counts[log] + (not erased)
+                place, newest[log] = clock.to_bytes(8) + id, event
+                written[_MESSAGE + place] = log + count.to_bytes(8)
+                if reply_to:
+                    written[_REPLY + reply_to + place] = b""
+        for log, event in newest.items():
+            last = written[_NEWEST + log] = event.place + event.author.encode()
+            written[_COUNT + log] = u64(counts[log]) + last
+        return [event for event in events if event.type in QUIET]
+
     def apply(self, event: Event, view: View) -> None:
-        if event.type == ACK:
-            received = view.answered(event)
-            if received and received.author != event.author:
-                key = _ACKED + received.log
-                view.put(key, max(received.place, view.get(key) or b""))
+        if event.type == PRESENCE:
+            key, row = _NEWEST + event.log, event.place + event.author.encode()
+        elif (received := view.answered(event)) and received.author != event.author:
+            key, row = _ACKED + received.log, received.place
+        else:
             return
-        place, author = event.place, event.author.encode()
-        view.put(_NEWEST + event.log, place + author)
-        if event.type != PRESENCE:
-            count = u64(
-                int.from_bytes((view.get(_COUNT + event.log) or b"")[:8]) + (not event.erased)
-            )
-            view.put(_COUNT + event.log, count + place + author)
-            view.put(_MESSAGE + place, event.log + count)
-            if event.reply_to:
-                view.put(_REPLY + event.reply_to + place, b"")
+        view.put(key, max(row, view.get(key) or b""))
 
 
 class Read(Value):
@@ -79,14 +91,21 @@ class Reader:
     def __init__(self, snapshot: Snapshot, me: str, channel: bytes) -> None:
         self._snapshot, self._me, self._channel = snapshot, me, channel
         self._view = snapshot.view(Conversations, channel)
+        self._acked: dict[bytes, bytes] = {}
 
     def events(self, after: bytes | None = None, *, reverse: bool = False) -> Iterator[Event]:
-        for place, _ in self._view.under(_MESSAGE).after(after, reverse=reverse):
-            if event := self._snapshot.timeline.get(place[8:]):
-                yield event
+        places = self._view.under(_MESSAGE).after(after, reverse=reverse)
+        # A few at first, since bodies may be large and most readers stop after a page.
+        most = 1
+        while ids := [place[8:] for place, _ in islice(places, most)]:
+            events = self._snapshot.timeline.many(ids)
+            yield from events
+            most = 1 if sum([len(e.content) for e in events]) > _LARGE else min(4 * most, _PAGE)
 
     def is_acknowledged(self, event: Event) -> bool:
-        return event.place <= (self._view.get(_ACKED + event.log) or b"")
+        if event.log not in self._acked:
+            self._acked[event.log] = self._view.get(_ACKED + event.log) or b""
+        return event.place <= self._acked[event.log]
 
     def unacknowledged(self) -> list[bytes]:
         """The id of the newest event of each of the peer's logs, where no ack covers it yet."""

@@ -11,7 +11,8 @@ from ...store import Channel, Event, Kind, Post, Projection, Snapshot, Store, To
 from ...store.database import u64
 from ..contacts import Contacts, Trust
 from ..pages import Value
-from .conversations import ACK, STREAM, Reader
+from .conversations import STREAM, Reader
+from .values import ACK
 
 RECEIPTS = "kith.receipts"
 # Pausing this long after each turns a burst into a few.

@@ -8,14 +8,16 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from ...store import Channel, Event, Kind, Snapshot, Topic
-from ...store.channels import Newcomer, is_app_stream
+from ...store.channels import Newcomers, is_app_stream
 from ...store.database import Table, u64
 from ..contacts import CONTACTS, Trust, trust_in
 from .conversations import QUIET, STREAM
 
+KINDS = (Kind.DIRECT, Kind.SELF, Kind.CHAT)
+
 
 def _carries_messages(topic: Topic) -> bool:
-    return topic.stream == STREAM and topic.channel[0] in (Kind.DIRECT, Kind.SELF, Kind.CHAT)
+    return topic.stream == STREAM and topic.channel[0] in KINDS
 
 
 def is_message(event: Event) -> bool:
@@ -34,7 +36,7 @@ class Inbox:
     def _held(self, author: str) -> Table:
         return self._snapshot.records("requests").under(author.encode())
 
-    def record(self, arrived: Sequence[Newcomer]) -> None:
+    def record(self, arrived: Sequence[Newcomers]) -> None:
         @cache
         def trust(peer: str) -> Trust:
             return trust_in(self._snapshot, self._me, peer)
@@ -43,21 +45,21 @@ class Inbox:
             return trust(peer) is Trust.DIRECT
 
         book, timeline = Topic(Channel.own(self._me).id, CONTACTS), self._snapshot.timeline
-        changes = (
-            timeline.get(new.id) for new in arrived if (new.topic, new.type) == (book, "contact")
-        )
+        changes = timeline.many(id for new in arrived if new.topic == book for id in new.ids)
         accepted = [
-            peer for change in changes if change and is_direct(peer := change.body["address"])
+            peer for e in changes if e.type == "contact" and is_direct(peer := e.body["address"])
         ]
-        for number, id, topic, author, type in arrived:
-            if not _carries_messages(topic) or author == self._me or type in QUIET:
+        for first, topic, author, ids, types in arrived:
+            if not _carries_messages(topic) or author == self._me:
                 continue
+            numbered = zip(range(first, first + len(ids)), ids, types, strict=True)
+            rows = [(n.to_bytes(8), id) for n, id, type in numbered if type not in QUIET]
             if topic.channel[0] != Kind.CHAT:
                 # Behind any that wait, so that a peer's messages keep their order.
                 waits = author in accepted or not is_direct(author)
-                (self._held(author) if waits else self._received).put(u64(number), id)
+                (self._held(author) if waits else self._received).put_many(rows)
             elif trust(author) is not Trust.BLOCKED:
-                self._received.put(u64(number), id)
+                self._received.put_many(rows)
         for peer in accepted:
             held = self._held(peer)
             for key, id in list(held.scan()):

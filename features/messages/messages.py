@@ -11,11 +11,11 @@ from ..files import FileName, Files
 from ..news import News
 from ..pages import Value, all_of
 from ..places import PlaceName, Places
-from .conversations import ACK, PRESENCE, STREAM, Conversations, Marks
+from .conversations import STREAM, Conversations, Marks
 from .delivery import Acknowledger
 from .inbox import Inbox, is_message
 from .reads import Reads
-from .values import Delivery, Message, Outgoing
+from .values import ACK, PRESENCE, Delivery, Message, Outgoing
 
 MAX_BATCH = 10_000
 
@@ -102,7 +102,7 @@ class Messages(Reads):
         parent = None if reply is None else self._find(snapshot, reply)
         if parent and parent.channel != channel.id:
             raise Invalid("that message is in another conversation: reply to it there")
-        attachments = self._files.attachments(files)
+        attachments = self._files.attachments(files) if files else ()
         return Post(
             channel, STREAM, type, body, parent and parent.id, True, key or None, attachments
         )

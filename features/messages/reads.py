@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import AsyncIterator, Iterable, Iterator
-from itertools import dropwhile, islice
+from functools import cache
+from itertools import dropwhile, groupby, islice
+from operator import attrgetter
 
 import trio
+from pydantic import TypeAdapter
 
 from ...base.errors import Invalid, NotFound
 from ...store import Event, Snapshot, Store
-from ...store.channels import is_room
+from ...store.channels import is_room, time_of
 from ..contacts import Contacts, Trust, has_greeted
 from ..files import shown
 from ..news import News
@@ -32,6 +35,7 @@ from .values import Conversation, Message, Reply, Request, Thread
 
 _ID = re.compile("[0-9a-fA-F]{8,64}")
 _SHOWN_PER_REQUEST = 20
+_MESSAGES = TypeAdapter(list[Message])
 
 
 def _size(event: Event) -> int:
@@ -48,34 +52,34 @@ class Reads:
         return Reader(snapshot, self._me, place.chat.id)
 
     def present(self, snapshot: Snapshot, events: Iterable[Event]) -> list[Message]:
-        known: dict[bytes, tuple[Reader, str]] = {}
-        messages: list[Message] = []
-        for event in events:
-            if event.channel not in known:
-                place = self._places.of(event.channel)
-                reader = Reader(snapshot, self._me, event.channel)
-                known[event.channel] = reader, place.id if place else ""
-            reader, to = known[event.channel]
-            if is_room(event.channel):
-                delivered = event.author != self._me or self._places.has_reached_a_member(event)
-            else:
-                to = to if event.author == self._me else self._me
-                delivered = is_delivered(snapshot, reader, event, self._me, to)
-            message = Message(
-                id=event.id.hex(),
-                author=event.author,
-                to=to,
-                type=event.type,
-                body=event.body,
-                in_reply_to=event.reply_to.hex() if event.reply_to else None,
-                sent_at=event.time,
-                state="delivered" if delivered else "queued",
-                erased=event.erased,
-                attachments=[*map(shown, event.attachments)],
-                stream=event.stream or None,
-            )
-            messages.append(message)
-        return messages
+        fields: list[dict[str, object]] = []
+        time = cache(time_of)
+        for channel, same in groupby(events, attrgetter("channel")):
+            place, reader = self._places.of(channel), Reader(snapshot, self._me, channel)
+            other, in_room = place.id if place else "", is_room(channel)
+            for event in same:
+                is_own = event.author == self._me
+                to = other if is_own or in_room else self._me
+                if in_room:
+                    delivered = not is_own or self._places.has_reached_a_member(event)
+                else:
+                    delivered = is_delivered(snapshot, reader, event, self._me, to)
+                fields.append(
+                    {
+                        "id": event.id.hex(),
+                        "from": event.author,
+                        "to": to,
+                        "type": event.type,
+                        "body": event.body,
+                        "in_reply_to": event.reply_to and event.reply_to.hex(),
+                        "sent_at": time(event.sent_at),
+                        "state": "delivered" if delivered else "queued",
+                        "erased": event.erased,
+                        "attachments": [*map(shown, event.attachments)],
+                        "stream": event.stream or None,
+                    }
+                )
+        return _MESSAGES.validate_python(fields)
 
     def _page(
         self, snapshot: Snapshot, rows: Iterable[tuple[str, Event]], limit: int

@@ -1,28 +1,21 @@
 """Feeding the text of messages to the search index, which works on a thread of its own."""
 
-from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
-from typing import Any, cast
 
 import trio
 
 from ...base.progress import Job
+from ...ext import text_in
 from ...store import Store
-from ...store.projections import Document, SearchIndex
+from ...store.channels import with_files
+from ...store.projections import Documents, SearchIndex
 from .conversations import QUIET, STREAM
-from .inbox import is_message
+from .inbox import KINDS
 
-_STRIDE = 2000
-_STRIDE_BYTES = 4 << 20
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in cast("list[Any]", value.values() if isinstance(value, dict) else value):
-            yield from _strings(item)
+# Each is one commit of the index, whose segments are fewer to merge if they are large.
+_STRIDE = 20_000
+_STRIDE_BYTES = 8 << 20
+_READ = 500
 
 
 class Search:
@@ -56,26 +49,34 @@ class Search:
             if job:
                 job.done = self._index.position
 
-    def _next_documents(self) -> tuple[list[Document], int]:
+    def _next_documents(self) -> tuple[Documents, int]:
         """Each arrival says only "look at this id again", so feeding one twice does no harm."""
-        documents: list[Document] = []
-        position, size = self._index.position, 0
+        documents, position, size, most = Documents({}, {}, set()), self._index.position, 0, 16
+        goal = position + _STRIDE
         with self._store.read() as snapshot:
             timeline = snapshot.timeline
-            for number, id, _ in islice(timeline.arrivals(position), _STRIDE):
-                position, event = number, timeline.get(id)
-                if event is None or event.erased:
-                    documents.append(Document(timeline.first_arrival(id), None))
-                elif is_message(event) and event.type not in QUIET:
-                    text = "\n".join(
-                        [*_strings(event.body), *(each.name for each in event.attachments)]
+            while position < min(goal, timeline.last_arrival) and size < _STRIDE_BYTES:
+                position, ids, firsts = timeline.arrivals_after(position, most)
+                numbers, events = dict(zip(ids, firsts, strict=True)), timeline.many(ids)
+                live = [event for event in events if not event.erased]
+                if len(live) < len(ids):
+                    documents.gone.update(numbers[id] for id in {*ids} - {e.id for e in live})
+                wanted = [
+                    e
+                    for e in live
+                    if e.stream == STREAM and e.type not in QUIET and e.channel[0] in KINDS
+                ]
+                texts = {numbers[event.id]: text_in(event.content) for event in wanted}
+                for event in with_files(wanted):
+                    texts[numbers[event.id]] += "".join(
+                        f"\n{each.name}" for each in event.attachments
                     )
-                    documents.append(
-                        Document(timeline.first_arrival(id), text, event.channel, event.place)
-                    )
-                    size += len(text)
-                    if size > _STRIDE_BYTES:
-                        break
+                documents.texts.update(texts)
+                documents.labels.update(
+                    {numbers[e.id]: e.clock.to_bytes(8) + e.id + e.channel for e in wanted}
+                )
+                read = sum([len(event.content) for event in events])
+                size, most = size + read, 16 if read > _STRIDE_BYTES // 8 else min(4 * most, _READ)
         return documents, position
 
     async def _rebuild(self) -> None:

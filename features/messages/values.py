@@ -10,6 +10,11 @@ from ..contacts import Contact
 from ..files import Attached, File
 from ..pages import Given, Page, Value
 
+ACK = "ack"
+
+
+PRESENCE = "presence"
+
 
 class Outgoing(Given):
     to: str = Field(

@@ -14,14 +14,8 @@ from ...store.log import Quota
 from ...sync import Bundle, Peer, Standing, write_bundle
 from ..access import Access, Credential
 from ..contacts import Contacts, PeerName
-from ..pages import Value
 from .network import Network
-
-
-class Imported(Value):
-    address: str
-    entries: int
-    new: int
+from .values import Imported
 
 
 class Bundles:

@@ -2,39 +2,27 @@
 
 import socket
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import trio
 
 from ...crypto import from_did
 from ...store import Channel, Post, Run, Store, Topic
-from ...store.channels import CERTIFICATES, MEMBERS, is_room, room_of
+from ...store.channels import CERTIFICATES, MEMBERS, chat_of, is_room, room_of
 from ...sync import Dialler, Peer, Replicator, Session
 from ...sync.dialler import Target
 from ..access import Access, Credential
 from ..contacts import Contacts, Trust
 from ..identity import Identity
-from ..pages import Value
 from ..rooms import Rooms
 from ..rooms.events import ROOMS
 from . import announcing
 from .endpoints import Endpoints
+from .neighbours import NEIGHBOURS, neighbours
+from .values import PeerStatus
 
 # Of one device's endpoints, which several may have told of.
 _MOST_TRIED = 24
-
-
-class PeerStatus(Value):
-    address: str
-    alias: str | None
-    trust: Trust
-    connected: bool
-    synced: bool  # connected, with nothing left to send or receive
-    to_send: int
-    to_receive: int
-    endpoints: list[str]
-    failures: int  # attempts to dial since the last healthy connection
-    error: str | None
 
 
 class Network:
@@ -46,7 +34,11 @@ class Network:
         self._endpoints = Endpoints(store.directory)
         self.replicator = Replicator(store.logs, access)
         self.dialler = Dialler(self.replicator)
+        self._spares_some = False
         self._devices: dict[str, list[bytes]] = {}  # of those whom we dial
+        # Channels whose every member is to be dialled, since something is wanted of one of them.
+        self.sought: Callable[[], set[bytes]] = set
+        self.dialler.on_failure = self._fall_back
         self.replicator.on_greeting = self._greeted
         contacts.listeners.append(self._people_changed)
         store.logs.listeners.append(self._written)
@@ -56,7 +48,7 @@ class Network:
         self._announcer = store.react(self._announce, CERTIFICATES, MEMBERS, ROOMS)
 
     async def run(self, listening: socket.socket | None) -> None:
-        self._aim()
+        self.aim()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self.dialler.run)
             if listening:
@@ -79,7 +71,7 @@ class Network:
     def _people_changed(self) -> None:
         self.replicator.reconsider()
         self.meet(session.peer for session in self.replicator.sessions)
-        self._aim()
+        self.aim()
 
     def _greeted(self, peer: Peer) -> None:
         self.meet([peer])
@@ -92,12 +84,12 @@ class Network:
         authors = self._contacts.people.authors
         heard = {p.device: Credential.of(p).endpoints for p in peers if p.device in authors}
         if self._endpoints.learn(heard):
-            self._aim()
+            self.aim()
             self._announcer.notify(None)
 
     def _announced(self, topics: set[Topic]) -> None:
         if any(topic.stream == announcing.STREAM for topic in topics):
-            self._aim()
+            self.aim()
 
     async def _announce(self, _: object) -> None:
         people, me, own = self._contacts.people, self._store.me, self._store.logs.own
@@ -119,7 +111,7 @@ class Network:
         await self._store.write(*posts)
 
     def dialled(self) -> set[str]:
-        """The owners to whose devices a connection is kept."""
+        """The owners whose devices may be dialled."""
         people, circle = self._contacts.people, self._rooms.circle
         if (self._store.me, self._store.logs.own) in people.revoked:
             return set()
@@ -129,7 +121,7 @@ class Network:
                 owners.update(held.members)  # one of whom is yet to be told
         return {owner for owner in owners if people.trust(owner) is not Trust.BLOCKED}
 
-    def _aim(self) -> None:
+    def aim(self) -> None:
         people, rooms, dialled = self._contacts.people, self._rooms.circle.rooms, self.dialled()
         cards = [card for _, card in people.cards.values()]
         cards += [held.asking[1].card for held in rooms.values() if held.asking]
@@ -138,14 +130,38 @@ class Network:
         for card in cards:
             heard[from_did(card.device)] += card.endpoints
         aims: dict[bytes, list[str]] = {}
-        self._devices = defaultdict(list)
+        devices: dict[str, list[bytes]] = defaultdict(list)
         for device, owner in people.devices.items():
             endpoints = [*self._endpoints.of(device), *heard[device]]
             is_out = device == self._store.logs.own or (owner, device) in people.revoked
             if endpoints and owner in dialled and not is_out:
                 aims[device] = list(dict.fromkeys(endpoints))[:_MOST_TRIED]
-                self._devices[owner].append(device)
-        self.dialler.aim(aims)
+                devices[owner].append(device)
+        spared = self._spared(devices)
+        self._devices = {owner: each for owner, each in devices.items() if owner not in spared}
+        self._spares_some = bool(spared)
+        self.dialler.aim(
+            {device: aims[device] for each in self._devices.values() for device in each}
+        )
+
+    def _spared(self, devices: dict[str, list[bytes]]) -> set[str]:
+        """The members of large rooms who need not be dialled, since enough others answer."""
+
+        def answers(owner: str) -> bool:
+            return any(map(self.dialler.may_answer, devices.get(owner, ())))
+
+        needed, spare, sought = set(self._contacts.people.direct()), set[str](), self.sought()
+        for id, held in self._rooms.circle.rooms.items():
+            if held.is_member and len(held.members) > NEIGHBOURS + 1 and chat_of(id) not in sought:
+                needed.update(neighbours(self._store.me, held.members, answers))
+                spare.update(held.members)
+            else:
+                needed.update(held.known, [held.asking[1].issuer] if held.asking else ())
+        return spare - needed
+
+    def _fall_back(self) -> None:
+        if self._spares_some:
+            self.aim()
 
     def _written(self, runs: set[Run]) -> None:
         """A new message is a reason to try its recipients now."""

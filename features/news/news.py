@@ -1,6 +1,6 @@
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 import trio
 
@@ -8,17 +8,12 @@ from ...base.errors import Invalid
 from ...store import Event, Snapshot, Store
 from ...store.channels import Arrival, is_app_stream
 from ..pages import Value, number_cursor
+from .values import Notice
 
 _STRIDE = 256
 
 # What a feature has to say of an arrival in its stream: a kind and a value, or nothing.
 Describe = Callable[[Snapshot, Arrival, Event], tuple[str, Value] | None]
-
-
-class Notice(Value):
-    id: str
-    kind: str
-    data: dict[str, Any]
 
 
 class News:
@@ -74,7 +69,9 @@ class News:
                 describe = event and self.describers.get(
                     None if is_app_stream(event.stream) else event.stream
                 )
-                if event and describe and (said := describe(snapshot, arrival, event)):
-                    data = said[1].model_dump(mode="json")
-                    notices.append(Notice(id=str(position), kind=said[0], data=data))
+                # The node's own streams are written by other devices too, and not always well.
+                with suppress(ValueError, LookupError, TypeError):
+                    if event and describe and (said := describe(snapshot, arrival, event)):
+                        data = said[1].model_dump(mode="json")
+                        notices.append(Notice(id=str(position), kind=said[0], data=data))
         return notices, position

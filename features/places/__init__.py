@@ -1,5 +1,12 @@
 """Where messages and events go: to oneself, to a peer, or to a room."""
 
-from .places import Place, PlaceName, Places
+from typing import TYPE_CHECKING
 
+from ...base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .places import Place, Places
+    from .values import PlaceName
+
+__getattr__ = lazily(__name__, "values", "places")
 __all__ = ["Place", "PlaceName", "Places"]

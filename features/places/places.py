@@ -4,11 +4,9 @@ from typing import NamedTuple
 from ...base.errors import Invalid, NotFound
 from ...store import Channel, Event, Topic
 from ...store.channels import chat_of, is_room, room_of
-from ..contacts import SELF, Contact, Contacts, Trust, fold
-from ..rooms import Room, Rooms, name_of_room
-from ..rooms.names import SCHEME
-
-PlaceName = str | Contact | Room
+from ..contacts import SELF, Contacts, Trust, fold
+from ..rooms import SCHEME, Room, Rooms, name_of_room
+from .values import PlaceName
 
 
 class Place(NamedTuple):

@@ -32,10 +32,12 @@ class Statuses(Projection):
     stream = STREAM
     kinds = (Kind.SELF, Kind.DIRECT)
 
+    def fold(self, events: Sequence[Event], view: View) -> list[Event]:
+        return [event for event in events if event.type == PRESENCE and not event.erased]
+
     def apply(self, event: Event, view: View) -> None:
-        if event.type == PRESENCE and not event.erased:
-            Availability.model_validate(event.body)
-            view.put(event.author.encode(), event.id)
+        Availability.model_validate(event.body)
+        view.put(event.author.encode(), event.id)
 
 
 class Presence:

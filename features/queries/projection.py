@@ -11,7 +11,7 @@ from typing import Any, cast
 from ... import store
 from ...base import cbor
 from ...base.errors import Invalid, describe
-from ...store.channels import check_body
+from ...ext import check_body
 from ..streams import check_label, takes
 from .keys import COUNT, MAX_KEY, ROW, index_entries
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from ...base.errors import Invalid, NotFound
 from ...store import Channel, Kind, Run, Snapshot
-from ...store.channels import Roster, room_of
-from ...store.log import UNLIMITED
+from ...store.channels import Roster, chat_of, room_of
+from ...store.log import UNLIMITED, LogReader
 from ..contacts import fold
 from . import events
 from .events import INVITATIONS, Answer, Ask, Asked, Declined, Invite, Joined
-from .names import SCHEME, id_of, name_of_room
-from .values import Outcome, RoomState
+from .names import id_of, name_of_room
+from .values import SCHEME, Outcome, RoomState
 
 
 class Terms(NamedTuple):
@@ -41,6 +41,7 @@ class Held:
     roster: Roster | None = None
     joinings: list[Joined] = field(default_factory=list[Joined])
     offers: list[Offer] = field(default_factory=list[Offer])
+    grounds: list[str] = field(default_factory=list[str])  # the ids of invitations and joinings
     asking: tuple[str, Asked] | None = None
     outcome: Outcome | None = None
 
@@ -95,16 +96,18 @@ class Held:
 
 
 class Circle:
-    def __init__(self, snapshot: Snapshot, me: str) -> None:
-        self.me = me
+    def __init__(self, snapshot: Snapshot, logs: LogReader, me: str) -> None:
+        self.me, self._logs = me, logs
         self.rooms: dict[bytes, Held] = {}
         self._authors = snapshot.directory.authors()
         self._introduced: dict[str, dict[bytes, str]] = {}
         declined = {each.event for _, each in events.facts(snapshot, Declined, me)}
-        for _, joined in events.facts(snapshot, Joined, me):
-            held = self._held(joined.room, joined.name)
-            held.joinings.append(joined)
-            held.roster = snapshot.roster(held.id)
+        for id, joined in events.facts(snapshot, Joined, me):
+            if id not in declined:
+                held = self._held(joined.room, joined.name)
+                held.joinings.append(joined)
+                held.grounds.append(id)
+                held.roster = snapshot.roster(held.id)
         for id, asked in events.facts(snapshot, Asked, me):
             if id not in declined:
                 held = self._held(asked.room, asked.name)
@@ -118,6 +121,7 @@ class Circle:
             for id, invite in events.facts(snapshot, Invite, peer, me):
                 if id not in declined:
                     held = self._held(invite.room, invite.name)
+                    held.grounds.append(id)
                     if not held.is_member and peer not in held.guides:
                         held.offers.append(Offer(id, peer, invite))
 
@@ -147,7 +151,7 @@ class Circle:
         return held.terms(peer, run, author) if held else None
 
     def introduced(self, peer: str) -> dict[bytes, str]:
-        """The others whose certificates the peer needs, by their public channels."""
+        """The others whose certificates the peer may bring or need, by their public channels."""
         if peer not in self._introduced:
             owners: set[str] = set()
             for held in self.rooms.values():
@@ -159,12 +163,30 @@ class Circle:
             self._introduced[peer] = {Channel.public(owner).id: owner for owner in owners}
         return self._introduced[peer]
 
+    @cached_property
+    def _present(self) -> dict[bytes, set[str | None]]:
+        """By room, those who have written in it or whom this owner added."""
+        present: dict[bytes, set[str | None]] = {}
+        for id, held in self.rooms.items():
+            runs = (*self._logs.runs_in(id), *self._logs.runs_in(chat_of(id)))
+            seats = held.roster.seats.values() if held.roster else ()
+            present[id] = {self._authors.get(run.log) for run in runs}
+            present[id].update(seat.member for seat in seats if seat.by == self.me)
+        return present
+
+    def shows(self, peer: str, owner: str) -> bool:
+        """Anyone can give anyone a seat, so that alone must not reveal whom this owner knows."""
+        return any(
+            owner in self._present[id] and peer in held.known for id, held in self.rooms.items()
+        )
+
     def named(self, name: str) -> list[Held]:
         """The rooms with just this name or id; of several, those that one is in."""
         found = [
             held
             for held in self.rooms.values()
-            if name.strip() == name_of_room(held.id) or fold(name) == fold(held.name)
+            if name.strip() == name_of_room(held.id)
+            or fold(held.name) in (fold(name), fold(name.removeprefix("#")))
         ]
         by_id = [held for held in found if name.strip() == name_of_room(held.id)]
         return by_id or [held for held in found if held.is_member] or found

@@ -57,7 +57,7 @@ class Joined(Fact):
 
 class Declined(Fact):
     type = "declined"
-    event: EventId  # an invitation, or an own asking
+    event: EventId  # an invitation, or an own asking or joining
 
     @property
     def subject(self) -> str:

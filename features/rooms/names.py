@@ -7,8 +7,7 @@ import base58
 from pydantic import AfterValidator, Field
 
 from ...store import Kind
-
-SCHEME = "room:"
+from .values import SCHEME
 
 
 @lru_cache(maxsize=4096)

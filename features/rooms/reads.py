@@ -37,7 +37,7 @@ class Reads:
     def circle(self) -> Circle:
         if self._circle is None:
             with self._store.read() as snapshot:
-                self._circle = Circle(snapshot, self._me)
+                self._circle = Circle(snapshot, self._store.logs, self._me)
         return self._circle
 
     def _forget(self, topics: set[Topic]) -> None:

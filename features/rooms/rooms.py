@@ -7,19 +7,19 @@ import trio
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from ...crypto import Link, to_did
 from ...store import Snapshot, Store
-from ...store.channels import Item, Role, Roster
+from ...store.channels import Item, Role, Roster, Seat
 from .. import tickets
 from ..contacts import CONTACTS, Card, Contacts, PeerName, Trust
 from ..identity import Identity, check_name
+from ..links import WEEK_SECONDS, Invitation
 from ..news import News
-from ..tickets import WEEK_SECONDS, Invitation
 from . import events
 from .circle import Held, Offer
 from .events import INVITATIONS, ROOMS, Answer, Ask, Asked, Declined, Invite, Issued, Joined
 from .holders import Holders
-from .names import SCHEME, id_of, name_of_room
+from .names import id_of, name_of_room
 from .reads import Reads
-from .values import Outcome, Room, RoomName
+from .values import SCHEME, Outcome, Room, RoomName
 
 MAX_MEMBERS = 256
 # Past this many rooms, even a direct contact's invitation waits to be accepted.
@@ -103,7 +103,7 @@ class Rooms(Reads):
             room=name_of_room(held.id), digest=digest, expires=invite.expires, uses=uses
         )
         await self._store.write(events.post(self._me, issued))
-        return Invitation.of(link, invite)
+        return tickets.invitation(link, invite)
 
     async def join(self, link: str) -> Room:
         """Needs no network. The room is `pending` until the link's maker has answered."""
@@ -128,8 +128,8 @@ class Rooms(Reads):
     async def accept(self, room: RoomName) -> Room:
         """Take up an invitation from someone who is not a direct contact."""
         held = self.held(room)
-        if not held.offers and not held.joinings:
-            raise Conflict("there is no invitation to that room: see `kith room list`")
+        if held.state not in ("invited", "pending", "joined"):
+            raise Conflict("there is no invitation to that room: ask an admin to invite you")
         await self._store.write(*map(self._joining, held.offers))
         return self.get(name_of_room(held.id))
 
@@ -142,19 +142,24 @@ class Rooms(Reads):
             before = self.get(room)
             held = self.held(before)
             waiting = [offer.id for offer in held.offers] + [*(held.asking or ())][:1]
-            declined = (Declined(room=before.id, event=str(id)) for id in waiting)
+            if held.state == "pending":
+                waiting += held.grounds
+            declined = (Declined(room=before.id, event=str(id)) for id in dict.fromkeys(waiting))
             if held.is_member or not waiting:
                 roster = self.roster(before)
                 # In a commit of its own, so that the cut covers it.
                 await self._store.write(events.notice(held.id))
-                await self._close(roster, self._me, announce=False)
+                await self._close(roster, roster.members[self._me], announce=False)
             await self._store.write(*(events.post(self._me, each) for each in declined))
         if held.id in self.circle.rooms:
             return self.get(before)
         return before.model_copy(update={"state": "left"})
 
-    async def remove(self, room: RoomName, peer: PeerName) -> Room:
-        """What they wrote stays, as far as it is held here. Anything later is void."""
+    async def remove(self, room: RoomName, peer: PeerName, *, keep_later: bool = False) -> Room:
+        """What they wrote stays, as far as it is held here. Anything later is void.
+
+        `keep_later` is for one who was removed already: what has come from them since then counts.
+        """
         address, found = self._contacts.resolve(peer), self.get(room)
         if address == self._me:
             return await self.leave(found)
@@ -163,7 +168,13 @@ class Rooms(Reads):
             if role == Role.CREATOR:
                 raise Forbidden("nobody can remove a room's creator: you can leave instead")
             least = Role.CREATOR if role == Role.ADMIN else Role.ADMIN
-            await self._close(self.roster(found, least), address)
+            roster = self.roster(found, least)
+            # Also those that they left, so that they do not pass for one who may come back.
+            own = roster.role(self._me) or Role.ADMIN
+            seats = [s for s in roster.seats_of(address) if s.role < own]
+            await self._close(
+                roster, [s for s in seats if not s.removed or (keep_later and not role)]
+            )
         return self.get(found)
 
     async def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
@@ -180,15 +191,11 @@ class Rooms(Reads):
                     acts = self._store.seating(snapshot).add(roster, [address], Role.ADMIN)
                 await self._store.write(events.notice(roster.room), *acts)
             elif not admin and role == Role.ADMIN:
-                await self._close(roster, address, only=Role.ADMIN)
+                await self._close(roster, [s for s in roster.members[address] if s.role == role])
         return self.get(found)
 
-    async def _close(
-        self, roster: Roster, member: str, *, only: Role | None = None, announce: bool = True
-    ) -> None:
-        seats = [seat for seat in roster.members.get(member, ()) if only in (None, seat.role)]
-        # One who left is removed too, so that they cannot go on by leaving again.
-        if not (seats := seats or [seat for seat in roster.seats_of(member) if not seat.removed]):
+    async def _close(self, roster: Roster, seats: Sequence[Seat], *, announce: bool = True) -> None:
+        if not seats:
             raise NotFound("they are not a member of that room: see `kith room members`")
         with self._store.read() as snapshot:
             act = self._store.seating(snapshot).close(roster, seats)

@@ -6,6 +6,9 @@ from pydantic import Field
 
 from ..pages import Value
 
+SCHEME = "room:"
+
+
 RoomState = Literal["invited", "pending", "refused", "joined", "left", "removed"]
 Outcome = Literal["accepted", "used", "expired", "unknown", "removed", "full"]
 

@@ -1,17 +1,27 @@
 """Certificates, keys and membership: what turns entries into valid events, and back."""
 
+from ...ext import MAX_BODY, MAX_LABEL
 from .acts import Role
-from .admission import DOCUMENT, MEMBERS, Admission, Cursor, certificate_in, cursors, work_of
+from .admission import (
+    DOCUMENT,
+    MEMBERS,
+    Admission,
+    Cursor,
+    certificate_in,
+    cursors,
+    knows_basis,
+    work_of,
+)
 from .attachments import Attachment
 from .composition import Clear, Composition, Edit, Erasure, Item, Post, Revoked, check_type
 from .directory import CERTIFICATES, Directory
-from .envelope import MAX_BODY, MAX_LABEL, Event, check_body
+from .envelope import Event, time_of, with_files
 from .ids import Channel, Kind, Topic, chat_of, is_room, room_of
 from .keyring import KEYS, ChannelKey, Keyring
 from .roster import Roster, Seat, roster_in
 from .seating import Seating
 from .streams import RESERVED, Change, Step, is_app_stream
-from .timeline import Arrival, Newcomer, Timeline
+from .timeline import Arrival, Newcomers, Timeline
 
 # What can be made again from the logs, and what cannot.
 DERIVED_TABLES = (
@@ -48,7 +58,7 @@ __all__ = [
     "Item",
     "Keyring",
     "Kind",
-    "Newcomer",
+    "Newcomers",
     "Post",
     "Revoked",
     "Role",
@@ -60,12 +70,14 @@ __all__ = [
     "Topic",
     "certificate_in",
     "chat_of",
-    "check_body",
     "check_type",
     "cursors",
     "is_app_stream",
     "is_room",
+    "knows_basis",
     "room_of",
     "roster_in",
+    "time_of",
+    "with_files",
     "work_of",
 ]

@@ -21,6 +21,7 @@ FOUNDER = bytes(SEAT_BYTES)
 # Of one device in one room. Later ones are skipped.
 MAX_ACTS = 4096
 MAX_TIPS = 8192
+_MAX_BYTES = 512 << 10
 
 # For each log that has acts, how many entries of its run reach to the last of them.
 Tips = Mapping[bytes, int]
@@ -76,6 +77,8 @@ def encode(act: Act) -> bytes:
 
 
 def decode(rest: bytes) -> Act:
+    if len(rest) > _MAX_BYTES:
+        raise Malformed("an act is too large")
     kind, *fields = cbor.array(cbor.decode(rest), 3, 6)
     match cbor.uint(kind), fields:
         case 0, [salt, bool(history)]:

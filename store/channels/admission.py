@@ -8,19 +8,22 @@ import struct
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 from typing import NamedTuple
 
+from ... import ext
 from ...base.errors import Malformed
 from ...crypto import Certificate, Device, to_did
 from ..database import Txn, u64
-from ..log import Entry, Head, LogReader, Run
+from ..log import MAX_ENTRIES, Entry, Head, LogReader, Run
 from . import payloads, waiting
 from .directory import CERTIFICATES, Directory
-from .envelope import KEYED_NONCE_BYTES, Envelope, Event, check_content
+from .envelope import KEYED, Event, read_events
 from .erasures import DROP, RESTORE, Erasures
-from .ids import Channel, Kind, Topic, is_room, may_write
-from .keyring import KEYS, Keyring
-from .payloads import Form
+from .ids import Channel, Kind, Topic, is_room, may_write, room_of
+from .keyring import KEYS, ChannelKey, Keyring
+from .payloads import HEADER_BYTES, Form
+from .roster import roster_in
 from .streams import RESERVED
 from .timeline import Timeline
 from .validity import Bounds, Validity, bounds_in, outside, within
@@ -30,13 +33,13 @@ from .validity import Bounds, Validity, bounds_in, outside, within
 CLOCK_CEILING = 1 << 62
 
 _CURSOR = struct.Struct(">QQ")
-_READ_BYTES = 1 << 20
+_STREAM, _CLOCK = attrgetter("stream"), attrgetter("clock")
+_READ_BYTES = 4 << 20
 # Not streams of events: the names under which other changes are announced.
 MEMBERS = "kith.members"
 DOCUMENT = "kith.document"
-_ALWAYS = {
-    payloads.header(form)[:2] for form in (Form.GRANT, Form.REVOCATION, Form.ACT, Form.CITATION)
-}
+_ALWAYS = (Form.GRANT, Form.REVOCATION, Form.ACT, Form.CITATION)
+_PREFIXES = {payloads.header(form)[:2] for form in _ALWAYS}
 # The room's document reads these from the logs, void or not.
 _OF_THE_DOCUMENT = (Form.EDIT, Form.CARRIED)
 
@@ -59,6 +62,18 @@ class Cursor(NamedTuple):
 
 def cursors(txn: Txn) -> dict[Run, Cursor]:
     return {Run.from_key(key): Cursor(*_CURSOR.unpack(row)) for key, row in txn["cursors"].scan()}
+
+
+def knows_basis(txn: Txn, key: ChannelKey) -> bool:
+    """Whether every revocation and act that the key's writer knew of has been admitted here."""
+    (_, tips, revoked), room = key.basis, room_of(key.channel)
+    roster = roster_in(txn, room) if is_room(key.channel) else None
+    # Only those that every member is sure to be sent.
+    if roster and {to_did(name[:32]) for name in revoked} - {*roster.members, *roster.outsiders}:
+        return False
+    return all(map(Directory(txn).knows_revoked, revoked)) and all(
+        roster and Cursor.stored(txn, Run(log, room)).next >= count for log, count in tips.items()
+    )
 
 
 def work_of(data: bytes) -> int:
@@ -94,7 +109,6 @@ class Admission:
         self._cursors, self._clocks, self._nonces = txn["cursors"], txn["clocks"], txn["nonces"]
         self._erasures, self._validity = Erasures(txn), Validity(txn, logs, spend)
         self._released: deque[tuple[Run, int]] = deque()
-        self._highest: dict[bytes, int] = {}
         # Changes that are not events.
         self.notices: set[Topic] = set()
         self.certified: set[bytes] = set()
@@ -108,17 +122,18 @@ class Admission:
         self._validity.grew(run, author)
         while seq < head.count and most > 0:
             entries = self._logs.read(run, seq, min(head.count - seq, most), _READ_BYTES)
-            work = sum(work_of(entry.payload or b"") for entry in entries)
-            self._spend(work)
-            for entry in filter(_always_counts, entries):
-                self._take(run, author, entry)
+            self._spend(work := _work_in(entries))
+            for header, erasable, alike in ext.stretches_of(entries, HEADER_BYTES):
+                for entry in alike if _always_counts(header, erasable) else ():
+                    self._take(run, author, entry)
             self._revise()
-            bounds = bounds_in(self._txn, run)
-            for entry in entries:
-                if within(bounds, entry.seq):
-                    self._admit(run, author, entry)
-                elif entry.erasable and self._erasures.has(run, entry.seq, author):
-                    self._erasures.purge(run, entry.seq, DROP)
+            bounds, stop = bounds_in(self._txn, run), seq + len(entries)
+            for start, end in bounds:
+                self._admit(run, author, entries[max(0, start - seq) : max(0, end - seq)])
+            if self._erasures.any_in(run, seq, stop):
+                for entry in entries:
+                    if entry.erasable and self._erasures.has(run, entry.seq, author):
+                        self._erasures.purge(run, entry.seq, DROP)
             seq, most = seq + len(entries), most - work
             self._cursors.put(run.key, _CURSOR.pack(seq, cursor.filled))
         if run.channel[0] == Kind.ROOM:
@@ -129,9 +144,6 @@ class Admission:
         held = u64(self._entries_in(run.channel))
         self._released += self._waiting.release(waiting.for_entries(run.channel), held)
         self._retry()
-        for channel, clock in self._highest.items():
-            self._clocks.put(channel, u64(max(clock, self._clocks.number(channel))))
-        self._highest.clear()
         self._cursors.put(run.key, _CURSOR.pack(seq, head.filled))
         return Cursor(seq, head.filled)
 
@@ -177,60 +189,93 @@ class Admission:
         self.notices.update(Topic(room, MEMBERS) for room in self._validity.reseated)
         self.notices.update(Topic(r.channel, DOCUMENT) for r, _, _ in changes if is_room(r.channel))
         for run, before, after in changes:
-            for author, entry in self._admitted(run, before, after):
-                self._withdraw(run, author, entry)
+            for author, entries in self._admitted(run, before, after):
+                for entry in entries:
+                    if not _always_counts(entry.payload, entry.erasable):
+                        self._withdraw(run, author, entry)
         for run, before, after in changes:
-            for author, entry in self._admitted(run, after, before):
-                self._admit(run, author, entry)
+            for author, entries in self._admitted(run, after, before):
+                self._admit(run, author, entries)
 
-    def _admitted(self, run: Run, bounds: Bounds, but: Bounds) -> Iterator[tuple[str, Entry]]:
+    def _admitted(self, run: Run, bounds: Bounds, but: Bounds) -> Iterator[tuple[str, list[Entry]]]:
         if self._survey or not (author := self._directory.author(run.log)):
             return
         for stretch in outside(bounds, but, Cursor.stored(self._txn, run).next):
             seq = stretch.start
             while entries := self._logs.read(run, seq, stretch.stop - seq, _READ_BYTES):
-                self._spend(sum(work_of(entry.payload or b"") for entry in entries))
-                yield from ((author, entry) for entry in entries if not _always_counts(entry))
+                self._spend(_work_in(entries))
+                yield author, entries
                 seq += len(entries)
 
     def _retry(self) -> None:
         while self._released:
             run, seq = self._released.popleft()
-            author = self._directory.author(run.log)
-            if author and within(bounds_in(self._txn, run), seq):
-                (entry,) = self._logs.read(run, seq, 1)
-                self._spend(work_of(entry.payload or b""))
-                self._admit(run, author, entry)
+            count = 1
+            while (
+                count < MAX_ENTRIES and self._released and self._released[0] == (run, seq + count)
+            ):
+                self._released.popleft()
+                count += 1
+            author, bounds = self._directory.author(run.log), bounds_in(self._txn, run)
+            while author and (entries := self._logs.read(run, seq, count, _READ_BYTES)):
+                self._spend(_work_in(entries))
+                self._admit(run, author, [entry for entry in entries if within(bounds, entry.seq)])
+                seq, count = seq + len(entries), count - len(entries)
 
-    def _admit(self, run: Run, author: str, entry: Entry) -> None:
-        if self._survey or not entry.position or _always_counts(entry):
-            return  # position 0 is the certificate
-        try:
-            if entry.erasable and self._erasures.has(run, entry.seq, author):
-                self._erasures.purge(run, entry.seq, DROP)
-            elif entry.payload is None:
-                self._erasures.purge(run, entry.seq, RESTORE)
-                raise _Early(waiting.for_payload(run))
-            else:
-                self._use(run, author, entry, entry.payload)
-        except _Early as early:
-            self._waiting.wait(run, entry.seq, early.args[0])
-        except Malformed as error:
-            self._waiting.skip(run, entry.seq, str(error))
+    def _admit(self, run: Run, author: str, entries: list[Entry]) -> None:
+        if self._survey or not entries:
+            return
+        # Position 0 is the certificate.
+        for header, erasable, alike in ext.stretches_of(
+            entries[not entries[0].position :], HEADER_BYTES
+        ):
+            if erasable and self._erasures.any_in(run, alike[0].seq, alike[-1].seq):
+                erased = {e.seq for e in alike if self._erasures.has(run, e.seq, author)}
+                for seq in erased:
+                    self._erasures.purge(run, seq, DROP)
+                alike = [entry for entry in alike if entry.seq not in erased]
+            try:
+                if header is None:
+                    for entry in alike:
+                        self._erasures.purge(run, entry.seq, RESTORE)
+                    raise _Early(waiting.for_payload(run))
+                if alike and not _always_counts(header, erasable):
+                    self._use(run, author, header, alike)
+            except _Early as early:
+                for entry in alike:
+                    self._waiting.wait(run, entry.seq, early.args[0])
+            except Malformed as error:
+                for entry in alike:
+                    self._waiting.skip(run, entry.seq, str(error))
 
-    def _use(self, run: Run, author: str, entry: Entry, payload: bytes) -> None:
+    def _use(self, run: Run, author: str, header: bytes, entries: list[Entry]) -> None:
+        """The entries are alike. An error is about them all."""
         if not may_write(author, run.channel, self._me):
             raise Malformed("its author is not a member of the channel")
-        form, _, rest = payloads.split(payload)
-        if form == Form.ENVELOPE or (form == Form.TOMBSTONE and not entry.erasable):
-            self._add(self._open(run, author, entry.seq, payload), entry.erasable)
-        elif entry.erasable:
+        form, erasable = payloads.split(header)[0], entries[0].erasable
+        if form == Form.ENVELOPE or (form == Form.TOMBSTONE and not erasable):
+            opened = self._open(run, author, header, entries)
+            events = [event for event in opened if not isinstance(event, str)]
+            for entry, event in (
+                zip(entries, opened, strict=True) if len(events) < len(opened) else ()
+            ):
+                if isinstance(event, str):
+                    self._waiting.skip(run, entry.seq, event)
+            self._add(run, events, erasable)
+        elif erasable:
             raise Malformed("only envelopes may be erasable")
         elif form == Form.ERASURE:
-            for log, seq in payloads.decode_erasure(rest):
-                self._erase(Run(log, run.channel), seq, author, run.key + u64(entry.seq))
+            for entry in entries:
+                self._obey(run, author, entry)
         elif form not in _OF_THE_DOCUMENT or run.channel[0] != Kind.ROOM:
             raise Malformed(f"a payload of form {form} does not belong here")
+
+    def _obey(self, run: Run, author: str, erasure: Entry) -> None:
+        try:
+            for log, seq in payloads.decode_erasure(payloads.split(erasure.payload or b"")[2]):
+                self._erase(Run(log, run.channel), seq, author, run.key + u64(erasure.seq))
+        except Malformed as error:
+            self._waiting.skip(run, erasure.seq, str(error))
 
     def _withdraw(self, run: Run, author: str, entry: Entry) -> None:
         self._lift(run, author, entry)
@@ -246,39 +291,53 @@ class Admission:
         """Take back the event that an entry made, if it made one."""
         self._waiting.forget(run, entry.seq)
         with suppress(_Early, Malformed):
-            event = self._open(run, author, entry.seq, entry.payload or b"")
-            self._timeline.remove(event.id, run.log, entry.seq)
+            (event,) = self._open(run, author, entry.payload or b"", [entry])
+            if not isinstance(event, str):
+                self._timeline.remove(event.id, run.log, entry.seq)
 
-    def _open(self, run: Run, author: str, seq: int, payload: bytes) -> Event:
-        form, key_id, plaintext = payloads.split(payload)
-        if run.channel[0] != Kind.PUBLIC:
-            key = self._keyring.key(run.channel, run.log, key_id)
-            if key is None:
-                raise _Early(waiting.for_key(run.channel, run.log, key_id))
-            plaintext = key.decrypt(payload)
-        envelope, erased = Envelope.decode(plaintext), form == Form.TOMBSTONE
-        if erased and len(envelope.content) != 32:
-            raise Malformed("a tombstone holds more than a hash")
-        id = envelope.id(author, run.channel, erased=erased)
-        return Event(id, run.channel, author, run.log, seq, erased, *envelope)
+    def _open(
+        self, run: Run, author: str, header: bytes, entries: list[Entry]
+    ) -> list[Event | str]:
+        form, key_id, _ = payloads.split(header)
+        sealed, seqs = [entry.payload for entry in entries], [entry.seq for entry in entries]
+        if run.channel[0] == Kind.PUBLIC:
+            plaintexts = [payload and payload[HEADER_BYTES:] for payload in sealed]
+        elif key := self._keyring.key(run.channel, run.log, key_id):
+            plaintexts = key.decrypt_many(form, sealed)
+        else:
+            raise _Early(waiting.for_key(run.channel, run.log, key_id))
+        return read_events(run, author, plaintexts, seqs, erased=form == Form.TOMBSTONE)
 
-    def _add(self, event: Event, erasable: bool) -> None:
-        if event.stream.startswith(RESERVED) and (erasable or event.erased):
-            raise Malformed("the node's own events cannot be erased")
-        nonce = b"" if event.erased else check_content(event.content)
-        needed = event.clock - CLOCK_CEILING
-        if needed > 0 and needed > self._entries_in(event.channel):
-            raise _Early(waiting.for_entries(event.channel) + u64(needed))
-        if event.stream == CERTIFICATES and event.channel[0] == Kind.SELF:
-            self._directory.add(_certificate_from(event), from_its_log=False)
-        if len(nonce) == KEYED_NONCE_BYTES and event.author == self._me:
-            self._nonces.put(nonce, event.id)
-        if event.clock > self._highest.get(event.channel, 0):
-            self._highest[event.channel] = event.clock
-        for copy in self._timeline.add(event):
+    def _passes(self, run: Run, event: Event, erasable: bool) -> bool:
+        try:
+            if event.stream.startswith(RESERVED) and (erasable or event.erased):
+                raise Malformed("the node's own events cannot be erased")
+            needed = event.clock - CLOCK_CEILING
+            if needed > 0 and needed > self._entries_in(event.channel):
+                self._waiting.wait(run, event.seq, waiting.for_entries(event.channel) + u64(needed))
+                return False
+            if event.stream == CERTIFICATES and event.channel[0] == Kind.SELF:
+                self._directory.add(_certificate_from(event), from_its_log=False)
+        except Malformed as error:
+            self._waiting.skip(run, event.seq, str(error))
+            return False
+        return True
+
+    def _add(self, run: Run, events: list[Event], erasable: bool) -> None:
+        streams, clock = set(map(_STREAM, events)), max(map(_CLOCK, events), default=0)
+        if clock > CLOCK_CEILING or any(stream.startswith(RESERVED) for stream in streams):
+            events = [event for event in events if self._passes(run, event, erasable)]
+            clock = max(map(_CLOCK, events), default=0)
+        if not events:
+            return
+        if events[0].author == self._me and not events[0].erased:
+            keyed = [event for event in events if event.content.startswith(KEYED)]
+            self._nonces.put_many([(e.content[len(KEYED) :][:32], e.id) for e in keyed])
+        self._clocks.put(run.channel, u64(max(clock, self._clocks.number(run.channel))))
+        for copy in self._timeline.add(events):
             # The erasure that follows a tombstone may be held up, as by a quota.
-            tombstone = self._timeline.get(event.id) or event
-            cause = tombstone.log + event.channel + u64(tombstone.seq)
+            tombstone = self._timeline.get(copy.id) or copy
+            cause = tombstone.log + copy.channel + u64(tombstone.seq)
             self._erase(Run(copy.log, copy.channel), copy.seq, copy.author, cause)
 
     def _erase(self, run: Run, seq: int, author: str, cause: bytes) -> None:
@@ -292,8 +351,12 @@ class Admission:
                     self._lift(run, author, entry)
 
 
-def _always_counts(entry: Entry) -> bool:
-    return not entry.erasable and (entry.payload or b"")[:2] in _ALWAYS
+def _always_counts(payload: bytes | None, erasable: bool) -> bool:
+    return not erasable and (payload or b"")[:2] in _PREFIXES
+
+
+def _work_in(entries: list[Entry]) -> int:
+    return len(entries) + (sum([len(entry.payload or b"") for entry in entries]) >> 10)
 
 
 def _certificate_from(event: Event) -> Certificate:

@@ -3,19 +3,22 @@
 import json
 import secrets
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
+from ... import ext
 from ...base import cbor
-from ...base.errors import Conflict, Forbidden, Invalid
+from ...base.errors import Conflict, Forbidden, Invalid, KithError
 from ...crypto import Device, derive
+from ...ext import MAX_LABEL, MAX_SENT_AT
 from ..database import Txn
 from ..log import Draft, Run
 from . import payloads
 from .admission import CLOCK_CEILING
 from .attachments import Attachment
 from .directory import Directory
-from .envelope import MAX_LABEL, MAX_SENT_AT, RANDOM_NONCE_BYTES, Envelope, Event, encode_content
+from .envelope import KEYED, RANDOM, RANDOM_NONCE_BYTES, Event, encode_content, read_events
 from .ids import Channel, Kind, is_room, room_of
 from .keyring import Basis, ChannelKey, Keyring
 from .payloads import Form
@@ -69,6 +72,7 @@ class Clear(NamedTuple):
 Item = Post | Erasure | Edit | Clear
 
 
+@lru_cache(maxsize=256)
 def check_type(type: str) -> None:
     if not 0 < len(type) <= MAX_LABEL or not type.isprintable():
         raise Invalid(f"a type is 1 to {MAX_LABEL} printable characters, such as chat")
@@ -88,57 +92,89 @@ class Composition:
         self._keys: dict[bytes, ChannelKey] = {}
         self._clocks: dict[bytes, int] = {}
         self._keyed: dict[bytes, Event] = {}  # by nonce
-        self._entries: list[tuple[bytes, bool, bytes]] = []
+        self.drafts: list[Draft] = []
+        self._done = 0
         self._sent_at = min(max(0, now_ns // 1_000_000), MAX_SENT_AT)
         self.makes_keys = False
         if Directory(txn).is_revoked(self._me, self._log):
             raise Revoked
 
-    @property
-    def drafts(self) -> list[Draft]:
-        return [
-            Draft(channel, [payload for _, _, payload in group], erasable)
-            for (channel, erasable), group in groupby(self._entries, lambda entry: entry[:2])
-        ]
+    def add(self, items: Sequence[Item]) -> list[bytes]:
+        """Returns the ids of those that are events. An error says which item it is about."""
+        ids: list[bytes] = []
+        for _, group in groupby(items, _kind_of):
+            alike = list(group)
+            try:
+                ids += self._add(alike)
+            except KithError as error:
+                raise error.bare().in_item(self._done + (error.item or 0)) from None
+            self._done += len(alike)
+        return ids
 
-    def add(self, item: Item) -> bytes | None:
-        """Returns the id, if it is an event."""
-        match item:
+    def _add(self, alike: list[Any]) -> list[bytes]:
+        match alike[0]:
             case Post():
-                return self._post(item)
+                return self._post(alike)
             case Erasure():
-                return self._erase(*item)
-            case Edit(room, changes):
-                plaintext = cbor.encode([self._sent_at, changes])
-                self._entries.append(
-                    (room, False, self._key(Channel(room)).encrypt(Form.EDIT, plaintext))
-                )
-            case Clear(channel, payload):
-                self._entries.append((channel, False, payload))
-        return None
+                return [self._erase(*erasure) for erasure in alike]
+            case Edit(room):
+                plaintexts = [cbor.encode([self._sent_at, edit.changes]) for edit in alike]
+                self._seal(Channel(room), Form.EDIT, plaintexts, erasable=False)
+            case _:
+                self.drafts.append(Draft(alike[0].channel, [each.payload for each in alike], False))
+        return []
 
-    def _post(self, post: Post) -> bytes:
-        channel, key = post.channel.id, post.idempotency_key
-        check_type(post.type)
-        if key is None:
-            nonce = secrets.token_bytes(RANDOM_NONCE_BYTES)
-        else:
-            scoped = channel + cbor.encode(post.stream) + key.encode(errors="surrogatepass")
-            nonce = derive(self._device.nonce_key, "idempotency", scoped)
-        content = encode_content(nonce, post.body, post.attachments)
-        clock = max(self._clock(channel) + 1, min(self._now_ns // 1000, CLOCK_CEILING))
-        envelope = Envelope(
-            clock, self._sent_at, post.type, post.stream, post.reply_to, None, content
+    def _post(self, posts: list[Post]) -> list[bytes]:
+        """They are for one channel."""
+        channel, sent_at = posts[0].channel, self._sent_at
+        first = max(self._clock(channel.id) + 1, min(self._now_ns // 1000, CLOCK_CEILING))
+        randoms = secrets.token_bytes(RANDOM_NONCE_BYTES * len(posts))
+        envelopes: list[tuple[Any, ...]] = []
+        try:
+            for at, (_, stream, type, body, reply_to, _, key, files) in enumerate(posts):
+                check_type(type)
+                if key is None:
+                    start = (
+                        RANDOM + randoms[at * RANDOM_NONCE_BYTES : (at + 1) * RANDOM_NONCE_BYTES]
+                    )
+                else:
+                    scoped = channel.id + cbor.encode(stream) + key.encode(errors="surrogatepass")
+                    start = KEYED + derive(self._device.nonce_key, "idempotency", scoped)
+                content = encode_content(start, body, files)
+                envelopes.append((first + at, sent_at, type, stream, reply_to, None, content))
+        except KithError as error:
+            raise error.in_item(len(envelopes)) from None
+        plaintexts, run = ext.write_envelopes(envelopes), Run(self._log, channel.id)
+        events = cast(
+            "list[Event]", read_events(run, self._me, plaintexts, range(len(posts)), erased=False)
         )
-        id = envelope.id(self._me, channel)
-        if key is not None:
-            event = Event(id, channel, self._me, self._log, 0, False, *envelope)
-            if earlier := self._earlier(nonce, event):
-                return earlier.id
+        ids = [event.id for event in events]
+        if any(post.idempotency_key is not None for post in posts):
+            repeats = {event.seq: id for event in events if (id := self._repeated(event))}
+            ids = [repeats.get(at, id) for at, id in enumerate(ids)]
+            # Clocks may rise no faster than entries are written (rule 9).
+            kept = [each[1:] for at, each in enumerate(envelopes) if at not in repeats]
+            if repeats:
+                plaintexts = ext.write_envelopes(
+                    (first + at, *each) for at, each in enumerate(kept)
+                )
+        if plaintexts:
+            self._clocks[channel.id] = first + len(plaintexts) - 1
+            self._seal(channel, Form.ENVELOPE, plaintexts, erasable=posts[0].erasable)
+        return ids
+
+    def _repeated(self, event: Event) -> bytes | None:
+        """The id of what its idempotency key has written already. Its `seq` is its index."""
+        if not event.content.startswith(KEYED):
+            return None
+        nonce = event.content[len(KEYED) :][:32]
+        try:
+            earlier = self._earlier(nonce, event)
+        except Conflict as error:
+            raise error.in_item(event.seq) from None
+        if earlier is None:
             self._keyed[nonce] = event
-        self._clocks[channel] = clock
-        self._seal(post.channel, Form.ENVELOPE, envelope, erasable=post.erasable)
-        return id
+        return earlier and earlier.id
 
     def _clock(self, channel: bytes) -> int:
         if channel in self._clocks:
@@ -161,18 +197,21 @@ class Composition:
     def _erase(self, channel: Channel, event: Event) -> bytes:
         copies = [copy for copy in self._timeline.copies(event) if not copy.erased]
         # The tombstone goes first, so that no peer ever sees a hole.
-        self._seal(channel, Form.TOMBSTONE, event.tombstone(), erasable=False)
+        self._seal(
+            channel, Form.TOMBSTONE, ext.write_envelopes([event.tombstone()]), erasable=False
+        )
         erasure = payloads.encode_erasure((copy.log, copy.seq) for copy in copies)
-        self._entries.append((channel.id, False, erasure))
+        self.drafts.append(Draft(channel.id, [erasure], False))
         return event.id
 
-    def _seal(self, channel: Channel, form: Form, envelope: Envelope, *, erasable: bool) -> None:
-        plaintext = cbor.encode(envelope)
+    def _seal(
+        self, channel: Channel, form: Form, plaintexts: list[bytes], *, erasable: bool
+    ) -> None:
         if channel.id[0] == Kind.PUBLIC:
-            payload = payloads.header(form) + plaintext
+            sealed = [payloads.header(form) + plaintext for plaintext in plaintexts]
         else:
-            payload = self._key(channel).encrypt(form, plaintext)
-        self._entries.append((channel.id, erasable, payload))
+            sealed = self._key(channel).encrypt_many(form, plaintexts)
+        self.drafts.append(Draft(channel.id, sealed, erasable))
 
     def _key(self, channel: Channel) -> ChannelKey:
         if key := self._keys.get(channel.id):
@@ -187,7 +226,7 @@ class Composition:
         key = Keyring(self._txn).current(channel.id, self._log, membership)
         if key is None:
             key = ChannelKey.generate(channel.id, self._log, membership)
-            self._entries += [(channel.id, False, grant) for grant in key.grants(boxes)]
+            self.drafts.append(Draft(channel.id, [*key.grants(boxes)], False))
             self.makes_keys = True
         self._keys[channel.id] = key
         return key
@@ -200,8 +239,13 @@ class Composition:
         seats = roster.members[self._me]
         usable = [seat.id for seat in seats if seat.role == seats[0].role]
         if cited_in(self._txn, Run(self._log, channel)) not in usable:
-            self._entries.append((channel, False, payloads.header(Form.CITATION) + usable[0]))
+            self.drafts.append(Draft(channel, [payloads.header(Form.CITATION) + usable[0]], False))
         return roster
+
+
+def _kind_of(item: Item) -> object:
+    """Equal for items that can be written together."""
+    return (item[0].id, item[5]) if type(item) is Post else (type(item), item[0])
 
 
 def _meaning(event: Event) -> object:

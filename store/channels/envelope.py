@@ -1,34 +1,27 @@
-"""Envelopes, and the events that valid ones become.
-
-    envelope = [clock, sent_at, type, stream, reply_to, agent, content]
-    content  = the bytes of [nonce, body, attachments]
+"""Envelopes, and the events that valid ones become. The kernel reads and writes their bytes.
 
 An id hashes the content's hash, so a tombstone that has only that hash in the content's place
 has the same id. It can forge neither another author's id nor another type or reply link.
 """
 
 import hashlib
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from ... import ext
 from ...base import cbor
-from ...base.errors import Invalid, Malformed, TooLarge
+from ...base.errors import Malformed, TooLarge
 from ...crypto import DOMAIN, from_did
+from ...ext import MAX_BODY, check_body
+from ..log import Run
 from .attachments import ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
 from .ids import Topic
 
-MAX_BODY = 1 << 20
-MAX_NESTING = 64
-MAX_LABEL = 128
-# The last millisecond of the year 9999, past which a time cannot be written in RFC 3339.
-MAX_SENT_AT = 253_402_300_799_999
 RANDOM_NONCE_BYTES = 16
-KEYED_NONCE_BYTES = 32
-# What a content adds to its body.
-_CONTENT_ROOM = 64
-_MAX_INTEGER_BITS = 4096
+# How a content begins whose nonce is random, and one whose nonce comes from an idempotency key.
+RANDOM, KEYED = b"\x83\x50", b"\x83\x58\x20"
+_NO_FILES = b"\x80"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _ID_TAG = DOMAIN + b"event\0"
 
@@ -41,24 +34,6 @@ class Envelope(NamedTuple):
     reply_to: bytes | None
     agent: str | None
     content: bytes
-
-    def id(self, author: str, channel: bytes, *, erased: bool = False) -> bytes:
-        digest = self.content if erased else hashlib.sha256(self.content).digest()
-        labels = cbor.encode(self[2:6])
-        return hashlib.sha256(_ID_TAG + from_did(author) + channel + digest + labels).digest()
-
-    @classmethod
-    def decode(cls, data: bytes) -> "Envelope":
-        clock, sent_at, type_, stream, reply_to, agent, content = cbor.array(cbor.decode(data), 7)
-        return cls(
-            cbor.uint(clock),
-            cbor.uint(sent_at, MAX_SENT_AT + 1),
-            cbor.text(type_, MAX_LABEL),
-            cbor.text(stream, MAX_LABEL),
-            None if reply_to is None else cbor.blob(reply_to, 32),
-            None if agent is None else cbor.text(agent, MAX_LABEL),
-            cbor.blob(content),
-        )
 
 
 class Event(NamedTuple):
@@ -86,13 +61,13 @@ class Event(NamedTuple):
     @property
     def attachments(self) -> list[Attachment]:
         # No attachment ends in the byte of an empty list, so most contents need no decoding.
-        if self.erased or self.content.endswith(b"\x80"):
+        if self.erased or self.content.endswith(_NO_FILES):
             return []
         return [*map(Attachment._make, cbor.decode_trusted(self.content)[2])]
 
     @property
     def time(self) -> datetime:
-        return _EPOCH + timedelta(milliseconds=self.sent_at)
+        return time_of(self.sent_at)
 
     @property
     def topic(self) -> Topic:
@@ -103,64 +78,43 @@ class Event(NamedTuple):
         """Sorts a topic's events into the order that every peer sees."""
         return self.clock.to_bytes(8) + self.id
 
-    @property
-    def envelope(self) -> Envelope:
-        return Envelope._make(self[6:])
-
     def tombstone(self) -> Envelope:
-        return self.envelope._replace(content=hashlib.sha256(self.content).digest())
+        return Envelope._make((*self[6:-1], hashlib.sha256(self.content).digest()))
 
 
-def check_body(body: object, what: str = "the body") -> None:
-    if problem := _not_json(body, MAX_NESTING):
-        raise Invalid(f"{what} is not JSON that can be stored: it holds {problem}")
+def time_of(sent_at: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=sent_at)
 
 
-def encode_content(nonce: bytes, body: object, attachments: Sequence[Attachment] = ()) -> bytes:
-    check_body(body)
+def with_files(events: Iterable[Event]) -> list[Event]:
+    return [event for event in events if event.content[-1] != 0x80 and not event.erased]
+
+
+def read_events(
+    run: Run, author: str, plaintexts: Iterable[bytes | None], seqs: Sequence[int], *, erased: bool
+) -> list[Event | str]:
+    """Each as an event, or as the reason why it is none."""
+    named = _ID_TAG + from_did(author) + run.channel
+    return ext.read_events(
+        Event, plaintexts, seqs, named, run.channel, author, run.log, erased, _check_attachments
+    )
+
+
+def _check_attachments(encoded: bytes) -> None:
     try:
-        encoded = cbor.encode(body)
-    except UnicodeEncodeError:
-        raise Invalid("the body is not valid Unicode: it holds half a surrogate pair") from None
+        if len(encoded) > MAX_ATTACHMENTS * ATTACHMENT_BYTES:
+            raise Malformed("the attachments are too large")
+        for fields in cbor.array(cbor.decode(encoded), 1, MAX_ATTACHMENTS):
+            Attachment.parse(fields)
+    except Malformed as error:
+        raise ValueError(str(error)) from None
+
+
+def encode_content(start: bytes, body: object, attachments: Sequence[Attachment] = ()) -> bytes:
+    """`start` is RANDOM or KEYED, and the nonce."""
+    encoded = check_body(body, most=MAX_BODY)
     if len(encoded) > MAX_BODY:
-        raise TooLarge(
-            f"the body is {len(encoded):,} bytes, past the limit of {MAX_BODY:,}: split it"
-        )
+        raise TooLarge(f"the body is past the limit of {MAX_BODY:,} bytes: split it")
     if len(attachments) > MAX_ATTACHMENTS:
         raise TooLarge(f"a message has at most {MAX_ATTACHMENTS} files: send several messages")
-    return b"\x83" + cbor.encode(nonce) + encoded + cbor.encode(attachments)
-
-
-def check_content(content: bytes) -> bytes:
-    """Returns the nonce."""
-    nonce, body, attachments = cbor.array(cbor.decode(content), 3)
-    for fields in cbor.array(attachments, 0, MAX_ATTACHMENTS):
-        Attachment.parse(fields)
-    if len(content) > MAX_BODY + _CONTENT_ROOM + len(attachments) * ATTACHMENT_BYTES:
-        raise Malformed("a body is too large")
-    if problem := _not_json(body, MAX_NESTING):
-        raise Malformed(f"a body holds {problem}")
-    return cbor.blob(nonce)
-
-
-def _not_json(value: Any, depth: int) -> str | None:
-    """What keeps the value from being JSON, if anything."""
-    kind: Any = value.__class__
-    if kind is str or kind is bool or value is None:
-        return None
-    if kind is int:
-        return "a number too long" if value.bit_length() > _MAX_INTEGER_BITS else None
-    if kind is float:
-        return None if math.isfinite(value) else "a number that is not finite"
-    if kind is dict:
-        if any(type(key) is not str for key in value):
-            return "a key that is not text"
-        value = value.values()
-    elif kind is not list and kind is not tuple:
-        return f"a value of type {kind.__name__}"
-    if not depth:
-        return f"more than {MAX_NESTING} levels of nesting"
-    for item in value:
-        if problem := _not_json(item, depth - 1):
-            return problem
-    return None
+    return start + encoded + (cbor.encode(attachments) if attachments else _NO_FILES)

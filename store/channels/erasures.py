@@ -15,6 +15,10 @@ class Erasures:
     def has(self, run: Run, seq: int, author: str) -> bool:
         return self._erased.get(run.key + u64(seq) + from_did(author)) is not None
 
+    def any_in(self, run: Run, first: int, last: int) -> bool:
+        row = self._erased.under(run.key).last(u64(last + 1))
+        return row is not None and row[0] >= u64(first)
+
     def mark(self, run: Run, seq: int, author: str, cause: bytes) -> None:
         """`cause` is the run's key and sequence number of the entry that erases."""
         target = run.key + u64(seq) + from_did(author)

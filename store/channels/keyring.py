@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from ... import ext
 from ...base import cbor
 from ...base.errors import Malformed
-from ...crypto import BoxKey, decrypt, derive, encrypt, seal
+from ...crypto import BoxKey, derive, seal
 from ..database import Txn
 from .acts import Tips, parse_tips
-from .payloads import HEADER_BYTES, KEY_ID_BYTES, Form, header
+from .payloads import KEY_ID_BYTES, Form, header
 
 # Not a stream of events: the name under which a change of keys is announced.
 KEYS = "kith.keys"
@@ -77,13 +78,14 @@ class ChannelKey:
             sealed = [[box, seal(box, self.secret)] for box in boxes[start : start + MAX_BOXES]]
             yield header(Form.GRANT, self.id) + cbor.encode([self.writer, self.membership, sealed])
 
-    def encrypt(self, form: Form, plaintext: bytes) -> bytes:
-        clear = header(form, self.id)
-        return clear + encrypt(self._cipher_key, plaintext, clear + self.writer + self.channel)
+    def encrypt_many(self, form: Form, plaintexts: Iterable[bytes]) -> list[bytes]:
+        clear, context = header(form, self.id), self.writer + self.channel
+        return ext.encrypt_many(self._cipher_key, clear, context, plaintexts)
 
-    def decrypt(self, payload: bytes) -> bytes:
-        bound_to = payload[:HEADER_BYTES] + self.writer + self.channel
-        return decrypt(self._cipher_key, payload[HEADER_BYTES:], bound_to)
+    def decrypt_many(self, form: int, payloads: Iterable[bytes | None]) -> list[bytes | None]:
+        """None for each that does not authenticate."""
+        clear, context = header(form, self.id), self.writer + self.channel
+        return ext.decrypt_many(self._cipher_key, clear, context, payloads)
 
 
 class Keyring:

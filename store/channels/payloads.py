@@ -26,7 +26,7 @@ class Form(IntEnum):
     CARRIED = 10
 
 
-def header(form: Form, key_id: bytes = NO_KEY) -> bytes:
+def header(form: int, key_id: bytes = NO_KEY) -> bytes:
     return bytes([VERSION, form]) + key_id
 
 

@@ -72,7 +72,9 @@ class Roster:
 
     def has_left(self, owner: str) -> bool:
         """Whether they are out by their own choice, and nobody has removed them since."""
-        return owner not in self.members and any(not s.removed for s in self.seats_of(owner))
+        seats = [seat for seat in self.seats_of(owner) if seat.role != Role.ADMIN]
+        ordinary = [seat for seat in seats if seat.role == Role.MEMBER] or seats
+        return owner not in self.members and any(not seat.removed for seat in ordinary)
 
     def encode(self) -> bytes:
         seats = list(self.seats.values())
@@ -108,7 +110,7 @@ def evaluate(room: bytes, acts: Sequence[Written], reach: Reach) -> Roster | Non
         if seat.member not in members:
             # A seat that was never valid was made under one that had been closed.
             closings = settling.closings[seat.id if seat.id in settling.seats else seat.under]
-            before = [pair for _, act in closings for pair in act.tips.items()]
+            before = [pair for _, act in closings if act.under for pair in act.tips.items()]
             known = outsiders.get(seat.member, {}).items()
             outsiders[seat.member] = _highest([*known, *before, *_ends(e for e, _ in closings)])
     tips = _highest(_ends([first, *settling.standing]))
@@ -162,12 +164,25 @@ class _Settling:
 
     def _close(self, role: Role) -> None:
         """Only the acts of higher roles have been noted so far, and those of leavers."""
+        above = {s.member: s.role for s in self.seats.values() if s.role > role and s.cut is None}
         for seat in [seat for seat in self.seats.values() if seat.role == role]:
             found = [pair for pair in self.closings[seat.id] if pair[1].member == seat.member]
-            # The longest cut wins, but one who was removed cannot lengthen theirs by leaving.
-            removals = [pair for pair in found if pair[1].under is not None]
-            closings = self.closings[seat.id] = removals or found
+            # An admin writes under an ordinary seat too, which is not for other admins to close.
+            removals = [
+                (written, act)
+                for written, act in found
+                if act.under and self.seats[act.under].role > above.get(seat.member, 0)
+            ]
+            leavings = {each.log: (each, act) for each, act in reversed(found) if not act.under}
+            closings = self.closings[seat.id] = removals or [*leavings.values()]
             if closings:
-                cut = self._reach(act.cut for _, act in closings)
+                cut = self._cut([act.cut for _, act in closings], longest=bool(removals))
                 self.seats[seat.id] = seat._replace(cut=cut, removed=bool(removals))
                 self.standing += [written for written, _ in closings]
+
+    def _cut(self, cuts: list[bytes], *, longest: bool) -> dict[bytes, int]:
+        """Of removals the longest wins. Of leavings the shortest, or a leaver could write on."""
+        if longest:
+            return self._reach(cuts)
+        first, *others = (self._reach([cut]) for cut in cuts)
+        return {run: min([count, *(o.get(run, 0) for o in others)]) for run, count in first.items()}

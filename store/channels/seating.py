@@ -50,8 +50,7 @@ class Seating:
 
     def revoke(self, owner: Owner, device: bytes) -> list[Clear]:
         cut = disguised(self._rungs(self._logs.runs_of(device)))
-        # The first has no cut, and so fits in what a stranger's node will take.
-        parts = [b"", *(cut[at : at + _CUT_BYTES] for at in range(0, len(cut), _CUT_BYTES))]
+        parts = [cut[at : at + _CUT_BYTES] for at in range(0, len(cut), _CUT_BYTES)]
         payloads = (header(Form.REVOCATION) + owner.revoke(device, part).encode() for part in parts)
         return [Clear(Channel.public(self._me).id, payload) for payload in payloads]
 

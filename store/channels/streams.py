@@ -1,6 +1,6 @@
 """What the timeline keeps besides for the streams that programs name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -39,20 +39,28 @@ class StreamIndex:
         self._typed, self._tips = txn["typed"], txn["tips"]
         self._steps, self._positions = txn["steps"], txn["positions"]
 
-    def placed(self, number: bytes, event: Event) -> None:
-        self._typed.put(number + digest(event.type)[:16] + event.place, b"")
-        if event.clock > self._tips.number(event.channel + event.log):
-            self._tips.put(event.channel + event.log, u64(event.clock))
+    def placed(self, number: bytes, events: Sequence[Event], places: list[bytes]) -> None:
+        """They are of one topic and one log."""
+        pairs = zip(events, places, strict=True)
+        self._typed.put_many([(number + digest(e.type)[:16] + place, b"") for e, place in pairs])
+        name = events[0].channel + events[0].log
+        self._tips.put(name, max(max(places)[:8], self._tips.get(name) or b""))
 
     def lifted(self, number: bytes, event: Event) -> None:
         self._typed.delete(number + digest(event.type)[:16] + event.place)
 
-    def arrived(self, arrival: int, event: Event, change: Change, *, first: bool = False) -> None:
-        topic = event.topic
-        position = u64(self.position(topic) + first)
+    def arrived(
+        self, arrival: int, events: Sequence[Event], change: Change, *, first: bool = False
+    ) -> None:
+        """They are of one topic, and have consecutive arrival numbers."""
+        topic, mark = events[0].topic, bytes([change])
+        number, before = self._names.number(topic_name(topic)), self.position(topic)
+        self._steps.put_many(
+            (number + u64(arrival + n), event.id + u64(before + first * (n + 1)) + mark)
+            for n, event in enumerate(events)
+        )
+        position = u64(before + first * len(events))
         self._positions.put(topic.channel + digest(topic.stream), position + topic.stream.encode())
-        key = self._names.number(topic_name(topic)) + u64(arrival)
-        self._steps.put(key, event.id + position + bytes([change]))
 
     def position(self, topic: Topic) -> int:
         """How many events have come here. Erasing does not lower it."""

@@ -6,22 +6,23 @@ stands, by a rule that does not depend on which came first, and the others are k
 Arrival numbers are local, and are kept when everything else here is rebuilt.
 """
 
-import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from ...base import cbor
+from ... import ext
 from ...crypto import from_did, to_did
 from ..database import Txn, u64
-from .envelope import Event
+from .envelope import Event, with_files
 from .ids import Topic
 from .names import Names, digest, topic_name
 from .streams import Change, StreamIndex, is_app_stream
 
 ERASED = b"-"
-_ORIGIN = struct.Struct(">32s32sQ?")
-_KNOWN = struct.Struct(">QB4sQ")
+# Under an id: its first arrival, what was last announced of it, and with the id its event's key.
+_STATE, _KEY = 8, 9
 
 
 class _Announced(IntEnum):
@@ -36,25 +37,23 @@ class Arrival(NamedTuple):
     gone: bool  # the event was erased or became void, as against having come
 
 
-class Newcomer(NamedTuple):
-    """An event that was never here before. Without its content, since a step may admit many."""
+class Newcomers(NamedTuple):
+    """Events that were never here before, under consecutive arrival numbers."""
 
-    number: int
-    id: bytes
+    first: int
     topic: Topic
     author: str
-    type: str
+    ids: list[bytes]
+    types: list[str]
 
 
-def _row(event: Event) -> bytes:
-    origin = _ORIGIN.pack(from_did(event.author), event.log, event.seq, event.erased)
-    return origin + cbor.encode(event[6:])
+def _rows(events: Sequence[Event]) -> list[bytes]:
+    """They have one author."""
+    return ext.rows_of(events, from_did(events[0].author))
 
 
-def _event(id: bytes, channel: bytes, row: bytes) -> Event:
-    author, log, seq, erased = _ORIGIN.unpack_from(row)
-    envelope = cbor.decode_trusted(row[_ORIGIN.size :])
-    return Event(id, channel, to_did(author), log, seq, erased, *envelope)
+def _events(rows: Iterable[tuple[bytes, bytes]], channel: bytes) -> list[Event]:
+    return ext.events_in(Event, rows, channel, to_did)
 
 
 def _rank(event: Event) -> tuple[bool, int, bytes, int]:
@@ -70,18 +69,27 @@ class Timeline:
         # By file id and arrival: a file was attached, or its message erased. Its reader clears it.
         self.file_news = txn["file_news"]
         self._last: int | None = None
+        self._stretch: tuple[object, list[Event]] = None, []
         # What this transaction did: the earliest place changed in each topic, what was new, and
         # the ids whose place another of their copies changed.
         self.changed: dict[Topic, bytes] = {}
-        self.arrived: list[Newcomer] = []
+        self.arrived: list[Newcomers] = []
         self.moved: list[bytes] = []
 
     def get(self, id: bytes) -> Event | None:
         if (known := self._ids.get(id)) is None:
             return None
-        _, _, topic, clock = _KNOWN.unpack(known)
-        row = self._events.get(topic + u64(clock) + id)
-        return _event(id, self.names.name(topic)[-32:], row) if row else None
+        row = self._events.get(key := known[_KEY:] + id)
+        return _events([(key, row)], self.names.name(key[:4])[-32:])[0] if row else None
+
+    def many(self, ids: Iterable[bytes]) -> list[Event]:
+        """Those that are here, in the order given."""
+        known = self._ids.get_many(listed := list(ids))
+        keys = [known[id][_KEY:] + id for id in listed if id in known]
+        rows = self._events.get_many(keys)
+        found = [(key, rows[key]) for key in keys if key in rows]
+        by_topic = groupby(found, lambda row: row[0][:4])
+        return [e for n, same in by_topic for e in _events(same, self.names.name(n)[-32:])]
 
     def starting(self, prefix: bytes) -> Iterator[bytes]:
         """The ids that begin with the prefix."""
@@ -104,12 +112,19 @@ class Timeline:
         self, topic: Topic, after: bytes | None = None, *, reverse: bool = False
     ) -> Iterator[Event]:
         rows = self._events.under(self.names.find(topic_name(topic))).after(after, reverse=reverse)
-        return (_event(place[8:], topic.channel, row) for place, row in rows)
+        return (_events([row], topic.channel)[0] for row in rows)
+
+    def stretch(self, topic: Topic, after: bytes | None, most: int) -> list[Event]:
+        """The last answer is kept, since a stream's projections ask for the same in turn."""
+        if self._stretch[0] != (topic, after, most):
+            rows = self._events.under(self.names.find(topic_name(topic))).first(most, after)
+            self._stretch = (topic, after, most), _events(rows, topic.channel)
+        return self._stretch[1]
 
     def copies(self, event: Event) -> list[Event]:
         """The event, and the spares of its id."""
         rows = self._spares.under(event.id).scan()
-        return [event, *(_event(event.id, event.channel, row) for _, row in rows)]
+        return [event, *_events(((event.id, row) for _, row in rows), event.channel)]
 
     @property
     def last_arrival(self) -> int:
@@ -124,17 +139,30 @@ class Timeline:
         ):
             yield Arrival(int.from_bytes(key), row[:32], len(row) > 32)
 
-    def _arrive(self, id: bytes, *, gone: bool = False) -> int:
-        self._last = self.last_arrival + 1
-        self._arrivals.put(u64(self._last), id + b"-" if gone else id)
-        return self._last
+    def arrivals_after(self, number: int, most: int) -> tuple[int, list[bytes], list[int]]:
+        """The last one's number, and the ids with the numbers of their first arrivals."""
+        rows = self._arrivals.first(most, u64(number))
+        known = self._ids.get_many([row[:32] for _, row in rows])
+        firsts = [int.from_bytes(each[:_STATE]) for each in known.values()]
+        return int.from_bytes(rows[-1][0]) if rows else number, list(known), firsts
 
-    def _announce(self, event: Event, *, gone: bool, first: bool = False) -> int:
-        number = self._arrive(event.id, gone=gone)
-        for attachment in event.attachments:
-            self.file_news.put(attachment.id + u64(number), b"")
-        if is_app_stream(event.stream):
-            self.streams.arrived(number, event, Change(gone), first=first)
+    def _arrive(self, *ids: bytes, gone: bool = False) -> int:
+        """Returns the first of their numbers."""
+        first = self.last_arrival + 1
+        self._last = first + len(ids) - 1
+        rows = [id + b"-" for id in ids] if gone else ids
+        self._arrivals.put_many([(n.to_bytes(8), row) for n, row in enumerate(rows, first)])
+        return first
+
+    def _announce(self, events: Sequence[Event], *, first: bool) -> int:
+        """They are of one topic, and are all tombstones or all not."""
+        one = events[0]
+        number = self._arrive(*[event.id for event in events], gone=one.erased)
+        for event in with_files(events):
+            for attachment in event.attachments:
+                self.file_news.put(attachment.id + u64(number), b"")
+        if is_app_stream(one.stream):
+            self.streams.arrived(number, events, Change(one.erased), first=first)
         return number
 
     def arrive_again(self, number: int, id: bytes) -> int:
@@ -148,22 +176,31 @@ class Timeline:
         for id in self.moved:
             number, event = self._arrive(id), self.get(id)
             if event and is_app_stream(event.stream):
-                self.streams.arrived(number, event, Change.MOVED)
+                self.streams.arrived(number, [event], Change.MOVED)
 
-    def add(self, event: Event) -> list[Event]:
-        """Returns the copies that a tombstone has displaced, whose payloads are now to go."""
-        known = self._ids.get(event.id)
-        standing = self.get(event.id) if known else None
-        if standing and (standing.log, standing.seq) == (event.log, event.seq):
+    def add(self, events: Sequence[Event]) -> list[Event]:
+        """They are from one run, and are all tombstones or all not.
+
+        Returns the copies that a tombstone has displaced, whose payloads are now to go.
+        """
+        ids = {event.id for event in events}
+        # In key order, as in `_place`: ids are scattered, and a cursor then rarely leaves its page.
+        known = self._ids.get_many(sorted(ids))
+        keys = [row[_KEY:] + id for id, row in known.items()]
+        if len(ids) == len(events) and not self._events.get_many(sorted(keys)):
+            for _, same in groupby(events, attrgetter("stream")):
+                self._place(list(same), known)
             return []
-        if standing is None:
-            self._place(event, known)
+        if len(events) > 1:
+            return [copy for event in events for copy in self.add([event])]
+        (event,), (standing,) = events, self.many(ids)
+        if (standing.log, standing.seq) == (event.log, event.seq):
             return []
         best, spare = sorted((standing, event), key=_rank)
-        self._spares.put(spare.id + spare.log + u64(spare.seq), _row(spare))
+        self._spares.put(spare.id + spare.log + u64(spare.seq), _rows([spare])[0])
         if best is event:
             self._lift(standing)
-            self._place(event, known)
+            self._place([event], known)
             for attachment in standing.attachments if event.erased else ():
                 self.file_news.put(attachment.id + u64(self.last_arrival), ERASED)
             if not event.erased:
@@ -182,51 +219,67 @@ class Timeline:
         known = self._ids.get(id) or b""
         if spare := min(self.copies(standing)[1:], key=_rank, default=None):
             self._spares.delete(id + spare.log + u64(spare.seq))
-            self._place(spare, known)
+            self._place([spare], {id: known})
             self.moved.append(id)
         else:
             self._void(id, known)
 
     def _void(self, id: bytes, known: bytes) -> None:
-        if known[8] != _Announced.VOID:
+        if known[_STATE] != _Announced.VOID:
             self._arrive(id, gone=True)
-            self._ids.put(id, known[:8] + bytes([_Announced.VOID]) + known[9:])
+            self._ids.put(id, known[:_STATE] + bytes([_Announced.VOID]) + known[_KEY:])
 
     def void_missing(self) -> None:
         """Announce the loss of events that the logs no longer hold, so that they can come again."""
         for id, known in [row for row in self._ids.scan() if self.get(row[0]) is None]:
             self._void(id, known)
 
-    def _touch(self, event: Event) -> bytes:
-        """The event's key, noting that its place has changed."""
-        topic, place = event.topic, event.place
-        if place <= self.changed.get(topic, place):
-            self.changed[topic] = place
-        return self.names.number(topic_name(topic)) + place
+    def _touch(self, topic: Topic, place: bytes) -> bytes:
+        """The topic's number, noting that it has changed from that place on."""
+        self.changed[topic] = min(place, self.changed.get(topic, place))
+        self._stretch = None, []
+        return self.names.number(topic_name(topic))
 
     def _lift(self, event: Event) -> None:
-        key = self._touch(event)
-        self._events.delete(key)
+        number = self._touch(event.topic, event.place)
+        self._events.delete(number + event.place)
         for attachment in event.attachments:
             self._attached.delete(attachment.id + event.id)
         if is_app_stream(event.stream):
-            self.streams.lifted(key[:4], event)
+            self.streams.lifted(number, event)
 
-    def _place(self, event: Event, known: bytes | None) -> None:
-        key = self._touch(event)
-        self._events.put(key, _row(event))
-        for attachment in event.attachments:
-            self._attached.put(attachment.id + event.id, b"")
-        if is_app_stream(event.stream):
-            self.streams.placed(key[:4], event)
-        state = _Announced.ERASED if event.erased else _Announced.LIVE
-        if known is None:
-            first = self._announce(event, gone=event.erased, first=True)
-            self.arrived.append(Newcomer(first, event.id, event.topic, event.author, event.type))
-        else:
-            first, before, _, _ = _KNOWN.unpack(known)
-            if before == _Announced.ERASED:
-                state = before
-            elif before != state:
-                self._announce(event, gone=event.erased)
-        self._ids.put(event.id, _KNOWN.pack(first, state, key[:4], event.clock))
+    def _place(self, events: Sequence[Event], known: dict[bytes, bytes]) -> None:
+        one, places = events[0], [event.clock.to_bytes(8) + event.id for event in events]
+        number = self._touch(one.topic, min(places))
+        self._events.put_many(zip([number + place for place in places], _rows(events), strict=True))
+        for event in with_files(events):
+            for attachment in event.attachments:
+                self._attached.put(attachment.id + event.id, b"")
+        if is_app_stream(one.stream):
+            self.streams.placed(number, events, places)
+        state = _Announced.ERASED if one.erased else _Announced.LIVE
+        middle = bytes([state]) + number
+        rows = self._return(events, known, middle) if known else []
+        if new := [event for event in events if event.id not in known] if known else events:
+            first, ids = self._announce(new, first=True), [event.id for event in new]
+            self.arrived.append(Newcomers(first, one.topic, one.author, ids, [e.type for e in new]))
+            rows += [
+                (event.id, n.to_bytes(8) + middle + event.clock.to_bytes(8))
+                for n, event in enumerate(new, first)
+            ]
+        self._ids.put_many(sorted(rows, key=itemgetter(0)))
+
+    def _return(
+        self, events: Sequence[Event], known: dict[bytes, bytes], middle: bytes
+    ) -> list[tuple[bytes, bytes]]:
+        """The changed rows of those whose ids have been here before, as all have in a rebuild."""
+        rows: list[tuple[bytes, bytes]] = []
+        for event in events:
+            old = known.get(event.id)
+            if old and old[_STATE:] != (rest := middle + event.clock.to_bytes(8)):
+                if old[_STATE] == _Announced.ERASED:
+                    rest = old[_STATE:_KEY] + rest[1:]
+                elif old[_STATE] != rest[0]:
+                    self._announce([event], first=False)
+                rows.append((event.id, old[:_STATE] + rest))
+        return rows

@@ -73,7 +73,7 @@ class Validity:
         self._to_climb: set[Run] = set()
         self._rooms: set[bytes] = set()
         self._runs: set[Run] = set()
-        # The rooms whose rosters have changed.
+        # The rooms whose rosters have changed, or in which a device has taken its seat.
         self.reseated: set[bytes] = set()
 
     def take_revocation(self, run: Run, author: str, rest: bytes) -> None:
@@ -110,6 +110,7 @@ class Validity:
         if not is_room(run.channel) or len(rows.keys()) >= MAX_CITATIONS:
             raise Malformed("a seat is cited out of place, or once too often")
         rows.put(u64(seq), cbor.blob(seat, acts.SEAT_BYTES))
+        self.reseated.add(room_of(run.channel))
         self._runs.add(run)
 
     def grew(self, run: Run, author: str) -> None:

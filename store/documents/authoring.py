@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ...base.errors import Malformed, TooLarge
+from ...ext import Change, Graph, Node
 from . import changes
 from .changes import START, OpId
 from .containers import container
-from .graph import Graph, Node
+from .graph import judge
 from .ops import Editor, Op, Step
 from .replica import Replica, Writing
 
@@ -64,9 +65,8 @@ class Author:
         return nodes
 
     def _add(self, raw: bytes) -> Node:
-        change = changes.decode(raw)
         try:
-            return self._graph.nodes.get(change.hash) or self._graph.add(change)
+            return judge(self._graph, Change(raw))
         except Malformed as error:
             raise AssertionError(f"peers would set this change aside: {error}") from None
 
@@ -84,7 +84,7 @@ class Author:
             if step.shared:
                 parent = real.get(step.where, step.where)
                 nodes.append(self._container(replica, parent, str(step.key), step.rest[1]))
-                real[step.made] = nodes[-1].end - 1, changes.decode(nodes[-1].raw).actor
+                real[step.made] = nodes[-1].end - 1, Change(nodes[-1].raw).actor
         replica.apply([node.raw for node in nodes])
         made = []
         with replica.writing(actor, made) as writing:
@@ -99,7 +99,7 @@ class Author:
 
     def _container(self, replica: Replica, parent: OpId, key: str, action: int) -> Node:
         """The first for this place that has not been made, and so deleted, before."""
-        makers = [] if parent == START else [self._graph.maker(parent)]
+        makers = [] if parent == START else [self._graph.made[parent].node]
         deps = makers
         while True:
             start = max((dep.end for dep in deps), default=1)

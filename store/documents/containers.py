@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 from ...base import cbor
 from ...crypto import DOMAIN
-from .changes import Action, Change, Operation, OpId, encode
+from ...ext import Change
+from .changes import Action, Operation, OpId, encode
 
 # A member's actors are longer, so the two can never be taken for each other.
 ACTOR_BYTES = 32
@@ -24,12 +25,12 @@ def container(parent: OpId, key: str, action: int, deps: Sequence[bytes], start:
     """`deps` are the changes that made its parent and its forerunner."""
     named = DOMAIN + b"container\0" + cbor.encode([parent, key, int(action), sorted(deps)])
     actor = hashlib.sha256(named).digest()[:ACTOR_BYTES]
-    return encode(deps, actor, 1, start, [Operation(parent, key, False, action, None, ())])
+    return encode(deps, actor, 1, start, [Operation(parent, key, False, action)])
 
 
-def is_genuine(change: Change, operations: Sequence[Operation]) -> bool:
-    match operations:
-        case [Operation(parent, str(key), _, Action.MAP | Action.LIST | Action.TEXT as action)]:
+def is_genuine(change: Change) -> bool:
+    match change.operations() if change.length == 1 else ():
+        case [(parent, str(key), _, Action.MAP | Action.LIST | Action.TEXT as action, _, _)]:
             return change.raw == container(parent, key, action, change.deps, change.start)
         case _:
             return False

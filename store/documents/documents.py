@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import trio
 
 from ...base.errors import Invalid, KithError, TooLarge
+from ...ext import Node
 from ..channels import Edit
 from ..log import MAX_PAYLOAD
 from ..store import Store
 from .authoring import Author
-from .graph import Node, Version, is_within, joined
+from .graph import Version, is_within, version_of
 from .history import Revision, effects
-from .ledger import MAX_DEVICE_OPS, Entered, Ledger
+from .ledger import CHANGE_OPS, MAX_DEVICE_OPS, Entered, Ledger
 from .ops import ROOT, Op
 from .replica import Reading, Replica
 
@@ -58,10 +59,14 @@ class Document:
                 return
             await trio.lowlevel.checkpoint()
 
-    def version_at(self, heads: Sequence[bytes] | None) -> Version:
+    async def version_at(self, heads: Sequence[bytes] | None = None) -> Version:
         if heads is None:
-            return self.ledger.version
-        return joined(self._node(head).version for head in heads)
+            return dict(self.ledger.version)
+        # What was read before a removal came can still be built on.
+        for head in heads:
+            self.ledger.wake(head)
+        await self.refresh()
+        return version_of(map(self._node, heads))
 
     def _node(self, head: bytes) -> Node:
         """By its hash, or the beginning of that."""
@@ -72,7 +77,7 @@ class Document:
         return nodes[hashes[0]]
 
     def heads(self, version: Version) -> list[bytes]:
-        return [node.hash for node in self.graph.heads(version)]
+        return self.graph.heads(version)
 
     async def replica(self, version: Version) -> Replica:
         behind = [each for each in self._replicas if is_within(each.version, version)]
@@ -88,9 +93,6 @@ class Document:
         # One for the present, and one that follows whoever reads or edits behind it.
         self._replicas = [*sorted(self._replicas, key=_progress)[-1:], replica]
         return replica
-
-    def tip(self, edit: Entered) -> Node:
-        return self.graph.nodes[edit.hashes[-1]]
 
 
 class Documents:
@@ -120,13 +122,13 @@ class Documents:
 
     async def read(self, room: bytes, heads: Sequence[bytes] | None = None) -> State:
         async with self.open(room) as document:
-            ledger, version = document.ledger, document.version_at(heads)
+            version, ledger = await document.version_at(heads), document.ledger
             value = (await document.replica(version)).reading().value(ROOT)
-            return State(value, document.heads(version), len(ledger.set_aside), ledger.waiting)
+            return State(value, document.heads(version), ledger.set_aside, ledger.waiting)
 
     async def save(self, room: bytes) -> bytes:
         async with self.open(room) as document:
-            return (await document.replica(document.ledger.version)).save()
+            return (await document.replica(await document.version_at())).save()
 
     async def edit(
         self,
@@ -138,14 +140,14 @@ class Documents:
     ) -> list[list[bytes]]:
         """Each patch on top of the one before, all in one commit. Returns the heads after each."""
         async with self.open(room) as document:
-            replica = await document.replica(document.version_at(heads))
+            replica = await document.replica(await document.version_at(heads))
             before, edits, results = replica.version, list[Edit](), list[list[bytes]]()
             spare = MAX_DEVICE_OPS - document.ledger.ops[self._store.logs.own]
             try:
                 for index, ops in enumerate(patches):
                     try:
                         if nodes := document.author.edit(replica, ops):
-                            spare -= sum(node.length for node in nodes)
+                            spare -= sum(node.length + CHANGE_OPS for node in nodes)
                             edits.append(_edit(room, nodes, spare))
                     except KithError as error:
                         raise error.in_item(index) if batch else error from None
@@ -165,7 +167,7 @@ class Documents:
     ) -> list[Revision]:
         """In an order that every peer agrees on, in which an edit follows all that it had seen."""
         async with self.open(room) as document:
-            edits = {document.tip(edit): edit for edit in document.ledger.held()}
+            edits = dict(document.ledger.held())
             tips = sorted(edits, key=_rank)
             if after is not None:
                 if after not in document.graph.nodes:
@@ -173,7 +175,7 @@ class Documents:
                 rank = _rank(document.graph.nodes[after])
                 split = (bisect_left if reverse else bisect_right)(tips, rank, key=_rank)
                 tips = tips[:split] if reverse else tips[split:]
-            replica = await document.replica(document.ledger.version)
+            replica = await document.replica(await document.version_at())
             revisions: list[Revision] = []
             for tip in (tips[::-1] if reverse else tips)[:most]:
                 revisions.append(self._revision(document, edits[tip], replica.reading([tip.hash])))
@@ -181,8 +183,8 @@ class Documents:
             return revisions
 
     def _revision(self, document: Document, edit: Entered, after: Reading) -> Revision:
-        tip = document.tip(edit)
-        listed = (document.graph.nodes.get(hash) for hash in edit.hashes)
+        tip = document.graph.nodes[edit.head]
+        listed = (document.graph.nodes.get(change.hash) for change in edit.changes)
         nodes = [node for node in listed if node and node.is_in(tip.version)]
         with self._store.read() as snapshot:
             author = snapshot.directory.author(edit.log) or ""

@@ -1,13 +1,11 @@
 """Who changed what. It is read from the changes themselves, so an author cannot misstate it."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from . import changes
-from .changes import START, Action, Operation, OpId
-from .graph import Graph, Node
+from ...ext import Change, Graph, Made, Node
+from .changes import Action, OpId
 from .replica import Reading
 
 MAX_EFFECTS = 100
@@ -30,42 +28,37 @@ class Revision(NamedTuple):
     more: int  # effects past the limit
 
 
-def _operations(nodes: list[Node]) -> Iterator[tuple[OpId, Operation]]:
-    for node in nodes:
-        change = changes.decode(node.raw)
-        for counter, operation in enumerate(change.operations(), change.start):
-            yield (counter, change.actor), operation
-
-
 def effects(graph: Graph, nodes: list[Node], after: Reading) -> tuple[list[Effect], int]:
     """Those of one edit's changes, given the document as they left it."""
 
     @cache
-    def places(where: OpId) -> dict[OpId, int]:
-        return {graph.place(item.id): index for index, item in enumerate(after.items(where))}
+    def places(where: Made) -> dict[str | OpId, int]:
+        return {graph.made[item.id].place: n for n, item in enumerate(after.items(where.id))}
 
-    def path_of(where: OpId, key: str | OpId) -> list[str | int | None]:
-        parent = [] if where == START else path_of(*graph.objects[where][1:3])
+    def path_of(where: Made, key: str | OpId) -> list[str | int | None]:
+        parent = path_of(where.parent, where.place) if where.parent else []
         return [*parent, key if isinstance(key, str) else places(where).get(key)]
 
     texts: dict[OpId, list[str | None]] = {}
-    touched: dict[tuple[OpId, str | OpId], tuple[OpId, Operation]] = {}
-    for id, operation in _operations(nodes):
-        where, key, insert, _, value, _ = operation
-        if graph.objects[where].action == Action.TEXT:
-            texts.setdefault(where, []).append(value)
-        else:
-            touched[where, id if insert else key] = id, operation
+    touched: dict[tuple[OpId, str | OpId], tuple[OpId, bool, int, Any]] = {}
+    for change in (Change(node.raw) for node in nodes):
+        for counter, op in enumerate(change.operations(), change.start):
+            (where, key, insert, action, value, _), id = op, (counter, change.actor)
+            if graph.made[where].action == Action.TEXT:
+                texts.setdefault(where, []).append(value)
+            else:
+                touched[where, id if insert else key] = id, insert, action, value
 
     found: list[Effect] = []
-    for (where, key), (id, (_, _, insert, action, value, _)) in touched.items():
+    for (where, key), (id, insert, action, value) in touched.items():
         if action == Action.TEXT:
             value = "".join(filter(None, texts.pop(id, ())))
         if len(found) < MAX_EFFECTS:
             kind = "insert" if insert else "delete" if action == Action.DELETE else "put"
             value = _EMPTY[action]() if action in _EMPTY else value
-            found.append(Effect(kind, path_of(where, key), value, 0))
+            found.append(Effect(kind, path_of(graph.made[where], key), value, 0))
     for where, letters in [*texts.items()][: MAX_EFFECTS - len(found)]:
-        path, text = path_of(*graph.objects[where][1:3]), "".join(filter(None, letters))
+        made, text = graph.made[where], "".join(filter(None, letters))
+        path = path_of(made.parent, made.place) if made.parent else []
         found.append(Effect("splice", path, text, letters.count(None)))
     return found, len(touched) + len(texts) - len(found)

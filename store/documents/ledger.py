@@ -1,8 +1,11 @@
 """A room's edits as they are read from its runs, and the version that they come to.
 
 The document is the valid edits and all that they depend on. So a void edit stays for as long as an
-honest one is built on it (rule 14). A run is read strictly in order, and stops at an edit whose key
-has not come: otherwise its writer could show two members different owners of one actor and seq.
+honest one is built on it (rule 14), and otherwise its ops are never even read.
+
+A run is read strictly in order, and stops at an edit whose key has not come: otherwise its writer
+could show two members different owners of one actor and seq. It also stops at a key that could not
+be passed on from here, since a newcomer could then never follow what is built on it.
 """
 
 from collections import Counter, defaultdict
@@ -10,39 +13,38 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ...base import cbor
+from ... import ext
 from ...base.errors import Malformed
-from ..channels import Cursor, Keyring, payloads
+from ...ext import Change, Graph, Node
+from ..channels import ChannelKey, Cursor, Keyring, knows_basis, payloads
 from ..channels.carrying import carried
-from ..channels.envelope import MAX_SENT_AT
-from ..channels.payloads import Form
+from ..channels.payloads import HEADER_BYTES, Form
 from ..channels.validity import Bounds, bounds_in, within
-from ..log import LogReader, Run
+from ..log import Entry, LogReader, Run
 from ..projections import Snapshot
-from . import changes
-from .changes import Change
 from .containers import is_container
-from .graph import Graph, Node, joined
+from .graph import judge
 
-# Of one device in one room. Edits that would pass it are set aside.
+# Of one device in one room, where a change counts as two more. Edits past it are set aside.
 MAX_DEVICE_OPS = 1 << 22
+CHANGE_OPS = 2
 _ACTOR_BYTES = 40
-_READ_ENTRIES = 2000
-_READ_BYTES = 1 << 20
+# How much is read between pauses.
+_READ_ENTRIES = 10_000
+_READ_BYTES = 4 << 20
+_READ_OPS = 100_000
 
 
 class Entered(NamedTuple):
-    """An edit whose changes are all sound."""
-
     log: bytes
     seq: int
     sent_at: int
-    hashes: list[bytes]
+    changes: tuple[Change, ...]
     is_carried: bool
 
-
-class _NoKey(Exception):
-    pass
+    @property
+    def head(self) -> bytes:
+        return self.changes[-1].hash
 
 
 class _Displaced(Exception):
@@ -60,135 +62,151 @@ class Ledger:
         self.graph = Graph()
         self.version: dict[int, int] = {}
         self.edits: list[Entered] = []
-        self.set_aside: set[tuple[bytes, int]] = set()
-        self.carried: set[tuple[bytes, int, bytes]] = set()
         self.ops = Counter[bytes]()
         self._next: dict[bytes, int] = {}
         self._bounds: dict[bytes, Bounds] = {}
-        self._locked: list[tuple[bytes, int, bytes]] = []  # carried edits whose keys have not come
-        self._early: dict[bytes, list[Change]] = defaultdict(list)  # by a dependency that they lack
-        self._unfinished: dict[bytes, list[Entered]] = defaultdict(list)  # by their last change
-        self._sources: dict[bytes, tuple[bytes, int]] = {}  # of changes not yet judged
+        self._unreadable: list[tuple[bytes, int]] = []
         self._unsound: set[bytes] = set()
+        self._dormant: dict[bytes, Change] = {}  # those that nothing valid has needed so far
+        self._due: list[Change] = []  # to be judged, the last first
+        self._early: dict[bytes, list[Change]] = defaultdict(list)  # by a dependency that they lack
+        self._heads: set[bytes] = set()  # of valid edits that are not yet in the version
+
+    @property
+    def set_aside(self) -> int:
+        unreadable = sum(within(self._bounds.get(log, ()), seq) for log, seq in self._unreadable)
+        return unreadable + len(self._heads & self._unsound)
 
     @property
     def waiting(self) -> int:
-        return sum(map(len, self._unfinished.values()))
+        return len(self._heads - self._unsound)
 
     def missing(self) -> list[bytes]:
         """The changes that others depend on, and that no entry held here has."""
-        return sorted(self._early.keys() - self._sources.keys() - self._unsound)
+        waiting = {change.hash for listed in self._early.values() for change in listed}
+        return sorted(self._early.keys() - waiting - self._unsound)
 
-    def is_valid(self, edit: Entered) -> bool:
-        return not edit.is_carried and within(self._bounds.get(edit.log, ()), edit.seq)
+    def held(self) -> Iterator[tuple[Node, Entered]]:
+        """The edits that are in the document."""
+        found = ((self.graph.nodes.get(edit.head), edit) for edit in self.edits)
+        return ((node, edit) for node, edit in found if node and node.is_in(self.version))
+
+    def wake(self, hash: bytes) -> None:
+        """Have a void change judged at the next read."""
+        if change := self._dormant.pop(hash, None):
+            self._due.append(change)
 
     def read(self, snapshot: Snapshot) -> bool:
-        """Read a little of what has been admitted. Returns False once there is no more."""
+        """Do a little. Returns False once all that has been admitted is in the version."""
         runs = sorted(self._logs.runs_in(self._room))
         bounds = {run.log: bounds_in(snapshot.txn, run) for run in runs}
         if bounds != self._bounds:
-            self._bounds = bounds
-            tips = (self.graph.nodes[e.hashes[-1]] for e in self.edits if self.is_valid(e))
-            self.version = joined(tip.version for tip in tips)
-        keyring = Keyring(snapshot.txn)
+            self._bounds, self.version, self._heads = bounds, {}, set()
+            for edit in reversed(self.edits):
+                if not edit.is_carried and within(bounds.get(edit.log, ()), edit.seq):
+                    self._count(edit.head)
         try:
-            locked, self._locked = self._locked, []
-            for edit in locked:
-                self._take_carried(keyring, *edit)
-            return any(self._read(keyring, r, Cursor.stored(snapshot.txn, r).next) for r in runs)
+            if self._due or any(self._read(snapshot, run) for run in runs):
+                self._judge()
+                return True
         except _Displaced:
             self._start_over()
             return True
+        return False
 
-    def _read(self, keyring: Keyring, run: Run, end: int) -> bool:
-        start = self._next.get(run.log, 0)
-        for entry in self._logs.read(run, start, min(end - start, _READ_ENTRIES), _READ_BYTES):
-            try:
-                form, _, rest = payloads.split(payload := entry.payload or b"")
-                if form == Form.EDIT and not entry.erasable:
-                    self._take(keyring, run.log, entry.seq, payload, is_carried=False)
-                elif form == Form.CARRIED and not entry.erasable:
-                    self._take_carried(keyring, *carried(self._room, rest))
-            except _NoKey:
-                break
-            except Malformed:
-                pass
-            self._next[run.log] = entry.seq + 1
+    def _count(self, head: bytes) -> None:
+        if node := self.graph.nodes.get(head):
+            node.join_into(self.version)
+        else:
+            self._heads.add(head)
+            self.wake(head)
+
+    def _read(self, snapshot: Snapshot, run: Run) -> bool:
+        start, end = self._next.get(run.log, 0), Cursor.stored(snapshot.txn, run).next
+        entries = self._logs.read(run, start, min(end - start, _READ_ENTRIES), _READ_BYTES)
+        first = len(self.edits)
+        for header, erasable, alike in ext.stretches_of(entries, HEADER_BYTES):
+            with suppress(Malformed):
+                form, key_id, _ = payloads.split(b"" if erasable or not header else header)
+                if form == Form.EDIT:
+                    if not (key := self._key(snapshot, run.log, key_id)):
+                        break
+                    self._take(run.log, key, alike)
+                elif form == Form.CARRIED and not self._take_carried(snapshot, run.log, alike):
+                    break
+            self._next[run.log] = alike[-1].seq + 1
+        for edit in reversed(self.edits[first:]):
+            if not edit.is_carried and within(self._bounds[edit.log], edit.seq):
+                self._count(edit.head)
         return self._next.get(run.log, 0) > start
 
-    def _take_carried(self, keyring: Keyring, log: bytes, seq: int, payload: bytes) -> None:
-        try:
-            with suppress(Malformed):
-                if payloads.split(payload)[0] == Form.EDIT:
-                    self._take(keyring, log, seq, payload, is_carried=True)
-        except _NoKey:
-            self._locked.append((log, seq, payload))
+    def _key(self, snapshot: Snapshot, log: bytes, key_id: bytes) -> ChannelKey | None:
+        key = Keyring(snapshot.txn).key(self._room, log, key_id)
+        return key if key and knows_basis(snapshot.txn, key) else None
 
-    def _take(
-        self, keyring: Keyring, log: bytes, seq: int, payload: bytes, *, is_carried: bool
-    ) -> None:
-        if (key := keyring.key(self._room, log, payloads.split(payload)[1])) is None:
-            raise _NoKey
-        try:
-            sent_at, listed = cbor.array(cbor.decode(key.decrypt(payload)), 2)
-            cbor.uint(sent_at, MAX_SENT_AT + 1)
-            parsed = [changes.decode(cbor.blob(raw)) for raw in cbor.array(listed, 1, len(payload))]
-            if is_container(parsed[-1]):
-                raise Malformed("an edit does not end in a change of its author's")
-            for change in parsed:
-                if not is_container(change):
-                    self._claim(log, seq, change, is_carried)
-        except Malformed:
-            self.set_aside.add((log, seq))
-            return
-        edit = Entered(log, seq, sent_at, [change.hash for change in parsed], is_carried)
-        if is_carried:
-            self.carried.add((log, seq, edit.hashes[-1]))
-        self._unfinished[edit.hashes[-1]].append(edit)
-        for change in parsed:
-            self._sources[change.hash] = log, seq
-            self._offer(change)
-
-    def _claim(self, log: bytes, seq: int, change: Change, is_carried: bool) -> None:
-        if len(change.actor) != _ACTOR_BYTES or not change.actor.startswith(log):
-            raise Malformed("a change's actor is not its device's")
-        name, claim = (change.actor, change.seq), (seq, change.hash)
-        owner = self._owners.setdefault(name, claim)
-        if claim < owner:
-            self._owners[name] = claim
-            if owner[1] != change.hash:
-                raise _Displaced
-        elif owner[1] != change.hash:
-            raise Malformed("an earlier entry owns that actor and seq")
-        if not is_carried:
-            self.ops[log] += change.length
-            if self.ops[log] > MAX_DEVICE_OPS:
-                raise Malformed("a device has written more than a document takes")
-
-    def _offer(self, first: Change) -> None:
-        nodes, stack = self.graph.nodes, [first]
-        while stack:
-            change = stack.pop()
-            if lacking := next((dep for dep in change.deps if dep not in nodes), None):
-                self._early[lacking].append(change)
-                continue
-            source = self._sources.pop(change.hash, None)
+    def _take(self, log: bytes, key: ChannelKey, entries: list[Entry]) -> None:
+        plaintexts = key.decrypt_many(Form.EDIT, [entry.payload for entry in entries])
+        for entry, plaintext in zip(entries, plaintexts, strict=True):
             try:
-                node = nodes.get(change.hash) or self.graph.add(change)
-            except Malformed:
-                self._unsound.add(change.hash)
-                self._unfinished.pop(change.hash, None)
-                self.set_aside.update([source] if source else [])
-                continue
-            for edit in self._unfinished.pop(change.hash, ()):
-                self._enter(edit, node)
-            stack += self._early.pop(change.hash, ())
+                self._enter(Entered(log, entry.seq, *ext.read_edit(plaintext or b""), False), log)
+            except (Malformed, ValueError):
+                self._unreadable.append((log, entry.seq))
 
-    def _enter(self, edit: Entered, node: Node) -> None:
+    def _take_carried(self, snapshot: Snapshot, carrier: bytes, entries: list[Entry]) -> bool:
+        for entry in entries:
+            with suppress(Malformed, ValueError):
+                log, seq, payload = carried(self._room, payloads.split(entry.payload or b"")[2])
+                if not (key := self._key(snapshot, log, payloads.split(payload)[1])):
+                    return False
+                (plaintext,) = key.decrypt_many(Form.EDIT, [payload])
+                self._enter(Entered(log, seq, *ext.read_edit(plaintext or b""), True), carrier)
+            self._next[carrier] = entry.seq + 1
+        return True
+
+    def _enter(self, edit: Entered, payer: bytes) -> None:
+        """Every claim is noted before any is judged, so that who owns what is a plain minimum."""
+        log, seq, _, changes, _ = edit
+        is_sound, displaces = not is_container(changes[-1]), False
+        for change in changes:
+            self.ops[payer] += change.length + CHANGE_OPS
+            if len(change.actor) == _ACTOR_BYTES and change.actor.startswith(log):
+                name, claim = (change.actor, change.seq), (seq, change.hash)
+                owner = self._owners.setdefault(name, claim)
+                if claim < owner:
+                    self._owners[name] = claim
+                if owner[1] != change.hash:
+                    is_sound, displaces = False, displaces or claim < owner
+            elif not is_container(change):
+                is_sound = False
+        if displaces:
+            raise _Displaced
+        if not is_sound or self.ops[payer] > MAX_DEVICE_OPS:
+            raise Malformed("an edit is not its device's to make")
         self.edits.append(edit)
-        if self.is_valid(edit):
-            self.version = joined((self.version, node.version))
+        for change in changes:
+            if change.hash in self._early:
+                self._due.append(change)
+            elif change.hash not in self.graph.nodes:
+                self._dormant[change.hash] = change
 
-    def held(self) -> Iterator[Entered]:
-        """The edits that are in the document."""
-        return (e for e in self.edits if self.graph.nodes[e.hashes[-1]].is_in(self.version))
+    def _judge(self) -> None:
+        graph, due, heads, work = self.graph, self._due, self._heads, 0
+        nodes = graph.nodes
+        while due and work < _READ_OPS:
+            change = due.pop()
+            for dep in change.deps:
+                if dep not in nodes:
+                    self._early[dep].append(change)
+                    self.wake(dep)
+                    break
+            else:
+                work += change.length + CHANGE_OPS
+                try:
+                    node = judge(graph, change)
+                except Malformed:
+                    self._unsound.add(change.hash)
+                    continue
+                if change.hash in heads:
+                    heads.remove(change.hash)
+                    node.join_into(self.version)
+                due += self._early.pop(change.hash, ())

@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, cast
 
 from ...base.errors import Invalid, TooLarge
+from ...ext import MAX_CHANGE_OPS, MAX_NESTING
 from .changes import START, Action, OpId
-from .columns import MAX_OPS
-from .graph import MAX_DEPTH
 from .replica import Found, Writing
 
 MAX_PATCH_OPS = 100_000
@@ -59,9 +58,9 @@ class Editor:
                 raise named from None
 
     def _run(self, op: Op) -> None:
-        _check(op.value, MAX_DEPTH - len(op.path) - (op.op == "append"))
-        if len(op.path) > MAX_DEPTH:
-            raise TooLarge(f"a document is nested at most {MAX_DEPTH} deep")
+        _check(op.value, MAX_NESTING - len(op.path) - (op.op == "append"))
+        if len(op.path) > MAX_NESTING:
+            raise TooLarge(f"a document is nested at most {MAX_NESTING} deep")
         if op.op == "append":
             target = self._walk(op.path, Action.LIST)
             self._fill(target.id, self._writing.length(target.id), op.value, insert=True)
@@ -183,8 +182,10 @@ class Editor:
         shared: bool = False,
     ) -> OpId | None:
         self._ops += cost
-        if self._ops > MAX_OPS:
-            raise TooLarge(f"one patch changes at most {MAX_OPS:,} values and letters: split it")
+        if self._ops > MAX_CHANGE_OPS:
+            raise TooLarge(
+                f"one patch changes at most {MAX_CHANGE_OPS:,} values and letters: split it"
+            )
         made = call(self._writing, where, key, *rest)
         self.steps.append(Step(call, where, key, rest, made, shared))
         return made
@@ -224,7 +225,7 @@ def _check(value: Any, depth: int) -> None:
     """What JSON allows and Automerge does not. `depth` is how many levels may be below it."""
     action = _action_of(value)
     if action != Action.SET and depth < 0:
-        raise TooLarge(f"a document is nested at most {MAX_DEPTH} deep")
+        raise TooLarge(f"a document is nested at most {MAX_NESTING} deep")
     if isinstance(value, str):
         try:
             value.encode()

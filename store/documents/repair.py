@@ -11,7 +11,7 @@ from ..channels import Clear
 from ..channels.carrying import carry
 from ..log import MAX_PAYLOAD, LogReader, Run
 from .documents import Document
-from .graph import joined
+from .graph import version_of
 
 MAX_HASHES = 256
 
@@ -28,7 +28,7 @@ def forked_in(logs: LogReader, room: bytes) -> set[bytes]:
 def lack_of(document: Document, forked: set[bytes]) -> Lack | None:
     have: list[bytes] = []
     for log in sorted(forked):
-        tips = [edit.hashes[-1] for edit in document.ledger.edits if edit.log == log]
+        tips = [edit.head for edit in document.ledger.edits if edit.log == log]
         have += [tips[-1 << power] for power in range(len(tips).bit_length())]
     missing = document.ledger.missing()
     return Lack(missing[:MAX_HASHES], have[:MAX_HASHES]) if missing else None
@@ -40,17 +40,15 @@ def carrying(
     """What is held here of those, and has not been carried already."""
     nodes, forked = document.graph.nodes, forked_in(logs, room)
     versions = [
-        [joined(nodes[hash].version for hash in hashes if hash in nodes) for hashes in lack]
+        [version_of(nodes[hash] for hash in hashes if hash in nodes) for hashes in lack]
         for lack in lacks
     ]
+    done = {edit.head for edit in document.ledger.edits if edit.is_carried}
     payloads = [
         carry(logs, Run(edit.log, room), edit.seq)
-        for edit in document.ledger.edits
+        for tip, edit in document.ledger.held()
         if edit.log in forked
-        and not edit.is_carried
-        and (edit.log, edit.seq, edit.hashes[-1]) not in document.ledger.carried
-        and any(
-            document.tip(edit).is_in(a) and not document.tip(edit).is_in(b) for a, b in versions
-        )
+        and edit.head not in done
+        and any(tip.is_in(wanted) and not tip.is_in(had) for wanted, had in versions)
     ]
     return [Clear(room, payload) for payload in payloads if len(payload) <= MAX_PAYLOAD]

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from automerge import core
 
-from .changes import START, Action, OpId
-from .columns import Reader, counted, unsigned
+from .changes import START, Action, OpId, counted, unsigned
 from .graph import Version
 
 _library: Any = core  # its stubs lack methods that it has
@@ -41,9 +40,10 @@ def _outer(id: OpId) -> bytes:
 
 
 def _inner(id: bytes) -> OpId:
-    reader = Reader(id, 1)
-    actor, _, counter = reader.counted(), reader.unsigned(), reader.unsigned()
-    return counter, actor
+    """An id is 0x10, the actor behind its length, and in LEB128 a hint and the counter."""
+    end = 2 + id[1]
+    start = next(at for at in range(end, len(id)) if id[at] < 128) + 1
+    return sum((byte & 127) << 7 * n for n, byte in enumerate(id[start:])), id[2:end]
 
 
 def _found(value: Any, id: bytes) -> Found:
@@ -107,7 +107,9 @@ class Replica:
 
     def apply(self, changes: Sequence[bytes]) -> None:
         """A call costs as much as the document is large, so give it many."""
-        message = b"".join([_SYNC_MESSAGE, unsigned(len(changes)), *map(counted, changes)])
+        lengths = {length: unsigned(length) for length in set(map(len, changes))}
+        listed = [lengths[len(change)] + change for change in changes]
+        message = b"".join([_SYNC_MESSAGE, unsigned(len(changes)), *listed])
         self._document.receive_sync_message(_library.SyncState(), _library.Message.decode(message))
 
     def reading(self, heads: list[bytes] | None = None) -> Reading:

@@ -5,14 +5,14 @@ from .engine import Engine, Recorder
 from .projection import Projection, View, generation_of
 from .reactors import React, Reactor
 from .rows import Rows, end_of
-from .search import Document, SearchIndex
+from .search import Documents, SearchIndex
 from .snapshot import TABLES, VERSION, Snapshot
 
 __all__ = [
     "TABLES",
     "VERSION",
     "Catalogue",
-    "Document",
+    "Documents",
     "Engine",
     "Generation",
     "Projection",

@@ -124,7 +124,7 @@ class Catalogue:
         spend: Callable[[float], None],
     ) -> int:
         """The topic has changed from a place on. Returns at least how many events were undone."""
-        undone = 0
+        undone, folding = 0, list[tuple[Fold, Projection]]()
         for generation in self.generations.values():
             follows = generation.stream == topic.stream and topic.channel[0] in generation.kinds
             if not follows or generation.stage == Stage.DROPPED:
@@ -135,12 +135,14 @@ class Catalogue:
                 while fold.unwind(since):
                     spend(1)
                     undone += STRETCH
-                while fold.advance(loaded[generation.id], spend):
-                    pass
+                folding.append((fold, loaded[generation.id]))
             else:
                 self._stale.put(
                     generation.id + topic.channel, min(since, _UNWOUND if mark is None else mark)
                 )
+        # In step, so that each stretch is read once.
+        while folding := [each for each in folding if each[0].advance(each[1], spend)]:
+            pass
         return undone
 
     def catch_up(self, loaded: Mapping[bytes, Projection]) -> bool:

@@ -17,7 +17,7 @@ from ...base.errors import StoreFailed
 from ...base.progress import Job
 from ...base.signal import Signal
 from ...crypto import Device
-from ..channels import Cursor, Kind, Newcomer, Topic, cursors
+from ..channels import Cursor, Kind, Newcomers, Topic, cursors
 from ..channels.erasures import DROP
 from ..database import Database
 from ..log import Logs, Run
@@ -34,7 +34,7 @@ _RETRY_SECONDS = 5
 logger = logging.getLogger("kithmesh.store")
 
 # Sees each event once, with its arrival number, and may write to its records. Runs on any thread.
-Recorder = Callable[[Snapshot, Sequence[Newcomer]], None]
+Recorder = Callable[[Snapshot, Sequence[Newcomers]], None]
 
 
 class Engine:
@@ -209,7 +209,7 @@ class Engine:
         self._note(run for log in step.certified for run in self._logs.runs_of(log))
         return step
 
-    def _record(self, snapshot: Snapshot, arrived: Sequence[Newcomer]) -> None:
+    def _record(self, snapshot: Snapshot, arrived: Sequence[Newcomers]) -> None:
         for recorder in self.recorders:
             recorder(snapshot, arrived)
 
@@ -240,7 +240,7 @@ class Engine:
                     topics = await self._survey(fresh, goals)
                     self._note(goals)
                     job.total = self.lag
-                    arrived: list[Newcomer] = []
+                    arrived: list[Newcomers] = []
                     while self._short_of(goals):
                         # Erasures wait for the new file: the old one still reads their payloads.
                         step = await self._advance(fresh)

@@ -65,10 +65,13 @@ class Fold:
     def advance(self, projection: Projection, spend: Callable[[float], None]) -> bool:
         """Apply the next stretch. Returns False once the view is level."""
         position, row = self._journal.last() or (None, b"")
-        events = list(islice(self._timeline.scan(self._topic, position), STRETCH))
-        view = View(self.rows, self._timeline)
-        for event in events:
-            spend(work_of(event.content))
+        events, view = (
+            self._timeline.stretch(self._topic, position, STRETCH),
+            View(self.rows, self._timeline),
+        )
+        spend(len(events) + (sum([len(event.content) for event in events]) >> 10))
+        for event in projection.fold(events, view):
+            spend(0)
             try:
                 projection.apply(event, view)
             except lmdb.Error:
@@ -80,7 +83,7 @@ class Fold:
             view.written.update(view.staged)
             view.staged.clear()
         if events:
-            undo = cbor.encode({key: self.rows.get(key) for key in view.written})
+            undo = cbor.encode(self.rows.swap(view.written))
             spend(work_of(undo))
             count, length = int.from_bytes(row[:8]) + len(events), len(events)
             if position and len(undo) > _LARGE_UNDO and row[8] + length <= STRETCH:
@@ -89,8 +92,6 @@ class Fold:
                 length += row[8]
                 self._journal.delete(position)
             self._journal.put(events[-1].place, u64(count) + bytes([length]) + undo)
-            for key, value in view.written.items():
-                self.rows.set(key, value)
         return bool(events)
 
     def _failing(

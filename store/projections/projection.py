@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -71,6 +71,13 @@ class Projection(ABC):
     background = False
     # Stored with the views, for reading them when the projection is not loaded.
     about: Mapping[str, Any] = {}
+
+    def fold(self, events: Sequence[Event], view: View) -> Iterable[Event]:
+        """Those of a stretch that `apply` is to be given, each as it is asked for.
+
+        For speed, one may pass over events, or deal with some itself by `view.written`.
+        """
+        return events
 
     @abstractmethod
     def apply(self, event: Event, view: View) -> None: ...

@@ -5,7 +5,8 @@ byte longer than any real key, that leads to a level named by the hash of the pa
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import cast
 
 from ..database import Table
 
@@ -44,6 +45,17 @@ class Rows:
             self._table.delete(key)
         else:
             self._table.put(key, value)
+
+    def swap(self, changes: Mapping[bytes, bytes | None]) -> dict[bytes, bytes | None]:
+        """Set them all, and return what they were."""
+        if max(map(len, changes), default=0) > CHUNK or None in changes.values():
+            before = {key: self.get(key) for key in changes}
+            for key, value in changes.items():
+                self.set(key, value)
+            return before
+        before = dict.fromkeys(changes) | self._table.get_many(changes)
+        self._table.put_many(cast("Mapping[bytes, bytes]", changes).items())
+        return before
 
     def between(
         self, start: bytes, end: bytes | None, *, reverse: bool = False

@@ -1,5 +1,6 @@
 """Full-text search in SQLite FTS5. The index is derived, and can always be made again."""
 
+import json
 import re
 import sqlite3
 import unicodedata
@@ -23,19 +24,32 @@ _VARIATION_SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 _TERM = re.compile(r'"([^"]*)"|([^\s"]+)')
 _SCHEMA = """
     CREATE VIRTUAL TABLE texts USING fts5(
-        words, scope UNINDEXED, place UNINDEXED,
+        words, label UNINDEXED, columnsize = 0,
         tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M* Co So'"
     );
+    INSERT INTO texts (texts, rank) VALUES ('hashsize', 16777216), ('automerge', 16);
     CREATE TABLE position (number INTEGER NOT NULL);
     INSERT INTO position VALUES (0);
 """
 
 
-class Document(NamedTuple):
-    number: int
-    text: str | None  # None takes the document out
-    scope: bytes = b""
-    place: bytes = b""  # results come in descending order of this
+# A place, by which results come in descending order, and then a scope.
+_PLACE_BYTES, _LABEL_BYTES = 40, 72
+# One statement for all, since each that Python runs has to win the GIL back from a busy node.
+_INSERT = f"""
+    INSERT OR REPLACE INTO texts (rowid, words, label)
+    SELECT CAST(substr(:numbers, key * 20 + 1, 20) AS INTEGER), value,
+           substr(:labels, key * {_LABEL_BYTES} + 1, {_LABEL_BYTES})
+    FROM json_each(:texts)
+"""
+
+
+class Documents(NamedTuple):
+    """By number."""
+
+    texts: dict[int, str]
+    labels: dict[int, bytes]
+    gone: set[int]
 
 
 def _words(text: str) -> str:
@@ -73,7 +87,7 @@ class SearchIndex:
         self._db = sqlite3.connect(self._path, check_same_thread=False)
         with self._reporting():
             self._db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF"
             )
             if self._db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
                 self._db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {VERSION}; COMMIT")
@@ -86,21 +100,16 @@ class SearchIndex:
         except sqlite3.Error as error:
             raise StoreFailed(f"{self._path} failed ({error}): run `kith rebuild`") from error
 
-    def update(self, documents: Iterable[Document], position: int) -> None:
-        latest = {document.number: document for document in documents}.values()
+    def update(self, documents: Documents, position: int) -> None:
+        numbers = sorted(documents.texts)
+        given = {
+            "texts": json.dumps([_words(documents.texts[n]) for n in numbers], ensure_ascii=False),
+            "numbers": b"%20d" * len(numbers) % tuple(numbers),
+            "labels": b"".join([documents.labels[number] for number in numbers]),
+        }
         with self._reporting(), self._db:
-            self._db.executemany(
-                "DELETE FROM texts WHERE rowid = ?",
-                [(document.number,) for document in latest if document.text is None],
-            )
-            self._db.executemany(
-                "INSERT OR REPLACE INTO texts (rowid, words, scope, place) VALUES (?, ?, ?, ?)",
-                [
-                    (n, _words(text), scope, place)
-                    for n, text, scope, place in latest
-                    if text is not None
-                ],
-            )
+            self._db.executemany("DELETE FROM texts WHERE rowid = ?", zip(documents.gone))
+            self._db.execute(_INSERT, given)
             self._db.execute("UPDATE position SET number = ?", (position,))
         self.position = position
 
@@ -112,7 +121,8 @@ class SearchIndex:
         with self._reporting():
             self._db.create_function("allowed", 1, allowed.__contains__)
             rows = self._db.execute(
-                "SELECT place FROM texts WHERE texts MATCH ? AND place < ? AND allowed(scope) "
+                f"SELECT substr(label, 1, {_PLACE_BYTES}) AS place FROM texts WHERE texts MATCH ? "
+                f"AND place < ? AND allowed(substr(label, {_PLACE_BYTES} + 1)) "
                 "ORDER BY place DESC LIMIT ?",
                 (_match(query), before or b"\xff", most),
             )

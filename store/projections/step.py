@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ...base.errors import StoreFailed
 from ...crypto import Device
-from ..channels import Admission, Cursor, Newcomer, Topic
+from ..channels import Admission, Cursor, Newcomers, Topic
 from ..log import Head, LogReader, Run
 from .projection import Projection
 from .snapshot import Snapshot
@@ -32,7 +32,7 @@ class Step:
         self.cursors: dict[Run, Cursor | None] = {}
         self.topics: set[Topic] = set()
         self.certified: set[bytes] = set()
-        self.arrived: list[Newcomer] = []
+        self.arrived: list[Newcomers] = []
         self.purges = False
 
     def _spend(self, work: float) -> None:

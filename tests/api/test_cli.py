@@ -253,3 +253,22 @@ def test_long_work_shows_progress_on_a_terminal_and_none_in_a_pipe(pair, tmp_pat
     assert re.search(r"Rebuilding.*\d+%", on_a_terminal(twin, "rebuild"))
     assert re.search(r"(Syncing with alice|Reading).*\d+%", on_a_terminal(bob, "sync"))
     assert twin.run("verify").stderr == ""
+
+
+def test_bench_gives_this_machines_figures_and_leaves_nothing(person, tmp_path):
+    (folder := tmp_path / "disk").mkdir()
+    options = "--entries", 2000, "--size", 100, "--batch", 10, "--writers", 4, "--dir", folder
+    figures = person("nobody").json("bench", *options)
+    assert (figures["entries"], figures["size"], figures["writers"]) == (2000, 100, 4)
+    assert min(figures[name] for name in figures if name.endswith(("_per_s", "_ms"))) > 0
+    assert figures["disk_bytes"] > 100 and figures["wire_overhead_bytes"] > 0
+    assert [*tmp_path.rglob("*")] == [folder]
+    assert "lower --entries" in person("nobody").fails("bench", "--entries", 10**9)
+
+
+def test_listing_against_a_running_node_imports_no_store_and_no_server(person):
+    alice = person("alice").up()
+    alice.chat(alice, "hello")
+    done = alice.run("list", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    assert "hello" in done.stdout and "kithmesh.features.pages" in done.stderr
+    assert not {"kithmesh.store", "fastapi", "lmdb"} & set(done.stderr.split())

@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+from pathlib import Path
 
 import zxingcpp
 from automerge import core
@@ -52,6 +53,12 @@ def test_a_room_from_the_command_line(person, tmp_path):
     carol.says("room", "edit", "trip", "notes", **editor(tmp_path, meanwhile))
     assert alice.says("room", "get", "trip", "notes") == "ONE\ntwo\nthree 😀\n"
     assert "Nothing" in alice.says("room", "edit", "trip", **editor(tmp_path, "text += '\\n'"))
+    delete = {"op": "delete", "path": ["notes"]}
+    replace = meanwhile.replace(repr(splice), repr(delete)) + "\n"
+    lost = alice.fails("room", "edit", "trip", **editor(tmp_path, replace + "text += 'mine'"))
+    kept = Path(lost.split("kept in ")[1].strip())
+    assert "replaced or deleted" in lost and kept.read_text().endswith("mine")
+    kept.unlink()
     first = alice.json("room", "history", "trip")["items"][0]["head"]
     assert alice.json("room", "get", "trip", "--at", first[:8])["value"] == {
         "notes": "one\ntwo\nthree"
@@ -62,6 +69,7 @@ def test_a_room_from_the_command_line(person, tmp_path):
     assert core.extract(core.Document.load((tmp_path / "doc").read_bytes()))["plan"] == {
         "todo": [{"what": "tent"}]
     }
+    assert "last admin" in alice.fails("room", "leave", "trip")
     alice.says("room", "admin", "trip", "bob")
     listed = bob.json("room", "members", "trip")["items"]
     (member,) = [each["address"] for each in listed if each["role"] == "member"]
@@ -126,6 +134,7 @@ def test_a_device_from_the_command_line(person, tmp_path):
     link = laptop.json("device", "link", "--qr", tmp_path / "qr.png")["link"]
     (code,) = zxingcpp.read_barcodes(Image.open(tmp_path / "qr.png"))
     assert code.text == link
+    assert "kith device join" in phone.fails("add", link)
     assert "1 contact" in phone.says("device", "join", link, "--name", "phone")
     assert "owner key" in phone.fails("phrase")
     laptop.stop()
@@ -175,4 +184,6 @@ def test_files_from_the_command_line_and_ranges_over_http(person, tmp_path):
     bob.says("file", "quota", "1G")
     assert bob.json("file", "get", big[:8], cwd=tmp_path)["path"] == "big (2).bin"
     assert (tmp_path / "big (2).bin").read_bytes() == data
+    assert bob.says("file", "get", note[:8], "-") == "OggS voice"
+    assert "no folder" in bob.fails("file", "get", note, "absent/", cwd=tmp_path)
     assert [each["state"] for each in bob.json("file", "list")["items"]] == ["held", "held"]

@@ -1,17 +1,17 @@
+import json
 import shutil
 
 import pytest
 import trio
 from automerge import core
 
-from kithmesh.api import Invalid, TooLarge, open_node
+from kithmesh.api import Invalid, Text, TooLarge, open_node
 from kithmesh.store import Run
 from kithmesh.store.channels import Edit
 from kithmesh.store.documents import changes
 from kithmesh.store.documents.changes import START, Action, Operation
-from kithmesh.store.documents.columns import Reader
 
-from ..helpers import copy, flip
+from ..helpers import body_of, copy, flip
 from ..rooms import ROOM, agreed, append, channels, patch, put, room_of, splice, value
 
 
@@ -208,7 +208,7 @@ async def test_a_with_block_is_one_change_that_merges_and_a_follower_sees_it():
             doc["todo"].remove("stove")
             doc["todo"] += ["rope"]
             doc["notes"] += ", walk far"
-            doc["notes"].splice(0, 1, "P")
+            doc["notes"] = "P" + doc["notes"][1:]
             await patch(bob, splice("notes", 5, 0, "very "))
             await mesh.settle()
         with pytest.raises(KeyError):
@@ -224,6 +224,43 @@ async def test_a_with_block_is_one_change_that_merges_and_a_follower_sees_it():
         async with trio.open_nursery() as nursery:
             nursery.start_soon(patch, alice, put("live", 1))
             assert "live" in (await anext(following)).value
+
+
+async def test_a_draft_is_plain_dictionaries_and_lists():
+    def change(doc):
+        doc["fresh"] = fresh = []
+        fresh.append(1)
+        doc["renamed"] = doc.pop("map")
+        doc["rows"].reverse()
+        doc["rows"][0]["n"] += 10
+        doc["numbers"] = [*sorted(doc["numbers"]), True]
+        doc["words"].sort()
+        doc["words"][0] += "!"
+        doc |= {"copy": doc["renamed"].copy(), "title": doc["words"][1]}
+
+    first = {"map": {"a": [1]}, "rows": [{"n": 1}, {"n": 2}, {"n": 3}], "numbers": [3, 1]}
+    first |= {"words": ["b", "c", "a"], "title": "old"}
+    async with room_of("alice") as mesh:
+        await patch(mesh["alice"], put(first))
+        async with mesh["alice"].documents.edit(ROOM) as doc:
+            change(doc)
+        change(first)
+        assert json.dumps(await value(mesh["alice"]), sort_keys=True) == json.dumps(
+            first, sort_keys=True
+        )
+
+
+async def test_two_changes_to_one_word_leave_both_words_whole():
+    async with room_of("alice", "bob") as mesh:
+        await apart(mesh, [put("t", "Meet on Monday")], [])
+        mesh.partition("alice")
+        for node, day in zip(mesh.nodes, ("Friday", "Tuesday"), strict=True):
+            async with node.documents.edit(ROOM) as doc:
+                doc["t"] = Text(f"Meet on {day}")
+        assert (await apart(mesh, [], []))["t"] in (
+            "Meet on FridayTuesday",
+            "Meet on TuesdayFriday",
+        )
 
 
 async def foreign(node, write, actor=None):
@@ -252,7 +289,7 @@ async def test_damaged_and_hostile_changes_are_set_aside_alike_and_the_room_goes
         number = await foreign(mallory, setting("c"), own + b"counter!")
         bad = [
             # The library panics at writing a counter, so an integer's type is changed to that.
-            changes.chunk(Reader(number, 9).counted().replace(b"\x7f\x14\x01", b"\x7f\x18\x01")),
+            changes.chunk(body_of(number).replace(b"\x7f\x14\x01", b"\x7f\x18\x01")),
             await foreign(mallory, setting("b", core.ScalarType.Bytes, b"x"), own + b"bytes..."),
             await foreign(mallory, setting("forged"), alice.store.logs.own + b"12345678"),
             await foreign(mallory, setting("as a container"), b"c" * 32),
@@ -280,7 +317,7 @@ async def test_a_change_that_reaches_outside_its_dependencies_counts_nowhere():
         await mesh.settle()
         document = core.Document.load(await alice.documents.export(ROOM))
         *_, last = document.get_changes([])
-        inner = Operation((last.start_op, last.actor_id), START, True, Action.SET, None, ())
+        inner = Operation((last.start_op, last.actor_id), START, True, Action.SET)
         await post(mallory, changes.encode([], mallory.store.logs.own + bytes(8), 1, 1, [inner]))
         await mesh.settle()
         await copy(

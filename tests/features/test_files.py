@@ -8,7 +8,7 @@ import trio.lowlevel
 from kithmesh.api import Attached, Conflict, Invalid, NotFound, TooLarge, Unavailable
 from kithmesh.api.testing import open_mesh
 from kithmesh.base import cbor
-from kithmesh.features.files import files
+from kithmesh.features.files import files, transfer
 from kithmesh.features.files.transfer import CHUNK
 from kithmesh.store.blobs import CHUNK_BYTES
 
@@ -228,3 +228,19 @@ async def test_a_senders_name_never_chooses_the_place_and_never_overwrites(tmp_p
             await bob.files.save(message.attachments[0], folder / "mine.txt")
     assert (folder / "mine.txt").read_text() == "mine"
     assert len(list(tmp_path.rglob("*"))) == len(names) + 4
+
+
+async def test_a_silent_peer_does_not_keep_a_file_from_one_who_connects_later(monkeypatch):
+    monkeypatch.setattr(transfer, "_PATIENCE_SECONDS", 0.2)
+    async with room_of("alice", "bob", "mallory") as mesh:
+        alice, bob, mallory = mesh.nodes
+        file, _ = await send(alice, ROOM, large(2))
+        await mesh.settle()
+        await read(mallory, file)
+        asked = counting(mallory, stalling(1, trio.Event()))
+        mesh.partition(alice)
+        await until(lambda: len(bob.network.replicator.sessions) == 1)
+        await bob.files.fetch(file)
+        await until(lambda: asked)
+        mesh.heal()
+        assert await read(bob, file) == large(2)

@@ -90,7 +90,7 @@ async def test_one_added_later_catches_up_and_one_left_out_for_a_while_misses_no
         (lambda event, view: sys.exit(3), "SystemExit"),
         (lambda event, view: view.update({5: 1}), "keys are text"),
         (lambda event, view: view.update(x={1, 2}), "type set"),
-        (lambda event, view: view.update(x="\ud800"), "UnicodeEncodeError"),
+        (lambda event, view: view.update(x="\ud800"), "surrogate"),
         (lambda event, view: view.update({"k" * 20_000: 1}), "at most 16,384"),
         (lambda event, view: view.setdefault("loop", []).append(view["loop"]), "nesting"),
         (lambda event, view: [None] * 2**61, "MemoryError"),

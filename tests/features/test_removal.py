@@ -250,3 +250,18 @@ async def test_a_void_erasure_gives_the_message_back():
         await mesh.settle()
         assert said(alice) == said(bob) == texts(await bob.messages.search("evidence"))
         assert said(bob) == ["evidence"]
+
+
+async def test_a_cut_made_too_early_can_be_raised():
+    async with room_of("alice", "bob", "carol") as mesh:
+        alice, bob, carol = mesh.nodes
+        mesh.partition(alice)
+        await chat(carol, ROOM, "honest")
+        await mesh.settle()
+        await alice.rooms.remove(ROOM, "carol")
+        mesh.heal()
+        await mesh.settle()
+        assert said(bob) == []
+        await alice.rooms.remove(ROOM, "carol", keep_later=True)
+        await mesh.settle()
+        assert said(alice) == said(bob) == ["honest"]

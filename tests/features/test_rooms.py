@@ -334,3 +334,13 @@ async def test_members_who_are_not_contacts_find_each_other_over_sockets(mesh):
     await chat(bob, ROOM, "alice is off")
     await until(lambda: said(carol) == ["alice is off"])
     assert [contact.alias for contact in carol.contacts.list().items] == ["alice"]
+
+
+async def test_two_who_have_both_left_are_in_sync_and_have_nothing_to_accept():
+    async with room_of("alice", "bob") as mesh:
+        for node in mesh.nodes:
+            await node.rooms.leave(ROOM)
+            await mesh.settle()
+        assert [peer.synced for node in mesh.nodes for peer in node.status().peers] == [True] * 2
+        with pytest.raises(Conflict, match="ask an admin"):
+            await mesh["bob"].rooms.accept(ROOM)

@@ -8,12 +8,14 @@ import pytest
 from automerge import core
 
 from kithmesh.base.errors import Invalid, Malformed
+from kithmesh.ext import Change, Graph
 from kithmesh.store.documents import Op, changes
 from kithmesh.store.documents.authoring import Author
-from kithmesh.store.documents.columns import Reader
-from kithmesh.store.documents.graph import Graph, joined
+from kithmesh.store.documents.graph import judge
 from kithmesh.store.documents.ops import ROOT
 from kithmesh.store.documents.replica import Replica
+
+from ..helpers import body_of
 
 
 def any_value(draw, depth=2):
@@ -61,10 +63,14 @@ def history(draw):
     for _ in range(120):
         author, replica = draw.choice(writers)
         if draw.random() < 0.2:
-            version = joined([replica.version, draw.choice(writers)[1].version])
+            theirs = draw.choice(writers)[1].version
+            version = {
+                **theirs,
+                **{c: max(n, theirs.get(c, 0)) for c, n in replica.version.items()},
+            }
             replica.apply([node.raw for node in graph.between(replica.version, version)])
             replica.version = version
-            assert sorted(replica.heads) == [node.hash for node in graph.heads(version)]
+            assert sorted(replica.heads) == graph.heads(version)
             continue
         ops, expected = [any_op(draw) for _ in range(draw.choice([1, 2, 4]))], value_of(replica)
         with suppress(Invalid):
@@ -82,13 +88,13 @@ def value_of(replica):
 def graph_of(raws):
     graph = Graph()
     for raw in raws:
-        graph.add(changes.decode(raw))
+        judge(graph, Change(raw))
     return graph
 
 
 def damaged(draw, raw):
     """With a checksum that fits."""
-    body = bytearray(Reader(raw, 9).counted())
+    body = bytearray(body_of(raw))
     for _ in range(draw.choice([1, 1, 2, 3])):
         at = draw.randrange(max(0, len(body) - 90), len(body))
         body[at] = (
@@ -107,11 +113,11 @@ def test_whatever_damaged_change_is_accepted_the_library_applies_saves_and_loads
         graph = graph_of(raws[:index])
         for raw in (raws[index], *(damaged(draw, raws[index]) for _ in range(400))):
             try:
-                change = changes.decode(raw)
+                change = Change(raw)
                 if change.hash in graph.nodes or not graph.nodes.keys() >= {*change.deps}:
                     continue
-                graph.add(change)
-            except Malformed:
+                judge(graph, change)
+            except (Malformed, ValueError):
                 continue
             replica, graph, accepted = Replica(), graph_of(raws[:index]), accepted + 1
             replica.apply(raws[:index])

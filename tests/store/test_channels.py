@@ -11,7 +11,7 @@ from kithmesh.crypto import Owner
 from kithmesh.store import Channel, Draft, Erasure, Post, Run, Topic
 from kithmesh.store.channels import MAX_BODY, Keyring, payloads
 from kithmesh.store.channels.admission import CLOCK_CEILING
-from kithmesh.store.channels.envelope import Envelope, encode_content
+from kithmesh.store.channels.envelope import RANDOM, Envelope, encode_content
 from kithmesh.store.channels.keyring import Basis
 from kithmesh.store.channels.payloads import Form
 
@@ -52,13 +52,13 @@ def key_of(store, channel):
 
 
 def envelope(clock=1, body="forged", **fields):
-    return Envelope(clock, 0, "note", "", None, None, encode_content(b"n" * 16, body))._replace(
-        **fields
-    )
+    return Envelope(
+        clock, 0, "note", "", None, None, encode_content(RANDOM + b"n" * 16, body)
+    )._replace(**fields)
 
 
 async def forge(store, channel, plain, form=Form.ENVELOPE, erasable=True):
-    payload = key_of(store, channel).encrypt(form, cbor.encode(plain))
+    (payload,) = key_of(store, channel).encrypt_many(form, [cbor.encode(plain)])
     await store.logs.append(Draft(channel.id, [payload], erasable))
 
 
@@ -232,7 +232,7 @@ async def test_nobody_erases_or_replaces_anothers_event_or_a_key(pair):
     await say(bob, channel, "second")
     target = events(bob, channel)[0]
     await bob.write(Erasure(channel, target))
-    await forge(bob, channel, target.envelope._replace(clock=1 << 61))
+    await forge(bob, channel, Envelope(*target[6:])._replace(clock=1 << 61))
     await bob.logs.append(Draft(channel.id, [payloads.encode_erasure([(bob.logs.own, 0)])], False))
     await share(bob, alice, channel)
     await alice.rebuild()

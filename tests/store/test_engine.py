@@ -200,14 +200,16 @@ async def test_a_step_is_bounded_in_bytes_and_large_ones_leave_the_event_loop(pa
     alice, bob, channel = pair
     steps = []
     bob.engine.recorders.append(
-        lambda _, arrived: steps.append((len(arrived), threading.get_ident()))
+        lambda _, arrived: steps.append(
+            (sum(len(new.ids) for new in arrived), threading.get_ident())
+        )
     )
     await alice.write(*[Post(channel, "", "note", "x" * 1_000_000)] * 30)
     async with bob.engine.exclusive():
         await copy(alice.logs, bob.logs, Run(alice.logs.own, channel.id))
     await bob.settle()
     assert sum(count for count, _ in steps) == 30
-    assert all(count <= 12 and thread != threading.get_ident() for count, thread in steps if count)
+    assert all(count <= 16 and thread != threading.get_ident() for count, thread in steps if count)
 
 
 async def test_a_void_event_winds_the_view_back(pair):

@@ -1,0 +1,42 @@
+"""Where a home is, and how to reach the node that runs in it. All that a client needs of one."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+from pydantic import ValidationError
+
+from ..features.pages import Value
+
+
+class NodeInfo(Value):
+    """`node.json`: how to reach the process that owns the home."""
+
+    api: str
+    token: str
+    listen: str
+    pid: int
+
+
+class Address:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = (
+            path or os.environ.get("KITH_HOME") or platformdirs.user_data_path("kithmesh", False)
+        )
+        self.path = Path(chosen).expanduser().absolute()
+        self._node, self._unannounced = self.path / "node.json", self.path / "new"
+
+    def take_news_of_identity(self) -> bool:
+        """True once, after an identity was made: its owner is yet to be told."""
+        try:
+            self._unannounced.unlink()
+        except FileNotFoundError:
+            return False
+        return True
+
+    def node_info(self) -> NodeInfo | None:
+        """May be left over from a node that was killed."""
+        try:
+            return NodeInfo.model_validate_json(self._node.read_bytes())
+        except (OSError, ValidationError):
+            return None

@@ -1,0 +1,29 @@
+"""How a node is doing."""
+
+from ..features.network import PeerStatus
+from ..features.pages import Value
+
+
+class Progress(Value):
+    name: str
+    done: int
+    total: int
+
+
+class Status(Value):
+    address: str
+    endpoints: list[str]
+    paused: bool
+    peers: list[PeerStatus]
+    settled: bool  # every stored entry is in the views, and all that follows from it is done
+    lag: int  # entries stored and not yet in the views
+    waiting: int  # entries that came before their key, certificate or payload
+    skipped: int  # entries that can never be used
+    forked: list[str]
+    retired: bool  # this device's key can sign no more: restart the node
+    revoked: bool  # this device is no longer its owner's
+    requests_full: bool  # strangers are being turned away
+    served: int  # bytes of files that peers have fetched since the node started
+    jobs: list[Progress]
+    cursor: str  # where the event stream stands
+    opened_cursor: str  # where it stood when the node started

@@ -1,0 +1,230 @@
+# Envelopes and events, a list at a time.
+#
+#     envelope = [clock, sent_at, type, stream, reply_to, agent, content]
+#     content  = the bytes of [nonce, body, attachments]
+#     row      = owner (32), log (32), seq (8), erased (1), envelope
+#
+# An event is a tuple of the class given: (id, channel, author, log, seq, erased, *envelope).
+
+cdef enum:
+    LABEL_CHARACTERS = 128
+    ORIGIN = 2 * HASH + 9
+    BODY_BYTES = 1 << 20
+
+# The last millisecond of the year 9999, past which a time cannot be written in RFC 3339.
+cdef uint64_t LAST_TIME = 253_402_300_799_999
+
+MAX_LABEL, MAX_BODY, MAX_SENT_AT = LABEL_CHARACTERS, BODY_BYTES, LAST_TIME
+
+cdef struct Parsed:
+    uint64_t clock, sent_at
+    kith_message type, stream, reply_to, agent  # the last two have no data if they are null
+    kith_message labels  # those four as they are encoded
+    kith_message content
+
+
+cdef int parse_envelope(const uint8_t *data, size_t length, Parsed *out) except -1:
+    cdef Bytes source = Bytes(data, data + length)
+    cdef uint64_t count
+    out.reply_to = out.agent = kith_message(NULL, 0)
+    if not (
+        read_head(&source, ARRAY, &count) and count == 7
+        and read_head(&source, UNSIGNED, &out.clock) and not out.clock >> 63
+        and read_head(&source, UNSIGNED, &out.sent_at) and out.sent_at <= LAST_TIME
+    ):
+        raise ValueError("an envelope or its times are malformed")
+    out.labels.data = source.at
+    if not (
+        read_string(&source, TEXT, &out.type) and read_string(&source, TEXT, &out.stream)
+        and (read_null(&source) or read_string(&source, BYTES, &out.reply_to) and out.reply_to.length == HASH)
+        and (read_null(&source) or read_string(&source, TEXT, &out.agent))
+    ):
+        raise ValueError("an envelope's labels are malformed")
+    out.labels.length = source.at - out.labels.data
+    if not read_string(&source, BYTES, &out.content) or source.at != source.end:
+        raise ValueError("an envelope's content is malformed")
+    return 0
+
+
+cdef Bytes read_body(kith_message content, list texts) except *:
+    """Returns what follows it, which is the attachments."""
+    cdef Bytes source = Bytes(content.data, content.data + content.length)
+    cdef kith_message nonce
+    cdef uint64_t count
+    if not (read_head(&source, ARRAY, &count) and count == 3 and read_string(&source, BYTES, &nonce)):
+        raise ValueError("a content is malformed")
+    cdef const uint8_t *start = source.at
+    read_value(&source, NESTING, texts)
+    if source.at - start > BODY_BYTES or nonce.length > HASH:
+        raise ValueError("a body or its nonce is too large")
+    return source
+
+
+cdef str label_of(kith_message text):
+    cdef str label = text_of(text)
+    if len(label) > LABEL_CHARACTERS:
+        raise ValueError("a label is too long")
+    return label
+
+
+@cython.final
+cdef class Maker:
+    """Makes events. Those that follow one with the same labels share its objects."""
+
+    cdef object kind, type, stream, reply_to, agent
+    cdef bytes labels
+
+    def __cinit__(self, kind):
+        if not issubclass(kind, tuple):
+            raise TypeError("an event is a tuple")
+        self.kind, self.labels = kind, b""
+
+    cdef int label(self, Parsed *p) except -1:
+        if <size_t>len(self.labels) != p.labels.length or memcmp(bytes_of(self.labels), p.labels.data, p.labels.length):
+            self.labels = b""
+            self.type, self.stream = label_of(p.type), label_of(p.stream)
+            self.reply_to = copied(p.reply_to.data, HASH) if p.reply_to.data != NULL else None
+            self.agent = label_of(p.agent) if p.agent.data != NULL else None
+            self.labels = copied(p.labels.data, p.labels.length)
+        return 0
+
+    cdef object event(self, Parsed *p, id, channel, author, log, seq, erased):
+        self.label(p)
+        content = copied(p.content.data, p.content.length)
+        event = new_tuple(self.kind, (
+            id, channel, author, log, seq, erased, p.clock, p.sent_at,
+            self.type, self.stream, self.reply_to, self.agent, content,
+        ))
+        # It can be in no cycle, and ten thousand of them would keep the collector busy.
+        PyObject_GC_UnTrack(<void *>event)
+        return event
+
+
+cdef object new_tuple = tuple.__new__
+
+
+def read_events(kind, plaintexts, seqs, bytes id_prefix, channel, author, log, bint erased, check_files):
+    """For each plaintext an event, or text that says why it is none.
+
+    An id is the hash of `id_prefix`, the content's hash and the labels. `check_files` is given any
+    attachments' bytes, and raises ValueError if they are wrong.
+    """
+    cdef tuple held = tuple(plaintexts)
+    cdef size_t i, count = len(held), sound = 0, start
+    cdef list results = [None] * count, indexes = []
+    cdef Maker maker = Maker(kind)
+    cdef Buffer named = Buffer.__new__(Buffer)
+    cdef Bytes rest
+    cdef Parsed *p
+    cdef Parsed *parsed = <Parsed *>allocate(count * (sizeof(Parsed) + sizeof(kith_message) + HASH))
+    cdef kith_message *messages = <kith_message *>(parsed + count)
+    cdef uint8_t *digests = <uint8_t *>(messages + count)
+    try:
+        for i in range(count):
+            p = parsed + sound
+            try:
+                if held[i] is None:
+                    raise ValueError("a ciphertext does not authenticate")
+                parse_envelope(bytes_of(held[i]), len(held[i]), p)
+                maker.label(p)
+                if erased and p.content.length != HASH:
+                    raise ValueError("a tombstone holds more than a hash")
+                if not erased:
+                    rest = read_body(p.content, None)
+                    if rest.end - rest.at != 1 or rest.at[0] != ARRAY << 5:
+                        check_files(copied(rest.at, rest.end - rest.at))
+            except ValueError as error:
+                results[i] = str(error)
+                continue
+            messages[sound] = p.content
+            indexes.append(i)
+            sound += 1
+        kith_sha256_many(messages, sound, digests)
+        for i in range(sound):
+            start = named.length
+            named.add(bytes_of(id_prefix), len(id_prefix))
+            named.add(parsed[i].content.data if erased else digests + i * HASH, HASH)
+            named.add(parsed[i].labels.data, parsed[i].labels.length)
+            messages[i].length = named.length - start
+        start = 0
+        for i in range(sound):
+            messages[i].data = named.data + start
+            start += messages[i].length
+        kith_sha256_many(messages, sound, digests)
+        for i in range(sound):
+            id, index = copied(digests + i * HASH, HASH), indexes[i]
+            results[index] = maker.event(parsed + i, id, channel, author, log, seqs[index], erased)
+    finally:
+        free(parsed)
+    return results
+
+
+cdef int write_envelope(Buffer out, clock, sent_at, type, stream, reply_to, agent, bytes content) except -1:
+    out.head(ARRAY, 7)
+    out.head(UNSIGNED, clock)
+    out.head(UNSIGNED, sent_at)
+    out.text(<str?>type)
+    out.text(<str?>stream)
+    if reply_to is None:
+        out.grow(1)[0] = NULL_
+    else:
+        out.string(BYTES, hash_of(reply_to), HASH)
+    write_value(out, agent, 0, -1)
+    return out.string(BYTES, bytes_of(content), len(content))
+
+
+def write_envelopes(envelopes):
+    cdef Buffer out = Buffer.__new__(Buffer)
+    cdef list written = []
+    for clock, sent_at, type, stream, reply_to, agent, content in envelopes:
+        write_envelope(out, clock, sent_at, type, stream, reply_to, agent, content)
+        written.append(out.take())
+    return written
+
+
+def rows_of(events, bytes owner):
+    cdef Buffer out = Buffer.__new__(Buffer)
+    cdef list rows = []
+    cdef tuple e
+    for event in events:
+        if not isinstance(event, tuple) or len(event) != 13:
+            raise TypeError("expected an event")
+        e = <tuple>event
+        out.add(hash_of(owner), HASH)
+        out.add(hash_of(e[3]), HASH)
+        put_uint64(out.grow(8), e[4])
+        out.grow(1)[0] = 1 if e[5] else 0
+        write_envelope(out, e[6], e[7], e[8], e[9], e[10], e[11], e[12])
+        rows.append(out.take())
+    return rows
+
+
+def events_in(kind, pairs, channel, address_of):
+    """From (key, row), where a key ends in the id. `address_of` gives an owner's key as text."""
+    cdef Maker maker = Maker(kind)
+    cdef list events = []
+    cdef bytes key, row, origin = b""
+    cdef const uint8_t *data
+    cdef uint64_t seq
+    cdef Parsed parsed
+    cdef int i
+    author = log = None
+    for key, row in pairs:
+        data, seq = bytes_of(row), 0
+        if len(row) < ORIGIN or len(key) < HASH:
+            raise ValueError("a row is cut short")
+        if not origin or memcmp(bytes_of(origin), data, 2 * HASH):
+            origin, author, log = row[: 2 * HASH], address_of(row[:HASH]), row[HASH : 2 * HASH]
+        for i in range(8):
+            seq = seq << 8 | data[2 * HASH + i]
+        parse_envelope(data + ORIGIN, len(row) - ORIGIN, &parsed)
+        id = copied(bytes_of(key) + len(key) - HASH, HASH)
+        events.append(maker.event(&parsed, id, channel, author, log, seq, data[ORIGIN - 1] != 0))
+    return events
+
+
+def text_in(bytes content):
+    """Every string of its body, a line each."""
+    cdef list texts = []
+    read_body(kith_message(bytes_of(content), len(content)), texts)
+    return texts[0] if len(texts) == 1 else "\n".join(texts)

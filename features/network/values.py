@@ -1,0 +1,23 @@
+"""What the network feature gives."""
+
+from ..contacts import Trust
+from ..pages import Value
+
+
+class PeerStatus(Value):
+    address: str
+    alias: str | None
+    trust: Trust
+    connected: bool
+    synced: bool  # connected, with nothing left to send or receive
+    to_send: int
+    to_receive: int
+    endpoints: list[str]
+    failures: int  # attempts to dial since the last healthy connection
+    error: str | None
+
+
+class Imported(Value):
+    address: str
+    entries: int
+    new: int

@@ -1,0 +1,4 @@
+from ..contacts import Contact
+from ..rooms import Room
+
+PlaceName = str | Contact | Room
