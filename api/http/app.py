@@ -1,7 +1,5 @@
 """The application: its token, its errors, its OpenAPI document, and its server."""
 
-import hmac
-import json
 import logging
 import socket
 from importlib.metadata import version
@@ -13,10 +11,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from hypercorn.config import Config
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...base.errors import KithError
 from ..node import Node
@@ -34,8 +30,8 @@ from . import (
     status,
     streams,
 )
+from .guards import CloseIfUnread, LimitBody, RequireToken, respond
 
-MAX_REQUEST_BYTES = 32 << 20
 _ROUTERS = (
     contacts.router,
     messages.router,
@@ -51,66 +47,19 @@ _ROUTERS = (
 )
 
 
-def _respond(problem: Problem, headers: dict[str, str] | None = None) -> Response:
-    # ASCII, so that half a surrogate pair quoted from a request cannot fail the answer.
-    return Response(
-        json.dumps(problem.model_dump(exclude_none=True)), problem.status, headers, MEDIA_TYPE
-    )
-
-
-class _RequireToken:
-    """In front of the routes, so that nothing of a request is read before its token."""
-
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token.encode()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["path"].startswith("/v1"):
-            scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(
-                token.strip().encode(), self._token
-            ):
-                detail = "send `Authorization: Bearer TOKEN` with the token in the home's node.json"
-                refusal = _respond(Problem.of_status(401, detail), {"WWW-Authenticate": "Bearer"})
-                return await refusal(scope, receive, send)
-        return await self._app(scope, receive, send)
-
-
-class _LimitBody:
-    """Starlette's own limit answers in plain text, and not with a problem document."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        size = 0
-
-        async def limited() -> Message:
-            nonlocal size
-            message = await receive()
-            size += len(message.get("body", b""))
-            if size > MAX_REQUEST_BYTES:
-                raise HTTPException(413, f"a request is at most {MAX_REQUEST_BYTES:,} bytes")
-            return message
-
-        # These go to disk as they come.
-        is_streamed = scope.get("path") in ("/v1/bundles", "/v1/files")
-        await self._app(scope, receive if is_streamed else limited, send)
-
-
 async def _explain(request: Request, error: Exception) -> Response:
     match error:
         case KithError():
-            return _respond(Problem.of(error))
+            return respond(Problem.of(error))
         case RequestValidationError():
-            return _respond(Problem.of_status(400, _first_mistake(request, error.errors()[0])))
+            return respond(Problem.of_status(400, _first_mistake(request, error.errors()[0])))
         case ClientDisconnect():
-            return _respond(Problem.of_status(400, "the request was cut short"))
+            return respond(Problem.of_status(400, "the request was cut short"))
         case HTTPException():
             problem = Problem.of_status(error.status_code, f"{error.detail}: see /docs")
-            return _respond(problem, dict(error.headers or {}))
+            return respond(problem, dict(error.headers or {}))
         case _:
-            return _respond(Problem.of_status(500, "the node failed unexpectedly: see its output"))
+            return respond(Problem.of_status(500, "the node failed unexpectedly: see its output"))
 
 
 def _first_mistake(request: Request, mistake: dict[str, Any]) -> str:
@@ -141,8 +90,9 @@ def create_app(node: Node, token: str) -> FastAPI:
         app.include_router(router, prefix="/v1", responses={"default": problem})
     for kind in (KithError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(_LimitBody)
-    app.add_middleware(_RequireToken, token=token)
+    app.add_middleware(LimitBody)
+    app.add_middleware(RequireToken, token=token)
+    app.add_middleware(CloseIfUnread)
 
     describe = app.openapi
 

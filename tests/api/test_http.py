@@ -62,6 +62,7 @@ def test_every_route_needs_the_token_even_on_loopback(pair):
                     nobody.request(verb, path, headers={"Authorization": header}, content="{"), 401
                 )
         assert nobody.get("/%761/identity").status_code == 401
+        assert nobody.post("/v1/messages", content="{").headers["connection"] == "close"
     assert "loopback" in pair[0].fails(
         "up", "--home", alice.home.with_name("other"), "--api", "0.0.0.0:0"
     )

@@ -1,0 +1,84 @@
+"""What every request passes before it reaches a route."""
+
+import hmac
+import json
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ..problems import MEDIA_TYPE, Problem
+
+MAX_REQUEST_BYTES = 32 << 20
+
+
+def respond(problem: Problem, headers: dict[str, str] | None = None) -> Response:
+    # ASCII, so that half a surrogate pair quoted from a request cannot fail the answer.
+    return Response(
+        json.dumps(problem.model_dump(exclude_none=True)), problem.status, headers, MEDIA_TYPE
+    )
+
+
+class RequireToken:
+    """In front of the routes, so that nothing of a request is read before its token."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app, self._token = app, token.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and scope["path"].startswith("/v1"):
+            scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(
+                token.strip().encode(), self._token
+            ):
+                detail = "send `Authorization: Bearer TOKEN` with the token in the home's node.json"
+                refusal = respond(Problem.of_status(401, detail), {"WWW-Authenticate": "Bearer"})
+                return await refusal(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+
+class LimitBody:
+    """Starlette's own limit answers in plain text, and not with a problem document."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        size = 0
+
+        async def limited() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > MAX_REQUEST_BYTES:
+                raise HTTPException(413, f"a request is at most {MAX_REQUEST_BYTES:,} bytes")
+            return message
+
+        # These go to disk as they come.
+        is_streamed = scope.get("path") in ("/v1/bundles", "/v1/files")
+        await self._app(scope, receive if is_streamed else limited, send)
+
+
+class CloseIfUnread:
+    """The server closes a connection whose request was answered unread, so the answer says so."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = dict(scope.get("headers", ()))
+        is_unread = b"transfer-encoding" in headers or headers.get(b"content-length", b"0") != b"0"
+
+        async def noting() -> Message:
+            nonlocal is_unread
+            message = await receive()
+            is_unread = is_unread and message.get("more_body", False)
+            return message
+
+        async def saying(message: Message) -> None:
+            if is_unread and message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"connection", b"close")]
+            await send(message)
+
+        await self._app(scope, noting, saying)
