@@ -32,6 +32,10 @@ class Policy(ABC):
     def shares(self, peer: Peer, run: Run) -> bool:
         """Whether the run may travel to and from the peer."""
 
+    def keeps(self, peer: Peer, run: Run) -> bool:
+        """Whether a run that a connection shares may stay shared. If not, the connection ends."""
+        return self.shares(peer, run)
+
     def candidates(self, peer: Peer, logs: LogReader) -> Iterable[Run]:
         """Held runs, among them all that are shared with the peer."""
         return logs.heads

@@ -82,7 +82,9 @@ class Replicator:
             if run not in self._audiences:
                 drivers = (attached.driver for attached in self._attached.values())
                 self._audiences[run] = [
-                    d for d in drivers if self.policy.shares(d.session.peer, run)
+                    d
+                    for d in drivers
+                    if run in d.session.shared or self.policy.shares(d.session.peer, run)
                 ]
             for driver in self._audiences[run]:
                 driver.session.changed(run)

@@ -112,7 +112,7 @@ class Session:
             raise Forbidden("this device is not taking the connection")
         for run, room in self.shared.items():
             ceiling = self._policy.ceiling(self.peer, run)
-            if not self._policy.shares(self.peer, run) or ceiling < self._ceilings[run]:
+            if not self._policy.keeps(self.peer, run) or ceiling < self._ceilings[run]:
                 raise Forbidden("what is shared has changed: connect again")
             if ceiling > self._ceilings[run] and run in self._flows:
                 self._flows[run].ceiling, self._to_send[run] = ceiling, None

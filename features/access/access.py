@@ -8,7 +8,7 @@ owner can free it.
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ...base import cbor
 from ...base.errors import Forbidden, Malformed
@@ -60,7 +60,7 @@ class Credential:
             raise Malformed("a device showed another's certificate")
         return found
 
-    @property
+    @cached_property
     def owner(self) -> str:
         return self.certificate.address
 
@@ -149,6 +149,15 @@ class Access(Policy):
             or self._terms(owner, run) is not None
         )
 
+    def keeps(self, peer: Peer, run: Run) -> bool:
+        return self._is_fellows(peer, run) or self.shares(peer, run)
+
+    def _is_fellows(self, peer: Peer, run: Run) -> bool:
+        """A fellow member's public run is not offered before they write, but is no secret."""
+        author = self._rooms.circle.introduced(Credential.of(peer).owner).get(run.channel)
+        is_theirs = author is not None and self._contacts.people.authors.get(run.log) == author
+        return is_theirs and not self.is_revoked(peer)
+
     def _public_to(self, owner: str) -> Mapping[bytes, str]:
         """Nobody else's public channel is passed on: that would show whom we know."""
         two = {Channel.public(each).id: each for each in (self._me, owner)}
@@ -212,9 +221,8 @@ class Access(Policy):
     def vet(self, peer: Peer, batch: Batch) -> None:
         run, span = batch.run, batch.span
         arriving = self._arriving.get(run.log)
-        if self._terms(Credential.of(peer).owner, run) or (
-            arriving and run.channel == Channel.public(arriving).id
-        ):
+        is_known = self._terms(Credential.of(peer).owner, run) or self._is_fellows(peer, run)
+        if is_known or (arriving and run.channel == Channel.public(arriving).id):
             return
         # Whatever could still fail at the commit is refused here, before a place is taken.
         quota, certificate = self.quota(peer, run), certificate_in(run, span.entries()[0])
