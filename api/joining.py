@@ -65,7 +65,9 @@ async def enrol(home: Home, pasted: str, name: str, dial: Dial) -> None:
         async with background() as nursery:
             await nursery.start(store.run)
             await store.introduce(link.certificate)
-    Endpoints(home.path).learn({link.certificate.device: link.endpoints})
+    endpoints = Endpoints(home.path)
+    endpoints.learn({link.certificate.device: link.endpoints})
+    await endpoints.save()
     home.install(device, owner)
 
 

@@ -1,9 +1,13 @@
 """Work that goes on behind a `with` block."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from typing import Any, TypeVar
 
 import trio
+
+T = TypeVar("T")
 
 
 @asynccontextmanager
@@ -29,3 +33,30 @@ def _lone(error: BaseException) -> BaseException:
             return _lone(only)
         case _:
             return error
+
+
+class Errands:
+    """Blocking calls, one after another on a thread, which is woken once for all that wait."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[Callable[[], Any], Future[Any]]] = []
+        self._turn = trio.Lock()
+
+    async def run(self, call: Callable[[], T]) -> T:
+        """Like `trio.to_thread.run_sync`, a call that was begun is not abandoned."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        self._waiting.append((call, result := Future[T]()))
+        with trio.CancelScope(shield=True):
+            async with self._turn:
+                if not result.done():
+                    calls, self._waiting = self._waiting, []
+                    await trio.to_thread.run_sync(_run_all, calls)
+        return result.result()
+
+
+def _run_all(calls: list[tuple[Callable[[], Any], Future[Any]]]) -> None:
+    for call, result in calls:
+        try:
+            result.set_result(call())
+        except Exception as error:
+            result.set_exception(error)

@@ -18,6 +18,7 @@ cdef extern from "sha256.h" nogil:
         size_t length
 
     const char *kith_sha256_path(int n)
+    void kith_prefetch(const void *)
     void kith_sha256_use(int n)
     void kith_sha256_many(const kith_message *messages, size_t count, uint8_t *digests)
 

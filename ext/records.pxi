@@ -68,10 +68,16 @@ cdef size_t count_records(Reader reader) except? 0:
     cdef Record record
     cdef size_t count = 0
     while read_record(&reader, &record):
+        # Each length says where the next is, so otherwise every one waits for memory.
+        kith_prefetch(reader.at + min(<size_t>(reader.end - reader.at), 8 * (record.length + 3)))
         count += 1
     if reader.at != reader.end:
         raise ValueError("a record is malformed")
     return count
+
+
+cdef inline size_t varint_bytes(uint64_t value) noexcept nogil:
+    return 1 if value < 128 else 1 + varint_bytes(value >> 7)
 
 
 cdef inline uint8_t *write_varint(uint8_t *out, uint64_t value) noexcept nogil:
@@ -145,15 +151,15 @@ def pack_payloads(payloads, bint erasable, uint64_t gap):
     """Records for payloads at consecutive positions, the first after `gap` others."""
     cdef tuple held = tuple(payloads)
     cdef bytes payload
-    cdef size_t room = 10
+    cdef size_t room = varint_bytes(gap) - 1 if held else 0
     for payload in held:
-        room += len(payload) + 11
+        room += 1 + varint_bytes(len(payload) << 2) + len(payload)
     cdef bytes records = copied(NULL, room)
     cdef uint8_t *out = bytes_of(records)
     for payload in held:
         out = write_record(out, gap, ERASABLE if erasable else 0, payload)
         gap = 0
-    return records[: out - bytes_of(records)]
+    return records
 
 
 def pack_entries(entries, uint64_t start):

@@ -10,6 +10,12 @@ typedef struct {
     size_t length;
 } kith_message;
 
+#ifdef __GNUC__
+#define kith_prefetch __builtin_prefetch
+#else
+#define kith_prefetch(address) ((void)0)
+#endif
+
 /* The name of the nth path that this processor can run, slowest first; NULL past the last. */
 const char *kith_sha256_path(int n);
 void kith_sha256_use(int n);

@@ -47,7 +47,7 @@ def hash_children(bytes left, bytes right):
 
 cdef inline int slot_of(int level, uint64_t index) noexcept nogil:
     cdef int width = BOTTOM >> (level % BAND)
-    return width + <int>(index % width)
+    return width + <int>(index & (width - 1))
 
 
 cdef inline uint64_t tile_of(int level, uint64_t index) noexcept nogil:

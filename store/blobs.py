@@ -129,10 +129,13 @@ class Blob:
         is_hole = not any(self._read(self._offset(index), CHUNK_TAG))
         return not is_hole and self._fits(hashes, index, self.sealed(index))
 
+    def sync(self) -> None:
+        with reporting(self.path), self._open("r+b") as file:
+            os.fsync(file.fileno())
+
     def finish(self) -> None:
+        self.sync()
         with reporting(self.path):
-            with self._open("r+b") as file:
-                os.fsync(file.fileno())
             self.path = self.path.replace(self.path.with_suffix(""))
             sync_directory(self.path.parent)
 

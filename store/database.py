@@ -131,8 +131,12 @@ class Database:
         self, path: Path, tables: Sequence[str], version: int, remedy: str, *, durable: bool = True
     ) -> None:
         self.path, self.tables, self._version, self._remedy = path, tables, version, remedy
-        self._commit_seconds = 0.0
         self._open(durable)
+        began = time.perf_counter()
+        if durable:
+            sync_directory(path.parent)
+        # So that a slow disk is known for one before the first commit.
+        self._commit_seconds = time.perf_counter() - began
 
     def _open(self, durable: bool) -> None:
         with self._reporting():
@@ -157,7 +161,6 @@ class Database:
             except BaseException:
                 self._env.close()
                 raise
-        sync_directory(self.path.parent)
 
     def _check_length(self) -> None:
         """Reading past the end of a file that was cut short would kill the process."""
@@ -191,7 +194,7 @@ class Database:
         with self._reporting(), self._env.begin(write=True) as txn:
             yield Txn(txn, self._dbs)
             began = time.perf_counter()
-        self._commit_seconds += (time.perf_counter() - began - self._commit_seconds) / 8
+        self._commit_seconds += (time.perf_counter() - began - self._commit_seconds) / 4
 
     async def run(self, work: Callable[[], T], *, small: bool) -> T:
         """Do work that ends in a commit: inline if small while the disk is fast, else threaded."""
@@ -220,6 +223,8 @@ class Database:
                 path.replace(self.path)
             finally:
                 self._open(durable=True)
+            with trio.CancelScope(shield=True):
+                await trio.to_thread.run_sync(sync_directory, self.path.parent)
         finally:
             fresh.close()
             path.unlink(missing_ok=True)

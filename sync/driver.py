@@ -19,8 +19,10 @@ from .sources import Sources
 
 KEEP_ALIVE_SECONDS = 15
 _FAREWELL_SECONDS = 1
-# A smaller batch verifies in less time than it takes to reach a thread.
-_INLINE_BYTES = 32 << 10
+# A smaller batch verifies in less time than it takes to reach a thread and win the GIL back.
+_INLINE_WEIGHT = 1 << 20
+# Past this, the connection is not read until the disk has caught up.
+_UNSTORED_WEIGHT = 8 << 20
 
 
 async def greet(
@@ -73,8 +75,8 @@ class Driver:
         self._scope = trio.CancelScope()
         self._error: KithError = Unavailable("the connection was closed")
         self._mid_frame = False
-        # Bounded by the session's window.
-        self._to_store, self._queued = trio.open_memory_channel[Queued](math.inf)
+        self._unstored, self._stored = 0, Signal()
+        self._to_store, self._queued = trio.open_memory_channel[tuple[Queued, int]](math.inf)
 
     def wake(self) -> None:
         self._wake.fire()
@@ -127,19 +129,24 @@ class Driver:
 
     async def _verify(self, batch: Batch) -> None:
         """The next batch verifies while this one is being committed."""
-        if batch.size <= _INLINE_BYTES:
+        if batch.weight <= _INLINE_WEIGHT:
             verified = batch.verify()
         else:
             verified = await trio.to_thread.run_sync(batch.verify)
         peer = self.session.peer
         self._policy.vet(peer, batch)
-        self._to_store.send_nowait(
-            self._logs.queue_batch(verified, self._policy.quota(peer, batch.run))
-        )
+        queued = self._logs.queue_batch(verified, self._policy.quota(peer, batch.run))
+        self._to_store.send_nowait((queued, batch.weight))
+        self._unstored += batch.weight
+        # Frames that are already here would otherwise be taken without a pause.
+        await trio.lowlevel.checkpoint()
+        await self._stored.until(lambda: self._unstored <= _UNSTORED_WEIGHT)
 
     async def _store(self) -> None:
-        async for queued in self._queued:
+        async for queued, weight in self._queued:
             await self._logs.stored(queued)
+            self._unstored -= weight
+            self._stored.fire()
             self.session.stored()
             self.wake()
 

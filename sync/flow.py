@@ -7,10 +7,9 @@ from ..base.errors import Malformed, StoreFailed
 from ..store.log import UNLIMITED, Batch, LogReader, Quota, Run
 from .frames import Statement
 
-# What a receiver must be ready to hold unstored. At 50 ms a round trip, the bulk half of this
-# still carries 160 MB a second.
-WINDOW_BYTES = 16 << 20
-WINDOW_BATCHES = 256
+# What may be without a receipt. At 50 ms a round trip, the bulk half carries 500 MB a second.
+WINDOW_BYTES = 64 << 20
+WINDOW_BATCHES = 512
 # A run at most this far behind is live: it goes first, and has part of the window to itself.
 LIVE_ENTRIES = 64
 
@@ -39,9 +38,7 @@ class Window:
         return self._by_run.get(run, 0)
 
     def add(self, batch: Batch) -> None:
-        # Verifying keeps hashes per entry, which for tiny entries outweigh the batch itself.
-        weight = batch.size + 64 * batch.span.length
-        self._batches.append((batch.run, weight))
+        self._batches.append((batch.run, weight := batch.weight))
         self._weight += weight
         self._by_run[batch.run] = self.weight_of(batch.run) + weight
         if self._weight > WINDOW_BYTES or len(self) > WINDOW_BATCHES:

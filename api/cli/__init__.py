@@ -14,5 +14,7 @@ def main() -> None:
     from .app import run
 
     gc.freeze()
+    # A batch is tens of thousands of objects, which frequent collections would keep visiting.
+    gc.set_threshold(20_000)
     gc.enable()
     run()

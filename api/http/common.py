@@ -2,11 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Header, Query, Request
+from fastapi import Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
+from pydantic_core import to_json
 
 from ...features.links import WEEK_SECONDS
+from ...features.messages import Presented
 from ...features.pages import MAX_LIMIT, Given
 from ..node import Node
 
@@ -34,3 +36,8 @@ class Download(StreamingResponse):
 class NewLink(Given):
     expires_in: int = Field(default=WEEK_SECONDS, description="Seconds")
     advertise: list[str] = Field(default=[], description="HOST:PORT to carry instead of the node's")
+
+
+def batch_of(messages: Presented) -> Response:
+    """As `Sent`, without making each a model first."""
+    return Response(to_json({"items": messages.fields()}), media_type="application/json")

@@ -1,6 +1,6 @@
 """Messages, and every view of them."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
 from ...features.messages import (
     Conversation,
@@ -12,7 +12,7 @@ from ...features.messages import (
     Unread,
 )
 from ...features.pages import DEFAULT_LIMIT, Given, Order, Page
-from .common import After, Key, Limit, TheNode, Wait
+from .common import After, Key, Limit, TheNode, Wait, batch_of
 
 router = APIRouter(tags=["messages"])
 
@@ -39,14 +39,11 @@ async def send(node: TheNode, new: Outgoing, key: Key = None) -> Message:
     )
 
 
-@router.post("/messages/batch")
-async def send_batch(node: TheNode, batch: NewBatch, key: Key = None) -> Sent:
+@router.post("/messages/batch", response_model=Sent)
+async def send_batch(node: TheNode, batch: NewBatch, key: Key = None) -> Response:
     """Send many in one commit: all or none."""
-    return Sent(
-        items=await node.messages.send_batch(
-            batch.items, idempotency_key=batch.idempotency_key or key
-        )
-    )
+    key = batch.idempotency_key or key
+    return batch_of(await node.messages.send_batch(batch.items, idempotency_key=key))
 
 
 @router.get("/messages")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import Field
 
 from ...base.errors import Invalid
@@ -11,7 +11,7 @@ from ...features.messages import Message, Sent
 from ...features.pages import DEFAULT_LIMIT, Given, Order, Page
 from ...features.reactors import ReactorInfo
 from ...features.streams import Events, NewEvent, StreamInfo
-from .common import After, In, Key, Limit, TheNode, Wait
+from .common import After, In, Key, Limit, TheNode, Wait, batch_of
 
 router = APIRouter(tags=["streams"])
 
@@ -34,17 +34,17 @@ async def list_streams(
     return node.streams.list(in_=in_, after=after, limit=limit)
 
 
-@router.post("/streams/{name}")
+@router.post("/streams/{name}", response_model=Message | Sent)
 async def append(
     node: TheNode, name: str, new: Append, in_: In = SELF, key: Key = None
-) -> Message | Sent:
+) -> Message | Response:
     """Append one event, or `items` in one commit: all or none. This works offline."""
     key, has_body = new.idempotency_key or key, "body" in new.model_fields_set
     if new.items is not None and new.type is None and not has_body:
         items = await node.streams.append_batch(
             name, new.items, in_=in_, idempotency_key=key, expected=new.expected
         )
-        return Sent(items=items)
+        return batch_of(items)
     if new.items is None and new.type is not None and has_body:
         return await node.streams.append(
             name, new.type, new.body, in_=in_, idempotency_key=key, expected=new.expected

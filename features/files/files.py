@@ -4,7 +4,7 @@ import re
 import tempfile
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ import trio
 from ...base import cbor
 from ...base.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from ...base.signal import Signal
+from ...base.tasks import Errands
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
 from ...store.blobs import CHUNK_BYTES, Blob, reporting
 from ...store.channels.attachments import MAX_FILE_BYTES, Attachment
@@ -79,7 +80,7 @@ class Files:
         self._transfers: dict[bytes, Transfer] = {}
         self._unstarted: list[Transfer] = []
         self._added = Signal()
-        self.served = 0
+        self.served, self._serving = 0, Errands()
         # Adding, beginning and dropping each look at what is held, and then wait for the disk.
         self._changing = trio.Lock()
         store.engine.projections.append(Quotas())
@@ -154,7 +155,7 @@ class Files:
         if not self._may_have(peer, {event.channel for event in self._events(id)}):
             return None
         number = cbor.uint(number, blob.chunks if is_chunk else blob.pages)
-        piece = await trio.to_thread.run_sync(blob.sealed if is_chunk else blob.page, number)
+        piece = await self._serving.run(partial(blob.sealed if is_chunk else blob.page, number))
         self.served += len(piece)
         return piece
 
@@ -317,9 +318,11 @@ class Files:
     async def save(self, file: FileName, where: str | os.PathLike[str] = ".") -> Path:
         """Write a file to a new path, or into a folder under a safe name that is not taken."""
         name = file.name if isinstance(file, File) else self._find(file).name
-        with new_file(where, name) as saving:
+        with ExitStack() as stack:
+            saving = stack.enter_context(new_file(where, name))
             async for piece in self.read(file):
                 await trio.to_thread.run_sync(saving.file.write, piece)
+            await trio.to_thread.run_sync(stack.close)
         return saving.path
 
     async def drop(self, file: FileName) -> FileStatus:

@@ -4,18 +4,22 @@ import itertools
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import trio
 
 from ...base import cbor
 from ...base.errors import KithError, Malformed, StoreFailed, Unavailable
 from ...base.signal import Signal
+from ...base.tasks import Errands
 from ...store.blobs import Blob
 from ...sync import Questions
 
 HASHES, CHUNK = "file.hashes", "file.chunk"
-# Chunks on their way at once: 2 MiB, and all the memory that a transfer takes.
-_WINDOW = 8
+# Chunks on their way at once: 4 MiB, and all the memory that a transfer takes.
+_WINDOW = 16
+# Synced in steps, so that the disk works while the rest still comes.
+_UNSYNCED_BYTES = 32 << 20
 # A peer that lacks a file may have it soon, so it is asked again after these delays.
 _FIRST_DELAY, _LAST_DELAY = 0.2, 30.0
 # For one chunk, when there is another peer to ask.
@@ -36,6 +40,7 @@ class Transfer:
         self._claimed: set[int] = set()
         self._hashes: bytes | None = None
         self._next = 0
+        self._writing, self._syncing, self._synced = Errands(), False, 0
         self._turns = itertools.count()
         self._wake = trio.Event()
         self._alone: trio.CancelScope | None = None
@@ -134,9 +139,10 @@ class Transfer:
             source = sources[next(self._turns) % len(sources)]
             try:
                 sealed = await self._ask(source, CHUNK, index, len(sources))
-                await trio.to_thread.run_sync(self.blob.put, hashes, index, sealed)
+                await self._writing.run(partial(self.blob.put, hashes, index, sealed))
                 self._got(index)
                 self.progressed.fire()
+                await self._sync_if_due()
             except StoreFailed as error:
                 self.error = error
                 sources.clear()
@@ -145,3 +151,11 @@ class Transfer:
                     sources.remove(source)
             finally:
                 self._claimed.remove(index)
+
+    async def _sync_if_due(self) -> None:
+        if self.received - self._synced >= _UNSYNCED_BYTES and not self._syncing:
+            self._syncing, self._synced = True, self.received
+            try:
+                await trio.to_thread.run_sync(self.blob.sync)
+            finally:
+                self._syncing = False

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .conversations import STREAM
     from .inbox import is_app_event
     from .messages import Messages, item_key
+    from .presenting import Presented
     from .values import (
         ACK,
         PRESENCE,
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
         Unread,
     )
 
-__getattr__ = lazily(__name__, "values", "conversations", "inbox", "messages")
+__getattr__ = lazily(__name__, "values", "presenting", "inbox", "conversations", "messages")
 __all__ = [
     "ACK",
     "PRESENCE",
@@ -30,6 +31,7 @@ __all__ = [
     "Message",
     "Messages",
     "Outgoing",
+    "Presented",
     "Reply",
     "Request",
     "Sent",

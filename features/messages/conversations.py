@@ -91,7 +91,6 @@ class Reader:
     def __init__(self, snapshot: Snapshot, me: str, channel: bytes) -> None:
         self._snapshot, self._me, self._channel = snapshot, me, channel
         self._view = snapshot.view(Conversations, channel)
-        self._acked: dict[bytes, bytes] = {}
 
     def events(self, after: bytes | None = None, *, reverse: bool = False) -> Iterator[Event]:
         places = self._view.under(_MESSAGE).after(after, reverse=reverse)
@@ -102,10 +101,9 @@ class Reader:
             yield from events
             most = 1 if sum([len(e.content) for e in events]) > _LARGE else min(4 * most, _PAGE)
 
-    def is_acknowledged(self, event: Event) -> bool:
-        if event.log not in self._acked:
-            self._acked[event.log] = self._view.get(_ACKED + event.log) or b""
-        return event.place <= self._acked[event.log]
+    def acknowledged(self, log: bytes) -> bytes:
+        """The place up to which the other side has."""
+        return self._view.get(_ACKED + log) or b""
 
     def unacknowledged(self) -> list[bytes]:
         """The id of the newest event of each of the peer's logs, where no ack covers it yet."""

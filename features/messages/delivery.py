@@ -39,12 +39,16 @@ def _received(snapshot: Snapshot, channel: bytes, by: str, log: bytes) -> int:
     return snapshot.view(Receipts, channel).number(by.encode() + log)
 
 
-def is_delivered(snapshot: Snapshot, reader: Reader, event: Event, me: str, to: str) -> bool:
-    if to == me:
-        return True
-    if event.stream == STREAM:
-        return reader.is_acknowledged(event)
-    return event.clock <= _received(snapshot, event.channel, to, event.log)
+def are_delivered(snapshot: Snapshot, events: list[Event], me: str, to: str) -> list[bool]:
+    """For own events of one direct channel."""
+    channel, logs = events[0].channel, {event.log for event in events}
+    reader = Reader(snapshot, me, channel)
+    acked = {log: reader.acknowledged(log) for log in logs}
+    received = {log: _received(snapshot, channel, to, log) for log in logs}
+    return [
+        e.clock <= received[e.log] if e.stream else e.clock.to_bytes(8) + e.id <= acked[e.log]
+        for e in events
+    ]
 
 
 class Acknowledger:

@@ -14,6 +14,7 @@ from ..places import PlaceName, Places
 from .conversations import STREAM, Conversations, Marks
 from .delivery import Acknowledger
 from .inbox import Inbox, is_message
+from .presenting import Presented
 from .reads import Reads
 from .values import ACK, PRESENCE, Delivery, Message, Outgoing
 
@@ -61,7 +62,7 @@ class Messages(Reads):
 
     async def send_batch(
         self, items: Sequence[Outgoing], *, idempotency_key: str | None = None
-    ) -> list[Message]:
+    ) -> Presented:
         """All in one commit, or none. The batch's key, with its index, is each item's default."""
         if len(items) > MAX_BATCH:
             raise TooLarge(f"a batch holds at most {MAX_BATCH:,} messages: split it")
@@ -69,7 +70,9 @@ class Messages(Reads):
         posts: list[Post] = []
         with self._store.read() as snapshot:
             for index, item in enumerate(all_of(Outgoing, items)):
-                key = item_key(item.idempotency_key, idempotency_key, index)
+                key = item.idempotency_key or (
+                    idempotency_key and item_key(None, idempotency_key, index)
+                )
                 try:
                     if item.to not in channels:
                         channels[item.to] = self._places.get(item.to, writing=True).chat
@@ -107,10 +110,10 @@ class Messages(Reads):
             channel, STREAM, type, body, parent and parent.id, True, key or None, attachments
         )
 
-    async def _write(self, *items: Post | Erasure, batch: bool = False) -> list[Message]:
+    async def _write(self, *items: Post | Erasure, batch: bool = False) -> Presented:
         events = await self._store.write(*items, batch=batch)
         with self._store.read() as snapshot:
-            return self.present(snapshot, events)
+            return self.present_later(snapshot, events)
 
     async def erase(self, id: str) -> Message:
         """Take back a message or a stream's event of one's own, here and at the peers."""

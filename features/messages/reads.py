@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import AsyncIterator, Iterable, Iterator
-from functools import cache
 from itertools import dropwhile, groupby, islice
 from operator import attrgetter
 
 import trio
-from pydantic import TypeAdapter
 
 from ...base.errors import Invalid, NotFound
 from ...store import Event, Snapshot, Store
-from ...store.channels import is_room, time_of
+from ...store.channels import is_room
 from ..contacts import Contacts, Trust, has_greeted
-from ..files import shown
 from ..news import News
 from ..pages import (
     DEFAULT_LIMIT,
@@ -28,14 +25,14 @@ from ..pages import (
 )
 from ..places import Place, PlaceName, Places
 from .conversations import QUIET, Reader
-from .delivery import is_delivered
+from .delivery import are_delivered
 from .inbox import Inbox, is_app_event, is_message
+from .presenting import Presented
 from .search import Search
 from .values import Conversation, Message, Reply, Request, Thread
 
 _ID = re.compile("[0-9a-fA-F]{8,64}")
 _SHOWN_PER_REQUEST = 20
-_MESSAGES = TypeAdapter(list[Message])
 
 
 def _size(event: Event) -> int:
@@ -52,34 +49,23 @@ class Reads:
         return Reader(snapshot, self._me, place.chat.id)
 
     def present(self, snapshot: Snapshot, events: Iterable[Event]) -> list[Message]:
-        fields: list[dict[str, object]] = []
-        time = cache(time_of)
-        for channel, same in groupby(events, attrgetter("channel")):
-            place, reader = self._places.of(channel), Reader(snapshot, self._me, channel)
-            other, in_room = place.id if place else "", is_room(channel)
-            for event in same:
-                is_own = event.author == self._me
-                to = other if is_own or in_room else self._me
-                if in_room:
-                    delivered = not is_own or self._places.has_reached_a_member(event)
-                else:
-                    delivered = is_delivered(snapshot, reader, event, self._me, to)
-                fields.append(
-                    {
-                        "id": event.id.hex(),
-                        "from": event.author,
-                        "to": to,
-                        "type": event.type,
-                        "body": event.body,
-                        "in_reply_to": event.reply_to and event.reply_to.hex(),
-                        "sent_at": time(event.sent_at),
-                        "state": "delivered" if delivered else "queued",
-                        "erased": event.erased,
-                        "attachments": [*map(shown, event.attachments)],
-                        "stream": event.stream or None,
-                    }
-                )
-        return _MESSAGES.validate_python(fields)
+        return self.present_later(snapshot, events).data
+
+    def present_later(self, snapshot: Snapshot, events: Iterable[Event]) -> Presented:
+        """They are as this snapshot has them, whenever they are looked at."""
+        found, me = Presented(), self._me
+        for (channel, author), same in groupby(events, attrgetter("channel", "author")):
+            place, alike = self._places.of(channel), list(same)
+            to = (place.id if place else "") if author == me or is_room(channel) else me
+            found.events += alike
+            found.recipients += [to] * len(alike)
+            if author != me or to == me:
+                found.delivered += [True] * len(alike)
+            elif is_room(channel):
+                found.delivered += map(self._places.has_reached_a_member, alike)
+            else:
+                found.delivered += are_delivered(snapshot, alike, me, to)
+        return found
 
     def _page(
         self, snapshot: Snapshot, rows: Iterable[tuple[str, Event]], limit: int

@@ -5,17 +5,34 @@ from contextlib import closing
 import trio
 
 from ...base.progress import Job
+from ...base.tasks import background
 from ...ext import text_in
-from ...store import Store
-from ...store.channels import with_files
+from ...store import Event, Store
 from ...store.projections import Documents, SearchIndex
 from .conversations import QUIET, STREAM
 from .inbox import KINDS
 
 # Each is one commit of the index, whose segments are fewer to merge if they are large.
-_STRIDE = 20_000
+_STRIDE = 16_000
 _STRIDE_BYTES = 8 << 20
 _READ = 500
+
+
+def _add(documents: Documents, events: dict[int, Event | None]) -> int:
+    """Returns how many bytes were read."""
+    texts, labels, gone = documents
+    read = 0
+    for number, event in events.items():
+        if event is None or event.erased:
+            gone.add(number)
+            continue
+        id, channel, _, _, _, _, clock, _, type, stream, _, _, content = event
+        read += len(content)
+        if stream == STREAM and type not in QUIET and channel[0] in KINDS:
+            texts[number], labels[number] = text_in(content), clock.to_bytes(8) + id + channel
+            for attachment in event.attachments:
+                texts[number] += f"\n{attachment.name}"
+    return read
 
 
 class Search:
@@ -43,39 +60,31 @@ class Search:
 
     async def _feed(self, job: Job | None = None) -> None:
         goal = self._last_arrival()
-        while self._index.position < goal:
-            async with self._lock:
-                await trio.to_thread.run_sync(self._index.update, *self._next_documents())
-            if job:
-                job.done = self._index.position
+        if self._index.position >= goal:
+            return
+        async with self._lock:
+            documents, position = self._documents_after(self._index.position)
+            while self._index.position < min(goal, position):
+                # The next are read while SQLite works on these.
+                async with background(), trio.open_nursery() as nursery:
+                    nursery.start_soon(self._update, documents, position)
+                    if position < goal:
+                        await trio.lowlevel.checkpoint()
+                        documents, position = self._documents_after(position)
+                if job:
+                    job.done = self._index.position
 
-    def _next_documents(self) -> tuple[Documents, int]:
+    async def _update(self, documents: Documents, position: int) -> None:
+        await trio.to_thread.run_sync(self._index.update, documents, position)
+
+    def _documents_after(self, position: int) -> tuple[Documents, int]:
         """Each arrival says only "look at this id again", so feeding one twice does no harm."""
-        documents, position, size, most = Documents({}, {}, set()), self._index.position, 0, 16
-        goal = position + _STRIDE
+        documents, size, most, goal = Documents({}, {}, set()), 0, 16, position + _STRIDE
         with self._store.read() as snapshot:
             timeline = snapshot.timeline
             while position < min(goal, timeline.last_arrival) and size < _STRIDE_BYTES:
-                position, ids, firsts = timeline.arrivals_after(position, most)
-                numbers, events = dict(zip(ids, firsts, strict=True)), timeline.many(ids)
-                live = [event for event in events if not event.erased]
-                if len(live) < len(ids):
-                    documents.gone.update(numbers[id] for id in {*ids} - {e.id for e in live})
-                wanted = [
-                    e
-                    for e in live
-                    if e.stream == STREAM and e.type not in QUIET and e.channel[0] in KINDS
-                ]
-                texts = {numbers[event.id]: text_in(event.content) for event in wanted}
-                for event in with_files(wanted):
-                    texts[numbers[event.id]] += "".join(
-                        f"\n{each.name}" for each in event.attachments
-                    )
-                documents.texts.update(texts)
-                documents.labels.update(
-                    {numbers[e.id]: e.clock.to_bytes(8) + e.id + e.channel for e in wanted}
-                )
-                read = sum([len(event.content) for event in events])
+                position, events = timeline.arrived_after(position, most)
+                read = _add(documents, events)
                 size, most = size + read, 16 if read > _STRIDE_BYTES // 8 else min(4 * most, _READ)
         return documents, position
 

@@ -59,6 +59,7 @@ class Bundles:
                 new += taken
         if new:  # or it may be older than what is known
             self._network.meet([bundle.sender])
+            await store.settle()
         return Imported(address=owner, entries=sum(a.entries for a in amounts.values()), new=new)
 
     async def _take_all(self, bundle: Bundle, file: IO[bytes], job: Job) -> int:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
+import trio
 from pydantic import TypeAdapter, ValidationError
 
 from ...base.files import write_private
@@ -22,6 +23,7 @@ class Endpoints:
         except (FileNotFoundError, ValidationError):
             # Every peer tells its endpoints again when it next connects.
             self._known = {}
+        self._saved = dict(self._known)
 
     def of(self, device: bytes) -> tuple[str, ...]:
         return self._known.get(to_did(device), ())
@@ -29,10 +31,14 @@ class Endpoints:
     def learn(self, heard: Mapping[bytes, tuple[str, ...]]) -> bool:
         """Returns whether any of it was new."""
         news = {to_did(device): said for device, said in heard.items() if said != self.of(device)}
-        if news:
-            self._known |= news
+        self._known |= news
+        return bool(news)
+
+    async def save(self) -> None:
+        if (known := dict(self._known)) != self._saved:
             try:
-                write_private(self._path, _FILE.dump_json(self._known, indent=1).decode())
+                text = _FILE.dump_json(known, indent=1).decode()
+                await trio.to_thread.run_sync(write_private, self._path, text)
+                self._saved = known
             except OSError as error:
                 logger.warning("%s was not saved: %s", self._path, error)
-        return bool(news)

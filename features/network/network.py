@@ -46,6 +46,7 @@ class Network:
         store.engine.projections.append(announcing.Announced())
         store.engine.listeners.append(self._announced)
         self._announcer = store.react(self._announce, CERTIFICATES, MEMBERS, ROOMS)
+        self._saver = store.react(lambda _: self._endpoints.save())
 
     async def run(self, listening: socket.socket | None) -> None:
         self.aim()
@@ -85,6 +86,7 @@ class Network:
         heard = {p.device: Credential.of(p).endpoints for p in peers if p.device in authors}
         if self._endpoints.learn(heard):
             self.aim()
+            self._saver.notify(None)
             self._announcer.notify(None)
 
     def _announced(self, topics: set[Topic]) -> None:

@@ -16,7 +16,7 @@ from ...base.errors import Conflict, NotFound, TooLarge
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
 from ...store.channels import Arrival, Change
 from ..contacts import SELF
-from ..messages import Message, Messages, is_app_event, item_key
+from ..messages import Message, Messages, Presented, is_app_event, item_key
 from ..news import News
 from ..pages import (
     DEFAULT_LIMIT,
@@ -88,7 +88,7 @@ class Streams:
         in_: PlaceName = SELF,
         idempotency_key: str | None = None,
         expected: int | None = None,
-    ) -> list[Message]:
+    ) -> Presented:
         """All in one commit, or none. The batch's key, with its index, is each item's default."""
         if len(items) > MAX_BATCH:
             raise TooLarge(f"a batch holds at most {MAX_BATCH:,} events: split it")
@@ -115,7 +115,7 @@ class Streams:
         expected: int | None,
         *,
         batch: bool,
-    ) -> list[Message]:
+    ) -> Presented:
         topic = Topic(channel.id, name)
 
         def check() -> None:
@@ -128,7 +128,7 @@ class Streams:
         async with turns.together() if expected is None else turns.alone():
             events = await self._store.write(*posts, batch=batch, check=check)
         with self._store.read() as snapshot:
-            return self._messages.present(snapshot, events)
+            return self._messages.present_later(snapshot, events)
 
     def _position(self, topic: Topic) -> int:
         with self._store.read() as snapshot:

@@ -6,7 +6,7 @@ stands, by a rule that does not depend on which came first, and the others are k
 Arrival numbers are local, and are kept when everything else here is rebuilt.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import groupby
 from operator import attrgetter, itemgetter
@@ -23,6 +23,8 @@ from .streams import Change, StreamIndex, is_app_stream
 ERASED = b"-"
 # Under an id: its first arrival, what was last announced of it, and with the id its event's key.
 _STATE, _KEY = 8, 9
+# Under an arrival: the id, and then a mark if it went, or the start of its key if it is new.
+_GONE, _MARKED = b"-", 33
 
 
 class _Announced(IntEnum):
@@ -87,8 +89,12 @@ class Timeline:
         known = self._ids.get_many(listed := list(ids))
         keys = [known[id][_KEY:] + id for id in listed if id in known]
         rows = self._events.get_many(keys)
-        found = [(key, rows[key]) for key in keys if key in rows]
-        by_topic = groupby(found, lambda row: row[0][:4])
+        return self._decode([(key, rows[key]) for key in keys if key in rows])
+
+    def _decode(self, rows: Collection[tuple[bytes, bytes]]) -> list[Event]:
+        if len(topics := {key[:4] for key, _ in rows}) == 1:
+            return _events(rows, self.names.name(topics.pop())[-32:])
+        by_topic = groupby(rows, lambda row: row[0][:4])
         return [e for n, same in by_topic for e in _events(same, self.names.name(n)[-32:])]
 
     def starting(self, prefix: bytes) -> Iterator[bytes]:
@@ -137,27 +143,38 @@ class Timeline:
         for key, row in self._arrivals.after(
             None if after is None else u64(after), reverse=reverse
         ):
-            yield Arrival(int.from_bytes(key), row[:32], len(row) > 32)
+            yield Arrival(int.from_bytes(key), row[:32], len(row) == _MARKED)
 
-    def arrivals_after(self, number: int, most: int) -> tuple[int, list[bytes], list[int]]:
-        """The last one's number, and the ids with the numbers of their first arrivals."""
+    def arrived_after(self, number: int, most: int) -> tuple[int, dict[int, Event | None]]:
+        """The last one's number, and by their first arrivals the events as they now are."""
         rows = self._arrivals.first(most, u64(number))
-        known = self._ids.get_many([row[:32] for _, row in rows])
-        firsts = [int.from_bytes(each[:_STATE]) for each in known.values()]
-        return int.from_bytes(rows[-1][0]) if rows else number, list(known), firsts
+        # A first arrival says where its event was put, which is nearly always where it still is.
+        keys = {row[32:] + row[:32]: key for key, row in rows if len(row) > _MARKED}
+        placed = self._events.get_many(keys)
+        numbers = [int.from_bytes(keys[key]) for key in placed]
+        found: dict[int, Event | None] = dict(
+            zip(numbers, self._decode(placed.items()), strict=True)
+        )
+        for key, row in rows if len(found) < len(rows) else ():
+            if int.from_bytes(key) not in found:
+                found[self.first_arrival(row[:32])] = self.get(row[:32])
+        return int.from_bytes(rows[-1][0]) if rows else number, found
 
-    def _arrive(self, *ids: bytes, gone: bool = False) -> int:
+    def _arrive(self, *rows: bytes) -> int:
         """Returns the first of their numbers."""
         first = self.last_arrival + 1
-        self._last = first + len(ids) - 1
-        rows = [id + b"-" for id in ids] if gone else ids
+        self._last = first + len(rows) - 1
         self._arrivals.put_many([(n.to_bytes(8), row) for n, row in enumerate(rows, first)])
         return first
 
     def _announce(self, events: Sequence[Event], *, first: bool) -> int:
         """They are of one topic, and are all tombstones or all not."""
         one = events[0]
-        number = self._arrive(*[event.id for event in events], gone=one.erased)
+        if first and not one.erased:
+            topic = self.names.number(topic_name(one.topic))
+            number = self._arrive(*[e.id + topic + e.clock.to_bytes(8) for e in events])
+        else:
+            number = self._arrive(*[event.id + _GONE * one.erased for event in events])
         for event in with_files(events):
             for attachment in event.attachments:
                 self.file_news.put(attachment.id + u64(number), b"")
@@ -226,7 +243,7 @@ class Timeline:
 
     def _void(self, id: bytes, known: bytes) -> None:
         if known[_STATE] != _Announced.VOID:
-            self._arrive(id, gone=True)
+            self._arrive(id + _GONE)
             self._ids.put(id, known[:_STATE] + bytes([_Announced.VOID]) + known[_KEY:])
 
     def void_missing(self) -> None:

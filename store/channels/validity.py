@@ -27,7 +27,10 @@ MAX_CITATIONS = 1024
 
 
 def within(bounds: Bounds, seq: int) -> bool:
-    return bounds is EVERYTHING or any(start <= seq < end for start, end in bounds)
+    for start, end in bounds:  # noqa: SIM110  (a generator costs more than all the rest)
+        if start <= seq < end:
+            return True
+    return False
 
 
 def outside(bounds: Bounds, other: Bounds, below: int) -> Iterator[range]:

@@ -26,7 +26,7 @@ from .ops import ROOT, Op
 from .replica import Reading, Replica
 
 _KEPT_DOCUMENTS = 16
-_APPLY_CHANGES = 10_000
+_APPLY_CHANGES = 25_000
 _MAX_EDIT_BYTES = MAX_PAYLOAD - (16 << 10)
 _PATCHES_BETWEEN_PAUSES = 64
 _EPOCH = datetime.fromtimestamp(0, UTC)

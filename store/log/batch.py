@@ -32,6 +32,11 @@ class Batch:
     def size(self) -> int:
         return _HEADER.size + len(self.span.records) + len(self.gap_hashes)
 
+    @property
+    def weight(self) -> int:
+        """Verifying keeps hashes per entry, which for tiny entries outweigh the batch itself."""
+        return self.size + 64 * self.span.length
+
     def withholds(self, held: int) -> bool:
         """Whether an entry after the first `held` of the run is permanent, yet has no payload."""
         absent = ext.absent_in(self.span.records)

@@ -87,7 +87,7 @@ class Commit:
         peaks = nodes.gap_hashes(positions, size)
         root, tiles = ext.climb(log, positions, b"".join(leaves), peaks, size)
         checkpoint = Checkpoint.sign(self._key, size, root)
-        self._store_tiles(self._merge(tiles))
+        self._tiles.put_many(self._merge(tiles).items())
         for channel, parts in added.items():
             self._extend(Run(log, channel), b"".join(parts), *ends[channel], checkpoint)
         self._latest = checkpoint
@@ -105,18 +105,13 @@ class Commit:
 
     def _merge(self, tiles: dict[bytes, bytes]) -> dict[bytes, bytes]:
         """The tiles that add to what is stored. Raises if any node differs from it."""
-        merged: dict[bytes, bytes] = {}
-        for key, tile in tiles.items():
-            stored = self._tiles.get(key)
-            if stored is not None and stored != tile:
-                tile = ext.merge_tiles(key, stored, tile)
-            if tile != stored:
-                merged[key] = tile
+        merged = dict(tiles)
+        for key, stored in self._tiles.get_many(tiles).items():
+            if stored != tiles[key]:
+                merged[key] = ext.merge_tiles(key, stored, tiles[key])
+            if stored == merged[key]:
+                del merged[key]
         return merged
-
-    def _store_tiles(self, tiles: dict[bytes, bytes]) -> None:
-        for key, tile in tiles.items():
-            self._tiles.put(key, tile)
 
     def accept(self, verified: Verified, quota: Quota) -> None:
         """Store what is new in a batch, or the evidence if it contradicts what is held."""
@@ -174,7 +169,7 @@ class Commit:
         )
         if new.length:
             signed = batch.checkpoint
-            self._store_tiles(tiles)
+            self._tiles.put_many(tiles.items())
             self._extend(run, new.records, batch.next, verified.end, verified.last_leaf, signed)
             if verified.end < signed.size:
                 # No later checkpoint need cover the nodes after the last entry. Were one of them

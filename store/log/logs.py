@@ -28,8 +28,10 @@ from .forks import Fork
 from .reader import BATCH_BYTES, LogReader, reporting_damage
 from .runs import EMPTY, MAX_PAYLOAD, Draft, Quota, Run
 
-# Up to this much, a commit takes about as long as handing it to a thread would.
+# Up to this much of peers' batches, a commit takes about as long as handing it to a thread would.
 _SMALL_BYTES = 64 << 10
+# An append has nothing to overlap with, so it stays on the event loop for a millisecond or two.
+_APPEND_DISCOUNT = 8
 _REMEDY = "restore it from a copy, or remove it and get back from peers what they hold"
 
 
@@ -119,7 +121,7 @@ class Logs(LogReader):
         if not drafts:
             raise Invalid("there is nothing to append")
         self._group.drafts += drafts
-        self._group.size += size
+        self._group.size += size // _APPEND_DISCOUNT
         return Queued(self._group, None)
 
     def queue_batch(self, verified: Verified, quota: Quota) -> Queued:
