@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup run demo test test-slow test-install lint bench clean
+.PHONY: setup run demo test test-slow test-install lint bench bench-trial clean
 
 setup: $(READY)
 
@@ -35,7 +35,13 @@ lint: $(READY)
 	$(BIN)/pyright
 
 bench: $(READY)
-	$(BIN)/pytest bench $(ARGS)
+	$(BIN)/pytest bench
+	$(BIN)/python bench/compare.py $(ARGS)
+
+# Shows that the benchmarks run. Its figures mean nothing.
+bench-trial: $(READY)
+	$(BIN)/pytest bench --benchmark-disable
+	$(BIN)/python bench/compare.py --entries 2000 --rounds 1
 
 clean:
 	rm -rf .venv build dist *.egg-info ext/*.so

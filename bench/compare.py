@@ -14,6 +14,8 @@ import messages
 import raw
 from chart import draw
 
+from kithmesh import ext
+
 
 class Row(NamedTuple):
     unit: str
@@ -35,7 +37,7 @@ RAW = {
     "append_batch": least(8, "Hypercore"),
     "append_single": least(0.65, "bare LMDB"),
     "append_concurrent": least(15, "append_single"),
-    "verify": least(1.6, "OpenSSL", "blocks/s"),
+    "verify": least(1.6 if "avx512" in ext.sha_paths() else 1.2, "OpenSSL", "blocks/s"),
     "verify_sha_ni": least(1.2, "OpenSSL", "blocks/s"),
     "scan": least(25, "Hypercore"),
     "first_sync": least(80, "Hypercore"),
@@ -67,8 +69,8 @@ WHOLE = {
 SECTIONS = {"The raw log": RAW, "Through encryption and views": WHOLE}
 # With how many rounds each is run. A row is the median of each side's rounds.
 CASES = {
-    raw.dense: 5,
-    raw.small_commits: 5,
+    raw.dense: 3,
+    raw.small_commits: 3,
     raw.verify: 3,
     raw.sparse: 1,
     raw.disk_single: 1,

@@ -1,5 +1,6 @@
 """The rows of rooms, files and many contacts."""
 
+import gc
 import gzip
 import json
 import os
@@ -58,7 +59,7 @@ def room_sync(folder, entries):
                 def join():
                     alice.client.rooms.invite(room, bob.client.address)
                     wait_for(lambda: bob.client.rooms.list().items)
-                    wait_for(lambda: is_level(bob), 0.02)
+                    wait_for(lambda: any(p.synced for p in bob.client.status().peers), 0.02)
                     wait_for(lambda: bob.client.documents.get(room) == written)
 
                 return seconds(join)
@@ -159,7 +160,7 @@ async def gossip(folder, count):
     async def until(condition):
         with trio.fail_after(900):
             while not condition():  # noqa: ASYNC110
-                await trio.sleep(0.5)
+                await trio.sleep(0.1)
 
     async with AsyncExitStack() as stack:
         opening = (open_node(folder / str(n), api=None, listen="127.0.0.1:0") for n in range(count))
@@ -167,6 +168,9 @@ async def gossip(folder, count):
         for guest in guests:
             await guest.contacts.add((await host.contacts.invite()).link)
         await until(lambda: len(host.contacts.people.records) == len(guests))
+        # One process runs them all, so they join through the host and only then dial each other.
+        for guest in guests:
+            guest.network.dialler.aim = lambda endpoints: None
         room = await host.rooms.create("all", [guest.address for guest in guests])
 
         def is_quiet():
@@ -176,6 +180,11 @@ async def gossip(folder, count):
             )
 
         await until(lambda: all(n.rooms.list().items for n in nodes) and is_quiet())
+        for guest in guests:
+            del guest.network.dialler.aim
+            guest.network.aim()
+            await trio.sleep(0.1)
+            await until(is_quiet)
         speakers = random.Random(0).sample(guests, min(5, len(guests)))
         for turn in range(11):
             for node in speakers:
@@ -195,6 +204,7 @@ async def gossip(folder, count):
 
 
 def large_room(folder, entries):
+    gc.set_threshold(20_000)  # as `kith up` does
     return {"room_of_100": trio.run(gossip, folder, max(4, 100 * entries // FULL))}
 
 

@@ -13,7 +13,7 @@ import httpx
 from kithmesh.api import Client
 from kithmesh.api.home import Home
 
-PATIENCE = 600
+PATIENCE = 240
 KITH = [sys.executable, "-m", "kithmesh.api.cli"]
 # With its envelope, nonce and tag, a message of this many characters is an entry of 256 bytes.
 CHARACTERS = 145

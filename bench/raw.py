@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import socket
+import statistics
 import subprocess
 import threading
 import time
@@ -80,8 +81,8 @@ def small_commits(folder, entries):
 
 
 def verify(_, entries):
-    data, rows = Workload(entries).payloads(), {}
-    parts = [data[start : start + BATCH] for start in range(0, entries, BATCH)]
+    data, rows = Workload(entries // 10).payloads(), {}
+    parts = [data[start : start + BATCH] for start in range(0, len(data), BATCH)]
     packed = [(ext.pack_payloads(p, True, 0), array("Q", range(len(p))).tobytes()) for p in parts]
     bulk = b"".join(data)
 
@@ -90,12 +91,13 @@ def verify(_, entries):
             leaves = ext.hash_leaves(CHANNEL, 0, records)
             ext.climb(CHANNEL, positions, leaves, b"", len(positions) // 8)
 
-    for name, path in (("verify_sha_ni", "sha-ni"), ("verify", ext.sha_paths()[-1])):
+    for path, name in {"sha-ni": "verify_sha_ni", ext.sha_paths()[-1]: "verify"}.items():
         if path in ext.sha_paths():
             ext.use_sha_path(path)
-            openssl = min(seconds(lambda: hashlib.sha256(bulk)) for _ in range(5))
-            ours = min(seconds(to_roots) for _ in range(5))
-            rows[name] = BLOCKS * entries / ours, len(bulk) / 64 / openssl
+            # In turn and briefly, so that both meet the same moments of a shared machine.
+            pairs = [(seconds(to_roots), seconds(lambda: hashlib.sha256(bulk))) for _ in range(50)]
+            ours, openssl = map(statistics.median, zip(*pairs, strict=True))
+            rows[name] = BLOCKS * len(data) / ours, len(bulk) / 64 / openssl
     return rows
 
 
