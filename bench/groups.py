@@ -149,7 +149,7 @@ def contacts(folder, entries):
 
 
 async def gossip(folder, count):
-    """Everyone in a room says one thing. Returns how often each entry arrived, and the links."""
+    """Five of a room take turns to speak. Returns how often each entry arrived, and the links."""
     arrivals, receive = Counter(), Session.receive
 
     def counting(session, frame):

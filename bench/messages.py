@@ -1,11 +1,15 @@
 """The rows of messages, which go through encryption, views and the search index."""
 
+import gc
 import http.client
 import json
+import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
 from urllib.parse import urlsplit
 
 import trio
@@ -23,22 +27,26 @@ def batches(lines):
 
 async def write(home, to, lines):
     async with open_node(home, api=None, online=False, listen="127.0.0.1:0") as node:
-        total = 0
-        for part in batches(lines):
-            items = [Outgoing(to=to, type="chat", body={"text": line}) for line in part]
-            began = time.perf_counter()
+        parts = batches([Outgoing(to=to, type="chat", body={"text": line}) for line in lines])
+        gc.freeze()  # or each collection would visit the workload
+        began = time.perf_counter()
+        for items in parts:
             await node.messages.send_batch(items)
-            total += time.perf_counter() - began
         await node.store.settle()
-    return total
+        gc.unfreeze()
+        return time.perf_counter() - began
 
 
 def post(node, to, lines):
     parts = [[{"to": to, "type": "chat", "body": {"text": t}} for t in p] for p in batches(lines)]
     bodies = [json.dumps({"items": items}) for items in parts]
-    return seconds(
-        lambda: [node.http.post("/messages/batch", content=b).raise_for_status() for b in bodies]
-    )
+
+    def work():
+        for body in bodies:
+            node.http.post("/messages/batch", content=body).raise_for_status()
+        assert node.client.messages.search(lines[-1]).items
+
+    return seconds(work)
 
 
 def fetch(alice, bob, lines):
@@ -60,36 +68,33 @@ def fetch(alice, bob, lines):
     return done.result(), max(memory)
 
 
-def getting(node, path):
-    """The median seconds of a request, by a client that adds little of its own."""
+def in_turn(works, rounds):
+    """Each one's median, taken so that all meet the same moments of a shared machine."""
+    times = [[work() for work in works] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def getter(node, path, stack):
+    """Times a request, by a client that adds little of its own."""
     info = Home(node.home).node_info()
-    connection = http.client.HTTPConnection(urlsplit(info.api).netloc)
+    connection = stack.enter_context(closing(http.client.HTTPConnection(urlsplit(info.api).netloc)))
 
     def get():
         connection.request("GET", path, headers={"Authorization": f"Bearer {info.token}"})
         response = connection.getresponse()
         assert response.read() is not None and response.status == 200
 
-    try:
-        return median_seconds(get, 500)
-    finally:
-        connection.close()
+    return partial(seconds, get)
 
 
 def reconnect(alice, bob):
-    def apart():
-        return not any(peer.connected for peer in bob.client.status().peers)
-
-    times = []
-    for _ in range(7):
-        alice.client.network.pause()
-        wait_for(apart)
-        time.sleep(0.3)  # the dialler's shortest delay
-        began = time.perf_counter()
-        alice.client.network.resume()
-        wait_for(lambda: is_level(alice), 0)
-        times.append(time.perf_counter() - began)
-    return sorted(times)[3]
+    alice.client.network.pause()
+    wait_for(lambda: not any(peer.connected for peer in bob.client.status().peers))
+    time.sleep(0.3)  # the dialler's shortest delay
+    began = time.perf_counter()
+    alice.client.network.resume()
+    wait_for(lambda: is_level(alice), 0)
+    return time.perf_counter() - began
 
 
 def started(home):
@@ -111,11 +116,6 @@ def conversation(folder, count):
             syncing, found["memory"] = fetch(alice, bob, lines)
             found["sync"] = syncing / count
             wait_for(lambda: is_level(bob) and is_level(alice))
-            middle = bob.client.messages.conversation(alice.client.address, limit=1000).next
-            page = f"/v1/conversations/{alice.client.address}/messages?limit=50&after={middle}"
-            found["page"], found["empty"] = getting(bob, page), getting(bob, "/v1/ping")
-            found["reconnect"] = reconnect(alice, bob)
-    found["start"] = sorted(started(folder / "bob") for _ in range(3))[1]
     return found
 
 
@@ -144,10 +144,23 @@ def messages(folder, count):
 
 def growth(folder, count):
     """Ten times the messages, beside the same figures for one time."""
-    few, many = conversation(folder / "few", count), conversation(folder / "many", 10 * count)
-    units = {"append": 1e6, "sync": 1e6, "start": 1e3, "reconnect": 1e3, "page": 1e3}
+    homes = folder / "many", folder / "few"
+    many, few = conversation(homes[0], 10 * count), conversation(homes[1], count)
+    starts = in_turn([partial(started, home / "bob") for home in homes], 3)
+    with ExitStack() as stack:
+        pairs = [[stack.enter_context(running(h / n)) for n in ("alice", "bob")] for h in homes]
+        gets = [getter(pairs[0][1], "/v1/ping", stack)]
+        for alice, bob in pairs:
+            wait_for(partial(is_level, bob))
+            after = bob.client.messages.conversation(alice.client.address, limit=1000).next
+            page = f"/v1/conversations/{alice.client.address}/messages?limit=50&after={after}"
+            gets.append(getter(bob, page, stack))
+        empty, *pages = in_turn(gets, 500)
+        reconnects = in_turn([partial(reconnect, *pair) for pair in pairs], 7)
+    times = {"start": starts, "reconnect": reconnects, "page": pages}
     return {
-        "query": (1000 * many["page"], 1000 * many["empty"]),
-        **{f"growth_{name}": (unit * many[name], unit * few[name]) for name, unit in units.items()},
+        "query": (1000 * pages[0], 1000 * empty),
+        **{f"growth_{name}": (1e6 * many[name], 1e6 * few[name]) for name in ("append", "sync")},
+        **{f"growth_{name}": (1000 * ours, 1000 * tenth) for name, (ours, tenth) in times.items()},
         "memory": (many["memory"] / 1e6, 200),
     }

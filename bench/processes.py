@@ -1,5 +1,6 @@
 """Nodes as processes of their own, and the messages that the comparison sends between them."""
 
+import os
 import random
 import statistics
 import subprocess
@@ -50,8 +51,8 @@ class Running:
 
     @property
     def cpu_seconds(self):
-        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(path.read_text().split()[0]) for path in tasks) / 1e9
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager
