@@ -23,6 +23,7 @@ from ..features.streams import NewEvent
 from .client import Client
 from .joining import join_device
 from .node import Node
+from .restoring import restore
 from .running import open_node
 
 __all__ = [
@@ -56,4 +57,5 @@ __all__ = [
     "join_device",
     "open_node",
     "reactor",
+    "restore",
 ]

@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 
 from ..base.errors import Forbidden, Invalid, KithError, StoreFailed, Unavailable, check_version
-from ..base.files import Busy, locked, write_private
+from ..base.files import Busy, locked, reporting, write_private
 from ..crypto import Certificate, Device, Owner
 from ..features.pages import Value
 from .address import Address, NodeInfo
@@ -32,7 +33,8 @@ class _DeviceFile(_Versioned):
     seed: str
     certificate: str
     nonce_key: str
-    former_boxes: list[str]
+    former: list[str]
+    recovers: bool
 
 
 class Home(Address):
@@ -95,10 +97,11 @@ class Home(Address):
     def device(self) -> Device:
         """The device, which the first call makes together with its owner."""
         if not self.exists:
-            if not self._phrase.exists():
-                write_private(self._phrase, Owner.generate().phrase + "\n")
-                self._unannounced.touch(mode=0o600)
-            return self.replace_device(None)
+            if owner := self.owner_if_here():
+                return self.install(replace(owner.new_device(), recovery=owner.recovery))
+            device = self.install((owner := Owner.generate()).new_device(), owner)
+            self._unannounced.touch(mode=0o600)
+            return device
         advice = "remove it, and the node goes on under a new device key"
         check_version(
             str(self._device), self._read(self._device, _Versioned, advice).version, VERSION
@@ -106,7 +109,7 @@ class Home(Address):
         saved = self._read(self._device, _DeviceFile, advice)
         try:
             certificate = Certificate.decode(bytes.fromhex(saved.certificate))
-            former = tuple(map(bytes.fromhex, saved.former_boxes))
+            former = tuple(map(bytes.fromhex, saved.former))
             device = Device(
                 bytes.fromhex(saved.seed), certificate, bytes.fromhex(saved.nonce_key), former
             )
@@ -114,27 +117,38 @@ class Home(Address):
             device = None
         if device is None or device.key.public != device.certificate.device:
             raise StoreFailed(f"{self._device} is damaged: {advice}")
+        if saved.recovers:
+            with suppress(KithError):
+                return replace(device, recovery=self.owner().recovery)
         return device
 
-    def replace_device(self, old: Device | None) -> Device:
-        owner = self.owner()
-        if old and old.certificate.address != owner.address:
+    def make_heir(self, old: Device) -> Device | None:
+        """None without the owner key."""
+        if (owner := self.owner_if_here()) is None:
+            return None
+        if old.certificate.address != owner.address:
             raise StoreFailed(
                 f"{self._phrase} is another identity's: write your own phrase into it"
             )
-        return self.install(owner.new_device(succeeding=old))
+        return self.install(owner.new_device().succeeding(old))
+
+    def keep_phrase(self, owner: Owner) -> None:
+        with reporting(self.path):
+            write_private(self._phrase, owner.phrase + "\n")
 
     def install(self, device: Device, owner: Owner | None = None) -> Device:
-        if owner:
-            write_private(self._phrase, owner.phrase + "\n")
         saved = _DeviceFile(
             version=VERSION,
             seed=device.seed.hex(),
             certificate=device.certificate.encode().hex(),
             nonce_key=device.nonce_key.hex(),
-            former_boxes=[secret.hex() for secret in device.former_boxes],
+            former=[seed.hex() for seed in device.former],
+            recovers=device.recovery is not None,
         )
-        write_private(self._device, saved.model_dump_json(indent=1))
+        if owner:
+            self.keep_phrase(owner)
+        with reporting(self.path):
+            write_private(self._device, saved.model_dump_json(indent=1))
         return device
 
     def settings(self) -> Settings:
@@ -144,10 +158,12 @@ class Home(Address):
 
     def save(self, settings: Settings) -> None:
         if settings != self.settings():
-            write_private(self._settings, settings.model_dump_json(indent=1))
+            with reporting(self._settings):
+                write_private(self._settings, settings.model_dump_json(indent=1))
 
     def publish(self, info: NodeInfo) -> None:
-        write_private(self._node, info.model_dump_json(indent=1))
+        with reporting(self._node):
+            write_private(self._node, info.model_dump_json(indent=1))
 
     def withdraw(self) -> None:
         self._node.unlink(missing_ok=True)

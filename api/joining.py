@@ -1,4 +1,4 @@
-"""Making a new home one of an owner's devices."""
+"""Making a new home one of an owner's devices, or linking again one whose key is retired."""
 
 import os
 import time
@@ -7,18 +7,22 @@ from contextlib import ExitStack, closing, suppress
 import trio
 
 from ..base.errors import Conflict, Forbidden, KithError, Unavailable
+from ..base.files import Busy
 from ..base.tasks import background
-from ..crypto import Link
+from ..crypto import Device, Link
 from ..crypto.linking import Applicant, Petition
 from ..features.devices import TOPIC, default_name
 from ..features.identity import check_name
 from ..features.network.endpoints import Endpoints
 from ..features.tickets import check_fresh
-from ..store import Store
+from ..store.store import open_logs
+from ..store.succession import first_entry
 from ..sync import Connection, frames, tcp
 from ..sync.dialler import Dial
+from .apps import App
 from .home import Home
-from .running import own
+from .node import Node
+from .running import open_store, own
 
 _CONNECT_SECONDS = 3
 _ANSWER_SECONDS = 15
@@ -29,21 +33,35 @@ async def join_device(
 ) -> None:
     """Use a link from `devices.link`, whose device must be running. Then open the home to sync."""
     place = Home(home)
-    _check_blank(place)
     with ExitStack() as stack:
-        await own(place, stack)
+        if place.is_blank:
+            await own(place, stack)
+        else:
+            try:
+                stack.enter_context(place.owned())
+            except Busy:
+                raise Conflict(
+                    f"{place.path} has an identity already, and its node runs: join in a new home, "
+                    "with --home DIR, or to link this one again stop the node first"
+                ) from None
         await enrol(place, link, name or default_name(), tcp.dial)
 
 
-def _check_blank(home: Home) -> None:
-    if not home.is_blank:
-        raise Conflict(f"{home.path} has an identity already: join in a new home, with --home DIR")
+def _retired(home: Home, link: Link) -> Device | None:
+    """The device that the new one is to succeed. None in a blank home."""
+    if home.is_blank:
+        return None
+    if home.exists and (old := home.device()).certificate.owner == link.certificate.owner:
+        with open_logs(home.path, old) as logs:
+            if logs.is_closed(logs.own) or logs.own not in logs.latest:
+                return old
+    raise Conflict(f"{home.path} has an identity already: join in a new home, with --home DIR")
 
 
 async def enrol(home: Home, pasted: str, name: str, dial: Dial) -> None:
     """The caller owns the home."""
-    _check_blank(home)
     link = Link.parse(pasted, "device")
+    old = _retired(home, link)
     assert link.invite
     applicant, ticket = (
         Applicant(link.certificate),
@@ -60,15 +78,18 @@ async def enrol(home: Home, pasted: str, name: str, dial: Dial) -> None:
     if not isinstance(answer, frames.Answer) or answer.body is None:
         raise Forbidden("that link was used already, or has expired: run `kith device link` again")
     device, owner = applicant.welcomed(answer.body)
+    device = device.succeeding(old) if old else device
     # The log comes before the key, since a key with no log is taken for a home that lost it.
-    with closing(Store(home.path, device)) as store:
-        async with background() as nursery:
-            await nursery.start(store.run)
-            await store.introduce(link.certificate)
+    with open_logs(home.path, device) as logs:
+        await logs.append(first_entry(device))
     endpoints = Endpoints(home.path)
     endpoints.learn({link.certificate.device: link.endpoints})
     await endpoints.save()
     home.install(device, owner)
+    with closing(open_store(home)) as store:
+        async with background() as nursery:
+            await nursery.start(Node(store, (), App(), home).run)
+            await store.introduce(link.certificate)
 
 
 async def _connect(link: Link, applicant: Applicant, dial: Dial) -> Connection:

@@ -1,14 +1,17 @@
 """The features of one home, wired together."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 import trio
 
+from ..crypto import to_did
 from ..features.access import Access
 from ..features.contacts import Contacts
 from ..features.devices import Devices
 from ..features.documents import Documents
 from ..features.files import Files
+from ..features.forks import Forks
+from ..features.health import Doctor
 from ..features.identity import Identity
 from ..features.logs import RawLogs
 from ..features.messages import Messages
@@ -21,6 +24,7 @@ from ..features.reactors import Reactors
 from ..features.rooms import Rooms
 from ..features.streams import Streams
 from ..store import Store
+from ..store.backup import back_up
 from ..store.ownership import Ownership
 from .address import NodeInfo
 from .apps import App
@@ -40,13 +44,15 @@ class Node:
         self.contacts = Contacts(store, self.identity, self.news)
         self.rooms = Rooms(store, self.identity, self.contacts, self.news)
         self.documents = Documents(store, self.rooms)
-        self.logs = RawLogs(store, self.contacts, self.news)
+        self.logs = RawLogs(store, self.contacts)
         self._access = access = Access(store, self.identity, self.contacts, self.rooms)
         self.network = Network(store, self.identity, self.contacts, self.rooms, access)
         self.bundles = Bundles(store, self.contacts, access, self.network)
         replicator, places = self.network.replicator, Places(store.me, self.contacts, self.rooms)
         ownership = Ownership(store, home.owner_if_here)
         self.devices = Devices(store, ownership, self.identity, replicator, self.news)
+        Forks(store, access, replicator, self.news)
+        self.doctor = Doctor(store, self.contacts, access, self.network)
         self.files = Files(store, self.contacts, places, access, self.network)
         self.messages = Messages(store, self.contacts, places, self.files, self.news)
         self.presence = Presence(store, self.contacts, self.network.online)
@@ -61,6 +67,10 @@ class Node:
             nursery.start_soon(self.reactors.run)
             await nursery.start(self.files.run)
             task_status.started()
+
+    def back_up(self) -> AsyncIterator[bytes]:
+        """The pieces of a file that `restore` reads, given the recovery phrase."""
+        return back_up(self.store)
 
     def status(self) -> Status:
         store = self.store
@@ -77,6 +87,7 @@ class Node:
             skipped=skipped,
             forked=self.logs.forked(),
             retired=store.logs.is_closed(store.logs.own),
+            former=[*map(to_did, store.former)],
             revoked=(self.address, store.logs.own) in self.contacts.people.revoked,
             requests_full=self._access.is_full,
             served=self.files.served,

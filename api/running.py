@@ -17,6 +17,7 @@ from ..crypto import to_did
 from ..features.queries import Projection
 from ..features.reactors import Reactor
 from ..store import Store
+from ..store.succession import NO_OWNER_KEY
 from ..sync import Endpoint, bind
 from . import listening
 from .address import NodeInfo
@@ -126,18 +127,13 @@ def _bind_api(api: str) -> socket.socket:
 def open_store(home: Home) -> Store:
     """Under a device key that is sure never to have signed anything that this home lacks."""
     is_new, device = not home.exists, home.device()
-    store = Store(home.path, device)
-    if is_new or (store.logs.own in store.logs.latest and not store.logs.is_closed(store.logs.own)):
+    store = Store(home.path, device, home.make_heir)
+    if is_new or store.logs.own in store.logs.latest:
         return store
     store.close()
-    if home.owner_if_here() is None:
-        raise Conflict(
-            "this home lacks part of its own log, and has no owner key to make a new device key "
-            f"with: link a new home, or write your recovery phrase into {home.path / 'owner.key'}"
-        )
-    successor = home.replace_device(device)
+    if (heir := home.make_heir(device)) is None:
+        raise Conflict(NO_OWNER_KEY)
     logger.warning(
-        "this home lacks part of its own log, so it goes on as the new device %s",
-        to_did(successor.key.public),
+        "this home lacks its own log, so it goes on as the new device %s", to_did(heir.key.public)
     )
-    return Store(home.path, successor)
+    return Store(home.path, heir, home.make_heir)

@@ -20,7 +20,8 @@ class Status(Value):
     waiting: int  # entries that came before their key, certificate or payload
     skipped: int  # entries that can never be used
     forked: list[str]
-    retired: bool  # this device's key can sign no more: restart the node
+    retired: bool  # this device's key can sign no more, and there is no new one yet
+    former: list[str]  # the devices that this home was before, the latest first
     revoked: bool  # this device is no longer its owner's
     requests_full: bool  # strangers are being turned away
     served: int  # bytes of files that peers have fetched since the node started

@@ -9,11 +9,19 @@ from typing import IO
 
 import filelock
 
-from .errors import Unavailable
+from .errors import StoreFailed, Unavailable
 
 
 class Busy(Unavailable):
     """Another process holds the lock."""
+
+
+@contextmanager
+def reporting(path: Path) -> Generator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreFailed(f"{path}: {error.strerror}: check the disk and its space") from error
 
 
 @contextmanager

@@ -3,9 +3,10 @@
 Both sign a certificate. Without the device's signature, any owner could claim another's device.
 """
 
+import re
 import secrets
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
@@ -95,17 +96,26 @@ class Device:
     certificate: Certificate
     # The same on all of an owner's devices, so that a retry from any of them is one message.
     nonce_key: bytes
-    # Box secrets of this home's retired devices, which still open what was sealed to them.
-    former_boxes: tuple[bytes, ...] = ()
+    # The seeds of the devices that this home was before. They never sign a log again.
+    former: tuple[bytes, ...] = ()
+    # For a device that was made from the phrase alone, and so has no earlier key to read with.
+    recovery: BoxKey | None = None
 
     @cached_property
     def key(self) -> SigningKey:
         return signing_key(self.seed)
 
     @cached_property
+    def former_keys(self) -> tuple[SigningKey, ...]:
+        return tuple(map(signing_key, self.former))
+
+    @cached_property
     def boxes(self) -> dict[bytes, BoxKey]:
-        keys = map(BoxKey, (_box_secret(self.seed), *self.former_boxes))
-        return {key.public: key for key in keys}
+        keys = [BoxKey(_box_secret(seed)) for seed in (self.seed, *self.former)]
+        return {key.public: key for key in (*keys, self.recovery) if key}
+
+    def succeeding(self, old: "Device") -> "Device":
+        return replace(self, former=(old.seed, *old.former), recovery=old.recovery)
 
 
 def signing_key(seed: bytes) -> SigningKey:
@@ -132,7 +142,9 @@ class Owner:
     @classmethod
     def from_phrase(cls, phrase: str) -> Self:
         try:
-            return cls(bytes(Mnemonic("english").to_entropy(phrase.lower().split())))
+            # As people keep it: numbered, in columns, or with commas.
+            words = re.findall(r"[^\W\d_]+", phrase.lower())
+            return cls(bytes(Mnemonic("english").to_entropy(words)))
         except (ValueError, LookupError):
             raise Invalid("that is not a recovery phrase: check all 24 words, in order") from None
 
@@ -154,8 +166,7 @@ class Owner:
         signature = self._key.sign(Purpose.REVOCATION, device + cut)
         return Revocation(self._key.public, device, signature, cut)
 
-    def new_device(self, succeeding: Device | None = None) -> Device:
+    def new_device(self) -> Device:
         seed = secrets.token_bytes(32)
         certificate = self.certify(Application.of(seed, self._key.public, self.recovery.public))
-        former = (_box_secret(succeeding.seed), *succeeding.former_boxes) if succeeding else ()
-        return Device(seed, certificate, self.nonce_key, former)
+        return Device(seed, certificate, self.nonce_key)

@@ -7,8 +7,7 @@ there is no record that a crash could leave wrong. Methods block, and are meant 
 import hashlib
 import logging
 import os
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,7 +15,7 @@ from typing import IO
 
 from ..base import cbor
 from ..base.errors import Malformed, NewerFormat, StoreFailed, check_version
-from ..base.files import replacing, sync_directory
+from ..base.files import replacing, reporting, sync_directory
 from ..crypto import derive
 from ..crypto.cipher import CHUNK_TAG, decrypt_chunk, encrypt_chunk
 from .channels import Attachment
@@ -31,14 +30,6 @@ logger = logging.getLogger("kithmesh.store")
 
 def _hash(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
-
-
-@contextmanager
-def reporting(path: Path) -> Generator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StoreFailed(f"{path}: {error.strerror}: check the disk and its space") from error
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ from ..base.files import sync_directory
 
 T = TypeVar("T")
 
-# Address space, not disk: the file grows as it is written.
+# Address space, not disk: how much a file may grow while it is open.
 MAP_BYTES = 1 << 38
 # Beside busy Python a thread waits far longer than this for the GIL, so quicker work stays inline.
 _INLINE_SECONDS = 0.005
@@ -143,7 +143,7 @@ class Database:
             self._env = lmdb.open(
                 str(self.path),
                 subdir=False,
-                map_size=MAP_BYTES,
+                map_size=MAP_BYTES + (self.path.stat().st_size if self.path.exists() else 0),
                 max_dbs=64,
                 mode=0o600,
                 sync=durable,
@@ -178,6 +178,10 @@ class Database:
             yield
         except (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
             raise StoreFailed(f"{self.path} is damaged: {self._remedy}") from error
+        except lmdb.MapFullError as error:
+            raise StoreFailed(
+                f"{self.path} has grown by {MAP_BYTES:,} bytes, all that it can: restart the node"
+            ) from error
         except lmdb.Error as error:
             raise StoreFailed(
                 f"{self.path} failed ({error}): check the disk and its space"

@@ -7,6 +7,7 @@ knows them too. Otherwise one who had not heard of a removal would hand the new 
 from collections.abc import Collection, Iterator
 
 from .channels import Channel, ChannelKey, Keyring, Kind, Roster, chat_of, knows_basis
+from .channels.keyring import INHERITED
 from .log import Draft, Logs
 from .projections import Snapshot
 
@@ -37,7 +38,7 @@ class Resealing:
         devices = {member: self._directory.devices(member) for member in members}
         # A grant cannot be checked by others, so one from a device that is out is not relied on.
         trusted = {each.device for listed in devices.values() for each in listed}
-        trusted -= {log for log, fork in self._logs.stops.items() if fork and log != self._logs.own}
+        trusted -= self._logs.forked - {self._logs.own}
         boxes = {
             member: self._directory.boxes((member,))
             for member in members
@@ -45,15 +46,16 @@ class Resealing:
         }
         grants: list[bytes] = []
         for key in self._keyring.held(channel):
-            entitled = {
+            holders = self._keyring.holders(key, trusted)
+            lacking = {
                 box
                 for member, listed in boxes.items()
-                if roster is None or self._may_read(roster, member, key)
+                if not holders.issuperset(listed)
+                and (roster is None or self._may_read(roster, member, key))
                 for box in listed
             }
-            lacking = entitled - self._keyring.holders(key, trusted)
-            if lacking and knows_basis(self._snapshot.txn, key):
-                grants += key.grants(sorted(lacking))
+            if lacking and knows_basis(self._snapshot.txn, key, self._logs.forked):
+                grants += key.grants(sorted(lacking - holders))
         if grants:
             yield Draft(channel, grants, erasable=False)
 
@@ -65,6 +67,15 @@ class Resealing:
         return self._me in roster.members and (added or member in self._nearby)
 
     def _may_read(self, roster: Roster, member: str, key: ChannelKey) -> bool:
-        if roster.history or key.channel[0] == Kind.ROOM or member == self._me:
+        if member == self._me:
             return True
-        return any(seat.seq < key.basis.tips.get(seat.log, 0) for seat in roster.members[member])
+        tips, forked = key.basis.tips, self._logs.forked
+        if not roster.was_seated(member, tips):
+            return roster.history or key.channel[0] == Kind.ROOM
+        if forked.isdisjoint(tips) or (
+            key.writer == self._logs.own and key.basis.boxes != INHERITED
+        ):
+            return True
+        # They may have been removed on a branch that is not held here. Then they got no grant.
+        granted = self._keyring.holders(key, self._logs.latest)
+        return not granted.isdisjoint(self._directory.boxes((member,)))

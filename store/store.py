@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Collection, Generator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import trio
@@ -21,48 +21,64 @@ from .channels import (
     Event,
     Item,
     Post,
+    Revoked,
     Seating,
     Topic,
     is_app_stream,
 )
-from .channels.payloads import Form, header
 from .database import Database
-from .log import Damage, Draft, Logs, Run
+from .log import Damage, Draft, Logs, Retired, Run
 from .projections import Engine, React, Reactor, Snapshot
 from .resealing import Resealing
+from .succession import MakeHeir, Succession, first_entry
 
 _REMEDY = "remove it, and it is made again from the logs"
+
+
+def open_logs(directory: Path, device: Device) -> Logs:
+    return Logs(directory / "logs.mdb", device.key)
+
+
+def open_views(directory: Path) -> Database:
+    return Database(directory / "views.mdb", projections.TABLES, projections.VERSION, _REMEDY)
 
 
 class Store:
     """Register projections, recorders and reactors first, then start `run`."""
 
-    def __init__(self, directory: Path, device: Device) -> None:
-        self.directory, self.certificate = directory, device.certificate
+    def __init__(self, directory: Path, device: Device, make_heir: MakeHeir) -> None:
+        self.directory = directory
         self.me = device.certificate.address
         self.jobs = Jobs()
         self.blobs = Blobs(directory / "files", device.nonce_key)
         self.now_ns: Callable[[], int] = time.time_ns
         # For what features derive outside the views.
         self.rebuilders: list[Callable[[], Awaitable[None]]] = []
-        self._device = device
         self._reactors: list[Reactor] = []
         self._under_way: list[Composition] = []
         self._making_keys = trio.Lock()
         with ExitStack() as stack:
-            self.logs = stack.enter_context(Logs(directory / "logs.mdb", device.key))
-            self._views = stack.enter_context(
-                closing(
-                    Database(
-                        directory / "views.mdb", projections.TABLES, projections.VERSION, _REMEDY
-                    )
-                )
-            )
+            self.logs = stack.enter_context(open_logs(directory, device))
+            self._views = stack.enter_context(closing(open_views(directory)))
             self.engine = Engine(self.logs, self._views, device)
             self.resources = stack.pop_all()
+        self.succession = Succession(self.logs, self._views, self.engine, make_heir)
         # The owners who are connected now. Call `resealer.notify` when there are more.
         self.nearby: Callable[[], Collection[str]] = tuple
         self.resealer = self.react(self._reseal, CERTIFICATES, KEYS, MEMBERS)
+
+    @property
+    def device(self) -> Device:
+        return self.succession.device
+
+    @property
+    def certificate(self) -> Certificate:
+        return self.device.certificate
+
+    @property
+    def former(self) -> list[bytes]:
+        """The devices that this home was before, the latest first."""
+        return [key.public for key in self.device.former_keys]
 
     def close(self) -> None:
         self.resources.close()
@@ -81,9 +97,11 @@ class Store:
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         await self.engine.start()
         if self.logs.own not in self.logs.latest:
-            payload = header(Form.CERTIFICATE) + self.certificate.encode()
-            await self.logs.append(Draft(Channel.public(self.me).id, [payload], erasable=False))
-        await self.engine.reach(self.logs.heads)
+            await self.logs.append(first_entry(self.device))
+        # On a full disk, what the views have can still be read.
+        with suppress(StoreFailed, Retired, Revoked):
+            await self.engine.reach(self.logs.heads)
+            await self.succession.ensure()
         async with trio.open_nursery() as nursery:
             for task in (
                 self.engine.run,
@@ -115,6 +133,15 @@ class Store:
         """
         if not items:
             return []
+        try:
+            return await self._write(items, batch, check)
+        except Retired:
+            await self.succession.ensure()
+            return await self._write(items, batch, check)
+
+    async def _write(
+        self, items: Sequence[Item], batch: bool, check: Callable[[], None] | None
+    ) -> list[Event]:
         composition, ids = self._compose(items, batch)
         if composition.makes_keys:
             # A key is used again only once its grant is safely stored, so first writes take turns.
@@ -141,7 +168,9 @@ class Store:
 
     def _compose(self, items: Sequence[Item], batch: bool) -> tuple[Composition, list[bytes]]:
         with self._views.read() as txn:
-            composition = Composition(txn, self._device, self.now_ns(), self._under_way)
+            composition = Composition(
+                txn, self.device, self.now_ns(), self._under_way, self.logs.forked
+            )
             try:
                 return composition, composition.add(items)
             except KithError as error:
@@ -160,8 +189,13 @@ class Store:
     async def _append(self, drafts: Sequence[Draft]) -> None:
         if drafts:
             with trio.CancelScope(shield=True):
-                await self.logs.append(*drafts)
-                await self.engine.reach({Run(self.logs.own, draft.channel) for draft in drafts})
+                log = (await self.logs.append(*drafts)).log
+                try:
+                    await self.engine.reach({Run(log, draft.channel) for draft in drafts})
+                except StoreFailed as error:
+                    raise StoreFailed(
+                        f"the write is stored, so do not repeat it, but cannot show yet: {error}"
+                    ) from error
         await trio.lowlevel.checkpoint_if_cancelled()
 
     async def introduce(self, certificate: Certificate) -> None:
@@ -186,7 +220,11 @@ class Store:
             if snapshot.directory.is_revoked(self.me, self.logs.own):
                 return
             drafts = list(Resealing(snapshot, self.logs, self.me, nearby).drafts(channels))
-        await self._append(drafts)
+        try:
+            await self._append(drafts)
+        except Retired:
+            # The heir's certificate brings this round again.
+            await self.succession.ensure()
 
     async def verify(self) -> tuple[int, list[Damage]]:
         """Check every stored entry against its signature. Returns how many, and what is wrong."""

@@ -118,10 +118,11 @@ class Dialler:
                         nursery.start_soon(attempt, endpoint, failed)
                         with trio.move_on_after(_STAGGER_SECONDS):
                             await failed.wait()
-            if made:
+            # A device's heir answers for it, and may be connected already under its own key.
+            if made and (made[0].device == device or not self._replicator.session(made[0].device)):
                 return made.pop(0)
         finally:
             for spare in made:
                 await spare.aclose()
-        target.error = errors[0] if errors else "no answer"
+        target.error = None if made else errors[0] if errors else "no answer"
         return None

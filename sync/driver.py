@@ -23,6 +23,10 @@ _FAREWELL_SECONDS = 1
 _INLINE_WEIGHT = 1 << 20
 # Past this, the connection is not read until the disk has caught up.
 _UNSTORED_WEIGHT = 8 << 20
+_MAX_HELLO = 2 * frames.MAX_CREDENTIAL
+# What a guest may make us read: this much at once, and then at this rate. A frame counts for more
+# than its bytes, unless it answers one of ours.
+GUEST_BURST, GUEST_RATE, _FRAME_COST = 256 << 10, 32 << 10, 512
 
 
 async def greet(
@@ -41,7 +45,7 @@ async def greet(
     if dialled:
         await connection.send(ours)
     try:
-        theirs = frames.decode(await connection.receive())
+        theirs = frames.decode(await connection.receive(_MAX_HELLO))
     except Unavailable:
         raise Unavailable("the peer is not taking the connection") from None
     if isinstance(theirs, frames.Ask) and not dialled:
@@ -75,6 +79,7 @@ class Driver:
         self._scope = trio.CancelScope()
         self._error: KithError = Unavailable("the connection was closed")
         self._mid_frame = False
+        self._paid_at = -math.inf
         self._unstored, self._stored = 0, Signal()
         self._to_store, self._queued = trio.open_memory_channel[tuple[Queued, int]](math.inf)
 
@@ -116,7 +121,7 @@ class Driver:
 
     async def _receive(self, nursery: trio.Nursery) -> None:
         while True:
-            frame = frames.decode(await self.connection.receive())
+            frame = frames.decode(data := await self.connection.receive())
             if isinstance(frame, frames.Ask | frames.Answer):
                 self.questions.receive(frame, nursery)
             match self.session.receive(frame):
@@ -126,6 +131,20 @@ class Driver:
                     await self._logs.stored(self._logs.queue_fork(fork))
                 case None:
                     self.wake()
+            is_receipt = isinstance(frame, frames.Have) and frame.receipts
+            await self._pace(len(data) + (0 if is_receipt else _FRAME_COST))
+
+    async def _pace(self, cost: int) -> None:
+        """Frames that are already here would otherwise be taken without a pause."""
+        now = trio.current_time()
+        self._paid_at = max(now, self._paid_at) + cost / GUEST_RATE
+        # Meanwhile it may become a friend.
+        while (debt := self._paid_at - trio.current_time() - GUEST_BURST / GUEST_RATE) > 0:
+            if self._policy.standing(self.session.peer) is Standing.FRIEND:
+                self._paid_at = now
+            else:
+                await trio.sleep(min(debt + 0.01, 0.25))
+        await trio.lowlevel.checkpoint()
 
     async def _verify(self, batch: Batch) -> None:
         """The next batch verifies while this one is being committed."""
@@ -138,8 +157,6 @@ class Driver:
         queued = self._logs.queue_batch(verified, self._policy.quota(peer, batch.run))
         self._to_store.send_nowait((queued, batch.weight))
         self._unstored += batch.weight
-        # Frames that are already here would otherwise be taken without a pause.
-        await trio.lowlevel.checkpoint()
         await self._stored.until(lambda: self._unstored <= _UNSTORED_WEIGHT)
 
     async def _store(self) -> None:

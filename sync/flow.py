@@ -60,7 +60,7 @@ class Flow:
 
     def __init__(self, logs: LogReader, stated: Statement, ceiling: int) -> None:
         self._logs, self._run, self.ceiling = logs, stated.run, ceiling
-        self._stated = stated
+        self.stated = stated
         self._sent = self.theirs = stated.holdings.next
         self._compared = b""  # their last leaf that was found to differ
         self._fills = deque(stated.holdings.lacking)
@@ -68,9 +68,9 @@ class Flow:
         self._stuck = self._damaged = False
 
     def restate(self, stated: Statement) -> None:
-        lacking, before = stated.holdings.lacking, self._stated.holdings.lacking
+        lacking, before = stated.holdings.lacking, self.stated.holdings.lacking
         self._fills = deque(item for item in lacking if item in self._fills or item not in before)
-        self._stated = stated
+        self.stated = stated
         self.saw(stated.holdings.next)
 
     def saw(self, count: int) -> None:
@@ -80,20 +80,20 @@ class Flow:
 
     @property
     def offered(self) -> int:
-        return min(self.theirs, self._stated.serves)
+        return min(self.theirs, self.stated.serves)
 
     @property
     def is_wanted(self) -> bool:
         """Whether the peer has room for more, and so will be sent it unasked."""
-        return self._stated.room.entries > 0
+        return self.stated.room.entries > 0
 
     @property
     def is_urgent(self) -> bool:
-        return self.is_wanted or self._stated.is_urgent
+        return self.is_wanted or self.stated.is_urgent
 
     @property
     def serves_all(self) -> bool:
-        return self._stated.serves >= UNLIMITED
+        return self.stated.serves >= UNLIMITED
 
     @property
     def _servable(self) -> int:
@@ -106,9 +106,7 @@ class Flow:
     @property
     def owed(self) -> int:
         """Entries that the peer would take and has not confirmed."""
-        takes = (
-            self._sent if self._stuck else self._stated.holdings.next + self._stated.room.entries
-        )
+        takes = self._sent if self._stuck else self.stated.holdings.next + self.stated.room.entries
         return max(0, min(self._servable, takes) - self.theirs)
 
     def next_batch(self, in_flight: int) -> Batch | None:
@@ -124,7 +122,7 @@ class Flow:
 
     def _next_batch(self, in_flight: int) -> Batch | None:
         head = self._logs.head(self._run)
-        _, holdings, room, _, _ = self._stated
+        _, holdings, room, _, _ = self.stated
         space = max(0, room.bytes - in_flight)
         # With unequal counts, the next batch's anchor does this comparison.
         is_level = 0 < holdings.next == head.count <= self.ceiling

@@ -3,11 +3,12 @@
 Noise's static keys are made per connection. Identity comes after the handshake, from each device
 key signing the handshake hash. The dialler first shows that it knows whom it is calling, so a
 port scan learns no key; then the listener signs, so the dialler names itself only to that device.
+A device that has retired that key signs with it once more, to name the key that it has now.
 """
 
 import hmac
 import secrets
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,7 +25,7 @@ _PROTOCOL = b"Noise_XX_25519_ChaChaPoly_SHA256"
 _MAGIC = b"kith"
 _PREAMBLE = _MAGIC + bytes([VERSION])
 _MAX_PLAINTEXT = 65535 - 16
-_MAX_BEFORE_PROOF = 128
+_MAX_PROOF = 160
 _READ_BYTES = 256 << 10
 
 
@@ -92,13 +93,13 @@ class NoiseStream:
         with _translating():
             await self._stream.send_all(b"".join(parts))
 
-    async def receive(self) -> bytes:
+    async def receive(self, most: int = MAX_FRAME) -> bytes:
         await trio.lowlevel.checkpoint_if_cancelled()
         with _translating():
             while True:
                 if len(self._plain) >= 4:
                     end = 4 + int.from_bytes(self._plain[:4])
-                    if end - 4 > (MAX_FRAME if self.device else _MAX_BEFORE_PROOF):
+                    if end - 4 > most:
                         raise Malformed("a frame is too large")
                     if len(self._plain) >= end:
                         frame = bytes(memoryview(self._plain)[4:end])
@@ -115,28 +116,40 @@ def _knock(device: bytes, transcript: bytes) -> bytes:
 
 
 async def call(stream: trio.abc.Stream, key: SigningKey, device: bytes) -> NoiseStream:
-    """Secure a stream that we opened, making sure that `device` is at its other end."""
+    """Secure a stream that we opened, making sure that `device` or its heir is at its end."""
     connection = NoiseStream(stream, dialler=True)
     transcript = await connection.handshake(dialler=True)
     await connection.send(_knock(device, transcript))
     try:
-        proof = await connection.receive()
+        proof = await connection.receive(_MAX_PROOF)
     except Unavailable:
         raise Unavailable("another device answers at that address") from None
-    verify(device, Purpose.LISTENER, transcript, proof)
+    heir = proof[64:96]
+    verify(device, Purpose.LISTENER, transcript + heir, proof[:64])
+    if heir:
+        verify(heir, Purpose.LISTENER, transcript, proof[96:])
     await connection.send(key.public + key.sign(Purpose.DIALLER, transcript))
-    connection.device = device
+    connection.device = heir or device
     return connection
 
 
-async def answer(stream: trio.abc.Stream, key: SigningKey) -> NoiseStream:
+async def answer(
+    stream: trio.abc.Stream, key: SigningKey, former: Sequence[SigningKey] = ()
+) -> NoiseStream:
     """Secure a stream that someone opened to us, and learn who."""
     connection = NoiseStream(stream, dialler=False)
     transcript = await connection.handshake(dialler=False)
-    if not hmac.compare_digest(await connection.receive(), _knock(key.public, transcript)):
+    knock = await connection.receive(_MAX_PROOF)
+    for called in (key, *former):
+        if hmac.compare_digest(knock, _knock(called.public, transcript)):
+            break
+    else:
         raise Malformed("the caller asked for another device")
-    await connection.send(key.sign(Purpose.LISTENER, transcript))
-    proof = await connection.receive()
+    proof = key.sign(Purpose.LISTENER, transcript)
+    if called is not key:
+        proof = called.sign(Purpose.LISTENER, transcript + key.public) + key.public + proof
+    await connection.send(proof)
+    proof = await connection.receive(_MAX_PROOF)
     verify(proof[:32], Purpose.DIALLER, transcript, proof[32:])
     connection.device = proof[:32]
     return connection

@@ -51,6 +51,9 @@ class Policy(ABC):
     def heard(self, peer: Peer, run: Run, count: int) -> None:  # noqa: B027
         """The peer says that it holds this many entries of a shared run."""
 
+    def overheard(self, peer: Peer, run: Run) -> None:  # noqa: B027
+        """The peer has stated a run, which need not be shared with it."""
+
     def vet(self, peer: Peer, batch: Batch) -> None:  # noqa: B027
         """A last look at a verified batch. Raise a KithError to refuse it."""
 

@@ -3,17 +3,18 @@
 import logging
 import secrets
 import socket
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
 import trio
 
 from ..base.errors import KithError, Malformed, StoreFailed, Unavailable
 from ..base.signal import Signal
-from ..crypto import to_did
+from ..crypto import SigningKey, to_did
 from ..store.log import Logs, Run
-from . import noise
+from . import branches, noise
 from .carrier import Connection
 from .driver import Driver, greet
 from .frames import Hello
@@ -41,12 +42,16 @@ class _Attached:
 class Replicator:
     def __init__(self, logs: Logs, policy: Policy) -> None:
         self.logs, self.policy = logs, policy
-        self.paused = False
+        self.paused, self.greetings = False, 0
         # Fires when a connection begins or ends.
         self.connections = Signal()
         self.on_greeting: Callable[[Peer], None] = lambda peer: None
+        # The keys that this device had before, under which peers may still call.
+        self.former_keys: Callable[[], Sequence[SigningKey]] = tuple
         # By topic: who answers a peer's questions, and who those of a caller with no credential.
-        self.answerers: dict[str, Answerer] = {}
+        self.answerers: dict[str, Answerer] = {
+            branches.TOPIC: partial(branches.serve, logs, policy)
+        }
         self.doormen: dict[str, Answerer] = {}
         self._sources = Sources(logs)
         self._boot = secrets.token_bytes(16)
@@ -71,6 +76,13 @@ class Replicator:
     @property
     def questions(self) -> list[Questions]:
         return [attached.driver.questions for attached in self._attached.values()]
+
+    def offers(self, log: bytes) -> list[branches.Offer]:
+        return [
+            branches.Offer(run, holdings, attached.driver.questions)
+            for attached in self._attached.values()
+            for run, holdings in attached.driver.session.stated(log).items()
+        ]
 
     def session(self, device: bytes) -> Session | None:
         attached = self._attached.get(device)
@@ -120,7 +132,7 @@ class Replicator:
         try:
             with suppress(KithError):
                 with self._handshake():
-                    connection = await noise.answer(stream, self.logs.key)
+                    connection = await noise.answer(stream, self.logs.key, self.former_keys())
                 await self.replicate(connection, dialled=False)
         finally:
             await trio.aclose_forcefully(stream)
@@ -157,14 +169,16 @@ class Replicator:
             )
             self._attach(device, attached)
             try:
+                logger.info("connected to %s", to_did(device))
+                self.greetings += 1
                 self.on_greeting(peer)
                 error = await driver.run()
             finally:
                 if self._attached.get(device) is attached:
                     del self._attached[device]
                 self._connections_changed()
-            if isinstance(error, Malformed | StoreFailed):
-                logger.warning("dropped %s: %s", to_did(device), error)
+            level = logging.WARNING if isinstance(error, Malformed | StoreFailed) else logging.INFO
+            logger.log(level, "dropped %s: %s", to_did(device), error)
             raise error
         finally:
             await connection.aclose()

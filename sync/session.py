@@ -11,7 +11,7 @@ A run that is not shared is passed over in silence, exactly like one that does n
 from collections.abc import Callable
 
 from ..base.errors import Forbidden, Malformed, Unavailable
-from ..store.log import UNLIMITED, Batch, Fork, Logs, Quota, Run
+from ..store.log import UNLIMITED, Batch, Fork, Holdings, Logs, Quota, Run
 from .flow import LIVE_ENTRIES, Flow, Window
 from .frames import (
     MAX_FRAME,
@@ -101,6 +101,18 @@ class Session:
         is_source = flow and (flow.offered or flow.serves_all) and min(self._room(run)) > 0
         return flow.offered if flow and is_source else None
 
+    def refuses(self, run: Run) -> bool:
+        """Whether entries are left that the peer has no room for."""
+        flow = self._flows.get(run)
+        return flow is not None and flow.backlog > 0 and not flow.owed
+
+    def stated(self, log: bytes) -> dict[Run, Holdings]:
+        """What the peer says that it holds of a log and would serve, whether shared or not."""
+        said = (*self._unshared.values(), *(flow.stated for flow in self._flows.values()))
+        return {
+            s.run: s.holdings for s in said if s.run.log == log and 0 < s.holdings.next <= s.serves
+        }
+
     def restate(self, run: Run) -> None:
         if run in self.shared:
             self._to_state[run] = None
@@ -189,6 +201,7 @@ class Session:
 
     def _take(self, statement: Statement) -> None:
         run = statement.run
+        self._policy.overheard(self.peer, run)
         if run not in self.shared:
             if not self._policy.shares(self.peer, run):
                 if len(self._unshared) < MAX_UNSHARED or run in self._unshared:

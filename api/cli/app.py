@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from importlib import import_module
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -53,7 +54,7 @@ def _before(
 
 
 # In the order of the help. The quickest to import are those most used.
-_MODULES = ("messages", "people", "tail", "nodes", "queries", "upkeep", "demo", "bench")
+_MODULES = ("messages", "people", "tail", "nodes", "queries", "upkeep", "care", "demo", "bench")
 _GROUPS = {
     "room": ("Groups, each with a chat and a shared document.", "rooms", "documents"),
     "file": ("Send, fetch and save attachments.", "files"),
@@ -101,6 +102,10 @@ class _Warnings(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         # A warning may quote a peer.
         return f"kith: {one_line(record.getMessage())}"
+
+    def formatException(self, ei: Any) -> str:
+        """Where and of what kind. An unexpected error's own words may quote a message or a key."""
+        return "".join(traceback.format_tb(ei[2])) + ei[0].__name__
 
 
 def _fail(message: str, code: int = 1) -> int:

@@ -15,13 +15,12 @@ from ...features.files import new_file
 from ...features.pages import Page
 from ..joining import join_device
 from .command import Advertise, Expires, Kith, Mode, everything
-from .inputs import STDIN, read_link, read_text, seconds_in
+from .inputs import read_link, read_phrase, seconds_in
 from .render import short
 from .terminal import count, entries, table
 from .waiting import flush, wait_for_sync
 
 _QR_KINDS = ("png", "svg")
-_MAX_PHRASE_INPUT = 4096
 
 
 def link(
@@ -69,6 +68,8 @@ def join(
 ) -> None:
     """Make this new home one of your devices, and fetch everything.
 
+    It also links again a home that was copied or restored and has no owner key.
+
     Examples:
       kith device join kith://device/... --name phone
     """
@@ -85,6 +86,8 @@ def join(
 def _state(device: DeviceInfo) -> str:
     if device.revoked:
         return "revoked" + (f", and {entries(device.void)} since are void" if device.void else "")
+    if device.retired and not device.this:
+        return "retired"
     return "this device" if device.this else "connected" if device.connected else "not connected"
 
 
@@ -123,11 +126,7 @@ def revoke(
       kith device revoke phone
       kith device revoke laptop --phrase
     """
-    words = None
-    if phrase and sys.stdin.isatty():
-        words = typer.prompt("Recovery phrase", hide_input=True, err=True)
-    elif phrase:
-        words = read_text(STDIN, _MAX_PHRASE_INPUT)
+    words = read_phrase() if phrase else None
     with kith.client(Mode.DIAL) as client:
         flush(client)
         done = client.devices.revoke(device, phrase=words, keep_later=keep_later)

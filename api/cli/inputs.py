@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from ...base.errors import Invalid, KithError, TooLarge
 from ...ext import MAX_BODY
 
@@ -15,6 +17,7 @@ STDIN = "-"
 # JSON with indentation and escapes takes more room than the body that it spells.
 _MAX_BODY_INPUT = 8 * MAX_BODY
 _MAX_LINK_INPUT = 1 << 16
+_MAX_PHRASE_INPUT = 4096
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -40,6 +43,13 @@ def read_body(argument: str) -> str:
 
 def read_link(argument: str) -> str:
     return read_text(STDIN, _MAX_LINK_INPUT) if argument == STDIN else argument
+
+
+def read_phrase() -> str:
+    """Never an argument, which other users and the shell's history would see."""
+    if sys.stdin.isatty():
+        return typer.prompt("Recovery phrase", hide_input=True, err=True)
+    return read_text(STDIN, _MAX_PHRASE_INPUT)
 
 
 def seconds_in(text: str) -> int:

@@ -1,5 +1,6 @@
 """Commands that run the node, or tell how it is doing."""
 
+import logging
 import signal
 from enum import StrEnum
 from typing import Annotated
@@ -28,6 +29,9 @@ def up(
         typer.Option(metavar="HOST:PORT", help="What links carry from now on; auto undoes it."),
     ] = None,
     app: AppFiles = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Also log each connection and why it ends.")
+    ] = False,
 ) -> None:
     """Run the node until it is stopped.
 
@@ -39,6 +43,8 @@ def up(
       kith up --listen 0.0.0.0:4700 --advertise home.example:4700 --api 127.0.0.1:4701
     """
     loaded = apps.load(app or ())
+    if verbose:
+        logging.getLogger("kithmesh.sync").setLevel(logging.INFO)
 
     async def run() -> None:
         advertised = () if advertise == ["auto"] else advertise
@@ -91,9 +97,12 @@ def _report(kith: Kith, status: Status, *first: Line) -> None:
         f"{entries(status.skipped)} unusable, and skipped.": status.skipped,
         "This device was revoked, and can no longer write or sync.": status.revoked,
         REQUESTS_FULL: status.requests_full,
-        "This home lacks part of its own log: restart the node to get a new key.": status.retired,
+        "This home was copied or restored and cannot write: see `kith doctor`.": status.retired
+        and not status.revoked,
     }
-    lines = [line for line, applies in warnings.items() if applies] + [*map(forked, status.forked)]
+    lines = [line for line, applies in warnings.items() if applies] + [
+        forked(device, device in status.former) for device in status.forked
+    ]
     peers = table(("peer", "trust", "state"), rows, "No contacts yet, and nobody is connected.")
     value = {"running": kith.attached, **status.model_dump(mode="json")}
     kith.answer(value, *first, peers, *lines)

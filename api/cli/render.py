@@ -64,7 +64,12 @@ def _standing(contact: Contact) -> str:
     return f"{contact.trust} {contact.state} {contact.invite}"
 
 
-def forked(device: str) -> str:
+def forked(device: str, is_former: bool = False) -> str:
+    if is_former:
+        return (
+            f"This home was copied or restored while it was the device {device}. "
+            "It has a new key, and sends again what both copies wrote."
+        )
     return f"The log of {device} has two histories and is stopped."
 
 
@@ -169,7 +174,8 @@ class Renderer:
                 return [Text(one_line(f"{data['name']} is a device of yours."), "dim")]
             case "fork":
                 whose = self.name(data["owner"] or data["device"])
-                return [Text(one_line(f"{whose}: {forked(data['device'])}"), "bold red")]
+                said = forked(data["device"], data["device"] in self._client.status().former)
+                return [Text(one_line(f"{whose}: {said}"), "bold red")]
             case _:
                 return []
 

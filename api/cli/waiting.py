@@ -37,6 +37,7 @@ _ATTEMPTS = 3
 # Less than this is over before a bar could be read.
 _LONG_SYNC = 2000
 _TITLES = {
+    "backup": "Backing up",
     "check": "Checking",
     "export": "Exporting",
     "import": "Importing",

@@ -1,6 +1,7 @@
 """A node's features over HTTP, blocking, under the same names as on `Node`."""
 
 import os
+from collections.abc import Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
@@ -27,6 +28,7 @@ class Client:
     presence: "own.Presence"
     logs: "own.Logs"
     bundles: "own.Bundles"
+    doctor: "own.Doctor"
     streams: "apps.Streams"
     projections: "apps.Projections"
     reactors: "apps.Reactors"
@@ -68,6 +70,10 @@ class Client:
 
     def status(self) -> Status:
         return self._http.call(Status, "GET", "/status")
+
+    def back_up(self) -> Iterator[bytes]:
+        with self._http.stream("GET", "/backup") as response:
+            yield from response.iter_bytes()
 
     def close(self) -> None:
         self._http.close()

@@ -5,6 +5,7 @@ from typing import IO, Any
 
 from ...features.contacts import PeerName
 from ...features.devices import LINK_SECONDS, DeviceInfo
+from ...features.health import Health
 from ...features.identity import Me
 from ...features.links import Invitation
 from ...features.logs import Audit, LogInfo, Proof, RawEntry, Rebuilt
@@ -82,6 +83,11 @@ class Logs(Part):
 
     def list(self, *, after: str | None = None, limit: int | None = None) -> Page[LogInfo]:
         return self._call(Page[LogInfo], "GET", "/logs", after=after, limit=limit)
+
+
+class Doctor(Part):
+    def check(self) -> Health:
+        return self._call(Health, "GET", "/doctor")
 
 
 class Bundles(Part):

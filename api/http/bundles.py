@@ -1,11 +1,13 @@
-"""Bundle files, as streams of bytes."""
+"""Bundle files and backups, as streams of bytes."""
 
 import tempfile
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import IO, Annotated
 
+import trio
 from fastapi import APIRouter, Query, Request
 
+from ...base.files import reporting
 from ...features.network import Imported
 from .common import BYTES, Download, TheNode
 
@@ -29,5 +31,17 @@ async def import_(node: TheNode, request: Request) -> Imported:
     """Check a whole bundle, then store what is new in it."""
     with tempfile.TemporaryFile(dir=node.store.directory) as file:
         async for chunk in request.stream():
-            file.write(chunk)
+            with reporting(node.store.directory):
+                await trio.to_thread.run_sync(_write, file, chunk)
         return await node.bundles.import_(file)
+
+
+def _write(file: IO[bytes], chunk: bytes) -> None:
+    file.write(chunk)
+    file.flush()
+
+
+@router.get("/backup", response_class=Download)
+async def back_up(node: TheNode) -> Download:
+    """All of the home as one file, which only the recovery phrase opens."""
+    return Download(node.back_up())

@@ -5,8 +5,10 @@ from collections.abc import AsyncIterable
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header
+from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
+from ...features.health import Health
 from ..status import Status
 from .common import After, TheNode
 
@@ -23,6 +25,21 @@ async def ping() -> dict[str, str]:
 async def status(node: TheNode) -> Status:
     """Peers, sync progress and long jobs."""
     return node.status()
+
+
+@router.get("/doctor")
+async def doctor(node: TheNode) -> Health:
+    """Check the store, the disk, permissions and the clock, and say why a peer is not syncing."""
+    return await node.doctor.check()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(node: TheNode) -> PlainTextResponse:
+    """In Prometheus's text format."""
+    # Imported here, since most nodes are never asked.
+    from .metrics import MEDIA_TYPE, exposition
+
+    return PlainTextResponse(exposition(node), media_type=MEDIA_TYPE)
 
 
 @router.post("/sync/pause")

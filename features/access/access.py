@@ -6,7 +6,7 @@ owner can free it.
 """
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -15,13 +15,14 @@ from ...base.errors import Forbidden, Malformed
 from ...crypto import Certificate
 from ...crypto.links import TICKET_BYTES, parse_endpoints
 from ...store import Batch, Channel, Kind, Run, Store
-from ...store.channels import certificate_in, chat_of, is_room
+from ...store.channels import certificate_in, chat_of, is_room, room_of
 from ...store.log import UNLIMITED, LogReader, Quota
 from ...sync import Peer, Policy, Standing
 from ..contacts import Card, Contacts, Trust
 from ..identity import Identity
 from ..rooms import Rooms, Terms
 from ..rooms.circle import OPEN
+from .usage import Usage
 
 # Per run. A stranger's direct run spends two entries on its key and its hello.
 STRANGER_QUOTA = Quota(entries=12, bytes=16 << 10)
@@ -30,6 +31,7 @@ STRANGER_PUBLIC_QUOTA = Quota(entries=12, bytes=144 << 10)
 # Outside the rooms that they share, from someone who is no contact.
 ACQUAINTANCE_QUOTA = Quota(entries=1000, bytes=1 << 20)
 CONTACT_QUOTA = Quota(entries=1 << 26, bytes=16 << 30)
+OWNER_BYTES = 64 << 30
 MAX_STRANGER_LOGS = 100
 LOGS_PER_STRANGER = 2
 LOGS_PER_CONTACT = 32
@@ -72,6 +74,8 @@ class Access(Policy):
         self._me = store.me
         # The owners of new logs that were let in and are not yet in the views.
         self._arriving: dict[bytes, str] = {}
+        self.on_statement: Callable[[Peer, Run], None] = lambda peer, run: None
+        self._usage = Usage(store.logs)
 
     def credential(self, device: bytes) -> bytes:
         _, card = self._contacts.people.cards.get(device, (None, None))
@@ -117,7 +121,7 @@ class Access(Policy):
         if log in people.authors or log in self._arriving:
             return True
         arriving = list(self._arriving.values())
-        own = people.log_counts[owner] + arriving.count(owner)
+        own = len(people.logs.get(owner, ())) + arriving.count(owner)
         if owner in people.records or owner in people.acquaintances or owner == self._me:
             return own < LOGS_PER_CONTACT
         places = MAX_STRANGER_LOGS * (2 if self._is_invited(peer) else 1)
@@ -126,7 +130,7 @@ class Access(Policy):
     @property
     def _places_taken(self) -> int:
         people = self._contacts.people
-        return sum(people.log_counts[stranger] for stranger in people.strangers)
+        return sum(len(people.logs[stranger]) for stranger in people.strangers)
 
     @property
     def is_full(self) -> bool:
@@ -196,7 +200,7 @@ class Access(Policy):
 
     def quota(self, peer: Peer, run: Run) -> Quota:
         owner, people = Credential.of(peer).owner, self._contacts.people
-        if self.is_revoked(peer):
+        if self.is_revoked(peer) or self.has_had_share(people.authors.get(run.log)):
             return Quota(0, 0)
         if is_room(run.channel):
             terms = self._terms(owner, run)
@@ -211,6 +215,24 @@ class Access(Policy):
             # Every member must get a revocation, however large.
             return CONTACT_QUOTA if run.channel[0] == Kind.PUBLIC else ACQUAINTANCE_QUOTA
         return STRANGER_PUBLIC_QUOTA if run.channel[0] == Kind.PUBLIC else STRANGER_QUOTA
+
+    def has_had_share(self, owner: str | None) -> bool:
+        """Of the disk, in all their logs and channels together."""
+        if owner is None or owner == self._me or self._usage.total < OWNER_BYTES:
+            return False
+        logs = self._contacts.people.logs.get(owner, ())
+        return sum(self._usage.by_log[log] for log in logs) >= OWNER_BYTES
+
+    def may_hold_ours(self, peer: Peer, run: Run) -> bool:
+        """Of a room's run that is not taken from them: a friend, or one who was in the room."""
+        if not is_room(run.channel) or min(self.quota(peer, run)) > 0:
+            return False
+        held = self._rooms.circle.rooms.get(room_of(run.channel))
+        was_in = held and held.roster and Credential.of(peer).owner in held.roster.outsiders
+        return bool(was_in) or self.standing(peer) is Standing.FRIEND
+
+    def overheard(self, peer: Peer, run: Run) -> None:
+        self.on_statement(peer, run)
 
     def heard(self, peer: Peer, run: Run, count: int) -> None:
         is_ours = is_room(run.channel) and self._contacts.people.authors.get(run.log) == self._me

@@ -1,7 +1,6 @@
 """Everyone whom this home knows, at one moment, and how a name finds one of them."""
 
 import unicodedata
-from collections import Counter
 
 from ...base.errors import Invalid, NotFound
 from ...crypto import from_did
@@ -24,14 +23,16 @@ class People:
         self.me = me
         self.records = {record.address: record for record in records_in(snapshot, me)}
         self.authors = snapshot.directory.authors()
-        self.log_counts = Counter(self.authors.values())
+        self.logs: dict[str, list[bytes]] = {}
+        for log, owner in self.authors.items():
+            self.logs.setdefault(owner, []).append(log)
         certificates = snapshot.directory.certificates()
         self.devices = {each.device: each.address for each in certificates} | self.authors
         self.revoked = snapshot.directory.revocations()
         # Known through a room, and not in the book.
         self.acquaintances = acquaintances - self.records.keys()
         # Those who have written to us, and of whom the owner has said nothing yet.
-        self.strangers = sorted(self.log_counts.keys() - self.records.keys() - acquaintances - {me})
+        self.strangers = sorted(self.logs.keys() - self.records.keys() - acquaintances - {me})
         self._others = {*self.records, *self.acquaintances, *self.strangers}
         everyone = (me, *self._others)
         self.by_channel = {Channel.between(me, peer).id: peer for peer in everyone}

@@ -35,12 +35,14 @@ class DeviceInfo(Value):
     connected: bool
     owner_key: bool = Field(description="Whether it is known to have had the owner key")
     revoked: bool
+    retired: bool = Field(description="Whether this home, or a copy of its own, gave up the key")
     void: int = Field(description="Entries held here that it wrote past its revocation")
 
 
 class Issued(Value):
     """A link. Only its ticket's hash is kept."""
 
+    device: str  # which alone decides on it, also if an heir posts this again
     digest: str
     expires: int
     owner_key: bool
@@ -61,7 +63,10 @@ class Own(Projection):
     def apply(self, event: Event, view: View) -> None:
         if event.type == "link":
             issued = Issued.model_validate(event.body)
-            view.put(b"l" + event.log + issued.digest.encode(), issued.model_dump_json().encode())
+            view.put(
+                b"l" + from_did(issued.device) + issued.digest.encode(),
+                issued.model_dump_json().encode(),
+            )
         elif event.type == "device":
             named = Named.model_validate(event.body)
             view.put(b"d" + from_did(named.device), named.model_dump_json().encode())
@@ -106,7 +111,12 @@ class Devices:
         invite = tickets.issue(self._store, expires_in)
         link = replace(self._identity.link(invite, advertise), kind="device")
         digest = tickets.digest_of(invite.ticket)
-        issued = Issued(digest=digest, expires=invite.expires, owner_key=owner_key)
+        issued = Issued(
+            device=to_did(self._store.logs.own),
+            digest=digest,
+            expires=invite.expires,
+            owner_key=owner_key,
+        )
         unnamed = [each.device for each in devices if each.this and not each.name]
         named = [Named(device=each, name=default_name(), owner_key=True) for each in unnamed]
         await self._store.write(*map(self._post, (issued, *named)))
@@ -180,6 +190,7 @@ class Devices:
             connected=not revoked and self._replicator.session(device) is not None,
             owner_key=named is None or named.owner_key,
             revoked=revoked,
+            retired=device in logs.stops,
             void=count_void(snapshot.txn, logs, self._store.me, device),
         )
 

@@ -14,10 +14,11 @@ import trio
 
 from ...base import cbor
 from ...base.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
+from ...base.files import reporting
 from ...base.signal import Signal
 from ...base.tasks import Errands
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
-from ...store.blobs import CHUNK_BYTES, Blob, reporting
+from ...store.blobs import CHUNK_BYTES, Blob
 from ...store.channels.attachments import MAX_FILE_BYTES, Attachment
 from ...store.channels.timeline import ERASED
 from ...store.database import u64
@@ -332,9 +333,9 @@ class Files:
 
     def space(self) -> Space:
         with self._store.read() as snapshot:
-            row = snapshot.view(Quotas, Channel.own(self._store.me).id).get(
-                b"q" + self._store.logs.own
-            )
+            view, own = snapshot.view(Quotas, Channel.own(self._store.me).id), self._store.logs.own
+            rows = (view.get(b"q" + log) for log in (own, *self._store.former))
+            row = next(filter(None, rows), None)
         used = sum(_cost(blob.attachment) for blob in self._blobs.held.values() if not blob.is_own)
         return Space(quota=int.from_bytes(row) if row else DEFAULT_QUOTA, used=used)
 

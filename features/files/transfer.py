@@ -16,8 +16,8 @@ from ...store.blobs import Blob
 from ...sync import Questions
 
 HASHES, CHUNK = "file.hashes", "file.chunk"
-# Chunks on their way at once: 4 MiB, and all the memory that a transfer takes.
-_WINDOW = 16
+# Chunks on their way at once: 3 MiB, all that a transfer keeps in memory. Other questions fit too.
+_WINDOW = 12
 # Synced in steps, so that the disk works while the rest still comes.
 _UNSYNCED_BYTES = 32 << 20
 # A peer that lacks a file may have it soon, so it is asked again after these delays.

@@ -4,13 +4,10 @@ from collections import Counter
 from ...base.errors import Invalid, NotFound
 from ...crypto import from_did, to_did
 from ...ext import hash_leaf
-from ...store import Channel, Entry, Event, Post, Run, Snapshot, Store, Topic
+from ...store import Entry, Store
 from ...store.log import verifier_key
 from ..contacts import Contacts
-from ..news import News
 from ..pages import DEFAULT_LIMIT, Page, Value, number_cursor, page_of, paged
-
-STREAM = "kith.forks"
 
 
 class LogInfo(Value):
@@ -67,11 +64,6 @@ class Rebuilt(Value):
     entries: int
 
 
-class Forked(Value):
-    device: str
-    owner: str | None
-
-
 def _text(data: bytes) -> str:
     return b64encode(data).decode()
 
@@ -89,32 +81,8 @@ def _raw(channel: bytes, entry: Entry) -> RawEntry:
 
 
 class RawLogs:
-    def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
+    def __init__(self, store: Store, contacts: Contacts) -> None:
         self._store, self._logs, self._contacts = store, store.logs, contacts
-        self._reactor = store.react(self._note_forks)
-        self._stops = dict(store.logs.stops)
-        store.logs.listeners.append(self._look_for_stops)
-        news.describers[STREAM] = self._describe
-
-    def _look_for_stops(self, _: set[Run]) -> None:
-        if self._logs.stops != self._stops:
-            self._stops = dict(self._logs.stops)
-            self._reactor.notify(None)
-
-    async def _note_forks(self, _: set[Topic] | None) -> None:
-        """Tell the owner, once. If the own log is the one stopped, this fails and says why."""
-        own = Channel.own(self._store.me)
-        for log in sorted(self._logs.stops):
-            body = {"device": to_did(log)}
-            await self._store.write(
-                Post(own, STREAM, "fork", body, idempotency_key=STREAM + log.hex())
-            )
-
-    def _describe(self, snapshot: Snapshot, _: object, event: Event) -> tuple[str, Value] | None:
-        if event.author != self._store.me:
-            return None
-        device = event.body["device"]
-        return "fork", Forked(device=device, owner=snapshot.directory.author(from_did(device)))
 
     def _log(self, device: str) -> bytes:
         if (log := from_did(device)) not in self._logs.latest:
@@ -122,7 +90,7 @@ class RawLogs:
         return log
 
     def forked(self) -> list[str]:
-        return sorted(to_did(log) for log, fork in self._logs.stops.items() if fork)
+        return sorted(map(to_did, self._logs.forked))
 
     def checkpoint(self, device: str) -> str:
         """The newest one held, as a C2SP signed note."""
@@ -199,7 +167,8 @@ class RawLogs:
                 size=self._logs.latest[log].size,
                 held=held[log],
                 forked=stops.get(log) is not None,
-                retired=log in stops and authors.get(log) == self._store.me,
+                retired=(log in stops and authors.get(log) == self._store.me)
+                or log in self._store.former,
                 verifier_key=verifier_key(log),
             )
             for log in sorted(held)

@@ -32,6 +32,9 @@ class Presented(UserList[Message]):
     def data(self) -> list[Message]:  # pyright: ignore[reportIncompatibleVariableOverride]
         return _MESSAGES.validate_python(self.fields())
 
+    def __copy__(self) -> "Presented":
+        return Presented(self.data)
+
     def fields(self) -> list[dict[str, Any]]:
         time, rows = cache(time_of), zip(self.events, self.recipients, self.delivered, strict=True)
         return [

@@ -61,11 +61,20 @@ class Reads:
             found.recipients += [to] * len(alike)
             if author != me or to == me:
                 found.delivered += [True] * len(alike)
-            elif is_room(channel):
-                found.delivered += map(self._places.has_reached_a_member, alike)
             else:
-                found.delivered += are_delivered(snapshot, alike, me, to)
+                found.delivered += self._have_reached(snapshot, alike, to)
         return found
+
+    def _have_reached(self, snapshot: Snapshot, events: list[Event], to: str) -> list[bool]:
+        def judge(some: list[Event]) -> list[bool]:
+            if is_room(some[0].channel):
+                return [*map(self._places.has_reached_a_member, some)]
+            return are_delivered(snapshot, some, self._me, to)
+
+        if not (forked := self._store.logs.forked) or forked.isdisjoint(e.log for e in events):
+            return judge(events)
+        # What a forked log held arrives as its heir's repost.
+        return [any(judge(snapshot.timeline.copies(event))) for event in events]
 
     def _page(
         self, snapshot: Snapshot, rows: Iterable[tuple[str, Event]], limit: int

@@ -1,9 +1,10 @@
 """Feeding the text of messages to the search index, which works on a thread of its own."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import trio
 
+from ...base.errors import StoreFailed
 from ...base.progress import Job
 from ...base.tasks import background
 from ...ext import text_in
@@ -54,28 +55,41 @@ class Search:
     async def find(
         self, query: str, channels: list[bytes], before: bytes | None, most: int
     ) -> list[bytes]:
-        await self._feed()
+        with suppress(StoreFailed):
+            await self._feed()
+            async with self._lock:
+                return await trio.to_thread.run_sync(
+                    self._index.find, query, channels, before, most
+                )
+        # On a full disk, what the index lacks is indexed in memory.
         async with self._lock:
-            return await trio.to_thread.run_sync(self._index.find, query, channels, before, most)
+            with closing(SearchIndex(None)) as rest:
+                rest.position = self._index.position
+                await self._feed_into(rest, None)
+                found: set[bytes] = set()
+                for index in (self._index, rest):
+                    found.update(
+                        await trio.to_thread.run_sync(index.find, query, channels, before, most)
+                    )
+        return sorted(found, reverse=True)[:most]
 
     async def _feed(self, job: Job | None = None) -> None:
-        goal = self._last_arrival()
-        if self._index.position >= goal:
-            return
-        async with self._lock:
-            documents, position = self._documents_after(self._index.position)
-            while self._index.position < min(goal, position):
-                # The next are read while SQLite works on these.
-                async with background(), trio.open_nursery() as nursery:
-                    nursery.start_soon(self._update, documents, position)
-                    if position < goal:
-                        await trio.lowlevel.checkpoint()
-                        documents, position = self._documents_after(position)
-                if job:
-                    job.done = self._index.position
+        if self._index.position < self._last_arrival():
+            async with self._lock:
+                await self._feed_into(self._index, job)
 
-    async def _update(self, documents: Documents, position: int) -> None:
-        await trio.to_thread.run_sync(self._index.update, documents, position)
+    async def _feed_into(self, index: SearchIndex, job: Job | None) -> None:
+        goal = self._last_arrival()
+        documents, position = self._documents_after(index.position)
+        while index.position < min(goal, position):
+            # The next are read while SQLite works on these.
+            async with background(), trio.open_nursery() as nursery:
+                nursery.start_soon(trio.to_thread.run_sync, index.update, documents, position)
+                if position < goal:
+                    await trio.sleep(0.001)  # for its thread to start
+                    documents, position = self._documents_after(position)
+            if job:
+                job.done = index.position
 
     def _documents_after(self, position: int) -> tuple[Documents, int]:
         """Each arrival says only "look at this id again", so feeding one twice does no harm."""

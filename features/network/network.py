@@ -131,10 +131,12 @@ class Network:
             heard = announcing.heard_in(snapshot, [Channel.own(self._store.me).id, *rooms])
         for card in cards:
             heard[from_did(card.device)] += card.endpoints
-        aims: dict[bytes, list[str]] = {}
+        aims, former = dict[bytes, list[str]](), self._store.former
         devices: dict[str, list[bytes]] = defaultdict(list)
         for device, owner in people.devices.items():
             endpoints = [*self._endpoints.of(device), *heard[device]]
+            if device in former:  # whose original may still run elsewhere
+                endpoints = [each for each in endpoints if each not in self._identity.endpoints]
             is_out = device == self._store.logs.own or (owner, device) in people.revoked
             if endpoints and owner in dialled and not is_out:
                 aims[device] = list(dict.fromkeys(endpoints))[:_MOST_TRIED]

@@ -138,6 +138,10 @@ class Reactors:
         """By channel: an arrival number, and the stream's position then."""
         return snapshot.records("reactors").under(digest(each.name) + digest(each.stream))
 
+    def _done(self, snapshot: Snapshot, each: Reactor) -> Table:
+        """By id, since an event that was void for a while arrives again."""
+        return snapshot.records("reacted").under(digest(each.name)[:16])
+
     def _next(self, each: Reactor, peer: str) -> tuple[Step, StreamEvent | None] | None:
         """The next arrival of a live event; or else the last one to pass over, if any."""
         topic, passed = self._topic(each, peer), None
@@ -145,7 +149,8 @@ class Reactors:
             cursor = self._cursors(snapshot, each).get(topic.channel) or b""
             for step in snapshot.timeline.streams.steps(topic, int.from_bytes(cursor[:8])):
                 event = snapshot.timeline.get(step.id)
-                if event and not event.erased and step.change is Change.CAME:
+                is_due = step.change is Change.CAME and not self._done(snapshot, each).get(step.id)
+                if event and not event.erased and is_due:
                     if not self._places.heeds(event) and is_room(event.channel):
                         passed = step, None
                         continue
@@ -165,7 +170,7 @@ class Reactors:
             try:
                 if event:
                     await each.function(event, self._node)
-                await self._finish(each, peer, step)
+                await self._finish(each, peer, step, has_run=event is not None)
             except BaseException as error:
                 if BaseExceptionGroup("", [error]).subgroup(_STOPPING):
                     raise
@@ -175,9 +180,15 @@ class Reactors:
         self._retrying.pop(key, None)
         self._working.remove(key)
 
-    async def _finish(self, each: Reactor, peer: str, step: Step) -> None:
+    async def _finish(self, each: Reactor, peer: str, step: Step, *, has_run: bool) -> None:
         channel, cursor = self._topic(each, peer).channel, u64(step.number) + u64(step.position)
-        await self._store.engine.edit(lambda now: self._cursors(now, each).put(channel, cursor))
+
+        def note(snapshot: Snapshot) -> None:
+            self._cursors(snapshot, each).put(channel, cursor)
+            if has_run:
+                self._done(snapshot, each).put(step.id, b"+")
+
+        await self._store.engine.edit(note)
         await trio.lowlevel.checkpoint_if_cancelled()
 
     async def _back_off(self, key: tuple[str, str], step: Step, error: BaseException) -> None:

@@ -31,7 +31,9 @@ class Holders:
             self._saver.notify(None)
 
     def have(self, event: Event) -> bool:
-        return event.seq < self._counts.get(Run(event.log, event.channel), 0)
+        """A count says nothing of a forked log, since it may be of the other branch."""
+        held = self._counts.get(Run(event.log, event.channel), 0)
+        return event.seq < held and not self._store.logs.stops.get(event.log)
 
     def have_all(self, channel: bytes) -> bool:
         """Of this device's."""

@@ -204,6 +204,7 @@ class Rooms(Reads):
     async def _decide(self, _: object) -> None:
         await self._accept_from_friends()
         for peer in self.circle.correspondents:
+            await self._store.write(*self._forgotten(peer))
             async with self._editing:
                 while items := self._answering(peer):
                     await self._store.write(*items)
@@ -217,6 +218,15 @@ class Rooms(Reads):
         offers = [offer for held in rooms for offer in held.offers if is_wanted(held, offer)]
         space = max(0, MAX_ROOMS - sum(bool(held.joinings) for held in rooms))
         await self._store.write(*map(self._joining, offers[:space]))
+
+    def _forgotten(self, peer: str) -> Sequence[Item]:
+        """Rooms to which this owner invited the peer, but which a restored home has forgotten."""
+        with self._store.read() as snapshot:
+            return [
+                self._joining(Offer(id, peer, invite))
+                for id, invite in events.facts(snapshot, Invite, self._me, peer)
+                if not any(events.facts(snapshot, Joined, self._me, None, invite.room))
+            ]
 
     def _answering(self, peer: str) -> Sequence[Item]:
         """The decision on one ticket, to be recorded with its effect in one commit (rule 10)."""

@@ -13,10 +13,12 @@ from .admission import (
     work_of,
 )
 from .attachments import Attachment
-from .composition import Clear, Composition, Edit, Erasure, Item, Post, Revoked, check_type
+from .branches import Branch
+from .composition import Composition, Revoked, check_type
 from .directory import CERTIFICATES, Directory
 from .envelope import Event, time_of, with_files
 from .ids import Channel, Kind, Topic, chat_of, is_room, room_of
+from .items import Clear, Edit, Erasure, Item, Post
 from .keyring import KEYS, ChannelKey, Keyring
 from .roster import Roster, Seat, roster_in
 from .seating import Seating
@@ -28,7 +30,7 @@ DERIVED_TABLES = (
     *("authors", "devices", "keys", "holders", "current", "events", "spares"),
     *("cursors", "clocks", "erased", "purge", "waiting", "needs", "skipped", "typed", "tips"),
     *("revoked", "acts", "citations", "closing", "rosters", "rungs", "climbed", "bounds", "causes"),
-    "attached",
+    *("attached", "reposts"),
 )
 LOCAL_TABLES = ("names", "ids", "arrivals", "nonces", "steps", "positions", "file_news")
 
@@ -45,6 +47,7 @@ __all__ = [
     "Admission",
     "Arrival",
     "Attachment",
+    "Branch",
     "Change",
     "Channel",
     "ChannelKey",

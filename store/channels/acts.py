@@ -60,8 +60,9 @@ class Close(NamedTuple):
 Act = Found | Add | Close
 
 
-def seat_id(log: bytes, add: Add) -> bytes:
-    return hashlib.sha256(DOMAIN + b"seat\0" + log + encode(add)).digest()[:SEAT_BYTES]
+def seat_id(author: str, add: Add) -> bytes:
+    """By the owner and not the device, so that the act posted again makes the same seat."""
+    return hashlib.sha256(DOMAIN + b"seat\0" + from_did(author) + encode(add)).digest()[:SEAT_BYTES]
 
 
 def encode(act: Act) -> bytes:

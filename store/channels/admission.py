@@ -6,7 +6,7 @@ other entry has its effect while it is within its run's bounds, and is withdrawn
 
 import struct
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple
@@ -41,7 +41,7 @@ DOCUMENT = "kith.document"
 _ALWAYS = (Form.GRANT, Form.REVOCATION, Form.ACT, Form.CITATION)
 _PREFIXES = {payloads.header(form)[:2] for form in _ALWAYS}
 # The room's document reads these from the logs, void or not.
-_OF_THE_DOCUMENT = (Form.EDIT, Form.CARRIED)
+_OF_THE_DOCUMENT = (Form.EDIT, Form.REEDIT, Form.CARRIED)
 
 
 class Cursor(NamedTuple):
@@ -64,15 +64,19 @@ def cursors(txn: Txn) -> dict[Run, Cursor]:
     return {Run.from_key(key): Cursor(*_CURSOR.unpack(row)) for key, row in txn["cursors"].scan()}
 
 
-def knows_basis(txn: Txn, key: ChannelKey) -> bool:
-    """Whether every revocation and act that the key's writer knew of has been admitted here."""
+def knows_basis(txn: Txn, key: ChannelKey, forked: Container[bytes]) -> bool:
+    """Whether every revocation and act that the key's writer knew of has been admitted here.
+
+    No more will ever come of a forked log, so that is not waited for.
+    """
     (_, tips, revoked), room = key.basis, room_of(key.channel)
     roster = roster_in(txn, room) if is_room(key.channel) else None
     # Only those that every member is sure to be sent.
     if roster and {to_did(name[:32]) for name in revoked} - {*roster.members, *roster.outsiders}:
         return False
     return all(map(Directory(txn).knows_revoked, revoked)) and all(
-        roster and Cursor.stored(txn, Run(log, room)).next >= count for log, count in tips.items()
+        roster and (log in forked or Cursor.stored(txn, Run(log, room)).next >= count)
+        for log, count in tips.items()
     )
 
 
@@ -253,7 +257,7 @@ class Admission:
         if not may_write(author, run.channel, self._me):
             raise Malformed("its author is not a member of the channel")
         form, erasable = payloads.split(header)[0], entries[0].erasable
-        if form == Form.ENVELOPE or (form == Form.TOMBSTONE and not erasable):
+        if form in (Form.ENVELOPE, Form.REPOST) or (form == Form.TOMBSTONE and not erasable):
             opened = self._open(run, author, header, entries)
             events = [event for event in opened if not isinstance(event, str)]
             for entry, event in (
@@ -261,6 +265,8 @@ class Admission:
             ):
                 if isinstance(event, str):
                     self._waiting.skip(run, entry.seq, event)
+            if form == Form.REPOST:
+                self._timeline.note_reposts(events)
             self._add(run, events, erasable)
         elif erasable:
             raise Malformed("only envelopes may be erasable")

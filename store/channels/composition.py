@@ -2,10 +2,10 @@
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from ... import ext
 from ...base import cbor
@@ -16,11 +16,11 @@ from ..database import Txn
 from ..log import Draft, Run
 from . import payloads
 from .admission import CLOCK_CEILING
-from .attachments import Attachment
 from .directory import Directory
 from .envelope import KEYED, RANDOM, RANDOM_NONCE_BYTES, Event, encode_content, read_events
 from .ids import Channel, Kind, is_room, room_of
-from .keyring import Basis, ChannelKey, Keyring
+from .items import Audience, Edit, Erasure, Item, Post, Repost
+from .keyring import INHERITED, Basis, ChannelKey, Keyring
 from .payloads import Form
 from .roster import Roster, roster_in
 from .streams import RESERVED
@@ -35,43 +35,6 @@ class Revoked(Forbidden):
         super().__init__(text)
 
 
-class Post(NamedTuple):
-    """An event to write."""
-
-    channel: Channel
-    stream: str
-    type: str
-    body: object
-    reply_to: bytes | None = None
-    erasable: bool = False
-    idempotency_key: str | None = None
-    attachments: Sequence[Attachment] = ()
-
-
-class Erasure(NamedTuple):
-    """An event of this owner's to take back."""
-
-    channel: Channel
-    event: Event
-
-
-class Edit(NamedTuple):
-    """Automerge changes that stand or fall together, the last depending on the others."""
-
-    room: bytes
-    changes: Sequence[bytes]
-
-
-class Clear(NamedTuple):
-    """A payload that is not encrypted, as `Seating` makes them."""
-
-    channel: bytes
-    payload: bytes
-
-
-Item = Post | Erasure | Edit | Clear
-
-
 @lru_cache(maxsize=256)
 def check_type(type: str) -> None:
     if not 0 < len(type) <= MAX_LABEL or not type.isprintable():
@@ -84,12 +47,19 @@ class Composition:
     """The entries of one write. `under_way` are the writes before it that are not yet admitted."""
 
     def __init__(
-        self, txn: Txn, device: Device, now_ns: int, under_way: Sequence["Composition"]
+        self,
+        txn: Txn,
+        device: Device,
+        now_ns: int,
+        under_way: Sequence["Composition"],
+        forked: Container[bytes],
     ) -> None:
+        self._forked = forked
         self._txn, self._device, self._now_ns = txn, device, now_ns
         self._me, self._log = device.certificate.address, device.key.public
         self._timeline, self._under_way = Timeline(txn), under_way
         self._keys: dict[bytes, ChannelKey] = {}
+        self._cited: set[bytes] = set()
         self._clocks: dict[bytes, int] = {}
         self._keyed: dict[bytes, Event] = {}  # by nonce
         self.drafts: list[Draft] = []
@@ -117,9 +87,17 @@ class Composition:
                 return self._post(alike)
             case Erasure():
                 return [self._erase(*erasure) for erasure in alike]
-            case Edit(room):
-                plaintexts = [cbor.encode([self._sent_at, edit.changes]) for edit in alike]
-                self._seal(Channel(room), Form.EDIT, plaintexts, erasable=False)
+            case Edit(room, _, maker):
+                plaintexts = [cbor.encode([e.sent_at or self._sent_at, e.changes]) for e in alike]
+                if maker in (None, self._log):
+                    self._seal(Channel(room), Form.EDIT, plaintexts, erasable=False)
+                else:
+                    named = [maker + plaintext for plaintext in plaintexts]
+                    self._seal(Channel(room), Form.REEDIT, named, erasable=False)
+            case Repost(channel, form, erasable, audience):
+                key = audience and self._key_for(channel.id, audience)
+                plaintexts = [each.plaintext for each in alike]
+                self._seal(channel, form, plaintexts, erasable=erasable, key=key)
             case _:
                 self.drafts.append(Draft(alike[0].channel, [each.payload for each in alike], False))
         return []
@@ -200,17 +178,24 @@ class Composition:
         self._seal(
             channel, Form.TOMBSTONE, ext.write_envelopes([event.tombstone()]), erasable=False
         )
-        erasure = payloads.encode_erasure((copy.log, copy.seq) for copy in copies)
-        self.drafts.append(Draft(channel.id, [erasure], False))
+        # In a forked log, a number may be another entry's elsewhere. The tombstone alone does it.
+        if targets := [(copy.log, copy.seq) for copy in copies if copy.log not in self._forked]:
+            self.drafts.append(Draft(channel.id, [payloads.encode_erasure(targets)], False))
         return event.id
 
     def _seal(
-        self, channel: Channel, form: Form, plaintexts: list[bytes], *, erasable: bool
+        self,
+        channel: Channel,
+        form: Form,
+        plaintexts: list[bytes],
+        *,
+        erasable: bool,
+        key: ChannelKey | None = None,
     ) -> None:
         if channel.id[0] == Kind.PUBLIC:
             sealed = [payloads.header(form) + plaintext for plaintext in plaintexts]
         else:
-            sealed = self._key(channel).encrypt_many(form, plaintexts)
+            sealed = (key or self._key(channel)).encrypt_many(form, plaintexts)
         self.drafts.append(Draft(channel.id, sealed, erasable))
 
     def _key(self, channel: Channel) -> ChannelKey:
@@ -225,10 +210,32 @@ class Composition:
         membership = Basis.of(boxes, tips, directory.revoked(members)).encode()
         key = Keyring(self._txn).current(channel.id, self._log, membership)
         if key is None:
-            key = ChannelKey.generate(channel.id, self._log, membership)
-            self.drafts.append(Draft(channel.id, [*key.grants(boxes)], False))
-            self.makes_keys = True
+            key = self._make_key(channel.id, membership, boxes)
         self._keys[channel.id] = key
+        return key
+
+    def _key_for(self, channel: bytes, audience: Audience) -> ChannelKey | None:
+        """A key of its own for a repost in a chat, if some member could not read the original."""
+        if not (roster := channel[0] == Kind.CHAT and self._take_seat(channel)):
+            return None
+        directory, basis = Directory(self._txn), Basis.decode(audience.membership)
+
+        def could_read(member: str) -> bool:
+            if member == self._me or not audience.boxes.isdisjoint(directory.boxes((member,))):
+                return True
+            if roster.was_seated(member, basis.tips):
+                return not any(log in self._forked for log in basis.tips)  # or they were removed
+            return roster.history
+
+        if len(readers := [*filter(could_read, roster.members)]) == len(roster.members):
+            return None
+        membership = basis._replace(boxes=INHERITED).encode()
+        return self._make_key(channel, membership, directory.boxes(readers))
+
+    def _make_key(self, channel: bytes, membership: bytes, boxes: Sequence[bytes]) -> ChannelKey:
+        key = ChannelKey.generate(channel, self._log, membership)
+        self.drafts.append(Draft(channel, [*key.grants(boxes)], False))
+        self.makes_keys = True
         return key
 
     def _take_seat(self, channel: bytes) -> Roster:
@@ -238,14 +245,20 @@ class Composition:
         # The lowest role, so that ceasing to be an admin voids no message.
         seats = roster.members[self._me]
         usable = [seat.id for seat in seats if seat.role == seats[0].role]
-        if cited_in(self._txn, Run(self._log, channel)) not in usable:
+        if (
+            channel not in self._cited
+            and cited_in(self._txn, Run(self._log, channel)) not in usable
+        ):
+            self._cited.add(channel)
             self.drafts.append(Draft(channel, [payloads.header(Form.CITATION) + usable[0]], False))
         return roster
 
 
 def _kind_of(item: Item) -> object:
     """Equal for items that can be written together."""
-    return (item[0].id, item[5]) if type(item) is Post else (type(item), item[0])
+    if type(item) is Post:
+        return item[0].id, item[5]
+    return item[:4] if type(item) is Repost else (type(item), item[0], getattr(item, "maker", None))
 
 
 def _meaning(event: Event) -> object:

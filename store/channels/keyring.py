@@ -22,6 +22,8 @@ from .payloads import KEY_ID_BYTES, Form, header
 # Not a stream of events: the name under which a change of keys is announced.
 KEYS = "kith.keys"
 MAX_BOXES = 4096
+# In the place of the boxes' hash: the basis is another key's, and its acts may not all be known.
+INHERITED = bytes(32)
 _MAX_MEMBERSHIP = 1 << 20
 _SEALED_BYTES = 32 + 48
 
@@ -88,6 +90,24 @@ class ChannelKey:
         return ext.decrypt_many(self._cipher_key, clear, context, payloads)
 
 
+def open_grant(
+    channel: bytes, key_id: bytes, rest: bytes, mine: Mapping[bytes, BoxKey]
+) -> tuple[bytes, list[bytes], ChannelKey | None]:
+    """The key's writer, the boxes that it is sealed to, and the key if one of them is mine."""
+    writer, membership, pairs = cbor.array(cbor.decode(rest), 3)
+    sealed = {
+        cbor.blob(box, 32): cbor.blob(secret, _SEALED_BYTES)
+        for box, secret in (cbor.array(pair, 2) for pair in cbor.array(pairs, 1, MAX_BOXES))
+    }
+    writer, key = cbor.blob(writer, 32), None
+    Basis.decode(cbor.blob(membership))
+    if box := next((box for box in mine if box in sealed), None):
+        key = ChannelKey(channel, writer, mine[box].unseal(sealed[box]), membership)
+        if key.id != key_id:
+            raise Malformed("a grant holds another key than it names")
+    return writer, list(sealed), key
+
+
 class Keyring:
     def __init__(self, txn: Txn) -> None:
         self._keys, self._holders, self._current = txn["keys"], txn["holders"], txn["current"]
@@ -110,19 +130,9 @@ class Keyring:
         self, channel: bytes, log: bytes, key_id: bytes, rest: bytes, mine: Mapping[bytes, BoxKey]
     ) -> ChannelKey | None:
         """Note who was given the key. Returns it if it is new here."""
-        writer, membership, pairs = cbor.array(cbor.decode(rest), 3)
-        sealed = {
-            cbor.blob(box, 32): cbor.blob(secret, _SEALED_BYTES)
-            for box, secret in (cbor.array(pair, 2) for pair in cbor.array(pairs, 1, MAX_BOXES))
-        }
-        name = channel + cbor.blob(writer, 32) + key_id
-        Basis.decode(cbor.blob(membership))
-        key = None
-        if box := next((box for box in mine if box in sealed), None):
-            key = ChannelKey(channel, writer, mine[box].unseal(sealed[box]), membership)
-            if key.id != key_id:
-                raise Malformed("a grant holds another key than it names")
-        self._holders.put(name + log + hashlib.sha256(rest).digest(), b"".join(sealed))
+        writer, boxes, key = open_grant(channel, key_id, rest, mine)
+        name = channel + writer + key_id
+        self._holders.put(name + log + hashlib.sha256(rest).digest(), b"".join(boxes))
         if key is None or self._keys.get(name):
             return None
         self._keys.put(name, key.secret + key.membership)

@@ -24,6 +24,8 @@ class Form(IntEnum):
     CITATION = 8
     EDIT = 9
     CARRIED = 10
+    REPOST = 11  # an envelope that a forked log of the same owner had
+    REEDIT = 12  # an edit that another device of the same owner made
 
 
 def header(form: int, key_id: bytes = NO_KEY) -> bytes:

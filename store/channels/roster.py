@@ -35,8 +35,7 @@ class Seat(NamedTuple):
     role: int
     by: str
     under: bytes
-    log: bytes  # with `seq`, the act that made it
-    seq: int
+    made: Tips  # each log in which its act stands, and how many entries reach to that
     cut: dict[bytes, int] | None = None  # once it is closed
     removed: bool = False  # as against left
 
@@ -66,6 +65,11 @@ class Roster:
 
     def role(self, owner: str) -> Role | None:
         return Role(self.members[owner][-1].role) if owner in self.members else None
+
+    def was_seated(self, member: str, tips: Tips) -> bool:
+        """Whether one who knew of these acts knew of a seat that the member still has."""
+        made = (pair for seat in self.members[member] for pair in seat.made.items())
+        return any(count <= tips.get(log, 0) for log, count in made)
 
     def seats_of(self, owner: str) -> list[Seat]:
         return [seat for seat in self.seats.values() if seat.member == owner]
@@ -101,7 +105,7 @@ def evaluate(room: bytes, acts: Sequence[Written], reach: Reach) -> Roster | Non
             break
     else:
         return None
-    founder = Seat(FOUNDER, first.author, Role.CREATOR, first.author, FOUNDER, first.log, first.seq)
+    founder = Seat(FOUNDER, first.author, Role.CREATOR, first.author, FOUNDER, dict(_ends([first])))
     settling = _Settling(room, founder, [each for each in acts if not each.revoked], reach)
     members = {seat.member for seat in settling.seats.values() if seat.cut is None}
     outsiders: dict[str, Tips] = {}
@@ -158,8 +162,9 @@ class _Settling:
         if isinstance(act, Close):
             self._note(written, act)
         elif isinstance(act, Add) and act.role < role:
-            id = seat_id(log, act)
-            self.seats.setdefault(id, Seat(id, act.member, act.role, author, act.under, log, seq))
+            id = seat_id(author, act)
+            made = {log: seq + 1, **(self.seats[id].made if id in self.seats else {})}
+            self.seats[id] = Seat(id, act.member, act.role, author, act.under, made)
             self.standing.append(written)
 
     def _close(self, role: Role) -> None:

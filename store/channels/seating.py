@@ -9,10 +9,10 @@ from ..database import Txn
 from ..log import LogReader, Run
 from . import acts
 from .acts import MAX_ACTS, Role
-from .composition import Clear
 from .cuts import disguised, rungs_of
 from .directory import Directory
 from .ids import Channel, chat_of, room_id
+from .items import Clear
 from .payloads import Form, header
 from .roster import Roster, Seat
 from .validity import acts_in

@@ -58,8 +58,8 @@ def _events(rows: Iterable[tuple[bytes, bytes]], channel: bytes) -> list[Event]:
     return ext.events_in(Event, rows, channel, to_did)
 
 
-def _rank(event: Event) -> tuple[bool, int, bytes, int]:
-    return not event.erased, event.clock, event.log, event.seq
+def _copy_key(event: Event) -> bytes:
+    return event.id + event.log + u64(event.seq)
 
 
 class Timeline:
@@ -67,6 +67,7 @@ class Timeline:
         self.names = Names(txn["names"])
         self.streams = StreamIndex(txn, self.names)
         self._events, self._spares, self._ids = txn["events"], txn["spares"], txn["ids"]
+        self._reposts = txn["reposts"]
         self._arrivals, self._attached = txn["arrivals"], txn["attached"]
         # By file id and arrival: a file was attached, or its message erased. Its reader clears it.
         self.file_news = txn["file_news"]
@@ -195,6 +196,14 @@ class Timeline:
             if event and is_app_stream(event.stream):
                 self.streams.arrived(number, [event], Change.MOVED)
 
+    def _rank(self, event: Event) -> tuple[bool, int, bool, bytes, int]:
+        # An original stands before its repost, or what was read of its log would be unread again.
+        is_repost = self._reposts.get(_copy_key(event)) is not None
+        return not event.erased, event.clock, is_repost, event.log, event.seq
+
+    def note_reposts(self, events: Sequence[Event]) -> None:
+        self._reposts.put_many([(_copy_key(event), b"") for event in events])
+
     def add(self, events: Sequence[Event]) -> list[Event]:
         """They are from one run, and are all tombstones or all not.
 
@@ -213,8 +222,8 @@ class Timeline:
         (event,), (standing,) = events, self.many(ids)
         if (standing.log, standing.seq) == (event.log, event.seq):
             return []
-        best, spare = sorted((standing, event), key=_rank)
-        self._spares.put(spare.id + spare.log + u64(spare.seq), _rows([spare])[0])
+        best, spare = sorted((standing, event), key=self._rank)
+        self._spares.put(_copy_key(spare), _rows([spare])[0])
         if best is event:
             self._lift(standing)
             self._place([event], known)
@@ -234,8 +243,8 @@ class Timeline:
             return
         self._lift(standing)
         known = self._ids.get(id) or b""
-        if spare := min(self.copies(standing)[1:], key=_rank, default=None):
-            self._spares.delete(id + spare.log + u64(spare.seq))
+        if spare := min(self.copies(standing)[1:], key=self._rank, default=None):
+            self._spares.delete(_copy_key(spare))
             self._place([spare], {id: known})
             self.moved.append(id)
         else:

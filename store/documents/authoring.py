@@ -31,7 +31,7 @@ class Author:
     """This device's actors, which are new each run and begin with its key (rule 15)."""
 
     def __init__(self, log: bytes, graph: Graph) -> None:
-        self._log, self._graph = log, graph
+        self.log, self._graph = log, graph
         self._actors: list[bytes] = []
 
     def _actor(self, replica: Replica) -> bytes:
@@ -40,7 +40,7 @@ class Author:
             _, last = self._graph.latest(actor)
             if last is None or last.is_in(replica.version):
                 return actor
-        self._actors = [*self._actors[-_KEPT_ACTORS:], self._log + secrets.token_bytes(8)]
+        self._actors = [*self._actors[-_KEPT_ACTORS:], self.log + secrets.token_bytes(8)]
         return self._actors[-1]
 
     def edit(self, replica: Replica, ops: Sequence[Op]) -> list[Node]:

@@ -53,7 +53,7 @@ class Document:
         while True:
             with self._store.read() as snapshot:
                 more = self.ledger.read(snapshot)
-            if self.graph is not self.ledger.graph:
+            if self.graph is not self.ledger.graph or self.author.log != self._store.logs.own:
                 self._reset()
             if not more:
                 return
@@ -148,7 +148,7 @@ class Documents:
                     try:
                         if nodes := document.author.edit(replica, ops):
                             spare -= sum(node.length + CHANGE_OPS for node in nodes)
-                            edits.append(_edit(room, nodes, spare))
+                            edits.append(_edit(room, document.author.log, nodes, spare))
                     except KithError as error:
                         raise error.in_item(index) if batch else error from None
                     results.append(document.heads(replica.version))
@@ -189,7 +189,7 @@ class Documents:
         with self._store.read() as snapshot:
             author = snapshot.directory.author(edit.log) or ""
         time = _EPOCH + timedelta(milliseconds=edit.sent_at)
-        return Revision(tip.hash, author, edit.log, time, *effects(document.graph, nodes, after))
+        return Revision(tip.hash, author, edit.maker, time, *effects(document.graph, nodes, after))
 
 
 def _progress(replica: Replica) -> int:
@@ -200,7 +200,7 @@ def _rank(node: Node) -> tuple[int, bytes]:
     return node.height, node.hash
 
 
-def _edit(room: bytes, nodes: Sequence[Node], spare: int) -> Edit:
+def _edit(room: bytes, maker: bytes, nodes: Sequence[Node], spare: int) -> Edit:
     if sum(len(node.raw) + 5 for node in nodes) > _MAX_EDIT_BYTES:
         raise TooLarge(f"one patch takes at most {_MAX_EDIT_BYTES:,} bytes: split it")
     if spare < 0:
@@ -208,4 +208,4 @@ def _edit(room: bytes, nodes: Sequence[Node], spare: int) -> Edit:
             f"a device changes at most {MAX_DEVICE_OPS:,} values and letters in one room: "
             "go on in a new room"
         )
-    return Edit(room, [node.raw for node in nodes])
+    return Edit(room, [node.raw for node in nodes], maker)

@@ -20,7 +20,7 @@ from ..channels import ChannelKey, Cursor, Keyring, knows_basis, payloads
 from ..channels.carrying import carried
 from ..channels.payloads import HEADER_BYTES, Form
 from ..channels.validity import Bounds, bounds_in, within
-from ..log import Entry, LogReader, Run
+from ..log import UNLIMITED, Entry, LogReader, Run
 from ..projections import Snapshot
 from .containers import is_container
 from .graph import judge
@@ -37,6 +37,7 @@ _READ_OPS = 100_000
 
 class Entered(NamedTuple):
     log: bytes
+    maker: bytes  # the device whose actors it has
     seq: int
     sent_at: int
     changes: tuple[Change, ...]
@@ -128,10 +129,15 @@ class Ledger:
         for header, erasable, alike in ext.stretches_of(entries, HEADER_BYTES):
             with suppress(Malformed):
                 form, key_id, _ = payloads.split(b"" if erasable or not header else header)
-                if form == Form.EDIT:
+                if form in (Form.EDIT, Form.REEDIT):
                     if not (key := self._key(snapshot, run.log, key_id)):
                         break
-                    self._take(run.log, key, alike)
+                    plaintexts = key.decrypt_many(form, [entry.payload for entry in alike])
+                    if form == Form.EDIT:
+                        for entry, plaintext in zip(alike, plaintexts, strict=True):
+                            self._take(run.log, run.log, entry.seq, plaintext or b"")
+                    elif not self._take_again(snapshot, run.log, alike, plaintexts):
+                        break
                 elif form == Form.CARRIED and not self._take_carried(snapshot, run.log, alike):
                     break
             self._next[run.log] = alike[-1].seq + 1
@@ -142,15 +148,27 @@ class Ledger:
 
     def _key(self, snapshot: Snapshot, log: bytes, key_id: bytes) -> ChannelKey | None:
         key = Keyring(snapshot.txn).key(self._room, log, key_id)
-        return key if key and knows_basis(snapshot.txn, key) else None
+        return key if key and knows_basis(snapshot.txn, key, self._logs.forked) else None
 
-    def _take(self, log: bytes, key: ChannelKey, entries: list[Entry]) -> None:
-        plaintexts = key.decrypt_many(Form.EDIT, [entry.payload for entry in entries])
+    def _take(self, log: bytes, maker: bytes, seq: int, plaintext: bytes) -> None:
+        try:
+            self._enter(Entered(log, maker, seq, *ext.read_edit(plaintext), False), log)
+        except (Malformed, ValueError):
+            self._unreadable.append((log, seq))
+
+    def _take_again(
+        self, snapshot: Snapshot, log: bytes, entries: list[Entry], plaintexts: list[bytes | None]
+    ) -> bool:
+        """Stops at an edit whose maker is not yet known to be of the same owner."""
+        owner = snapshot.directory.author(log)
+        siblings = {each.device for each in snapshot.directory.certificates(owner)}
         for entry, plaintext in zip(entries, plaintexts, strict=True):
-            try:
-                self._enter(Entered(log, entry.seq, *ext.read_edit(plaintext or b""), False), log)
-            except (Malformed, ValueError):
-                self._unreadable.append((log, entry.seq))
+            named = plaintext or log
+            if named[:32] not in siblings:
+                return False
+            self._take(log, named[:32], entry.seq, named[32:])
+            self._next[log] = entry.seq + 1
+        return True
 
     def _take_carried(self, snapshot: Snapshot, carrier: bytes, entries: list[Entry]) -> bool:
         for entry in entries:
@@ -159,17 +177,19 @@ class Ledger:
                 if not (key := self._key(snapshot, log, payloads.split(payload)[1])):
                     return False
                 (plaintext,) = key.decrypt_many(Form.EDIT, [payload])
-                self._enter(Entered(log, seq, *ext.read_edit(plaintext or b""), True), carrier)
+                self._enter(Entered(log, log, seq, *ext.read_edit(plaintext or b""), True), carrier)
             self._next[carrier] = entry.seq + 1
         return True
 
     def _enter(self, edit: Entered, payer: bytes) -> None:
         """Every claim is noted before any is judged, so that who owns what is a plain minimum."""
-        log, seq, _, changes, _ = edit
+        log, maker, seq, _, changes, _ = edit
+        if maker != log:
+            seq += UNLIMITED  # so that no device can displace what another has itself written
         is_sound, displaces = not is_container(changes[-1]), False
         for change in changes:
             self.ops[payer] += change.length + CHANGE_OPS
-            if len(change.actor) == _ACTOR_BYTES and change.actor.startswith(log):
+            if len(change.actor) == _ACTOR_BYTES and change.actor.startswith(maker):
                 name, claim = (change.actor, change.seq), (seq, change.hash)
                 owner = self._owners.setdefault(name, claim)
                 if claim < owner:

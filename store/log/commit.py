@@ -30,10 +30,11 @@ _Subject = tuple[int, int, Leaf | None]
 class Retired(Conflict):
     """This device's key may sign no more."""
 
-    def __init__(self) -> None:
+    def __init__(self, text: str = "") -> None:
         super().__init__(
-            "peers hold entries of this device's log that this home lacks, so it was copied or "
-            "restored: restart the node to go on under a new device key"
+            text
+            or "peers hold entries of this log that this file lacks, so it was copied or "
+            "restored: go on with a new file and key"
         )
 
 

@@ -23,7 +23,7 @@ from ..database import Database
 from .audit import Damage, audit
 from .batch import Verified
 from .checkpoint import Checkpoint
-from .commit import TABLES, VERSION, Commit
+from .commit import TABLES, VERSION, Commit, Retired
 from .forks import Fork
 from .reader import BATCH_BYTES, LogReader, reporting_damage
 from .runs import EMPTY, MAX_PAYLOAD, Draft, Quota, Run
@@ -42,6 +42,7 @@ class _Group:
     drafts: list[Draft] = field(default_factory=list[Draft])
     changes: list[Callable[[Commit], None]] = field(default_factory=list[Callable[[Commit], None]])
     size: int = 0
+    heir: SigningKey | None = None  # the key to go on with, if the commit succeeds
     led: bool = False
     done: trio.Event = field(default_factory=trio.Event)
     # By index into `changes`; the drafts' outcome is under None.
@@ -85,6 +86,7 @@ class Logs(LogReader):
             self.key = key or _stored_key(database)
             self._resources = stack.pop_all()
         self.own = self.key.public
+        self.commits = self.failures = 0
         self._committed = Signal()
         # Called after each commit with the runs that it changed or stopped.
         self.listeners: list[Callable[[set[Run]], None]] = []
@@ -108,6 +110,8 @@ class Logs(LogReader):
         return queued.group.checkpoint
 
     def queue_append(self, drafts: Sequence[Draft]) -> Queued:
+        if self.is_closed(self.own):
+            raise Retired
         size = 0
         for channel, payloads, _ in drafts:
             if type(channel) is not bytes or len(channel) != 32:
@@ -158,24 +162,37 @@ class Logs(LogReader):
             with trio.CancelScope(shield=True):
                 # Acquiring yields to the scheduler, so writers who are ready join the group.
                 async with self._writing:
+                    self._group = _Group()
                     await self._commit(group)
         if error := group.failure or group.errors.get(queued.index):
             raise error
 
+    async def succeed(self, heir: SigningKey, first: Draft) -> None:
+        """Begin a new own log. Appends that were queued for the retired one fail before this."""
+        group = _Group([first], heir=heir)
+        with trio.CancelScope(shield=True):
+            async with self._writing:
+                await self._commit(group)
+        if error := group.failure or group.errors.get(None):
+            raise error
+
     async def _commit(self, group: _Group) -> None:
-        self._group = _Group()
         try:
             commit = await self._database.run(
                 lambda: self._apply(group), small=group.size <= _SMALL_BYTES
             )
         except KithError as error:
             group.failure = error
+            self.failures += 1
             return
         except BaseException as error:
             group.failure = StoreFailed(f"the write was interrupted ({error!r}): try again")
             raise
         finally:
             group.done.set()
+        self.commits += 1
+        if group.heir and not group.errors:
+            self.key, self.own = group.heir, group.heir.public
         for run, head in commit.changed.items():
             self._move(run, head)
         self.stops.update(commit.stopped)
@@ -186,7 +203,8 @@ class Logs(LogReader):
 
     def _apply(self, group: _Group) -> Commit:
         with reporting_damage(), self._database.write() as txn:
-            commit = Commit(txn, self.key, self.heads, self.latest.get(self.own, EMPTY.checkpoint))
+            key = group.heir or self.key
+            commit = Commit(txn, key, self.heads, self.latest.get(key.public, EMPTY.checkpoint))
             for index, change in enumerate(group.changes):
                 try:
                     change(commit)

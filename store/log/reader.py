@@ -68,6 +68,10 @@ class LogReader:
     def head(self, run: Run) -> Head:
         return self.heads.get(run, EMPTY)
 
+    @property
+    def forked(self) -> set[bytes]:
+        return {log for log, fork in self.stops.items() if fork}
+
     def runs_in(self, channel: bytes) -> list[Run]:
         return list(self._by_channel.get(channel, ()))
 

@@ -48,7 +48,7 @@ class Engine:
         self.listeners: list[Callable[[set[Topic]], None]] = []
         self.stepped = Signal()
         self._lock = trio.Lock()
-        self._logs, self._database, self._device = logs, database, device
+        self._logs, self._database, self.device = logs, database, device
         self._stride = STEP_WORK
         self._work = Signal()
         with database.read() as txn:
@@ -117,8 +117,10 @@ class Engine:
             await self._adopt()
             needed = {id: each for id, each in self._loaded.items() if not each.background}
             await self._edit(partial(_catch_up, needed, float("inf")), small=False)
-        if any(cursor.next > self._logs.head(run).count for run, cursor in self._cursors.items()):
-            # The logs were put back from an older copy, so these views tell of more than they hold.
+        with self._database.read() as txn:
+            is_restored = not self._cursors and txn.count("arrivals")
+        if is_restored or any(c.next > self._logs.head(r).count for r, c in self._cursors.items()):
+            # These tables came from a backup, or the logs did and the views tell of more.
             await self.rebuild(Job("rebuild", 0))
             await self.edit(lambda snapshot: snapshot.timeline.void_missing())
         async with self.exclusive():
@@ -186,7 +188,7 @@ class Engine:
             step = Step(inline=inline, survey=survey)
             with database.write() as txn:
                 snapshot = Snapshot(txn)
-                step.take(snapshot, self._logs, self._device, due, self._loaded, self._stride)
+                step.take(snapshot, self._logs, self.device, due, self._loaded, self._stride)
                 if database is self._database:
                     snapshot.timeline.announce_moves()
                     self._record(snapshot, step.arrived)

@@ -73,9 +73,9 @@ def _match(query: str) -> str:
 
 
 class SearchIndex:
-    """Blocking, and for one thread at a time."""
+    """Blocking, and for one thread at a time. With no path, it is in memory."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         self._path = path
         try:
             self._open()
@@ -83,10 +83,13 @@ class SearchIndex:
             self.clear()
 
     def _open(self) -> None:
-        self._path.touch(mode=0o600)
-        self._db = sqlite3.connect(self._path, check_same_thread=False)
+        if self._path:
+            self._path.touch(mode=0o600)
+        self._db = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
         with self._reporting():
+            # An exclusive lock needs no shared-memory file, so it opens on a full disk too.
             self._db.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; "
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF"
             )
             if self._db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
@@ -98,7 +101,9 @@ class SearchIndex:
         try:
             yield
         except sqlite3.Error as error:
-            raise StoreFailed(f"{self._path} failed ({error}): run `kith rebuild`") from error
+            raise StoreFailed(
+                f"{self._path} failed ({error}): check the disk's space, or run `kith rebuild`"
+            ) from error
 
     def update(self, documents: Documents, position: int) -> None:
         numbers = sorted(documents.texts)

@@ -60,6 +60,7 @@ def declare(person, name):
     person.call("PUT", f"/projections/{name}", {"stream": name, "kind": "latest", "key": "id"})
 
 
+@pytest.mark.slow
 def test_an_app_file_runs_on_two_nodes_and_its_reactor_survives_a_kill(person, tmp_path):
     (app := tmp_path / "json.py").write_text(APP)
     alice, bob = person("alice").up("--app", app), person("bob").up()

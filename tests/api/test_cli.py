@@ -51,6 +51,7 @@ def test_the_identity_is_made_once_and_the_phrase_gives_it_back(person):
     assert Owner.from_phrase(alice.says("phrase")).address == made["address"]
 
 
+@pytest.mark.slow
 def test_a_home_keeps_its_port_and_links_carry_where_it_listens(person):
     alice = person("alice")
     (early,) = Link.parse(alice.json("invite")["link"]).endpoints
@@ -148,6 +149,7 @@ def test_reading_commands(pair):
     assert bob.conversation(alice)[-1]["body"] == {"text": "later"}
 
 
+@pytest.mark.slow
 def test_tail_announces_requests_and_the_user_of_a_used_link_is_told(person):
     alice, bob, carol = person("alice").up(command="tail"), person("bob"), person("carol")
     link = alice.json("invite")["link"]
@@ -242,6 +244,7 @@ def test_no_text_keeps_a_control_code(text):
     )
 
 
+@pytest.mark.slow
 def test_long_work_shows_progress_on_a_terminal_and_none_in_a_pipe(pair, tmp_path):
     alice, bob = pair
     bob.stop()

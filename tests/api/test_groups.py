@@ -5,6 +5,7 @@ import random
 import sys
 from pathlib import Path
 
+import pytest
 import zxingcpp
 from automerge import core
 from PIL import Image
@@ -27,6 +28,7 @@ def editor(tmp_path, code):
     return {"env": {**os.environ, "EDITOR": f"{sys.executable} '{script}'"}}
 
 
+@pytest.mark.slow
 def test_a_room_from_the_command_line(person, tmp_path):
     alice, bob, carol = person("alice").up(), person("bob").up(), person("carol")
     alice.befriend(bob, "bob")
@@ -127,6 +129,7 @@ def test_a_room_over_http_and_from_a_client(person):
     assert bob.http.patch(f"/v1{path}/doc", json={"ops": [fine]}).status_code == 403
 
 
+@pytest.mark.slow
 def test_a_device_from_the_command_line(person, tmp_path):
     laptop, bob, phone = person("laptop").up(), person("bob").up(), person("phone")
     bob.befriend(laptop, "alice")
@@ -152,6 +155,7 @@ def texts_of(items):
     return [each["body"]["text"] for each in items]
 
 
+@pytest.mark.slow
 def test_files_from_the_command_line_and_ranges_over_http(person, tmp_path):
     alice, bob = person("alice"), person("bob").up()
     alice.says("add", bob.post("/invites")["link"], "bob")

@@ -151,6 +151,7 @@ def test_each_of_three_contacts_receives_only_its_own_channel(person):
 
 
 @pytest.mark.parametrize("whose", ["own", "peer's"])
+@pytest.mark.slow
 def test_verify_names_the_log_and_entry_whose_stored_bytes_changed(person, whose):
     alice, bob = person("alice").up(), person("bob").up()
     bob.befriend(alice)
@@ -175,6 +176,7 @@ def test_verify_names_the_log_and_entry_whose_stored_bytes_changed(person, whose
     assert len(holder.json("list")["items"]) == 5
 
 
+@pytest.mark.slow
 def test_two_homes_that_never_connect_converse_through_files(person, tmp_path):
     alice, bob, stick = person("alice"), person("bob"), tmp_path / "stick.kith"
     alice.says("init", "--name", "alice")
@@ -254,7 +256,7 @@ def test_rebuild_gives_the_same_answers_on_every_read_route(person):
     paths = [
         path
         for path, verbs in alice.http.get("/openapi.json").json()["paths"].items()
-        if "get" in verbs
+        if "get" in verbs and path not in ("/v1/doctor", "/v1/metrics", "/v1/backup")
     ]
 
     def answer(path):

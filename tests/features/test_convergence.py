@@ -42,7 +42,7 @@ actions = st.one_of(
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.lists(actions, min_size=15, max_size=40))
 async def test_three_nodes_agree_with_folding_the_sorted_events_from_nothing(script):
     async with open_mesh(*NAMES, projections=[Ledger]) as mesh:

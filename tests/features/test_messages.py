@@ -1,3 +1,4 @@
+import copy
 from functools import partial
 
 import pytest
@@ -253,7 +254,8 @@ async def test_presence_reaches_direct_contacts_present_and_future(mesh):
 async def test_a_message_that_a_rebuild_is_first_to_see_reaches_the_inbox(pair, monkeypatch):
     """With tiny steps it is admitted before the rebuild has learned who the contacts are."""
     alice, bob = pair
-    await alice.messages.send_batch([Outgoing(to="self", type="t", body=1)] * 50)
+    sent = await alice.messages.send_batch([Outgoing(to="self", type="t", body=1)] * 50)
+    assert [message.body for message in copy.copy(sent)] == [1] * 50
     monkeypatch.setattr(alice.store.engine, "_stride", 2)
     monkeypatch.setattr("kithmesh.store.projections.engine.STEP_WORK", 2)
     async with trio.open_nursery() as nursery, alice.store.engine.exclusive():

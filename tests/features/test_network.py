@@ -1,11 +1,9 @@
-import shutil
 from io import BytesIO
 
 import pytest
 import trio
 
-from kithmesh.api import Conflict, Forbidden, Invalid
-from kithmesh.store.log import Fork
+from kithmesh.api import Forbidden, Invalid
 from kithmesh.sync import Endpoint, bind
 
 from ..helpers import flip, until
@@ -58,70 +56,6 @@ async def test_a_bundle_that_is_damaged_or_for_another_changes_nothing(mesh):
         assert node.store.logs.heads == before
     assert [(await bob.bundles.import_(BytesIO(data))).new for _ in range(2)] == [1, 0]
     assert texts(await bob.messages.inbox()) == ["by hand"]
-
-
-async def with_backup(mesh):
-    """Alice's home is copied, she writes on, and then she is stopped and the copy put back."""
-    alice, bob = await mesh.friends("alice", "bob")
-    await chat(alice, "bob", "before the copy")
-    await level(alice, bob)
-    await mesh.stop(alice)
-    shutil.copytree(mesh.directory / "alice", mesh.directory / "restored")
-    alice = await mesh.start("alice")
-    await chat(alice, "bob", "after the copy")
-    await level(alice, bob)
-    await mesh.stop(alice)
-    return bob
-
-
-async def test_a_restored_home_retires_its_key_and_the_identity_lives_on(mesh):
-    """Rule 7."""
-    bob = await with_backup(mesh)
-    alice = await mesh.start("restored")
-    old = alice.identity.get()
-    await until(lambda: alice.status().retired)
-    with pytest.raises(Conflict, match="restart"):
-        await chat(alice, "bob", "would fork")
-    await mesh.stop(alice)
-
-    alice = await mesh.start("restored")
-    new = alice.identity.get()
-    assert (new.address, new.name) == (old.address, "alice")
-    assert new.device != old.device
-    await until(lambda: len(alice.messages.conversation("bob").items) == 2)
-    await chat(alice, "bob", "from the new device")
-    await level(alice, bob)
-    await chat(bob, "alice", "welcome back")
-    await level(alice, bob)
-    assert alice.messages.conversation("bob") == bob.messages.conversation("alice")
-    assert len(bob.messages.conversation("alice").items) == 4
-    assert bob.status().forked == alice.status().forked == []
-
-
-async def test_a_fork_keeps_what_was_accepted_stops_the_log_and_tells_the_owner(mesh):
-    """Rule 6."""
-    bob = await with_backup(mesh)
-    alice = await mesh.start("restored", online=False)
-    device = alice.identity.get().device
-    await chat(alice, "bob", "a second history")
-    await mesh.stop(alice)
-    alice = await mesh.start("restored")
-
-    async for notice in bob.news.follow("0"):
-        if notice.kind == "fork":
-            assert notice.data == {"device": device, "owner": alice.address}
-            break
-    assert bob.status().forked == [device]
-    assert [log.forked for log in bob.logs.list().items if log.device == device] == [True]
-    Fork.decode(bob.logs.evidence(device)).check()
-    assert texts(bob.messages.conversation("alice")) == ["before the copy", "after the copy"]
-    await until(lambda: alice.status().retired)
-
-    await mesh.stop(alice)
-    alice = await mesh.start("restored")
-    sent = await chat(alice, "bob", "going on")
-    await until(lambda: alice.messages.get(sent.id).state == "delivered")
-    assert texts(bob.messages.conversation("alice"))[-1] == "going on"
 
 
 @pytest.mark.parametrize("lost", ["logs.mdb", "empty logs.mdb", "device.key"])

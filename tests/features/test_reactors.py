@@ -9,6 +9,7 @@ from kithmesh.api.testing import open_mesh
 from kithmesh.features.reactors import reactors
 
 from ..helpers import until
+from ..rooms import ROOM, room_of
 from .apps import Count, batch
 
 
@@ -169,3 +170,25 @@ async def test_it_finds_its_event_in_the_views_even_while_a_new_version_is_built
         await alice.streams.append_batch("s", batch(range(5000)))
         await mesh.restart(alice, projections=[Second], reactors=[reads])
         assert (await until(lambda: seen))[0] == 5001
+
+
+async def test_an_event_that_was_void_for_a_while_sets_a_reactor_off_once():
+    calls = []
+
+    @reactor("counting", stream="s")
+    async def counting(event, node):
+        calls.append((node.address, event.body))
+
+    async with room_of("alice", "bob", "carol", reactors=[counting]) as mesh:
+        alice, bob, carol = mesh.nodes
+        mesh.partition(alice)
+        await bob.streams.append("s", "t", 1, in_=ROOM)
+        await mesh.settle()
+        await alice.rooms.remove(ROOM, "bob")
+        mesh.heal()
+        await mesh.settle()
+        assert not (await carol.streams.read("s", in_=ROOM)).items
+        await alice.rooms.remove(ROOM, "bob", keep_later=True)
+        await mesh.settle()
+        assert (await carol.streams.read("s", in_=ROOM)).items
+    assert calls.count((carol.address, 1)) == calls.count((alice.address, 1)) == 1

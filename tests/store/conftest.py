@@ -14,7 +14,11 @@ def stores(tmp_path):
     async def start(nursery, owner=None, projections=(), directory=None, device=None):
         directory = directory or tmp_path / str(next(numbers))
         directory.mkdir(exist_ok=True)
-        opened.append(store := Store(directory, device or (owner or Owner.generate()).new_device()))
+        opened.append(
+            store := Store(
+                directory, device or (owner or Owner.generate()).new_device(), lambda _: None
+            )
+        )
         store.engine.projections += projections
         await nursery.start(store.run)
         return store

@@ -82,7 +82,7 @@ async def test_a_full_map_fails_clearly_and_reads_go_on(create, monkeypatch):
     monkeypatch.setattr(database, "MAP_BYTES", 1 << 20)
     logs = create()
     await logs.append(Draft(A, [b"kept"]))
-    with pytest.raises(StoreFailed, match="space"):
+    with pytest.raises(StoreFailed, match="all that it can"):
         await logs.append(Draft(A, [bytes(MAX_PAYLOAD)]))
     assert payloads(logs, own(logs)) == [b"kept"]
 

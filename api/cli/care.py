@@ -1,0 +1,125 @@
+"""Commands that keep a home safe: backing it up, restoring it, and finding what is wrong."""
+
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import trio
+import typer
+
+from ...base.errors import Conflict, Invalid, KithError, NotFound, StoreFailed
+from ...base.files import replacing
+from ...crypto import backups
+from ...features.health import Finding, Health, home
+from .. import restoring
+from ..home import Home
+from .command import Kith, Mode, everything
+from .inputs import read_phrase
+from .render import Renderer
+from .terminal import count, table
+from .waiting import flush, wait_for_sync, with_progress
+
+
+def _check_exists(kith: Kith) -> None:
+    """Any other command would make an identity there."""
+    if Home(kith.home.path).is_blank:
+        raise NotFound(f"there is no identity in {kith.home.path}: check --home and $KITH_HOME")
+
+
+def _start(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(backups.START_BYTES)
+
+
+def backup(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+    """Write the whole home to one encrypted file, also while the node runs.
+
+    Only your recovery phrase opens it. An older backup of yours is replaced, and no other file.
+
+    Examples:
+      kith backup /media/stick/me.kithbackup
+    """
+    _check_exists(kith)
+    if not file.parent.is_dir():
+        raise Invalid(f"there is no folder {file.parent}: make it, or choose another path")
+    with kith.client() as client:
+        start = _start(file) if file.is_file() else b"x" * file.exists()
+        if start and not backups.is_backup_of(start, client.address):
+            raise Conflict(f"{file} exists and is not a backup of yours: choose another name")
+        with replacing(file) as out:
+            with_progress(client, lambda: out.writelines(client.back_up()))
+            size = out.tell()
+    kith.answer({"file": str(file), "bytes": size}, f"Wrote {count(size, 'byte')} to {file}.")
+    kith.hint("Restoring it takes your recovery phrase: keep what `kith phrase` shows elsewhere.")
+
+
+def restore(
+    kith: Kith,
+    file: Annotated[str | None, typer.Argument(metavar="FILE", help="From `kith backup`.")] = None,
+    card: Annotated[
+        str | None, typer.Option(metavar="LINK", help="A contact's, who holds your messages.")
+    ] = None,
+) -> None:
+    """Make this new home yours again, from a backup or from what a contact holds.
+
+    It asks for your recovery phrase, or reads that from stdin. The home becomes a new device.
+
+    Examples:
+      kith restore /media/stick/me.kithbackup
+      kith restore --card kith://card/...
+    """
+    if file and not card and "kith://" in file.lower():
+        file, card = None, file
+    if not file and not card:
+        raise Invalid("name a backup, or give a contact's card with --card")
+    restoring.check_blank(Home(kith.home.path))
+    with ExitStack() as stack:
+        if file:
+            backups.check_start(_start(Path(file)))
+        opened = stack.enter_context(Path(file).open("rb")) if file else None
+        trio.run(partial(restoring.restore, read_phrase(), kith.home.path, file=opened, card=card))
+    with kith.client(Mode.DIAL) as client:
+        status, me = wait_for_sync(client), client.identity.get()
+        contacts, rooms = [*everything(client.contacts.list)], [*everything(client.rooms.list)]
+    has = f"{count(len(contacts), 'contact')} and {count(len(rooms), 'room')}"
+    kith.answer(me, f"Restored {me.name or me.address} as a new device, with {has}.")
+    if not any(peer.synced for peer in status.peers):
+        kith.hint("No peer is in reach. What they hold for you comes when one is: run `kith up`.")
+    kith.hint(
+        "If the old device was lost or stolen: `kith device list`, and `kith device revoke` it."
+    )
+    if not file:
+        kith.hint("`kith add` your other contacts' cards to get back what they hold.")
+
+
+def doctor(kith: Kith) -> None:
+    """Check the store, permissions and the clock, and say why a peer is not syncing.
+
+    It fails if it finds a problem, and not for a warning.
+
+    Examples:
+      kith doctor
+    """
+    _check_exists(kith)
+    try:
+        with kith.client(Mode.DIAL) as client:
+            flush(client)
+            health, renderer = with_progress(client, client.doctor.check), Renderer(client)
+            names = {each.peer: renderer.name(each.peer) for each in health.findings if each.peer}
+    except KithError as error:
+        closed = Finding(check="store", level="problem", detail=str(error))
+        path, names = kith.home.path, {}
+        health = Health.of([closed, home.disk(path), home.permissions(path)])
+    rows = [
+        [names.get(each.peer or "", each.check), each.level, each.detail]
+        for each in health.findings
+    ]
+    kith.answer(health, table(("check", "state", "finding"), rows, ""))
+    if health.ok and not kith.attached:
+        kith.hint("No node is running, so peers cannot reach you: `kith up` starts it.")
+    if problems := [each for each in health.findings if each.level == "problem"]:
+        raise StoreFailed(f"{problems[0].check}: {problems[0].detail}")
+
+
+commands = {"backup": backup, "restore": restore, "doctor": doctor}

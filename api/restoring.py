@@ -1,0 +1,74 @@
+"""Making a blank home an owner's again, from a backup or from the phrase and a contact."""
+
+import os
+import shutil
+import time
+from contextlib import ExitStack
+from typing import IO
+
+from ..base.errors import Conflict, Invalid
+from ..base.files import reporting, sync_directory
+from ..crypto import Link, Owner
+from ..features.tickets import check_fresh
+from ..store import backup
+from .apps import App
+from .home import Home
+from .running import own, run_node
+
+
+async def restore(
+    phrase: str,
+    home: str | os.PathLike[str] | None = None,
+    *,
+    file: IO[bytes] | None = None,
+    card: str | None = None,
+) -> None:
+    """From a backup's `file`, a contact's `card`, or both. Then open the home to sync.
+
+    The home becomes a new device, and never appends to the log of the one that was lost.
+    """
+    place, owner = Home(home), Owner.from_phrase(phrase)
+    if file is None and card is None:
+        raise Invalid("give a backup, or the card of a contact who holds your messages")
+    if card is not None:
+        link = Link.parse(card)
+        if link.certificate.address == owner.address:
+            raise Invalid("that is your own card: give a contact's, or use `kith device join`")
+        if link.invite:
+            check_fresh(link.invite, int(time.time()))
+    check_blank(place)
+    with ExitStack() as stack:
+        await own(place, stack)
+        check_blank(place)
+        if file is None:
+            place.keep_phrase(owner)
+        else:
+            await _unpack(file, owner, place)
+        if card is not None:
+            async with run_node(place, App(), None, None, None, serve=False, dial=False) as node:
+                await node.contacts.add(card)
+
+
+def check_blank(home: Home) -> None:
+    if not home.is_blank:
+        raise Conflict(
+            f"{home.path} has an identity already: restore to a new one, with --home DIR"
+        )
+
+
+async def _unpack(file: IO[bytes], owner: Owner, home: Home) -> None:
+    """Beside the home until all of it has verified, so that a failure leaves that blank."""
+    aside = home.path / ".restoring"
+    shutil.rmtree(aside, ignore_errors=True)
+    try:
+        with reporting(home.path):
+            aside.mkdir(mode=0o700)
+            device = await backup.restore(file, owner, aside)
+            # First, so that these logs are never taken over by a new identity.
+            home.keep_phrase(owner)
+            for path in aside.iterdir():
+                path.replace(home.path / path.name)
+            sync_directory(home.path)
+        home.install(device)
+    finally:
+        shutil.rmtree(aside, ignore_errors=True)

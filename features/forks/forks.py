@@ -1,0 +1,121 @@
+from collections import defaultdict
+from weakref import WeakSet
+
+import trio
+
+from ...base.errors import KithError, Malformed, Unavailable
+from ...crypto import from_did, to_did
+from ...store import Channel, Event, Post, Run, Snapshot, Store
+from ...store.channels import CERTIFICATES, MEMBERS
+from ...store.inheritance import Inheritance
+from ...sync import Peer, Questions, Replicator
+from ...sync.branches import Offer
+from ..access import Access
+from ..news import News
+from ..pages import Value
+
+STREAM = "kith.forks"
+
+
+class Forked(Value):
+    device: str
+    owner: str | None
+
+
+class Forks:
+    def __init__(self, store: Store, access: Access, replicator: Replicator, news: News) -> None:
+        self._store, self._logs, self._replicator = store, store.logs, replicator
+        self._access, self._inheritance = access, Inheritance(store)
+        # The last leaf that a holder was asked for, and which device this was then.
+        self._asked: dict[tuple[bytes, Run], tuple[bytes, bytes]] = {}
+        # Connections that failed to give what they stated. Their peers are asked on the next.
+        self._mute = WeakSet[Questions]()
+        self._stops = dict(store.logs.stops)
+        self._teller = store.react(self._tell)
+        self._collector = store.react(self._collect, MEMBERS, CERTIFICATES)
+        store.logs.listeners.append(self._look_for_stops)
+        access.on_statement = self._heard_of
+        replicator.former_keys = lambda: store.device.former_keys
+        news.describers[STREAM] = self._describe
+
+    def _look_for_stops(self, _: set[Run]) -> None:
+        if self._logs.stops != self._stops:
+            self._stops = dict(self._logs.stops)
+            self._teller.notify(None)
+            self._store.resealer.notify(None)
+
+    def _heard_of(self, peer: Peer, run: Run) -> None:
+        is_ours = run.log == self._logs.own or run.log in self._store.former
+        if is_ours and (self._logs.stops.get(run.log) or self._access.may_hold_ours(peer, run)):
+            self._collector.notify(None)
+
+    async def _tell(self, _: object) -> None:
+        """Once for each log. If it is the own one, this write is what makes a new device key."""
+        own = Channel.own(self._store.me)
+        for log in sorted(self._logs.stops):
+            body = {"device": to_did(log)}
+            await self._store.write(
+                Post(own, STREAM, "fork", body, idempotency_key=STREAM + log.hex())
+            )
+        self._collector.notify(None)
+
+    def _describe(self, snapshot: Snapshot, _: object, event: Event) -> tuple[str, Value] | None:
+        if event.author != self._store.me:
+            return None
+        device = event.body["device"]
+        return "fork", Forked(device=device, owner=snapshot.directory.author(from_did(device)))
+
+    async def _collect(self, _: object) -> None:
+        """Each peer beside the others, so that one who does not answer holds nobody up."""
+        forked, offers = self._inheritance.logs(), defaultdict[Peer, list[Offer]](list)
+        for log in forked:
+            for run in sorted(self._logs.runs_of(log)):
+                await self._inheritance.take_own(run)
+        for log in (self._logs.own, *self._store.former):
+            for offer in self._replicator.offers(log):
+                offers[offer.questions.peer].append(offer)
+        failures: list[KithError] = []
+        async with trio.open_nursery() as nursery:
+            for theirs in offers.values():
+                nursery.start_soon(self._collect_from, theirs, forked, failures)
+        if failures:
+            raise failures[0]
+
+    async def _collect_from(
+        self, offers: list[Offer], forked: list[bytes], failures: list[KithError]
+    ) -> None:
+        """In the order of channels, so that revocations and acts come before what they govern."""
+        questions = offers[0].questions
+        try:
+            for offer in sorted(offers, key=lambda offer: offer.run) * (
+                questions not in self._mute
+            ):
+                run, stated = offer.run, offer.holdings
+                if run.log not in forked:
+                    await self._reclaim(offer)
+                elif not self._inheritance.is_held(run, stated):
+                    holder = questions.peer.device
+                    await self._inheritance.take(run, stated.leaf, holder, offer.entries())
+        except (Malformed, Unavailable):
+            self._mute.add(questions)
+        except KithError as error:
+            failures.append(error)
+
+    async def _reclaim(self, offer: Offer) -> None:
+        """One who seems to be no member may hold more of our own log, and their seat with it.
+
+        Their last entry is always asked for, so that a false statement learns nothing.
+        """
+        run, peer, logs = offer.run, offer.questions.peer, self._logs
+        asking = offer.holdings.leaf, logs.own
+        if self._asked.get((peer.device, run)) == asking or not self._access.may_hold_ours(
+            peer, run
+        ):
+            return
+        async for _ in offer.batches(last := offer.holdings.next - 1):
+            pass
+        async for verified in offer.batches(min(last, logs.head(run).count)):
+            if logs.is_closed(run.log):
+                break
+            await logs.accept(verified)
+        self._asked[peer.device, run] = asking

@@ -1,0 +1,12 @@
+"""Finding out what is wrong with a node."""
+
+from typing import TYPE_CHECKING
+
+from ...base.lazy import lazily
+from .values import Finding, Health, Level
+
+if TYPE_CHECKING:
+    from .doctor import Doctor
+
+__all__ = ["Doctor", "Finding", "Health", "Level"]
+__getattr__ = lazily(__name__, "doctor")

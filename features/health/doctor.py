@@ -1,0 +1,139 @@
+import statistics
+from collections.abc import Iterator
+from contextlib import suppress
+
+import trio
+
+from ...base.errors import KithError
+from ...crypto import to_did
+from ...store import Channel, Store
+from ...sync import Peer, Questions, Standing
+from ..access import Access, Credential
+from ..contacts import Contacts, Trust
+from ..network import Network, PeerStatus
+from . import home
+from .values import Finding, Health, Level
+
+_CLOCK = "clock"
+_ASK_SECONDS = 2
+# Links last 15 minutes, by the clocks of both sides.
+_SKEW_SECONDS = 120
+# No clock that runs this code can rightly be before 2026.
+_EARLIEST_SECONDS = 1_767_225_600
+
+
+class Doctor:
+    def __init__(self, store: Store, contacts: Contacts, access: Access, network: Network) -> None:
+        self._store, self._contacts, self._access, self._network = store, contacts, access, network
+        network.replicator.answerers[_CLOCK] = self._tell_time
+
+    @property
+    def _now(self) -> int:
+        return max(0, self._store.now_ns() // 10**9)
+
+    async def _tell_time(self, peer: Peer, _: bytes) -> bytes | None:
+        return self._now.to_bytes(8) if self._access.standing(peer) is Standing.FRIEND else None
+
+    async def check(self) -> Health:
+        """Verifies every stored entry, so it takes as long as `verify`."""
+        directory = self._store.directory
+        findings = [*await self._check_store(), home.disk(directory), home.permissions(directory)]
+        findings += [await self._check_clock(), *self._check_device()]
+        for peer in self._network.peers():
+            level, detail = self._diagnose(peer)
+            findings.append(Finding(check="peer", level=level, detail=detail, peer=peer.address))
+        return Health.of(findings)
+
+    async def _check_store(self) -> list[Finding]:
+        count, damage = await self._store.verify()
+        waiting, skipped = self._store.engine.unused()
+        said: list[tuple[object, Level, str]] = [
+            (not damage, "ok", f"{count:,} entries verify"),
+            (damage, "problem", "stored logs are damaged: `kith verify` says where"),
+            (waiting, "warning", f"{waiting:,} wait for a key or a payload: sync with more peers"),
+            (skipped, "warning", f"{skipped:,} cannot be used: a peer may run a newer release"),
+        ]
+        return [
+            Finding(check="store", level=level, detail=text) for is_so, level, text in said if is_so
+        ]
+
+    async def _check_clock(self) -> Finding:
+        offsets: list[int] = []
+
+        async def ask(questions: Questions) -> None:
+            with suppress(KithError):
+                if theirs := await questions.ask(_CLOCK, b""):
+                    offsets.append(self._now - int.from_bytes(theirs[:8]))
+
+        with trio.move_on_after(_ASK_SECONDS):
+            async with trio.open_nursery() as nursery:
+                for questions in self._network.replicator.questions:
+                    nursery.start_soon(ask, questions)
+        if self._now < _EARLIEST_SECONDS:
+            return Finding(check="clock", level="problem", detail="it is years behind: set it")
+        if not offsets:
+            return Finding(check="clock", level="ok", detail="no peer is connected to compare with")
+        if abs(offset := statistics.median_low(offsets)) <= _SKEW_SECONDS:
+            return Finding(check="clock", level="ok", detail="it agrees with the connected peers")
+        detail = (
+            f"it is {abs(offset) // 60:,} minutes {'ahead of' if offset > 0 else 'behind'} the "
+            "connected peers: set whichever is wrong, or links seem to have expired"
+        )
+        return Finding(check="clock", level="warning", detail=detail)
+
+    def _check_device(self) -> Iterator[Finding]:
+        store, logs = self._store, self._store.logs
+        if (store.me, logs.own) in self._contacts.people.revoked:
+            detail = "it was revoked: link a new home with `kith device link`"
+            yield Finding(check="device", level="problem", detail=detail)
+        elif logs.is_closed(logs.own):
+            yield Finding(check="device", level="problem", detail=store.succession.obstacle)
+        for log in sorted(logs.forked):
+            mended = (
+                "this home sends again what it wrote"
+                if log in store.former
+                else "its owner's new device sends again what it wrote"
+            )
+            detail = f"the log of {to_did(log)} has two histories and is stopped: {mended}"
+            yield Finding(check="device", level="warning", detail=detail)
+
+    def _diagnose(self, peer: PeerStatus) -> tuple[Level, str]:
+        if self._network.paused:
+            return "warning", "sync is paused: run `kith sync resume`"
+        if not peer.connected:
+            return "warning", _why_apart(peer)
+        if self._is_held_back(peer.address):
+            return "warning", (
+                "they take no more from you: ask them to accept you as a contact, "
+                "and to run `kith doctor`"
+            )
+        if self._access.has_had_share(peer.address):
+            return "warning", "they have stored all that one owner may here, so no more is taken"
+        if peer.synced:
+            return "ok", "in sync"
+        return "ok", f"syncing: {peer.to_receive:,} to receive, {peer.to_send:,} to send"
+
+    def _is_held_back(self, address: str) -> bool:
+        logs, channel = self._store.logs, Channel.between(self._store.me, address).id
+        sessions = self._network.replicator.sessions
+        theirs = [each for each in sessions if Credential.of(each.peer).owner == address]
+        return any(
+            run.channel == channel and session.refuses(run)
+            for run in logs.runs_of(logs.own)
+            for session in theirs
+        )
+
+
+def _why_apart(peer: PeerStatus) -> str:
+    if peer.trust is not Trust.DIRECT and not peer.endpoints:
+        return "not connected, and only direct contacts are dialled: `kith trust PEER direct`"
+    if not peer.endpoints:
+        return "no address of theirs is known: `kith add` their card, or have them dial you"
+    where = ", ".join(peer.endpoints)
+    if peer.error is None:
+        return f"not connected yet: trying {where}"
+    if "not taking" in peer.error:
+        return "their node refuses you: it is paused, has blocked you, or has too many requests"
+    if "another device" in peer.error:
+        return f"another node, or a paused one, answers at {where}: `kith add` a new card of theirs"
+    return f"{peer.error}: check that their node runs and can be reached, or `kith add` a new card"

@@ -1,0 +1,23 @@
+from typing import Literal
+
+from pydantic import Field
+
+from ..pages import Value
+
+Level = Literal["ok", "warning", "problem"]
+
+
+class Finding(Value):
+    check: Literal["store", "disk", "permissions", "clock", "device", "peer"]
+    level: Level
+    detail: str = Field(description="What was found, and what to do about it")
+    peer: str | None = None
+
+
+class Health(Value):
+    ok: bool = Field(description="Whether no finding is a problem")
+    findings: list[Finding]
+
+    @classmethod
+    def of(cls, findings: list[Finding]) -> "Health":
+        return cls(ok=all(each.level != "problem" for each in findings), findings=findings)

@@ -1,0 +1,141 @@
+"""What a backup holds: the logs as batches, the files, and what the node knows of its own past.
+
+Batches are what a peer would be sent, so the node runs on meanwhile, nothing that was erased is
+copied from free space, and a restore verifies every entry.
+"""
+
+import tempfile
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
+from enum import IntEnum
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import trio
+
+from ..base import cbor
+from ..base.errors import Malformed, check_version
+from ..base.files import replacing, reporting, write_private
+from ..crypto import Device, Owner
+from ..crypto.backups import Sealer, unseal
+from .blobs import CHUNK_BYTES
+from .log import Batch, Fork
+from .projections.snapshot import KEPT_BY_REBUILD, VERSION
+from .store import Store, open_logs, open_views
+from .succession import first_entry
+
+# Small files of the home that go along as they are.
+_SETTINGS = ("settings.json", "endpoints.json")
+_ROWS = 2000
+# Up to this much is set aside in memory, so that a full disk can still be backed up.
+_SPOOL_BYTES = 64 << 20
+
+
+class _Section(IntEnum):
+    HEAD = 1
+    ROWS = 2
+    BATCH = 3
+    FORK = 4
+    FILE = 5
+    PIECE = 6
+
+
+async def back_up(store: Store) -> AsyncIterator[bytes]:
+    """The file, a piece at a time. It holds every write that was acknowledged before it began."""
+    sealer = Sealer(store.device)
+    yield sealer.start + sealer.seal(_head(store))
+    with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(store.directory)) as spool:
+        async with store.engine.exclusive():
+            await trio.to_thread.run_sync(_spool_rows, store, sealer, spool)
+        heads, forks = dict(store.logs.heads), [*filter(None, store.logs.stops.values())]
+        while piece := await trio.to_thread.run_sync(spool.read, CHUNK_BYTES):
+            yield piece
+    blobs = [blob for blob in store.blobs.held.values() if blob.is_whole]
+    total = sum(head.taken for head in heads.values()) + sum(b.attachment.size for b in blobs)
+    with store.jobs.track("backup", total) as job:
+        for run, head in heads.items():
+            for batch in store.logs.batches(run, head.count):
+                job.done = min(total, job.done + batch.size)
+                yield sealer.seal(bytes([_Section.BATCH]) + batch.encode())
+                await trio.lowlevel.checkpoint()
+        for fork in forks:
+            yield sealer.seal(bytes([_Section.FORK]) + fork.encode())
+        for blob in blobs:
+            # One that was erased meanwhile is left out.
+            with reporting(blob.path), suppress(FileNotFoundError), blob.path.open("rb") as file:
+                yield sealer.seal(bytes([_Section.FILE]) + blob.attachment.id)
+                while piece := await trio.to_thread.run_sync(file.read, CHUNK_BYTES):
+                    job.done = min(total, job.done + len(piece))
+                    yield sealer.seal(bytes([_Section.PIECE]) + piece)
+    yield sealer.end()
+
+
+def _head(store: Store) -> bytes:
+    paths = (store.directory / name for name in _SETTINGS)
+    settings = {path.name: path.read_text("utf-8-sig") for path in paths if path.exists()}
+    seeds = [store.device.seed, *store.device.former]
+    return bytes([_Section.HEAD]) + cbor.encode([VERSION, seeds, settings])
+
+
+def _spool_rows(store: Store, sealer: Sealer, spool: IO[bytes]) -> None:
+    """Arrival numbers and reactors' cursors, so that a restored home repeats no reaction."""
+    with reporting(store.directory), store.read() as snapshot:
+        for name in KEPT_BY_REBUILD:
+            rows = snapshot.txn[name].scan()
+            while some := list(islice(rows, _ROWS)):
+                spool.write(sealer.seal(bytes([_Section.ROWS]) + cbor.encode([name, some])))
+        spool.seek(0)
+
+
+async def restore(file: IO[bytes], owner: Owner, directory: Path) -> Device:
+    """Fill an empty directory. Returns the new device, whose log has begun there."""
+    sections = unseal(file, owner)
+    new = owner.new_device()
+    device = Device(new.seed, new.certificate, new.nonce_key, _take_head(sections, directory))
+    (directory / "files").mkdir(mode=0o700)
+    with (
+        open_logs(directory, device) as logs,
+        closing(open_views(directory)) as views,
+        ExitStack() as writing,
+    ):
+        blob: IO[bytes] | None = None
+        for section in sections:
+            kind, body = int.from_bytes(section[:1]), section[1:]
+            if kind == _Section.ROWS:
+                name, rows = _rows_in(body)
+                with views.write() as txn:
+                    txn[name].put_many(rows)
+            elif kind == _Section.BATCH:
+                await logs.accept(Batch.decode(body).verify())
+            elif kind == _Section.FORK:
+                await logs.stored(logs.queue_fork(Fork.decode(body)))
+            elif kind == _Section.FILE:
+                writing.close()
+                path = directory / "files" / cbor.blob(body, 32).hex()
+                blob = writing.enter_context(replacing(path))
+            elif kind == _Section.PIECE and blob:
+                blob.write(body)
+            else:
+                raise Malformed("a backup holds a section of no known kind")
+        await logs.append(first_entry(device))
+    return device
+
+
+def _take_head(sections: Iterator[bytes], directory: Path) -> tuple[bytes, ...]:
+    """Returns the seeds of the devices that the home was."""
+    version, seeds, settings = cbor.array(cbor.decode(next(sections, b"")[1:]), 3)
+    check_version("this backup's tables", cbor.uint(version), VERSION)
+    given: Mapping[str, object] = settings
+    for name in _SETTINGS:
+        if name in given:
+            write_private(directory / name, cbor.text(given[name], 4 << 20))
+    return tuple(cbor.blob(seed, 32) for seed in cbor.array(seeds, 1, 1024))
+
+
+def _rows_in(body: bytes) -> tuple[str, Iterable[tuple[bytes, bytes]]]:
+    name, rows = cbor.array(cbor.decode(body), 2)
+    if name not in KEPT_BY_REBUILD:
+        raise Malformed("a backup holds a table of no known name")
+    pairs = (cbor.array(row, 2) for row in cbor.array(rows, 1, _ROWS))
+    return name, [(cbor.blob(key), cbor.blob(value)) for key, value in pairs]

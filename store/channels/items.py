@@ -1,0 +1,65 @@
+"""What can be written."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .attachments import Attachment
+from .envelope import Event
+from .ids import Channel
+from .payloads import Form
+
+
+class Post(NamedTuple):
+    """An event to write."""
+
+    channel: Channel
+    stream: str
+    type: str
+    body: object
+    reply_to: bytes | None = None
+    erasable: bool = False
+    idempotency_key: str | None = None
+    attachments: Sequence[Attachment] = ()
+
+
+class Erasure(NamedTuple):
+    """An event of this owner's to take back."""
+
+    channel: Channel
+    event: Event
+
+
+class Edit(NamedTuple):
+    """Automerge changes that stand or fall together, the last depending on the others."""
+
+    room: bytes
+    changes: Sequence[bytes]
+    maker: bytes | None = None  # the device whose actors they have, if that may be another
+    sent_at: int | None = None
+
+
+class Clear(NamedTuple):
+    """A payload that is not encrypted, as `Seating` makes them."""
+
+    channel: bytes
+    payload: bytes
+
+
+class Audience(NamedTuple):
+    """Of a key: the membership that it was made under, and the boxes that it was sealed to."""
+
+    membership: bytes
+    boxes: frozenset[bytes]
+
+
+class Repost(NamedTuple):
+    """An envelope or a tombstone of this owner's, as it was in a log that has forked."""
+
+    channel: Channel
+    form: Form
+    erasable: bool
+    audience: Audience | None
+    plaintext: bytes
+
+
+Item = Post | Erasure | Edit | Clear | Repost

@@ -1,0 +1,142 @@
+import io
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from kithmesh.api import Invalid, reactor, restore
+from kithmesh.base.errors import NewerFormat
+from kithmesh.crypto import Invite, Link, Owner, backups
+
+from ..helpers import flip, until
+from ..mesh import agree, chat, level, wait_for
+from ..rooms import ROOM, agreed, append, patch, said
+
+
+async def backup_of(node):
+    return b"".join([piece async for piece in node.back_up()])
+
+
+def phrase_of(node):
+    return (node.store.directory / "owner.key").read_text()
+
+
+def test_a_running_home_is_backed_up_and_comes_back_as_a_new_device(person, tmp_path):
+    alice, bob, file = person("alice").up(), person("bob").up(), tmp_path / "alice.backup"
+    bob.befriend(alice)
+    attached = alice.http.post("/v1/files?name=a.bin", content=b"secret file" * 50_000).json()["id"]
+    alice.post("/sync/pause")
+    alice.chat(bob, "secret text", attachments=[attached])
+    old, phrase = alice.get("/identity"), phrase_in(alice)
+    (tmp_path / "notes").write_text("mine")
+    assert "not a backup of yours" in alice.fails("backup", tmp_path / "notes")
+    assert alice.json("backup", file)["bytes"] == file.stat().st_size
+    assert "not a backup of yours" in bob.fails("backup", file)
+    for secret in (b"secret", old["address"].encode(), phrase.split()[0].encode() + b" "):
+        assert secret not in file.read_bytes()
+    bob.chat(alice, "meanwhile")
+    size = alice.get(f"/logs/{old['device']}/proof", index=0)["size"]
+    alice.stop()
+    shutil.rmtree(alice.home)
+
+    assert "no identity" in alice.fails("backup", file)
+    numbered = "\r\n".join(f"{n}. {word.title()}" for n, word in enumerate(phrase.split(), 1))
+    new = alice.json("restore", file, input="\ufeff" + numbered)
+    assert new["address"] == old["address"] and new["device"] != old["device"]
+    assert "has an identity" in alice.fails("restore", file, input=phrase)
+    alice.up()
+    assert [each["body"]["text"] for each in agree(alice, bob, 2)] == ["secret text", "meanwhile"]
+    wait_for(lambda: bob.get(f"/files/{attached}")["state"] == "held")
+    assert len(alice.get("/search", q="secret")["items"]) == 1
+    assert alice.get(f"/logs/{old['device']}/proof", index=0)["size"] == size
+    assert all(
+        each["level"] == "ok"
+        for each in alice.get("/doctor")["findings"]
+        if each["check"] != "disk"
+    )
+
+
+def phrase_in(who):
+    return (who.home / "owner.key").read_text()
+
+
+@pytest.mark.slow
+def test_the_phrase_and_a_card_bring_back_what_a_contact_holds(person):
+    alice, bob = person("alice").up(), person("bob").up()
+    alice.call("PATCH", "/identity", {"name": "Alice"})
+    bob.befriend(alice)
+    alice.chat(bob, "from alice")
+    bob.chat(alice, "from bob")
+    for host, guest in ((alice, bob), (bob, alice)):
+        room = host.post("/rooms", {"name": f"of {host.home.name}", "members": [guest.address]})[
+            "id"
+        ]
+        host.post("/messages", {"to": room, "type": "chat", "body": {"text": "in a room"}})
+        wait_for(
+            lambda g=guest, r=room: (
+                g.http.get(f"/v1/conversations/{r}/messages").json().get("items")
+            )
+        )
+    before, phrase = agree(alice, bob, 2), phrase_in(alice)
+    alice.stop()
+    shutil.rmtree(alice.home)
+
+    said = alice.says("restore", "--card", bob.get("/identity")["card"], input=phrase)
+    assert said == "Restored Alice as a new device, with 1 contact and 2 rooms.\n"
+    assert agree(alice.up(), bob, 2) == before
+    assert len(alice.get("/search", q="room")["items"]) == 2
+    assert not bob.get("/status")["forked"]
+
+
+async def test_a_restored_home_repeats_no_reaction_and_works_beside_the_original(mesh):
+    calls = []
+
+    @reactor("counting", stream="s")
+    async def counting(event, node):
+        calls.append((node.store.directory.name, event.body))
+
+    alice, bob = await mesh.friends("alice", "bob")
+    await mesh.stop(alice)
+    alice = await mesh.start("alice", reactors=[counting])
+    await alice.rooms.create(ROOM, ["bob"])
+    await patch(alice, append("todo", "tent"))
+    await bob.streams.append("s", "n", 1, in_="alice")
+    await chat(bob, "alice", "hello")
+    await alice.messages.erase((await chat(alice, "bob", "taken back")).id)
+    await level(alice, bob)
+    await until(lambda: calls and alice.reactors.idle)
+    await restore(phrase_of(alice), mesh.directory / "new", file=io.BytesIO(await backup_of(alice)))
+
+    new = await mesh.start("new", reactors=[counting])
+    assert (await new.messages.inbox()).items == (await alice.messages.inbox()).items
+    assert said(new, "bob") == said(alice, "bob")
+    await bob.streams.append("s", "n", 2, in_="alice")
+    await until(lambda: len(calls) >= 3)
+    await level(alice, bob, new)
+    assert sorted(calls) == [("alice", 1), ("alice", 2), ("new", 2)]
+    await agreed(alice, bob, new)
+    assert not new.status().waiting and not bob.status().forked
+
+
+async def test_a_wrong_phrase_or_a_damaged_file_is_named_and_leaves_the_home_blank(mesh):
+    alice, home = await mesh.start("alice"), mesh.directory / "new"
+    await chat(alice, "self", "x" * 5000)
+    file, phrase, version = await backup_of(alice), phrase_of(alice), len(backups.MAGIC)
+    for given, words, complaint in (
+        (file, Owner.generate().phrase, "not of the identity"),
+        (file, phrase + " zoo", "24 words"),
+        (b"", phrase, "not a backup"),
+        (flip(file, version, 1), phrase, "upgrade"),
+        *((flip(file, at), phrase, "damaged") for at in (120, 140, 3000, len(file) - 1)),
+        *((file[:end], phrase, "cut short") for end in (120, 3000, -21, -1)),
+    ):
+        with pytest.raises((Invalid, NewerFormat), match=complaint):
+            await restore(words, home, file=io.BytesIO(given))
+        assert {path.name for path in home.glob("*")} <= {"lock"}
+    expired = replace(
+        Link.parse((await mesh.start("bob")).identity.get().card), invite=Invite(bytes(16), 1)
+    )
+    with pytest.raises(Invalid, match="expired"):
+        await restore(phrase, home, card=str(expired))
+    await restore(phrase, home, file=io.BytesIO(file))
+    assert said(await mesh.start("new"), "self") == ["x" * 5000]
