@@ -1,0 +1,180 @@
+"""The rules, as they must hold once the network has healed."""
+
+from collections import Counter, defaultdict
+
+from kithmesh.api import NotFound
+from kithmesh.crypto import to_did
+from kithmesh.features.rooms import name_of_room
+from kithmesh.store import Channel, Kind
+from kithmesh.store.channels import is_room, room_of
+
+from .story import holds
+from .world import STREAM
+
+
+async def view_of(host, story, place):
+    """All that every member must agree on."""
+    node, where = host.node, story.address(place)
+    messages = node.messages.conversation(where, limit=1000).items
+    events = (await node.streams.read(STREAM, in_=where, limit=1000)).items
+    view = {
+        "messages": [(each.id, each.body) for each in messages],
+        "events": sorted((each.id, each.body) for each in events if not each.erased),
+        "tally": (await node.projections.query(STREAM, in_=where)).items,
+    }
+    if place in story.rooms:
+        room, doc = node.rooms.get(place), await node.documents.get(place)
+        assert not doc.set_aside, f"rule 15: {host} set an honest edit aside"
+        history = await node.documents.history(place, limit=1000)
+        view |= {"members": (room.members, room.admins), "doc": doc, "history": history.items}
+    return view
+
+
+def agree(views, place, names):
+    (first, one), *others = views.items()
+    for host, other in others:
+        for name in names:
+            assert one[name] == other[name], (
+                f"rule 11: {first} and {host} differ in the {name} of {place[:14]}:\n"
+                f"{one[name]}\n{other[name]}"
+            )
+
+
+class Checks:
+    def __init__(self, story):
+        self.story, self.hosts = story, story.world.hosts
+        self.live = [host for host in self.hosts if host not in story.revoked]
+        self.views = defaultdict(dict)  # by a room's id, or by the set of one or two owners
+
+    async def all(self):
+        story = self.story
+        for host in self.live:
+            assert host.node.store.settled, f"{host} is not settled"
+            for peer in (host.owner, *story.contacts[host.owner]):
+                assert story.addresses[peer] in (
+                    *host.node.contacts.people.records,
+                    host.node.address,
+                ), f"{host} does not know {peer}"
+                self.views[frozenset((host.owner, peer))][host] = await view_of(host, story, peer)
+            for room in host.node.rooms.list().items:
+                if room.state == "joined":
+                    self.views[room.id][host] = await view_of(host, story, room.id)
+        self.agreement()
+        for said in story.said:
+            self.arrival(said)
+            self.secrecy(said)
+        for host in self.hosts:
+            self.holdings(host)
+        for issuer, guests in story.invites:
+            address = story.addresses[issuer.owner]
+            outcomes = [guest.node.contacts.get(address).invite for guest in guests.values()]
+            assert outcomes.count("accepted") <= 1, "rule 10: one invite let two in"
+
+    def agreement(self):
+        story = self.story
+        for place, views in self.views.items():
+            if room := story.rooms.get(place):
+                agree(views, place, ("members", "doc", "history", "events", "tally"))
+                agree(views, place, ("messages",) * room.history)
+                members, _ = next(iter(views.values()))["members"]
+                # An invitation may be lost with the disk of either side.
+                for host in self.live if not room.invited & story.rewound else ():
+                    is_member = story.addresses[host.owner] in members
+                    assert is_member <= (host in views), f"{host} never got into {place[:14]}"
+            else:
+                agree(views, " and ".join(sorted(place)), ("messages", "events", "tally"))
+
+    def _may_be_void(self, host, place):
+        room = self.story.rooms.get(place)
+        # Whoever was added by one who then lost the right may never have been a member.
+        return host in self.story.revoked or bool(
+            room and host.owner in room.ousted | room.returned
+        )
+
+    def arrival(self, said):
+        story, room = self.story, self.story.rooms.get(said.place)
+        is_owed = not said.may_be_lost and not self._may_be_void(said.host, said.place)
+        place = said.place if room else frozenset((said.host.owner, said.place))
+        for host, view in self.views[place].items():
+            if said.kind == "item":
+                count = view["doc"].value.get("todo", []).count(said.text)
+                assert is_owed <= count <= 1, (
+                    f"rules 14 and 16: {host} has {said.text} {count} times"
+                )
+                continue
+            listed = view[f"{said.kind}s"]
+            count = Counter(body and body["text"] for _, body in listed)[said.text]
+            if said.eraser:
+                is_sure = not self._may_be_void(said.eraser, said.place)
+                if is_sure and said.eraser.owner not in story.rewound:
+                    assert not count, f"rule 8: {host} still shows the erased {said.text}"
+                continue
+            is_reader = (
+                not room
+                or room.history
+                or said.kind == "event"
+                or (host.owner in room.founders - room.ousted)
+            )
+            assert (is_owed and is_reader) <= count <= 1, f"{host} has {said.text} {count} times"
+            ids = [id for id, _ in listed]
+            if count and said.reply_to in ids:
+                assert ids.index(said.reply_to) < ids.index(said.id), (
+                    f"rule 9: {said.text} at {host}"
+                )
+            if (
+                count
+                and said.file
+                and not room
+                and host.owner != said.host.owner
+                and (said.host.owner not in story.rewound and said.host not in story.revoked)
+            ):
+                assert host.node.files.get(said.file).state == "held", f"{host} lacks a file"
+
+    def secrecy(self, said):
+        story, room = self.story, self.story.rooms.get(said.place)
+        for host in said.hidden_from:
+            may_be_back = (
+                room and host.owner in room.returned | room.appointed and host not in story.revoked
+            )
+            if not may_be_back and not (room and room.invited & story.rewound):
+                assert not holds(host, said), f"{host} was out, and reads {said.text}"
+
+    def holdings(self, host):
+        story, node = self.story, host.node
+        logs, me = node.store.logs, node.address
+        mine = {Channel.between(me, address).id for address in story.addresses.values()}
+        for run in logs.heads:
+            if is_room(run.channel):
+                is_theirs = host.owner in story.rooms[name_of_room(room_of(run.channel))].invited
+            else:
+                is_theirs = run.channel in mine or run.channel[0] == Kind.PUBLIC
+            assert is_theirs, f"rule 4: {host} holds a channel that is not theirs"
+        assert logs.verify() == [], f"rule 2: {host} holds what does not verify"
+        former = {key for each in story.rolled_back for _, key in each.keys}
+        for log, fork in logs.stops.items():
+            assert log in former, f"rules 1 and 7: {host} stopped {to_did(log)}, which is sound"
+            assert fork is None or fork.check() is None, "rule 6"
+        assert not node.status().retired, f"rule 7: {host} cannot write"
+        assert not node.status().skipped, f"rule 11: {host} skipped an honest entry"
+        if host.starts == 1:
+            assert max(host.reactions.values(), default=0) <= 1, f"{host} reacted twice"
+
+    async def rebuild(self, host):
+        """Rule 12, and that compacting leaves nothing of what was erased."""
+        reactions = Counter(host.reactions)
+        places = {key: views[host] for key, views in self.views.items() if host in views}
+        await host.node.logs.compact()
+        await host.node.store.settle()
+        for key, before in places.items():
+            place = key if isinstance(key, str) else min(key - {host.owner}, default=host.owner)
+            assert await view_of(host, self.story, place) == before, (
+                f"rule 12: {host}, {place[:14]}"
+            )
+        assert host.reactions == reactions, f"rule 12: {host} reacted again"
+        stored = b"".join(path.read_bytes() for path in host.home.path.glob("*db*"))
+        for said in self.story.said:
+            try:
+                is_erased = said.eraser and host.node.messages.get(said.id).erased
+            except NotFound:
+                continue
+            assert not is_erased or said.text.encode() not in stored, f"{said.text} is on disk"

@@ -1,0 +1,45 @@
+"""Rules broken on purpose, to show that the simulation can fail. By the rule's number."""
+
+from unittest.mock import patch
+
+from kithmesh.features.access import Access
+from kithmesh.features.rooms.circle import OPEN
+from kithmesh.store.channels import Composition, admission
+from kithmesh.store.documents import authoring
+from kithmesh.store.projections import engine
+
+
+def serve_every_channel():
+    held_for = lambda self, _: dict.fromkeys(self._store.logs.heads, 1 << 62)  # noqa: E731
+    return patch.multiple(Access, _terms=lambda *_: OPEN, held_for=held_for)
+
+
+def never_post_a_branch_again():
+    return patch("kithmesh.store.inheritance.Inheritance.logs", lambda _: [])
+
+
+def order_by_wall_time():
+    return patch.object(Composition, "_clock", lambda *_: 0)
+
+
+def forget_entries_that_came_early():
+    return patch.object(admission.waiting.Waiting, "wait", lambda *_: None)
+
+
+def forget_reactions_in_a_rebuild():
+    kept = tuple(name for name in engine.KEPT_BY_REBUILD if name != "records")
+    return patch("kithmesh.store.projections.engine.KEPT_BY_REBUILD", kept)
+
+
+def let_each_make_their_own_containers():
+    return patch.object(authoring, "sum", lambda _: 0, create=True)
+
+
+FAULTS = {
+    "4": serve_every_channel,
+    "7": never_post_a_branch_again,
+    "9": order_by_wall_time,
+    "11": forget_entries_that_came_early,
+    "12": forget_reactions_in_a_rebuild,
+    "16": let_each_make_their_own_containers,
+}
