@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup run demo test test-slow test-install lint bench bench-trial clean
+.PHONY: setup run demo test test-slow test-install soak fuzz lint bench bench-trial clean
 
 setup: $(READY)
 
@@ -26,6 +26,13 @@ test: $(READY)
 test-slow: $(READY)
 	$(BIN)/pytest -m slow --numprocesses auto --maxprocesses 4 --timeout 1200 $(ARGS)
 
+SEEDS ?= 2000
+soak: $(READY)
+	$(BIN)/python -m tests.simulation $(or $(SEED),0 $(SEEDS))
+
+fuzz: $(READY)
+	$(BIN)/pytest -m fuzz --timeout 0 $(ARGS)
+
 test-install: $(READY)
 	$(BIN)/pytest -m install --timeout 900
 
@@ -35,8 +42,8 @@ lint: $(READY)
 	$(BIN)/pyright
 
 bench: $(READY)
-	$(BIN)/pytest bench
 	$(BIN)/python bench/compare.py $(ARGS)
+	$(BIN)/pytest bench
 
 # Shows that the benchmarks run. Its figures mean nothing.
 bench-trial: $(READY)
