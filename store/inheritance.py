@@ -70,7 +70,8 @@ class Inheritance:
         acts = {digest: item for digest, item in due.items() if isinstance(item, Clear)}
         await self._store.write(*acts.values())
         with self._store.read() as snapshot:
-            rest = [key for key in due if key not in acts] * self._may_write(snapshot, run)
+            may_write = self._may_write(snapshot, run)
+        rest = [digest for digest in due if may_write and digest not in acts]
         await self._store.write(*(due[digest] for digest in rest))
         await self._note([*acts, *rest])
 

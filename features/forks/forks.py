@@ -85,11 +85,10 @@ class Forks:
         self, offers: list[Offer], forked: list[bytes], failures: list[KithError]
     ) -> None:
         """In the order of channels, so that revocations and acts come before what they govern."""
-        questions = offers[0].questions
+        if (questions := offers[0].questions) in self._mute:
+            return
         try:
-            for offer in sorted(offers, key=lambda offer: offer.run) * (
-                questions not in self._mute
-            ):
+            for offer in sorted(offers, key=lambda offer: offer.run):
                 run, stated = offer.run, offer.holdings
                 if run.log not in forked:
                     await self._reclaim(offer)
@@ -108,9 +107,8 @@ class Forks:
         """
         run, peer, logs = offer.run, offer.questions.peer, self._logs
         asking = offer.holdings.leaf, logs.own
-        if self._asked.get((peer.device, run)) == asking or not self._access.may_hold_ours(
-            peer, run
-        ):
+        is_asked = self._asked.get((peer.device, run)) == asking
+        if is_asked or not self._access.may_hold_ours(peer, run):
             return
         async for _ in offer.batches(last := offer.holdings.next - 1):
             pass

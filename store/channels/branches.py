@@ -86,7 +86,7 @@ class Branch:
 
     def _again(self, txn: Txn, was: Repost) -> Item | None:
         if was.form in (Form.EDIT, Form.REEDIT):
-            named = self._run.log * (was.form == Form.EDIT) + was.plaintext
+            named = (self._run.log if was.form == Form.EDIT else b"") + was.plaintext
             sent_at, changes = ext.read_edit(named[32:])
             return Edit(was.channel.id, [change.raw for change in changes], named[:32], sent_at)
         if was.form == Form.TOMBSTONE:
