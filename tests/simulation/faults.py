@@ -19,7 +19,14 @@ def never_post_a_branch_again():
 
 
 def order_by_wall_time():
-    return patch.object(Composition, "_clock", lambda *_: 0)
+    post = Composition._post
+
+    def by_wall_time(self, posts):
+        if posts[0].type == "chat":
+            self._clocks[posts[0].channel.id] = 0
+        return post(self, posts)
+
+    return patch.object(Composition, "_post", by_wall_time)
 
 
 def forget_entries_that_came_early():
