@@ -135,7 +135,7 @@ class Driver:
             await self._pace(len(data) + (0 if is_receipt else _FRAME_COST))
 
     async def _pace(self, cost: int) -> None:
-        """Frames that are already here would otherwise be taken without a pause."""
+        """Hold a guest to its rate. Always yields, since frames already here would not."""
         now = trio.current_time()
         self._paid_at = max(now, self._paid_at) + cost / GUEST_RATE
         # Meanwhile it may become a friend.

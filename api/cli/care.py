@@ -9,14 +9,14 @@ import trio
 import typer
 
 from ...base.errors import Conflict, Invalid, KithError, NotFound, StoreFailed
-from ...base.files import replacing
 from ...crypto import backups
 from ...features.health import Finding, Health, home
 from .. import restoring
 from ..home import Home
-from .command import Kith, Mode, everything
+from .command import Kith, Mode
 from .inputs import read_phrase
-from .render import Renderer
+from .outputs import check_folder, start_of, write_out
+from .render import Renderer, holdings
 from .terminal import count, table
 from .waiting import flush, wait_for_sync, with_progress
 
@@ -25,11 +25,6 @@ def _check_exists(kith: Kith) -> None:
     """Any other command would make an identity there."""
     if Home(kith.home.path).is_blank:
         raise NotFound(f"there is no identity in {kith.home.path}: check --home and $KITH_HOME")
-
-
-def _start(file: Path) -> bytes:
-    with file.open("rb") as opened:
-        return opened.read(backups.START_BYTES)
 
 
 def backup(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
@@ -41,15 +36,16 @@ def backup(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) ->
       kith backup /media/stick/me.kithbackup
     """
     _check_exists(kith)
-    if not file.parent.is_dir():
-        raise Invalid(f"there is no folder {file.parent}: make it, or choose another path")
+    check_folder(file)
     with kith.client() as client:
-        start = _start(file) if file.is_file() else b"x" * file.exists()
-        if start and not backups.is_backup_of(start, client.address):
+        start = start_of(file, backups.START_BYTES) if file.is_file() else None
+        if (
+            file.exists()
+            and start != b""
+            and not backups.is_backup_of(start or b"", client.address)
+        ):
             raise Conflict(f"{file} exists and is not a backup of yours: choose another name")
-        with replacing(file) as out:
-            with_progress(client, lambda: out.writelines(client.back_up()))
-            size = out.tell()
+        size = write_out(client, file, client.back_up())
     kith.answer({"file": str(file), "bytes": size}, f"Wrote {count(size, 'byte')} to {file}.")
     kith.hint("Restoring it takes your recovery phrase: keep what `kith phrase` shows elsewhere.")
 
@@ -76,13 +72,12 @@ def restore(
     restoring.check_blank(Home(kith.home.path))
     with ExitStack() as stack:
         if file:
-            backups.check_start(_start(Path(file)))
+            backups.check_start(start_of(Path(file), backups.START_BYTES))
         opened = stack.enter_context(Path(file).open("rb")) if file else None
         trio.run(partial(restoring.restore, read_phrase(), kith.home.path, file=opened, card=card))
     with kith.client(Mode.DIAL) as client:
         status, me = wait_for_sync(client), client.identity.get()
-        contacts, rooms = [*everything(client.contacts.list)], [*everything(client.rooms.list)]
-    has = f"{count(len(contacts), 'contact')} and {count(len(rooms), 'room')}"
+        has = holdings(client)
     kith.answer(me, f"Restored {me.name or me.address} as a new device, with {has}.")
     if not any(peer.synced for peer in status.peers):
         kith.hint("No peer is in reach. What they hold for you comes when one is: run `kith up`.")

@@ -16,7 +16,7 @@ from ...features.pages import Page
 from ..joining import join_device
 from .command import Advertise, Expires, Kith, Mode, everything
 from .inputs import read_link, read_phrase, seconds_in
-from .render import short
+from .render import holdings, short
 from .terminal import count, entries, table
 from .waiting import flush, wait_for_sync
 
@@ -76,9 +76,8 @@ def join(
     trio.run(partial(join_device, read_link(link), kith.home.path, name=name))
     with kith.client(Mode.DIAL) as client:
         status, me = wait_for_sync(client), client.identity.get()
-        contacts, rooms = [*everything(client.contacts.list)], [*everything(client.rooms.list)]
+        has = holdings(client)
     is_whole = any(peer.synced for peer in status.peers if peer.address == me.address)
-    has = f"{count(len(contacts), 'contact')} and {count(len(rooms), 'room')}"
     rest = "" if is_whole else " The rest comes when both devices run: see `kith sync`."
     kith.answer(me, f"This is now a device of {me.name or me.address}, with {has}.{rest}")
 

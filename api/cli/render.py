@@ -64,6 +64,12 @@ def _standing(contact: Contact) -> str:
     return f"{contact.trust} {contact.state} {contact.invite}"
 
 
+def holdings(client: Client) -> str:
+    """What a home that has just been linked or restored has."""
+    contacts, rooms = [*everything(client.contacts.list)], [*everything(client.rooms.list)]
+    return f"{count(len(contacts), 'contact')} and {count(len(rooms), 'room')}"
+
+
 def forked(device: str, is_former: bool = False) -> str:
     if is_former:
         return (

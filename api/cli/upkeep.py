@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from ...base.errors import Conflict, Invalid, StoreFailed
-from ...base.files import replacing
+from ...base.errors import Conflict, StoreFailed
 from ...features.logs import Damaged
 from ...features.pages import Page
 from ...sync.bundle import MAGIC
 from .command import Kith, everything
+from .outputs import check_folder, start_of, write_out
 from .render import Renderer, forked, label
 from .terminal import count, entries, table
 from .waiting import with_progress
@@ -32,22 +32,14 @@ def export(
     Examples:
       kith export /media/stick/for-bob.kith --for bob
     """
-    if not file.parent.is_dir():
-        raise Invalid(f"there is no folder {file.parent}: make it, or choose another path")
-    if file.exists() and (not file.is_file() or _start(file) not in (MAGIC, b"")):
+    check_folder(file)
+    if file.exists() and (not file.is_file() or start_of(file, len(MAGIC)) not in (MAGIC, b"")):
         raise Conflict(f"{file} exists and is not a bundle: choose another name")
     with kith.client() as client:
         contact = client.contacts.get(peer)
-        with replacing(file) as out:
-            with_progress(client, lambda: out.writelines(client.bundles.export(contact)))
-            size = out.tell()
+        size = write_out(client, file, client.bundles.export(contact))
     said = f"Wrote {count(size, 'byte')} to {file}. {label(contact)} reads it with `kith import`."
     kith.answer({"file": str(file), "for": contact.address, "bytes": size}, said)
-
-
-def _start(file: Path) -> bytes:
-    with file.open("rb") as opened:
-        return opened.read(len(MAGIC))
 
 
 def import_(kith: Kith, file: File) -> None:

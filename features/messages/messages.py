@@ -70,9 +70,7 @@ class Messages(Reads):
         posts: list[Post] = []
         with self._store.read() as snapshot:
             for index, item in enumerate(all_of(Outgoing, items)):
-                key = item.idempotency_key or (
-                    idempotency_key and item_key(None, idempotency_key, index)
-                )
+                key = item_key(item.idempotency_key, idempotency_key, index)
                 try:
                     if item.to not in channels:
                         channels[item.to] = self._places.get(item.to, writing=True).chat

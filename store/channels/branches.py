@@ -4,8 +4,9 @@ Peers stop a forked log wherever they happen to be, so all of it is written agai
 what differs. An event keeps its id, an act its seat and a change its hash: each counts once.
 """
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 
 from ... import ext
 from ...base.errors import Malformed
@@ -37,11 +38,14 @@ class Branch:
         self._seat = b""
 
     def items(self, txn: Txn, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Item]]:
-        channel = self._channel(txn)
+        channel, is_known = (
+            self._channel(txn),
+            cache(partial(knows_basis, txn, forked=self._forked)),
+        )
         for entry in entries:
             item = None
             with suppress(Malformed, ValueError):
-                item = self._item(txn, channel, entry)
+                item = self._item(txn, channel, entry, is_known)
             if item:
                 yield entry, item
 
@@ -52,7 +56,9 @@ class Branch:
         direct = (Channel.between(self._me, owner) for owner in owners)
         return next((each for each in direct if each.id == id), Channel(id, (self._me,)))
 
-    def _item(self, txn: Txn, channel: Channel, entry: Entry) -> Item | None:
+    def _item(
+        self, txn: Txn, channel: Channel, entry: Entry, is_known: Callable[[ChannelKey], bool]
+    ) -> Item | None:
         form, key_id, rest = payloads.split(payload := entry.payload or b"")
         match form:
             case Form.ACT | Form.REVOCATION:
@@ -68,7 +74,7 @@ class Branch:
             case _ if key_id in self._keys and not self._is_void(txn, entry.seq):
                 key, audience = self._keys[key_id]
                 # Or it could go to someone whose removal has yet to arrive.
-                if not knows_basis(txn, key, self._forked):
+                if not is_known(key):
                     self.is_early = True
                 elif plaintext := key.decrypt_many(form, [payload])[0]:
                     repost = Repost(channel, Form(form), entry.erasable, audience, plaintext)
