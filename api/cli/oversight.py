@@ -81,7 +81,7 @@ def approvals(
 def introduce(kith: Kith, one: Peer, other: Peer) -> None:
     """Give two direct contacts each other's name and addresses.
 
-    Each is then referred at the other, whose approval their messages and calls wait for.
+    Each finds the other in `kith requests`, and gives them nothing until they accept.
 
     Examples:
       kith introduce bob carol

@@ -150,7 +150,7 @@ def contacts(kith: Kith) -> None:
             present and present.status,
             contact.trust is Trust.DIRECT and not contact.teams and _WAITS.get(contact.state),
             bool(contact.teams) and "team",
-            contact.introduced_by and contact.trust is Trust.REFERRED and introduction(contact),
+            contact.introduced_by and contact.trust is not Trust.DIRECT and introduction(contact),
             refusal(contact) and f"invite {contact.invite}",
         ]
         said = ", ".join(note for note in notes if isinstance(note, str)) or None
@@ -174,7 +174,7 @@ _WAITS = {"pending": "invite not yet answered", "requested": "not yet accepted"}
 
 
 def requests(kith: Kith) -> None:
-    """List strangers who have written, with their messages.
+    """List strangers who have written or are introduced, with their messages.
 
     Examples:
       kith requests

@@ -175,6 +175,9 @@ class Renderer:
         peer = short(contact.address)
         claims = f' who says they are "{contact.name}"' if contact.name else ""
         head = f"request from {peer}{claims}: `kith accept {peer}` or `kith block {peer}`"
+        if contact.introduced_by:
+            by = self.name(contact.introduced_by)
+            head += f". Introduced by {by}: `kith trust {peer} public` declines"
         return [Text(one_line(head), "yellow"), *(self.message(each, 1) for each in messages)]
 
     def _is_news(self, contact: Contact, standing: str) -> bool:

@@ -37,7 +37,7 @@ async def set_rule(node: TheNode, address: str, what: str, new: NewRule) -> Cont
 
 @router.post("/introductions")
 async def introduce(node: TheNode, new: NewIntroduction) -> Introduction:
-    """Give two direct contacts each other's card. Each is then `referred` at the other."""
+    """Give two direct contacts each other's card. Each then has a request to answer."""
     return await node.introductions.introduce(*new.peers)
 
 

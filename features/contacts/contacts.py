@@ -12,7 +12,7 @@ from ...crypto.links import unquoted
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
 from ...store.channels import CERTIFICATES, Arrival
 from .. import tickets
-from ..identity import Identity, name_of
+from ..identity import Identity
 from ..links import WEEK_SECONDS, Invitation
 from ..names import NAME
 from ..news import News
@@ -21,14 +21,14 @@ from . import events
 from .events import CONTACTS, GREETINGS, Answer, Hello
 from .grants import Grant, Use
 from .people import People
-from .records import Card, Issued, Record
+from .records import Card, Change, Issued
 from .values import Contact, Outcome, PeerName, Rule, Trust
 
 _RULED = re.compile(f"message|friends|comment|search|call(:{NAME})?")
 
 
 class Knock(Value):
-    """Someone asks to be a contact."""
+    """Someone asks to be a contact, or is introduced."""
 
     contact: Contact
 
@@ -136,15 +136,7 @@ class Contacts:
             tickets.check_fresh(invite, tickets.now_of(self._store))
         async with self._editing:
             name = parsed.name if parsed else None
-            record, hello = self._record(address, Trust.DIRECT, alias, name), Hello()
-            naming: list[Post] = []
-            if alias is None and address not in self.people.records:
-                # A default must not replace an alias that has yet to come from another device.
-                if record.alias:
-                    naming = [
-                        events.referral(self._me, Record(address=address, alias=record.alias))
-                    ]
-                record = Record(address=address, trust=record.trust)
+            record, hello = self._change(address, Trust.DIRECT, alias, name), Hello()
             if parsed:
                 device, ticket = to_did(parsed.certificate.device), invite and invite.ticket.hex()
                 card = Card(
@@ -155,7 +147,7 @@ class Contacts:
                 await self._store.introduce(parsed.certificate)
                 await self._store.write(*self._identity.noting_leads(parsed))
             greeting = self._greet(address, hello)
-            await self._store.write(*naming, events.post(self._me, record), *greeting)
+            await self._store.write(events.post(self._me, record), *greeting)
         return self.get(address)
 
     async def update(
@@ -170,12 +162,8 @@ class Contacts:
         if trust is not None and trust not in tuple(Trust):
             raise Invalid(f"trust is one of {', '.join(Trust)}")
         async with self._editing:
-            tier = self.people.trust(address) if trust is None else Trust(trust)
-            record = self._record(address, tier, alias, None)
-            if trust is None and address in self.people.grants:
-                # Naming a colleague is no decision to trust them after they leave.
-                record = Record(address=address, alias=record.alias)
-            greeting = self._greet(address, Hello()) if tier is Trust.DIRECT else ()
+            record = self._change(address, None if trust is None else Trust(trust), alias, None)
+            greeting = self._greet(address, Hello()) if trust == Trust.DIRECT else ()
             await self._store.write(events.post(self._me, record), *greeting)
         return self.get(address)
 
@@ -197,23 +185,32 @@ class Contacts:
             rules.pop(what, None)
             if rule:
                 rules[what] = rule
-            await self._store.write(events.post(self._me, Record(address=address, rules=rules)))
+            change = Change(address=address, rules=rules, rule=what)
+            await self._store.write(events.post(self._me, change))
         return self.get(address)
 
-    def _record(self, address: str, trust: Trust, alias: str | None, name: str | None) -> Record:
-        people = self.people
+    def _change(
+        self, address: str, trust: Trust | None, alias: str | None, name: str | None
+    ) -> Change:
+        people, fields = self.people, dict[str, object](address=address)
         if alias is not None:
-            alias = people.check_alias(alias, address) if alias else None
+            fields["alias"] = people.check_alias(alias, address) if alias else None
         elif trust is Trust.DIRECT and people.trust(address) is not Trust.DIRECT:
-            with self._store.read() as snapshot:
-                alias = people.default_alias(address, name or name_of(snapshot, address))
-        else:
-            alias = people.alias(address)
-        record = Record(address=address, trust=trust, alias=alias)
-        if address in people.grants and (card := people.record(address).card):
-            # The owner's choice outlasts the roster, and so must the way to reach them.
-            return record.model_copy(update={"card": card})
-        return record
+            if default := self._default_alias(address, name):
+                fields |= {"alias": default, "is_default": True}
+        elif trust and address in people.grants and people.has_granted_alias(address):
+            fields |= {"alias": people.alias(address), "is_default": True}
+        if trust is not None:
+            fields["trust"] = trust
+            if address in people.grants and (card := people.record(address).card):
+                # The owner's choice outlasts the roster, and so must the way to reach them.
+                fields["card"] = card
+        return Change.model_validate(fields)
+
+    def _default_alias(self, address: str, name: str | None) -> str | None:
+        with self._store.read() as snapshot:
+            name = name or self.people.contact(snapshot, address).name
+        return self.people.default_alias(address, name)
 
     def _greet(self, address: str, hello: Hello) -> Sequence[Post]:
         """The hello, unless it would say nothing new."""
@@ -265,13 +262,15 @@ class Contacts:
                 posts = self._admit(issued, peer)
         elif issued and outcome == "accepted":
             used = Issued(digest=issued.digest, expires=issued.expires, used_by=peer)
-            record = self._record(peer, Trust.DIRECT, None, None)
+            record = self._change(peer, Trust.DIRECT, None, None)
             posts = [events.post(self._me, used), events.post(self._me, record)]
         answer = Answer(hello=asked.id, outcome="accepted" if trust is Trust.DIRECT else outcome)
         return [*posts, events.greeting(self._me, peer, answer)]
 
     def _admit(self, issued: Issued, peer: str) -> Sequence[Post]:
-        grant = Grant(address=peer, alias=self._record(peer, Trust.DIRECT, None, None).alias)
+        is_new = self.people.trust(peer) is not Trust.DIRECT
+        alias = self._default_alias(peer, None) if is_new else self.people.alias(peer)
+        grant = Grant(address=peer, alias=alias)
         use = Use(digest=issued.digest, grant=grant)
         return [events.post(self._me, use), *self.on_joining(issued, peer)]
 

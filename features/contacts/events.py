@@ -10,7 +10,7 @@ from ..pages import Value
 from ..tickets import Ticket, digest_of
 from . import grants
 from .grants import GRANT, Bond, Held, Roll, Use, Withdrawal
-from .records import Issued, Record
+from .records import Change, Issued, Record
 from .values import Outcome, Trust
 
 CONTACTS = "kith.contacts"
@@ -33,6 +33,7 @@ class Answer(Value):
 
 _TYPES = {
     Record: "contact",
+    Change: "contact",
     Issued: "invite",
     Roll: "roll",
     Use: "use",
@@ -60,20 +61,17 @@ class Book(Projection):
     name = "contacts"
     stream = CONTACTS
     kinds = (Kind.SELF,)
-    version = 4
+    version = 5
 
     def apply(self, event: Event, view: View) -> None:
         if event.type == "contact":
-            change = Record.model_validate(event.body)
+            change = Change.model_validate(event.body)
             key = b"c" + change.address.encode()
             record = _parse(Record, view.get(key)) or Record(address=change.address)
-            fields = {name: getattr(change, name) for name in change.model_fields_set}
-            fields["decided"] = record.decided or "trust" in fields
-            is_blocked = fields.get("trust", record.trust) is Trust.BLOCKED
-            fields["turns"] = record.turns + (is_blocked != (record.trust is Trust.BLOCKED))
-            view.put(key, _sparse(record.model_copy(update=fields)))
+            view.put(key, _sparse(change.applied_to(record)))
         elif event.type == "referral":
-            record = Record.model_validate(event.body)
+            # Only the owner gives a tier, whatever the device that took this up wrote.
+            record = Record.model_validate({**event.body, "trust": Trust.PUBLIC})
             if view.get(key := b"c" + record.address.encode()) is None:
                 view.put(key, _sparse(record))
         elif event.type == "invite":

@@ -35,8 +35,20 @@ def check_form(alias: str) -> str:
 class People:
     def __init__(self, snapshot: Snapshot, me: str, acquaintances: set[str]) -> None:
         self.me = me
-        self._own = {record.address: record for record in records_in(snapshot, me)}
+        listed = records_in(snapshot, me)
         self.grants = grants_in(snapshot, me)
+        # Introduced by a contact, and waiting for the owner's answer.
+        self.introduced = {
+            each.address: each
+            for each in listed
+            if each.introduced_by and not each.decided and each.address not in self.grants
+        }
+        # An introduction alone puts nobody in the book, which would give more than a stranger has.
+        self._own = {
+            each.address: each
+            for each in listed
+            if each.address not in self.introduced or each.alias or each.rules
+        }
         self.records = self._own | {
             address: beneath(self._own.get(address) or Record(address=address), grants)
             for address, grants in self.grants.items()
@@ -58,7 +70,7 @@ class People:
         self.acquaintances = acquaintances - self.records.keys()
         # Those who have written to us, and of whom the owner has said nothing yet.
         self.strangers = sorted(self.logs.keys() - self.records.keys() - acquaintances - {me})
-        self._others = {*self.records, *self.acquaintances, *self.strangers}
+        self._others = {*self.records, *self.acquaintances, *self.strangers, *self.introduced}
         everyone = (me, *self._others)
         self.by_channel = {Channel.between(me, peer).id: peer for peer in everyone}
         self._aliases: dict[str, list[str]] = {}
@@ -98,7 +110,9 @@ class People:
         return [peer for peer in self.peers_in(topics) if self.trust(peer) is Trust.DIRECT]
 
     def contact(self, snapshot: Snapshot, address: str) -> Contact:
-        record = self.records.get(address) or Record(address=address)
+        record = (
+            self.records.get(address) or self.introduced.get(address) or Record(address=address)
+        )
         ours, theirs = (
             exchange_in(snapshot, self.me, address),
             exchange_in(snapshot, address, self.me),

@@ -17,7 +17,7 @@ class Card(Value):
 
 
 class Record(Value):
-    """An entry of the book. As an event, it sets the fields that it has."""
+    """An entry of the book."""
 
     address: str
     trust: Trust = Trust.PUBLIC
@@ -29,6 +29,27 @@ class Record(Value):
     decided: bool = False
     # How often they were blocked or unblocked, also worked out. More events never make it fewer.
     turns: int = 0
+
+
+class Change(Record):
+    """An event that sets just the fields that it has, and so keeps another device's changes."""
+
+    rule: str | None = None  # the only one of `rules` that it sets or removes
+    is_default: bool = False  # its alias gives way to one that is there
+
+    def applied_to(self, record: Record) -> Record:
+        fields = {
+            name: getattr(self, name) for name in self.model_fields_set & {*Record.model_fields}
+        }
+        if self.rule is not None:
+            others = {name: rule for name, rule in record.rules.items() if name != self.rule}
+            fields["rules"] = others | {n: r for n, r in self.rules.items() if n == self.rule}
+        if self.is_default and record.alias:
+            fields["alias"] = record.alias
+        fields["decided"] = record.decided or "trust" in fields
+        is_blocked = fields.get("trust", record.trust) is Trust.BLOCKED
+        fields["turns"] = record.turns + (is_blocked != (record.trust is Trust.BLOCKED))
+        return record.model_copy(update=fields)
 
 
 class Issued(Value):

@@ -1,4 +1,7 @@
-"""An introduction is an event in the introducer's channel with each side: the other's card."""
+"""An introduction is an event in the introducer's channel with each side: the other's card.
+
+It shows there as a request. Until the owner answers that, the one introduced is a stranger.
+"""
 
 from ...base.errors import Conflict, Forbidden, Invalid
 from ...crypto import Link, to_did
@@ -30,6 +33,8 @@ class Introduced(Projection):
 
 
 class Introductions:
+    """Makes introductions, and turns those of direct contacts into requests."""
+
     def __init__(
         self, store: Store, contacts: Contacts, network: Network, audit: AuditTrail
     ) -> None:
@@ -38,7 +43,7 @@ class Introductions:
         store.react(self._take_up, STREAM, CONTACTS)
 
     async def introduce(self, one: PeerName, other: PeerName) -> Introduction:
-        """Give two direct contacts each other's card. Each is then `referred` at the other."""
+        """Give two direct contacts each other's card. Each then has a request to answer."""
         me, peers = self._store.me, [self._contacts.resolve(each) for each in (one, other)]
         if len({me, *peers}) < 3:
             raise Invalid("an introduction is of two different contacts")
@@ -71,15 +76,14 @@ class Introductions:
                 view = snapshot.view(Introduced, Channel.between(me, introducer).id)
                 cards = list(view.under(b"c" + introducer.encode()).scan())
             for owner, card in cards:
-                if (
-                    address := to_did(owner)
-                ) != me and address not in self._contacts.people.records:
+                address, people = to_did(owner), self._contacts.people
+                if not (address == me or address in people.records or address in people.introduced):
                     await self._refer(Link.parse(card.decode()), introducer)
 
     async def _refer(self, link: Link, introducer: str) -> None:
         address, device = link.certificate.address, to_did(link.certificate.device)
         card = Card(device=device, name=link.name, endpoints=link.endpoints, ticket=None)
-        record = Record(address=address, trust=Trust.REFERRED, card=card, introduced_by=introducer)
+        record = Record(address=address, card=card, introduced_by=introducer)
         await self._store.introduce(link.certificate)
         noted = self._audit.post("introduction.taken", peer=address, detail=introducer, once=True)
         await self._store.write(referral(self._store.me, record), noted)

@@ -213,7 +213,7 @@ class Reads:
             after = page.next
 
     def requests(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Request]:
-        """Strangers who have written, and contacts of a lower tier whose messages wait."""
+        """Strangers who have written or are introduced, and lower tiers whose messages wait."""
         people = self._contacts.people
         with self._store.read() as snapshot:
             inbox = Inbox(snapshot, self._me)
@@ -227,7 +227,9 @@ class Reads:
                 for peer in people.acquaintances
                 if any(inbox.waiting(peer)) or has_greeted(snapshot, peer, self._me)
             ]
-            page = page_of(sorted([*people.strangers, *lower]), str, after, limit)
+            page = page_of(
+                sorted({*people.strangers, *people.introduced, *lower}), str, after, limit
+            )
             items = [
                 self._request(
                     snapshot, peer, [*islice(inbox.waiting(peer), _SHOWN_PER_REQUEST)][::-1]

@@ -145,12 +145,13 @@ async def strangers(mesh, *names):
     return [mesh[name] for name in names]
 
 
-async def test_an_introduction_refers_and_each_message_and_call_waits():
+async def test_each_message_and_call_of_a_referred_peer_waits():
     async with open_mesh("alice", tools=[echo]) as mesh:
         bob, carol = await strangers(mesh, "bob", "carol")
         await mesh["alice"].introductions.introduce("bob", "carol")
         await mesh.settle()
-        seen = carol.contacts.get(bob.address)
+        await bob.contacts.update(carol.address, trust="referred")
+        seen = await carol.contacts.update(bob.address, trust="referred")
         assert (seen.trust, seen.name, seen.alias) == ("referred", "bob", None)
         assert seen.introduced_by == mesh["alice"].address
         assert carol.address not in bob.network.dialled()
@@ -195,7 +196,8 @@ async def test_an_introduction_changes_no_decision_and_counts_only_from_a_contac
         mesh.heal()
         await mesh.settle()
         tiers = [bob.contacts.people.trust(other.address) for other in others]
-        assert tiers == ["blocked", "referred", "public"]
+        assert tiers == ["blocked", "public", "public"]
+        assert [each.address for each in bob.messages.requests().items] == [others[1].address]
         with pytest.raises(Forbidden):
             await bob.introductions.introduce("alice", others[1].address)
         with pytest.raises(Invalid):

@@ -103,7 +103,10 @@ def test_the_owners_commands(friends, tmp_path):
     carol.stop()
     carol.up("--app", app)
     alice.says("introduce", "bob", "carol")
-    wait_for(lambda: all(len(each.get("/contacts")["items"]) == 2 for each in (bob, carol)))
+    wait_for(lambda: all(each.get("/requests")["items"] for each in (bob, carol)))
+    assert "Introduced by alice" in bob.says("requests")
+    bob.says("trust", carol.address, "referred")
+    carol.says("trust", bob.address, "referred")
     assert 'introduced by alice as "carol"' in bob.says("contacts")
     asking = {"to": carol.address, "tool": "add", "args": {"a": 1, "b": 2}, "timeout": 0}
     id = bob.post("/invocations", asking)["id"]

@@ -86,6 +86,7 @@ async def test_a_new_friend_reads_the_past_and_a_former_one_nothing_new():
         await bob.contacts.add(carol.identity.get().card, "carol")
         await bob.introductions.introduce("alice", "carol")
         await mesh.settle()
+        await alice.contacts.update(carol.address, trust="referred")
         for node in (bob, carol):
             await node.follows.follow(alice.address)
         await mesh.settle()

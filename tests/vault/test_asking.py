@@ -52,12 +52,13 @@ async def test_a_slow_peer_and_a_bad_one_leave_the_others_answers(mesh, tmp_path
         await found(ann, "tea", "bad")
 
 
-async def test_one_who_was_only_introduced_is_dialled_to_be_asked(mesh, tmp_path):
+async def test_a_referred_peer_is_dialled_to_be_asked(mesh, tmp_path):
     ann, bob, cy = await mesh.friends("ann", "bob", "cy")
     await stock(cy, tmp_path / "notes")
     await ann.introductions.introduce("bob", "cy")
-    await until(lambda: bob.contacts.people.trust(cy.address) == "referred")
-    await until(lambda: cy.contacts.people.trust(bob.address) == "referred")
+    await until(lambda: bob.messages.requests().items and cy.messages.requests().items)
+    await bob.contacts.update(cy.address, trust="referred")
+    await cy.contacts.update(bob.address, trust="referred")
     assert (await bob.knowledge.ask("tea")).passages == []
     assert await found(bob, "tea", cy.address) == ["blog.md", "club/a.md"]
 

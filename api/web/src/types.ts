@@ -13,6 +13,7 @@ export interface Contact {
   name: Maybe;
   trust: string;
   invite: Maybe;
+  introduced_by: Maybe;
   state: string;
 }
 export interface Room {

@@ -1,6 +1,6 @@
 import { at, patch } from "../api";
 import { t } from "../i18n";
-import { requests } from "../people";
+import { nameOf, requests } from "../people";
 import { go } from "../route";
 import { Action } from "../ui/actions";
 import { Avatar, Body, Empty, Header, Name, Row } from "../ui/bits";
@@ -25,9 +25,15 @@ export const Requests = () => (
               <Action kind="primary" run={async () => (await trust(address, "direct"), go("chats", address))}>
                 {t("Accept")}
               </Action>
+              {contact.introduced_by && !messages.length && (
+                <Action run={() => trust(address, "public")}>{t("Decline")}</Action>
+              )}
               <Action run={() => trust(address, "blocked")}>{t("Block")}</Action>
             </Row>
           </ul>
+          {contact.introduced_by && (
+            <p class="quiet">{t("Introduced by {name}", { name: nameOf(contact.introduced_by) })}</p>
+          )}
           {messages.map((message) => (
             <p class="bubble" dir="auto">
               {isChat(message) ? message.body.text : gist(message)}
