@@ -7,6 +7,7 @@ import trio
 from ...base.errors import KithError
 from ...crypto import to_did
 from ...store import Channel, Store
+from ...store.channels.clocks import EARLIEST_MS
 from ...sync import Peer, Questions, Standing
 from ...sync.carrier import Relayed
 from ..access import Access, Credential
@@ -21,8 +22,6 @@ _CLOCK = "clock"
 _ASK_SECONDS = 2
 # Links last 15 minutes, by the clocks of both sides.
 _SKEW_SECONDS = 120
-# No clock that runs this code can rightly be before 2026.
-_EARLIEST_SECONDS = 1_767_225_600
 
 
 class Doctor:
@@ -86,7 +85,7 @@ class Doctor:
             async with trio.open_nursery() as nursery:
                 for questions in self._network.replicator.questions:
                     nursery.start_soon(ask, questions)
-        if self._now < _EARLIEST_SECONDS:
+        if self._now * 1000 < EARLIEST_MS:
             return Finding(check="clock", level="problem", detail="it is years behind: set it")
         if not offsets:
             return Finding(check="clock", level="ok", detail="no peer is connected to compare with")

@@ -8,6 +8,7 @@ import struct
 from collections import deque
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from ...crypto import Certificate, Device, from_did, to_did
 from ..database import Txn, u64
 from ..log import MAX_ENTRIES, Entry, Head, LogReader, Run
 from . import payloads, waiting
+from .clocks import CLOCK_CEILING, Clocks
 from .directory import CERTIFICATES, Directory
 from .envelope import KEYED, Event, read_events
 from .erasures import DROP, RESTORE, Erasures
@@ -37,10 +39,6 @@ from .roster import roster_in
 from .streams import RESERVED, WORDS
 from .timeline import Timeline
 from .validity import Bounds, Validity, bounds_in, outside, within
-
-# A clock may pass this only by as many as its channel has entries. Each write adds one to both,
-# so whatever clock a peer sends, there is a valid one after it (rule 9).
-CLOCK_CEILING = 1 << 62
 
 _CURSOR = struct.Struct(">QQ")
 _STREAM, _CLOCK = attrgetter("stream"), attrgetter("clock")
@@ -141,7 +139,8 @@ class Admission:
         self._me = device.certificate.address
         self._directory, self._keyring = Directory(txn), Keyring(txn)
         self._waiting = waiting.Waiting(txn)
-        self._cursors, self._clocks, self._nonces = txn["cursors"], txn["clocks"], txn["nonces"]
+        self._cursors, self._nonces = txn["cursors"], txn["nonces"]
+        self._clocks = Clocks(txn, timeline)
         self._erasures, self._validity = Erasures(txn), Validity(txn, logs, spend)
         self._released: deque[tuple[Run, int]] = deque()
         # Changes that are not events.
@@ -369,13 +368,13 @@ class Admission:
         is_special = run.channel[0] in PUBLISHED or any(s.startswith(RESERVED) for s in streams)
         if clock > CLOCK_CEILING or is_special:
             events = [event for event in events if self._passes(run, event, erasable)]
-            clock = max(map(_CLOCK, events), default=0)
         if not events:
             return
         if events[0].author == self._me and not events[0].erased:
             keyed = [event for event in events if event.content.startswith(KEYED)]
             self._nonces.put_many([(e.content[len(KEYED) :][:32], e.id) for e in keyed])
-        self._clocks.put(run.channel, u64(max(clock, self._clocks.number(run.channel))))
+        for _, same in groupby(events, _STREAM):
+            self._clocks.note(list(same))
         for copy in self._timeline.add(events):
             # The erasure that follows a tombstone may be held up, as by a quota.
             tombstone = self._timeline.get(copy.id) or copy

@@ -15,10 +15,11 @@ from ...ext import MAX_LABEL, MAX_SENT_AT
 from ..database import Txn
 from ..log import Draft, LogReader, Run
 from . import payloads
-from .admission import CLOCK_CEILING, Cursor
+from .admission import Cursor
+from .clocks import Clocks, clock_name
 from .directory import Directory
 from .envelope import KEYED, RANDOM, RANDOM_NONCE_BYTES, Event, encode_content, read_events
-from .ids import FOR_FRIENDS, UNENCRYPTED, Channel, Kind, is_room, room_of
+from .ids import FOR_FRIENDS, UNENCRYPTED, Channel, Kind, Topic, is_room, room_of
 from .items import Audience, Edit, Erasure, Item, Post, Repost
 from .keyring import INHERITED, Basis, ChannelKey, Keyring, veiled
 from .payloads import Form
@@ -60,7 +61,7 @@ class Composition:
         self._timeline, self._under_way = Timeline(txn), under_way
         self._keys: dict[bytes, ChannelKey] = {}
         self._cited: set[bytes] = set()
-        self._clocks: dict[bytes, int] = {}
+        self._clocks: dict[bytes, int] = {}  # the last given out, by the clock's name
         self._keyed: dict[bytes, Event] = {}  # by nonce
         self.drafts: list[Draft] = []
         self._done = 0
@@ -103,9 +104,9 @@ class Composition:
         return []
 
     def _post(self, posts: list[Post]) -> list[bytes]:
-        """They are for one channel."""
+        """They are for one stream of one channel."""
         channel, sent_at = posts[0].channel, self._sent_at
-        first = max(self._clock(channel.id) + 1, min(self._now_ns // 1000, CLOCK_CEILING))
+        first = self._next_clock(clock := clock_name(Topic(channel.id, posts[0].stream)))
         randoms = secrets.token_bytes(RANDOM_NONCE_BYTES * len(posts))
         envelopes: list[tuple[Any, ...]] = []
         try:
@@ -137,7 +138,7 @@ class Composition:
                     (first + at, *each) for at, each in enumerate(kept)
                 )
         if plaintexts:
-            self._clocks[channel.id] = first + len(plaintexts) - 1
+            self._clocks[clock] = first + len(plaintexts) - 1
             self._seal(channel, Form.ENVELOPE, plaintexts, erasable=posts[0].erasable)
         return ids
 
@@ -154,11 +155,13 @@ class Composition:
             self._keyed[nonce] = event
         return earlier and earlier.id
 
-    def _clock(self, channel: bytes) -> int:
-        if channel in self._clocks:
-            return self._clocks[channel]
-        pending = (other._clocks.get(channel, 0) for other in self._under_way)
-        return max(self._txn["clocks"].number(channel), *pending, 0)
+    def _next_clock(self, name: bytes) -> int:
+        if name in self._clocks:
+            return self._clocks[name] + 1
+        pending = max((other._clocks.get(name, 0) for other in self._under_way), default=0)
+        return max(
+            pending + 1, Clocks(self._txn, self._timeline).next(name, self._now_ns, self._me)
+        )
 
     def _earlier(self, nonce: bytes, event: Event) -> Event | None:
         """What this idempotency key has already written, in this write or for good."""
@@ -277,7 +280,7 @@ class Composition:
 def _kind_of(item: Item) -> object:
     """Equal for items that can be written together."""
     if type(item) is Post:
-        return item[0].id, item[5]
+        return item[0].id, item[1], item[5]
     return item[:4] if type(item) is Repost else (type(item), item[0], getattr(item, "maker", None))
 
 

@@ -5,7 +5,8 @@ from unittest.mock import patch
 from kithmesh.features.access import Access
 from kithmesh.features.rooms.circle import OPEN
 from kithmesh.features.tasks import book
-from kithmesh.store.channels import Composition, admission
+from kithmesh.store.channels import Composition, Topic, admission
+from kithmesh.store.channels.clocks import clock_name
 from kithmesh.store.documents import authoring
 from kithmesh.store.projections import engine
 
@@ -24,7 +25,7 @@ def order_by_wall_time():
 
     def by_wall_time(self, posts):
         if posts[0].type == "chat":
-            self._clocks[posts[0].channel.id] = 0
+            self._clocks[clock_name(Topic(posts[0].channel.id, ""))] = self._now_ns // 1000
         return post(self, posts)
 
     return patch.object(Composition, "_post", by_wall_time)

@@ -1,0 +1,152 @@
+"""One write with a wrong clock does not decide who wins afterwards."""
+
+import random
+import time
+
+import pytest
+
+from kithmesh.api import Projection
+from kithmesh.api.testing import open_mesh
+
+from ..mesh import chat
+from ..rooms import ROOM, room_of, said
+
+SECOND, HOUR, DAY, YEAR = (n * 10**9 for n in (1, 3600, 86_400, 365 * 86_400))
+
+
+class Latest(Projection):
+    name = stream = "s"
+
+    def apply(self, event, view):
+        view["k"] = event.body
+
+
+class Time:
+    """Real time, which passes only when told to, and each node's error."""
+
+    def __init__(self, mesh):
+        self.now, self.errors = time.time_ns() + SECOND, {}
+        for node in mesh.nodes:
+            self.govern(node)
+
+    def govern(self, node):
+        node.store.now_ns = lambda: self.now + self.errors.get(node, 0)
+        return node
+
+    def passes(self, span=SECOND // 100):
+        self.now += span
+
+
+async def write(node, place, value):
+    await node.streams.append("s", "set", value, in_=place)
+
+
+async def winner(node, place):
+    return (await node.projections.query("s", in_=place)).items[0].value
+
+
+@pytest.mark.parametrize("error", [DAY, 3 * YEAR])
+async def test_a_later_write_wins_on_the_device_that_erred_and_on_its_peer(error):
+    async with open_mesh("alice", "bob", projections=[Latest]) as mesh:
+        (alice, bob), clock = mesh.nodes, Time(mesh)
+        clock.errors[alice] = error
+        await chat(alice, "bob", "wrong")
+        await write(alice, "bob", "wrong")
+        await mesh.settle()
+        clock.errors.clear()
+        for early, late in ((bob, alice), (alice, bob)):
+            mesh.partition(early)
+            for node, peer, text in [(early, late, "early")] * 3 + [(late, early, "late")]:
+                clock.passes()
+                await chat(node, peer.address, text)
+                await write(node, peer.address, text)
+            mesh.heal()
+            await mesh.settle()
+            assert await winner(alice, "bob") == await winner(bob, "alice") == "late"
+            assert said(alice, "bob")[-4:] == ["early"] * 3 + ["late"]
+        assert said(bob, "alice")[0] == "wrong"
+
+
+async def test_a_wrong_date_on_a_message_does_not_reach_streams_or_settings():
+    """The phone never sees the message before it writes."""
+    async with open_mesh("alice", "bob", "alice/phone", projections=[Latest]) as mesh:
+        (laptop, _, phone), clock = mesh.nodes, Time(mesh)
+        mesh.partition(laptop)
+        clock.errors[laptop] = YEAR
+        await chat(laptop, "self", "wrong")
+        clock.errors.clear()
+        for node, text in [(laptop, "early")] * 3 + [(phone, "late")]:
+            clock.passes()
+            await write(node, "self", text)
+            await node.contacts.update("bob" if node is phone else mesh["bob"].address, alias=text)
+        mesh.heal()
+        await mesh.settle()
+        assert await winner(laptop, "self") == "late"
+        assert laptop.contacts.get(mesh["bob"].address).alias == "late"
+
+
+@pytest.mark.parametrize("error", [-DAY, -50 * YEAR])
+async def test_a_clock_that_is_behind_gains_nothing(error):
+    async with open_mesh("alice", "bob", projections=[Latest]) as mesh:
+        (alice, bob), clock = mesh.nodes, Time(mesh)
+        clock.errors[bob] = error
+        await write(alice, "bob", "first")
+        await mesh.settle()
+        mesh.partition(bob)
+        await write(bob, "alice", "early")
+        clock.passes()
+        await write(alice, "bob", "late")
+        mesh.heal()
+        await mesh.settle()
+        assert await winner(bob, "alice") == "late"
+
+
+async def test_a_clock_that_stays_ahead_does_not_drive_the_others_ever_further():
+    async with room_of("alice", "bob", "carol") as mesh:
+        (alice, bob, carol), clock = mesh.nodes, Time(mesh)
+        clock.errors[alice] = HOUR
+        mesh.partition(carol)
+        for node in (alice, bob) * 8:
+            clock.passes(SECOND)
+            await chat(node, ROOM, "early")
+            await mesh.settle()
+        clock.passes(HOUR * 5 // 4)
+        await chat(carol, ROOM, "late")
+        mesh.heal()
+        await mesh.settle()
+        assert said(bob)[-1] == "late"
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 30))]
+)
+async def test_once_the_clock_is_right_messages_sort_by_real_time(seed):
+    """Through partitions, restarts and rebuilds, for all who have seen the wrong date."""
+    draw = random.Random(seed)
+    async with room_of("alice", "bob", "carol") as mesh:
+        clock, error = Time(mesh), draw.choice([HOUR, DAY, 30 * DAY, 3 * YEAR, 80 * YEAR])
+        clock.errors[erring := draw.choice(mesh.nodes)] = error
+        expected = []
+
+        async def say(node):
+            expected.append(str(len(expected)))
+            await chat(node, ROOM, expected[-1])
+
+        for node in (erring, *draw.choices(mesh.nodes, k=draw.randrange(3))):
+            clock.passes()
+            await say(node)
+            await mesh.settle()
+        clock.errors.clear()
+        for _ in range(3):
+            await mesh.settle()
+            mesh.partition(*draw.sample(mesh.nodes, 2))
+            if draw.random() < 0.3:
+                await draw.choice(mesh.nodes).logs.rebuild()
+            elif draw.random() < 0.3:
+                clock.govern(await mesh.restart(draw.choice(mesh.nodes)))
+            for node in draw.choices(mesh.nodes, k=6):
+                clock.passes(draw.choice([SECOND // 500, SECOND, error // 40]))
+                await say(node)
+        mesh.heal()
+        await mesh.settle()
+        assert [said(node) for node in mesh.nodes] == [expected] * 3
