@@ -12,9 +12,11 @@ import typer
 from pydantic import ValidationError
 
 from ...base.errors import Conflict, Invalid, Malformed
+from ...features.approvals import Approval
 from ...features.audit import AuditProof
 from ...features.contacts import Rule
 from ...features.pages import Page, first_mistake
+from ..client import Client
 from .command import Kith, Limit, Mode, Peer, everything
 from .inputs import parse_json, read_text, seconds_in
 from .render import Renderer, label, when
@@ -22,6 +24,7 @@ from .terminal import table
 from .waiting import flush, with_progress
 
 _PROOF_BYTES = 1 << 20
+_OVERRULED_SHOWN = timedelta(days=7)
 
 
 class Answer(StrEnum):
@@ -34,6 +37,12 @@ class Choice(StrEnum):
     ASK = "ask"
     DENY = "deny"
     DEFAULT = "default"
+
+
+def _lately_overruled(client: Client) -> list[Approval]:
+    since = datetime.now(UTC) - _OVERRULED_SHOWN
+    newest = reversed(client.approvals.list(all=True).items)
+    return [each for each in newest if each.overruled and (each.decided_at or since) > since]
 
 
 def approvals(
@@ -64,8 +73,11 @@ def approvals(
                 if all
                 else [*everything(client.approvals.list)]
             )
-            lines = [line for each in map(Renderer(client).approval, listed) for line in each]
-            return kith.answer(Page(items=listed, next=None), *(lines or ["Nothing waits."]))
+            shown = listed if all else [*_lately_overruled(client), *listed]
+            lines = [line for each in map(Renderer(client).approval, shown) for line in each]
+            return kith.answer(
+                Page(items=listed, next=None), *lines, *([] if listed else ["Nothing waits."])
+            )
         if answer is Answer.REFUSE:
             done = client.approvals.refuse(id)
         else:
@@ -75,6 +87,8 @@ def approvals(
             flush(client, *filter(None, [done.peer]))
     if done.error:
         raise Conflict(f"it is approved, but could not be done: {done.error}")
+    if done.state != ("refused" if answer is Answer.REFUSE else "approved"):
+        raise Conflict(f"it was {done.state} meanwhile: see `kith approvals --all`")
     return kith.answer(done, f"{done.id[:8]} is {done.state}.")
 
 

@@ -85,6 +85,16 @@ def forked(device: str, is_former: bool = False) -> str:
     return f"The log of {device} has two histories and is stopped."
 
 
+def _overruling(approval: Approval) -> str:
+    answer = "refusal" if approval.overruled == "refused" else "approval"
+    causes = {
+        "approved": "it had already been approved and acted on",
+        "refused": "it was also refused, and nothing was done",
+    }
+    cause = causes.get(approval.state, "there was no longer anything to decide")
+    return f"Your {answer} did not count: {cause}."
+
+
 class Renderer:
     """It looks names up as it meets them, so use it while its client is open."""
 
@@ -131,10 +141,13 @@ class Renderer:
         head = Text(
             one_line(f"{when(approval.asked_at)} {id} {what}: {approval.reason}{state}"), "yellow"
         )
+        heads = [head]
+        if approval.overruled:
+            heads.append(Text(f"  {_overruling(approval)}", "red"))
         if detail is None:
-            return [head]
+            return heads
         if not approval.agent:
-            return [head, self.message(Message.model_validate(detail), 1)]
+            return [*heads, self.message(Message.model_validate(detail), 1)]
         # All of it, since that is what is approved.
         shown = {
             name: value for name, value in detail.items() if value and name != "idempotency_key"
@@ -143,7 +156,7 @@ class Renderer:
             with suppress(KithError):
                 held = self._client.files.get(file["id"])
                 file |= {"name": file["name"] or held.name, "type": held.type, "size": held.size}
-        return [head, Text(one_line(f"  {json.dumps(shown, ensure_ascii=False)}"))]
+        return [*heads, Text(one_line(f"  {json.dumps(shown, ensure_ascii=False)}"))]
 
     def message(self, message: Message, depth: int = 0) -> Text:
         ours = message.author == self._me
@@ -218,6 +231,10 @@ class Renderer:
             case "approval" if data["state"] == "pending":
                 hint = f"  `kith approvals approve {data['id'][:_SHORT_ID]}`, or `refuse`"
                 return [*self.approval(Approval.model_validate(data)), Text(hint, "dim")]
+            case "approval" if data["overruled"]:
+                before, self._said[data["id"]] = self._said.get(data["id"]), data["state"]
+                is_news = before != data["state"]
+                return self.approval(Approval.model_validate(data)) if is_news else []
             case "comment":
                 from .cards import news
 

@@ -76,7 +76,8 @@ async def write(mandate: Mandate, item: Outgoing, action: str | None, found: Fou
     scoped = key and f"{mandate.box.name}\0{key}"
     item = item.model_copy(update={"to": to, "idempotency_key": scoped, "attachments": files})
     detail = item.model_dump(mode="json")
-    if key and (earlier := mandate.asked_about("send", typed)):
+    earlier = mandate.asked_about("send", typed)
+    if key and earlier:
         if earlier.done and earlier.done.result:
             return kit.messages.event(earlier.done.result)
         if earlier.state == "refused" or (earlier.done and earlier.done.error):
@@ -103,7 +104,8 @@ async def write(mandate: Mandate, item: Outgoing, action: str | None, found: Fou
         subject=found and found.request.id.hex(),
         tool=tool_of(item, found),
     )
-    event = (await kit.store.write(*posts))[0]
+    # Its scope may have grown since it asked for this, and an answer would now be too late.
+    event = (await kit.store.write(*posts, *kit.approvals.closing(earlier)))[0]
     if item.type in REQUESTS:
         trail.dealt_with.add(place.id)
     elif item.type != UPDATED:

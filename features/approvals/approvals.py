@@ -1,6 +1,6 @@
 """Asking the owner, who may answer on any device. The device that asked then acts."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 import trio
@@ -14,12 +14,13 @@ from ..ids import find
 from ..messages import Messages
 from ..news import News
 from ..pages import DEFAULT_LIMIT, Page, Value, paged, place_cursor
-from .queue import ASKED, DECIDED, DONE, STREAM, Asked, Decided, Done, Entry, Queue, Reader
+from .queue import ASKED, BEGUN, DECIDED, DONE, STREAM, Asked, Decided, Done, Entry, Queue, Reader
 from .values import Approval
 
 # Of one peer, or of one agent's token.
 MAX_PENDING = 50
-_ACTING_SECONDS = 10
+# How long `approve` waits for the deed. A call may have nobody to take it, so it gets less.
+_ACTING_SECONDS, _STARTING_SECONDS = 10, 2
 
 # Does what was approved, and may be called again after a crash. Returns what came of it.
 Performer = Callable[[Asked, Decided, str], Awaitable[str | None]]
@@ -35,10 +36,12 @@ class Approvals:
     ) -> None:
         self._store, self._messages, self._files, self._audit = store, messages, files, audit
         self._own, self._lock = Channel.own(store.me), trio.Lock()
-        self.performers: dict[str, Performer] = {}  # by kind
+        # By kind. A feature that has none writes `fulfilment` in one commit with its deed.
+        self.performers: dict[str, Performer] = {}
         self.proposed: Callable[[str], Awaitable[str | None]] = _no_file  # by its path in the vault
         store.engine.projections.append(Queue())
         store.react(self._perform, STREAM)
+        store.react(self._note_overruled, STREAM)
         news.describers[STREAM] = self._describe
 
     def reader(self, snapshot: Snapshot) -> Reader:
@@ -65,10 +68,10 @@ class Approvals:
             noted = self._note("asked", asked, None)
             return self.entry((await self._store.write(post, noted))[0].id.hex())
 
-    def _note(self, what: str, asked: Asked, id: str | None) -> Post:
+    def _note(self, what: str, asked: Asked, id: str | None, once: object = None) -> Post:
         fields = {"peer": asked.peer, "agent": asked.agent, "subject": id}
         return self._audit.post(
-            f"approval.{what}", **fields, detail=f"{asked.kind}: {asked.reason}"
+            f"approval.{what}", once=once, **fields, detail=f"{asked.kind}: {asked.reason}"
         )
 
     def entry(self, id: str) -> Entry:
@@ -88,9 +91,18 @@ class Approvals:
         # A peer's text is not copied, so that erasing it erases it here too.
         if not asked.token and (cause := snapshot.timeline.get(bytes.fromhex(asked.subject))):
             fields["detail"] = self._messages.present(snapshot, [cause])[0].model_dump(mode="json")
+        elif self._is_taken_back(snapshot, asked, entry):
+            fields["detail"] = None
         assert event
         fields |= {"asked_at": event.time, "decided_at": entry.decided_at}
+        fields["overruled"] = entry.overruled
         return Approval(**fields, id=entry.id, state=entry.state, done=bool(entry.done))
+
+    def _is_taken_back(self, snapshot: Snapshot, asked: Asked, entry: Entry) -> bool:
+        """Whether the message that came of it has been erased."""
+        result = asked.kind in ("send", "share") and entry.done and entry.done.result
+        sent = result and snapshot.timeline.get(bytes.fromhex(result))
+        return bool(sent and sent.erased)
 
     def get(self, id: str) -> Approval:
         entry = self.entry(id)
@@ -123,48 +135,89 @@ class Approvals:
             raise Invalid("--always is for an agent's message to a peer: see `kith policy`")
         held = file and self._files.attachments([file])[0].id.hex()
         entry = await self._decide(id, Decided(state="approved", always=always, file=held))
-        with trio.move_on_after(_ACTING_SECONDS if self._store.is_here(entry.device) else 0):
-            await self._store.engine.stepped.until(lambda: self.entry(entry.id).done)
+        if self._store.is_here(entry.device):
+            seconds = _ACTING_SECONDS if approval.kind in self.performers else _STARTING_SECONDS
+            with trio.move_on_after(seconds):
+                await self._store.engine.stepped.until(lambda: self._is_over(entry.id))
         return self.get(entry.id)
 
+    def _is_over(self, id: str) -> bool:
+        return bool((entry := self.entry(id)).done) or entry.state != "approved"
+
     async def refuse(self, id: str) -> Approval:
+        """Also one that is approved, until it has been acted on."""
         return self.get((await self._decide(id, Decided(state="refused"))).id)
 
     async def close(self, entry: Entry) -> None:
-        if self.entry(entry.id).state == "pending":
-            await self._store.write(self._reply(entry, DECIDED, Decided(state="closed")))
+        await self._store.write(*self.closing(self.entry(entry.id)))
+
+    def closing(self, entry: Entry | None) -> Sequence[Post]:
+        """Says that there is no longer anything to decide, or to do."""
+        closed = Decided(state="closed")
+        return [self._reply(entry, DECIDED, closed)] if entry and entry.is_open else []
+
+    def fulfilment(self, entry: Entry | None) -> Sequence[Post]:
+        """For one commit with the deed. That closes an approval which it no longer needed."""
+        if entry and entry.state == "approved" and not entry.done:
+            return [self._reply(entry, DONE, Done())]
+        return self.closing(entry)
 
     def _reply(self, entry: Entry, type: str, body: Value) -> Post:
         return Post(self._own, STREAM, type, body.model_dump(), bytes.fromhex(entry.id))
 
     async def _decide(self, id: str, decided: Decided) -> Entry:
         async with self._lock:
-            if (entry := self.entry(id)).state == "pending":
-                with self._store.read() as snapshot:
-                    noted = self._note(decided.state, self.asked(snapshot, entry), entry.id)
-                await self._store.write(self._reply(entry, DECIDED, decided), noted)
-            elif entry.state != decided.state:
-                raise Conflict(f"that one is {entry.state} already: see `kith approvals`")
+            if (entry := self.entry(id)).fulfils(decided):
+                return entry
+            if not entry.is_open:
+                state = "approved and acted on" if entry.state == "approved" else entry.state
+                raise Conflict(f"that one is {state} already: see `kith approvals --all`")
+            with self._store.read() as snapshot:
+                noted = self._note(decided.state, self.asked(snapshot, entry), entry.id)
+            await self._store.write(self._reply(entry, DECIDED, decided), noted)
         return entry
 
-    async def _perform(self, _: object) -> None:
+    def _here(self, listed: Callable[[Reader], Iterator[Entry]]) -> Sequence[tuple[Entry, Asked]]:
+        """Those of a list on which this device acts."""
         with self._store.read() as snapshot:
-            due = [e for e in self.reader(snapshot).due() if self._store.is_here(e.device)]
-        for entry in due:
-            with self._store.read() as snapshot:
-                asked, done = self.asked(snapshot, entry), Done()
-            try:
-                if entry.decided and (performer := self.performers.get(asked.kind)):
-                    done = Done(result=await performer(asked, entry.decided, entry.id))
-            except StoreFailed:
-                raise
-            except KithError as error:
-                done = Done(error=str(error))
-            await self._store.write(self._reply(entry, DONE, done))
+            entries = (e for e in listed(self.reader(snapshot)) if self._store.is_here(e.device))
+            return [(entry, self.asked(snapshot, entry)) for entry in entries]
+
+    async def _perform(self, _: object) -> None:
+        for entry, asked in self._here(Reader.due):
+            if (performer := self.performers.get(asked.kind)) and (
+                decided := await self._begin(entry.id)
+            ):
+                try:
+                    done = Done(result=await performer(asked, decided, entry.id))
+                except StoreFailed:
+                    raise
+                except KithError as error:
+                    done = Done(error=str(error))
+                await self._store.write(self._reply(entry, DONE, done))
+
+    async def _begin(self, id: str) -> Decided | None:
+        """The decision to act on, once nothing can undo it. None if it is no longer approved."""
+        # A refusal may be stored, and not yet in the views.
+        heads = self._store.logs.heads
+        await self._store.engine.reach([run for run in heads if run.channel == self._own.id])
+        async with self._lock:
+            if (entry := self.entry(id)).state != "approved" or not entry.decided:
+                return None
+            if not entry.begun:
+                await self._store.write(self._reply(entry, BEGUN, entry.decided))
+            return entry.decided
+
+    async def _note_overruled(self, _: object) -> None:
+        """Or the audit would end with an answer that did not hold."""
+        found = self._here(Reader.overruled)
+        await self._store.write(*(self._note("overruled", a, e.id, once=True) for e, a in found))
 
     def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
         entry = self.reader(snapshot).entry(event.reply_to or event.id)
-        return ("approval", self._present(snapshot, entry)) if entry else None
+        if not entry or event.type == BEGUN:  # its `done` follows
+            return None
+        return "approval", self._present(snapshot, entry)
 
 
 def no_approval(id: str) -> NotFound:

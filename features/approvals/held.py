@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import islice
 
 from ...base.errors import Forbidden
-from ...store import Channel, Store, Topic
+from ...store import Channel, Snapshot, Store, Topic
 from ..contacts import CONTACTS, Contacts
 from ..messages import STREAM, Inbox, Messages, release
 from ..policy import Action, Verdict, verdict
@@ -21,7 +21,12 @@ class HeldMessages:
         self._requests = messages.aims.keys()  # which are asked about as calls
         self._asking: set[str] = set()
         approvals.performers["message"] = self._release
+        messages.is_refused = self._is_refused
         store.react(self._review, STREAM, CONTACTS, queue.STREAM)
+
+    def _is_refused(self, snapshot: Snapshot, id: bytes) -> bool:
+        entry = self._approvals.reader(snapshot).about(id.hex())
+        return entry is not None and entry.state == "refused"
 
     async def _release(self, asked: Asked, _: Decided, __: str) -> str:
         await self._store.write(release(self._store.me, asked.subject))
@@ -44,9 +49,16 @@ class HeldMessages:
             new = [id for id in reversed(ids) if not reader.about(id)]
             pending = filter(None, map(reader.entry, reader.pending_of(peer)))
             asked = [(entry, self._approvals.asked(snapshot, entry)) for entry in pending]
-        for entry, each in asked:
-            if each.kind == "message" and each.subject not in ids:
-                await self._approvals.close(entry)
+            # Another device may have asked about a message that has yet to come here.
+            needless = [
+                entry
+                for entry, each in asked
+                if each.kind == "message"
+                and each.subject not in ids
+                and snapshot.timeline.get(bytes.fromhex(each.subject))
+            ]
+        for entry in needless:
+            await self._approvals.close(entry)
         with suppress(Forbidden):
             for id in new:
                 reason = "their messages wait for approval"

@@ -10,6 +10,7 @@ from ..pages import Value
 # The first two are a peer's requests, the last is a job's, and the others an agent's.
 ApprovalKind = Literal["message", "call", "send", "read", "befriend", "share", "job", "budget"]
 ApprovalState = Literal["pending", "approved", "refused", "closed"]
+Answer = Literal["approved", "refused"]
 
 
 class Asking(Value):
@@ -31,3 +32,6 @@ class Approval(Asking):
     done: bool = Field(default=False, description="Whether it has been acted on")
     result: str | None = Field(default=None, description="The id or address that came of it")
     error: str | None = None
+    overruled: Answer | None = Field(
+        default=None, description="An answer that came too late, or lost to a refusal"
+    )

@@ -2,6 +2,9 @@
 
 The fold is the guard. Whatever is written, by whichever device or copy of a disk, a subtask has one
 open award and one charge, it costs no more than is allotted, and the allotments fit the ceiling.
+
+Another device may cancel a job while the one that runs it goes on, unaware. What that one awards,
+pays for or completes meanwhile has happened, so the cancellation counts from after it.
 """
 
 import hashlib
@@ -14,6 +17,7 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
+from ...crypto import to_did
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, View
 from ..pages import Value
 from .plans import Amount, Plan
@@ -21,6 +25,7 @@ from .values import Award, Bid, JobState, Ledger
 
 STREAM = "kith.jobs"
 _JOB, _PLACE, _OPEN, _TALLY, _KEYED = b"j", b"p", b"o", b"t", b"k"
+_UNAWARE = b"u"  # + id: a job that was canceled elsewhere, as its own device has it
 
 
 class Created(Value):
@@ -251,6 +256,7 @@ class State(BaseModel):
 
 class Book(Projection):
     name = stream = STREAM
+    version = 2
     kinds = (Kind.SELF,)
 
     def apply(self, event: Event, view: View) -> None:
@@ -264,7 +270,7 @@ class Book(Projection):
         else:
             state = State.model_validate_json(view.get(_JOB + (event.reply_to or b"")) or b"")
             before = state.outcomes()
-            state.take(_TYPES[event.type].model_validate(event.body))
+            state = _after(state, event, view)
             state.version, after = event.id.hex(), state.outcomes()
             for worker in sorted({worker for worker, _ in before + after}):
                 good, bad = json.loads(view.get(key := _TALLY + worker.encode()) or b"[0,0]")
@@ -275,6 +281,28 @@ class Book(Projection):
             view.put(_OPEN + id, b"")
         else:
             view.delete(_OPEN + id)
+
+
+def _after(state: State, event: Event, view: View) -> State:
+    decision, key = (
+        _TYPES[event.type].model_validate(event.body),
+        _UNAWARE + (event.reply_to or b""),
+    )
+    canceled = Ended(state="canceled")
+    if state.state == "running":
+        if decision == canceled and to_did(event.log) != state.device:
+            view.put(key, state.model_dump_json().encode())
+    elif (row := view.get(key)) and not (
+        isinstance(decision, Ended) and decision.state != "completed"
+    ):
+        unaware = State.model_validate_json(row)
+        unaware.take(decision)
+        view.put(key, unaware.model_dump_json().encode())
+        if not isinstance(decision, Tidied):
+            unaware.take(canceled)
+            return unaware
+    state.take(decision)
+    return state
 
 
 def _keyed(key: str) -> bytes:

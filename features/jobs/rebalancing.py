@@ -67,6 +67,7 @@ def cover(turn: Turn, leaf: Leaf, price: Decimal) -> None:
                 Raised(ceiling=state.ceiling + short), "raised", detail=shown(state.ceiling + short)
             )
         _move(turn, leaf, price, free + short, spare)
+        turn.posts += turn.kit.approvals.fulfilment(approval)
     elif not work.asked or answer != "pending":
         subject = hashlib.sha256(f"{state.version} {leaf.id}".encode()).hexdigest()
         turn.decide(Asked(subtask=leaf.id, subject=subject, raises=short))

@@ -4,7 +4,7 @@ A waiting message arrives anew when its author is accepted, or it is released. A
 the inbox by cursor therefore sees it once, and misses none.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from ...store import Channel, Event, Kind, Post, Snapshot, Topic
@@ -45,7 +45,9 @@ class Inbox:
     def _held(self, author: str) -> Table:
         return self._snapshot.records("requests").under(author.encode())
 
-    def record(self, arrived: Sequence[Newcomers]) -> Rows:
+    def record(
+        self, arrived: Sequence[Newcomers], is_refused: Callable[[Snapshot, bytes], bool]
+    ) -> Rows:
         """Returns what has reached the owner outside rooms, from themselves too."""
         snapshot, timeline, own = self._snapshot, self._snapshot.timeline, Channel.own(self._me).id
 
@@ -85,7 +87,8 @@ class Inbox:
             if (event := timeline.get(id)) and self.holds(number, event):
                 reached += self._let_in(event.author, [(u64(number), id)])
         for peer in accepted:
-            reached += self._let_in(peer, list(self._held(peer).scan()))
+            held = self._held(peer).scan()
+            reached += self._let_in(peer, [r for r in held if not is_refused(snapshot, r[1])])
         return reached
 
     def _let_in(self, author: str, held: Rows) -> Rows:

@@ -42,12 +42,14 @@ class Messages(Reads):
         store.engine.projections += [Conversations(), Marks()]
         self.receivers: list[Receiver] = []
         self.aims: dict[str, Aim] = {}  # by the type of a request
+        # By its id. One that the owner has refused stays out when its author is accepted.
+        self.is_refused: Callable[[Snapshot, bytes], bool] = lambda snapshot, id: False
         store.engine.recorders.append(self._record)
         Acknowledger(store, contacts)
         news.describers[STREAM] = self._describe
 
     def _record(self, snapshot: Snapshot, arrived: Sequence[Newcomers]) -> None:
-        reached = Inbox(snapshot, self._me).record(arrived)
+        reached = Inbox(snapshot, self._me).record(arrived, self.is_refused)
         for receiver in self.receivers:
             receiver(snapshot, arrived, reached)
 

@@ -1,7 +1,8 @@
 """How each task stands, folded from the messages that reply to its request.
 
 Only the doer starts, updates and ends a task, and only the asker answers or cancels. The first end
-holds. An erased message keeps its type and link, so erasing never makes a task runnable again.
+holds, unless another of the doer's devices has completed the task: work that was done is not
+undone. An erased message keeps its type and link, so erasing never makes a task runnable again.
 """
 
 from collections.abc import Iterator, Sequence
@@ -85,6 +86,7 @@ class Entry(Value):
     leased: bool = False
     agent: str | None = None
     is_canceled: bool = False
+    result_by: str | None = None  # a device
     # The ids of the newest of each.
     update: str | None = None
     result: str | None = None
@@ -115,7 +117,7 @@ def _state_after(result: Event) -> str:
 def _by_doer(entry: Entry, event: Event) -> dict[str, Any]:
     id = event.id.hex()
     if event.type in (RETURN, RESULT):
-        return {"state": _state_after(event), "result": id}
+        return {"state": _state_after(event), "result": id, "result_by": to_did(event.log)}
     if event.type == STARTED:
         start = Start.model_validate(event.body)
         return {"state": "working", "runner": to_did(event.log), "leased": start.leased}
@@ -134,8 +136,15 @@ def _by_asker(entry: Entry, event: Event) -> dict[str, object]:
     return {"state": "working", "answer": event.id.hex()} if entry.state == "input-required" else {}
 
 
+def _completes_anyway(entry: Entry, event: Event) -> bool:
+    """Whether one device completed a task that another, being apart, had ended otherwise."""
+    is_completion = event.type in (RETURN, RESULT) and _state_after(event) == "completed"
+    return is_completion and entry.state != "completed" and entry.result_by != to_did(event.log)
+
+
 class Book(Projection):
     name = "tasks"
+    version = 2
     stream = STREAM
     kinds = (Kind.SELF, Kind.DIRECT)
 
@@ -159,7 +168,7 @@ class Book(Projection):
             return None
         entry, is_askers = Entry.model_validate_json(row), event.type in (INPUT, CANCEL)
         may = event.channel[0] == Kind.SELF or is_askers == (event.author == entry.asker)
-        if may and entry.state not in ENDED:
+        if may and (entry.state not in ENDED or _completes_anyway(entry, event)):
             changes = (_by_asker if is_askers else _by_doer)(entry, event)
             _put(view, entry.model_copy(update={**changes, "version": event.id.hex()}))
         return None

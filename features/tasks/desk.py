@@ -7,7 +7,7 @@ once, and one that has a start but no process behind it was interrupted.
 import logging
 import math
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import trio
@@ -126,6 +126,23 @@ class Desk:
                         await self._consider(found, is_crowded=count >= MAX_OPEN)
         if rows:
             self._seen[peer] = rows
+        await self._store.write(*self._outrun_approvals(peer))
+
+    def _outrun_approvals(self, peer: str) -> list[Post]:
+        """Settles those whose tasks the owner has taken up or ended by hand."""
+        approvals, posts = self._approvals, list[Post]()
+        with self._store.read() as snapshot:
+            for approval in approvals.reader(snapshot).open_of(peer):
+                asked = approvals.asked(snapshot, approval)
+                if asked.kind != "call" or not self._store.is_here(approval.device):
+                    continue
+                request = snapshot.timeline.get(bytes.fromhex(asked.subject))
+                state = (found := self._tasks.found(snapshot, request)) and found.entry.state
+                if state in ("working", "input-required", "completed", "failed"):
+                    posts += approvals.fulfilment(approval)
+                elif state in ENDED:
+                    posts += approvals.closing(approval)
+        return posts
 
     async def _consider(self, found: Found, *, is_crowded: bool) -> None:
         entry = found.entry
@@ -167,8 +184,16 @@ class Desk:
         elif doer.kind == "tool":
             self._ready[doer.name][request.id] = None
         if update.device or (update.state, update.agent) != (entry.state, entry.agent):
-            await self._write(reply(found, UPDATED, update.model_dump(exclude_none=True)))
+            # No start is written for a task that the owner does: it is theirs from here.
+            is_handed = (ruling.what, doer.kind) == ("ready", "owner")
+            await self._write(
+                reply(found, UPDATED, update.model_dump(exclude_none=True)),
+                *(self._fulfilment(found) if is_handed else ()),
+            )
         return None
+
+    def _fulfilment(self, found: Found) -> Sequence[Post]:
+        return self._approvals.fulfilment(self._approvals.about(found.request.id.hex()))
 
     async def _write(self, item: Outgoing, *beside: Post) -> None:
         await self._store.write(self._messages.draft(item), *beside)
@@ -225,7 +250,8 @@ class Desk:
                 raise Conflict("this device has a new key")
 
         id, start = found.request.id, reply(found, STARTED, Start(leased=leased).model_dump())
-        posts = self._messages.draft(start), self._note(found, "call.started")
+        noted = self._note(found, "call.started")
+        posts = self._messages.draft(start), noted, *self._fulfilment(found)
         if leased:
             self._leased.add(id)
         try:
