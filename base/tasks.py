@@ -30,6 +30,14 @@ async def background() -> AsyncGenerator[trio.Nursery]:
     raise error
 
 
+@asynccontextmanager
+async def uninterrupted() -> AsyncGenerator[None]:
+    """For steps that belong together: a cancellation comes before them or after them."""
+    await trio.lowlevel.checkpoint_if_cancelled()
+    with trio.CancelScope(shield=True):
+        yield
+
+
 def _lone(error: BaseException) -> BaseException:
     match error:
         case BaseExceptionGroup(exceptions=[only]):

@@ -138,11 +138,13 @@ class Store:
     ) -> list[Event]:
         """One commit. Returns its events, when it is on disk and in the views.
 
+        If it raises `Cancelled`, nothing was written: a commit that has begun is seen through.
         In a `batch`, an error says which item it is about.
         `check` may refuse it at the last moment. It is not asked if all was written before.
         """
         if not items:
             return []
+        await trio.lowlevel.checkpoint_if_cancelled()
         try:
             return await self._write(items, batch, check)
         except Retired:
@@ -208,7 +210,6 @@ class Store:
                     raise StoreFailed(
                         f"the write is stored, so do not repeat it, but cannot show yet: {error}"
                     ) from error
-        await trio.lowlevel.checkpoint_if_cancelled()
 
     async def introduce(self, certificate: Certificate) -> None:
         """Learn of a device from its card, so that keys are sealed to it from now on."""

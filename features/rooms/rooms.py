@@ -44,14 +44,10 @@ class Rooms(Reads):
             raise Invalid(f"a room's name holds no slash, and does not begin with {SCHEME}")
         with self._store.read() as snapshot:
             found = self._store.seating(snapshot).found(history=shared_history)
-        await self._store.write(found)
+            adding = self._adding(snapshot, found.roster, name, invited)
         room = name_of_room(found.channel)
-        with self._store.read() as snapshot:
-            roster = snapshot.roster(found.channel)
-            assert roster
-            adding = self._adding(snapshot, roster, name, invited)
         joined = Joined(room=room, name=name, creator=self._me, by=self._me)
-        await self._store.write(events.post(self._me, joined), *adding)
+        await self._store.write(found, events.post(self._me, joined), *adding)
         return self.get(room)
 
     def _invitees(self, peers: Sequence[PeerName], present: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, cast
@@ -20,7 +21,7 @@ from .clocks import Clocks, clock_name
 from .directory import Directory
 from .envelope import KEYED, RANDOM, RANDOM_NONCE_BYTES, Event, encode_content, read_events
 from .ids import FOR_FRIENDS, UNENCRYPTED, Channel, Kind, Topic, is_room, room_of
-from .items import Audience, Edit, Erasure, Item, Post, Repost
+from .items import Audience, Edit, Erasure, Founding, Item, Post, Repost
 from .keyring import INHERITED, Basis, ChannelKey, Keyring, veiled
 from .payloads import Form
 from .roster import Roster, roster_in
@@ -61,6 +62,7 @@ class Composition:
         self._timeline, self._under_way = Timeline(txn), under_way
         self._keys: dict[bytes, ChannelKey] = {}
         self._cited: set[bytes] = set()
+        self._founded: dict[bytes, Roster] = {}
         self._clocks: dict[bytes, int] = {}  # the last given out, by the clock's name
         self._keyed: dict[bytes, Event] = {}  # by nonce
         self.drafts: list[Draft] = []
@@ -99,6 +101,10 @@ class Composition:
                 key = audience and self._key_for(channel.id, audience)
                 plaintexts = [each.plaintext for each in alike]
                 self._seal(channel, form, plaintexts, erasable=erasable, key=key)
+            case Founding(room, payload, roster):
+                # The log may have got a new key since the act was made.
+                self._founded[room] = replace(roster, tips={self._log: 1})
+                self.drafts.append(Draft(room, [payload], False))
             case _:
                 self.drafts.append(Draft(alike[0].channel, [each.payload for each in alike], False))
         return []
@@ -262,7 +268,7 @@ class Composition:
         return key
 
     def _take_seat(self, channel: bytes) -> Roster:
-        roster = roster_in(self._txn, room_of(channel))
+        roster = roster_in(self._txn, room := room_of(channel)) or self._founded.get(room)
         if roster is None or self._me not in roster.members:
             raise Forbidden("you are not a member of that room: ask an admin to invite you")
         # The lowest role, so that ceasing to be an admin voids no message.

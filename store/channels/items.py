@@ -7,6 +7,7 @@ from .attachments import Attachment
 from .envelope import Event
 from .ids import Channel
 from .payloads import Form
+from .roster import Roster
 
 
 class Post(NamedTuple):
@@ -46,6 +47,14 @@ class Clear(NamedTuple):
     payload: bytes
 
 
+class Founding(NamedTuple):
+    """The first act of a room. What follows it in the same write may use that room already."""
+
+    channel: bytes
+    payload: bytes
+    roster: Roster
+
+
 class Audience(NamedTuple):
     """Of a key: the membership that it was made under, and the boxes that it was sealed to."""
 
@@ -63,4 +72,4 @@ class Repost(NamedTuple):
     plaintext: bytes
 
 
-Item = Post | Erasure | Edit | Clear | Repost
+Item = Post | Erasure | Edit | Clear | Founding | Repost

@@ -12,9 +12,9 @@ from .acts import MAX_ACTS, Role
 from .cuts import disguised, rungs_of
 from .directory import Directory
 from .ids import Channel, chat_of, room_id
-from .items import Clear
+from .items import Clear, Founding
 from .payloads import Form, header
-from .roster import Roster, Seat
+from .roster import Roster, Seat, Written, evaluate
 from .validity import acts_in
 
 _CUT_BYTES = 1 << 20
@@ -26,10 +26,12 @@ class Seating:
     def __init__(self, txn: Txn, logs: LogReader, me: str, log: bytes) -> None:
         self._txn, self._logs, self._me, self._log = txn, logs, me, log
 
-    def found(self, *, history: bool) -> Clear:
-        """Its channel is the new room."""
+    def found(self, *, history: bool) -> Founding:
         act = acts.Found(secrets.token_bytes(16), history)
-        return Clear(room_id(self._me, *act), acts.encode(act))
+        room = room_id(self._me, *act)
+        roster = evaluate(room, [Written(self._log, 0, self._me, act, False)], lambda _: {})
+        assert roster
+        return Founding(room, acts.encode(act), roster)
 
     def add(self, roster: Roster, members: Sequence[str], role: Role) -> list[Clear]:
         # Half is kept for closing seats, so that whoever was added can be removed.
