@@ -17,6 +17,7 @@ from ...features.queries import (
     Row,
     Rows,
     alternatives,
+    check_key,
     check_query,
     parse_declaration,
 )
@@ -121,6 +122,7 @@ class Projections(Part):
         return self._call(ProjectionInfo, "DELETE", f"/projections/{segment(name)}")
 
     def get(self, name: str, key: str, *, in_: PlaceName = SELF) -> Row:
+        check_key(key)
         return self._call(Row, "GET", f"/projections/{segment(name)}/{escaped(key)}", **_where(in_))
 
     def query(self, name: str, **query: Unpack[Query]) -> Rows:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import tomllib
-from decimal import Context, Decimal
 from typing import Any, Literal, Self, cast
 
 from pydantic import Field, ValidationError, model_validator
@@ -14,12 +13,12 @@ from ..pages import Given
 from ..streams import check_label
 from .keys import WHOLE_VALUE, Scalar, field_of
 from .projection import MAX_INDEXES, Event, Projection, View
+from .totals import Totals
 
 STREAM = "kith.projections"
 # The one key of a count or a sum that is not by anything.
 ALL = "all"
 _OF_THE_EVENT = {"$author": "author", "$type": "type", "$id": "id"}
-_EXACT = Context(prec=60)
 
 
 class Declaration(Given):
@@ -88,7 +87,8 @@ class Declared(Projection):
             if rule.kind == "latest":
                 view[key] = event.body
             else:
-                view[key] = _add(view.get(key, 0), _amount(event, rule.field) if rule.field else 1)
+                assert isinstance(view, Totals)
+                view.add(key, _amount(event, rule.field) if rule.field else 1)
 
     def _key(self, event: Event) -> str:
         path = self.declaration.key
@@ -111,13 +111,6 @@ def _amount(event: Event, path: str) -> int | float:
     if isinstance(amount, bool) or not isinstance(amount, int | float):
         raise ValueError(f"the body has no number in {path!r}, which is to be added up")
     return amount
-
-
-def _add(one: int | float, other: int | float) -> int | float:
-    """In decimal, so that 0.1 and 0.2 make 0.3."""
-    if isinstance(one, int) and isinstance(other, int):
-        return one + other
-    return float(_EXACT.add(Decimal(repr(one)), Decimal(repr(other))))
 
 
 class Declarations(store.Projection):

@@ -3,6 +3,7 @@
     k + key                    the value, as CBOR
     i + index + value + key    the key's length
     n                          how many keys there are
+    x + key                    a declared sum's exact total, as decimal text
 
 In an index, false sorts before true, then come numbers by size, then text by code point.
 """
@@ -17,6 +18,7 @@ INDEXED_BYTES = 4096
 WHOLE_VALUE = "$value"
 ROW = b"k"
 COUNT = b"n"
+EXACT = b"x"
 # Each item of a list gets an entry with the whole key, which a peer could multiply without end.
 MAX_INDEX_BYTES = 256 << 10
 
@@ -52,7 +54,8 @@ def sortable(value: Scalar) -> bytes:
         return text_start(value) + b"\0" + rest
     if not value:
         return _ZERO
-    exact = Decimal(repr(value))
+    # As the plain type, since a subclass such as an enum has a repr of its own.
+    exact = Decimal(repr(float(value)) if isinstance(value, float) else int(value))
     digits = "".join(map(str, exact.as_tuple().digits)).rstrip("0")
     size = (exact.adjusted() + (1 << 15)).to_bytes(2) + digits.encode() + b"\0"
     return _POSITIVE + size if value > 0 else _NEGATIVE + size.translate(_COMPLEMENT)

@@ -138,7 +138,10 @@ class Hosted(store.Projection):
     kinds = (store.Kind.SELF, store.Kind.DIRECT, store.Kind.ROOM)
     background = True
 
-    def __init__(self, given: Projection | type[Projection], **about: Any) -> None:
+    def __init__(
+        self, given: Projection | type[Projection], view_type: type[View] = View, **about: Any
+    ) -> None:
+        self._view_type = view_type
         self._projection = projection = checked(given)
         self._indexes = list(projection.indexes)
         self.name, self.stream = PREFIX + projection.name, projection.stream
@@ -147,7 +150,7 @@ class Hosted(store.Projection):
 
     def apply(self, event: store.Event, view: store.View) -> None:
         if not event.erased:
-            mapping = View(view, self._indexes)
+            mapping = self._view_type(view, self._indexes)
             seen = Event(
                 event.id.hex(), event.stream, event.author, event.type, event.body, event.time
             )

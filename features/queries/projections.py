@@ -19,6 +19,7 @@ from ..places import PlaceName, Places
 from .declared import STREAM, Declaration, Declarations, Declared, declared_in, parse_declaration
 from .projection import PREFIX, Hosted, Projection
 from .query import Query, Row, Rows, answer, etag_of, row_in
+from .totals import Totals
 
 T = TypeVar("T")
 
@@ -274,5 +275,7 @@ class Projections:
 def _host(projection: Projection | type[Projection], *, kept: bool) -> Hosted:
     """`kept` says that it is declared in the log, and so goes when it is undeclared."""
     if isinstance(projection, Declared):
-        return Hosted(projection, declaration=projection.declaration.model_dump(), kept=kept)
+        declaration = projection.declaration.model_dump()
+        # `rules` is raised when `Declared.apply` changes, so that its views are folded again.
+        return Hosted(projection, Totals, declaration=declaration, kept=kept, rules=2)
     return Hosted(projection)

@@ -4,19 +4,31 @@ import hashlib
 import json
 import math
 from base64 import b64decode, urlsafe_b64encode
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypedDict
 
 from pydantic import Field
 
 from ...base import cbor
 from ...base.errors import Invalid, TooLarge
+from ...ext import check_body
 from ...store import projections
 from ...store.projections import end_of
 from ..pages import DEFAULT_LIMIT, Order, Page, Value, bad_cursor, is_descending, paged
 from ..places import PlaceName
-from .keys import INDEXED_BYTES, ROW, Scalar, index_start, sortable, text_start
+from .keys import (
+    INDEXED_BYTES,
+    ROW,
+    Scalar,
+    field_of,
+    index_entries,
+    index_start,
+    sortable,
+    text_start,
+)
 
 
 class Query(TypedDict, total=False):
@@ -81,24 +93,46 @@ def typed_query(
 
 
 def alternatives(equals: Scalar | list[Scalar]) -> list[Scalar]:
-    return equals if isinstance(equals, list) else [equals]
+    return [*equals] if isinstance(equals, list | tuple) else [equals]
+
+
+def check_key(key: object, what: str = "a key") -> None:
+    if not isinstance(key, str):
+        raise Invalid(f"{what} is text, not {type(key).__name__}: give it as the events have it")
 
 
 def check_query(query: Query) -> None:
     if unknown := query.keys() - Query.__annotations__.keys():
         raise Invalid(f"a query has no option called {min(unknown)!r}")
-    if query.get("equals") == []:
-        raise Invalid("give `equals` at least one value")
+    given = {name: value for name, value in query.items() if value is not None}
+    for name in given.keys() & {"index", "prefix", "after"}:
+        check_key(given[name], f"`{name}`")
+    values = {name: [given[name]] for name in given.keys() & {"start", "end"}}
+    if (equals := query.get("equals")) is not None:
+        values["equals"] = [*alternatives(equals)]
+        if not values["equals"]:
+            raise Invalid("give `equals` at least one value")
+    for name, each in values.items():
+        for value in each:
+            _check_value(name, value, indexed=query.get("index") is not None)
+
+
+def _check_value(option: str, value: object, *, indexed: bool) -> None:
+    if not isinstance(value, Scalar):
+        raise Invalid(
+            f"`{option}` takes text, a number or a boolean, not {type(value).__name__}: "
+            "give the value as the events have it, such as with str()"
+        )
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Invalid("a query's numbers must be finite")
+    if isinstance(value, int):
+        check_body(int(value), f"`{option}`")
+    if not indexed and not isinstance(value, str):
+        raise Invalid("keys are text: give an `index` to query by a number")
 
 
 def _bound(value: Scalar, *, indexed: bool) -> bytes:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise Invalid("a query's numbers must be finite")
-    if indexed:
-        return sortable(value)
-    if not isinstance(value, str):
-        raise Invalid("keys are text: give an `index` to query by a number")
-    return value.encode()
+    return value.encode() if isinstance(value, str) and not indexed else sortable(value)
 
 
 def _stretches(query: Query, base: bytes) -> list[tuple[bytes, bytes]]:
@@ -141,6 +175,7 @@ def _cursor(key: bytes, scope: bytes) -> str:
 
 
 def row_in(rows: projections.Rows, key: str) -> Row | None:
+    check_key(key)
     found = rows.get(ROW + key.encode(errors="surrogatepass"))
     return None if found is None else Row(key=key, value=cbor.decode_trusted(found))
 
@@ -160,20 +195,36 @@ def answer(
         stretches = _stretches(query, base)
     except UnicodeError:
         raise Invalid("a query's text is not valid Unicode") from None
+    left = stretches
     if after is not None:
         last = _position(after, base, scope)
-        stretches = [
+        left = [
             (low, min(high, last)) if reverse else (max(low, last + b"\0"), high)
             for low, high in stretches
         ]
 
+    def is_selected(entry: bytes) -> bool:
+        at = bisect_right(stretches, entry, key=lambda stretch: stretch[0])
+        return entry.startswith(base) and at > 0 and entry < stretches[at - 1][1]
+
+    @cache
+    def first_entry(key: bytes) -> bytes | None:
+        """A list has an entry for each item, and its row is given at the first one selected."""
+        value = cbor.decode_trusted(rows.get(ROW + key) or b"")
+        if not isinstance(field_of(value, index or ""), list):
+            return None
+        return (max if reverse else min)(filter(is_selected, index_entries(indexes, key, value)))
+
+    is_one_value = query.get("equals") is not None and len(stretches) == 1
+
     def found() -> Iterator[tuple[str, tuple[bytes, bytes]]]:
-        for low, high in stretches[:: -1 if reverse else 1]:
+        for low, high in left[:: -1 if reverse else 1]:
             for stored, value in rows.between(low, high, reverse=reverse):
                 if index is None:
                     yield _cursor(stored, scope), (stored[len(ROW) :], value)
-                else:
-                    key = stored[len(stored) - int.from_bytes(value) :]
+                    continue
+                key = stored[len(stored) - int.from_bytes(value) :]
+                if is_one_value or first_entry(key) in (None, stored):
                     yield _cursor(stored, scope), (key, rows.get(ROW + key) or b"")
 
     pairs, cursor = paged(found(), query.get("limit", DEFAULT_LIMIT), lambda pair: len(pair[1]))
