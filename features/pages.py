@@ -1,10 +1,13 @@
 """What every feature's answers are made of: frozen values, and pages of them."""
 
+import hashlib
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Generic, Literal, TypeVar, cast
+from typing import Any, Generic, Literal, Self, TypeVar, cast
+from urllib.parse import quote, unquote
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from ..base.errors import Invalid
 
@@ -16,6 +19,11 @@ MAX_LIMIT = 1000
 # A page of large messages ends early, so that no answer takes a gigabyte.
 MAX_PAGE_BYTES = 16 << 20
 
+_DESCRIBED_MISTAKES = 1000
+_KEPT_RANKINGS = 64
+# The orders that are being paged through, by their digests.
+_rankings = OrderedDict[str, list[str]]()
+
 
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
@@ -25,6 +33,17 @@ class Given(Value):
     """Input. A misspelt field is an error, and is not passed over."""
 
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _few_mistakes(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        """Each mistake is described before the first is told, which takes seconds for a million."""
+        try:
+            return validate(given)
+        except ValidationError as error:
+            if (count := error.error_count()) <= _DESCRIBED_MISTAKES:
+                raise
+        raise ValueError(f"{count:,} of its fields or items are unknown or of the wrong type")
 
 
 def first_mistake(error: ValidationError) -> str:
@@ -62,12 +81,41 @@ def paged(
 
 
 def page_of(items: Sequence[T], name: Callable[[T], str], after: str | None, limit: int) -> Page[T]:
-    """A page of a list that is at hand, where an item's name is its cursor."""
+    """A page of a list that is at hand, and whose items keep their order.
+
+    A cursor names the items on both sides of it, so it holds when one of them has been removed.
+    """
     names = [name(item) for item in items]
-    if after is not None and after not in names:
-        raise bad_cursor()
-    start = 0 if after is None else names.index(after) + 1
+    start = 0
+    if after is not None:
+        last, _, following = map(unquote, after.partition(","))
+        if last not in names and following not in names:
+            raise bad_cursor()
+        start = names.index(last) + 1 if last in names else names.index(following)
     found, cursor = paged(zip(names[start:], items[start:], strict=True), limit)
+    if cursor is not None:
+        cursor = ",".join(quote(each, ":/") for each in (cursor, names[start + len(found)]))
+    return Page(items=found, next=cursor)
+
+
+def ranked_page_of(
+    items: Sequence[T], name: Callable[[T], str], after: str | None, limit: int
+) -> Page[T]:
+    """A page of a ranking. Its items may move, so later pages keep the first one's order."""
+    by_name = {name(item): item for item in items}
+    present = hashlib.sha256(repr([*by_name]).encode()).hexdigest()[:16]
+    ranking, _, at = (f"{present}.0" if after is None else after).partition(".")
+    start = number_cursor(at)
+    if (names := [*by_name] if ranking == present else _rankings.get(ranking)) is None:
+        raise Invalid("that cursor is from another list, or is too old: start again without one")
+    numbered = enumerate(names[start:], start + 1)
+    rows = ((f"{ranking}.{n}", by_name[each]) for n, each in numbered if each in by_name)
+    found, cursor = paged(rows, limit)
+    if cursor is not None:
+        _rankings[ranking] = names
+        _rankings.move_to_end(ranking)
+        if len(_rankings) > _KEPT_RANKINGS:
+            _rankings.popitem(last=False)
     return Page(items=found, next=cursor)
 
 
@@ -95,3 +143,9 @@ def place_cursor(cursor: str | None) -> bytes | None:
     if place is not None and len(place) != 40:
         raise bad_cursor()
     return place
+
+
+def pinned_cursor(cursor: str) -> tuple[int, bytes | None]:
+    """The last arrival that the first page knew of, and the place reached."""
+    end, _, place = cursor.partition(".")
+    return number_cursor(end), place_cursor(place)

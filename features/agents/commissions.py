@@ -7,7 +7,7 @@ from ..jobs import Job, Merge, Plan, Provider, Report
 from ..jobs.jobs import no_job
 from ..jobs.plans import plan_of, shown
 from ..jobs.tree import Tree
-from ..pages import DEFAULT_LIMIT, MAX_LIMIT, Page, page_of
+from ..pages import DEFAULT_LIMIT, MAX_LIMIT, Page, page_of, ranked_page_of
 from .mandate import Mandate
 
 
@@ -69,4 +69,4 @@ class AgentMarket:
         is_open = mandate.agent.sensitivity != "public" and not mandate.audience
         every = mandate.kit.market.providers(query, limit=MAX_LIMIT).items if is_open else []
         known = [each for each in every if each.peer == mandate.me or mandate.knows(each.peer)]
-        return page_of(known, lambda each: f"{each.peer}/{each.skill}", after, limit)
+        return ranked_page_of(known, lambda each: f"{each.peer}/{each.skill}", after, limit)

@@ -12,7 +12,7 @@ from ..access import Access
 from ..contacts import Trust, fold
 from ..knowledge import Knowledge
 from ..network import Network
-from ..pages import DEFAULT_LIMIT, Page, page_of, paged
+from ..pages import DEFAULT_LIMIT, Page, paged, ranked_page_of
 from ..presence import Presence
 from ..publishing import LISTINGS, PostCard, PostKind, Press, Profile, order, urls
 from ..publishing.profiles import profile_in
@@ -48,7 +48,7 @@ class Explore:
                 held = next(shelf.newest(order.by(author)), None)
                 return held.slot.key if held else b"", author
 
-            page = page_of(sorted(shelf.known, key=latest, reverse=True), str, after, limit)
+            page = ranked_page_of(sorted(shelf.known, key=latest, reverse=True), str, after, limit)
             return Page(items=[profile_in(shelf, each) for each in page.items], next=page.next)
 
     def topics(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Trend]:
@@ -62,7 +62,9 @@ class Explore:
                 authors.update({*used})
                 posts.update(used)
         followed = self._press.follows.topics
-        page = page_of(sorted(posts, key=lambda t: (-authors[t], -posts[t], t)), str, after, limit)
+        page = ranked_page_of(
+            sorted(posts, key=lambda t: (-authors[t], -posts[t], t)), str, after, limit
+        )
         trends = [
             Trend(
                 topic=topic, authors=authors[topic], posts=posts[topic], following=topic in followed

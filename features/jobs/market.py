@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ...store import Snapshot, Store
 from ..contacts import Contacts, fold
-from ..pages import DEFAULT_LIMIT, Page, page_of
+from ..pages import DEFAULT_LIMIT, Page, ranked_page_of
 from .board import ORCHESTRATE, Advert, Board, Outcomes, veiled
 from .ledger import Reader
 from .values import Provider
@@ -119,4 +119,4 @@ class Market:
         words = fold(query).split()
         found = [p for p in every if all(w in fold(f"{p.skill} {p.description}") for w in words)]
         found.sort(key=lambda each: (each.skill, -each.reputation, each.price, each.peer))
-        return page_of(found, lambda each: f"{each.peer}/{each.skill}", after, limit)
+        return ranked_page_of(found, lambda each: f"{each.peer}/{each.skill}", after, limit)

@@ -1,7 +1,7 @@
 """Every question that can be asked about messages. Each is answered from one snapshot."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from itertools import dropwhile, groupby, islice
+from itertools import chain, dropwhile, groupby, islice
 from operator import attrgetter
 
 import trio
@@ -21,6 +21,7 @@ from ..pages import (
     number_cursor,
     page_of,
     paged,
+    pinned_cursor,
     place_cursor,
 )
 from ..places import Place, PlaceName, Places
@@ -125,28 +126,33 @@ class Reads:
     def conversations(
         self, *, after: str | None = None, limit: int = DEFAULT_LIMIT
     ) -> Page[Conversation]:
-        """With direct contacts, in rooms and with oneself, the most recent first."""
-        places = {place.id: place for place in self._places.trusted()}
+        """With direct contacts, in rooms and with oneself, the most recent first.
+
+        Later pages keep the order that there was at the first.
+        """
         with self._store.read() as snapshot:
-            readers = {id: self._reader(snapshot, place) for id, place in places.items()}
-            last = {
-                peer: event
-                for peer, reader in readers.items()
-                for event in islice(reader.events(reverse=True), 1)
-            }
-            page = page_of(
-                sorted(last, key=lambda p: last[p].place, reverse=True), str, after, limit
-            )
+            timeline = snapshot.timeline
+            end, before = (timeline.last_arrival, None) if after is None else pinned_cursor(after)
+            ranked: dict[bytes, tuple[Place, Reader, Event]] = {}
+            for place in self._places.trusted():
+                reader = self._reader(snapshot, place)
+                events = reader.events(reverse=True)
+                if last := next(events, None):
+                    then = (e for e in chain([last], events) if timeline.first_arrival(e.id) <= end)
+                    if (event := next(then, None)) and (before is None or event.place < before):
+                        ranked[event.place] = place, reader, last
+            rows = ((f"{end}.{at.hex()}", ranked[at]) for at in sorted(ranked, reverse=True))
+            found, cursor = paged(rows, limit, lambda row: _size(row[2]))
             items = [
                 Conversation(
-                    peer=peer,
-                    alias=places[peer].label,
-                    unread=readers[peer].unread_count(),
-                    last=self.present(snapshot, [last[peer]])[0],
+                    peer=place.id,
+                    alias=place.label,
+                    unread=reader.unread_count(),
+                    last=self.present(snapshot, [last])[0],
                 )
-                for peer in page.items
+                for place, reader, last in found
             ]
-        return Page(items=items, next=page.next)
+        return Page(items=items, next=cursor)
 
     def recent(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Message]:
         """Sent and received, the latest to have come here first."""
