@@ -7,16 +7,29 @@ import trio
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ...ext import measure_json
+from ...features.streams import MAX_BATCH
 from ..problems import Problem
 from .access import WHO, Who
 from .guards import respond
 
 MAX_REQUEST_BYTES = 32 << 20
+# Parsed, each can take thirty times its bytes. A body of 1 MiB has at most half as many.
+MAX_VALUES = 1 << 21
 # A member's is room for the longest line, all in escapes.
 _BYTES = {"nobody": 4096, "member": 256 << 10}
 _BODY_SECONDS = 20
 # Of what one member sends in a day, each write counting for at least a little.
 _DAY_BYTES, _WRITE_BYTES = 8 << 20, 1024
+
+
+def _check_values(body: bytes, path: str) -> None:
+    batch = b"patches" if path.endswith("/doc/batch") else b"items"
+    containers, values, items = measure_json(body, batch)
+    if items > MAX_BATCH:
+        raise HTTPException(413, f"a batch holds at most {MAX_BATCH:,} items, so split it")
+    if max(containers, values) > MAX_VALUES:
+        raise HTTPException(413, f"a request holds at most {MAX_VALUES:,} values, so send less")
 
 
 class LimitBody:
@@ -37,6 +50,7 @@ class LimitBody:
         if member and scope.get("method") in ("POST", "PUT") and not self._has_room(member):
             refusal = Problem.of_status(429, "you have sent all that you may in a day")
             return await respond(refusal)(scope, receive, send)
+        pieces: list[bytes] = []
         size, most = 0, _BYTES.get(who.role, MAX_REQUEST_BYTES)
         deadline = trio.current_time() + _BODY_SECONDS if who.role in _BYTES else math.inf
 
@@ -49,6 +63,10 @@ class LimitBody:
                 deadline = deadline if message.get("more_body") else math.inf
                 if size > most:
                     raise HTTPException(413, f"a request is at most {most:,} bytes")
+                pieces.append(message.get("body", b""))
+                if not message.get("more_body"):
+                    _check_values(b"".join(pieces), scope["path"])
+                    pieces.clear()
                 return message
             raise HTTPException(408, "the request came too slowly")
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from fastapi import APIRouter, Response
 from fastapi import Request as Connection
+from pydantic import Field
 
 from ...features.messages import (
     Conversation,
@@ -23,7 +24,7 @@ router = APIRouter(tags=["messages"])
 
 
 class NewBatch(Given):
-    items: list[Outgoing]
+    items: list[Outgoing] = Field(fail_fast=True)
     idempotency_key: str | None = None
 
 

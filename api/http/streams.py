@@ -22,7 +22,7 @@ class Append(Given):
 
     type: str | None = None
     body: Any = Field(default=None, description="Any JSON value")
-    items: list[NewEvent] | None = None
+    items: list[NewEvent] | None = Field(default=None, fail_fast=True)
     idempotency_key: str | None = None
     expected: int | None = Field(default=None, description="Only if the stream is at this position")
 
