@@ -28,6 +28,8 @@ from .values import (
 
 CARDS, TEXTS = f"{WORDS}cards", f"{WORDS}texts"
 CURRENT, REVISIONS, GONE, PATHS, TOPICS, ABOUT = b"c", b"r", b"x", b"p", b"t", b"a"
+# Posts with several cards that are not erased, as after edits on two devices.
+SPLIT = b"s"
 
 _Token = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 
@@ -99,6 +101,7 @@ class Cards(Projection):
     name = "cards"
     stream = CARDS
     kinds = (Kind.CARDS, Kind.FRIENDS_CARDS)
+    version = 2
 
     def apply(self, event: Event, view: View) -> None:
         if event.erased:
@@ -114,6 +117,8 @@ class Cards(Projection):
             id = post_id(event.channel, card.key)
             view.put(REVISIONS + id + event.id, b"")
             if view.get(GONE + id) is None:
+                if view.get(CURRENT + id):
+                    view.put(SPLIT + id, b"")
                 view.put(CURRENT + id, event.id)
                 view.put(PATHS + hashed(card.path) + id, b"")
                 for topic in card.topics:

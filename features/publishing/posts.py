@@ -9,25 +9,28 @@ from ...store import Post
 from ..mailboxes import Mailboxes
 from ..network import Network
 from ..news import News
-from . import markup, notices, urls
+from . import notices, urls
 from .drafts import Draft
-from .events import CARDS, TEXTS, Card, Site, Text, post_id
+from .events import CARDS, Site, post_id
 from .press import Press
 from .reading import Reading
+from .revisions import Revision, Revisions, revisions_of
 from .shelf import Held, Shelf
 from .values import Audience, PostKind, Published, Retracted
 
 
 def _draft_of(shelf: Shelf, held: Held) -> Draft:
-    if (text := shelf.text(held)) is None:
+    if (text := shelf.text_event(held)) is None:
         raise Conflict("its text has yet to come from your other device: `kith sync` first")
-    card = held.card
-    return Draft(card.kind, text, card.title, card.path, card.topics, card.price)
+    return Revision(held, text).draft
 
 
 class Posts(Reading):
+    """The owner's posts, and those of others that are held here."""
+
     def __init__(self, press: Press, network: Network, mailboxes: Mailboxes, news: News) -> None:
         super().__init__(press, network, mailboxes.sync)
+        self._revisions = Revisions(press)
         news.describers |= notices.describers(press)
 
     async def publish(
@@ -57,7 +60,8 @@ class Posts(Reading):
                 if shelf.is_gone(site, id) or (earlier and _draft_of(shelf, earlier) != draft):
                     raise Conflict("that idempotency key was used for another post: use a new one")
             if not earlier:
-                await self._write(site, key, draft, None)
+                self._check_path(draft, id)
+                await self._store.write(*self._revisions.posts(site, key, draft))
         return await self.get(id.hex())
 
     def _own(self, shelf: Shelf, post: str) -> Held:
@@ -80,43 +84,28 @@ class Posts(Reading):
         given = {"text": text, "title": title, "topics": topics, "path": path, "price": price}
         async with self._press.editing:
             with self._press.shelf() as shelf:
-                held = self._own(shelf, post)
-                before = _draft_of(shelf, held)
+                id = self._own(shelf, post).id
+            await self._revisions.merge(id)
+            with self._press.shelf() as shelf:
+                held = self._own(shelf, id.hex())
+                before, revisions = _draft_of(shelf, held), revisions_of(shelf, held)
             if revision not in (None, held.card.revision):
                 raise Conflict("that post was edited meanwhile: read it again, and redo your edit")
             changes: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
             draft = before._replace(**changes).checked()
             if (draft := draft._replace(path=draft.path_for(held.id))) != before:
-                await self._write(held.site, held.card.key, draft, held.card.published_at)
+                if draft.path != before.path:
+                    self._check_path(draft, id)
+                await self._revisions.edit(revisions, draft)
         return await self.get(held.id.hex())
 
-    async def _write(self, site: Site, key: str, draft: Draft, published_at: int | None) -> None:
-        press, id, revision = self._press, post_id(site.cards, key), secrets.token_hex(16)
-        with press.shelf() as shelf:
+    def _check_path(self, draft: Draft, id: bytes) -> None:
+        with self._press.shelf() as shelf:
             if (namesake := shelf.at(self._me, draft.path)) and namesake.id != id:
                 raise Conflict(
                     f"you have a post at {urls.url_of('self', draft.path)}: "
                     "edit that, or choose another path"
                 )
-            earlier = shelf.revisions(site, id)
-        card = Card(
-            key=key,
-            revision=revision,
-            kind=draft.kind,
-            path=draft.path,
-            title=draft.title,
-            summary=markup.summary(draft.text),
-            topics=[*draft.topics],
-            price=draft.price,
-            published_at=press.now if published_at is None else published_at,
-            edited=published_at is not None,
-        )
-        text = Text(revision=revision, text=draft.text)
-        await self._store.write(
-            Post(press.channel(site.pages), TEXTS, "text", dict(text), id, erasable=True),
-            Post(press.channel(site.cards), CARDS, "card", dict(card), erasable=True),
-            *press.erasures(earlier),
-        )
 
     async def retract(self, post: str) -> Retracted:
         """Erase it here and at every honest reader. Its comments and stars go with it."""

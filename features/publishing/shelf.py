@@ -113,15 +113,20 @@ class Shelf:
 
     def revisions(self, site: Site, id: bytes) -> list[Event]:
         """Each card and text of a post that is not erased."""
-        cards = self.cards(site).under(REVISIONS + id)
-        return [*self._events(cards), *self._events(self._texts(site, id))]
+        return [*self.card_events(site, id), *self._events(self._texts(site, id))]
+
+    def card_events(self, site: Site, id: bytes) -> list[Event]:
+        return self._events(self.cards(site).under(REVISIONS + id))
 
     def _text_rows(self, held: Held) -> Table:
         return self._texts(held.site, held.id).under(bytes.fromhex(held.card.revision))
 
-    def text(self, held: Held) -> str | None:
+    def text_event(self, held: Held) -> Event | None:
         row = self._text_rows(held).last()
-        event = row and self.snapshot.timeline.get(row[0])
+        return row and self.snapshot.timeline.get(row[0])
+
+    def text(self, held: Held) -> str | None:
+        event = self.text_event(held)
         return event.body["text"][: most_text(held.card.kind)] if event else None
 
     def sent(self, held: Held, writer: str, type: str) -> list[bytes]:
