@@ -19,6 +19,7 @@ class NodeInfo(Value):
     token: str
     listen: str
     pid: int
+    folder: int | None = None  # the home's inode, since a copy of the home has this file too
 
 
 class Address:
@@ -37,9 +38,14 @@ class Address:
             return False
         return True
 
+    @property
+    def folder(self) -> int:
+        return self.path.stat().st_ino
+
     def node_info(self) -> NodeInfo | None:
         """May be left over from a node that was killed."""
         try:
-            return NodeInfo.model_validate_json(self._node.read_bytes())
+            info = NodeInfo.model_validate_json(self._node.read_bytes())
+            return info if info.folder in (None, self.folder) else None
         except (OSError, ValidationError):
             return None

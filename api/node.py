@@ -14,6 +14,7 @@ from ..features.calls import Calls
 from ..features.contacts import Contacts
 from ..features.devices import Devices
 from ..features.documents import Documents
+from ..features.duties import Duties
 from ..features.explore import Explore
 from ..features.files import Files
 from ..features.folders import Mirrors, Shares
@@ -63,6 +64,7 @@ class Node:
         self.address = store.me
         self.info: NodeInfo | None = None  # set while the HTTP API is served
         self._home, self.sessions = home, Sessions(home.path)
+        Duties(store)
         self.news = News(store)
         self.identity = Identity(store, endpoints)
         self.contacts = Contacts(store, self.identity, self.news)
@@ -185,6 +187,7 @@ class Node:
             forked=self.logs.forked(),
             retired=store.logs.is_closed(store.logs.own),
             former=[*map(to_did, store.former)],
+            standing_by=store.takeovers.standing_by,
             revoked=(self.address, store.logs.own) in self.contacts.people.revoked,
             requests_full=self._access.is_full,
             served=self.files.served,

@@ -13,6 +13,7 @@ from ..features.tickets import check_fresh
 from ..store import backup
 from .apps import App
 from .home import Home
+from .placement import note_place
 from .running import own, run_node
 
 
@@ -25,7 +26,8 @@ async def restore(
 ) -> None:
     """From a backup's `file`, a contact's `card`, or both. Then open the home to sync.
 
-    The home becomes a new device, and never appends to the log of the one that was lost.
+    The home becomes a new device, and never appends to the log of the one that was lost. That
+    one keeps its phones, vault, agents, tools and jobs until `devices.take_over`.
     """
     place, owner = Home(home), Owner.from_phrase(phrase)
     if file is None and card is None:
@@ -66,6 +68,7 @@ async def _unpack(file: IO[bytes], owner: Owner, home: Home) -> None:
             device = await backup.restore(file, owner, aside)
             # First, so that these logs are never taken over by a new identity.
             home.keep_phrase(owner)
+            note_place(home, device)
             for path in aside.iterdir():
                 path.replace(home.path / path.name)
             sync_directory(home.path)

@@ -24,6 +24,7 @@ class Status(Value):
     forked: list[str]
     retired: bool  # this device's key can sign no more, and there is no new one yet
     former: list[str]  # the devices that this home was before, the latest first
+    standing_by: list[str]  # the devices whose duties `devices.take_over` would bring here
     revoked: bool  # this device is no longer its owner's
     requests_full: bool  # strangers are being turned away
     served: int  # bytes of files that peers have fetched since the node started

@@ -1,5 +1,6 @@
 """Settings by name, which all of an owner's devices share. The newest of each name holds."""
 
+import json
 from typing import Generic, TypeVar
 
 from ..crypto import to_did
@@ -11,9 +12,10 @@ V = TypeVar("V", bound=Value)
 
 
 class Register(Projection, Generic[V]):
-    """A value with a `device` follows its home when that gets a new key."""
+    """A value with a `device` moves to the device that takes over from that one."""
 
     kinds = (Kind.SELF,)
+    version = 2
 
     def __init__(self, store: Store, stream: str, kind: type[V]) -> None:
         self.name = self.stream = stream
@@ -22,16 +24,18 @@ class Register(Projection, Generic[V]):
         store.engine.projections.append(self)
         store.engine.listeners.insert(0, self._changed)
         if "device" in kind.model_fields:
-            store.react(self._inherit, CERTIFICATES)
+            store.react(self._inherit, CERTIFICATES, stream)
 
     def apply(self, event: Event, view: View) -> None:
         name, value = event.body
+        key = b"n" + name.encode()
+        if event.type == "move":
+            # Its writer may have an old backup, and must undo no later change or removal.
+            value = (row := view.get(key)) and json.loads(row) | {"device": value["device"]}
         if value is None:
-            view.delete(b"n" + name.encode())
+            view.delete(key)
         else:
-            view.put(
-                b"n" + name.encode(), self._kind.model_validate(value).model_dump_json().encode()
-            )
+            view.put(key, self._kind.model_validate(value).model_dump_json().encode())
 
     def _changed(self, topics: set[Topic]) -> None:
         if Topic(self._channel.id, self.stream) in topics:
@@ -55,9 +59,10 @@ class Register(Projection, Generic[V]):
         )
 
     async def _inherit(self, _: object) -> None:
-        store = self._store
-        former, here = {*map(to_did, store.former)}, {"device": to_did(store.logs.own)}
-        moved = {name: each for name, each in self.all.items() if dict(each)["device"] in former}
-        await store.write(
-            *(self.post(n, each.model_copy(update=here)) for n, each in moved.items())
-        )
+        store, own = self._store, to_did(self._store.logs.own)
+        moves = [
+            self.post(name, each.model_copy(update={"device": own}))._replace(type="move")
+            for name, each in self.all.items()
+            if (device := dict(each)["device"]) != own and store.is_here(device)
+        ]
+        await store.write(*moves)

@@ -31,6 +31,7 @@ from .log import Damage, Draft, Logs, Retired, Run
 from .projections import Engine, React, Reactor, Snapshot
 from .resealing import Resealing
 from .succession import MakeHeir, Succession, first_entry
+from .takeover import Takeovers
 
 _REMEDY = "remove it, and it is made again from the logs"
 
@@ -63,6 +64,7 @@ class Store:
             self.engine = Engine(self.logs, self._views, device)
             self.resources = stack.pop_all()
         self.succession = Succession(self.logs, self._views, self.engine, make_heir)
+        self.takeovers = Takeovers(self.logs, self.succession)
         # The owners who are connected now. Call `resealer.notify` when there are more.
         self.nearby: Callable[[], Collection[str]] = tuple
         # Who may read what the owner publishes for friends. Call it too when that changes.
@@ -83,8 +85,17 @@ class Store:
         return [key.public for key in self.device.former_keys]
 
     def is_here(self, device: str) -> bool:
-        """Whether this home is that device, or was."""
-        return device in map(to_did, (self.logs.own, *self.former))
+        """Whether this home has that device's duties: it is that device, or took over from it."""
+        return self.takeovers.holder(device) == to_did(self.logs.own)
+
+    def stands_by_for(self, device: str) -> bool:
+        """Whether that device's duties are elsewhere, and would come here by taking over."""
+        return self.takeovers.holder(device) in self.takeovers.standing_by
+
+    @property
+    def replaced(self) -> list[bytes]:
+        """The former devices whose duties are here. The others may still be running."""
+        return [log for log in self.former if self.is_here(to_did(log))]
 
     def secret(self, purpose: str, context: str) -> bytes:
         """The same on all of the owner's devices, and known to nobody else."""
@@ -103,6 +114,10 @@ class Store:
         self._reactors.append(reactor)
         self.engine.listeners.append(reactor.notify)
         return reactor
+
+    def wake_reactors(self) -> None:
+        for reactor in self._reactors:
+            reactor.notify(None)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         await self.engine.start()

@@ -70,6 +70,12 @@ def _standing(contact: Contact) -> str:
     return f"{contact.trust} {contact.state} {contact.invite}"
 
 
+STANDING_BY = (
+    "Phones, the vault, agents, tools and jobs are still with another machine. "
+    "If that is gone for good, `kith device take-over` brings them here."
+)
+
+
 def holdings(client: Client) -> str:
     """What a home that has just been linked or restored has."""
     contacts, rooms = [*everything(client.contacts.list)], [*everything(client.rooms.list)]

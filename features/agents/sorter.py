@@ -41,13 +41,17 @@ class Sorter:
         if not (steps or reached):
             return
         staff = self._roster.within(snapshot)
-        if not self._roster.here(staff.active):
+        if not any(self._collects_for(agent.device) for agent in staff.active):
             return
         for key, event in self._news(snapshot, sorted({*reached, *steps})):
             mail = _mail_in(snapshot, self._me, event)
             agent = mail and recipient(snapshot, staff, self._me, mail)
-            if agent and mail and self._store.is_here(agent.device):
+            if agent and mail and self._collects_for(agent.device):
                 enqueue(snapshot, box_name(agent, mail.author), key, mail.id)
+
+    def _collects_for(self, device: str) -> bool:
+        """Also in a restored home, whose agents find their mail once it has taken over."""
+        return self._store.is_here(device) or self._store.stands_by_for(device)
 
     def _news(
         self, snapshot: Snapshot, rows: list[tuple[bytes, bytes]]

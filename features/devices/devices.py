@@ -162,6 +162,19 @@ class Devices:
         await self._ownership.revoke(from_did(found.device), phrase)
         return self._find(found.device)
 
+    async def take_over(self, device: str | None = None) -> Sequence[DeviceInfo]:
+        """Bring here the phones, vault, mirrors, agents, tools and jobs of a device that is gone.
+
+        By default it is the one that this home was restored or copied from. Returns that device.
+        """
+        takeovers = self._store.takeovers
+        holders = [takeovers.holder(self._find(device).device)] if device else takeovers.standing_by
+        found = [each for each in self._all() if each.device in holders and not each.this]
+        if running := next((each for each in found if each.connected), None):
+            raise Conflict(f"{running.name or running.device} is running: stop its node first")
+        await self._store.write(*(takeovers.claim(each.device) for each in found))
+        return found
+
     def _find(self, name: str) -> DeviceInfo:
         devices, key = self._all(), name.strip().removeprefix(SCHEME)
         found = [each for each in devices if each.name and fold(each.name) == fold(name)]

@@ -71,7 +71,9 @@ class Mirrors:
         root, source = folder_at(path), self._places.get(peer).id
         kept = Kept(device=to_did(self._store.logs.own), source=source, path=str(root))
         # The same again has the same name, and so knows the files that it wrote before.
-        id = name_for(to_did((self._store.former or [self._store.logs.own])[-1]), source, kept.path)
+        id = name_for(
+            to_did((self._store.replaced or [self._store.logs.own])[-1]), source, kept.path
+        )
         if not (known := [n for n, each in self._here().items() if each == kept]):
             self._check_apart(
                 root, *(each.path for each in self._vault.settings.here() if each.in_use)

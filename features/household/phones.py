@@ -16,6 +16,7 @@ from ...base.errors import Forbidden, Invalid, NotFound
 from ...base.signal import Signal
 from ...crypto import derive, to_did
 from ...store import Post, Store, Topic
+from ...store.takeover import TAKEOVERS
 from ..audit import AuditTrail
 from ..pages import Value
 from ..register import Register
@@ -64,7 +65,7 @@ class Phones:
         store.engine.listeners.append(self._notice)
 
     def _notice(self, topics: set[Topic]) -> None:
-        if any(topic.stream in (STREAM, MEMBERS) for topic in topics):
+        if any(topic.stream in (STREAM, MEMBERS, TAKEOVERS) for topic in topics):
             self.changed.fire()
 
     def _stands(self, person: str) -> bool:

@@ -113,7 +113,7 @@ def fill(
     )
     plan.orders = Orders(
         (store.certificate, *others.values())[:MAX_LOGS],
-        frozenset(store.former[:MAX_LOGS]),
+        frozenset(store.replaced[:MAX_LOGS]),
         plan.adopted.lead.pass_ if plan.adopted else b"",
         door_secret(store, key) if plan.adopted else b"",
         _keys(contacts if plan.adopted else ()),

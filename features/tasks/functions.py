@@ -114,7 +114,8 @@ class Functions:
 
     async def offer(self) -> None:
         for each in self._loaded:
-            await self._tools.offer(each.name, each.offer)
+            if not self._tools.is_standing_by(each.name):
+                await self._tools.offer(each.name, each.offer)
         self._desk.open()
 
     async def run(self) -> None:

@@ -68,12 +68,16 @@ class Judge:
 
     def decides(self, found: Found) -> bool:
         """Whether this home is the one device that may act on it (rule 10)."""
-        store = self._store
-        here = [to_did(log) for log in (store.logs.own, *store.former)]
-        if named := found.entry.device:
-            return any(device.endswith(named) for device in here)
+        store, named = self._store, found.entry.device
+        if named and (own := to_did(store.logs.own)).endswith(named):
+            return store.is_here(own)
         with store.read() as snapshot:
-            return all(to_did(each.device) in here for each in snapshot.directory.devices(store.me))
+            if not named:
+                return all(
+                    store.is_here(to_did(c.device)) for c in snapshot.directory.devices(store.me)
+                )
+            devices = (to_did(each.device) for each in snapshot.directory.certificates(store.me))
+            return any(device.endswith(named) and store.is_here(device) for device in devices)
 
     def _doer(self, found: Found) -> Doer | None:
         request, peer, name = found.request, found.peer, tool_in(found.request)

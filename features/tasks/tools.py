@@ -88,6 +88,12 @@ class Tools:
             await self._store.write(self.offers.post(name, tool), noted)
         return tool
 
+    def is_standing_by(self, name: str) -> bool:
+        """Whether the tool is on the machine that this home was restored or copied from."""
+        return (tool := self.offers.all.get(name)) is not None and self._store.stands_by_for(
+            tool.device
+        )
+
     def get(self, name: str) -> Offered:
         if name not in self.offers.all:
             raise NotFound(f"no tool is called {name[:70]!r}: see `kith tool list`")

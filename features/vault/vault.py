@@ -22,7 +22,7 @@ from . import listing, paths
 from .embedder import Embedder
 from .plugins import Plugins
 from .scanner import Scanner
-from .settings import Located, Settings
+from .settings import VAULTS, Located, Settings
 from .sight import NOBODY, OWNER, Viewer, Viewers
 from .values import Change, Listed, Marked, Sensitivity, VaultStatus
 from .watching import watch
@@ -44,7 +44,12 @@ class Vault:
         self.turn = trio.Lock()
         self._chosen, self._scanned = Signal(), Signal()
         store.rebuilders.append(self._rebuild)
+        store.react(self._notice_choice, VAULTS)
         store.resources.callback(lambda: self._open and self._open[0].index.close())
+
+    async def _notice_choice(self, _: object) -> None:
+        """A vault also comes and goes when one device takes over from another."""
+        self._chosen.fire()
 
     async def _close(self) -> None:
         if self._open:
@@ -136,7 +141,9 @@ class Vault:
     async def _choose(self, chosen: Located | None) -> None:
         current, post = self.settings.current, self.settings.vaults.post
         if chosen != current:
-            left = [current.model_copy(update={"in_use": False})] if current else []
+            left = [
+                v.model_copy(update={"in_use": False}) for v in self.settings.here() if v.in_use
+            ]
             both = {each.id: each for each in (*left, chosen) if each}
             await self._store.write(*(post(id, each) for id, each in both.items()))
             self._chosen.fire()

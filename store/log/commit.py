@@ -140,9 +140,7 @@ class Commit:
             return self._convict(verified, *(_leaf_claim(run, entry) for entry in moved))
         if own and (new.length or batch.checkpoint.size > self._latest.size):
             # Rule 7: what no peer can be trusted to give back whole must never be signed again.
-            self._stops.put(run.log, b"")
-            self.stopped[run.log] = None
-            return None
+            return self.retire()
         if batch.withholds(head.count):
             raise Malformed("a batch withholds a payload that cannot be erased")
         absent = ext.absent_in(new.records)
@@ -195,6 +193,11 @@ class Commit:
         yield from (h.checkpoint for run, h in self._heads.items() if run.log == log and h.count)
         for _, value in self._txn["checkpoints"].under(log).scan(reverse=True):
             yield Checkpoint.decode(value)
+
+    def retire(self) -> None:
+        if self._stops.get(own := self._key.public) is None:
+            self._stops.put(own, b"")
+            self.stopped[own] = None
 
     def stop(self, fork: Fork) -> None:
         if not self._stops.get(fork.log):

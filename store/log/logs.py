@@ -181,6 +181,11 @@ class Logs(LogReader):
         if error := group.failure or group.errors.get(queued.index):
             raise error
 
+    async def retire(self) -> None:
+        """Sign nothing more with the own key."""
+        if not self.is_closed(self.own):
+            await self.stored(self._queue(Commit.retire, 0))
+
     async def succeed(self, heir: SigningKey, first: Draft) -> None:
         """Begin a new own log. Appends that were queued for the retired one fail before this."""
         group = _Group([first], heir=heir)

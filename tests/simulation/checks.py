@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import trio
 
 from kithmesh.api import NotFound
-from kithmesh.crypto import from_did, to_did
+from kithmesh.crypto import to_did
 from kithmesh.features.rooms import name_of_room
 from kithmesh.store import Channel, Kind
 from kithmesh.store.channels import FOR_FRIENDS, PUBLISHED, is_published_by, is_room, room_of
@@ -106,10 +106,7 @@ class Checks:
         for host in self.live:
             for job in host.node.jobs.list(limit=1000).items:
                 # Only the device that runs a job ends it unasked.
-                is_run = any(
-                    from_did(job.device) in (h.node.store.logs.own, *h.node.store.former)
-                    for h in self.live
-                )
+                is_run = any(h.node.store.is_here(job.device) for h in self.live)
                 if job.state == "running":
                     assert not is_run, f"{job.id[:8]} of {host} has no end"
                     continue

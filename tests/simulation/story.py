@@ -443,7 +443,7 @@ class Story:
             self.rewound.add(host.owner)
             await host.stop()
             shutil.rmtree(host.home.path)
-            if isinstance(self.copies.pop(host), bytes):
+            if is_restored := isinstance(self.copies.pop(host), bytes):
                 await restore(phrase, host.home.path, file=io.BytesIO(copy))
             else:
                 copy.rename(host.home.path)
@@ -451,6 +451,8 @@ class Story:
             # It may write before it hears from anyone.
             host.side = self.draw.choice((host.side, 2))
             await host.start()
+            if is_restored:
+                await host.node.devices.take_over()
             for said in self.said:
                 if said.host is host:
                     said.may_be_lost |= not any(holds(h, said) for h in self.world.hosts if h.node)

@@ -1,0 +1,74 @@
+"""Which device has the duties of which.
+
+A device's duties are what only one machine may do: serving its phones and vault, and running its
+agents, tools and jobs. Holding a copy of its keys gives none of them. They pass only by a claim in
+`self`, which all of the owner's devices see, so two machines never both keep them.
+"""
+
+from collections.abc import Collection
+
+from ..crypto import from_did, to_did
+from .channels import Channel, Event, Kind, Post
+from .log import Logs
+from .projections import Projection, Snapshot, View
+from .succession import Succession
+
+TAKEOVERS = "kith.takeovers"
+_CLAIM = b"c"
+
+
+class Takeovers(Projection):
+    """The newest claim on each device, and what follows from those for this home."""
+
+    name = "takeovers"
+    stream = TAKEOVERS
+    kinds = (Kind.SELF,)
+
+    def __init__(self, logs: Logs, succession: Succession) -> None:
+        self._logs, self._succession = logs, succession
+        self._channel = Channel.own(succession.device.certificate.address)
+        self._claims: dict[str, str] = {}
+        # The keys that came here by a copy or a backup, and so may still be in use elsewhere.
+        self.brought: Collection[str] = ()
+
+    def apply(self, event: Event, view: View) -> None:
+        view.put(_CLAIM + from_did(event.body["device"]), from_did(event.body["by"]))
+
+    def load(self, snapshot: Snapshot) -> None:
+        rows = snapshot.view(self, self._channel.id).under(_CLAIM).scan()
+        self._claims = {to_did(device): to_did(by) for device, by in rows}
+
+    @property
+    def _own(self) -> str:
+        return to_did(self._logs.own)
+
+    @property
+    def _former(self) -> list[str]:
+        return [to_did(key.public) for key in self._succession.device.former_keys]
+
+    @property
+    def unclaimed(self) -> list[str]:
+        """The keys that this very home retired. Their duties stay here, unclaimed so far."""
+        return [d for d in self._former if d not in self._claims and d not in self.brought]
+
+    def holder(self, device: str) -> str:
+        """The device that now has this one's duties."""
+        seen = set[str]()
+        # Two that took over from each other while apart make a ring.
+        while device in self._claims and device not in seen:
+            seen.add(device)
+            device = self._claims[device]
+        return self._own if device in self.unclaimed else device
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether another has taken over from the key that this home still signs with."""
+        return self._own in self._claims
+
+    @property
+    def standing_by(self) -> list[str]:
+        """The other devices that have the duties of those that this home was."""
+        return sorted({*map(self.holder, self._former)} - {self._own})
+
+    def claim(self, device: str) -> Post:
+        return Post(self._channel, TAKEOVERS, "claim", {"device": device, "by": self._own})
