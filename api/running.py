@@ -26,6 +26,7 @@ from .apps import App
 from .bridge import Listener
 from .home import Home
 from .node import Node
+from .placement import note_place
 from .sessions import Sessions
 
 DEFAULT_API = "127.0.0.1:0"
@@ -109,7 +110,7 @@ async def run_node(
         settings, peers = listening.choose(home.settings(), listen, advertise, serve=serve)
         if peers:
             stack.enter_context(peers)
-        store = stack.enter_context(closing(open_store(home)))
+        store = stack.enter_context(closing(open_store(home, online=dial)))
         home.save(settings)
         node = Node(store, listening.endpoints(settings), app, home)
         async with background() as nursery:
@@ -137,7 +138,11 @@ async def run_node(
                 )
                 await nursery.start(serve_http, node, token, http, serve)
                 node.info = NodeInfo(
-                    api=url, token=token, listen=settings.listen or "", pid=os.getpid()
+                    api=url,
+                    token=token,
+                    listen=settings.listen or "",
+                    pid=os.getpid(),
+                    folder=home.folder,
                 )
             yield node
 
@@ -155,16 +160,24 @@ def bind_locally(api: str, usual: int | None = None) -> socket.socket:
     raise Invalid(f"HTTP is served only on loopback: use 127.0.0.1:{endpoint.port}")
 
 
-def open_store(home: Home) -> Store:
-    """Under a device key that is sure never to have signed anything that this home lacks."""
+def open_store(home: Home, *, online: bool = False) -> Store:
+    """Under a device key that is sure never to have signed anything that this home lacks.
+
+    A copy that goes `online` beside its original leaves the key to that.
+    """
     is_new, device = not home.exists, home.device()
     store = Store(home.path, device, home.make_heir)
-    if is_new or store.logs.own in store.logs.latest:
-        return store
-    store.close()
-    if (heir := home.make_heir(device)) is None:
-        raise Conflict(NO_OWNER_KEY)
-    logger.warning(
-        "this home lacks its own log, so it goes on as the new device %s", to_did(heir.key.public)
-    )
-    return Store(home.path, heir, home.make_heir)
+    place = note_place(home, device, store.logs.stops)
+    is_twin = online and place.original_runs(device)
+    if is_twin or not (is_new or store.logs.own in store.logs.latest):
+        store.close()
+        why = "is a copy of one that is running" if is_twin else "lacks its own log"
+        if (heir := home.make_heir(device)) is None:
+            stop = f"this home {why}: stop the node in {place.original}, or link a new home"
+            raise Conflict(stop if is_twin else NO_OWNER_KEY)
+        logger.warning(
+            "this home %s, so it goes on as the new device %s", why, to_did(heir.key.public)
+        )
+        store = Store(home.path, heir, home.make_heir)
+    store.takeovers.brought = place.brought
+    return store

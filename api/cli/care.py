@@ -16,7 +16,7 @@ from ..home import Home
 from .command import Kith, Mode
 from .inputs import read_phrase
 from .outputs import check_folder, start_of, write_out
-from .render import Renderer, holdings
+from .render import STANDING_BY, Renderer, holdings
 from .terminal import count, table
 from .waiting import flush, wait_for_sync, with_progress
 
@@ -81,6 +81,8 @@ def restore(
     kith.answer(me, f"Restored {me.name or me.address} as a new device, with {has}.")
     if not any(peer.synced for peer in status.peers):
         kith.hint("No peer is in reach. What they hold for you comes when one is: run `kith up`.")
+    if status.standing_by:
+        kith.hint(STANDING_BY)
     kith.hint(
         "If the old device was lost or stolen: `kith device list`, and `kith device revoke` it."
     )

@@ -119,4 +119,33 @@ def revoke(
         kith.hint("It had the owner key. Whoever can read that can still become you.")
 
 
-commands = {"link": link, "join": join, "list": list_, "revoke": revoke}
+def take_over(
+    kith: Kith,
+    device: Annotated[
+        str | None, typer.Argument(metavar="DEVICE", help="By default, the one that was restored.")
+    ] = None,
+) -> None:
+    """Bring here the phones, vault, agents, tools and jobs of a device that is gone.
+
+    A restored or copied home leaves them where they are until you do this.
+
+    Examples:
+      kith device take-over
+      kith device take-over desktop
+    """
+    with kith.client(Mode.DIAL) as client:
+        flush(client)
+        found = [*client.devices.take_over(device)]
+        flush(client)
+        lacks_remote = client.phones.list() and not client.remote.get().access
+    names = ", ".join(each.name or short(each.device) for each in found)
+    said = f"Took over from {names}." if found else "There is nothing to take over."
+    kith.answer(Page(items=found, next=None), said)
+    if found and lacks_remote:
+        kith.hint(
+            "For the phones, run `kith remote on` at the address and port that they know, and "
+            "install its certificate on each. They are still paired."
+        )
+
+
+commands = {"link": link, "join": join, "list": list_, "revoke": revoke, "take-over": take_over}

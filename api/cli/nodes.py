@@ -16,7 +16,7 @@ from .. import apps
 from ..running import DEFAULT_API, open_node
 from ..status import Status
 from .command import AppFiles, Kith, Mode
-from .render import REQUESTS_FULL, forked, short
+from .render import REQUESTS_FULL, STANDING_BY, forked, short
 from .terminal import Line, console, entries, table
 from .waiting import WATCH_SECONDS, bars, wait_for_sync
 
@@ -76,6 +76,8 @@ def up(
                     f"token    in {kith.home.path / 'node.json'}",
                 )
                 kith.welcome()
+                if node.status().standing_by:
+                    kith.hint(STANDING_BY)
                 with bars() as shown:
                     while True:
                         with trio.move_on_after(WATCH_SECONDS if shown.visible else float("inf")):
@@ -117,6 +119,7 @@ def _report(kith: Kith, status: Status, *first: Line) -> None:
         f"{entries(status.skipped)} unusable, and skipped.": status.skipped,
         "This device was revoked, and can no longer write or sync.": status.revoked,
         REQUESTS_FULL: status.requests_full,
+        STANDING_BY: status.standing_by,
         "This home was copied or restored and cannot write: see `kith doctor`.": status.retired
         and not status.revoked,
     }

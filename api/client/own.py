@@ -40,6 +40,9 @@ class Devices(Part):
         options = {"phrase": phrase, "keep_later": keep_later}
         return self._call(DeviceInfo, "POST", f"/devices/{segment(device)}/revoke", options)
 
+    def take_over(self, device: str | None = None) -> Sequence[DeviceInfo]:
+        return self._call(Page[DeviceInfo], "POST", "/devices/take-over", {"device": device}).items
+
     def list(self, *, after: str | None = None, limit: int | None = None) -> Page[DeviceInfo]:
         return self._call(Page[DeviceInfo], "GET", "/devices", after=after, limit=limit)
 

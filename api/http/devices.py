@@ -22,6 +22,10 @@ class Revoking(Given):
     keep_later: bool = Field(default=False, description="Accept what came since it was revoked")
 
 
+class TakingOver(Given):
+    device: str | None = Field(default=None, description="By default, the one that was restored")
+
+
 @router.get("/devices")
 async def list_devices(
     node: TheNode, after: After = None, limit: Limit = DEFAULT_LIMIT
@@ -34,6 +38,12 @@ async def list_devices(
 async def link_device(node: TheHost, options: NewDeviceLink | None = None) -> Invitation:
     """Make a single-use link for `kith device join`. Whoever uses it becomes you."""
     return await node.devices.link(**dict(options or NewDeviceLink()))
+
+
+@router.post("/devices/take-over")
+async def take_over(node: TheHost, options: TakingOver | None = None) -> Page[DeviceInfo]:
+    """Bring here the phones, vault, agents, tools and jobs of a device that is gone."""
+    return Page(items=[*await node.devices.take_over(options and options.device)], next=None)
 
 
 @router.post("/devices/{device}/revoke")

@@ -39,7 +39,7 @@ class Directory:
     def _devices(self) -> tuple[bytes, ...]:
         people, store = self._contacts.people, self._store
         ours = [device for device, owner in people.devices.items() if owner == store.me]
-        kept = [d for d in ours if (store.me, d) not in people.revoked and d not in store.former]
+        kept = [d for d in ours if (store.me, d) not in people.revoked and d not in store.replaced]
         return tuple(sorted(kept, key=lambda device: (device != store.logs.own, device)))
 
     async def publish(self, dht: "Dht", endpoint: Callable[[], Relayed | None]) -> None:
