@@ -32,6 +32,7 @@ from ..policy import Action, allows, is_heard
 from ..rooms import Rooms, Terms
 from ..rooms.circle import OPEN
 from .interest import CARDS_QUOTA, Interest
+from .recalls import Recalls
 from .usage import Usage
 
 # Per run. A stranger's direct run spends two entries on its key and its hello.
@@ -90,7 +91,7 @@ class Access(Policy):
         self._arriving: dict[bytes, str] = {}
         self.on_statement: Callable[[Peer, Run], None] = lambda peer, run: None
         self.interest: Callable[[], Interest] = Interest
-        self._usage = Usage(store.logs)
+        self._usage, self.recalls = Usage(store.logs), Recalls(store, contacts)
 
     def credential(self, device: bytes) -> bytes:
         people = self._contacts.people
@@ -114,12 +115,12 @@ class Access(Policy):
             return Standing.REFUSED
         if people.authors.get(peer.device, owner) != owner:
             return Standing.REFUSED
-        if not allows(people.record(owner), Action.PUBLIC):
+        if self._is_blocked(peer) and owner not in self.recalls.owed:
             return Standing.REFUSED
         if (self._me, self._store.logs.own) in people.revoked:
             return Standing.REFUSED
-        if self.is_revoked(peer):
-            return Standing.GUEST  # only to be told so
+        if self.is_shut_out(peer):
+            return Standing.GUEST  # only to be told of the revocation, or given a recall
         if self._is_direct(peer) or owner in self._rooms.circle.companions:
             return Standing.FRIEND
         if self._is_passing(peer):
@@ -137,6 +138,13 @@ class Access(Policy):
 
     def is_revoked(self, peer: Peer) -> bool:
         return (Credential.of(peer).owner, peer.device) in self._contacts.people.revoked
+
+    def _is_blocked(self, peer: Peer) -> bool:
+        return not allows(self._contacts.people.record(Credential.of(peer).owner), Action.PUBLIC)
+
+    def is_shut_out(self, peer: Peer) -> bool:
+        """Whether nothing is taken from it and no question answered, though it may be connected."""
+        return self.is_revoked(peer) or self._is_blocked(peer)
 
     def _is_direct(self, peer: Peer) -> bool:
         return self._contacts.people.trust(Credential.of(peer).owner) is Trust.DIRECT
@@ -170,6 +178,9 @@ class Access(Policy):
         owner, people = Credential.of(peer).owner, self._contacts.people
         if self.is_revoked(peer):
             return people.authors.get(run.log) == owner and run.channel == Channel.public(owner).id
+        if self._is_blocked(peer):
+            needed = Channel.public(self._me).id, Channel.between(self._me, owner).id
+            return people.authors.get(run.log) == self._me and run.channel in needed
         # A log that is new here starts in its owner's public channel. There, every log gets the
         # same answer, which would otherwise tell whether a third person's is held.
         if self._is_direct(peer) or owner in people.acquaintances:
@@ -191,7 +202,7 @@ class Access(Policy):
         """A fellow member's public run is not offered before they write, but is no secret."""
         author = self._rooms.circle.introduced(Credential.of(peer).owner).get(run.channel)
         is_theirs = author is not None and self._contacts.people.authors.get(run.log) == author
-        return is_theirs and not self.is_revoked(peer)
+        return is_theirs and not self.is_shut_out(peer)
 
     def _public_to(self, owner: str) -> Mapping[bytes, str]:
         """Nobody else's public channel is passed on: that would show whom we know."""
@@ -241,7 +252,7 @@ class Access(Policy):
 
     def quota(self, peer: Peer, run: Run) -> Quota:
         owner, people = Credential.of(peer).owner, self._contacts.people
-        if self.is_revoked(peer) or self.has_had_share(people.authors.get(run.log)):
+        if self.is_shut_out(peer) or self.has_had_share(people.authors.get(run.log)):
             return Quota(0, 0)
         if is_room(run.channel):
             terms = self._terms(owner, run)
@@ -289,6 +300,7 @@ class Access(Policy):
         owner = Credential.of(peer).owner
         if is_ours and owner != self._me and self._terms(owner, run) == OPEN:
             self._rooms.holders.heard(run, count)
+        self.recalls.heard(owner, run, count)
 
     def vet(self, peer: Peer, batch: Batch) -> None:
         run = batch.run

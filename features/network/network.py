@@ -179,6 +179,7 @@ class Network:
             *self._written_to(),
             *self._asked,
             *self._access.interest().wanted,
+            *self._access.recalls.owed,
         }
         for id, held in circle.rooms.items():
             if held.state == "left" and not self._rooms.holders.have_all(id):
@@ -232,7 +233,7 @@ class Network:
         needed = {*people.direct()} - people.dormant | people.dormant.intersection(
             self._written_to()
         )
-        needed.update(self._asked)
+        needed.update(self._asked, self._access.recalls.owed)
         for id, held in self._rooms.circle.rooms.items():
             if held.is_member and len(held.members) > NEIGHBOURS + 1 and chat_of(id) not in sought:
                 needed.update(neighbours(self._store.me, held.members, answers))
@@ -264,7 +265,9 @@ class Network:
                         self.dialler.hurry(device)
 
     def _sessions(self) -> list[Session]:
-        return [each for each in self.replicator.sessions if not self._access.is_revoked(each.peer)]
+        return [
+            each for each in self.replicator.sessions if not self._access.is_shut_out(each.peer)
+        ]
 
     def knows_more_of_us(self, peer: str) -> bool:
         """Whether they, or a device of our own, say that they hold more of this device's log."""

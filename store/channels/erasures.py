@@ -1,12 +1,33 @@
 """Which entries are erased, and by which others, so that an erasure can itself become void."""
 
+from collections.abc import Iterator, Sequence
+
+from ...base.errors import Malformed
 from ...crypto import from_did
 from ..database import Txn, u64
 from ..log import Entry, Run
-from .payloads import Target
+from .envelope import Event
+from .ids import PUBLISHED, Channel
+from .payloads import HEADER_BYTES, Target, decode_erasure, encode_erasure
 
 # Rows of the table `purge`: what the logs are yet to be told of a payload.
 DROP, RESTORE = b"", b"r"
+# Erasures of what their author published, for one who is no longer served those channels.
+RECALLS = "kith.recalls"
+
+
+def recall_of(channel: bytes, targets: Sequence[Target]) -> dict[str, object]:
+    return {"kind": channel[0], "entries": encode_erasure(targets)[HEADER_BYTES:].hex()}
+
+
+def recalled_by(event: Event) -> tuple[bytes, list[Target]]:
+    """The channel, and its entries."""
+    try:
+        kind = PUBLISHED[PUBLISHED.index(event.body["kind"])]
+        entries = bytes.fromhex(event.body["entries"])
+    except (LookupError, TypeError, ValueError):
+        raise Malformed("a recall names no published entries") from None
+    return Channel.published(kind, event.author).id, decode_erasure(entries)
 
 
 class Erasures:
@@ -20,6 +41,11 @@ class Erasures:
     def any_in(self, run: Run, first: int, last: int) -> bool:
         row = self._erased.under(run.key).last(u64(last + 1))
         return row is not None and row[0] >= u64(first)
+
+    def of(self, run: Run) -> Iterator[Target]:
+        """Those that an erasure names."""
+        keys = (key for key, _ in self._erased.under(run.key).scan())
+        return (Target(run.log, int.from_bytes(key[:8]), key[40:]) for key in keys if key[40:])
 
     def mark(self, channel: bytes, erased: Target, author: str, cause: bytes) -> None:
         """`cause` is the run's key and sequence number of the entry that erases."""

@@ -100,9 +100,8 @@ async def test_three_devices_keep_just_the_sentences_that_none_deleted(seed):
                 mesh.partition(
                     *([[n] for n in mesh.nodes] if step % 8 == 0 else [draw.choice(mesh.nodes)])
                 )
-                await mesh.settle()
+            await mesh.settle()
             node = draw.choice(mesh.nodes)
-            await node.store.settle()
             sentences = sentences_of(await node.posts.get(id))
             if draw.random() < 0.6:
                 gone.add(sentences.pop(draw.randrange(len(sentences))))

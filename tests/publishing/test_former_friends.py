@@ -1,0 +1,105 @@
+"""What is erased leaves those who may no longer read, and nothing new goes with it."""
+
+import pytest
+
+from kithmesh.api import NotFound
+from kithmesh.api.testing import open_mesh
+
+from ..helpers import files_holding, until
+from ..mailboxes.test_mailboxes import three
+from ..mesh import chat, texts
+from .helpers import comments, feed, fetched, notices, runs
+
+
+async def unfriend(node, how, peer="bob"):
+    if how == "deny":
+        await node.contacts.set_rule(peer, "friends", "deny")
+    else:
+        await node.contacts.update(peer, trust=how)
+
+
+def held(node, author):
+    return [node.store.logs.head(run).count for run in runs(node, author)]
+
+
+@pytest.mark.parametrize("how", ["deny", "public", "blocked"])
+async def test_a_retraction_an_edit_and_an_erased_comment_reach_a_former_friend(how):
+    async with open_mesh("alice", "bob", "carol", "alice/phone") as mesh:
+        alice, bob, carol, phone = mesh.nodes
+        await bob.follows.follow("alice")
+        kept, edited, gone = [await alice.posts.publish(t) for t in ("kept", "hedge", "walnut")]
+        public = await alice.posts.publish("quince", audience="public")
+        await mesh.settle()
+        said = await carol.comments.add(kept.id, "medlar")
+        await mesh.settle()
+        assert comments(bob, kept) == [("medlar", "shown")]
+        await unfriend(alice, how)
+        await mesh.settle()
+        before, cursor = held(bob, alice), bob.news.cursor
+
+        await alice.posts.retract(gone.id)
+        await alice.posts.retract(public.id)
+        await phone.posts.edit(edited.id, text="damson")
+        await carol.comments.remove(said.id)
+        await mesh.settle()
+        assert (await feed(bob), comments(bob, kept), held(bob, alice)) == (["kept"], [], before)
+        assert "profile" in [each.kind for each in await notices(bob, cursor)]
+        with pytest.raises(NotFound):
+            await bob.posts.get(gone.url, wait=0)
+        await bob.logs.compact()
+        assert await feed(bob) == ["kept"]
+        for words in (b"hedge", b"walnut", b"quince", b"damson"):
+            assert files_holding(bob.store.directory, words) == []
+
+        await mesh.settle()
+        cursor = bob.news.cursor
+        await alice.posts.retract((await alice.posts.publish("never theirs")).id)
+        await mesh.settle()
+        assert bob.news.cursor == cursor
+        assert (bob.address in alice.network.dialled()) == (how == "deny")
+        assert (alice.address in bob.network.online()) == (how != "blocked")
+
+        await alice.contacts.set_rule("bob", "friends", None)
+        await alice.contacts.accept("bob")
+        await mesh.settle()
+        assert await feed(bob) == ["damson", "kept"]
+
+
+async def test_one_who_is_blocked_before_a_retraction_reached_them_gets_only_that():
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        room = await alice.rooms.create("club", ["bob"])
+        await bob.follows.follow("alice")
+        post = await alice.posts.publish("walnut")
+        await mesh.settle()
+        mesh.partition(bob)
+        await alice.posts.retract(post.id)
+        await unfriend(alice, "blocked")
+        await alice.posts.publish("for all", audience="public")
+        await chat(alice, room.id, "in the room")
+        await chat(bob, "alice", "let me in")
+        alice = await mesh.restart(alice)
+        mesh.heal()
+        await mesh.settle()
+        assert (await feed(bob), texts(await bob.messages.inbox())) == ([], [])
+        assert alice.messages.conversation("bob").items == []
+        assert bob.network.online() == set()
+
+
+@pytest.mark.parametrize("tenant", ["alice", "bob"])
+async def test_a_retraction_reaches_a_former_friend_by_mailbox(mesh, tenant):
+    _, host, guest = await three(mesh)
+    author, reader = (host, guest) if tenant == "alice" else (guest, host)
+    names = ("alice", "bob") if tenant == "alice" else ("bob", "alice")
+    await reader.follows.follow(author.address)
+    post = await author.posts.publish("walnut")
+    await until(lambda: fetched(reader, post))
+    await mesh.stop(reader)
+    await unfriend(author, "public", reader.address)
+    await author.posts.retract(post.id)
+    await author.store.settle()
+    await author.mailboxes.sync()
+    await mesh.stop(author)
+    reader = await mesh.start(names[1])
+    await until(lambda: not fetched(reader, post))
+    assert await feed(reader) == []
