@@ -184,6 +184,7 @@ class Node:
             lag=store.engine.lag,
             waiting=waiting,
             skipped=skipped,
+            malformed=store.engine.malformed(),
             forked=self.logs.forked(),
             retired=store.logs.is_closed(store.logs.own),
             former=[*map(to_did, store.former)],

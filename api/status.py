@@ -21,6 +21,7 @@ class Status(Value):
     lag: int  # entries stored and not yet in the views
     waiting: int  # entries that came before their key, certificate or payload
     skipped: int  # entries that can never be used
+    malformed: int  # events in the node's own streams that make no sense, and have no effect
     forked: list[str]
     retired: bool  # this device's key can sign no more, and there is no new one yet
     former: list[str]  # the devices that this home was before, the latest first

@@ -16,7 +16,8 @@ def find(snapshot: Snapshot, id: str, fits: Callable[[Event], bool]) -> Event | 
         return None
     ids = timeline.starting(bytes.fromhex(digits[: len(digits) // 2 * 2]))
     events = (timeline.get(each) for each in ids if each.hex().startswith(digits))
-    found = list(islice((event for event in events if event and fits(event)), 2))
+    sound = (event for event in events if event and not snapshot.is_malformed(event))
+    found = list(islice(filter(fits, sound), 2))
     if len(found) > 1:
         raise Invalid(f"several ids begin with {digits}: give more of it")
     return found[0] if found else None

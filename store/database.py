@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
+from copy import copy
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,6 +23,10 @@ MAP_BYTES = 1 << 38
 _INLINE_SECONDS = 0.005
 _COPY_ROWS = 2000
 _LAST_KEY = b"\xff" * 511
+
+
+class FileDamaged(StoreFailed):
+    """Raised when a database file does not hold what was written to it."""
 
 
 def u64(value: int) -> bytes:
@@ -121,17 +126,51 @@ class Table:
 
 
 class Txn:
-    def __init__(self, txn: "lmdb.Transaction[bytes]", dbs: dict[str, Any]) -> None:
-        self._txn, self._dbs = txn, dbs
+    """One transaction's tables, by name."""
+
+    def __init__(
+        self, env: lmdb.Environment, txn: "lmdb.Transaction[bytes]", dbs: dict[str, Any]
+    ) -> None:
+        self._env, self._txn, self._dbs = env, txn, dbs
 
     def __getitem__(self, name: str) -> Table:
+        return Table(self._txn, self._dbs[name])
+
+    def stored(self, name: str) -> Table:
+        """The table with its rows as they are in the file, whatever a subclass adds to them."""
         return Table(self._txn, self._dbs[name])
 
     def count(self, name: str) -> int:
         return self._txn.stat(self._dbs[name])["entries"]
 
+    def size(self, name: str) -> int:
+        """The bytes of the pages that hold a table's rows."""
+        stat = self._txn.stat(self._dbs[name])
+        return stat["psize"] * (stat["leaf_pages"] + stat["overflow_pages"])
+
+    @contextmanager
+    def nested(self) -> Generator["Txn"]:
+        """If the block raises, what it wrote is taken back and this transaction goes on."""
+        with self._env.begin(write=True, parent=self._txn) as txn:
+            inner = copy(self)
+            inner._txn = txn
+            yield inner
+
     def append_all(self, name: str, rows: Iterable[tuple[bytes, bytes]]) -> None:
         self._txn.cursor(self._dbs[name]).putmulti(rows, append=True)
+
+
+def is_well_formed(path: Path) -> bool:
+    """Whether LMDB's own pages are in order. It is not asked, since bad ones can crash it."""
+    try:
+        return not lmdb.verify.verify(path, subdir=False)  # pyright: ignore[reportUnknownMemberType]
+    except lmdb.verify.VerifyError:
+        return False
+
+
+def remove_database(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    Path(f"{path}-lock").unlink(missing_ok=True)
 
 
 class Database:
@@ -175,19 +214,25 @@ class Database:
     def _check_length(self) -> None:
         """Reading past the end of a file that was cut short would kill the process."""
         size = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
-        if self.path.stat().st_size < size:
-            # A sound file may end early too, before pages that are free.
-            with suppress(lmdb.verify.VerifyError):
-                if not lmdb.verify.verify(self.path, subdir=False):  # pyright: ignore[reportUnknownMemberType]
-                    return
+        # A sound file may end early too, before pages that are free.
+        if self.path.stat().st_size < size and not is_well_formed(self.path):
             raise lmdb.CorruptedError("the file is cut short")
+
+    def _damaged(self) -> FileDamaged:
+        return FileDamaged(f"{self.path} is damaged: {self._remedy}")
+
+    def _wrap(self, txn: "lmdb.Transaction[bytes]") -> Txn:
+        return Txn(self._env, txn, self._dbs)
+
+    def _blank(self, path: Path) -> "Database":
+        return Database(path, self.tables, self._version, self._remedy, durable=False)
 
     @contextmanager
     def _reporting(self) -> Generator[None]:
         try:
             yield
         except (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
-            raise StoreFailed(f"{self.path} is damaged: {self._remedy}") from error
+            raise self._damaged() from error
         except lmdb.MapFullError as error:
             raise StoreFailed(
                 f"{self.path} has grown by {MAP_BYTES:,} bytes, all that it can: restart the node"
@@ -200,13 +245,13 @@ class Database:
     @contextmanager
     def read(self) -> Generator[Txn]:
         with self._reporting(), self._env.begin() as txn:
-            yield Txn(txn, self._dbs)
+            yield self._wrap(txn)
 
     @contextmanager
     def write(self) -> Generator[Txn]:
         """Everything in the block is on disk when it ends, or nothing of it if it raises."""
         with self._reporting(), self._env.begin(write=True) as txn:
-            yield Txn(txn, self._dbs)
+            yield self._wrap(txn)
             began = time.perf_counter()
         self._commit_seconds += (time.perf_counter() - began - self._commit_seconds) / 4
 
@@ -225,14 +270,13 @@ class Database:
         """
         path = Path(f"{self.path}-new")
         path.unlink(missing_ok=True)
-        fresh = Database(path, self.tables, self._version, self._remedy, durable=False)
+        fresh = self._blank(path)
         try:
-            await trio.to_thread.run_sync(self._copy, fresh, keeping)
+            await trio.to_thread.run_sync(self.copy, fresh, keeping)
             yield fresh
-            with self._reporting():
-                await trio.to_thread.run_sync(fresh._env.sync, True)
+            await trio.to_thread.run_sync(fresh.sync)
             fresh.close()
-            self.close()
+            self._env.close()
             try:
                 path.replace(self.path)
             finally:
@@ -241,10 +285,13 @@ class Database:
                 await trio.to_thread.run_sync(sync_directory, self.path.parent)
         finally:
             fresh.close()
-            path.unlink(missing_ok=True)
-            Path(f"{path}-lock").unlink(missing_ok=True)
+            remove_database(path)
 
-    def _copy(self, target: "Database", names: Sequence[str]) -> None:
+    def sync(self) -> None:
+        with self._reporting():
+            self._env.sync(True)
+
+    def copy(self, target: "Database", names: Sequence[str]) -> None:
         with self.read() as source:
             for name in names:
                 rows = source[name].scan()

@@ -10,7 +10,6 @@ import trio
 from ..base.errors import KithError, StoreFailed
 from ..base.progress import Jobs
 from ..crypto import Certificate, Device, derive, to_did
-from . import projections
 from .blobs import Blobs
 from .channels import (
     CERTIFICATES,
@@ -26,22 +25,19 @@ from .channels import (
     Topic,
     is_app_stream,
 )
-from .database import Database
 from .log import Damage, Draft, Logs, Retired, Run
-from .projections import Engine, React, Reactor, Snapshot
+from .projections import Engine, React, Reactor, Snapshot, ViewsCheck, ViewsFile
 from .resealing import Resealing
 from .succession import MakeHeir, Succession, first_entry
 from .takeover import Takeovers
-
-_REMEDY = "remove it, and it is made again from the logs"
 
 
 def open_logs(directory: Path, device: Device) -> Logs:
     return Logs(directory / "logs.mdb", device.key)
 
 
-def open_views(directory: Path) -> Database:
-    return Database(directory / "views.mdb", projections.TABLES, projections.VERSION, _REMEDY)
+def open_views(directory: Path) -> ViewsFile:
+    return ViewsFile(directory / "views.mdb", directory / "state.journal")
 
 
 class Store:
@@ -63,6 +59,7 @@ class Store:
             self._views = stack.enter_context(closing(open_views(directory)))
             self.engine = Engine(self.logs, self._views, device)
             self.resources = stack.pop_all()
+        self.views_check = ViewsCheck(self.logs, self._views, self.engine, self.jobs)
         self.succession = Succession(self.logs, self._views, self.engine, make_heir)
         self.takeovers = Takeovers(self.logs, self.succession)
         # The owners who are connected now. Call `resealer.notify` when there are more.
@@ -284,4 +281,5 @@ class Store:
         count = await self.rebuild()
         async with self.engine.exclusive():
             await self.logs.compact()
+            await trio.to_thread.run_sync(self._views.rewrite_journal)
         return count

@@ -17,7 +17,7 @@ from ..running import DEFAULT_API, open_node
 from ..status import Status
 from .command import AppFiles, Kith, Mode
 from .render import REQUESTS_FULL, STANDING_BY, forked, short
-from .terminal import Line, console, entries, table
+from .terminal import Line, console, count, entries, table
 from .waiting import WATCH_SECONDS, bars, wait_for_sync
 
 
@@ -117,6 +117,7 @@ def _report(kith: Kith, status: Status, *first: Line) -> None:
         f"{entries(status.lag)} stored and still to be read.": status.lag,
         f"{entries(status.waiting)} waiting for a key or a payload.": status.waiting,
         f"{entries(status.skipped)} unusable, and skipped.": status.skipped,
+        f"{count(status.malformed, 'malformed event')} ignored.": status.malformed,
         "This device was revoked, and can no longer write or sync.": status.revoked,
         REQUESTS_FULL: status.requests_full,
         STANDING_BY: status.standing_by,

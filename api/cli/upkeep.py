@@ -87,7 +87,7 @@ def _where(damaged: Damaged) -> str:
 
 
 def verify(kith: Kith) -> None:
-    """Check every stored log against its signatures.
+    """Check the logs against their signatures, and mend the views.
 
     Examples:
       kith verify
@@ -104,6 +104,11 @@ def verify(kith: Kith) -> None:
         *(f"{_where(each)}: {each.problem}" for each in audit.damaged[:_SHOWN_DAMAGE]),
         *forks,
     )
+    if not audit.damaged:
+        raise StoreFailed(
+            f"damage in {', '.join(audit.mended)} was found and mended, and nothing is lost: "
+            "check the disk"
+        )
     raise StoreFailed(
         f"damage in {count(len(audit.damaged), 'place')}, first in {_where(audit.damaged[0])}: "
         "check the disk, and restore this home from a copy"

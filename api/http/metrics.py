@@ -25,6 +25,7 @@ class _Figures(Collector):
             "lag_entries": ("Entries stored and not yet in the views", status.lag),
             "waiting_entries": ("Entries that wait for a key or a payload", status.waiting),
             "skipped_entries": ("Entries that can never be used", status.skipped),
+            "malformed_events": ("Events that make no sense and are ignored", status.malformed),
             "peers": ("Contacts, and others who are dialled or connected", len(peers)),
             "connected_peers": ("Those that are connected", sum(p.connected for p in peers)),
             "unsent_entries": ("That connected peers lack", sum(p.to_send for p in peers)),

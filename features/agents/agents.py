@@ -24,6 +24,7 @@ from .mail import box_name, count_waiting
 from .mandate import Mandate
 from .roster import AGENTS, SWITCHES, Roster, Switch
 from .sorter import Sorter
+from .trail import Dealings, confine
 from .urls import check_url
 from .values import ALL, ASSISTANT, AUTO, Agent, AgentInfo, AgentToken, Terms
 
@@ -36,6 +37,7 @@ class Agents:
         self.roster, self.editing = Roster(kit.store), trio.Lock()
         self.errors: dict[str, str] = {}  # by id
         self._delegates: dict[str, Delegate] = {}
+        kit.store.engine.projections.append(Dealings())
         kit.messages.receivers.append(Sorter(kit.store, self.roster).record)
         kit.presence.carry(self._offered_to, AGENTS, SWITCHES, CONTACTS)
         kit.desk.follow(AGENTS, SWITCHES)
@@ -57,7 +59,13 @@ class Agents:
 
     def delegate(self, box: str) -> Delegate:
         if box not in self._delegates:
-            self._delegates[box] = Delegate(Mandate(self._kit, self.roster, box))
+            mandate = Mandate(self._kit, self.roster, box)
+            for agent in self.roster.agents.all.values():
+                # The built-in agent's tokens each begin with one peer's mail, and have no other.
+                if agent.kind != "builtin" and box == box_name(agent, ""):
+                    with self._store.read() as snapshot:
+                        confine(mandate.trail, snapshot, self._me, agent)
+            self._delegates[box] = Delegate(mandate)
         return self._delegates[box]
 
     def acting(self, token: str) -> Delegate | None:

@@ -8,9 +8,7 @@ from ..vault import Note
 from ..vault.query import Query
 from ..vault.sight import OWNER, Viewer, Viewers
 from .mandate import Mandate
-
-# Among those with whom it has dealt, this stands for private notes.
-_PRIVATE = "vault"
+from .trail import PRIVATE_NOTES
 
 
 class AgentKnowledge:
@@ -29,8 +27,8 @@ class AgentKnowledge:
             "agent.read", peer=mandate.me, detail="vault", once=int(mandate.now // 60)
         )
         await mandate.kit.store.write(noted)
-        if self._viewers() == OWNER and _PRIVATE not in mandate.trail.dealt_with:
-            mandate.trail.dealt_with.add(_PRIVATE)
+        if self._viewers() == OWNER and PRIVATE_NOTES not in mandate.trail.dealt_with:
+            mandate.trail.dealt_with.add(PRIVATE_NOTES)
             await mandate.box.save()
 
     def _is_own(self, peer: PeerName | None) -> bool:

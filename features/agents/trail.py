@@ -1,12 +1,24 @@
-"""What one token has been given and has done, which is what confines it."""
+"""What one token has been given and has done, which is what confines it.
+
+That record is local, so it is old or missing in a home that was restored. The audit trail is in
+the logs and is written first, so what it shows of the token's dealings confines it even then.
+"""
 
 from pydantic import BaseModel, Field
 
+from ...store import Channel, Event, Kind, Projection, Snapshot, Topic, View
+from ..audit.audit import STREAM
+from .roster import AGENTS
+from .values import Agent
+
+_GIVEN, _ASKED, _READ, _CALLED = "agent.given", "agent.asked", "agent.read", "call.sent"
 # For this long, a message is owed a reply and counts as the cause of what the agent does.
 TURN_SECONDS = 3600
 # The same thing with no key is taken for a retry this long.
 _RETRY_SECONDS = 300
 _LAG_SECONDS = 60
+# Among those whom a token has dealt with, this says that it has read private notes.
+PRIVATE_NOTES = "vault"
 _MOST_TURNS = _MOST_SENT = 64
 
 
@@ -93,3 +105,48 @@ class Trail(BaseModel):
         if not 0 <= now - self.hour < 3600:
             self.hour, self.spent = now, 0
         return self.spent < rate
+
+
+class Dealings(Projection):
+    """By an agent's name, an action and its peer: the place of the newest such entry."""
+
+    name = "dealings"
+    stream = STREAM
+    kinds = (Kind.SELF,)
+
+    def apply(self, event: Event, view: View) -> None:
+        match event.body if event.type in (_GIVEN, _ASKED, _READ, _CALLED) else None:
+            case {"agent": str(agent), "detail": "vault"}:
+                peer = PRIVATE_NOTES
+            case {"agent": str(agent), "peer": str(peer)}:
+                pass
+            case _:
+                return
+        view.put(f"{agent:.128}\0{event.type} {peer:.128}".encode(), event.place)
+
+
+def _name_reused_at(snapshot: Snapshot, own: bytes, agent: Agent) -> bytes:
+    """The place at which it took the name of an earlier agent, or nothing."""
+    was_taken = False
+    for event in snapshot.scan(Topic(own, AGENTS)):
+        name, value = event.body
+        if name == agent.name and value:
+            if value["id"] == agent.id:
+                return event.place if was_taken else b""
+            was_taken = True
+    return b""
+
+
+def confine(trail: Trail, snapshot: Snapshot, me: str, agent: Agent) -> None:
+    """Add to a token's trail whatever it lacks of the audit trail."""
+    own = Channel.own(me).id
+    since = _name_reused_at(snapshot, own, agent)
+    rows = snapshot.view(Dealings, own).under(agent.name.encode() + b"\0").scan()
+    done = [key.decode().partition(" ")[::2] for key, place in rows if place > since]
+    trail.audience |= {peer for action, peer in done if action == _GIVEN}
+    trail.consulted |= {peer for action, peer in done if action == _ASKED}
+    dealt_with = {peer for action, peer in done if action != _ASKED}
+    # It was shown private notes only if it has that clearance, and has heard from nobody.
+    if agent.sensitivity != "private" or trail.audience - {me}:
+        dealt_with.discard(PRIVATE_NOTES)
+    trail.dealt_with |= dealt_with

@@ -9,7 +9,8 @@ from itertools import islice
 
 from ...base.errors import Invalid, Malformed, NotFound
 from ...crypto import to_did
-from ...store import Channel, Event, Post, Store, Topic, disclosure
+from ...store import Channel, Event, Kind, Post, Store, Topic, disclosure
+from ...store.projections import Schema
 from ..contacts import Contacts, PeerName
 from ..ids import find
 from ..pages import DEFAULT_LIMIT, Page, paged, place_cursor
@@ -58,6 +59,7 @@ class AuditTrail:
     def __init__(self, store: Store, contacts: Contacts) -> None:
         self._store, self._contacts = store, contacts
         self._topic = Topic(Channel.own(store.me).id, STREAM)
+        store.engine.projections.append(Schema(STREAM, (Kind.SELF,), _entry))
 
     def post(self, action: str, *, once: object = None, **fields: str | None) -> Post:
         """To be written with what it tells of. Entries that are alike in `once` too are one."""
@@ -100,7 +102,7 @@ class AuditTrail:
                     yield event.place.hex(), _entry(event)
 
         with self._store.read() as snapshot:
-            events = snapshot.timeline.scan(self._topic, place_cursor(after), reverse=True)
+            events = snapshot.scan(self._topic, place_cursor(after), reverse=True)
             items, cursor = paged(rows(events), limit)
         return Page(items=items, next=cursor or reached)
 

@@ -20,6 +20,7 @@ from .values import Finding, Health, Level
 
 _CLOCK = "clock"
 _ASK_SECONDS = 2
+_WHOSE_FAULT = "their writer is faulty, or runs a newer release"
 # Links last 15 minutes, by the clocks of both sides.
 _SKEW_SECONDS = 120
 
@@ -62,10 +63,13 @@ class Doctor:
 
     async def _check_store(self) -> list[Finding]:
         count, damage = await self._store.verify()
-        waiting, skipped = self._store.engine.unused()
+        mended = ", ".join(await self._store.views_check.run(are_logs_sound=not damage))
+        (waiting, skipped), malformed = self._store.engine.unused(), self._store.engine.malformed()
         said: list[tuple[object, Level, str]] = [
             (not damage, "ok", f"{count:,} entries verify"),
             (damage, "problem", "stored logs are damaged: `kith verify` says where"),
+            (mended, "problem", f"damage in {mended} was found and mended: check the disk"),
+            (malformed, "warning", f"{malformed:,} malformed events are ignored: {_WHOSE_FAULT}"),
             (waiting, "warning", f"{waiting:,} wait for a key or a payload: sync with more peers"),
             (skipped, "warning", f"{skipped:,} cannot be used: a peer may run a newer release"),
         ]

@@ -57,6 +57,7 @@ class Audit(Value):
     logs: int
     entries: int
     damaged: list[Damaged]
+    mended: list[str]  # derived files that were found wrong since the last audit, and made again
     forked: list[str]
 
 
@@ -132,8 +133,9 @@ class RawLogs:
         )
 
     async def verify(self) -> Audit:
-        """Check every stored byte of every log against its signature."""
+        """Check the logs against their signatures, and mend what is derived from them."""
         entries, damage = await self._store.verify()
+        mended = await self._store.views_check.run(are_logs_sound=not damage)
         damaged = [
             Damaged(
                 device=to_did(run.log),
@@ -146,7 +148,12 @@ class RawLogs:
         ]
         logs = len(self._logs.latest)
         return Audit(
-            ok=not damaged, logs=logs, entries=entries, damaged=damaged, forked=self.forked()
+            ok=not (damaged or mended),
+            logs=logs,
+            entries=entries,
+            damaged=damaged,
+            mended=mended,
+            forked=self.forked(),
         )
 
     async def rebuild(self) -> Rebuilt:

@@ -9,6 +9,7 @@ from ...base.progress import Job
 from ...base.tasks import background
 from ...ext import text_in
 from ...store import Event, Store
+from ...store.database import FileDamaged
 from ...store.projections import Documents, SearchIndex
 from .conversations import QUIET, STREAM
 from .inbox import KINDS
@@ -17,6 +18,7 @@ from .inbox import KINDS
 _STRIDE = 16_000
 _STRIDE_BYTES = 8 << 20
 _READ = 500
+_FILE = "search.db"
 
 
 def _add(documents: Documents, events: dict[int, Event | None]) -> int:
@@ -39,20 +41,35 @@ def _add(documents: Documents, events: dict[int, Event | None]) -> int:
 class Search:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._index = store.resources.enter_context(
-            closing(SearchIndex(store.directory / "search.db"))
-        )
+        self._index = store.resources.enter_context(closing(SearchIndex(store.directory / _FILE)))
         self._lock = trio.Lock()
         if self._index.position > self._last_arrival():
             self._index.clear()
-        store.react(lambda _: self._feed(), STREAM)
+        store.react(self._follow, STREAM)
+        store.views_check.files[_FILE] = self._is_sound, self._rebuild
         store.rebuilders.append(self._rebuild)
 
     def _last_arrival(self) -> int:
         with self._store.read() as snapshot:
             return snapshot.timeline.last_arrival
 
+    async def _follow(self, _: object) -> None:
+        try:
+            await self._feed()
+        except FileDamaged:
+            await self._store.views_check.check_file(_FILE)
+            await self._feed()
+
     async def find(
+        self, query: str, channels: list[bytes], before: bytes | None, most: int
+    ) -> list[bytes]:
+        try:
+            return await self._find(query, channels, before, most)
+        except FileDamaged:
+            await self._store.views_check.check_file(_FILE)
+            return await self._find(query, channels, before, most)
+
+    async def _find(
         self, query: str, channels: list[bytes], before: bytes | None, most: int
     ) -> list[bytes]:
         with suppress(StoreFailed):
@@ -101,6 +118,25 @@ class Search:
                 read = _add(documents, events)
                 size, most = size + read, 16 if read > _STRIDE_BYTES // 8 else min(4 * most, _READ)
         return documents, position
+
+    async def _is_sound(self) -> bool:
+        """Whether the index holds just what feeding it afresh would put there."""
+        async with self._lock:
+            if not await trio.to_thread.run_sync(self._index.is_sound):
+                return False
+            held = await trio.to_thread.run_sync(self._index.fingerprints)
+            position, due, goal = 0, dict[int, int](), self._index.position
+            while position < min(goal, self._last_arrival()):
+                documents, position = self._documents_after(position)
+                due |= documents.fingerprints()
+                await trio.lowlevel.checkpoint()
+            wrong = {number for number, _ in held.items() ^ due.items()}
+            # What has changed since it was last fed is no fault of the index.
+            position = goal
+            while wrong and position < self._last_arrival():
+                documents, position = self._documents_after(position)
+                wrong -= documents.texts.keys() | documents.gone
+            return not wrong and goal <= self._last_arrival()
 
     async def _rebuild(self) -> None:
         async with self._lock:

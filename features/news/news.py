@@ -4,7 +4,7 @@ from itertools import islice
 
 import trio
 
-from ...base.errors import Invalid
+from ...base.errors import Invalid, NotFound
 from ...store import Event, Snapshot, Store
 from ...store.channels import Arrival, is_app_stream
 from ..pages import Value, number_cursor
@@ -69,9 +69,11 @@ class News:
                 describe = event and self.describers.get(
                     None if is_app_stream(event.stream) else event.stream
                 )
-                # The node's own streams are written by other devices too, and not always well.
-                with suppress(ValueError, LookupError, TypeError):
-                    if event and describe and (said := describe(snapshot, arrival, event)):
+                if not (event and describe) or snapshot.is_malformed(event):
+                    continue
+                # A well-formed event may still tell of something that makes no sense here.
+                with suppress(ValueError, LookupError, TypeError, Invalid, NotFound):
+                    if said := describe(snapshot, arrival, event):
                         data = said[1].model_dump(mode="json")
                         notices.append(Notice(id=str(position), kind=said[0], data=data))
         return notices, position

@@ -5,6 +5,7 @@ from pydantic import ValidationError
 from ...base.errors import Conflict, Forbidden, Invalid
 from ...store import Event, Kind, Snapshot, Store, Topic
 from ...store.channels import CERTIFICATES, MEMBERS, Role, Roster
+from ...store.projections import Schema
 from ..contacts import Contacts, Trust
 from ..identity import name_of
 from ..news import News
@@ -27,7 +28,7 @@ class Reads:
     def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
         self._store, self._contacts, self._me = store, contacts, store.me
         self._circle: Circle | None = None
-        store.engine.projections += [OwnRooms(), Invitations()]
+        store.engine.projections += [OwnRooms(), Invitations(), Schema(ROOMS, (Kind.ROOM,))]
         # First, so that the contacts' listeners never hear of a change with the old circle.
         store.engine.listeners.insert(0, self._forget)
         contacts.follow((ROOMS, INVITATIONS, MEMBERS), lambda: self.circle.acquaintances)

@@ -1,12 +1,15 @@
 """The engine that folds events into views, and what runs beside it."""
 
 from .catalogue import Catalogue, Generation, Stage
-from .engine import Engine, Recorder
-from .projection import Projection, View, generation_of
+from .checking import ViewsCheck
+from .engine import Engine
+from .projection import Projection, Schema, View, generation_of
 from .reactors import React, Reactor
+from .recorders import Recorder
 from .rows import Rows, end_of
 from .search import Documents, SearchIndex
 from .snapshot import TABLES, VERSION, Snapshot
+from .storage import ViewsFile
 
 __all__ = [
     "TABLES",
@@ -20,10 +23,13 @@ __all__ = [
     "Reactor",
     "Recorder",
     "Rows",
+    "Schema",
     "SearchIndex",
     "Snapshot",
     "Stage",
     "View",
+    "ViewsCheck",
+    "ViewsFile",
     "end_of",
     "generation_of",
 ]

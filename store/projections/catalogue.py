@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import Any
 
 from ...base import cbor
-from ..channels import Timeline, Topic
+from ..channels import RESERVED, Timeline, Topic, is_app_stream
 from ..database import Txn
 from .fold import STRETCH, Fold, view_name
 from .projection import Projection, generation_of
@@ -65,6 +65,20 @@ class Catalogue:
         names, name = self._timeline.names, view_name(generation.id, channel)
         number = names.number(name) if writing else names.find(name)
         return Fold(self._txn, self._timeline, Topic(channel, generation.stream), number)
+
+    def judges(self, stream: str) -> list[Generation]:
+        """The node's own projections of a stream. An event on which one raises is malformed."""
+        served = (g for g in self.generations.values() if g.stage == Stage.SERVED)
+        return [] if is_app_stream(stream) else [g for g in served if g.stream == stream]
+
+    def malformed(self, topic: Topic) -> Callable[[bytes], bool] | None:
+        """A test of places in one of the node's own streams, or None if all of it is sound."""
+        judges = self.judges(topic.stream) if topic.stream.startswith(RESERVED) else []
+        folds = [self.fold(g, topic.channel) for g in judges if topic.channel[0] in g.kinds]
+        if judges and not folds:
+            return lambda _: True  # the stream does not belong in such a channel
+        folds = [fold for fold in folds if fold.failed]
+        return (lambda place: any(fold.has_failed(place) for fold in folds)) if folds else None
 
     def is_stale(self, generation: Generation, channel: bytes) -> bool:
         return self._stale.get(generation.id + channel) is not None

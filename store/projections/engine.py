@@ -6,8 +6,8 @@ transaction. So a reader never sees a view half wound back, and a crash repeats 
 
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import groupby, islice
 
@@ -17,13 +17,17 @@ from ...base.errors import StoreFailed
 from ...base.progress import Job
 from ...base.signal import Signal
 from ...crypto import Device
-from ..channels import Cursor, Kind, Newcomers, Topic, cursors
+from ..channels import Newcomers, Topic
 from ..channels.erasures import DROP
-from ..database import Database
+from ..database import FileDamaged
 from ..log import Logs, Run
+from .follower import Follower
+from .malformed import MalformedCount
 from .projection import Projection, generation_of
+from .recorders import Recorder, commit_recorded
 from .snapshot import KEPT_BY_REBUILD, Snapshot
-from .step import INLINE_WORK, Step, TooMuch
+from .step import Step
+from .storage import ViewsFile
 
 STEP_WORK = 10_000
 # How long catching up in the background keeps a write waiting.
@@ -33,44 +37,43 @@ _RETRY_SECONDS = 5
 
 logger = logging.getLogger("kithmesh.store")
 
-# Sees each event once, with its arrival number, and may write to its records. Runs on any thread.
-Recorder = Callable[[Snapshot, Sequence[Newcomers]], None]
-
 
 class Engine:
-    def __init__(self, logs: Logs, database: Database, device: Device) -> None:
+    """Runs the steps of one home, one at a time, and makes its views again when they are lost."""
+
+    def __init__(self, logs: Logs, database: ViewsFile, device: Device) -> None:
         # Changed only before the start, or by a listener.
         self.projections: list[Projection] = []
         self._loaded: dict[bytes, Projection] = {}  # by generation
         self._catching_up = False
         self.recorders: list[Recorder] = []
+        self.malformed = MalformedCount(database)
         # Called after each step with the topics that it changed.
-        self.listeners: list[Callable[[set[Topic]], None]] = []
+        self.listeners: list[Callable[[set[Topic]], None]] = [self.malformed.changed]
         self.stepped = Signal()
         self._lock = trio.Lock()
         self._logs, self._database, self.device = logs, database, device
         self._stride = STEP_WORK
         self._work = Signal()
-        with database.read() as txn:
-            self._cursors = cursors(txn)
-        self._behind: dict[Run, None] = {}
-        self._note(logs.heads)
+        self.follower = Follower(logs, database)
         logs.listeners.append(self._note)
 
     def _note(self, runs: Iterable[Run]) -> None:
-        for run in sorted(runs):
-            if self._cursors.get(run) != Cursor.of(self._logs.head(run)):
-                self._behind[run] = None
+        self.follower.note(runs)
         self._work.fire()
 
     @property
+    def _has_work(self) -> bool:
+        return bool(self.follower.behind or self._catching_up or self._database.is_damaged)
+
+    @property
     def idle(self) -> bool:
-        return not (self._behind or self._catching_up or self._lock.locked())
+        return not (self._has_work or self._lock.locked())
 
     @property
     def lag(self) -> int:
         """Entries that are stored and not yet looked at."""
-        return sum(self._remaining(run) for run in self._behind)
+        return self.follower.lag
 
     def is_level(self, topic: Topic) -> bool:
         if not self._catching_up:
@@ -80,12 +83,10 @@ class Engine:
 
     def unused(self) -> tuple[int, int]:
         """How many entries wait for something, and how many can never be used."""
-        unread = sum(self._remaining(run) for run in self._logs.heads if run not in self._behind)
+        follower = self.follower
+        unread = sum(follower.remaining(r) for r in self._logs.heads if r not in follower.behind)
         with self._database.read() as txn:
             return unread + txn.count("waiting"), txn.count("skipped")
-
-    def _remaining(self, run: Run) -> int:
-        return self._logs.head(run).count - self._cursors.get(run, Cursor()).next
 
     @asynccontextmanager
     async def exclusive(self) -> AsyncGenerator[None]:
@@ -117,10 +118,11 @@ class Engine:
             await self._adopt()
             needed = {id: each for id, each in self._loaded.items() if not each.background}
             await self._edit(partial(_catch_up, needed, float("inf")), small=False)
+        cursors = self.follower.cursors
         with self._database.read() as txn:
-            is_restored = not self._cursors and txn.count("arrivals")
-        if is_restored or any(c.next > self._logs.head(r).count for r, c in self._cursors.items()):
-            # These tables came from a backup, or the logs did and the views tell of more.
+            is_restored = not cursors and txn.count("arrivals")
+        if is_restored or any(c.next > self._logs.head(r).count for r, c in cursors.items()):
+            # Only the local tables are here, or the views tell of more than the logs hold.
             await self.rebuild(Job("rebuild", 0))
             await self.edit(lambda snapshot: snapshot.timeline.void_missing())
         async with self.exclusive():
@@ -137,8 +139,11 @@ class Engine:
                 raise
 
     async def run(self) -> None:
+        # Damage may be met on any thread.
+        token = trio.lowlevel.current_trio_token()
+        self._database.on_damage = lambda: token.run_sync_soon(self._work.fire)
         while True:
-            await self._work.until(lambda: self._behind or self._catching_up)
+            await self._work.until(lambda: self._has_work or self._database.is_journal_due)
             try:
                 async with self.exclusive():
                     await self._step()
@@ -146,74 +151,52 @@ class Engine:
                         await self._edit(
                             partial(_catch_up, self._loaded, _CATCH_UP_SECONDS), small=False
                         )
+                    if self._database.is_journal_due:
+                        await trio.to_thread.run_sync(self._database.trim_journal)
             except StoreFailed as error:
                 logger.error("the views cannot be updated: %s", error)
                 await trio.sleep(_RETRY_SECONDS)
 
     async def reach(self, runs: Iterable[Run]) -> None:
         """Return once all that the runs hold now is in the views (rule 13)."""
-        goals = {run: self._logs.head(run).count for run in runs}
+        goals = self.follower.goals(runs)
         async with self.exclusive():
-            while self._short_of(goals):
+            while self.follower.is_short_of(goals):
                 await self._step()
 
-    def _short_of(self, goals: dict[Run, int]) -> bool:
-        return any(
-            run in self._behind and self._cursors.get(run, Cursor()).next < count
-            for run, count in goals.items()
-        )
-
     async def _step(self) -> None:
-        if self._behind:
-            step = await self._advance(self._database)
-            await self._announce(step.topics, purges=step.purges)
+        try:
+            if self.follower.behind and not self._database.is_damaged:
+                step = await self.advance(self.follower, self._loaded)
+                await self._announce(step.topics, purges=step.purges)
+        except FileDamaged:
+            if not self._database.is_damaged:
+                raise
+        if self._database.is_damaged:
+            await self._rebuild(Job("rebuild", 0))
+
+    async def advance(
+        self, follower: Follower, projections: Mapping[bytes, Projection], *, survey: bool = False
+    ) -> Step:
+        """One step, of the views that are served or of a replay. The caller is `exclusive`."""
+        recorders = self.recorders if follower is self.follower else None
+        step = await follower.advance(
+            self.device, projections, recorders, self._stride, survey=survey
+        )
+        # Replaying costs no more than admitting if each step admits as much as the last replayed.
+        self._stride = max(STEP_WORK, step.undone)
+        return step
 
     async def _announce(self, topics: set[Topic], *, purges: bool) -> None:
         for listener in self.listeners:
-            listener(topics)
+            try:
+                listener(topics)
+            except Exception:
+                logger.exception("a listener failed")
         with trio.CancelScope(shield=True):
             await self._adopt()
             if purges:
                 await self._purge()
-
-    async def _advance(self, database: Database, *, survey: bool = False) -> Step:
-        # The shortest first, so that a message is not held up by a long catch-up.
-        # Revocations go before them, so that what they void never shows.
-        runs = sorted(self._behind, key=lambda r: (r.channel[0] != Kind.PUBLIC, self._remaining(r)))
-        due = {run: (self._cursors.get(run, Cursor()), self._logs.head(run)) for run in runs}
-
-        # A real Ctrl-C must wait, or it would be recorded as a projection's failure.
-        @trio.lowlevel.enable_ki_protection
-        def take(*, inline: bool) -> Step:
-            step = Step(inline=inline, survey=survey)
-            with database.write() as txn:
-                snapshot = Snapshot(txn)
-                step.take(snapshot, self._logs, self.device, due, self._loaded, self._stride)
-                if database is self._database:
-                    snapshot.timeline.announce_moves()
-                    self._record(snapshot, step.arrived)
-            return step
-
-        try:
-            if self.lag > INLINE_WORK:
-                raise TooMuch
-            step = await database.run(partial(take, inline=True), small=True)
-        except TooMuch:
-            step = await database.run(partial(take, inline=False), small=False)
-
-        # Replaying costs no more than admitting if each step admits as much as the last replayed.
-        self._stride = max(STEP_WORK, step.undone)
-        for run, cursor in step.cursors.items():
-            if cursor:
-                self._cursors[run] = cursor
-            if cursor is None or cursor == Cursor.of(self._logs.head(run)):
-                del self._behind[run]
-        self._note(run for log in step.certified for run in self._logs.runs_of(log))
-        return step
-
-    def _record(self, snapshot: Snapshot, arrived: Sequence[Newcomers]) -> None:
-        for recorder in self.recorders:
-            recorder(snapshot, arrived)
 
     async def _purge(self) -> None:
         """Drop erased payloads from the logs, now that the views no longer need to read them."""
@@ -232,44 +215,34 @@ class Engine:
     async def rebuild(self, job: Job) -> None:
         """Make the views afresh in a new file. Readers see the old ones until it is complete."""
         async with self.exclusive():
-            await self._purge()
-            goals = {run: head.count for run, head in self._logs.heads.items()}
-            before, self._cursors = self._cursors, {}
-            try:
-                async with self._database.successor(KEPT_BY_REBUILD) as fresh:
-                    with fresh.write() as txn:
-                        Snapshot(txn).catalogue.adopt(self._loaded.values())
-                    topics = await self._survey(fresh, goals)
-                    self._note(goals)
-                    job.total = self.lag
-                    arrived: list[Newcomers] = []
-                    while self._short_of(goals):
-                        # Erasures wait for the new file: the old one still reads their payloads.
-                        step = await self._advance(fresh)
-                        topics |= step.topics
-                        arrived += step.arrived
-                        job.done = max(0, job.total - self.lag)
-                    # Recorders decide for good, so they never see views that are half made.
-                    with fresh.write() as txn:
-                        self._record(Snapshot(txn), arrived)
-            except BaseException:
-                self._cursors = before
-                raise
-            finally:
-                self._behind.clear()
-                self._note(self._logs.heads)
-            await self._announce(topics, purges=True)
+            await self._rebuild(job)
 
-    async def _survey(self, fresh: Database, goals: dict[Run, int]) -> set[Topic]:
-        """Find every cut first, or void events would come and go again, and be news (rule 12)."""
-        topics: set[Topic] = set()
-        self._note(goals)
-        while self._short_of(goals):
-            topics |= (await self._advance(fresh, survey=True)).topics
-        with fresh.write() as txn:
-            txn["cursors"].clear()
-        self._cursors = {}
-        return topics
+    async def _rebuild(self, job: Job) -> None:
+        # Folding afresh finds the same erasures.
+        with suppress(FileDamaged):
+            await self._purge()
+        topics, arrived = set[Topic](), list[Newcomers]()
+        try:
+            async with self._database.successor(KEPT_BY_REBUILD) as fresh:
+                follower = Follower(self._logs, fresh)
+                goals = follower.goals(self._logs.heads)
+                job.total = follower.lag
+
+                async def advance(*, survey: bool) -> None:
+                    # Erasures wait for the new file: the old one still reads their payloads.
+                    step = await self.advance(follower, self._loaded, survey=survey)
+                    topics.update(step.topics)
+                    arrived.extend(step.arrived)
+                    job.done = 0 if survey else max(0, job.total - follower.lag)
+
+                await follower.replay(goals, self._loaded.values(), advance)
+                # Recorders decide for good, so they never see views that are half made.
+                commit_recorded(fresh, self.recorders, lambda _: arrived)
+        finally:
+            with suppress(FileDamaged):
+                self.follower = Follower(self._logs, self._database)
+            self._work.fire()
+        await self._announce(topics, purges=True)
 
 
 def _catch_up(projections: dict[bytes, Projection], seconds: float, snapshot: Snapshot) -> None:

@@ -70,7 +70,7 @@ class Fold:
             View(self.rows, self._timeline),
         )
         spend(len(events) + (sum([len(event.content) for event in events]) >> 10))
-        for event in projection.fold(events, view):
+        for event in self._chosen(projection, events, view):
             spend(0)
             try:
                 projection.apply(event, view)
@@ -94,18 +94,42 @@ class Fold:
             self._journal.put(events[-1].place, u64(count) + bytes([length]) + undo)
         return bool(events)
 
+    def _chosen(self, projection: Projection, events: list[Event], view: View) -> list[Event]:
+        """Those that `apply` is to be given. An event on which `fold` raises has no effect."""
+        before = dict(view.written)
+        try:
+            return projection.fold(events, view)
+        except lmdb.Error:
+            raise
+        except Exception as error:
+            view.written = before
+            if len(events) > 1:
+                return [e for event in events for e in self._chosen(projection, [event], view)]
+            for event in events:
+                view.written.update(self._failing(projection, view, event, error))
+            return []
+
     def _failing(
         self, projection: Projection, view: View, event: Event, error: BaseException
     ) -> dict[bytes, bytes | None]:
         count = int.from_bytes(view.written.get(FAILED) or b"") or self.failed
-        if projection.background and not count:
+        if not count:
             what = projection.name.rpartition("/")[2], type(error).__name__, event.id.hex()[:8]
-            logger.warning("%s raised %s on event %s: see `kith projection failures`", *what)
+            advice = "see `kith projection failures`" if projection.background else "it is ignored"
+            logger.warning("%s raised %s on event %s: %s", *what, advice)
         return {FAILED: u64(count + 1), FAILED + event.place: cbor.encode(describe(error))}
 
     @property
     def failed(self) -> int:
         return self._table.number(FAILED)
+
+    def has_failed(self, place: bytes) -> bool:
+        return self._table.get(FAILED + place) is not None
+
+    def contents(self) -> Iterator[tuple[bytes, bytes]]:
+        """The rows as any replica has them, which is without their tracebacks."""
+        for key, value in self._table.scan():
+            yield key, b"" if key > FAILED else value
 
     def failures(self, after: bytes | None) -> Iterator[Failure]:
         for place, row in self._table.under(FAILED).after(after or b""):

@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -72,15 +72,28 @@ class Projection(ABC):
     # Stored with the views, for reading them when the projection is not loaded.
     about: Mapping[str, Any] = {}
 
-    def fold(self, events: Sequence[Event], view: View) -> Iterable[Event]:
-        """Those of a stretch that `apply` is to be given, each as it is asked for.
+    def fold(self, events: Sequence[Event], view: View) -> list[Event]:
+        """Those of a stretch that `apply` is to be given.
 
         For speed, one may pass over events, or deal with some itself by `view.written`.
         """
-        return events
+        return list(events)
 
     @abstractmethod
     def apply(self, event: Event, view: View) -> None: ...
+
+
+class Schema(Projection):
+    """For a stream that needs no view: an event on which `parse` raises is malformed."""
+
+    def __init__(
+        self, stream: str, kinds: Collection[Kind], parse: Callable[[Event], object] | None = None
+    ) -> None:
+        self.name, self.stream, self.kinds, self._parse = f"{stream} schema", stream, kinds, parse
+
+    def apply(self, event: Event, view: View) -> None:
+        if self._parse and not event.erased:
+            self._parse(event)
 
 
 def generation_of(projection: Projection | type[Projection]) -> bytes:

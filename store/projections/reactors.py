@@ -43,9 +43,12 @@ class Reactor:
             topics, self._topics = self._topics, set()
             try:
                 await self._react(topics)
-            except KithError as error:
-                if str(error) != said:
-                    logger.warning("%s", said := str(error))
+            except Exception as error:
+                if str(error) != said and isinstance(error, KithError):
+                    logger.warning("%s", error)
+                elif str(error) != said:
+                    logger.exception("a reactor failed, and will be tried again")
+                said = str(error)
                 self._topics, self.idle = None, True
                 self._settled.fire()
                 await trio.sleep(_RETRY_SECONDS)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import Invalid, StoreFailed, TooLarge
+from ..database import FileDamaged
 
 VERSION = 1
 MAX_QUERY = 1000
@@ -52,6 +53,37 @@ class Documents(NamedTuple):
     labels: dict[int, bytes]
     gone: set[int]
 
+    def fingerprints(self) -> dict[int, int]:
+        return {n: hash((words(text).encode(), self.labels[n])) for n, text in self.texts.items()}
+
+
+def _is_damage(error: sqlite3.Error) -> bool:
+    """As against a disk that is full or failing, on which a new file would do no better."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+
+
+def failure_of(path: Path | None, error: sqlite3.Error) -> StoreFailed:
+    if _is_damage(error):
+        return FileDamaged(f"{path} is damaged ({error}): run `kith verify`, which makes it again")
+    return StoreFailed(f"{path} failed ({error}): check the disk and its space")
+
+
+def is_intact(db: sqlite3.Connection) -> bool:
+    """Whether SQLite's pages are in order, and each full-text index agrees with its rows."""
+    try:
+        # Or the pages would be checked as they were when they were cached.
+        db.execute("PRAGMA shrink_memory")
+        with db:
+            indexes = db.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
+            for (name,) in indexes.fetchall():
+                db.execute(f"INSERT INTO {name} ({name}) VALUES ('integrity-check')")
+        return db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    except sqlite3.Error as error:
+        return not _is_damage(error)
+    except UnicodeError:
+        return False
+
 
 def words(text: str) -> str:
     if not text.isascii():
@@ -80,7 +112,7 @@ class SearchIndex:
         self._path = path
         try:
             self._open()
-        except StoreFailed:
+        except (StoreFailed, UnicodeError):
             self.clear()
 
     def _open(self) -> None:
@@ -95,16 +127,15 @@ class SearchIndex:
             )
             if self._db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
                 self._db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {VERSION}; COMMIT")
-            self.position: int = self._db.execute("SELECT number FROM position").fetchone()[0]
+            select = "SELECT CAST(total(number) AS INTEGER) FROM position"
+            self.position: int = max(0, self._db.execute(select).fetchone()[0])
 
     @contextmanager
     def _reporting(self) -> Generator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            raise StoreFailed(
-                f"{self._path} failed ({error}): check the disk's space, or run `kith rebuild`"
-            ) from error
+            raise failure_of(self._path, error) from error
 
     def update(self, documents: Documents, position: int) -> None:
         numbers = sorted(documents.texts)
@@ -118,6 +149,15 @@ class SearchIndex:
             self._db.execute(_INSERT, given)
             self._db.execute("UPDATE position SET number = ?", (position,))
         self.position = position
+
+    def is_sound(self) -> bool:
+        return is_intact(self._db)
+
+    def fingerprints(self) -> dict[int, int]:
+        """Of each document, as `Documents.fingerprints` gives them."""
+        with self._reporting():
+            rows = self._db.execute("SELECT rowid, CAST(words AS BLOB), label FROM texts")
+            return {number: hash((text, label)) for number, text, label in rows}
 
     def find(
         self, query: str, scopes: Iterable[bytes], before: bytes | None, most: int

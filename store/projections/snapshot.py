@@ -1,13 +1,24 @@
 """One consistent state of the events and the views."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
-from ..channels import DERIVED_TABLES, LOCAL_TABLES, Directory, Roster, Timeline, roster_in
+from ..channels import (
+    DERIVED_TABLES,
+    LOCAL_TABLES,
+    Directory,
+    Event,
+    Roster,
+    Timeline,
+    Topic,
+    roster_in,
+)
 from ..database import Table, Txn
 from .catalogue import Catalogue
 from .fold import view_name
 from .projection import Projection, generation_of
 
+# Of the rows that a backup carries.
 VERSION = 1
 KEPT_BY_REBUILD = (*LOCAL_TABLES, "records")
 TABLES = (*KEPT_BY_REBUILD, *DERIVED_TABLES, "views", "journal", "generations", "stale")
@@ -41,6 +52,19 @@ class Snapshot:
         number = self.timeline.names.find(view_name(generation_of(projection), channel))
         return self.txn["views"].under(number)
 
+    def is_malformed(self, event: Event) -> bool:
+        """Whether it is in one of the node's own streams, and must have no effect."""
+        is_malformed = self.catalogue.malformed(event.topic)
+        return bool(is_malformed and is_malformed(event.place))
+
+    def scan(
+        self, topic: Topic, after: bytes | None = None, *, reverse: bool = False
+    ) -> Iterator[Event]:
+        """The topic's events in order, without the malformed."""
+        events = self.timeline.scan(topic, after, reverse=reverse)
+        is_malformed = self.catalogue.malformed(topic)
+        return (e for e in events if not is_malformed(e.place)) if is_malformed else events
+
     def records(self, name: str) -> Table:
-        """Rows that tell of this node's own past, and that a rebuild therefore keeps."""
+        """Rows that tell of this node's own past, which outlive the views."""
         return self.txn["records"].under(name.encode() + b"\0")

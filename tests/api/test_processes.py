@@ -383,13 +383,17 @@ def test_demo(person):
 
 
 @pytest.mark.parametrize(
-    ("name", "remedy"), [("logs.mdb", "restore it"), ("views.mdb", "remove it")]
+    ("name", "says"),
+    [
+        ("logs.mdb", "logs.mdb is damaged: restore it"),
+        ("views.mdb", "views.mdb was found and mended"),
+    ],
 )
-def test_a_file_that_was_cut_short_gets_one_line(person, name, remedy):
+def test_a_file_that_was_cut_short_gets_one_line(person, name, says):
     alice = person("alice")
     alice.says("chat", "self", "hello")
     os.truncate(alice.home / name, 8192)
-    assert f"{name} is damaged: {remedy}" in alice.fails("verify")
+    assert says in alice.run("verify").stderr.splitlines()[-1]
 
 
 @pytest.mark.slow

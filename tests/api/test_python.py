@@ -114,9 +114,8 @@ def test_the_client_holds_a_conversation(person, monkeypatch):
         ("device.key", '{"version": 2}', NewerFormat, "upgrade"),
         ("settings.json", '{"listen": 5}', StoreFailed, "settings.json is damaged"),
         ("logs.mdb", "garbage" * 5000, StoreFailed, "logs.mdb"),
-        ("views.mdb", "garbage" * 5000, StoreFailed, "views.mdb"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 async def test_a_damaged_file_is_named_and_left_alone(tmp_path, name, content, error, says):
     async with open_node(tmp_path, api=None):

@@ -1,0 +1,147 @@
+"""Finding any difference between what is derived and what the logs give, and mending it.
+
+Checksums show rows that changed after they were written, in any table. To find those that were
+wrong from the start, or are missing, the logs are folded again into a scratch file, and all that
+does not depend on the order of arrival is compared. Programs' code is not run for that.
+"""
+
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+
+import trio
+
+from ...base.errors import StoreFailed
+from ...base.progress import Job, Jobs
+from ..channels import Cursor
+from ..database import Database, FileDamaged, remove_database
+from ..log import Head, Logs, Run
+from .engine import Engine
+from .follower import Follower
+from .projection import Projection, generation_of
+from .snapshot import TABLES, Snapshot
+from .storage import ViewsFile
+
+# Tables that are compared whole, and those whose keys begin with the number of a topic.
+_WHOLE, _BY_TOPIC = ("authors", "revoked", "rosters", "attached"), ("events", "typed")
+
+logger = logging.getLogger("kithmesh.store")
+
+# Says whether one derived file is sound; and makes it again.
+FileCheck = tuple[Callable[[], Awaitable[bool]], Callable[[], Awaitable[None]]]
+
+
+class ViewsCheck:
+    """Checks and mends the views, and the files that features derive beside them."""
+
+    def __init__(self, logs: Logs, views: ViewsFile, engine: Engine, jobs: Jobs) -> None:
+        self._logs, self._views, self._engine, self._jobs = logs, views, engine, jobs
+        self.files: dict[str, FileCheck] = {}  # by name
+        self._turn = trio.Lock()
+        # It holds messages in the clear, and a crash may have left one.
+        self._scratch = Path(f"{views.path}-check")
+        remove_database(self._scratch)
+
+    async def run(self, *, are_logs_sound: bool) -> list[str]:
+        """Returns the names of the files mended since the last run, also by the node itself."""
+        async with self._turn:
+            with self._jobs.track("verify", 0) as job:
+                with suppress(FileDamaged):
+                    async with self._engine.exclusive():
+                        await trio.to_thread.run_sync(self._views.check)
+                    if are_logs_sound and await self._differs(job):
+                        self._views.is_damaged = True
+                if self._views.is_damaged:
+                    await self._engine.rebuild(job)
+            for name in self.files:
+                await self.check_file(name)
+            mended, self._views.mended = self._views.mended, []
+        return mended
+
+    async def check_file(self, name: str) -> None:
+        is_sound, make_again = self.files[name]
+        with suppress(FileDamaged):
+            if await is_sound():
+                return
+        # It may be the views that could not be read, from which it is made.
+        if not self._views.is_damaged:
+            await make_again()
+            self._views.note_mended(name)
+
+    async def _differs(self, job: Job) -> bool:
+        """First between the engine's steps. A difference counts if it is there when they stop."""
+        try:
+            if not await self._refold(job, self._engine.exclusive):
+                return False
+            await self._engine.reach(self._logs.heads)
+            async with self._engine.exclusive():
+                return await self._refold(job, _at_once)
+        except FileDamaged:
+            raise
+        except StoreFailed as error:
+            logger.warning("the views match their checksums, but cannot be compared: %s", error)
+            return False
+
+    def _admitted(self, run: Run) -> Head:
+        """As much of the run as the engine has come to."""
+        cursor, head = self._engine.follower.cursors.get(run, Cursor()), self._logs.head(run)
+        return replace(head, count=cursor.next, filled=cursor.filled)
+
+    async def _refold(
+        self, job: Job, turn: Callable[[], AbstractAsyncContextManager[None]]
+    ) -> bool:
+        engine = self._engine
+        own = {generation_of(each): each for each in engine.projections if not each.background}
+        try:
+            with closing(Database(self._scratch, TABLES, 1, "", durable=False)) as scratch:
+                follower = Follower(self._logs, scratch, self._admitted)
+                follower.behind = dict.fromkeys(engine.follower.cursors)
+                job.total = follower.lag
+
+                async def advance(*, survey: bool) -> None:
+                    async with turn():
+                        await engine.advance(follower, own, survey=survey)
+                    job.done = 0 if survey else max(0, job.total - follower.lag)
+
+                await follower.replay(follower.goals(follower.behind), own.values(), advance)
+                async with turn():
+                    follower.note(engine.follower.cursors)
+                    while follower.behind:
+                        await engine.advance(follower, own)
+                    return await trio.to_thread.run_sync(self._compare, scratch, [*own.values()])
+        finally:
+            remove_database(self._scratch)
+
+    def _compare(self, scratch: Database, projections: list[Projection]) -> bool:
+        with self._views.read() as held, scratch.read() as given:
+            rows = (_contents(Snapshot(txn), projections) for txn in (held, given))
+            return any(one != other for one, other in zip_longest(*rows))
+
+
+@asynccontextmanager
+async def _at_once() -> AsyncGenerator[None]:
+    yield
+
+
+def _contents(snapshot: Snapshot, projections: Iterable[Projection]) -> Iterator[object]:
+    """The same on any replica of the same entries, whatever numbers it has given to names."""
+    txn, names, catalogue = snapshot.txn, snapshot.timeline.names, snapshot.catalogue
+
+    def named(name: object, rows: Iterator[tuple[bytes, bytes]]) -> Iterator[object]:
+        if first := next(rows, None):
+            yield name, first
+            yield from rows
+
+    for table in _WHOLE:
+        yield from named(table, txn[table].scan())
+    for topic in names.starting(b"t"):
+        for table in _BY_TOPIC:
+            yield from named((table, topic), txn[table].under(names.find(b"t" + topic)).scan())
+    for projection in projections:
+        if generation := catalogue.generations.get(generation_of(projection)):
+            for channel in catalogue.channels(generation):
+                rows = catalogue.fold(generation, channel).contents()
+                yield from named((generation.id, channel), rows)

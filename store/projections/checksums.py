@@ -1,0 +1,147 @@
+"""Tables whose rows each end in a CRC-32 of their key and value.
+
+LMDB checks nothing that it reads. Here every read does, so a damaged row is never served, sent,
+backed up or folded into another.
+"""
+
+import struct
+from collections.abc import Container, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from zlib import crc32
+
+import lmdb
+
+from ..database import Table, Txn
+
+Row = tuple[bytes, bytes]
+# Rows of one table by their whole keys, as they are stored. None deletes.
+Change = tuple[str, Sequence[tuple[bytes, bytes | None]]]
+
+_pack = struct.Struct("<I").pack
+# What any bytes give when their own CRC follows them.
+_RESIDUE = 0x2144DF1C
+
+
+def sealed(rows: Iterable[Row]) -> list[Row]:
+    return [(key, value + _pack(crc32(value, crc32(key)))) for key, value in rows]
+
+
+def _opened(rows: Sequence[Row]) -> list[Row]:
+    sound = [(key, value[:-4]) for key, value in rows if crc32(value, crc32(key)) == _RESIDUE]
+    if len(sound) < len(rows):
+        raise _mismatch()
+    return sound
+
+
+def _mismatch() -> lmdb.Error:
+    return lmdb.CorruptedError("a row does not match its checksum")
+
+
+class CheckedTable(Table):
+    """A table of checksummed rows. It adds what is written to `changes`, if that is given."""
+
+    __slots__ = ("_changes", "_name")
+
+    def __init__(
+        self,
+        txn: "lmdb.Transaction[bytes]",
+        db: Any,
+        name: str,
+        changes: list[Change] | None,
+        prefix: bytes = b"",
+    ) -> None:
+        self._txn, self._db, self._prefix = txn, db, prefix
+        self._name, self._changes = name, changes
+
+    def under(self, prefix: bytes) -> Table:
+        return CheckedTable(self._txn, self._db, self._name, self._changes, self._prefix + prefix)
+
+    def _note(self, rows: Sequence[tuple[bytes, bytes | None]]) -> None:
+        if self._changes is not None and rows:
+            self._changes.append((self._name, rows))
+
+    def get(self, key: bytes) -> bytes | None:
+        key = self._prefix + key
+        if (value := self._txn.get(key, None, self._db)) is None:
+            return None
+        if crc32(value, crc32(key)) != _RESIDUE:
+            raise _mismatch()
+        return value[:-4]
+
+    def put(self, key: bytes, value: bytes) -> None:
+        key = self._prefix + key
+        value += _pack(crc32(value, crc32(key)))
+        self._txn.put(key, value, True, True, False, self._db)
+        self._note([(key, value)])
+
+    def get_many(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        found, start = super().get_many(keys), crc32(self._prefix)
+        sound = {k: v[:-4] for k, v in found.items() if crc32(v, crc32(k, start)) == _RESIDUE}
+        if len(sound) < len(found):
+            raise _mismatch()
+        return sound
+
+    def put_many(self, rows: Iterable[Row]) -> None:
+        prefix = self._prefix
+        stored = sealed([(prefix + key, value) for key, value in rows] if prefix else rows)
+        self._txn.cursor(self._db).putmulti(stored)
+        self._note(stored)
+
+    def first(self, most: int, after: bytes | None) -> list[Row]:
+        return _opened(super().first(most, after))
+
+    def delete(self, key: bytes) -> bool:
+        if was_there := super().delete(key):
+            self._note([(self._prefix + key, None)])
+        return was_there
+
+    def take(self, start: bytes) -> list[Row]:
+        rows = _opened(super().take(start))
+        self._note([(key, None) for key, _ in rows])
+        return rows
+
+    def scan(self, start: bytes | None = None, *, reverse: bool = False) -> Iterator[Row]:
+        begun = crc32(self._prefix)
+        for key, value in super().scan(start, reverse=reverse):
+            if crc32(value, crc32(key, begun)) != _RESIDUE:
+                raise _mismatch()
+            yield key, value[:-4]
+
+
+class Changes:
+    """What has been written to the tables that are named, in order."""
+
+    def __init__(self, tables: Container[str]) -> None:
+        self.tables, self.made = tables, list[Change]()
+
+    @contextmanager
+    def tentative(self) -> Generator[None]:
+        """Around a transaction, whose changes are forgotten if it fails."""
+        count = len(self.made)
+        try:
+            yield
+        except BaseException:
+            del self.made[count:]
+            raise
+
+
+class CheckedTxn(Txn):
+    """A transaction on tables of checksummed rows."""
+
+    def __init__(
+        self, env: lmdb.Environment, txn: "lmdb.Transaction[bytes]", dbs: Any, changes: Changes
+    ) -> None:
+        self._env, self._txn, self._dbs, self._changes = env, txn, dbs, changes
+
+    def __getitem__(self, name: str) -> Table:
+        made = self._changes.made if name in self._changes.tables else None
+        return CheckedTable(self._txn, self._dbs[name], name, made)
+
+    def append_all(self, name: str, rows: Iterable[Row]) -> None:
+        super().append_all(name, sealed(rows))
+
+    @contextmanager
+    def nested(self) -> Generator[Txn]:
+        with self._changes.tentative(), super().nested() as inner:
+            yield inner

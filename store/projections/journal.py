@@ -1,0 +1,108 @@
+"""The state journal: every change to the tables that cannot be made again from the logs.
+
+It is a row of frames, each with a checksum, the number of its commit, and that commit's changes.
+It begins with all the rows that there were, of whose frames only the last has a number.
+
+Appending does not sync. The views, which do, hold the same rows, so a power cut takes nothing from
+the pair; and the loss of either file takes nothing from the other.
+"""
+
+import os
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
+
+from ...base import cbor
+from ...base.files import replacing, reporting
+from ..database import Txn
+from .checksums import Change
+
+MAGIC = b"kithmesh state 1"
+# The checksum of all that follows it in the frame, the commit's number, and the changes' length.
+_CHECKSUM, _HEADER = struct.Struct(">I"), struct.Struct(">QI")
+_START = _CHECKSUM.size + _HEADER.size
+
+
+class Frame(NamedTuple):
+    """One commit, or with the number 0 a part of the first."""
+
+    number: int
+    end: int  # where it ends in the file
+    body: bytes
+
+    def redo(self, txn: Txn) -> None:
+        for name, rows in cbor.decode_trusted(self.body):
+            table = txn.stored(name)
+            for key, value in rows:
+                if value is None:
+                    table.delete(key)
+                else:
+                    table.put(key, value)
+
+
+def _frame(number: int, changes: Sequence[Change]) -> bytes:
+    body = cbor.encode(changes)
+    checked = _HEADER.pack(number, len(body)) + body
+    return _CHECKSUM.pack(crc32(checked)) + checked
+
+
+class StateJournal:
+    """The file. Blocking, and for one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reporting(path):
+            self._open()
+
+    def _open(self) -> None:
+        self._file = open(  # noqa: SIM115
+            self.path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)
+        )
+        self.size = self._file.tell()
+
+    def frames(self) -> Iterator[Frame]:
+        """Up to the first that is damaged or cut short."""
+        with reporting(self.path), suppress(FileNotFoundError), self.path.open("rb") as file:
+            size, is_ours = os.fstat(file.fileno()).st_size, file.read(len(MAGIC)) == MAGIC
+            while is_ours and len(start := file.read(_START)) == _START:
+                number, length = _HEADER.unpack_from(start, _CHECKSUM.size)
+                body = file.read(min(length, size))
+                if _CHECKSUM.unpack_from(start)[0] != crc32(body, crc32(start[_CHECKSUM.size :])):
+                    return
+                yield Frame(number, file.tell(), body)
+
+    def last(self) -> Frame:
+        """The last whole commit. Its number is 0 if there is none."""
+        last = Frame(0, 0, b"")
+        for frame in self.frames():
+            last = frame if frame.number else last
+        return last
+
+    def append(self, number: int, changes: Sequence[Change]) -> None:
+        """If this raises, `truncate` takes back what was written."""
+        rest = memoryview(frame := _frame(number, changes))
+        with reporting(self.path):
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        self.size += len(frame)
+
+    def truncate(self, size: int) -> None:
+        with reporting(self.path):
+            self.size = self._file.truncate(size)
+
+    def rewrite(self, number: int, rows: Iterable[Change]) -> None:
+        self.close()
+        with reporting(self.path):
+            try:
+                with replacing(self.path) as file:
+                    file.write(MAGIC)
+                    file.writelines(_frame(0, [some]) for some in rows)
+                    file.write(_frame(number, []))
+            finally:
+                self._open()
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,150 @@
+"""Damage to what is derived is never served, and `verify` and `doctor` find and mend it."""
+
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+import trio
+
+from kithmesh.api import Projection, StoreFailed
+
+from ..mesh import chat, level, texts
+
+PAY = "pay 01000"
+
+
+class Last(Projection):
+    name, stream = "last", "orders"
+
+    def apply(self, event, view):
+        view["last"] = event.body.upper()
+
+
+def flip_in(path, needle, bit=0):
+    """In every copy, of which LMDB keeps old ones too. A node may have the file open."""
+    data, at = path.read_bytes(), -1
+    assert needle in data
+    with path.open("r+b") as file:
+        while (at := data.find(needle, at + 1)) >= 0:
+            file.seek(at + 4)
+            file.write(bytes([data[at + 4] ^ 1 << bit]))
+
+
+async def filled(mesh):
+    node = await mesh.start("node", online=False, projections=[Last])
+    await node.identity.rename("Wilhelmina")
+    await chat(node, "self", PAY)
+    await node.streams.append("orders", "order", "ship 02000")
+    await node.store.settle()
+    return node, mesh.directory / "node"
+
+
+async def answers(node):
+    await node.store.settle()
+    found = await node.messages.search("01000")
+    row = (await node.projections.get("last", "last")).value
+    return texts(node.messages.conversation("self")), texts(found), node.identity.get().name, row
+
+
+RIGHT = [PAY], [PAY], "Wilhelmina", "SHIP 02000"
+
+
+@pytest.mark.parametrize("running", [False, True])
+@pytest.mark.parametrize("needle", [PAY, "SHIP 02000", "Wilhelmina", "arrivals"])
+async def test_verify_finds_and_mends_a_flipped_bit(mesh, needle, running):
+    node, home = await filled(mesh)
+    if not running:
+        await mesh.stop(node)
+    flip_in(home / "views.mdb", needle.encode())
+    node = node if running else await mesh.start("node", online=False, projections=[Last])
+    audit = await node.logs.verify()
+    assert not audit.ok
+    assert (audit.mended, audit.damaged, await answers(node)) == (["views.mdb"], [], RIGHT)
+    assert (await node.logs.verify()).ok
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE texts_content SET c0 = 'pay 11000'",
+        "UPDATE texts SET words = 'pay 11000'",
+        "DELETE FROM texts",
+        "DELETE FROM texts_data WHERE id > 10",
+    ],
+)
+async def test_doctor_finds_and_mends_the_search_index(mesh, change):
+    node, home = await filled(mesh)
+    await mesh.stop(node)
+    with closing(sqlite3.connect(home / "search.db")) as db, db:
+        db.execute(change)
+    node = await mesh.start("node", online=False, projections=[Last])
+    (problem,) = (each for each in (await node.doctor.check()).findings if each.level == "problem")
+    assert "search.db" in problem.detail
+    assert await answers(node) == RIGHT
+    assert (await node.doctor.check()).ok
+
+
+async def test_a_damaged_row_is_never_served_or_backed_up_and_the_node_mends_it_unasked(mesh):
+    node, home = await filled(mesh)
+    flip_in(home / "views.mdb", PAY.encode())
+    with pytest.raises(StoreFailed, match=r"views\.mdb is damaged"):
+        node.messages.conversation("self")
+    assert await answers(node) == RIGHT
+
+
+async def test_a_damaged_journal_is_found_and_made_again(mesh):
+    node, home = await filled(mesh)
+    flip_in(home / "state.journal", b"arrivals")
+    assert (await node.logs.verify()).mended == ["state.journal"]
+    assert (await node.logs.verify()).ok
+
+
+@pytest.mark.parametrize("table", ["events", "views", "typed", "authors"])
+async def test_a_row_that_is_missing_is_found_by_folding_the_logs_again(mesh, table):
+    node, _ = await filled(mesh)
+    await node.store.engine.edit(lambda now: now.txn[table].delete(now.txn[table].keys()[0]))
+    assert (await node.logs.verify()).mended == ["views.mdb"]
+    assert await answers(node) == RIGHT
+
+
+async def test_no_alarm_is_raised_while_peers_write_or_a_projection_is_not_loaded(mesh):
+    alice, bob = await mesh.friends("alice", "bob", projections=[Last])
+    await alice.streams.append("orders", "order", "one")
+    await mesh.stop(alice)
+    alice = await mesh.start("alice")
+    await alice.contacts.add(bob.identity.get().card)
+    await level(alice, bob)
+
+    async def write(node, to):
+        for number in range(40):
+            sent = await chat(node, to, f"text {number}")
+            if number % 3 == 0:
+                await node.messages.erase(sent.id)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(write, alice, "bob")
+        nursery.start_soon(write, bob, "alice")
+        for _ in range(4):
+            assert (await alice.logs.verify()).ok
+    assert (await alice.projections.get("last", "last")).value == "ONE"
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_whichever_bits_flip_the_home_opens_and_answers_rightly(mesh, seed):
+    rng, (node, home) = random.Random(seed), await filled(mesh)
+    for _ in range(5):
+        cursor = node.news.cursor
+        await mesh.stop(node)
+        for name in ("views.mdb", "search.db"):
+            data = bytearray((home / name).read_bytes())
+            # Most of a small file is empty. Pages begin with what gives them their structure.
+            used = [at for at, byte in enumerate(data) if byte or at % 4096 < 16]
+            for at in rng.sample(used, rng.choice([1, 3, 30])):
+                data[at] ^= 1 << rng.randrange(8)
+            (home / name).write_bytes(data)
+        node = await mesh.start("node", online=False, projections=[Last])
+        assert (texts(node.messages.conversation("self")), node.news.cursor) == ([PAY], cursor)
+        await node.logs.verify()
+        assert await answers(node) == RIGHT
+        assert (await node.logs.verify()).ok
