@@ -9,13 +9,14 @@ from ..store.channels import CERTIFICATES
 from .pages import Value
 
 V = TypeVar("V", bound=Value)
+_CHANGED = "$changed"
 
 
 class Register(Projection, Generic[V]):
     """A value with a `device` moves to the device that takes over from that one."""
 
     kinds = (Kind.SELF,)
-    version = 2
+    version = 3
 
     def __init__(self, store: Store, stream: str, kind: type[V]) -> None:
         self.name = self.stream = stream
@@ -32,6 +33,10 @@ class Register(Projection, Generic[V]):
         if event.type == "move":
             # Its writer may have an old backup, and must undo no later change or removal.
             value = (row := view.get(key)) and json.loads(row) | {"device": value["device"]}
+        elif value and _CHANGED in value and (row := view.get(key)):
+            value = json.loads(row) | {field: value[field] for field in value[_CHANGED]}
+        elif value and _CHANGED in value:
+            return  # another device has removed it
         if value is None:
             view.delete(key)
         else:
@@ -57,6 +62,14 @@ class Register(Projection, Generic[V]):
         return Post(
             self._channel, self.stream, "set", [name, value and value.model_dump(mode="json")]
         )
+
+    def amend(self, name: str, value: V) -> Post:
+        """Sets just the fields that differ here, so as to undo nothing that another device did."""
+        if (old := self.all.get(name)) is None:
+            return self.post(name, value)
+        before, after = old.model_dump(mode="json"), value.model_dump(mode="json")
+        changed = [field for field in after if after[field] != before[field]]
+        return Post(self._channel, self.stream, "set", [name, after | {_CHANGED: changed}])
 
     async def _inherit(self, _: object) -> None:
         store, own = self._store, to_did(self._store.logs.own)

@@ -148,7 +148,9 @@ class Agents:
         for name, other in (self.roster.agents.all | changed).items():
             if name != agents[0].name and taken.intersection(other.chat):
                 changed[name] = other.model_copy(update={"chat": sorted({*other.chat} - taken)})
-        posts = [self.roster.agents.post(name, agent) for name, agent in changed.items()]
+        known = self.roster.agents
+        ids = {each.id for each in known.all.values()}
+        posts = [(known.amend if a.id in ids else known.post)(n, a) for n, a in changed.items()]
         await self._store.write(*posts, *beside, self._kit.audit.post(action, agent=agents[0].name))
 
     async def add(self, name: str, **terms: Any) -> AgentToken:

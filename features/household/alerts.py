@@ -17,7 +17,7 @@ from .push import Alert, Push
 from .values import OWNER, Line
 
 # A push cannot know the phone's language.
-_RINGING, _MISSED, _FILE = "📞", "📞 ✕", "📎"
+_RINGING, _MISSED, _FILE, _ERASED = "📞", "📞 ✕", "📎", "🗑"
 
 
 def _is_owner(person: str) -> bool:
@@ -37,6 +37,8 @@ class Alerts:
     ) -> None:
         self._store, self._contacts, self._rooms = store, contacts, rooms
         self._news, self._family, self._push = news, family, push
+        # By conversation: the message that a phone may be showing, and its alert.
+        self._shown: dict[str, tuple[str, Alert]] = {}
         family.on_line, calls.on_ring = self._line, self._ring
 
     def _name(self, peer: str) -> str:
@@ -69,13 +71,22 @@ class Alerts:
         if message.to.startswith("room:"):
             title, place = f"#{self._rooms.get(message.to).name}", message.to
         title = " ".join(filter(None, (self._name(message.author), title)))
-        self._push.tell(_is_owner, Alert(title, text, ("chats", place)))
+        self._shown[place] = message.id, (alert := Alert(title, text, ("chats", place)))
+        self._push.tell(_is_owner, alert)
+
+    def _erased(self, id: str) -> None:
+        """A push cannot be withdrawn, but the next of its conversation takes its place."""
+        for shown, alert in self._shown.values():
+            if shown == id:
+                self._push.tell(_is_owner, alert._replace(body=_ERASED))
 
     async def _follow(self) -> None:
         async for notice in self._news.follow():
             if notice.kind == "message":
                 with suppress(KithError):
                     self._message(Message.model_validate(notice.data))
+            elif notice.kind == "erased":
+                self._erased(notice.data["id"])
 
     async def run(self) -> None:
         """News is read only while a phone wants it."""

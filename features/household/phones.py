@@ -177,5 +177,5 @@ class Phones:
         async with self.editing:
             if (phone := self.here.get(id)) and phone.push != push:
                 await self._store.write(
-                    self._phones.post(id, phone.model_copy(update={"push": push}))
+                    self._phones.amend(id, phone.model_copy(update={"push": push}))
                 )

@@ -179,9 +179,10 @@ class Messages(Reads):
         message = self.present(snapshot, [event])[0]
         if event.type in QUIET - {PRESENCE}:
             return ("progress", message) if self._places.heeds(event) else None
-        if event.erased or event.type == PRESENCE:
-            kind = "erased" if event.erased else PRESENCE
-            return (kind, message) if self._places.heeds(event) else None
+        if event.erased:
+            return "erased", message  # a stranger's too, whose words may show as a request
+        if event.type == PRESENCE:
+            return (PRESENCE, message) if self._places.heeds(event) else None
         inbox = Inbox(snapshot, self._me)
         if inbox.shows(arrival.number, event):
             return "sent" if ours else "message", message

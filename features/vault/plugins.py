@@ -132,7 +132,9 @@ class Plugins:
         if settings:
             await trio.to_thread.run_sync(_check, point, merged)
         new = Configured(active=old.active if active is None else active, settings=merged)
-        await self._store.write(self._settings.plugins.post(name_for(self._settings.id, name), new))
+        await self._store.write(
+            self._settings.plugins.amend(name_for(self._settings.id, name), new)
+        )
         self._points = None
         self._loaded.pop(name, None)
         await self._rescan()

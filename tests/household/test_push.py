@@ -90,8 +90,10 @@ def test_messages_and_calls_are_pushed_to_those_who_ask_and_only_their_own(alice
     bob.call("PUT", "/push", service.subscription("/bob"))
     key, chat = phone.get("/push")["key"], ["chats", carol.address]
 
-    carol.chat(alice, "😀" * 5000)
+    sent = carol.chat(alice, "😀" * 5000)
     assert service.next(key) == ("/alice", "carol", "😀" * 300, chat)
+    carol.call("DELETE", f"/messages/{sent['id']}")
+    assert service.next(key) == ("/alice", "carol", "🗑", chat)
     call = carol.post("/voice/calls", {"to": "alice", "sdp": "offer"})["id"]
     assert service.next(key) == ("/alice", "carol", "📞", chat)
     carol.call("DELETE", f"/voice/calls/{call}")

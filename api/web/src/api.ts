@@ -62,7 +62,8 @@ export async function call<T>(method: string, path: string, body?: unknown, quer
     if (response.status >= 502 && !response.headers.get("Content-Type")?.includes("problem")) throw response;
     said = await response.json().catch((error) => (response!.ok ? Promise.reject(error) : {}));
   } catch {
-    reachable.value = false;
+    // A call that the page gave up says nothing of the node.
+    if (signal?.reason?.name != "AbortError") reachable.value = false;
     throw new Problem(0, "");
   }
   reachable.value = true;

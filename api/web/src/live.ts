@@ -29,7 +29,11 @@ const NAMES = [
 const NOTICES = ["family", "threads", "call", "doc", "read"];
 /** After a write of this page's, and whenever the stream opens again. */
 export const ANYTHING = "anything";
-export const MESSAGES = ["message", "sent", "erased", "void"];
+/** The data of that when the stream opens, before which events may have been missed. */
+export const OPENED = "opened";
+/** Whatever shows a message's words must hear these. */
+export const ERASURES = ["erased", "void"];
+export const MESSAGES = ["message", "sent", ...ERASURES];
 const CALM_MS = 60;
 const bus = new EventTarget();
 
@@ -47,7 +51,7 @@ function stream(path: string, names: string[], hear: (name: string, data?: unkno
   let retry: number;
   const open = () => {
     source = new EventSource(url(path));
-    source.onopen = () => hear(ANYTHING);
+    source.onopen = () => hear(ANYTHING, OPENED);
     source.onerror = () => {
       if (source.readyState == EventSource.CLOSED) retry = setTimeout(open, 3000);
     };

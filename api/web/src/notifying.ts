@@ -3,7 +3,7 @@ import { effect } from "@preact/signals";
 import { gist } from "./chats/gist";
 import { t } from "./i18n";
 import { isPhone } from "./kept";
-import { on } from "./live";
+import { ERASURES, on } from "./live";
 import { isMe, nameOf, placeOf, unread } from "./people";
 import { go, route } from "./route";
 import type { Approval, Message } from "./types";
@@ -12,18 +12,25 @@ export function notify(title: string, body: string, ...where: string[]) {
   const isSeen = document.hasFocus() && where.every((part, index) => route.value[index] == part);
   // A phone has pushes instead, and may not make these.
   if (isPhone || isSeen || globalThis.Notification?.permission != "granted") return;
-  new Notification(title, { body, tag: where.join(), icon: "/icon.svg" }).onclick = () => {
+  const shown = new Notification(title, { body, tag: where.join(), icon: "/icon.svg" });
+  shown.onclick = () => {
     focus();
     go(...where);
   };
+  return shown;
 }
 
 export function notifying() {
+  // One of a conversation takes the place of the one before.
+  const newest = new Map<string, { id: string; shown: Notification }>();
   const stops = [
     effect(() => void (document.title = unread.value ? `(${unread.value}) Kithmesh` : "Kithmesh")),
     on(["message"], (message: Message) => {
-      if (!isMe(message.from) || message.agent) notify(nameOf(message.from), gist(message), "chats", placeOf(message));
+      if (isMe(message.from) && !message.agent) return;
+      const shown = notify(nameOf(message.from), gist(message), "chats", placeOf(message));
+      if (shown) newest.set(placeOf(message), { id: message.id, shown });
     }),
+    on(ERASURES, (gone) => newest.forEach(({ id, shown }) => id == gone.id && shown.close())),
     on(["approval"], (approval: Approval) => {
       if (approval.state == "pending") notify(t("Approvals"), approval.reason, "approvals");
     }),

@@ -1,10 +1,12 @@
 // What is written waits here, through reloads, until the node has it. Its key makes a retry the same message.
 import { signal } from "@preact/signals";
 import { clear, createStore, del, get, set, values } from "idb-keyval";
-import { Problem, call, session } from "./api";
+import { Problem, at, call, session } from "./api";
+import { t } from "./i18n";
 import { isPhone } from "./kept";
 import { ANYTHING, coalesced, on, tell } from "./live";
 import type { Attachment } from "./types";
+import { say } from "./ui/actions";
 
 export interface Letter {
   key: string;
@@ -19,6 +21,8 @@ export interface Letter {
   attachments?: Attachment[];
   /** Whether it is on disk. */
   isKept?: boolean;
+  /** Whether it has gone out, after which nothing can stop the node from taking it. */
+  isPosted?: boolean;
   error?: string;
 }
 
@@ -29,9 +33,11 @@ const SLOWEST = 10;
 const MOST_KEPT_BYTES = 32 << 20;
 const store = createStore("kith.outbox", "letters");
 export const letters = signal<Letter[]>([]);
-const saving = new Map<string, Promise<void>>();
+const discarded = new Set<string>();
+let upload: { key: string; stopping: AbortController } | undefined;
 let [whose, latest] = ["", 0];
 
+const isListed = (key: string) => letters.value.some((each) => each.key == key);
 const drop = (key: string) => void (letters.value = letters.value.filter((each) => each.key != key));
 const change = (letter: Letter) =>
   void (letters.value = letters.value.map((each) => (each.key == letter.key ? letter : each)));
@@ -46,34 +52,60 @@ async function save(letter: Letter) {
   );
 }
 
-export const discard = (key: string) => (drop(key), del(key, store).catch(() => {}));
+/** All tabs change what is kept in turn, so that none brings back what another has discarded. */
+const inTurn = async <T>(work: () => Promise<T>) => await navigator.locks.request("kith.letters", work);
+
+/** Nothing if it was discarded, or another tab has sent it. */
+async function current(known: Letter) {
+  const letter = known.isKept ? await get<Letter>(known.key, store) : known;
+  return isListed(known.key) ? letter : undefined;
+}
+
+const advance = (letter: Letter, changes: Partial<Letter>) =>
+  inTurn(async () => {
+    if (!(await current(letter))) return false;
+    await save(Object.assign(letter, changes));
+    change(letter);
+    return true;
+  });
+
+/** Gives it as it last was. */
+const remove = (known: Letter) =>
+  inTurn(async () => {
+    const letter = await current(known).catch(() => known);
+    drop(known.key);
+    await del(known.key, store).catch(() => {});
+    return letter;
+  });
+
+export async function discard(known: Letter) {
+  discarded.add(known.key);
+  if (upload?.key == known.key) upload.stopping.abort();
+  const letter = await remove(known);
+  if (!letter || (letter.isPosted && !known.error))
+    say(t("It may have reached your node already. If it shows here, it was sent."));
+}
+
+function uploaded(letter: Letter) {
+  upload = { key: letter.key, stopping: new AbortController() };
+  const patience = AbortSignal.timeout(PATIENCE_MS + Math.ceil(bytesOf(letter) / SLOWEST));
+  const signal = AbortSignal.any([upload.stopping.signal, patience]);
+  return Promise.all(letter.files.map((file) => call<Attachment>("POST", "/files", file, { name: file.name }, signal)));
+}
 
 async function deliver(known: Letter) {
-  await saving.get(known.key);
-  saving.delete(known.key);
-  // Another tab may have sent it, or its files.
-  const letter = known.isKept ? await get<Letter>(known.key, store) : known;
+  const letter = await inTurn(() => current(known));
   if (!letter) return drop(known.key);
-  if (letter.files.length) {
-    letter.attachments = await Promise.all(
-      letter.files.map((file) =>
-        call<Attachment>(
-          "POST",
-          "/files",
-          file,
-          { name: file.name },
-          AbortSignal.timeout(PATIENCE_MS + Math.ceil(bytesOf(letter) / SLOWEST)),
-        ),
-      ),
-    );
-    letter.files = [];
-    await save(letter);
-    change(letter);
-  }
-  const body = { ...letter.fields, attachments: letter.attachments, idempotency_key: letter.key };
-  await call("POST", letter.path, body, {}, AbortSignal.timeout(PATIENCE_MS));
-  await discard(letter.key);
+  const attachments = letter.files.length ? await uploaded(letter) : letter.attachments;
+  if (!(await advance(letter, { attachments, files: [], isPosted: true }))) return drop(known.key);
+  const body = { ...letter.fields, attachments, idempotency_key: letter.key };
+  const sent = await call<{ id: string }>("POST", letter.path, body, {}, AbortSignal.timeout(PATIENCE_MS));
+  await remove(letter);
   if (letter.path != "/messages") tell(ANYTHING);
+  else if (discarded.has(letter.key)) {
+    await call("DELETE", at`/messages/${sent.id}`);
+    say(t("It had been sent already, and is now erased."));
+  }
 }
 
 const flush = coalesced(async () => {
@@ -82,6 +114,7 @@ const flush = coalesced(async () => {
     try {
       await navigator.locks.request("kith.outbox", () => deliver(next));
     } catch (error) {
+      if (!isListed(next.key)) continue;
       if (error instanceof Problem && [0, 401].includes(error.status)) return;
       change({ ...(letters.value.find((each) => each.key == next.key) ?? next), error: (error as Error).message });
     }
@@ -92,7 +125,7 @@ export const retry = (letter: Letter) => (change({ ...letter, error: undefined }
 
 export function mail(given: Pick<Letter, "place" | "path" | "text" | "fields" | "files">) {
   const letter: Letter = { ...given, key: crypto.randomUUID(), at: (latest = Math.max(Date.now(), latest + 1)), whose };
-  saving.set(letter.key, save(letter));
+  inTurn(() => save(letter));
   letters.value = [...letters.value, letter];
   flush();
 }
@@ -101,7 +134,7 @@ export function sending(as: string) {
   [whose, letters.value] = [as, []];
   values<Letter>(store).then(
     (kept) => {
-      const left = kept.filter((each) => each.whose == as && !letters.value.some(({ key }) => key == each.key));
+      const left = kept.filter((each) => each.whose == as && !isListed(each.key));
       letters.value = [...left, ...letters.value].sort((a, b) => a.at - b.at);
       flush();
     },

@@ -2,7 +2,7 @@
 import { computed, signal } from "@preact/signals";
 import { all, get } from "./api";
 import { t } from "./i18n";
-import { ANYTHING, MESSAGES, coalesced, on } from "./live";
+import { ANYTHING, ERASURES, MESSAGES, coalesced, on } from "./live";
 import type { Approval, Contact, Conversation, Me, Member, Message, Request, Room, Status } from "./types";
 
 const STATUS_MS = 2000;
@@ -52,9 +52,9 @@ export function follow() {
   const loads: [string[], () => unknown][] = [
     [[], coalesced(async () => (me.value = await get("/identity")))],
     [["contact", "request"], coalesced(async () => (contacts.value = await all("/contacts")))],
-    [["contact", "request"], coalesced(async () => (requests.value = await all("/requests")))],
+    [["contact", "request", ...ERASURES], coalesced(async () => (requests.value = await all("/requests")))],
     [["room"], coalesced(loadRooms)],
-    [["approval"], coalesced(async () => (approvals.value = await all("/approvals")))],
+    [["approval", ...ERASURES], coalesced(async () => (approvals.value = await all("/approvals")))],
     [[...MESSAGES, "contact", "room", "read"], loadConversations],
     [[], loadStatus],
   ];

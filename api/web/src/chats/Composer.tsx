@@ -1,5 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
+import { at, get } from "../api";
 import { t } from "../i18n";
+import { ERASURES, useLoad } from "../live";
 import { mail } from "../outbox";
 import { isMe, isRoom } from "../people";
 import type { Message } from "../types";
@@ -12,16 +14,25 @@ import type { Writing } from "./writing";
 import { gist } from "./gist";
 import { useRecorder } from "./recorder";
 
+function Quote({ id }: { id: string }) {
+  const { value } = useLoad(() => get<Message>(at`/messages/${id}`), [id], ERASURES);
+  return (
+    <span class="quote grow" dir="auto">
+      {value ? gist(value) : t("Reply")}
+    </span>
+  );
+}
+
 /** Within a thread, all is in reply to `root`. */
 export function Composer({ place, root, writing }: { place: string; root?: Message; writing: Writing }) {
   const { draft, change, files, setFiles, add } = writing;
-  const parent = root ?? draft.parent;
+  const parent = root ?? draft.answers;
   const [box, picker] = [useRef<HTMLTextAreaElement>(null), useRef<HTMLInputElement>(null)];
   const recorder = useRecorder(
     (file) => add([file]),
     (failure) => say(explain(failure)),
   );
-  useEffect(() => void (draft.parent && box.current?.focus()), [draft.parent?.id]);
+  useEffect(() => void (draft.answers && box.current?.focus()), [draft.answers?.id]);
 
   function send(event: Event) {
     event.preventDefault();
@@ -36,19 +47,17 @@ export function Composer({ place, root, writing }: { place: string; root?: Messa
       fields: { to, type: "chat", body: { text }, in_reply_to: parent?.id },
       files: files.value,
     });
-    change({ text: (box.current!.value = ""), parent: undefined });
+    change({ text: (box.current!.value = ""), answers: undefined });
     setFiles([]);
   }
 
   return (
     <form class="composer" onSubmit={send}>
       <Unsent place={place} />
-      {draft.parent && (
+      {draft.answers && (
         <div class="row">
-          <span class="quote grow" dir="auto">
-            {gist(draft.parent)}
-          </span>
-          <Tool icon="close" label={t("Cancel")} press={() => change({ parent: undefined })} />
+          <Quote id={draft.answers.id} />
+          <Tool icon="close" label={t("Cancel")} press={() => change({ answers: undefined })} />
         </div>
       )}
       {!parent && !isRoom(place) && (

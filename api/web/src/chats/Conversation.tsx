@@ -17,7 +17,10 @@ import { call, dial } from "../calls/call";
 
 function Talk({ place, thread, mayWrite }: { place: string; thread?: string; mayWrite: boolean }) {
   const writing = useWriting(place);
-  const reply = useCallback((parent: Message) => writing.change({ parent }), []);
+  const reply = useCallback(
+    ({ id, from, agent, to_agent }: Message) => writing.change({ answers: { id, from, agent, to_agent } }),
+    [],
+  );
   return (
     <div class={`talk ${thread ? "threaded" : ""}`}>
       <div class="pane" {...writing.dropping}>

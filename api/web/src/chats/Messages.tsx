@@ -32,19 +32,20 @@ export function Messages({ place, reply }: { place: string; reply: (to: Message)
   const byId = useMemo(() => new Map(items.map((each, index) => [each.id, index])), [items]);
   // The window's last message, or none while it follows the end.
   const [last, setLast] = useState<string>();
-  const [news, setNews] = useState("");
+  const [news, setNews] = useState<string>();
   const box = useRef<HTMLDivElement>(null);
   const pinned = useRef(0);
   const anchor = useRef<{ row: HTMLElement; offset: number }>(undefined);
   const end = (byId.get(last ?? "") ?? items.length - 1) + 1;
   const start = Math.max(0, end - WINDOW);
+  const newest: Message | undefined = items[byId.get(news ?? "") ?? -1];
   useMarkRead(place, last ? undefined : items.at(-1)?.id);
   useEffect(
     () =>
       on(["message", "sent"], (message: Message) => {
         if (placeOf(message) != place) return;
         if (isMe(message.from) && !message.agent) setLast(undefined);
-        else setNews(`${nameOf(message.from)}: ${gist(message)}`);
+        else setNews(message.id);
       }),
     [],
   );
@@ -116,7 +117,7 @@ export function Messages({ place, reply }: { place: string; reply: (to: Message)
         </div>
       )}
       <p class="unseen" aria-live="polite">
-        {news}
+        {newest && `${nameOf(newest.from)}: ${gist(newest)}`}
       </p>
     </div>
   );

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { post } from "../api";
 import { t, when } from "../i18n";
+import { ERASURES } from "../live";
 import { conversations, friends, isMe, isOnline, me, nameOf, placeOf, requests, rooms } from "../people";
 import { go, href } from "../route";
 import type { Message, Room } from "../types";
@@ -95,7 +96,7 @@ export function Sidebar({ current }: { current?: string }) {
       <SearchBox label={t("Search messages")} value={words} search={setWords} />
       <div class="scroll">
         {words ? (
-          <More<Message> path="/search" query={{ q: words }} empty={t("Nothing was found.")}>
+          <More<Message> path="/search" query={{ q: words }} events={ERASURES} empty={t("Nothing was found.")}>
             {(hit) => (
               <Entry key={hit.id} place={placeOf(hit)} last={hit} to={href("chats", placeOf(hit), "thread", hit.id)} />
             )}

@@ -2,7 +2,7 @@
 import { useEffect } from "preact/hooks";
 import { at, get, post } from "../api";
 import { t } from "../i18n";
-import { on, useLoad } from "../live";
+import { ERASURES, on, useLoad } from "../live";
 import { isMe } from "../people";
 import type { Message, Task } from "../types";
 import { Action } from "../ui/actions";
@@ -56,7 +56,7 @@ function Standing({ task }: { task: Task }) {
 
 export function RequestCard({ message }: { message: Message }) {
   const { id, body, type } = message;
-  const { value: task, reload } = useLoad(() => get<Task>(at`/tasks/${id}`), [id]);
+  const { value: task, reload } = useLoad(() => get<Task>(at`/tasks/${id}`), [id], ERASURES);
   useEffect(() => on(["message", "sent", "progress"], (step: Message) => step.in_reply_to == id && reload()), [id]);
   const hasArgs = body?.args != null && JSON.stringify(body.args) != "{}";
   return (

@@ -1,7 +1,7 @@
 // A conversation's messages, as far back as they have been asked for.
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { type Page, at, get } from "../api";
-import { ANYTHING, MESSAGES, coalesced, on } from "../live";
+import { ANYTHING, MESSAGES, OPENED, coalesced, on } from "../live";
 import { placeOf } from "../people";
 import type { Message } from "../types";
 
@@ -17,6 +17,8 @@ class History {
   /** Where to read on into the past. */
   before: string | null = null;
   private awaited = new Set<string>();
+  /** Whether an erasure may have been missed, so that all which is held is to be read again. */
+  private isDoubted = false;
   private turn = Promise.resolve();
 
   constructor(
@@ -32,15 +34,16 @@ class History {
   /** One that was written offline may belong far back, so this reads until all that were announced are placed. */
   refresh = coalesced(() =>
     this.inTurn(async () => {
-      const [awaited, fresh] = [this.awaited, [] as Message[]];
+      const [awaited, isDoubted, fresh] = [this.awaited, this.isDoubted, [] as Message[]];
       const known = new Map(this.items?.map((each, index) => [each.id, index]));
-      this.awaited = new Set();
+      if (isDoubted && this.items?.length) awaited.add(this.items[0].id);
+      [this.awaited, this.isDoubted] = [new Set(), false];
       for (let after = null, pages = 0; ; pages++) {
         const { items, next }: Page<Message> = await pageOf(this.place, after, pages ? OLDER : NEWEST);
         fresh.push(...items);
         items.forEach((each) => awaited.delete(each.id));
         const joint = known.get(fresh.at(-1)?.id ?? "");
-        if (next && joint !== undefined && (!awaited.size || pages > 3)) {
+        if (next && joint !== undefined && (!awaited.size || (pages > 3 && !isDoubted))) {
           this.items = [...this.items!.slice(0, joint), ...fresh.reverse()];
           return;
         }
@@ -64,7 +67,10 @@ class History {
   );
 
   hear(data: any, name: string) {
-    if (name == "erased") this.items = this.items?.map((each) => (each.id == data.id ? data : each));
+    if (data == OPENED) this.isDoubted = true;
+    // In turn, since a page that is on its way may still have the words.
+    else if (name == "erased")
+      this.inTurn(async () => void (this.items = this.items?.map((each) => (each.id == data.id ? data : each))));
     else if (name == "void") this.items = this.items?.filter((each) => each.id != data.id);
     else if (name == "delivered") {
       if (data.to != this.place) return;

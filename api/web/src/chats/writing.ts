@@ -7,7 +7,8 @@ import { useDraft } from "../ui/drafts";
 interface Draft {
   text: string;
   agent: string;
-  parent?: Message;
+  /** Without its words, which may be erased while this is kept. */
+  answers?: Pick<Message, "id" | "from" | "agent" | "to_agent">;
 }
 
 const attached = new Map<string, Signal<File[]>>();

@@ -18,7 +18,7 @@ interface Found {
 }
 
 function Results({ words }: { words: string }) {
-  const found = useLoad(() => get<Found>("/explore/search", { q: words }), [words]);
+  const found = useLoad(() => get<Found>("/explore/search", { q: words }), [words], ["card", "retracted", "void"]);
   return (
     <Show of={found}>
       {({ documents, capabilities, unanswered }) => (

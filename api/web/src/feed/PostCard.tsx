@@ -7,7 +7,7 @@ import { Avatar, Chip, Name } from "../ui/bits";
 import { More } from "../ui/More";
 import { Prose } from "../ui/Prose";
 
-export const POSTING = ["card", "post", "comment", "recount", "retracted", "profile", "followed", "unfollowed"];
+export const POSTING = ["card", "post", "comment", "recount", "retracted", "profile", "followed", "unfollowed", "void"];
 
 export function PostCard({ post, whole }: { post: Post; whole?: boolean }) {
   const reading = href("feed", "read", post.url);

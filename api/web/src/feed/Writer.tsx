@@ -17,12 +17,19 @@ function Editor({ old }: { old?: Post }) {
   const first: Draft = old
     ? { ...old, title: old.title ?? "", text: old.text ?? "", topics: old.topics.join(" "), price: old.price ?? "" }
     : BLANK;
-  const [draft = first, setDraft] = useDraft<Draft>(`post ${old?.id ?? ""}`);
+  // Only what was touched is kept and saved, since another device may change the rest meanwhile.
+  const [touched = {}, setDraft] = useDraft<Partial<Draft>>(`post ${old?.id ?? ""}`);
+  const draft = { ...first, ...touched };
   const [isPreview, setPreview] = useState(false);
   const { busy, error, act } = useAction();
   const bind = (name: keyof Draft) => ({
     value: draft[name],
-    onInput: (event: Event) => setDraft({ ...draft, [name]: (event.currentTarget as HTMLInputElement).value }),
+    onInput: (event: Event) =>
+      setDraft({
+        ...touched,
+        [name]: (event.currentTarget as HTMLInputElement).value,
+        ...(name == "text" && { revision: draft.revision }),
+      }),
   });
   const select = (name: keyof Draft, label: string, options: [string, string][]) => (
     <label class="field">
@@ -44,12 +51,7 @@ function Editor({ old }: { old?: Post }) {
       topics,
     };
     const made = await (old
-      ? patch<Post>(at`/posts/${old.id}`, {
-          ...fields,
-          title: draft.title,
-          price: draft.price,
-          revision: draft.revision,
-        })
+      ? patch<Post>(at`/posts/${old.id}`, { ...touched, ...("topics" in touched && { topics }) })
       : post<Post>("/posts", { ...fields, kind: draft.kind || undefined, audience: draft.audience }));
     setDraft();
     go("feed", "read", made.url);

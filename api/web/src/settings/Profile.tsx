@@ -31,7 +31,7 @@ function OfOwner() {
                 { name: "about", label: t("About you, which anyone can read"), value: about, required: false },
               ]}
               submit={t("Save")}
-              run={(given) => patch("/profile", given).then(() => say(t("Saved")))}
+              run={(_, changed) => patch("/profile", changed).then(() => say(t("Saved")))}
             />
           )}
         </Show>

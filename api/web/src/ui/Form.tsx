@@ -1,4 +1,4 @@
-import { useId } from "preact/hooks";
+import { useId, useRef } from "preact/hooks";
 import { useAction } from "./actions";
 
 export interface Field {
@@ -42,25 +42,36 @@ function Control({ field, id }: { field: Field; id: string }) {
   );
 }
 
-/** `run` gets text by name, a list for `several`, and a File for `file`. A box that is not ticked is absent. */
+/**
+ * `run` gets text by name, a list for `several`, and a File for `file`. A box that is not ticked is absent.
+ * `changed` has just the fields that were touched: the others may have been changed elsewhere meanwhile.
+ */
 export function Form(props: {
   fields: Field[];
   submit: string;
-  run: (given: Record<string, any>) => Promise<unknown>;
+  run: (given: Record<string, any>, changed: Record<string, any>) => Promise<unknown>;
   inline?: boolean;
   keeps?: boolean;
 }) {
   const { busy, error, act } = useAction();
   const prefix = useId();
+  const touched = useRef(new Set<unknown>()).current;
   async function submit(event: SubmitEvent) {
     event.preventDefault();
     const form = event.currentTarget as HTMLFormElement;
     const data = new FormData(form);
     const given = props.fields.map(({ name, kind }) => [name, kind == "several" ? data.getAll(name) : data.get(name)]);
-    if ((await act(() => props.run(Object.fromEntries(given)))) && !props.keeps) form.reset();
+    const changed = given.filter(([name]) => touched.has(name));
+    if (!(await act(() => props.run(Object.fromEntries(given), Object.fromEntries(changed))))) return;
+    touched.clear();
+    if (!props.keeps) form.reset();
   }
   return (
-    <form class={props.inline ? "form inline" : "form"} onSubmit={submit}>
+    <form
+      class={props.inline ? "form inline" : "form"}
+      onSubmit={submit}
+      onInput={({ target }) => touched.add((target as HTMLInputElement).name)}
+    >
       {props.fields.map((field) =>
         field.kind == "several" ? (
           <fieldset hidden={!field.options?.length}>

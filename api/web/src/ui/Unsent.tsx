@@ -22,7 +22,7 @@ export const Unsent = ({ place }: { place: string }) => (
               {t("Try again")}
             </button>
           )}
-          <Tool icon="close" label={t("Discard")} press={() => discard(letter.key)} />
+          <Tool icon="close" label={t("Discard")} press={() => discard(letter)} />
         </div>
       ))}
   </div>

@@ -1,4 +1,4 @@
-"""Two devices change one contact while they are apart, and both changes hold."""
+"""Two devices change one contact or setting while they are apart, and both changes hold."""
 
 from kithmesh.api.testing import open_mesh
 
@@ -28,3 +28,18 @@ async def test_a_change_to_a_contact_writes_back_nothing_else():
                 "caro": ("public", {}),
                 "plumber": ("direct", {}),
             }
+
+
+async def test_a_change_to_an_agent_does_not_widen_what_another_device_narrowed():
+    async with open_mesh("alice", "bob", "carol", "alice/phone") as mesh:
+        alice, bob, _, phone = mesh.nodes
+        await alice.agents.add("helper", peers=["bob", "carol"])
+        await mesh.settle()
+        mesh.partition(phone)
+        await alice.agents.update("helper", peers=["bob"])
+        await phone.agents.update("helper", description="Helps")
+        mesh.heal()
+        await mesh.settle()
+        for node in (alice, phone):
+            agent = node.agents.get("helper")
+            assert (agent.peers, agent.description) == ([bob.address], "Helps")
