@@ -1,5 +1,6 @@
 """`kith vault`: choosing it, keeping notes, and saying who may see them."""
 
+import shlex
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -9,21 +10,23 @@ from typing import Annotated
 
 import typer
 
-from ...base.errors import Invalid, KithError
+from ...base.errors import Conflict, Invalid, KithError
 from ...features.pages import Page
-from ...features.vault import Listed, Note, VaultStatus
+from ...features.vault import Listed, Moved, Note, VaultStatus
 from ..client import Client
 from .command import Kith, Limit, Mode, everything
 from .editor import edited
 from .inputs import STDIN, read_text
 from .render import Renderer, when
 from .terminal import count, table
+from .terminal import show as say
 from .waiting import flush, with_progress
 
 _MAX_NOTE = 8 << 20
-_REFUSED = "it says `published: false`, or is empty"
+_REFUSED = "its frontmatter says not to publish it, or it is empty"
 
 VaultPath = Annotated[str, typer.Argument(metavar="PATH", help="In the vault, such as notes/idea.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before more is opened.")]
 From = Annotated[str | None, typer.Option("--from", metavar="PEER", help="In their vault.")]
 
 
@@ -34,6 +37,17 @@ def changing(kith: Kith) -> Generator[Client]:
         yield client
         if not kith.attached and client.shares.list().items:
             flush(client)
+
+
+def _ask(question: str) -> bool:
+    """False if nobody is there to answer. A no ends the command."""
+    return sys.stdin.isatty() and typer.confirm(question, abort=True, err=True)
+
+
+def _opening(client: Client, change: Moved) -> str:
+    names = {"public": "anyone who has your card", "friends": "your friends"}
+    whom = (names.get(each) or Renderer(client).name(each) for each in change.opened_to)
+    return f"This opens {count(change.opened, 'file')} to {', '.join(whom)}"
 
 
 def _report(kith: Kith, status: VaultStatus) -> None:
@@ -52,8 +66,18 @@ def _report(kith: Kith, status: VaultStatus) -> None:
     ]
     if status.shared:
         lines.append(f"{count(status.shared, 'shared folder')}: see `kith vault shares`.")
+    if status.published and not status.allow_published:
+        lines.append(
+            f"`published: true` is in {count(len(status.published), 'note')}, and opens nothing "
+            "without `kith vault use DIR --allow-published`."
+        )
     if status.state == "paused":
         lines.append("The folder is missing, so scanning is paused. Nothing has been taken back.")
+    lines += (
+        f"The files of {folder}/ are missing, and mirrors keep them. If you deleted them, run "
+        f"`kith vault forget {shlex.quote(folder or '/')}`."
+        for folder in status.missing
+    )
     if status.problems:
         lines.append(f"{count(status.problems, 'problem')}: see `kith vault ls --problems`.")
     kith.answer(status, *lines)
@@ -65,6 +89,14 @@ def use(
     moved: Annotated[
         bool, typer.Option("--moved", help="The present vault is now there: keep who may see what.")
     ] = False,
+    allow_published: Annotated[
+        bool | None,
+        typer.Option(
+            "--allow-published/--no-allow-published",
+            help="Let `published: true` make a note public. Those notes are listed first.",
+        ),
+    ] = None,
+    yes: Yes = False,
 ) -> None:
     """Take an Obsidian vault or any folder of notes, or make one. It is all private at first.
 
@@ -72,7 +104,29 @@ def use(
       kith vault use ~/Notes
     """
     with changing(kith) as client:
-        status = with_progress(client, partial(client.vault.use, folder, moved=moved))
+        # It is allowed only once the notes have been listed.
+        first = None if allow_published else allow_published
+        status = with_progress(
+            client, partial(client.vault.use, folder, moved=moved, allow_published=first)
+        )
+        if allow_published and not status.allow_published:
+            if status.published and not kith.json:
+                say("These say `published: true`, so anyone who has your card can read them:")
+                say(*(f"  {path}" for path in status.published))
+            if status.published and not yes:
+                _ask(f"Make {count(len(status.published), 'note')} public?")
+            status = client.vault.use(folder, allow_published=True)
+    _report(kith, status)
+
+
+def forget(kith: Kith, folder: Annotated[str, typer.Argument(metavar="FOLDER")]) -> None:
+    """Confirm that the files missing from a shared folder were deleted. Mirrors then delete them.
+
+    Examples:
+      kith vault forget trip/photos
+    """
+    with changing(kith) as client:
+        status = client.vault.forget(folder)
     _report(kith, status)
 
 
@@ -207,14 +261,20 @@ def edit(kith: Kith, path: VaultPath, text: Text = None) -> None:
     _write(kith, path, text, old)
 
 
-def mv(kith: Kith, path: VaultPath, to: Annotated[str, typer.Argument(metavar="TO")]) -> None:
-    """Move or rename a note or a folder. Nothing is overwritten.
+def mv(
+    kith: Kith, path: VaultPath, to: Annotated[str, typer.Argument(metavar="TO")], yes: Yes = False
+) -> None:
+    """Move or rename a note or a folder. Nothing is overwritten, or opened unasked.
 
     Examples:
       kith vault mv inbox/idea notes/
     """
     with changing(kith) as client:
-        moved = client.notes.move(path, to)
+        if not yes and (planned := client.notes.move(path, to, dry_run=True)).opened:
+            opening = _opening(client, planned)
+            if not (yes := _ask(f"{opening}. Move it?")):
+                raise Conflict(f"{opening}: add --yes, or first set it private")
+        moved = client.notes.move(path, to, confirm=yes)
         said = f"It is now {moved.path}, and is {_standing(Renderer(client), moved)}."
     kith.answer(moved, said)
 
@@ -243,6 +303,7 @@ def set_(
     level: Annotated[
         Level, typer.Argument(metavar="private|friends|public|inherit", case_sensitive=False)
     ],
+    yes: Yes = False,
 ) -> None:
     """Say who may search and read a note or a folder. Friends are direct and referred contacts.
 
@@ -252,6 +313,8 @@ def set_(
     """
     wanted = None if level is Level.INHERIT else level.value
     with changing(kith) as client:
+        if not yes and (planned := client.vault.mark(path, wanted, dry_run=True)).opened:
+            _ask(f"{_opening(client, planned)}. Go on?")
         marked = client.vault.mark(path, wanted)
         lines = [f"{marked.path or 'The whole vault'} is {_standing(Renderer(client), marked)}."]
     if wanted not in (None, marked.sensitivity):
@@ -302,6 +365,7 @@ commands = {
     "use": use,
     "status": status,
     "scan": scan,
+    "forget": forget,
     "leave": leave,
     "ls": ls,
     "show": show,

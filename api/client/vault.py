@@ -15,6 +15,7 @@ from ...features.vault import (
     Listed,
     Marked,
     McpResult,
+    Moved,
     Note,
     PluginInfo,
     Sensitivity,
@@ -28,8 +29,15 @@ def _whole(path: str | os.PathLike[str]) -> str:
 
 
 class Vault(Part):
-    def use(self, path: str | os.PathLike[str], *, moved: bool = False) -> VaultStatus:
-        return self._call(VaultStatus, "PUT", "/vault", {"path": _whole(path), "moved": moved})
+    def use(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        moved: bool = False,
+        allow_published: bool | None = None,
+    ) -> VaultStatus:
+        body = {"path": _whole(path), "moved": moved, "allow_published": allow_published}
+        return self._call(VaultStatus, "PUT", "/vault", body)
 
     def leave(self) -> VaultStatus:
         return self._call(VaultStatus, "DELETE", "/vault")
@@ -40,8 +48,12 @@ class Vault(Part):
     def scan(self) -> VaultStatus:
         return self._call(VaultStatus, "POST", "/vault/scan")
 
-    def mark(self, path: str, to: Sensitivity | None) -> Marked:
-        return self._call(Marked, "PUT", "/vault/sensitivity", {"path": path, "sensitivity": to})
+    def forget(self, folder: str) -> VaultStatus:
+        return self._call(VaultStatus, "DELETE", "/vault/missing", folder=folder)
+
+    def mark(self, path: str, to: Sensitivity | None, *, dry_run: bool = False) -> Marked:
+        body = {"path": path, "sensitivity": to, "dry_run": dry_run}
+        return self._call(Marked, "PUT", "/vault/sensitivity", body)
 
     def history(self, *, after: str | None = None, limit: int | None = None) -> Page[Change]:
         return self._call(Page[Change], "GET", "/vault/history", after=after, limit=limit)
@@ -64,8 +76,9 @@ class Notes(Part):
         body = {"text": text, "version": version, "new": new}
         return self._call(Note, "PUT", f"/notes/{escaped(path)}", body)
 
-    def move(self, path: str, to: str) -> Listed:
-        return self._call(Listed, "POST", "/vault/moves", {"path": path, "to": to})
+    def move(self, path: str, to: str, *, confirm: bool = False, dry_run: bool = False) -> Moved:
+        body = {"path": path, "to": to, "confirm": confirm, "dry_run": dry_run}
+        return self._call(Moved, "POST", "/vault/moves", body)
 
     def delete(self, path: str) -> Listed:
         return self._call(Listed, "DELETE", f"/notes/{escaped(path)}")

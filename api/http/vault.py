@@ -13,6 +13,7 @@ from ...features.vault import (
     Listed,
     Marked,
     McpResult,
+    Moved,
     Note,
     PluginInfo,
     Sensitivity,
@@ -31,6 +32,7 @@ def _whole(path: str) -> str:
 
 
 OnDisk = Annotated[str, AfterValidator(_whole)]
+DryRun = Annotated[bool, Field(description="Change nothing, and say what would come of it")]
 As = Annotated[str, Query(alias="as", description="A peer, a room, `friends` or `public`")]
 
 
@@ -39,11 +41,16 @@ class NewVault(Given):
     moved: bool = Field(
         default=False, description="The present one is now there, and keeps its marks"
     )
+    allow_published: bool | None = Field(
+        default=None,
+        description="Let `published: true` make a note public. False for a vault not yet in use",
+    )
 
 
 class NewMark(Given):
     path: str
     sensitivity: Sensitivity | None = Field(description="Null takes the mark off")
+    dry_run: DryRun = False
 
 
 class NewText(Given):
@@ -55,6 +62,8 @@ class NewText(Given):
 class NewMove(Given):
     path: str
     to: str
+    confirm: bool = Field(default=False, description="Even if more people can then read it")
+    dry_run: DryRun = False
 
 
 class NewShare(Given):
@@ -76,7 +85,7 @@ class PluginChange(Given):
 @router.put("/vault")
 async def use_vault(node: TheHost, new: NewVault) -> VaultStatus:
     """Take a folder, or make one. Returns once it is indexed."""
-    return await node.vault.use(new.path, moved=new.moved)
+    return await node.vault.use(new.path, moved=new.moved, allow_published=new.allow_published)
 
 
 @router.get("/vault")
@@ -95,6 +104,12 @@ async def leave_vault(node: TheHost) -> VaultStatus:
 async def scan_vault(node: TheNode) -> VaultStatus:
     """Returns once all that has changed is indexed."""
     return await node.vault.scan()
+
+
+@router.delete("/vault/missing")
+async def forget_missing(node: TheNode, folder: str) -> VaultStatus:
+    """Confirm that what is missing from a folder was deleted, so that mirrors delete it too."""
+    return await node.vault.forget(folder)
 
 
 @router.get("/vault/files")
@@ -121,7 +136,7 @@ async def vault_history(
 @router.put("/vault/sensitivity")
 async def mark(node: TheNode, new: NewMark) -> Marked:
     """Say who may see a file or a folder."""
-    return await node.vault.mark(new.path, new.sensitivity)
+    return await node.vault.mark(new.path, new.sensitivity, dry_run=new.dry_run)
 
 
 @router.get("/vault/preview")
@@ -151,9 +166,9 @@ async def delete_note(node: TheNode, path: str) -> Listed:
 
 
 @router.post("/vault/moves")
-async def move_note(node: TheNode, new: NewMove) -> Listed:
+async def move_note(node: TheNode, new: NewMove) -> Moved:
     """Move or rename a file or a folder."""
-    return await node.notes.move(new.path, new.to)
+    return await node.notes.move(new.path, new.to, confirm=new.confirm, dry_run=new.dry_run)
 
 
 @router.post("/vault/results")

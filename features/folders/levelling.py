@@ -64,7 +64,7 @@ class Levelling:
             await self._store.engine.edit(change)
 
     async def run(self, wanted: Mapping[str, Copy]) -> None:
-        await self._record(await trio.to_thread.run_sync(self._remove, wanted))
+        await self._record(await trio.to_thread.run_sync(self._remove, self._taken_back(wanted)))
         due = await trio.to_thread.run_sync(self._due, wanted, self._files.space().quota)
         for start in range(0, len(due), _AT_ONCE):
             staged: list[Staged] = []
@@ -81,12 +81,26 @@ class Levelling:
     def _intent(self, staged: Staged) -> Written:
         return Written(None, [*self._old(staged.path).digests, staged.digest, writing.RESERVED])
 
-    def _remove(self, wanted: Mapping[str, Copy]) -> dict[str, None]:
+    def _taken_back(self, wanted: Mapping[str, Copy]) -> list[str]:
+        """Files that their sharer erased, or that now belong at another path.
+
+        The rest stay, as after a room is left or a lost device is revoked: there may be no other.
+        """
+        moved, found = {copy.id for copy in wanted.values()}, list[str]()
+        with self._store.read() as snapshot:
+            for path in sorted(self._written.keys() - wanted.keys()):
+                id = self._old(path).event
+                event = snapshot.timeline.get(bytes.fromhex(id)) if id else None
+                if not id or id in moved or (event and event.erased):
+                    found.append(path)
+        return found
+
+    def _remove(self, taken_back: Sequence[str]) -> dict[str, None]:
         removed: dict[str, None] = {}
         for left in self._root.glob(f"{writing.STAGED}*"):
             with self._noting(left.name):
                 left.unlink()
-        for path in sorted(self._written.keys() - wanted.keys()):
+        for path in taken_back:
             with self._noting(path):
                 writing.remove(self._root, path, self._old(path).digests)
                 removed[path] = None

@@ -7,7 +7,7 @@ from functools import partial
 
 import trio
 
-from ...base.errors import Invalid, KithError, StoreFailed
+from ...base.errors import Invalid, KithError, NotFound, StoreFailed
 from ...store import Channel, Store
 from ...store.channels import Attachment, Erasure, Item
 from ..contacts import CONTACTS
@@ -60,10 +60,17 @@ class Publisher:
         if not shares:
             return {}
         scanner, marks = await self._vault.scanner(), self._settings.marks
+        sent = {each.path: each.digest for each in self._sent(shares[0].place, {scanner.vault.id})}
         async with scanner.lock:
             if shares[0].place == self._store.me:
-                return await scanner.blocking(partial(for_self, scanner, shares))
-            return await scanner.blocking(partial(for_others, scanner, shares, marks))
+                return await scanner.blocking(partial(for_self, scanner, shares, sent))
+            return await scanner.blocking(partial(for_others, scanner, shares, marks, sent))
+
+    def _sent(self, place: str, vaults: set[str]) -> list[Copy]:
+        with suppress(NotFound), self._store.read() as snapshot:
+            held = copies_in(snapshot, self._places.get(place).streams.id)
+            return [e for e in held if e.author == self._store.me and e.vault in vaults]
+        return []
 
     async def publish(self) -> None:
         if not (vaults := {each.id for each in self._settings.here()}):
@@ -96,10 +103,7 @@ class Publisher:
         if shares != [each for each in state[0] if each.place == name]:
             raise _Outdated
         going = await self.going_with(shares)
-        with self._store.read() as snapshot:
-            held = copies_in(snapshot, channel.id)
-        own = [each for each in held if each.author == self._store.me and each.vault in vaults]
-        await self._level(name, channel, own, going, scanner, check)
+        await self._level(name, channel, self._sent(name, vaults), going, scanner, check)
 
     async def _level(
         self,
@@ -129,6 +133,7 @@ class Publisher:
                 body, file = await self._readied(scanner, path, each)
             except (Invalid, OSError) as error:
                 self.errors[name] = f"{path} is not sent: {getattr(error, 'strerror', error)}"
+                stale.pop(path, None)  # mirrors keep the last version that could be read
                 continue
             items += posting(channel, body, file), *self._erasing(channel, stale.pop(path, ()))
             if (size := size + len(body.text or "")) > _COMMIT_BYTES or len(items) > _COMMIT_ITEMS:
@@ -138,11 +143,12 @@ class Publisher:
         await self._store.write(*items, *self._erasing(channel, rest), check=check)
 
     async def file_of(self, scanner: Scanner, path: str) -> File:
-        if (entry := scanner.entries[path]).kind != "note":
-            return await self._files.add(_pieces(scanner.walk.files[path]), name=paths.name(path))
+        entry = scanner.entries[path]
         async with scanner.lock:
             content = await scanner.blocking(partial(scanner.index.content, entry.key))
-        text = shown(content, path, Resolver([path]))
+        text = shown(content, path, Resolver([path])) if entry.kind == "note" else content.copy
+        if text is None:
+            return await self._files.add(_pieces(scanner.walk.files[path]), name=paths.name(path))
         return await self._files.add(text.encode(), name=paths.name(path))
 
     def _erasing(self, channel: Channel, copies: Sequence[Copy]) -> list[Erasure]:

@@ -12,12 +12,20 @@ from ..pages import DEFAULT_LIMIT, Page, page_of
 from ..places import PlaceName, Places
 from ..vault import Note, Vault, paths
 from ..vault.answers import Answers
+from ..vault.scanner import Scanner
 from ..vault.settings import Shared
 from ..vault.sight import FRIEND, NOBODY, STRANGER, Viewer, Viewers
 from .publisher import Publisher
 from .values import Seen, Share
 
 _ANYONE = {"friends": FRIEND, "public": STRANGER}
+
+
+def _missing(share: Shared, scanner: Scanner) -> str | None:
+    absent = scanner.entries if scanner.is_paused else scanner.missing
+    if count := sum(paths.is_within(path, share.folder) for path in absent):
+        return f"{count:,} of its files are missing, and mirrors keep them: see `kith vault status`"
+    return None
 
 
 class Shares:
@@ -27,17 +35,15 @@ class Shares:
         self.start = self._publisher.start
 
     async def _share(self, share: Shared) -> Share:
-        going, entries = (
-            await self._publisher.going_with([share]),
-            (await self._vault.scanner()).entries,
-        )
+        going, scanner = await self._publisher.going_with([share]), await self._vault.scanner()
+        entries = scanner.entries
         return Share(
             folder=share.folder,
             to=share.place,
             all_files=share.all_files,
             files=len(going),
             withheld=sum(paths.is_within(p, share.folder) for p in entries.keys() - going.keys()),
-            error=self._publisher.errors.get(share.place),
+            error=_missing(share, scanner) or self._publisher.errors.get(share.place),
         )
 
     async def add(self, folder: str, to: PlaceName, *, all_files: bool = False) -> Share:

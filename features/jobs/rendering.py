@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
+from ..markdown import to_html
 from ..tasks import plain_text
 from .plans import shown
 from .values import Report, Section
@@ -83,12 +84,9 @@ def markdown(report: Report) -> str:
 
 
 def page(report: Report) -> str:
-    from markdown_it import MarkdownIt
-
-    renderer = MarkdownIt("commonmark", {"html": False}).disable("image")
-    # A worker's own tables stay text: padded ones can make gigabytes of a page.
-    body = renderer.render(markdown(report.model_copy(update={"costs": None})))
+    # A worker's own tables stay text.
+    body = to_html(markdown(report.model_copy(update={"costs": None})), tables=False)
     if report.costs is not None:
         costs = markdown(report.model_copy(update={"sections": [], "summary": None, "missing": []}))
-        body += renderer.enable("table").render(costs.partition("\n")[2])
+        body += to_html(costs.partition("\n")[2])
     return _PAGE.format(html.escape(report.title), body)

@@ -40,6 +40,8 @@ class Content(NamedTuple):
     source: str | None = None
     aside: str = ""
     aside_links: Sequence[Link] = ()
+    # What others are sent of a document that has frontmatter, in the place of its bytes.
+    copy: str | None = None
 
     def encode(self) -> str:
         return json.dumps(self)

@@ -1,17 +1,26 @@
 """The text of documents. Each library is imported when a vault first has such a file."""
 
+import importlib
 import io
 import logging
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...base.errors import Invalid, TooLarge
 
 _MAX_UNZIPPED = 512 << 20
-_HTML_BLOCKS = "p div li dt dd tr td th br pre blockquote title section h1 h2 h3 h4 h5 h6"
+_MAX_XML = 32 << 20  # its tree takes many times that
+_HTML_BLOCKS = frozenset(
+    "p div li dt dd tr td th br pre blockquote title section h1 h2 h3 h4 h5 h6".split()  # noqa: SIM905
+)
+_HTML_UNSHOWN = ("script", "style", "template", "rt", "rp")
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _WORD_BREAKS = {f"{_WORD}p": "\n\n", f"{_WORD}br": "\n", f"{_WORD}tab": "\t"}
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def plain(data: bytes) -> str:
@@ -25,17 +34,40 @@ def plain(data: bytes) -> str:
     return text
 
 
-def _html(data: bytes) -> str:
-    from bs4 import BeautifulSoup
+class _PageText:
+    """Takes the parser's events, since a tree of a large or deep page is slow to build and walk."""
 
-    page, blocks = BeautifulSoup(data, "lxml"), _HTML_BLOCKS.split()
-    for tag in page.find_all(True):
-        if tag.has_attr("hidden"):
-            tag.clear()
-        elif tag.name in blocks:
-            tag.insert(0, "\n")
-            tag.append("\n")
-    return "\n".join(filter(None, map(str.strip, page.get_text().split("\n"))))
+    def __init__(self) -> None:
+        self._parts: list[str] = []
+        self._hidden = 0  # how deep within something that is not shown
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        if self._hidden or tag in _HTML_UNSHOWN or "hidden" in attributes:
+            self._hidden += 1
+        elif tag in _HTML_BLOCKS:
+            self._parts.append("\n")
+
+    def end(self, tag: str) -> None:
+        if self._hidden:
+            self._hidden -= 1
+        elif tag in _HTML_BLOCKS:
+            self._parts.append("\n")
+
+    def data(self, text: str) -> None:
+        if not self._hidden:
+            self._parts.append(text)
+
+    def close(self) -> str:
+        return "\n".join(filter(None, map(str.strip, "".join(self._parts).split("\n"))))
+
+
+def html_text(data: bytes | str) -> str:
+    from bs4 import UnicodeDammit
+
+    text = data if isinstance(data, str) else UnicodeDammit(data, is_html=True).unicode_markup
+    parser = importlib.import_module("lxml.etree").HTMLParser(target=_PageText(), huge_tree=True)
+    parser.feed(text or " ")
+    return parser.close()
 
 
 def _pdf(data: bytes) -> str:
@@ -59,10 +91,13 @@ def _word(data: bytes) -> str:
     with zipfile.ZipFile(file := io.BytesIO(data)) as archive:
         if sum(each.file_size for each in archive.infolist()) > _MAX_UNZIPPED:
             raise TooLarge(f"it unpacks to more than {_MAX_UNZIPPED:,} bytes")
+        parts = (each for each in archive.infolist() if each.filename.endswith((".xml", ".rels")))
+        if sum(each.file_size for each in parts) > _MAX_XML:
+            raise TooLarge(f"its text unpacks to more than {_MAX_XML:,} bytes: split it")
     # By its runs, which also finds tables and tracked insertions, but no deleted text or comment.
     root: Any = docx.Document(file).element  # pyright: ignore[reportUnknownMemberType]
-    parts = root.iter(f"{_WORD}t", *_WORD_BREAKS)
-    return "".join(_WORD_BREAKS.get(part.tag) or part.text or "" for part in parts).strip()
+    runs = root.iter(f"{_WORD}t", *_WORD_BREAKS)
+    return "".join(_WORD_BREAKS.get(part.tag) or part.text or "" for part in runs).strip()
 
 
 def _old_word(_: bytes) -> str:
@@ -72,8 +107,8 @@ def _old_word(_: bytes) -> str:
 EXTRACTORS: dict[str, Callable[[bytes], str]] = {
     ".txt": plain,
     ".text": plain,
-    ".html": _html,
-    ".htm": _html,
+    ".html": html_text,
+    ".htm": html_text,
     ".pdf": _pdf,
     ".docx": _word,
     ".doc": _old_word,

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
 
-from markdown_it import MarkdownIt
+from ..markdown import CodeBlock, code_blocks
 
 _TICKS = r"\\[\\`]|(?<!`)(?P<ticks>`{1,8})(?!`)%s{0,1000}?(?<!`)(?P=ticks)(?!`)"
 _CODE_SPAN = _TICKS % r"[^\n]"
@@ -14,41 +14,38 @@ _REMARK = (
     # A link definition that leads nowhere is Markdown's own way to write one.
     r"|(?<!\S)\[[^][\n]*\]: *(?:#|<>) +(?:\([^)]{0,5000}\)|\"[^\"]{0,5000}\")?[^\n]*)"
 )
-# What shields a comment's marks depends on who renders it: the least that does, and the most.
+# What shields a comment's marks depends on who renders it: the least that does, and the most,
+# which includes indented code.
 _READINGS = (
-    (re.compile(f"{_CODE_SPAN}|{_REMARK}", re.DOTALL), ("fence",)),
+    (re.compile(f"{_CODE_SPAN}|{_REMARK}", re.DOTALL), False),
     (
         re.compile(_TICKS % r"(?:(?!\n\s*\n).)" + rf"|\$\$.{{0,5000}}?\$\$|{_REMARK}", re.DOTALL),
-        ("fence", "code_block"),
+        True,
     ),
 )
 # Where any of the patterns can begin. Finding that is several times quicker than trying each.
 _START = re.compile(r"[\\`%<!\[#$]")
 _INDENTED = re.compile(r"(?:\A|\n[ \t>]*\n|^#.*\n)[> ]{0,3}(?:    |\t)", re.MULTILINE)
 _PLAIN_FENCE = re.compile(r"^```[^`\n]*\n(?:(?!```).*\n)*+```(?:\n|\Z)", re.MULTILINE)
-_BLOCKS = MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference"])
 # Each costs a parse of all that follows.
-_MOST_CUT_FENCES = 8
+_MOST_CUT_FENCES, _MOST_REPARSED = 8, 2 << 20
 
 
 @lru_cache(1)
-def _code_in(text: str) -> list[tuple[str, int, int]]:
+def _code_in(text: str) -> list[CodeBlock]:
     is_indented = ("    " in text or "\t" in text) and _INDENTED.search(text)
     if not is_indented and "~~~" not in text:
         # Most notes have only plain fences, or none, and parsing takes longer than all the rest.
         fences = [*_PLAIN_FENCE.finditer(text)] if "```" in text else []
         if 2 * len(fences) == text.count("```"):
-            return [("fence", *found.span()) for found in fences]
-    lines = [0, *(found.end() for found in re.finditer("\n", text)), len(text)]
-    tokens = (each for each in _BLOCKS.parse(text) if each.type in ("fence", "code_block"))
-    return [(each.type, lines[each.map[0]], lines[each.map[1]]) for each in tokens if each.map]
+            return [CodeBlock(True, *found.span()) for found in fences]
+    return [*code_blocks(text)]
 
 
-def _blocks(text: str, start: int, *kinds: str) -> deque[range]:
+def _blocks(text: str, start: int, with_indented: bool) -> deque[range]:
     """Where code is, from `start` on."""
-    return deque(
-        range(start + a, start + b) for kind, a, b in _code_in(text[start:]) if kind in kinds
-    )
+    found = (each for each in _code_in(text[start:]) if each.is_fenced or with_indented)
+    return deque(range(start + each.start, start + each.end) for each in found)
 
 
 def _next(
@@ -76,24 +73,26 @@ def in_prose(pattern: str) -> re.Pattern[str]:
 
 def find(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     """The matches of a pattern from `in_prose` that are not in code."""
-    blocks, at = _blocks(text, 0, "fence", "code_block"), 0
+    blocks, at = _blocks(text, 0, with_indented=True), 0
     while found := _next(pattern, text, at, blocks):
         yield found
         at = found.end()
 
 
 def _comments(
-    text: str, pattern: re.Pattern[str], kinds: tuple[str, ...]
+    text: str, pattern: re.Pattern[str], with_indented: bool
 ) -> Iterator[tuple[int, int]]:
-    blocks, at, cut = _blocks(text, 0, *kinds), 0, 0
+    blocks, at, cut = _blocks(text, 0, with_indented), 0, 0
     while found := _next(pattern, text, at, blocks):
         at = found.end()
         while blocks and blocks[0].stop <= at:
             blocks.popleft()
         # A block that began in the comment is none, and what follows was parsed amiss.
         if blocks and blocks[0].start < at:
-            at = at if (cut := cut + 1) <= _MOST_CUT_FENCES else len(text)
-            blocks = _blocks(text, at, *kinds)
+            cut += 1
+            if cut > _MOST_CUT_FENCES or (cut - 1) * len(text) > _MOST_REPARSED:
+                at = len(text)
+            blocks = _blocks(text, at, with_indented)
         yield found.start(), at
 
 

@@ -4,7 +4,7 @@ Consent, frontmatter and comments are dealt with here, so that no plugin's absen
 """
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,15 +13,29 @@ from pydantic import TypeAdapter
 from ...base.errors import Invalid, KithError, describe
 from . import frontmatter, markup
 from .content import Consent, Content, Kind, Link
-from .formats import EXTRACTORS, plain
+from .formats import EXTRACTORS, html_text, plain, with_lf
 from .obsidian import Obsidian
 from .plugin import Annotation, Plugin, Source
 
 # Raise it when reading changes, and every file is read again.
-VERSION = 1
+VERSION = 2
 NOTE_SUFFIXES = (".md", ".markdown")
+# Pages in formats that are not read. They are attachments, but may have frontmatter.
+PAGE_SUFFIXES = (
+    ".mdx",
+    ".mdown",
+    ".mkd",
+    ".mkdn",
+    ".mdoc",
+    ".qmd",
+    ".rmd",
+    ".org",
+    ".rst",
+    ".adoc",
+)
 MAX_TEXT = 8 << 20
 MAX_DOCUMENT = 256 << 20
+_MOST_LINKS = 50_000
 
 _ANNOTATION = TypeAdapter(Annotation)
 
@@ -33,7 +47,7 @@ class Reading(NamedTuple):
 
 
 def normal(text: str) -> str:
-    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", with_lf(text))
 
 
 def cause(error: BaseException) -> str:
@@ -72,6 +86,10 @@ class Reader:
             return self._note(data)
         name, plugin = self._extractors.get(suffix, ("", None))
         try:
+            if not plugin and EXTRACTORS[suffix] is plain:
+                return _text_file(data)
+            if not plugin and EXTRACTORS[suffix] is html_text and (page := _fronted_page(data)):
+                return page
             text = normal((plugin.extract if plugin else EXTRACTORS[suffix])(data)[:MAX_TEXT])
             return Reading(Content(text.encode(errors="replace").decode()), _refusal_in(text))
         except (Exception, SystemExit) as error:
@@ -79,13 +97,16 @@ class Reader:
             return Reading(Content(), None, lead + cause(error))
 
     def _note(self, data: bytes) -> Reading:
-        text, problem = "", None
+        source, problem, body = "", None, ""
         try:
-            fields, consent, body = frontmatter.split(text := normal(plain(data)))
+            source = with_lf(plain(data))
+            fields, consent, body = frontmatter.split(text := normal(source))
+            head = text[: len(text) - len(body)]
         except Invalid as error:
-            fields, consent, body, problem = {}, None, text, str(error)
+            # Nobody can tell where its frontmatter ends.
+            fields, consent, head, problem = {}, None, normal(source), str(error)
         body, comments = markup.without_comments(body)
-        aside = "\n".join([*(value for values in fields.values() for value in values), *comments])
+        aside = "\n".join([*_searchable(head, fields), *comments])
         found, aside_links = list[Annotation](), list[Link]()
         for name, plugin in self._annotators.items():
             try:
@@ -93,6 +114,9 @@ class Reader:
                 aside_links += _annotated(plugin, Source(aside, {})).links if aside else ()
             except (Exception, SystemExit) as error:
                 problem = problem or blame(name) + cause(error)
+        if sum(len(each.links) for each in found) + len(aside_links) > _MOST_LINKS:
+            found, aside_links = [], []
+            problem = f"it has more than {_MOST_LINKS:,} links: split it"
         content = Content(
             body=body,
             links=_apart(link for each in found for link in each.links),
@@ -100,7 +124,7 @@ class Reader:
             aliases=_unique(alias for each in found for alias in each.aliases),
             date=next((each.date for each in found if each.date), None),
             category=next((each.category for each in found if each.category), None),
-            source=None if text == body else text,
+            source=None if source == body else source,
             aside=aside,
             aside_links=_apart(aside_links),
         )
@@ -108,8 +132,50 @@ class Reader:
         return Reading(content, "refused" if problem or not data else consent, problem)
 
 
+def _searchable(head: str, fields: Mapping[str, Sequence[str]]) -> list[str]:
+    """Of frontmatter: its values, or all of it if it has no properties."""
+    return [value for values in fields.values() for value in values] or [head] * bool(head)
+
+
+def _text_file(data: bytes) -> Reading:
+    """It may be a note that was renamed."""
+    source = with_lf(plain(data))
+    try:
+        _, consent, rest = frontmatter.split(source, fenced_only=True)
+    except Invalid as error:
+        return Reading(Content(source=source, aside=normal(source)), "refused", str(error))
+    head, body = source[: len(source) - len(rest)], normal(rest)
+    content = Content(
+        body, source=None if source == body else source, aside=head, copy=rest if head else None
+    )
+    return Reading(content, "refused" if consent == "refused" else None)
+
+
+def _fronted_page(data: bytes) -> Reading | None:
+    """If the HTML has frontmatter, as Jekyll's and Eleventy's may."""
+    if not has_frontmatter(data):
+        return None
+    try:
+        content, consent, problem = _text_file(data)
+    except Invalid as error:
+        return Reading(Content(), "refused", str(error))
+    text = normal(html_text(content.body))[:MAX_TEXT]
+    return Reading(content._replace(body=text, source=None), consent, problem)
+
+
+def has_frontmatter(data: bytes) -> bool:
+    """Or what may be."""
+    # So that it shows in UTF-16 too.
+    start = data[: 4 * frontmatter.MAX_CHARACTERS].replace(b"\0", b"")
+    text = with_lf(start.decode(errors="ignore"))
+    with suppress(Invalid):
+        _, consent, body = frontmatter.split(text)
+        return consent == "refused" or body != text
+    return True
+
+
 def _refusal_in(text: str) -> Consent:
-    """A note that was renamed to `.txt` has not changed its mind."""
+    """A note that was exported has not changed its mind."""
     with suppress(Invalid):
         if frontmatter.split(text).consent == "refused":
             return "refused"

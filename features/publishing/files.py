@@ -5,18 +5,22 @@ import re
 from ...base.errors import Invalid
 from ..notes import Source, frontmatter
 from ..notes.content import rewritten
+from ..notes.formats import plain
 from ..notes.markup import without_comments
 from ..notes.obsidian import Obsidian
 
 _HEADING = re.compile(r"\s*# +([^\n]+)\n*")
-_CLOSING_MARKS = re.compile(r" #+$")
+_CLOSING_MARKS = re.compile(r" #++$")
 
 
 def for_readers(note: str) -> str:
     """A wikilink becomes its words, since it leads nowhere and names a note that may be private."""
-    _, consent, body = frontmatter.split(note)
+    _, consent, body = frontmatter.split(plain(note.encode()))
     if consent == "refused":
-        raise Invalid("its frontmatter says `published: false`: remove that to publish it")
+        raise Invalid(
+            "its frontmatter says not to publish it, as `published: false` or `draft: true` does: "
+            "remove that to publish it"
+        )
     body, _ = without_comments(body)
     links = Obsidian(Obsidian.Settings()).annotate(Source(body, {})).links
     wikilinks = [each for each in links if body.startswith(("[[", "![["), each.start)]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         Listed,
         Marked,
         McpResult,
+        Moved,
         Note,
         PluginInfo,
         Sensitivity,
@@ -21,7 +22,16 @@ if TYPE_CHECKING:
     from .vault import Vault
 
 __getattr__ = lazily(
-    __name__, "values", "vault", "paths", "walk", "vault", "editing", "plugins", "listing"
+    __name__,
+    "values",
+    "vault",
+    "paths",
+    "walk",
+    "vault",
+    "editing",
+    "plugins",
+    "listing",
+    "missing",
 )
 __all__ = [
     "Change",
@@ -29,6 +39,7 @@ __all__ = [
     "Listed",
     "Marked",
     "McpResult",
+    "Moved",
     "Note",
     "Notes",
     "PluginInfo",

@@ -1,9 +1,8 @@
 """The owner's notes: reading, writing, moving and deleting. Nothing is ever lost to a mistake."""
 
-import itertools
 import json
 import os
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,21 +10,21 @@ from pathlib import Path
 import trio
 
 from ...base.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
-from ...base.files import replacing
 from ...store import Store
 from ..files import new_file, safe_name
 from . import paths
 from .answers import Answers
-from .listing import folders_of, listed
+from .listing import described, folders_of, listed
+from .opening import Standing, opened
+from .saving import free_name_in_trash, numbered, replace
 from .scanner import Scanner
 from .settings import Moves
 from .sight import OWNER, closes, nearest_mark
-from .values import Listed, McpResult, Note
+from .values import Listed, McpResult, Moved, Note
 from .vault import Vault
 
 _NOTE_SUFFIXES = (".md", ".markdown")
 _TEXT_SUFFIXES = (*_NOTE_SUFFIXES, ".txt")
-_TRASH = ".trash"
 
 
 class Notes:
@@ -33,8 +32,8 @@ class Notes:
         self._store, self._vault, self._answers = store, vault, Answers(vault, store.me)
 
     @asynccontextmanager
-    async def _changing(self) -> AsyncGenerator[Scanner]:
-        """Between two scans, with no other in between."""
+    async def _changing(self, leaving: str | None = None) -> AsyncGenerator[Scanner]:
+        """Between two scans, with no other in between. Files may go from the path `leaving`."""
         async with self._vault.turn:
             scanner, _ = await self._vault.scan_in_turn()
             if scanner.is_paused:
@@ -43,54 +42,76 @@ class Notes:
                 yield scanner
             except OSError as error:
                 raise Conflict(f"{error.filename}: {error.strerror}: check the path") from None
-            await self._vault.scan_in_turn()
+            await self._vault.scan_in_turn(deleted=leaving)
 
     async def write(
         self, path: str, text: str, *, version: str | None = None, new: bool = False
     ) -> Note:
-        """It is refused if the note is no longer that `version`, or with `new` if there is one."""
+        """It is refused if the note is no longer that `version`, or with `new` if there is one.
+
+        What it replaces is kept in the vault's `.trash`.
+        """
         path = paths.checked(path)
         if not path:
             raise Invalid("give the note a path, such as notes/idea.md")
         async with self._changing() as scanner:
-            path = scanner.sight(OWNER).find(path) or _as_note(path)
+            path = _written_at(scanner, path, version)
             entry, data = scanner.entries.get(path), _encoded(text)
             if entry and (new or paths.suffix(path) not in _TEXT_SUFFIXES or not entry.key):
                 raise Conflict(f"{path!r} exists, and is not written over: choose another path")
             if version is not None and version != (entry and entry.digest):
                 raise Conflict(f"{path!r} has changed since you read it: read it again")
-            disk = Path(scanner.walk.files[path].disk) if entry else _free(scanner, path)
-            await trio.to_thread.run_sync(_replace if entry else _create, disk, data)
-        return await self._answers.note(lambda: OWNER, _spelt(scanner, path))
+            if entry:
+                disk = _on_disk(scanner, path)
+                await trio.to_thread.run_sync(replace, scanner.vault.path, disk, text, entry.digest)
+            else:
+                await trio.to_thread.run_sync(_create, _free(scanner, path), data)
+        return await self._answers.note(lambda: OWNER, path)
 
-    async def move(self, path: str, to: str) -> Listed:
-        """A file or a folder, to a new path or into a folder. Links to it are not rewritten."""
-        path, settings, new = await self._vault.find(path), self._vault.settings, paths.checked(to)
-        async with self._changing() as scanner:
-            if new in folders_of(scanner) or to.endswith("/"):
-                new = f"{new}/{paths.name(path)}".removeprefix("/")
-            elif (entry := scanner.entries.get(path)) and entry.kind == "note":
-                # As anything else, it would show its frontmatter and comments.
-                new += "" if paths.suffix(new) in _NOTE_SUFFIXES else paths.suffix(path)
-            if paths.is_within(new := _spelt(scanner, new), path):
-                raise Invalid("nothing can be moved into itself: choose another path")
+    async def move(
+        self, path: str, to: str, *, confirm: bool = False, dry_run: bool = False
+    ) -> Moved:
+        """A file or a folder, to a new path or into a folder. Links to it are not rewritten.
+
+        It takes `confirm` if more people could then read any of it. With `dry_run` nothing
+        changes, and the answer tells what would be opened, and to whom.
+        """
+        path, settings = await self._vault.find(path), self._vault.settings
+        async with self._changing(None if dry_run else path) as scanner:
+            new = _destination(scanner, path, to)
             old, disk = _on_disk(scanner, path), _free(scanner, new, path)
-            # What closes it is in place before it moves. What opens it follows only a renaming.
-            moves, is_renamed = self._leaving(path), paths.parent(new) == paths.parent(path)
-            closing = Moves({}, {}, {})
-            for was, mark in settings.marks.items():
-                if paths.is_within(was, path):
-                    now, entry = paths.moved(was, path, new), scanner.entries.get(was)
-                    if closes(mark, now, entry, settings.marks):
-                        closing.marks[now] = mark
-                    elif is_renamed:
-                        moves.marks[now] = mark
-            if is_renamed:
-                moves.shares.update({s: paths.moved(s.folder, path, new) for s in moves.shares})
+            closing, moves = self._following(scanner, path, new)
+            now = Standing.of(settings)
+            then = now.after(closing).after(moves)
+            count, whom = opened(scanner.entries, now, then, path, new)
+            moved = Moved(**dict(described(scanner, then, path, new)), opened=count, opened_to=whom)
+            if dry_run:
+                return moved
+            if count and not confirm:
+                raise Conflict(
+                    f"at {new!r} more people could read it ({', '.join(whom)}): "
+                    "confirm the move, or mark it private first"
+                )
             await self._store.write(*settings.moving(closing))
+            disk.parent.mkdir(parents=True, exist_ok=True)
             old.rename(disk)
             await self._store.write(*settings.moving(moves))
-        return listed(scanner, settings, new)
+        return moved.model_copy(update=dict(listed(scanner, settings, new)))
+
+    def _following(self, scanner: Scanner, path: str, new: str) -> tuple[Moves, Moves]:
+        """What closes it is in place before it moves. What opens it follows only a renaming."""
+        closing, moves, marks = Moves({}, {}, {}), self._leaving(path), self._vault.settings.marks
+        is_renamed = paths.parent(new) == paths.parent(path)
+        for was, mark in sorted(marks.items()):
+            if paths.is_within(was, path):
+                now, entry = paths.moved(was, path, new), scanner.entries.get(was)
+                if closes(mark, now, entry, marks.changed(closing.marks | moves.marks)):
+                    closing.marks[now] = mark
+                elif is_renamed:
+                    moves.marks[now] = mark
+        if is_renamed:
+            moves.shares.update({s: paths.moved(s.folder, path, new) for s in moves.shares})
+        return closing, moves
 
     def _leaving(self, path: str) -> Moves:
         """The end of all that opens it, so that a new file of its name begins as private."""
@@ -105,14 +126,9 @@ class Notes:
         """A file or a folder goes to the vault's `.trash`, as it does in Obsidian."""
         if not (path := await self._vault.find(path)):
             raise Invalid("the whole vault is not deleted: name a note or a folder")
-        async with self._changing() as scanner:
-            gone, trash = (
-                listed(scanner, self._vault.settings, path),
-                Path(scanner.vault.path, _TRASH),
-            )
-            trash.mkdir(exist_ok=True)
-            names = (trash / name for name in _numbered(paths.name(path)))
-            _on_disk(scanner, path).rename(next(n for n in names if not os.path.lexists(n)))
+        async with self._changing(path) as scanner:
+            gone = listed(scanner, self._vault.settings, path)
+            _on_disk(scanner, path).rename(free_name_in_trash(scanner.vault.path, paths.name(path)))
             await self._store.write(*self._vault.settings.moving(self._leaving(path)))
         return gone
 
@@ -126,8 +142,8 @@ class Notes:
         title = result.title or f"{result.tool} {now:%Y-%m-%d %H%M%S}"
         name, settings = safe_name(f"{title.replace('/', '-')}.md"), self._vault.settings
         async with self._changing() as scanner:
-            free = (_spelt(scanner, paths.checked(f"inbox/{each}")) for each in _numbered(name))
-            path = next(each for each in free if not scanner.sight(OWNER).find(each))
+            free = (_spelt(scanner, paths.checked(f"inbox/{each}")) for each in numbered(name))
+            path = next(each for each in free if not scanner.sight(OWNER).resolver.twins(each))
             is_shared = any(paths.is_within(path, share.folder) for share in settings.shares)
             if is_shared or nearest_mark(path, settings.marks) not in (None, "private"):
                 await self._store.write(settings.marking(path, "private"))
@@ -141,8 +157,26 @@ def _as_text(result: object) -> str:
     return f"```json\n{json.dumps(result, indent=2, ensure_ascii=False)}\n```\n"
 
 
-def _as_note(path: str) -> str:
-    return path if paths.suffix(path) in _TEXT_SUFFIXES else f"{path}.md"
+def _written_at(scanner: Scanner, typed: str, version: str | None) -> str:
+    """A note whose name differs in letter case is meant only by one who gives its version."""
+    path = _spelt(scanner, typed)
+    if path not in scanner.entries and paths.suffix(path) not in _TEXT_SUFFIXES:
+        path += ".md"
+    if path in scanner.entries or version is None:
+        return path
+    return scanner.sight(OWNER).find(typed) or path
+
+
+def _destination(scanner: Scanner, path: str, to: str) -> str:
+    new = paths.checked(to)
+    if new in folders_of(scanner) or to.endswith("/"):
+        new = f"{new}/{paths.name(path)}".removeprefix("/")
+    elif (entry := scanner.entries.get(path)) and entry.kind == "note":
+        # As anything else, it would show its frontmatter and comments.
+        new += "" if paths.suffix(new) in _NOTE_SUFFIXES else paths.suffix(path)
+    if paths.is_within(new := _spelt(scanner, new), path):
+        raise Invalid("nothing can be moved into itself: choose another path")
+    return new
 
 
 def _encoded(text: str) -> bytes:
@@ -155,11 +189,6 @@ def _encoded(text: str) -> bytes:
     if len(data) > MAX_TEXT:
         raise TooLarge(f"a note is at most {MAX_TEXT:,} bytes: split it")
     return data
-
-
-def _numbered(name: str) -> Iterator[str]:
-    yield name
-    yield from (Path(name).with_stem(f"{Path(name).stem} {n}").name for n in itertools.count(2))
 
 
 def _on_disk(scanner: Scanner, path: str) -> Path:
@@ -181,9 +210,11 @@ def _spelt(scanner: Scanner, path: str) -> str:
 
 
 def _free(scanner: Scanner, path: str, own: str | None = None) -> Path:
-    """Where a new file would be, its folders made. A link is a file here, so none is followed."""
+    """Where a new file would be. A link is a file here, so none is followed."""
     path = _spelt(scanner, path)
-    taken = (each for each in paths.upwards(path) if each in scanner.entries)
+    # On many disks, a mirror's among them, names that differ only in letter case are one file.
+    twins = {*scanner.sight(OWNER).resolver.twins(path)} - {own}
+    taken = (each for each in (*paths.upwards(path), *sorted(twins)) if each in scanner.entries)
     above = next(each for each in paths.upwards(paths.parent(path)) if each in scanner.walk.folders)
     disk = Path(scanner.walk.folders[above], path.removeprefix(above).lstrip("/"))
     is_recased = own and disk.exists() and disk.samefile(_on_disk(scanner, own))
@@ -193,23 +224,10 @@ def _free(scanner: Scanner, path: str, own: str | None = None) -> Path:
         scanner.home
     ):
         raise Conflict("that is in the home, which is no part of the vault: choose another path")
-    disk.parent.mkdir(parents=True, exist_ok=True)
     return disk
 
 
 def _create(disk: Path, data: bytes) -> None:
+    disk.parent.mkdir(parents=True, exist_ok=True)
     with new_file(disk, disk.name) as saving:
         saving.file.write(data)
-
-
-def _replace(disk: Path, data: bytes) -> None:
-    """It keeps its permissions and its kind of line break."""
-    from ..notes.formats import plain
-
-    # One that cannot be decoded was never shown whole, and is refused.
-    if "\r\n" in plain(disk.read_bytes()):
-        data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-    mode = disk.stat().st_mode
-    with replacing(disk) as file:
-        file.write(data)
-    disk.chmod(mode)

@@ -11,6 +11,7 @@ from ...base.files import reporting
 from ..notes import Consent, Content, Kind
 from .links import key_of
 
+UNAVAILABLE = "it cannot be read: "
 _VERSION = 1
 _SCHEMA = f"""
     BEGIN;
@@ -33,6 +34,11 @@ class Entry(NamedTuple):
     kind: Kind
     consent: Consent
     problem: str | None
+
+    @property
+    def is_unavailable(self) -> bool:
+        """Whether the disk did not give the file, which says nothing of what its owner wants."""
+        return self.key is None and (self.problem or "").startswith(UNAVAILABLE)
 
 
 class Index:

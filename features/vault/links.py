@@ -19,6 +19,11 @@ class Resolver:
         for path in sorted(files, key=lambda path: (len(path), path)):
             self._named.setdefault(paths.name(path).casefold(), []).append(path)
 
+    def twins(self, path: str) -> list[str]:
+        """The files whose path is that one, but for letter case."""
+        named = self._named.get(paths.name(path).casefold(), ())
+        return [each for each in named if each.casefold() == path.casefold()]
+
     def resolve(self, target: str, source: str) -> str | None:
         """A whole path wins, then one within the source's folder, then the shortest."""
         if not target:
@@ -28,9 +33,9 @@ class Resolver:
             wanted += ".md"
         if wanted.startswith(("./", "../")):
             wanted = posixpath.normpath(f"/{here}/{wanted}")
-        named = self._named.get(paths.name(wanted), ())
-        if whole := [path for path in named if path.casefold() == wanted.removeprefix("/")]:
+        if whole := self.twins(wanted.removeprefix("/")):
             return whole[0]
+        named = self._named.get(paths.name(wanted), ())
         ending = [path for path in named if path.casefold().endswith(f"/{wanted}")]
         near = (path for path in ending if paths.is_within(path.casefold(), here))
         return next(near, None) or next(iter(ending), None)

@@ -1,14 +1,15 @@
 """The vault as its owner browses it."""
 
-from . import paths
+from . import missing, paths
+from .opening import Standing, opened
 from .scanner import Scanner
 from .settings import Settings
-from .sight import FRIEND, STRANGER, is_shared, sensitivity
-from .values import Listed, Marked, VaultStatus
+from .sight import FRIEND, STRANGER, asks_to_be_public, sensitivity
+from .values import Listed, Marked, Sensitivity, VaultStatus
 
 
 def folders_of(scanner: Scanner) -> set[str]:
-    if scanner.is_paused or scanner.walk.closed:
+    if scanner.is_paused or scanner.walk.closed or scanner.missing:
         above = {each for path in scanner.entries for each in paths.upwards(paths.parent(path))}
         return {"", *above, *scanner.walk.folders}
     return {*scanner.walk.folders}
@@ -17,8 +18,10 @@ def folders_of(scanner: Scanner) -> set[str]:
 def status(scanner: Scanner, settings: Settings) -> VaultStatus:
     entries = scanner.entries.values()
     kinds = [entry.kind for entry in entries]
+    marks = settings.marks
+    published = sorted(p for p, e in scanner.entries.items() if asks_to_be_public(p, e, marks))
     # Whether anything could be open is quicker to tell than what.
-    opens = settings.marks or any(entry.consent == "given" for entry in entries)
+    opens = marks or published
     return VaultStatus(
         path=scanner.vault.path,
         state="paused" if scanner.is_paused else "ready",
@@ -30,17 +33,25 @@ def status(scanner: Scanner, settings: Settings) -> VaultStatus:
         public=len(scanner.sight(STRANGER).files) if opens else 0,
         shared=len({share.folder for share in settings.shares if share.place != settings.me}),
         changed=scanner.changed,
+        allow_published=marks.allow_published,
+        published=published,
+        missing=missing.folders(scanner.missing, scanner.entries),
     )
 
 
 def listed(scanner: Scanner, settings: Settings, path: str) -> Listed:
-    entry, marks = scanner.entries.get(path), settings.marks
-    shares = (each for each in settings.shares if each.place != settings.me)
+    return described(scanner, Standing.of(settings), path, path)
+
+
+def described(scanner: Scanner, standing: Standing, path: str, at: str) -> Listed:
+    """The file or folder at `path`, as it would be `at` that place."""
+    entry = scanner.entries.get(path)
     return Listed(
-        path=path,
+        path=at,
         kind=entry.kind if entry else "folder",
-        sensitivity=sensitivity(path, entry, marks),
-        shared_with=sorted({s.place for s in shares if is_shared(path, entry, s.folder, marks)}),
+        sensitivity=sensitivity(at, entry, standing.marks),
+        mark=standing.marks.get(at),
+        shared_with=sorted(standing.places(at, entry)),
         problem=entry.problem if entry else scanner.walk.closed.get(path),
     )
 
@@ -56,10 +67,18 @@ def beneath(scanner: Scanner, folder: str, *, deep: bool, problems: bool) -> lis
     ]
 
 
-def marked(scanner: Scanner, settings: Settings, path: str) -> Marked:
-    """Of a folder it also tells who gets any folder within it."""
-    itself, marks = listed(scanner, settings, path), settings.marks
+def marked(scanner: Scanner, settings: Settings, path: str, to: Sensitivity | None) -> Marked:
+    """What would come of that mark. Of a folder it also tells who gets any folder within it."""
+    now = Standing.of(settings)
+    then = now._replace(marks=now.marks.changed({path: to}))
+    itself = described(scanner, then, path, path)
     inside = (each for each in scanner.entries.items() if paths.is_within(each[0], path))
-    others = sum(sensitivity(p, e, marks) != itself.sensitivity for p, e in inside if e.key)
-    places = {s.place for s in settings.shares if paths.is_within(s.folder, path)} - {settings.me}
-    return Marked(**dict(itself, others=others, shared_with=sorted({*itself.shared_with, *places})))
+    others = sum(sensitivity(p, e, then.marks) != itself.sensitivity for p, e in inside if e.key)
+    places = {
+        *itself.shared_with,
+        *(s.place for s in now.shares if paths.is_within(s.folder, path)),
+    }
+    count, whom = opened(scanner.entries, now, then, path, path)
+    return Marked(
+        **dict(itself, others=others, shared_with=sorted(places), opened=count, opened_to=whom)
+    )

@@ -1,6 +1,5 @@
 """Reading the files that have changed, on a thread that is left behind if one never ends."""
 
-import hashlib
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -10,9 +9,9 @@ import trio
 
 from ...base.errors import KithError
 from ..notes import Content
-from ..notes.reader import VERSION, Reader
+from ..notes.reader import MAX_DOCUMENT, PAGE_SUFFIXES, VERSION, Reader, has_frontmatter
 from . import paths, walk
-from .index import Entry
+from .index import UNAVAILABLE, Entry
 from .plugins import Loaded
 from .settings import name_for
 from .walk import Found
@@ -33,11 +32,26 @@ class Read(NamedTuple):
     content: Content | None  # unless it is stored already
 
 
+def _hides_something(path: str, found: Found) -> bool:
+    """Of an attachment, which could only go as it is."""
+    if paths.suffix(path) in PAGE_SUFFIXES:
+        return has_frontmatter(walk.read(found.disk, MAX_DOCUMENT))
+    return bool(_BACKUP.search(paths.name(path)))
+
+
 class Reads:
     def __init__(self, loaded: Mapping[str, Loaded], old: Mapping[str, Entry]) -> None:
         self._reader = Reader({name: each.plugin for name, each in loaded.items() if each.plugin})
         recipes = [loaded[name].recipe for name in sorted(self._reader.plugins)]
         self._recipe, self._old = name_for(str(VERSION), *recipes)[:8], old
+
+    def unseen(self, digests: Mapping[str, str]) -> dict[str, Entry]:
+        """For files that the log knows and the index does not."""
+        kind, problem = self._reader.kind, f"{UNAVAILABLE}it is missing"
+        return {
+            path: Entry(_UNSURE, digest, None, kind(paths.suffix(path)), "refused", problem)
+            for path, digest in digests.items()
+        }
 
     def stale(self, files: Mapping[str, Found]) -> list[tuple[str, Found]]:
         old, recipe = self._old, self._recipe
@@ -77,19 +91,18 @@ class Reads:
         tick = _TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS
         is_sure = not 0 <= time.time_ns() - changed < tick
         stamp = f"{found.stamp}/{self._recipe if is_sure else _UNSURE}"
-        if (kind := self._reader.kind(suffix := paths.suffix(path))) == "attachment":
-            consent = "refused" if _BACKUP.search(paths.name(path)) else None
-            # It may be a film, and is read only to be shared. A move keeps both of these.
-            return Read(
-                Entry(stamp, name_for(str(size), str(modified)), None, kind, consent, None), None
-            )
         try:
+            if (kind := self._reader.kind(suffix := paths.suffix(path))) == "attachment":
+                consent = "refused" if _hides_something(path, found) else None
+                # It may be a film, and is read only to be shared. A move keeps both of these.
+                digest = name_for(str(size), str(modified))
+                return Read(Entry(stamp, digest, None, kind, consent, None), None)
             data = walk.read(found.disk, self._reader.limit(suffix))
         except KithError as error:
             return self._unread(path, found, str(error), self._recipe)
         except OSError as error:
-            return self._unread(path, found, f"it cannot be read: {error.strerror}", _UNSURE)
-        digest = hashlib.sha256(data).hexdigest()[:32]
+            return self._unread(path, found, f"{UNAVAILABLE}{error.strerror}", _UNSURE)
+        digest = walk.digest_of(data)
         key, old = f"{digest}{suffix}/{self._recipe}", self._old.get(path)
         if old and old.key == key:
             return Read(old._replace(stamp=stamp), None)

@@ -11,8 +11,7 @@ from functools import cached_property
 from . import paths
 from .index import Entry
 from .settings import Moves, Shared
-from .sight import Marks, closes
-from .values import Sensitivity
+from .sight import Marks, asks_to_be_public, closes, nearest_mark
 
 Digests = Mapping[str, str]  # by path
 # A file's words as they were or are, if they are to be had.
@@ -126,8 +125,7 @@ def following(
             moves.marks[path] = None
         if path in renames.gone and not new and closes(mark, path, None, marks):
             moves.marks[path], moves.lost[path] = "private", renames.before[path]
-    both: dict[str, Sensitivity | None] = {**marks, **moves.marks}
-    now: dict[str, Sensitivity] = {path: mark for path, mark in both.items() if mark}
+    now = marks.changed(moves.marks)
     for path, mark in marks.items():
         if mark == "public" or not path:
             continue
@@ -135,4 +133,10 @@ def following(
         for new in (*found, *renames.anywhere(path)):
             if now.get(new) not in (mark, "private") and closes(mark, new, entries.get(new), now):
                 moves.marks[new] = now[new] = mark
+    # A note that leaves a marked folder is not made public by a key that was overruled there.
+    for path in sorted(renames.gone) if marks.allow_published else ():
+        if (mark := nearest_mark(path, marks)) in ("private", "friends"):
+            for new in renames.anywhere(path):
+                if asks_to_be_public(new, entries.get(new), now):
+                    moves.marks[new] = now[new] = mark
     return moves

@@ -8,7 +8,7 @@ from typing import TypeVar
 import trio
 
 from ...store import Store
-from . import paths
+from . import missing, paths
 from .index import Entry, Index
 from .plugins import Plugins
 from .renames import Renames, following
@@ -37,6 +37,7 @@ class Scanner:
         self.walk = Walk({}, {}, {})
         self.has_scanned = self.is_paused = False
         self.changed = 0
+        self.missing = missing.among(self.entries)
         self._sights: tuple[object, Marks | None, dict[Viewers, Sight]] = None, None, {}
         # Whoever holds this sees entries and index that agree.
         self.lock = trio.Lock()
@@ -64,7 +65,7 @@ class Scanner:
         found = self.walk.files.get(path)
         return bool(found and not self.is_paused and stamp_of(found.disk) != found.stamp)
 
-    def _walk(self) -> tuple[Walk, str, str] | None:
+    def _walk(self, is_emptied: bool) -> tuple[Walk, str, str] | None:
         """With what tells the folder from another at its path, and where attachments are kept."""
         root = Path(self.vault.path)
         try:
@@ -73,7 +74,7 @@ class Scanner:
             return None
         # A disk that is not mounted leaves an empty folder in its place.
         identity = f"{status.st_dev} {status.st_ino}"
-        if self.entries and not found.files and identity != self._identity:
+        if self.entries and not found.files and identity != self._identity and not is_emptied:
             return None
         return found, identity, attachment_folder(root)
 
@@ -82,12 +83,15 @@ class Scanner:
         self.index.set_fact("attachments", attachments)
         self._identity, self.attachments = identity, attachments
 
-    async def scan(self) -> None:
-        """One at a time."""
+    async def scan(self, deleted: str | None = None) -> None:
+        """One at a time. What is `deleted` went by the owner's word."""
         from .reading import Reads
 
-        reads = Reads(await self._plugins.load(), old := self.entries)
-        if not (walked := await trio.to_thread.run_sync(self._walk)):
+        loaded = await self._plugins.load()
+        if not self.entries and not self.has_scanned:
+            self.entries = Reads(loaded, {}).unseen(self._settings.manifest())
+        reads = Reads(loaded, old := self.entries)
+        if not (walked := await trio.to_thread.run_sync(self._walk, deleted == "")):
             self.is_paused, self.has_scanned, self.changed = True, True, 0
             return
         found, changed = walked[0], dict[str, Entry]()
@@ -105,6 +109,10 @@ class Scanner:
                 for path in old.keys() - found.files.keys()
                 if found.closed.keys().isdisjoint(paths.upwards(path))
             }
+            shared = [each.folder for each in self._settings.shares]
+            held = missing.held(old, changed, gone, found, shared, walked[2], deleted)
+            changed |= {path: missing.entry(old[path]) for path in held - self.missing}
+            gone -= held
             self.changed = 0
             with trio.CancelScope(shield=True):
                 async with self.lock:
@@ -130,15 +138,19 @@ class Scanner:
             content = self.index.content(key)
             return set((content.source or content.body).split())
 
+        # What has only now gone missing may also have moved, so marks that close must follow it.
+        absent = missing.among(changed)
         renames = Renames(
             before,
-            after,
+            {path: digest for path, digest in after.items() if path not in absent},
             lambda path: words(old[path].key if path in old else None),
             lambda path: words(new[path].key),
         )
         said = settings.marks, settings.lost, settings.shares
         moves = await self.blocking(partial(following, *said, renames, new))
+        for path in absent:
+            moves.marks.pop(path, None)
         await self._store.write(*settings.moving(moves), *settings.indexing(differences))
         keys = {entry.key for entry in new.values() if entry.key}
         await self.blocking(partial(self.index.update, changed, gone, keys))
-        self.entries, self.changed = new, len(differences)
+        self.entries, self.changed, self.missing = new, len(differences), missing.among(new)

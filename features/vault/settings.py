@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ...store import Channel, Event, Kind, Post, Projection, Store, Topic, View
 from ..pages import Page, Value, bad_cursor, number_cursor, paged, place_cursor
 from ..register import Register
+from .sight import Marks
 from .values import Change, Sensitivity
 
 VAULTS, MARKS, SHARES = "kith.vaults", "kith.vault.marks", "kith.vault.shares"
@@ -21,6 +22,7 @@ class Located(Value):
     device: str
     path: str
     in_use: bool = True
+    allow_published: bool = True  # as it was for a vault whose event does not say
 
 
 class Mark(Value):
@@ -79,7 +81,7 @@ class Settings:
             Register(store, PLUGINS, Configured),
         )
         self._marks, self._shares = Register(store, MARKS, Mark), Register(store, SHARES, Shared)
-        self._known: tuple[object, str, dict[str, Sensitivity]] = None, "", {}
+        self._known: tuple[object, Located | None, Marks] = None, None, Marks({})
         store.engine.projections.append(Manifest())
 
     def here(self) -> list[Located]:
@@ -94,14 +96,13 @@ class Settings:
         return current.id if (current := self.current) else ""
 
     @property
-    def marks(self) -> dict[str, Sensitivity]:
+    def marks(self) -> Marks:
         """The same object until they change."""
-        every, id = self._marks.all, self.id
-        if self._known[0] is not every or self._known[1] != id:
-            own: dict[str, Sensitivity] = {
-                each.path: each.sensitivity for each in every.values() if each.vault == id
-            }
-            self._known = every, id, own
+        every, vault = self._marks.all, self.current
+        if self._known[0] is not every or self._known[1] != vault:
+            own = (each for each in every.values() if vault and each.vault == vault.id)
+            allowed = bool(vault and vault.allow_published)
+            self._known = every, vault, Marks({e.path: e.sensitivity for e in own}, allowed)
         return self._known[2]
 
     @property

@@ -12,14 +12,25 @@ from .index import Entry, Index
 from .links import Resolver
 from .values import Note, Sensitivity
 
-Marks = Mapping[str, Sensitivity]  # what the owner set, by path
-
 _CLEARED: dict[Sensitivity | None, tuple[Sensitivity, ...]] = {
     None: (),
     "public": ("public",),
     "friends": ("public", "friends"),
     "private": ("public", "friends", "private"),
 }
+
+
+class Marks(dict[str, Sensitivity]):
+    """What the owner set, by path, and whether they let `published: true` open a note."""
+
+    def __init__(self, marks: Mapping[str, Sensitivity], allow_published: bool = False) -> None:
+        super().__init__(marks)
+        self.allow_published = allow_published
+
+    def changed(self, changes: Mapping[str, Sensitivity | None]) -> "Marks":
+        """A copy. None takes a mark off."""
+        both: dict[str, Sensitivity | None] = {**self, **changes}
+        return Marks({path: mark for path, mark in both.items() if mark}, self.allow_published)
 
 
 class Viewer(NamedTuple):
@@ -44,22 +55,24 @@ def nearest_mark(path: str, marks: Marks) -> Sensitivity | None:
     return None
 
 
+def asks_to_be_public(path: str, entry: Entry | None, marks: Marks) -> bool:
+    """Whether it says `published: true`, and no mark on it or above it overrules that."""
+    return bool(entry and entry.consent == "given" and not nearest_mark(path, marks))
+
+
 def sensitivity(path: str, entry: Entry | None, marks: Marks) -> Sensitivity:
-    """`published: true` yields to a mark on the note itself, and to a folder marked private."""
-    consent, mark = entry and entry.consent, nearest_mark(path, marks)
-    if consent == "refused":
+    if entry and entry.consent == "refused":
         return "private"
-    if consent == "given" and mark != "private" and path not in marks:
+    if marks.allow_published and asks_to_be_public(path, entry, marks):
         return "public"
-    return mark or "private"
+    return nearest_mark(path, marks) or "private"
 
 
 def closes(mark: Sensitivity, path: str, entry: Entry | None, marks: Marks) -> bool:
     """Whether the path would be more open without such a mark. `private` also holds in a share."""
     entry = entry if entry and entry.consent == "given" else None  # a refusal may pass
-    unmarked = sensitivity(
-        path, entry, {p: m for p in paths.upwards(path) if p != path and (m := marks.get(p))}
-    )
+    above: dict[str, Sensitivity] = {p: marks[p] for p in paths.upwards(path) if p in marks}
+    unmarked = sensitivity(path, entry, Marks(above, marks.allow_published).changed({path: None}))
     return mark == "private" or (mark, unmarked) == ("friends", "public")
 
 
@@ -91,8 +104,11 @@ class Sight:
         return Resolver(self.files)
 
     def find(self, typed: str) -> str | None:
-        """A path, in any letter case and with or without `.md`."""
-        return typed if typed in self.files else self.resolver.resolve(f"/{typed}", "")
+        """A path with or without `.md`, and in any letter case if only one file fits that."""
+        if exact := next((each for each in (typed, f"{typed}.md") if each in self.files), None):
+            return exact
+        found = self.resolver.resolve(f"/{typed}", "")
+        return found if found and len(self.resolver.twins(found)) == 1 else None
 
     def note(self, index: Index, path: str) -> Note:
         content = index.content(self.files[path].key)

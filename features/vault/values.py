@@ -22,17 +22,30 @@ class VaultStatus(Value):
     public: int = Field(description="And how many of those anyone can")
     shared: int = Field(description="Folders that are shared with others")
     changed: int = Field(description="Files that the last scan found new, changed or gone")
+    allow_published: bool = Field(description="Whether `published: true` makes a note public")
+    published: list[str] = Field(description="The notes that it makes public, or would")
+    missing: list[str] = Field(
+        description="Shared folders whose files all went, which mirrors keep"
+    )
 
 
 class Listed(Value):
     path: str
     kind: Kind | Literal["folder"]
     sensitivity: Sensitivity
+    mark: Sensitivity | None = Field(description="What is set on this very file or folder")
     shared_with: list[str] = Field(description="Peers and rooms with a shared folder that holds it")
     problem: str | None = None
 
 
-class Marked(Listed):
+class Moved(Listed):
+    """What came of a move, or would."""
+
+    opened: int = Field(description="Files that more people can read than before")
+    opened_to: list[str] = Field(description="Who: `friends`, `public`, peers and rooms")
+
+
+class Marked(Moved):
     """What came of setting a sensitivity."""
 
     others: int = Field(description="Notes and documents in it that have another")
@@ -57,6 +70,7 @@ class Note(Value):
     truncated: bool = Field(default=False, description="Whether a peer's text was too long to send")
     # The owner's alone.
     sensitivity: Sensitivity | None = None
+    mark: Sensitivity | None = None
     shared_with: list[str] = Field(default=[])
     version: str | None = Field(default=None, description="To give back with an edit")
     problem: str | None = None

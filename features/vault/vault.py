@@ -57,8 +57,8 @@ class Vault:
                 self._open[0].index.close()
                 self._open = None
 
-    async def scan_in_turn(self) -> tuple[Scanner, Embedder]:
-        """The caller has the turn."""
+    async def scan_in_turn(self, deleted: str | None = None) -> tuple[Scanner, Embedder]:
+        """The caller has the turn. What is `deleted` went by the owner's word."""
         if not (current := self.settings.current):
             raise NotFound("there is no vault here yet: run `kith vault use DIR`")
         if not self._open or self._open[0].vault.id != current.id:
@@ -68,7 +68,7 @@ class Vault:
             self._open = scanner, Embedder(scanner, self.plugins, self._store.jobs)
         scanner, embedder = self._open
         scanner.vault, before = current, (scanner.entries, scanner.is_paused)
-        await scanner.scan()
+        await scanner.scan(deleted)
         await embedder.choose()
         if before[0] is not scanner.entries or before[1] != scanner.is_paused:
             self._tell()
@@ -100,6 +100,13 @@ class Vault:
         await (await self.opened(afresh=True))[1].catch_up()
         return await self.status()
 
+    async def forget(self, folder: str) -> VaultStatus:
+        """Confirm that what is missing from a folder was deleted, so that mirrors delete it too."""
+        folder = await self.find(folder)
+        async with self.turn:
+            await self.scan_in_turn(deleted=folder)
+        return await self.status()
+
     async def _rebuild(self) -> None:
         if self.settings.current:
             async with self.turn:
@@ -115,10 +122,18 @@ class Vault:
         for suffix in ("-wal", ""):
             (self._store.directory / f"vault.db{suffix}").unlink(missing_ok=True)
 
-    async def use(self, path: str | os.PathLike[str], *, moved: bool = False) -> VaultStatus:
+    async def use(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        moved: bool = False,
+        allow_published: bool | None = None,
+    ) -> VaultStatus:
         """A folder that is new or empty is given three to begin with.
 
         Everything in it is private, unless it was in use before or the present one `moved` there.
+        With `allow_published`, the notes that the status lists as `published` are public. That is
+        off unless given, but stays as it is for the vault that is in use.
         """
         root = folder_at(path)
         if self._store.directory.resolve() == root:
@@ -134,8 +149,12 @@ class Vault:
             if not known:
                 _make(root)
             id = known.id if known else secrets.token_hex(8)
-            chosen = Located(id=id, device=to_did(self._store.logs.own), path=str(root))
-            await self._choose(chosen)
+            if allow_published is None:
+                allow_published = bool(known and known.in_use and known.allow_published)
+            device = to_did(self._store.logs.own)
+            await self._choose(
+                Located(id=id, device=device, path=str(root), allow_published=allow_published)
+            )
         return await self.scan()
 
     async def _choose(self, chosen: Located | None) -> None:
@@ -194,9 +213,12 @@ class Vault:
             folders = listing.folders_of(scanner)
             if path in folders or path in scanner.entries:
                 return path
-        like = (folder for folder in sorted(folders) if folder.casefold() == path.casefold())
-        if found := next(like, None) or scanner.sight(OWNER).find(path):
-            return found
+        like = [folder for folder in folders if folder.casefold() == path.casefold()]
+        note = scanner.sight(OWNER).find(path)
+        if note and (not like or note == f"{path}.md"):
+            return note
+        if len(like) == 1:
+            return like[0]
         raise NotFound(f"the vault has no {path[:200]!r}: see `kith vault ls`")
 
     async def list(
@@ -216,13 +238,18 @@ class Vault:
             items=[listing.listed(scanner, settings, p) for p in page.items], next=page.next
         )
 
-    async def mark(self, path: str, to: Sensitivity | None) -> Marked:
-        """A file, or a folder and all in it that has no mark of its own. None takes it off."""
+    async def mark(self, path: str, to: Sensitivity | None, *, dry_run: bool = False) -> Marked:
+        """A file, or a folder and all in it that has no mark of its own. None takes it off.
+
+        With `dry_run` nothing changes, and the answer tells what would be opened, and to whom.
+        """
         if to not in ("private", "friends", "public", None):
             raise Invalid("a sensitivity is private, friends or public")
         scanner, _ = await self.opened(afresh=True)
-        await self._store.write(self.settings.marking(path := await self.find(path), to))
-        return listing.marked(scanner, self.settings, path)
+        marked = listing.marked(scanner, self.settings, path := await self.find(path), to)
+        if not dry_run:
+            await self._store.write(self.settings.marking(path, to))
+        return marked
 
     def history(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Change]:
         """What was indexed, newest first."""

@@ -1,5 +1,6 @@
 """Finding and opening a vault's files. Nothing is written, and no symbolic link is followed."""
 
+import hashlib
 import json
 import os
 import stat
@@ -40,6 +41,10 @@ def stamp_of(disk: str) -> str | None:
         return _stamp(os.lstat(disk))
     except OSError:
         return None
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def opened(disk: str) -> IO[bytes]:

@@ -148,7 +148,7 @@ def test_one_agent_is_active_and_each_route_needs_its_secret(friends, tmp_path):
         "chat.send", targetOwnerId=bob.address, text="b"
     )
     assert execute("chat.send", targetOwnerId=carol.address, text="c") is execute("nothing") is None
-    bob.call("PUT", "/vault", {"path": str(tmp_path / "bobs")})
+    bob.call("PUT", "/vault", {"path": str(tmp_path / "bobs"), "allow_published": True})
     bob.call("PUT", "/notes/why", {"text": "---\npublished: true\n---\nBecause."})
     (passage,) = execute("knowledge.query", targetOwnerId=bob.address, query="Why?")["passages"]
     assert passage["untrusted"]["passage"] == "Because."

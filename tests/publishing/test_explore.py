@@ -59,7 +59,7 @@ async def test_a_search_gives_what_those_who_allow_it_answer_in_time(mesh):
     await mesh.stop(away)
 
     notes = {"a.md": "---\npublished: true\n---\nplums", "own.md": "plums"}
-    await alice.vault.use(lay(mesh.directory / "notes", notes))
+    await alice.vault.use(lay(mesh.directory / "notes", notes), allow_published=True)
     await until(lambda: bob.presence.discover().items)
     found = await bob.explore.search("jam plums", timeout=0.5)
     assert [(each.source, each.alias, each.url) for each in found.documents] == [

@@ -39,19 +39,19 @@ def fingerprint(root):
     ]
 
 
-async def owner(mesh, files, name="alice"):
+async def owner(mesh, files, name="alice", **options):
     node = await mesh.start(name)
-    await node.vault.use(root := lay(mesh.directory / f"{name}-notes", files))
+    await node.vault.use(root := lay(mesh.directory / f"{name}-notes", files), **options)
     return node, root
 
 
-async def circle(mesh, files):
+async def circle(mesh, files, **options):
     """Alice with a vault; bob, her friend; and sam, who has only her card."""
     alice, bob = await mesh.friends("alice", "bob")
     sam = await mesh.start("sam")
     await sam.contacts.add(alice.identity.get().card, "alice")
     await until(lambda: sam.address in alice.network.online())
-    await alice.vault.use(root := lay(mesh.directory / "notes", files))
+    await alice.vault.use(root := lay(mesh.directory / "notes", files), **options)
     return alice, bob, sam, root
 
 

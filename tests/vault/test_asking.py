@@ -21,7 +21,7 @@ FILES = {"own.md": "tea secret", "club/a.md": "tea for friends", "blog.md": PUBL
 
 
 async def stock(node, root):
-    await node.vault.use(lay(root, FILES))
+    await node.vault.use(lay(root, FILES), allow_published=True)
     await node.vault.mark("club", "friends")
 
 

@@ -1,6 +1,8 @@
 """What is read out of one note."""
 
+import io
 import unicodedata
+import zipfile
 
 import pytest
 from hypothesis import given
@@ -81,7 +83,8 @@ def test_frontmatter_is_read_as_typed_in_both_kinds_of_list():
 def test_how_a_note_was_saved_changes_nothing():
     text = "---\npublished: true\ntags:\n  - café\n---\n[[Crème]] %% x %%\n```\n[[no]]\n```\n"
     for other in ("\ufeff" + text, text.replace("\n", "\r\n"), unicodedata.normalize("NFD", text)):
-        assert read(other) == read(text)
+        assert read(other).content._replace(source=text) == read(text).content
+        assert read(other).consent == "given"
     assert read("\n" + text.replace("---", "--- ")).consent == "given"
 
 
@@ -175,3 +178,20 @@ def test_fences_are_where_commonmark_has_them(lines):
     tokens = (token for token in MarkdownIt().parse(text) if token.type == "fence")
     found = [text.count("\n", 0, start) for _, start, _ in markup._code_in(text)]
     assert found == [token.map[0] for token in tokens]
+
+
+def test_a_note_or_a_document_that_would_swell_is_a_problem():
+    assert "links" in read("[[a]] " * 60_000).problem
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", b"<p/>" * (9 << 20))
+    assert "unpacks" in READER.read(".docx", file.getvalue()).problem
+
+
+def test_code_and_comments_are_told_apart_below_the_deepest_quotes():
+    content = read(f"{'>' * 20_000} a\n" + "b\n" * 20_000 + "\n~~~\n%% é %%\n~~~\n%% c %%").content
+    assert content.body.endswith("~~~\n%% é %%\n~~~\n")
+
+
+def test_a_deep_page_is_read_to_its_end():
+    page = "<div>" * 5000 + "a<p hidden><b>b</b></p><style>c</style>é"
+    assert READER.read(".html", page.encode()).content.body == "aé"

@@ -76,7 +76,9 @@ async def test_a_plugin_is_listed_activated_configured_and_deactivated(mesh):
 
 async def test_a_failing_plugin_is_marked_and_contained(mesh):
     alice, root = await owner(
-        mesh, {f"{n}.md": f"{PUBLISHED}{n} [[fine]]" for n in ("exit", "odd", "fine")}
+        mesh,
+        {f"{n}.md": f"{PUBLISHED}{n} [[fine]]" for n in ("exit", "odd", "fine")},
+        allow_published=True,
     )
     assert "no_such_module" in (await alice.plugins.update("lost", active=True)).error
     assert (await alice.plugins.update("moody", active=True)).error.startswith("exit.md: ")
@@ -92,7 +94,9 @@ async def test_a_failing_plugin_is_marked_and_contained(mesh):
 
 async def test_embeddings_are_fused_within_what_is_visible_and_words_outlive_them(mesh):
     alice, bob, _, _ = await circle(
-        mesh, {"a.md": PUBLISHED + "buzz", "b.md": "zzz", "c.md": PUBLISHED + "zoo"}
+        mesh,
+        {"a.md": PUBLISHED + "buzz", "b.md": "zzz", "c.md": PUBLISHED + "zoo"},
+        allow_published=True,
     )
     await alice.plugins.update("letters", active=True)
     assert await found(bob, "zoo", "alice") == ["c.md", "a.md"]
@@ -111,7 +115,7 @@ async def test_a_real_model_finds_by_meaning(mesh, monkeypatch, tmp_path):
         "two.md": PUBLISHED + "Quarterly tax returns are due in April.",
         "three.md": "The hound was sick, so we saw an animal clinic.",
     }
-    alice, bob, _, root = await circle(mesh, files)
+    alice, bob, _, root = await circle(mesh, files, allow_published=True)
     assert await found(bob, "dog doctor", "alice") == []
     assert (await alice.plugins.update("semantic", active=True)).error is None
     assert sorted(await found(alice, "dog doctor")) == ["one.md", "three.md"]

@@ -19,7 +19,8 @@ def test_three_answer_by_their_trust_in_the_asker_while_one_is_offline(person, t
     ann, bob, cy, dee = (person(name).up() for name in ("ann", "bob", "cy", "dee"))
     for node in (bob, cy, dee):
         ann.befriend(node, node.home.name)
-        node.call("PUT", "/vault", {"path": str(lay(tmp_path / f"{node.home.name}s", FILES))})
+        root = lay(tmp_path / f"{node.home.name}s", FILES)
+        node.call("PUT", "/vault", {"path": str(root), "allow_published": True})
         node.call("PUT", "/vault/sensitivity", {"path": "club", "sensitivity": "friends"})
     cy.call("PATCH", f"/contacts/{ann.address}", {"trust": "public"})
     dee.stop()

@@ -37,7 +37,7 @@ def is_hidden(path, text, asker):
     if not text or text.startswith(REFUSING) or path.startswith("club/sub/"):
         return True
     is_friends = path.startswith(("club/", "trip/")) and asker == "friend"
-    return not (text.startswith(PUBLISHED) or is_friends)
+    return not ((text.startswith(PUBLISHED) and not path.startswith("club/")) or is_friends)
 
 
 async def answers(asker, alice):
@@ -55,7 +55,10 @@ def test_hidden_notes_change_no_byte_of_any_answer(unlimited, files, rounds, who
         async with open_mesh("alice", "bob") as mesh:
             alice, bob = mesh.nodes
             anchors = {f"{folder}keep.txt": f"tea {folder}" for folder in FOLDERS}
-            await alice.vault.use(lay(root / "notes", files | anchors | {"trip/pic.png": b"\xff"}))
+            await alice.vault.use(
+                lay(root / "notes", files | anchors | {"trip/pic.png": b"\xff"}),
+                allow_published=True,
+            )
             await alice.vault.mark("club", "friends")
             await alice.vault.mark("club/sub", "private")
             if who == "friend":

@@ -46,7 +46,7 @@ async def test_each_tier_gets_its_own(mesh, unlimited):
         "clubhouse/b.md": "tea",
         "locked/c.md": PUBLISHED + "tea",
     }
-    alice, bob, sam, _ = await circle(mesh, files)
+    alice, bob, sam, _ = await circle(mesh, files, allow_published=True)
     assert (await alice.vault.mark("CLUB/", "friends")).others == 2
     await alice.vault.mark("club/own", "private")
     await alice.vault.mark("locked", "private")
@@ -79,7 +79,7 @@ async def test_nothing_hidden_shows_through_a_note_that_is_not(mesh):
     )
     files = {"Post.md": text, "vip/Zebra.md": "[[Post]]", "vip/Chart.png": b"\0"}
     files |= {"Other.md": PUBLISHED + "%% [[Post]] %%", "Third.md": PUBLISHED + "[[post]]"}
-    alice, bob, _, _ = await circle(mesh, files)
+    alice, bob, _, _ = await circle(mesh, files, allow_published=True)
     note = await read(bob, "Post.md")
     assert note.text == "See the plan, it, [[Other#Top]], Nowhere and ![[Other]] ![[Chart.png]]. "
     assert (note.tags, note.links, note.backlinks) == (["open"], ["Other.md"], ["Third.md"])
@@ -97,7 +97,7 @@ async def test_nothing_hidden_shows_through_a_note_that_is_not(mesh):
 async def test_published_false_holds_at_once_even_if_no_change_is_heard_of(mesh, monkeypatch):
     monkeypatch.setattr("kithmesh.features.vault.watching._watch", lambda *given: given[-1].wait())
     files = {"a.md": PUBLISHED + "tea", "b.md": PUBLISHED + "[[a]]", "c.md": PUBLISHED + "tea"}
-    _, bob, _, root = await circle(mesh, files)
+    _, bob, _, root = await circle(mesh, files, allow_published=True)
     lay(root, {"a.md": "---\npublished: false\n---\ntea"})
     assert (await read(bob, "b.md")).text == "a"
     lay(root, {"c.md": None})
@@ -131,7 +131,7 @@ async def test_private_follows_a_note_and_what_opens_follows_only_a_renaming(mes
 
 
 async def test_a_stranger_may_ask_five_times_a_minute_and_nothing_is_logged(mesh):
-    alice, bob, sam, _ = await circle(mesh, {"a.md": PUBLISHED + "tea"})
+    alice, bob, sam, _ = await circle(mesh, {"a.md": PUBLISHED + "tea"}, allow_published=True)
     await alice.store.settle()
     size = alice.store.logs.heads.copy()
     for _ in range(5):

@@ -50,8 +50,9 @@ async def test_a_new_vault_is_made_and_its_notes_are_written_moved_and_deleted(m
     await alice.notes.write("notes/bees", "Again.\n")
     await alice.notes.delete("notes/bees")
     assert tree(root) == {
-        ".trash/bees 2.md": b"Again.\n",
-        ".trash/bees.md": b"Bees waggle.\n",
+        ".trash/bees 2.md": b"Bees waggle.\n",
+        ".trash/bees 3.md": b"Again.\n",
+        ".trash/bees.md": b"Bees dance.\n",
         "notes/wasps.md": b"Wasps.\n",
     }
     assert await found(alice, "waggle") == []
@@ -114,7 +115,7 @@ async def test_every_format_is_searchable_and_no_file_stops_a_scan(mesh, monkeyp
     root = lay(mesh.directory / "notes", files)
     os.mkfifo(root / "pipe.md")
     (root / os.fsdecode(b"caf\xe9.md")).write_text("x")
-    status = await (alice := await mesh.start("alice")).vault.use(root)
+    status = await (alice := await mesh.start("alice")).vault.use(root, allow_published=True)
     assert (status.attachments, status.problems, status.public) == (1, 7, 0)
     wanted = {"東京": "a.md", "badgers": "b.TXT", "heron": "c.html", "CAFE": "c.html"}
     wanted |= {"dormouse": "d.pdf", "egret": "e.docx", "ferret": "broken.md"}
@@ -166,8 +167,12 @@ async def test_outside_edits_are_picked_up_as_they_happen(mesh):
     lay(root, {name: "bee [[A]]"})
     await eventually(lambda: found(alice, "bee"), ["new/déjà.md"])
     assert (await alice.knowledge.note("a")).backlinks == ["new/déjà.md"]
-    await alice.notes.write("NEW/DÉJÀ", "wasp")
-    assert tree(root) == {"a.md": b"ant", name: b"wasp"}
+    await alice.notes.write("NEW/déjà", "wasp")
+    assert tree(root) == {
+        "a.md": b"ant",
+        name: b"wasp",
+        name.replace("new", ".trash"): b"bee [[A]]",
+    }
     lay(root, {name: None})
     await until(lambda: alice.vault.history().items[0].digest is None)
 
@@ -221,7 +226,7 @@ async def test_a_saved_result_is_private_whatever_it_says_and_wherever_it_lands(
         [sly],
         None,
     )
-    assert body == PUBLISHED + "heron\n"
+    assert body == "heron\n"
     assert (len(await found(alice, "heron")), await seen_by(alice, "public")) == (2, ["a.md"])
 
 

@@ -121,8 +121,20 @@ export interface Listed {
   path: string;
   kind: string;
   sensitivity: Level;
+  mark: Level | null;
   shared_with: string[];
   problem: Maybe;
+}
+export interface Moved extends Listed {
+  opened: number;
+  opened_to: string[];
+}
+export interface VaultStatus {
+  path: string;
+  state: "ready" | "paused";
+  allow_published: boolean;
+  published: string[];
+  missing: string[];
 }
 export interface Note extends Listed {
   title: string;

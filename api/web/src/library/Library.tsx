@@ -11,11 +11,8 @@ import { Icon } from "../ui/Icon";
 import { More } from "../ui/More";
 import { Ask, TheirNote } from "./Ask";
 import { NoteEditor } from "./NoteEditor";
-import { Sensitivity, ViewAs } from "./Sharing";
-
-// Outside edits make no event.
-const RESCAN_SECONDS = 3;
-const parentOf = (path: string) => path.slice(0, Math.max(0, path.lastIndexOf("/")));
+import { FolderSensitivity, parentOf, RESCAN_SECONDS, ViewAs } from "./Sharing";
+import { VaultNotices } from "./VaultNotices";
 
 function Folder({ folder, current }: { folder: string; current?: string }) {
   const listed = useLoad(() => all<Listed>("/vault/files", { folder }), [folder], [], RESCAN_SECONDS);
@@ -116,6 +113,7 @@ export function Library() {
         </Header>
         {hasVault ? (
           <>
+            <VaultNotices />
             <SearchBox label={t("Search notes")} value={words} search={setWords} />
             <div class="scroll">
               {words ? (
@@ -138,7 +136,7 @@ export function Library() {
               )}
             </div>
             <div class="foot row">
-              {folder && <Sensitivity key={folder} path={folder} label={t("Who may see this folder")} />}
+              {folder && <FolderSensitivity key={folder} path={folder} />}
               <a class="button" href={href("library", "as")}>
                 {t("View as…")}
               </a>

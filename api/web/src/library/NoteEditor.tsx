@@ -5,13 +5,13 @@ import { t } from "../i18n";
 import { useLoad } from "../live";
 import { nameOf } from "../people";
 import { go, href } from "../route";
-import type { Listed, Note } from "../types";
+import type { Moved, Note } from "../types";
 import { Action, say, useAction } from "../ui/actions";
 import { Body, Header, Opener, Show } from "../ui/bits";
 import { useDraft } from "../ui/drafts";
 import { Form } from "../ui/Form";
 import { Reading } from "./Reading";
-import { Sensitivity } from "./Sharing";
+import { mayOpen, parentOf, RESCAN_SECONDS, Sensitivity } from "./Sharing";
 
 const PAUSE_MS = 300;
 
@@ -33,7 +33,7 @@ function Editor({ note: loaded, gone }: { note: Note; gone?: JSX.Element }) {
   const { busy, error, act } = useAction();
   const { path } = note;
   const text = draft?.text ?? note.text;
-  const folder = ["library", "folder", path.slice(0, Math.max(0, path.lastIndexOf("/")))];
+  const folder = ["library", "folder", parentOf(path)];
   const mayEdit = /\.(md|markdown|txt)$/i.test(path) && !(note.problem && !note.text);
   const save = () =>
     draft &&
@@ -41,16 +41,15 @@ function Editor({ note: loaded, gone }: { note: Note; gone?: JSX.Element }) {
   const saveCopy = async () => {
     const copy = path.replace(/(\.\w+)?$/, ` ${new Date().toISOString().slice(0, 19).replace(/[T:]/g, "-")}$1`);
     // It would otherwise be as open as its folder.
-    await put(at`/notes/${copy}`, { text: "", new: true });
+    const { version } = await put<Note>(at`/notes/${copy}`, { text: "", new: true });
     await put("/vault/sensitivity", { path: copy, sensitivity: "private" });
-    await put(at`/notes/${copy}`, { text });
+    await put(at`/notes/${copy}`, { text, version });
     setDraft();
     go("library", "note", copy);
   };
   async function move({ to }: Record<string, string>) {
-    const isElsewhere = to.slice(0, Math.max(0, to.lastIndexOf("/"))) != folder[2];
-    if (isElsewhere && !confirm(t("Whoever may see that folder may then see this note. Move it?"))) return;
-    go("library", "note", (await post<Listed>("/vault/moves", { path, to })).path);
+    if (!mayOpen(await post<Moved>("/vault/moves", { path, to, dry_run: true }))) return;
+    go("library", "note", (await post<Moved>("/vault/moves", { path, to, confirm: true })).path);
   }
   const reading = <Reading note={note} text={useSettled(text)} linkTo={(each) => href("library", "note", each)} />;
   if (gone && !draft) return gone;
@@ -70,7 +69,7 @@ function Editor({ note: loaded, gone }: { note: Note; gone?: JSX.Element }) {
         {mayEdit && <button onClick={() => setEditing(!isEditing)}>{isEditing ? t("Preview") : t("Edit")}</button>}
       </Header>
       <div class="foot row">
-        <Sensitivity path={path} label={t("Who may see this note")} />
+        <Sensitivity of={note} label={t("Who may see this note")} />
         <span class="grow quiet">
           {note.shared_with.length > 0 &&
             t("Shared with {names}", { names: note.shared_with.map((id) => nameOf(id)).join(", ") })}
@@ -114,7 +113,7 @@ function Editor({ note: loaded, gone }: { note: Note; gone?: JSX.Element }) {
 }
 
 export function NoteEditor({ path }: { path: string }) {
-  const note = useLoad(() => get<Note>(at`/notes/${path}`), [path], [], 3);
+  const note = useLoad(() => get<Note>(at`/notes/${path}`), [path], [], RESCAN_SECONDS);
   // What is being typed outlasts the note's being moved or deleted from outside.
   const last = useRef(note.value);
   last.current = note.value ?? last.current;

@@ -17,8 +17,8 @@ function linked(note: Note, target: string) {
 
 const forReading = (text: string, note?: Note) =>
   text
-    .replace(/^---\r?\n[^]*?\n---\r?\n/, "")
-    .replace(/(`+)[^]*?\1|!?\[\[([^\][\n|]+)(?:\|([^\][\n]*))?\]\]/g, (all, ticks, target, label) => {
+    .replace(/^(---|\+\+\+)\r?\n[^]*?\n\1\r?\n/, "")
+    .replace(/(?<!`)(`{1,8})(?!`)[^]*?\1|!?\[\[([^\][\n|]+)(?:\|([^\][\n]*))?\]\]/g, (all, ticks, target, label) => {
       if (ticks) return all;
       const index = note ? linked(note, target) : -1;
       return index < 0 ? label || target : `[${label || target}](${STAND_IN}${index})`;

@@ -4,26 +4,51 @@ import { all, at, get, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { contacts, nameOf } from "../people";
-import type { Listed, Note } from "../types";
+import type { Listed, Moved, Note } from "../types";
 import { Choice, say } from "../ui/actions";
 import { Body, Header, Opener, Row, Show } from "../ui/bits";
 import { More } from "../ui/More";
 import { choices, word } from "../words";
 import { Reading } from "./Reading";
 
-export function Sensitivity({ path, label }: { path: string; label: string }) {
-  const folder = path.slice(0, Math.max(0, path.lastIndexOf("/")));
-  const { value } = useLoad(
-    async () => (await all<Listed>("/vault/files", { folder })).find((each) => each.path == path),
-    [path],
-  );
-  async function mark(sensitivity: string) {
-    if (sensitivity == "public" && !confirm(t("Let anyone who has your card read this?"))) return;
-    const now = await put<Listed>("/vault/sensitivity", { path, sensitivity: sensitivity || null });
-    if (sensitivity && now.sensitivity != sensitivity) say(t("It stays private, because of its frontmatter."));
+// Outside edits make no event.
+export const RESCAN_SECONDS = 3;
+export const parentOf = (path: string) => path.slice(0, Math.max(0, path.lastIndexOf("/")));
+
+/** Asks first, if the node says that the change would let more people read anything. */
+export function mayOpen({ opened, opened_to }: Moved) {
+  const named: Record<string, string> = { public: t("Anyone who has your card"), friends: word("friends") };
+  const names = opened_to.map((each) => named[each] ?? nameOf(each)).join(", ");
+  return !opened || confirm(t("Files that this opens: {count}. To: {names}. Go on?", { count: opened, names }));
+}
+
+export function Sensitivity({ of: { path, mark, sensitivity }, label }: { of: Listed; label: string }) {
+  async function set(chosen: string) {
+    const change = { path, sensitivity: chosen || null };
+    const planned = await put<Moved>("/vault/sensitivity", { ...change, dry_run: true });
+    // What is put in an empty folder later is public too.
+    const isSure =
+      chosen == "public" && !planned.opened ? confirm(t("Let anyone who has your card read this?")) : mayOpen(planned);
+    if (!isSure) return;
+    const now = await put<Listed & { others: number }>("/vault/sensitivity", change);
+    if (chosen && now.sensitivity != chosen) say(t("It stays private, because of its frontmatter."));
+    else if (now.others) say(t("Files in it that have another level: {count}.", { count: now.others }));
   }
-  const options = [...choices("private", "friends", "public"), ["", t("As its folder")] as [string, string]];
-  return value ? <Choice label={label} value={value.sensitivity} options={options} run={mark} /> : null;
+  // What is selected always names the level that holds, and each level can be chosen to pin it.
+  const isPinned = mark == sensitivity;
+  const unpinned = isPinned ? t("As its folder") : t("{level} (not set here)", { level: word(sensitivity) });
+  const options = [...choices("private", "friends", "public"), ["", unpinned] as [string, string]];
+  return <Choice label={label} value={isPinned ? sensitivity : ""} options={options} run={set} />;
+}
+
+export function FolderSensitivity({ path }: { path: string }) {
+  const { value } = useLoad(
+    async () => (await all<Listed>("/vault/files", { folder: parentOf(path) })).find((each) => each.path == path),
+    [path],
+    [],
+    RESCAN_SECONDS,
+  );
+  return value ? <Sensitivity of={value} label={t("Who may see this folder")} /> : null;
 }
 
 function Seen({ who, path }: { who: string; path: string }) {

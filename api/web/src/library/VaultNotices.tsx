@@ -1,0 +1,52 @@
+// What the vault leaves to its owner: files that went missing, and notes that ask to be public.
+import { del, get, put } from "../api";
+import { t } from "../i18n";
+import { useLoad } from "../live";
+import type { VaultStatus } from "../types";
+import { Action } from "../ui/actions";
+import { Opener } from "../ui/bits";
+import { RESCAN_SECONDS } from "./Sharing";
+
+export function VaultNotices() {
+  const { value } = useLoad(() => get<VaultStatus>("/vault"), [], [], RESCAN_SECONDS);
+  if (!value) return null;
+  const { path, state, allow_published: isAllowed, published, missing } = value;
+  return (
+    <>
+      {state == "paused" && <p class="banner">{t("The vault's folder is missing. Nothing has been taken back.")}</p>}
+      {missing.map((folder) => (
+        <p class="banner" key={folder}>
+          {t("The files of {folder} are missing. Those you share them with keep them.", { folder: `${folder}/` })}
+          <Action sure={t("Delete their copies too?")} run={() => del("/vault/missing", { folder })}>
+            {t("I deleted them")}
+          </Action>
+        </p>
+      ))}
+      {published.length > 0 && (
+        <div class="foot row">
+          <Opener title={t("Notes with published: true")}>
+            {(close) => (
+              <div class="stack">
+                <p>
+                  {isAllowed
+                    ? t("Anyone who has your card can read these.")
+                    : t("These are private. Should that key let anyone who has your card read a note?")}
+                </p>
+                <ul>
+                  {published.map((each) => (
+                    <li key={each}>
+                      <bdi>{each}</bdi>
+                    </li>
+                  ))}
+                </ul>
+                <Action run={() => put("/vault", { path, allow_published: !isAllowed }).then(close)}>
+                  {isAllowed ? t("Make them private") : t("Make them public")}
+                </Action>
+              </div>
+            )}
+          </Opener>
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,125 @@
+"""What a disk stops giving is not taken from mirrors unasked."""
+
+import shutil
+
+import pytest
+
+from kithmesh.api import join_device
+from kithmesh.features.vault import walk
+
+from ..helpers import until
+from ..mesh import level
+from .helpers import lay, read, seen_by, tree
+from .test_folders import mirrored, shared
+
+FILES = {
+    "trip/plan.md": "[[a]] ![[far.png]]",
+    "trip/map.png": b"\xff",
+    "trip/disk/a.md": "![[map.png]]",
+    "trip/disk/deep/b.txt": "b",
+    "attachments/far.png": b"\xfe",
+}
+
+
+async def settled(alice, bob, copy):
+    await alice.vault.scan()
+    await alice.shares.list()
+    await level(alice, bob)
+    await bob.mirrors.list()
+    return tree(copy)
+
+
+@pytest.mark.parametrize(
+    ("folder", "how"),
+    [("trip/disk", "emptied"), ("trip", "missing"), ("attachments", "missing"), ("", "emptied")],
+)
+async def test_a_mirror_outlasts_a_folder_that_went_also_across_a_restart(mesh, folder, how):
+    alice, bob, root, copy = await shared(mesh, FILES)
+    await mirrored(copy, FILES)
+    before, away = tree(copy), mesh.directory / "away"
+    (root / folder).rename(away)
+    if how == "emptied":
+        (root / folder).mkdir()
+    assert await settled(alice, bob, copy) == before
+    await mesh.stop(alice)
+    (alice.store.directory / "vault.db").unlink()
+    alice = await mesh.start("alice")
+    assert await settled(alice, bob, copy) == before
+    shutil.rmtree(root / folder, ignore_errors=True)
+    away.rename(root / folder)
+    await mirrored(copy, FILES)
+    status = await alice.vault.scan()
+    assert (status.state, status.missing, status.problems) == ("ready", [], 0)
+
+
+async def test_the_owner_is_told_and_can_confirm_a_deletion(mesh):
+    files = FILES | {"trip/old/c.md": "c", "trip/old/d.md": "d"}
+    alice, bob, root, copy = await shared(mesh, files)
+    await alice.vault.mark("trip/disk/a", "public")
+    await mirrored(copy, files)
+    (root / "trip/disk").rename(away := mesh.directory / "away")
+    shutil.rmtree(root / "trip/old")
+    assert len(await settled(alice, bob, copy)) == len(files)
+    assert (await alice.vault.status()).missing == ["trip/disk", "trip/old"]
+    assert "4 of its files are missing" in (await alice.shares.list()).items[0].error
+    assert await read(bob, "trip/old/c.md") is None
+    assert (await alice.vault.forget("trip/old")).missing == ["trip/disk"]
+    await mirrored(copy, FILES)
+    away.rename(root / "trip/disk")
+    assert await seen_by(alice, "public") == ["trip/disk/a.md"]
+    await alice.notes.delete("trip/disk")
+    await mirrored(copy, {"trip/plan.md": "a ![[far.png]]", "attachments/far.png": b"\xfe"})
+
+
+async def test_what_is_missing_can_still_be_taken_back(mesh):
+    alice, bob, root, copy = await shared(mesh, files := {"trip/a.md": "a", "trip/b.md": "b"})
+    await mirrored(copy, files)
+    await mesh.stop(alice)
+    lay(root, dict.fromkeys(files))
+    alice = await mesh.start("alice")
+    assert len(await settled(alice, bob, copy)) == 2
+    await alice.vault.mark("trip/a", "private")
+    await mirrored(copy, {"trip/b.md": "b"})
+    await alice.shares.remove("trip")
+    await mirrored(copy, {})
+    assert (await alice.vault.scan()).missing == []
+
+
+async def test_files_that_cannot_be_read_stay_in_the_mirror(mesh, monkeypatch):
+    def failing(_):
+        raise OSError(5, "Input/output error")
+
+    alice, bob, root, copy = await shared(mesh, FILES)
+    await mirrored(copy, FILES)
+    before, opened = tree(copy), walk.opened
+    monkeypatch.setattr(walk, "opened", lambda d: (failing if str(root) in d else opened)(d))
+    for path in FILES:
+        (root / path).touch()
+    assert await settled(alice, bob, copy) == before
+
+
+async def test_a_mirror_outlasts_the_device_that_was_lost_with_the_files(mesh, tmp_path):
+    alice = await mesh.start("alice")
+    await join_device((await alice.devices.link()).link, tmp_path / "laptop", name="laptop")
+    laptop = await mesh.start("laptop")
+    await laptop.vault.use(lay(tmp_path / "notes", files := {"a.md": "a"}))
+    await laptop.shares.add("/", "self")
+    await alice.mirrors.add("self", copy := tmp_path / "copy")
+    await mirrored(copy, files)
+    await mesh.stop(laptop)
+    await alice.devices.revoke("laptop")
+    assert ((await alice.mirrors.list()).items[0].problems, tree(copy)) == ([], {"a.md": b"a"})
+
+
+async def test_a_mirror_outlasts_a_room_that_was_left(mesh, tmp_path):
+    alice, bob = await mesh.friends("alice", "bob")
+    await alice.vault.use(lay(tmp_path / "notes", {"a.md": "a"}))
+    room = await bob.rooms.create("tour", [alice.address])
+    await until(lambda: alice.rooms.list().items)
+    await alice.shares.add("/", "tour")
+    await mesh.stop(bob)
+    await (bob := await mesh.start("bob")).mirrors.add("tour", copy := tmp_path / "copy")
+    await mirrored(copy, {"alice/a.md": "a"})
+    await bob.rooms.leave(room.id)
+    await bob.mirrors.list()
+    assert tree(copy) == {"alice/a.md": b"a"}
