@@ -87,6 +87,11 @@ class Desk:
         await self._changed.until(lambda: self._offers(tool))
 
     async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self.judge.checks.run, lambda: self._reviewer.notify(None))
+            nursery.start_soon(self._keep_time)
+
+    async def _keep_time(self) -> None:
         """Look again whenever a task expires."""
         while True:
             with trio.move_on_at(self._next_look) as due:
@@ -160,6 +165,8 @@ class Desk:
                 await self._end(found, "canceled", "its asker canceled it")
             elif is_crowded:
                 await self._end(found, "rejected", f"{MAX_OPEN} of yours are open there already")
+            elif self.judge.checks.is_busy_with(found.peer):
+                pass  # their calls keep their order, and are looked at again after that check
             # Its owner is doing one that is past that.
             elif entry.state in ("submitted", "waiting"):
                 await self._follow(found, self.judge.rule(found))
@@ -168,6 +175,8 @@ class Desk:
         request, entry, peer = found
         if not (doer := ruling.doer):
             return await self._end(found, ruling.state, ruling.error)
+        if ruling.what == "check":
+            return None
         self._look_in(expiry(request, Asked.of(request)) - self._store.now_ns() / 1e9)
         update = Update(state="submitted", agent=doer.name if doer.kind == "agent" else None)
         if ruling.what == "pass":
@@ -208,6 +217,7 @@ class Desk:
         id, people = found.request.id, self._contacts.people
         for ready in self._ready.values():
             ready.pop(id, None)
+        self.judge.checks.forget(id)
         if approval := self._approvals.about(id.hex()):
             await self._approvals.close(approval)
         if people.trust(found.peer) is Trust.BLOCKED:
@@ -261,6 +271,7 @@ class Desk:
             self._leased.discard(id)
             self._look_in(_RETRY_SECONDS)
             raise
+        self.judge.checks.forget(id)
         return self._found(id)
 
     def release(self, id: bytes) -> None:

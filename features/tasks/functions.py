@@ -19,6 +19,7 @@ from ..files import File, Files
 from ..messages import current_task
 from ..names import check_identifier
 from ..pages import first_mistake
+from .budget import TOO_SLOW, OverBudget, within_budget
 from .desk import Desk
 from .signatures import Signature
 from .tasks import Tasks
@@ -73,7 +74,10 @@ def tool(
     ask: bool = False,
     timeout: float = RUN_SECONDS,
 ) -> Any:
-    """Makes a function a tool. Its parameters give the schema, and its docstring describes it."""
+    """Makes a function a tool. Its parameters give the schema, and its docstring describes it.
+
+    All who may call it can read that docstring, its parameters' defaults, and their types' docs.
+    """
     if function is None:
         return partial(tool, name=name, to=to, ask=ask, timeout=timeout)
     if not callable(function) or isinstance(to, str):
@@ -109,8 +113,9 @@ class Functions:
 
     @property
     def idle(self) -> bool:
-        """Whether none is running on a thread."""
-        return not any(each.statistics().borrowed_tokens for each in self._threads.values())
+        """Whether none is running, or having its arguments checked, on a thread."""
+        is_running = any(each.statistics().borrowed_tokens for each in self._threads.values())
+        return self._desk.judge.checks.idle and not is_running
 
     async def offer(self) -> None:
         for each in self._loaded:
@@ -151,11 +156,13 @@ class Functions:
                 await self._tasks.finish(task.id, error=f"the tool failed: {type(error).__name__}")
 
     async def _call(self, each: Tool, call: Call) -> Any:
+        threads, bind = self._threads[each.name], partial(each.signature.bind, call.task.args, call)
         try:
-            bound = each.signature.bind(call.task.args, call)
+            bound = await within_budget(bind, call.task.args, threads)
         except Invalid as error:
             raise ToolError(str(error)) from None
+        except OverBudget:
+            raise ToolError(f"the arguments are wrong at {TOO_SLOW}") from None
         if inspect.iscoroutinefunction(each.signature.function):
             return await bound()
-        threads = self._threads[each.name]
         return await trio.to_thread.run_sync(bound, abandon_on_cancel=True, limiter=threads)

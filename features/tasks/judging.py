@@ -9,9 +9,9 @@ from ..approvals import Approvals
 from ..contacts import Contacts, Rule
 from ..messages import Routing
 from ..policy import MAX_HOPS, Action, Incoming, Verdict, decide
+from .arguments import ArgumentChecks, Check, Unchecked
 from .book import Asked, expiry, fields_of
 from .reads import Found
-from .schemas import mistake_in
 from .tasks import tool_in
 from .tools import Tools, terms
 from .values import INVOKE
@@ -38,7 +38,7 @@ class Doer(NamedTuple):
 
 
 class Ruling(NamedTuple):
-    what: Literal["end", "ask", "pass", "ready"]
+    what: Literal["end", "ask", "pass", "check", "ready"]
     doer: Doer | None = None
     state: str = ""
     error: str = ""
@@ -61,7 +61,7 @@ class Judge:
         self, store: Store, contacts: Contacts, tools: Tools, approvals: Approvals
     ) -> None:
         self._store, self._contacts, self.tools = store, contacts, tools
-        self._approvals = approvals
+        self._approvals, self.checks = approvals, ArgumentChecks()
         self.find_agent: FindAgent = lambda peer, name: None
         # For a task that is awarded as part of a job: who does it, or why it is declined.
         self.vet_award: Callable[[Found], Doer | str] = lambda found: _NO_SUCH
@@ -121,6 +121,11 @@ class Judge:
         if doer.device and not self._store.is_here(doer.device):
             return Ruling("pass", doer)
         schema = self.tools.get(doer.name).parameters if doer.kind == "tool" else None
-        if mistake := mistake_in(arguments(found), schema):
+        check = Check(peer, request.id, arguments(found), schema) if schema else None
+        try:
+            mistake = check and self.checks.mistake_in(check)
+        except Unchecked:
+            return Ruling("check", doer)
+        if mistake:
             return Ruling("end", None, "failed", f"the arguments are wrong at {mistake}")
         return Ruling("ask" if decision.verdict is Verdict.ASK else "ready", doer)
