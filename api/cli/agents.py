@@ -24,7 +24,12 @@ _NONE = "none"
 _RETRYING_SECONDS = 3
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
-Description = Annotated[str | None, typer.Option(help="What it does, for `kith discover`.")]
+Description = Annotated[
+    str | None, typer.Option(help="What it does. Public: contacts read it in `kith discover`.")
+]
+Instructions = Annotated[
+    str | None, typer.Option(help="How it is to behave. Private: no contact is sent them.")
+]
 Peers = Annotated[
     list[str] | None,
     typer.Option(
@@ -61,6 +66,7 @@ def _with_terms(
         kith: Kith,
         name: Name,
         description: Description = None,
+        instructions: Instructions = None,
         peer: Peers = None,
         tool: Tools = None,
         sensitivity: Sensitivity = None,
@@ -71,8 +77,11 @@ def _with_terms(
     ) -> None:
         seconds = expires and (0 if expires == "never" else max(1, seconds_in(expires)))
         lists = {"peers": _listed(peer), "tools": _listed(tool), "chat": _listed(chat)}
-        terms = {"description": description, "sensitivity": sensitivity, "rate": rate, "url": url}
-        act(kith, name, {**lists, **terms, "expires_in": seconds})
+        texts = {"description": description, "instructions": instructions}
+        terms = {"sensitivity": sensitivity, "rate": rate, "url": url, "expires_in": seconds}
+        act(kith, name, {**lists, **texts, **terms})
+        if description:
+            kith.hint("Contacts can read its description. What is private goes in --instructions.")
 
     command.__doc__ = act.__doc__
     return command
@@ -86,6 +95,7 @@ def add(kith: Kith, name: str, terms: dict[str, Any]) -> None:
 
     Examples:
       kith agent add helper
+      kith agent add shop --description "Sells plums" --instructions "Never go below 3 a kilo"
       kith agent add helper --peer bob --peer carol --sensitivity private --expires 30d
       kith agent add desk --chat '*' --url http://127.0.0.1:9000/message
     """
@@ -112,11 +122,12 @@ _HEADINGS = "name", "kind", "peers", "tools", "reads", "chat", "heard from", "st
 
 
 def set_(kith: Kith, name: str, terms: dict[str, Any]) -> None:
-    """Change an agent's scope, or whose chat it gets. A list replaces the old one.
+    """Change an agent's instructions, scope, or whose chat it gets. A list replaces the old one.
 
     Examples:
       kith agent set helper --peer '*' --rate 60
       kith agent set assistant --chat bob
+      kith agent set assistant --instructions "$(cat prompt.txt)"
     """
     with kith.client() as client:
         agent = client.agents.update(name, **terms)
@@ -177,6 +188,7 @@ def use(
     ],
     url: Url = None,
     chat: Chat = None,
+    instructions: Instructions = None,
     port: Annotated[int | None, typer.Option(help="Of the bridge. At first, 3031.")] = None,
 ) -> None:
     """Put an agent behind the bridge, in the place of the one there, and print its secret.
@@ -186,7 +198,9 @@ def use(
       kith agent use desk --url http://127.0.0.1:9000/message
     """
     with kith.client() as client:
-        engines = client.engines.use(name, port=port, url=url, chat=_listed(chat))
+        engines = client.engines.use(
+            name, port=port, url=url, chat=_listed(chat), instructions=instructions
+        )
         agent, secret = client.agents.get(name), client.agents.token(name).token
     bridge = engines.bridge or f"http://127.0.0.1:{agent.port}"
     value = {**engines.model_dump(), "bridge": bridge, "url": agent.url, "secret": secret}

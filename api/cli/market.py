@@ -71,7 +71,9 @@ def offer(
     price: Annotated[str, typer.Option(metavar="AMOUNT", help="For one subtask.")],
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]")] = None,
     floor: Annotated[str | None, typer.Option(metavar="AMOUNT", help="Your lowest bid.")] = None,
-    description: Annotated[str, typer.Option(help="What it does.")] = "",
+    description: Annotated[
+        str, typer.Option(help="What it does. Public: your contacts read it.")
+    ] = "",
     by: Annotated[
         str | None, typer.Option(metavar="NAME", help="A tool or an agent of another name.")
     ] = None,

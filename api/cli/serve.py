@@ -55,6 +55,8 @@ def _begin(kith: Kith, offers: dict[str, Offer]) -> Tether:
     tether = Tether(kith)
     for each in offered:
         kith.answer(each, f"Serving {each.name}. Ctrl-C stops, and calls then wait.")
+    if any(each.to != [] and (each.description or each.parameters) for each in offered):
+        kith.hint("Contacts who may call a tool can read its description and schema.")
     kith.welcome()
     return tether
 
@@ -83,9 +85,12 @@ def serve(
     kith: Kith,
     tool: Annotated[str, typer.Argument(metavar="TOOL", help="With --mcp, several: a,b.")],
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
-    description: Annotated[str, typer.Option(help="What it does, for `kith discover`.")] = "",
+    description: Annotated[
+        str, typer.Option(help="What it does. Public: contacts read it in `kith discover`.")
+    ] = "",
     schema: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A JSON Schema that arguments must fit.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A JSON Schema for its arguments. Public too."),
     ] = None,
     to: Annotated[
         list[str] | None, typer.Option(metavar="PEER", help="Only to these. Repeat it for several.")

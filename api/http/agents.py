@@ -42,7 +42,7 @@ class Pausing(Given):
 
 @router.post("/agents")
 async def add_agent(node: TheNode, new: NewAgent) -> AgentToken:
-    """Make an agent on this device, with a token."""
+    """Make an agent on this device, with a token. Contacts can read its name and description."""
     return await node.agents.add(**dict(new))
 
 

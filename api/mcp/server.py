@@ -1,6 +1,7 @@
 import json
 import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -16,6 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 from ...base.errors import KithError
 from ...features.agents import MeshTool
+from ...features.agents.values import with_instructions
 from ..client.transport import segment
 from ..problems import Problem, Unauthorized
 
@@ -30,10 +32,14 @@ Ask = Callable[[str, str, str, object], Awaitable[Any]]
 _Context = ServerRequestContext[Any, Any]
 
 
-def _server(ask: Ask, token_of: Callable[[_Context], str]) -> Server[Any]:
-    async def list_tools(context: _Context, _: object) -> types.ListToolsResult:
+async def _instructions(ask: Ask, token: str) -> str:
+    return (await ask(token, "POST", "/toolbox/whoami", {})).get("instructions", "")
+
+
+def _server(ask: Ask, token: str, instructions: str) -> Server[Any]:
+    async def list_tools(_: _Context, __: object) -> types.ListToolsResult:
         try:
-            listed = (await ask(token_of(context), "GET", "/toolbox", None))["items"]
+            listed = (await ask(token, "GET", "/toolbox", None))["items"]
         except KithError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
         tools = [
@@ -47,12 +53,10 @@ def _server(ask: Ask, token_of: Callable[[_Context], str]) -> Server[Any]:
         ]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(
-        context: _Context, call: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    async def call_tool(_: _Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             path = f"/toolbox/{segment(call.name)}"
-            result = await ask(token_of(context), "POST", path, call.arguments or {})
+            result = await ask(token, "POST", path, call.arguments or {})
         except KithError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         text = types.TextContent(text=json.dumps(result, ensure_ascii=False))
@@ -61,7 +65,7 @@ def _server(ask: Ask, token_of: Callable[[_Context], str]) -> Server[Any]:
     return Server(
         "kithmesh",
         version=version("kithmesh"),
-        instructions=_INSTRUCTIONS,
+        instructions=with_instructions(_INSTRUCTIONS, instructions),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -69,7 +73,11 @@ def _server(ask: Ask, token_of: Callable[[_Context], str]) -> Server[Any]:
 
 async def serve_stdio(ask: Ask, token: str) -> None:
     """Until stdin closes."""
-    server = _server(ask, lambda _: token)
+    instructions = ""
+    # An agent that is paused or revoked is told so by each tool.
+    with suppress(KithError):
+        instructions = await _instructions(ask, token)
+    server = _server(ask, token, instructions)
     async with stdio_server() as streams:
         await server.run(*streams, server.create_initialization_options())
 
@@ -79,12 +87,9 @@ async def serve_http(ask: Ask, listening: socket.socket) -> None:
     from ..http.guards import CloseIfUnread, bearer, respond
     from ..http.server import serve_app
 
-    server = _server(ask, lambda context: bearer(context.request.scope))  # pyright: ignore[reportOptionalMemberAccess]
-    manager = StreamableHTTPSessionManager(server, stateless=True)
-
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            await ask(bearer(scope), "GET", "/toolbox", None)
+            instructions = await _instructions(ask, bearer(scope))
         except KithError as error:
             problem = Problem.of(error)
             if isinstance(error, Unauthorized) or not bearer(scope):
@@ -92,7 +97,10 @@ async def serve_http(ask: Ask, listening: socket.socket) -> None:
                     401, "send the token that `kith agent token NAME` shows"
                 )
             return await respond(problem, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
-        return await manager.handle_request(scope, receive, send)
+        # A server has one text of instructions, so each request gets its own.
+        server = _server(ask, bearer(scope), instructions)
+        manager = StreamableHTTPSessionManager(server, stateless=True)
+        async with manager.run():
+            return await manager.handle_request(scope, receive, send)
 
-    async with manager.run():
-        await serve_app(Starlette(routes=[Route("/mcp", CloseIfUnread(app))]), listening)
+    await serve_app(Starlette(routes=[Route("/mcp", CloseIfUnread(app))]), listening)

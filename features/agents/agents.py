@@ -1,7 +1,7 @@
 """The owner's commands about agents."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound
 from ...crypto import to_did
-from ...store import Post
 from ..approvals import Asked, Decided
 from ..contacts import CONTACTS
 from ..names import check_identifier
@@ -85,6 +84,7 @@ class Agents:
         state = staff.state(agent)
         return AgentInfo(
             **dict(agent),
+            instructions=self.roster.instructions(agent),
             state="paused" if state == "active" and staff.is_paused else state,
             audience=sorted(self.delegate(box_name(agent, "")).mandate.audience),
             waiting=waiting,
@@ -119,7 +119,7 @@ class Agents:
             terms = Terms.model_validate(given)
         except ValidationError as error:
             raise Invalid(first_mistake(error)) from None
-        fields = terms.model_dump(exclude_none=True, exclude={"expires_in"})
+        fields = terms.model_dump(exclude_none=True, exclude={"expires_in", "instructions"})
         if terms.peers:
             places = (p if p in (ALL, AUTO) else self._kit.places.get(p).id for p in terms.peers)
             fields["peers"] = sorted(set(places))
@@ -142,7 +142,7 @@ class Agents:
             }
         return agent.model_copy(update=fields)
 
-    async def save(self, action: str, *agents: Agent, beside: Sequence[Post] = ()) -> None:
+    async def save(self, action: str, *agents: Agent, instructions: str | None = None) -> None:
         """A peer's ordinary chat goes to one agent, so the first takes its peers from the rest."""
         taken, changed = set(agents[0].chat), {agent.name: agent for agent in agents}
         for name, other in (self.roster.agents.all | changed).items():
@@ -151,23 +151,29 @@ class Agents:
         known = self.roster.agents
         ids = {each.id for each in known.all.values()}
         posts = [(known.amend if a.id in ids else known.post)(n, a) for n, a in changed.items()]
-        await self._store.write(*posts, *beside, self._kit.audit.post(action, agent=agents[0].name))
+        posts += self.roster.instructing(agents[0], instructions)
+        await self._store.write(*posts, self._kit.audit.post(action, agent=agents[0].name))
 
     async def add(self, name: str, **terms: Any) -> AgentToken:
-        """On this device. A revoked agent's name may be used again."""
+        """On this device. A revoked agent's name may be used again.
+
+        Contacts can read its name and `description`. Its `instructions` are private.
+        """
         if name == ASSISTANT:
             raise Invalid(f"{name} is the built-in agent: see `kith agent model`")
         async with self.editing:
             old = self.roster.agents.all.get(name)
             if old and self.roster.staff.state(old) != "revoked":
                 raise Conflict(f"{name} exists: see `kith agent set`, or revoke it for a new token")
-            await self.save("agent.added", self.changed(self.new(name), terms))
+            agent = self.changed(self.new(name), terms)
+            await self.save("agent.added", agent, instructions=terms.get("instructions"))
         return self.token(name)
 
     async def update(self, name: str, **terms: Any) -> AgentInfo:
         """It keeps its token."""
         async with self.editing:
-            await self.save("agent.changed", self.changed(self._agent(name), terms))
+            agent = self.changed(self._agent(name), terms)
+            await self.save("agent.changed", agent, instructions=terms.get("instructions"))
         return self.get(name)
 
     async def revoke(self, name: str) -> AgentInfo:

@@ -63,6 +63,8 @@ class Courier:
             "text": letter.text,
             "messageId": turn.id,
         }
+        if instructions := self._mandate.instructions:
+            fields["instructions"] = instructions
         return json.dumps(fields).encode()
 
     async def _deliver(

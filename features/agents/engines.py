@@ -139,7 +139,8 @@ class AgentEngines:
             self.listen(port)
             self._is_choosing = True
             try:
-                await self._agents.save("agent.chosen", agent, *retired)
+                told = terms.get("instructions")
+                await self._agents.save("agent.chosen", agent, *retired, instructions=told)
             finally:
                 self._is_choosing = False
         return self._follow()

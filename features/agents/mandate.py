@@ -40,6 +40,10 @@ class Mandate:
         return self.roster.acting(self.box.name.partition("/")[0])
 
     @property
+    def instructions(self) -> str:
+        return self.roster.instructions(self.agent)
+
+    @property
     def now(self) -> float:
         return self.kit.store.now_ns() / 1e9
 

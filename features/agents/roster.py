@@ -10,13 +10,19 @@ from ..pages import Value
 from ..register import Register
 from .values import ALL, AUTO, Agent
 
-AGENTS, SWITCHES = "kith.agents", "kith.switches"
+AGENTS, SWITCHES, INSTRUCTIONS = "kith.agents", "kith.switches", "kith.instructions"
 _PREFIX = "kith"
 _PAUSED = "paused"
 
 
 class Switch(Value):
     on: bool
+
+
+class Instructions(Value):
+    """What an owner tells an agent, and no contact."""
+
+    text: str
 
 
 class Staff(NamedTuple):
@@ -64,6 +70,8 @@ class Roster:
         self.agents = Register(store, AGENTS, Agent)
         # A revocation is kept apart, under the agent's id, so that no change elsewhere undoes it.
         self.switches = Register(store, SWITCHES, Switch)
+        # So are its instructions, which are thus no part of what contacts are told of it.
+        self._instructions = Register(store, INSTRUCTIONS, Instructions)
 
     @property
     def staff(self) -> Staff:
@@ -78,6 +86,14 @@ class Roster:
 
     def pausing(self, on: bool) -> Post:
         return self.switches.post(_PAUSED, Switch(on=on))
+
+    def instructions(self, agent: Agent) -> str:
+        found = self._instructions.all.get(agent.id)
+        return found.text if found else ""
+
+    def instructing(self, agent: Agent, text: str | None) -> list[Post]:
+        """None leaves them as they are."""
+        return [] if text is None else [self._instructions.post(agent.id, Instructions(text=text))]
 
     def token(self, id: str) -> str:
         """Derived, so that it is stored nowhere."""

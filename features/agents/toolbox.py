@@ -80,7 +80,7 @@ def _task(task: Task) -> dict[str, Any]:
 
 
 async def whoami(mesh: Delegate, approval: str | None = None) -> Any:
-    """Your name, your owner and your scope. Given an approval's id, also how that stands."""
+    """Your name, owner, scope and instructions. Given an approval's id, also how that stands."""
     agent, me = mesh.mandate.agent, mesh.identity.get()
     scope = agent.model_dump(mode="json", include={"tools", "sensitivity", "rate", "expires_at"})
     asked = approval and mesh.approvals.get(approval).model_dump(
@@ -92,6 +92,7 @@ async def whoami(mesh: Delegate, approval: str | None = None) -> Any:
             "owner": me.address,
             "owner_name": me.name,
             **scope,
+            "instructions": mesh.mandate.instructions,
             "approval": asked,
         }
     )

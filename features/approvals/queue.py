@@ -17,7 +17,7 @@ from .values import Answer, ApprovalState, Asking
 STREAM = "kith.approvals"
 ASKED, DECIDED, BEGUN, DONE = "asked", "decided", "begun", "done"
 
-_PRECEDENCE: tuple[ApprovalState, ...] = "closed", "refused", "approved"
+_PRECEDENCE = "closed", "refused", "approved", "pending"
 
 _ENTRY = b"e"  # + id
 _SUBJECT = b"s"  # + subject: the id of the newest
@@ -58,8 +58,8 @@ class Entry(Value):
     def state(self) -> ApprovalState:
         if self.begun or self.done:
             return "approved"
-        said = {each.state for each, _ in self.decisions}
-        return next((each for each in _PRECEDENCE if each in said), "pending")
+        said: list[ApprovalState] = ["pending", *(each.state for each, _ in self.decisions)]
+        return min(said, key=_PRECEDENCE.index)
 
     @property
     def decided(self) -> Decided | None:

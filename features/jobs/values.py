@@ -24,7 +24,7 @@ SubtaskState = Literal[
 
 
 class Skill(Given):
-    description: str = Field(default="", max_length=500)
+    description: str = Field(default="", max_length=500, description="Public: contacts read it")
     price: Amount
     floor: Amount | None = Field(default=None, description="The lowest bid. Nobody is told it")
     by: Name | None = Field(default=None, description="The tool or agent, if not of its name")

@@ -16,7 +16,7 @@ _UNSEEN = r"\s\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ud8
 _WORD = rf"""[^{_UNSEEN}/\\?#%,:<>"'`]+"""
 _SEGMENT = rf"(?!\.){_WORD}"
 _PATH = re.compile(rf"{_SEGMENT}(/{_SEGMENT})*")
-_URL = re.compile(r"kith://([^/?#]+)/?([^?#]*).*", re.IGNORECASE)
+_URL = re.compile(r"kith://([^/?#]++)/?+([^?#]*+).*", re.IGNORECASE)
 _SLUG_CHARACTERS = 60
 
 

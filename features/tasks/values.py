@@ -95,8 +95,10 @@ class Invocation(Value):
 class Offer(Given):
     """The terms on which a tool is offered."""
 
-    description: str = Field(default="", max_length=2000)
-    parameters: dict[str, Any] | None = Field(default=None, description="A JSON Schema")
+    description: str = Field(
+        default="", max_length=2000, description="Public: all who may call the tool can read it"
+    )
+    parameters: dict[str, Any] | None = Field(default=None, description="A JSON Schema, as public")
     to: list[str] | None = Field(default=None, description="By default, every direct contact")
     ask: bool = Field(default=False, description="Whether each call waits for approval")
     timeout: float = Field(default=RUN_SECONDS, gt=0, le=MOST_SECONDS, description="Of one run")

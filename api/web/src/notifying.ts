@@ -4,9 +4,11 @@ import { gist } from "./chats/gist";
 import { t } from "./i18n";
 import { isPhone } from "./kept";
 import { ERASURES, on } from "./live";
+import { overruling } from "./oversight/Oversight";
 import { isMe, nameOf, placeOf, unread } from "./people";
 import { go, route } from "./route";
 import type { Approval, Message } from "./types";
+import { say } from "./ui/actions";
 
 export function notify(title: string, body: string, ...where: string[]) {
   const isSeen = document.hasFocus() && where.every((part, index) => route.value[index] == part);
@@ -33,6 +35,10 @@ export function notifying() {
     on(ERASURES, (gone) => newest.forEach(({ id, shown }) => id == gone.id && shown.close())),
     on(["approval"], (approval: Approval) => {
       if (approval.state == "pending") notify(t("Approvals"), approval.reason, "approvals");
+      else if (approval.overruled) {
+        say(overruling(approval));
+        notify(t("Approvals"), overruling(approval), "approvals");
+      }
     }),
   ];
   return () => stops.forEach((stop) => stop());

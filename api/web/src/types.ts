@@ -101,6 +101,8 @@ export interface Approval {
   heard_from: string[];
   detail: any;
   asked_at: string;
+  decided_at: Maybe;
+  overruled: Maybe;
   error: Maybe;
 }
 export interface Agent {
@@ -111,6 +113,7 @@ export interface Agent {
   peers: string[];
   chat: string[];
   description: string;
+  instructions: string;
   error: Maybe;
 }
 export interface Invitation {

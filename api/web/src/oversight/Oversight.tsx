@@ -1,14 +1,17 @@
 // What waits for the owner, and the record of what was done.
 import { useState } from "preact/hooks";
-import { at, post, url } from "../api";
+import { type Page, at, get, post, url } from "../api";
 import { isChat } from "../chats/gist";
 import { t, when } from "../i18n";
+import { useLoad } from "../live";
 import { nameOf } from "../people";
 import { route } from "../route";
 import type { Approval } from "../types";
 import { Action, say } from "../ui/actions";
 import { Body, Chip, Header, Json, Name, Row, SearchBox, Tabs } from "../ui/bits";
 import { More } from "../ui/More";
+
+const OVERRULED_SHOWN_MS = 7 * 86_400_000;
 
 function wish({ kind, agent, peer }: Approval) {
   const names = { agent: agent ?? "", name: peer ? nameOf(peer) : t("Stranger") };
@@ -24,6 +27,9 @@ function wish({ kind, agent, peer }: Approval) {
   };
   return wishes[kind];
 }
+
+export const overruling = ({ overruled }: Approval) =>
+  overruled == "refused" ? t("Your refusal came too late.") : t("Your approval did not count.");
 
 /** All that would be sent, since that is what is approved. */
 function Detail({ detail }: { detail: any }) {
@@ -60,6 +66,7 @@ function Asking({ approval }: { approval: Approval }) {
       )}
       {approval.detail && <Detail detail={approval.detail} />}
       {approval.error && <p class="error">{approval.error}</p>}
+      {approval.overruled && <p class="error">{overruling(approval)}</p>}
       <div class="tools">
         {approval.state == "pending" ? (
           <>
@@ -74,6 +81,20 @@ function Asking({ approval }: { approval: Approval }) {
       </div>
     </li>
   );
+}
+
+/** A device that was apart may learn only much later that its answer did not hold. */
+function LatelyOverruled() {
+  const newest = useLoad(() => get<Page<Approval>>("/approvals", { all: true }), [], ["approval"]);
+  const since = Date.now() - OVERRULED_SHOWN_MS;
+  const lost = newest.value?.items.filter((each) => each.overruled && Date.parse(each.decided_at!) > since);
+  return lost?.length ? (
+    <ul class="list">
+      {lost.map((each) => (
+        <Asking key={each.id} approval={each} />
+      ))}
+    </ul>
+  ) : null;
 }
 
 function Audit() {
@@ -135,6 +156,7 @@ export function Oversight() {
             {(each) => <Asking key={each.id} approval={each} />}
           </More>
         )}
+        {!view && <LatelyOverruled />}
       </Body>
     </div>
   );

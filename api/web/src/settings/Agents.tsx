@@ -5,7 +5,7 @@ import { friends, me, nameOf } from "../people";
 import type { Agent } from "../types";
 import { Action, Choice, say } from "../ui/actions";
 import { Chip, Opener, Row, Section, Show } from "../ui/bits";
-import { Form } from "../ui/Form";
+import { type Field, Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Secret } from "../ui/Secret";
 import { choices } from "../words";
@@ -22,6 +22,23 @@ function Token({ name }: { name: string }) {
   const token = useLoad(() => get<{ token: string }>(at`/agents/${name}/token`), [name]);
   return <Show of={token}>{(value) => <Secret label={t("Token")} text={value.token} />}</Show>;
 }
+
+const texts = (agent?: Agent): Field[] => [
+  {
+    name: "description",
+    label: t("What it does (contacts can read this)"),
+    value: agent?.description,
+    most: 500,
+    required: false,
+  },
+  {
+    name: "instructions",
+    label: t("Instructions (private)"),
+    kind: "area",
+    value: agent?.instructions,
+    required: false,
+  },
+];
 
 function Scope({ agent, done }: { agent: Agent; done: () => void }) {
   const words: Record<string, string> = { auto: t("One contact at a time"), "*": t("All contacts") };
@@ -131,6 +148,15 @@ export function Agents() {
                     options={choices("public", "friends", "private")}
                     run={(sensitivity) => patch(at`/agents/${name}`, { sensitivity })}
                   />
+                  <Opener title={t("Instructions")}>
+                    {(close) => (
+                      <Form
+                        fields={texts(agent)}
+                        submit={t("Save")}
+                        run={(given) => patch(at`/agents/${name}`, given).then(close)}
+                      />
+                    )}
+                  </Opener>
                   <Opener title={t("Scope")}>{(close) => <Scope agent={agent} done={close} />}</Opener>
                   {kind != "builtin" && <Opener title={t("Token")}>{() => <Token name={name} />}</Opener>}
                   <Action kind="danger" sure={t("Remove {name}?", { name })} run={() => del(at`/agents/${name}`)}>
@@ -142,11 +168,7 @@ export function Agents() {
           )}
         </More>
         <Form
-          inline
-          fields={[
-            { name: "name", label: t("New agent") },
-            { name: "description", label: t("What it does"), required: false },
-          ]}
+          fields={[{ name: "name", label: t("New agent") }, ...texts()]}
           submit={t("Add")}
           run={(given) => post("/agents", given)}
         />
