@@ -13,6 +13,7 @@ from ...base.errors import Unavailable
 from ...features.mailboxes import Mailbox
 from ...features.network import PeerStatus
 from .. import apps
+from ..remote.superseded import notice
 from ..running import DEFAULT_API, open_node
 from ..status import Status
 from .command import AppFiles, Kith, Mode
@@ -124,7 +125,8 @@ def _report(kith: Kith, status: Status, *first: Line) -> None:
         "This home was copied or restored and cannot write: see `kith doctor`.": status.retired
         and not status.revoked,
     }
-    lines = [line for line, applies in warnings.items() if applies] + [
+    said = [line for line, applies in warnings.items() if applies]
+    lines = [*said, *filter(None, [notice(kith.home.path)])] + [
         forked(device, device in status.former) for device in status.forked
     ]
     peers = table(

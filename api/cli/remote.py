@@ -13,11 +13,11 @@ from .inputs import shaped
 
 def _show(kith: Kith, now: Remoting) -> None:
     if not now.access:
-        return kith.answer(now, "Remote access is off.")
+        return kith.answer(now, "Remote access is off.", *filter(None, [now.notice]))
     lines = [f"Remote access is on, at {now.access.at}.", *now.urls]
     if now.fingerprint:
         lines.append(f"A phone must trust {now.urls[0]}/authority.crt, whose SHA-256 is")
-    kith.answer(now, *lines, *filter(None, (now.fingerprint, now.error)))
+    kith.answer(now, *lines, *filter(None, (now.fingerprint, now.error, now.notice)))
     if not kith.attached:
         kith.hint("Phones are served while `kith up` runs.")
     return None

@@ -1,6 +1,8 @@
 """The node's own certificate authority.
 
-A phone trusts it for every site, so it is constrained to private addresses and the names given.
+A phone trusts a root for every site, and Android applies none of a root's own constraints. So the
+root signs one intermediate, which is constrained to private addresses and the names given, and the
+root's key is never stored. Whoever takes the home gets a key that can vouch for nothing else.
 """
 
 from collections.abc import Sequence
@@ -8,6 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address, ip_network
 from pathlib import Path
+from typing import NamedTuple
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -16,6 +19,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from ...base.errors import StoreFailed
 from ...base.files import reporting, write_private
+from .superseded import AUTHORITY, SERVER
 
 # The fourth is that of Tailscale and other overlays.
 _PRIVATE = [
@@ -32,9 +36,20 @@ _PRIVATE = [
         ),
     )
 ]
+# A form of name that the constraints do not mention is allowed in full, so each gets a useless one.
+_OF_EACH_FORM = (
+    x509.DNSName("localhost"),
+    x509.RFC822Name("kithmesh.invalid"),
+    x509.UniformResourceIdentifier("kithmesh.invalid"),
+)
 # A phone's clock may be behind. Apple takes no server's certificate of more than 825 days.
 _EARLIER, _SERVER, _AUTHORITY = timedelta(days=1), timedelta(days=90), timedelta(days=7300)
 _PEM = serialization.Encoding.PEM
+
+
+class _Certified(NamedTuple):
+    key: ec.EllipticCurvePrivateKey
+    certificate: x509.Certificate
 
 
 def is_private(host: str) -> bool:
@@ -49,63 +64,69 @@ def _named(host: str, *, as_range: bool = False) -> x509.GeneralName:
     return x509.DNSName(host)
 
 
-def _usage(*, signs_others: bool) -> x509.KeyUsage:
-    return x509.KeyUsage(
-        not signs_others, False, False, False, False, signs_others, signs_others, False, False
+def _certify(
+    name: str,
+    issuer: _Certified | None,
+    names: x509.NameConstraints | x509.SubjectAlternativeName,
+    depth: int | None = None,
+) -> _Certified:
+    """A new key. `depth` is how many authorities may follow it, and None for a server."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
+    signer, is_authority = issuer.key if issuer else key, depth is not None
+    usage = x509.KeyUsage(
+        not is_authority, False, False, False, False, is_authority, is_authority, False, False
     )
-
-
-def _builder(
-    name: str, key: ec.EllipticCurvePrivateKey, lasts: timedelta
-) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
-    return (
+    certificate = (
         x509.CertificateBuilder()
-        .subject_name(x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)]))
+        .subject_name(subject)
+        .issuer_name(issuer.certificate.subject if issuer else subject)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - _EARLIER)
-        .not_valid_after(now + lasts)
+        .not_valid_after(now + (_AUTHORITY if is_authority else _SERVER))
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
+        .add_extension(
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), False
+        )
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
+        .add_extension(x509.BasicConstraints(is_authority, depth), True)
+        .add_extension(usage, True)
+        .add_extension(names, is_authority)
+        .sign(signer, hashes.SHA256())
     )
+    return _Certified(key, certificate)
 
 
-def _save(path: Path, key: ec.EllipticCurvePrivateKey, certificate: x509.Certificate) -> None:
+def _save(path: Path, key: ec.EllipticCurvePrivateKey, *certificates: x509.Certificate) -> None:
     secret = key.private_bytes(
         _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
     with reporting(path):
-        write_private(path, (secret + certificate.public_bytes(_PEM)).decode())
+        write_private(
+            path, b"".join([secret, *(c.public_bytes(_PEM) for c in certificates)]).decode()
+        )
 
 
 class Authority:
     """The one that there is, or a new one if that may not vouch for all these hosts."""
 
     def __init__(self, home: Path, hosts: Sequence[str]) -> None:
-        self._home, self._hosts, path = home, hosts, home / "authority.pem"
-        # With no name among them, the constraints would allow any.
-        wanted = [
-            _named(each, as_range=True) for each in ("localhost", *hosts) if not is_private(each)
-        ]
-        wanted += map(x509.IPAddress, _PRIVATE)
-        if not self._load(path) or not {*wanted} <= {*self._permitted}:
-            self._key = ec.generate_private_key(ec.SECP256R1())
-            name = f"Kithmesh home {x509.random_serial_number() % 10**6:06}"
-            self.certificate = (
-                _builder(name, self._key, _AUTHORITY)
-                .issuer_name(x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)]))
-                .add_extension(x509.BasicConstraints(True, 0), True)
-                .add_extension(_usage(signs_others=True), True)
-                .add_extension(x509.NameConstraints([*dict.fromkeys(wanted)], None), True)
-                .sign(self._key, hashes.SHA256())
-            )
-            _save(path, self._key, self.certificate)
+        self._home, self._hosts, path = home, hosts, home / AUTHORITY
+        wanted: list[x509.GeneralName] = [*_OF_EACH_FORM, *map(x509.IPAddress, _PRIVATE)]
+        wanted += (_named(each, as_range=True) for each in hosts if not is_private(each))
+        if not self._load(path) or not self._allows(wanted):
+            number = f"{x509.random_serial_number() % 10**6:06}"
+            constraints = x509.NameConstraints([*dict.fromkeys(wanted)], None)
+            root = _certify(f"Kithmesh root {number}", None, constraints, 1)
+            self._issuer = _certify(f"Kithmesh issuer {number}", root, constraints, 0)
+            self._root = root.certificate
+            _save(path, self._issuer.key, self._root, self._issuer.certificate)
 
     def _load(self, path: Path) -> bool:
         try:
             key = serialization.load_pem_private_key(data := path.read_bytes(), None)
-            self.certificate = x509.load_pem_x509_certificate(data)
+            self._root, intermediate = x509.load_pem_x509_certificates(data)
         except FileNotFoundError:
             return False
         except ValueError:
@@ -113,35 +134,28 @@ class Authority:
                 f"{path} is damaged: remove it, and have phones trust the new one"
             ) from None
         assert isinstance(key, ec.EllipticCurvePrivateKey)
-        self._key = key
+        self._issuer = _Certified(key, intermediate)
         return True
 
-    @property
-    def _permitted(self) -> Sequence[x509.GeneralName]:
-        found = self.certificate.extensions.get_extension_for_class(x509.NameConstraints)
-        return found.value.permitted_subtrees or ()
+    def _allows(self, names: Sequence[x509.GeneralName]) -> bool:
+        """One that was made while the clock said 1970 has expired."""
+        certificate = self._issuer.certificate
+        found = certificate.extensions.get_extension_for_class(x509.NameConstraints).value
+        is_current = datetime.now(UTC) < certificate.not_valid_after_utc
+        return is_current and {*names} <= {*(found.permitted_subtrees or ())}
 
     @property
     def pem(self) -> str:
-        return self.certificate.public_bytes(_PEM).decode()
+        """The root, which phones install."""
+        return self._root.public_bytes(_PEM).decode()
 
     @property
     def fingerprint(self) -> str:
-        return self.certificate.fingerprint(hashes.SHA256()).hex(":").upper()
+        return self._root.fingerprint(hashes.SHA256()).hex(":").upper()
 
     def issue(self) -> Path:
-        """A server's key and certificate, in one file."""
-        key = ec.generate_private_key(ec.SECP256R1())
-        certificate = (
-            _builder("Kithmesh node", key, _SERVER)
-            .issuer_name(self.certificate.subject)
-            .add_extension(x509.BasicConstraints(False, None), True)
-            .add_extension(_usage(signs_others=False), True)
-            .add_extension(x509.SubjectAlternativeName(map(_named, self._hosts)), False)
-            .add_extension(
-                x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), False
-            )
-            .sign(self._key, hashes.SHA256())
-        )
-        _save(path := self._home / "server.pem", key, certificate)
+        """A server's key and chain, in one file."""
+        names = x509.SubjectAlternativeName(map(_named, self._hosts))
+        server = _certify("Kithmesh node", self._issuer, names)
+        _save(path := self._home / SERVER, *server, self._issuer.certificate)
         return path

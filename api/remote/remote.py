@@ -4,6 +4,7 @@ import logging
 import re
 import socket
 import ssl
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from ipaddress import ip_address
@@ -20,6 +21,7 @@ from ...features.household import Push
 from ...store import Store
 from ...sync import Endpoint, bind
 from ...sync.tcp import ANYWHERE, interfaces
+from .superseded import discard_stored_root, notice
 from .values import Access, Remoting
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 # How soon a renewed certificate, a new address or a port that has come free is taken up.
 _LOOK_SECONDS = 60
+# By the wall clock, as phones judge: it also moves in sleep, and when it is corrected.
 _RENEW_SECONDS = 86400
 _HOW = "run `kith remote on`, and `kith up`"
 _HOST = re.compile(r"(?!-)[a-z0-9-]{1,63}(\.(?!-)[a-z0-9-]{1,63}){0,8}")
@@ -81,6 +84,9 @@ class Remote:
         self._error: str | None = None
         self.authority: Authority | None = None
         push.services = lambda: self._access and self._access.push_hosts
+        # Also while phones are not served. A full disk must still open.
+        with suppress(StoreFailed):
+            discard_stored_root(store.directory)
 
     def _saved(self) -> Access | None:
         try:
@@ -93,7 +99,17 @@ class Remote:
     def get(self) -> Remoting:
         urls = [f"https://{each}".removesuffix(":443") for each in self._places if self._access]
         fingerprint = self.authority.fingerprint if self.authority and self._access else None
-        return Remoting(access=self._saved(), urls=urls, fingerprint=fingerprint, error=self._error)
+        return Remoting(
+            access=self._saved(),
+            urls=urls,
+            fingerprint=fingerprint,
+            error=self._error,
+            notice=self.notice,
+        )
+
+    @property
+    def notice(self) -> str | None:
+        return notice(self._store.directory)
 
     def link(self, make_code: Callable[[], str], origin: str | None = None) -> str:
         """Its code is in the fragment, which is never sent."""
@@ -113,11 +129,10 @@ class Remote:
         context, authority = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), None
         try:
             changed = [each.stat().st_mtime_ns for each in files]
-            if (
-                basis := (access, places, changed, trio.current_time() // _RENEW_SECONDS)
-            ) == self._basis:
+            if (basis := (access, places, changed, time.time() // _RENEW_SECONDS)) == self._basis:
                 return
             if not files:
+                discard_stored_root(self._store.directory)
                 authority = Authority(
                     self._store.directory, [*dict.fromkeys(each.host for each in places)]
                 )
@@ -215,6 +230,8 @@ class Remote:
     ) -> None:
         async with trio.open_nursery() as nursery:
             self._runner = nursery, serve
+            if self.notice:
+                logger.warning("%s", self.notice)
             await self._look()
             task_status.started()
             while True:

@@ -25,3 +25,4 @@ class Remoting(Value):
     urls: list[str] = Field(description="Links carry the first")
     fingerprint: str | None = Field(description="The SHA-256 of the node's own authority")
     error: str | None
+    notice: str | None = Field(description="What to do about an authority that was replaced")
