@@ -7,6 +7,7 @@ from ..features.pages import Value
 
 MEDIA_TYPE = "application/problem+json"
 _PREFIX = "urn:kithmesh:problem:"
+REVOKED = _PREFIX + "revoked"  # of a 401 to a phone that is not merely unknown
 
 # The most specific first.
 _KINDS: list[tuple[type[errors.KithError], str, int]] = [

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ...features.household import OWNER
 from .codes import QrFile, check_kind, show_code
 from .command import Kith
 from .terminal import table
@@ -16,17 +17,29 @@ def offer(kith: Kith, link: str, qr: Path | None) -> None:
     kith.hint("Open it on the phone. It works once, within ten minutes.")
 
 
-def pair(kith: Kith, qr: QrFile = None) -> None:
+def pair(
+    kith: Kith,
+    qr: QrFile = None,
+    member: Annotated[
+        str | None, typer.Option("--for", metavar="NAME", help="A member who has no phone left.")
+    ] = None,
+) -> None:
     """Print a link, and on a terminal its QR code, for a phone of your own.
 
     Whoever uses it can act as you. The node must be running, after `kith remote on`.
+    A link for a member works only with their recovery code, or on a phone that was theirs.
 
     Examples:
       kith phone pair
+      kith phone pair --for bob
     """
     check_kind(qr)
     with kith.client() as client:
-        offer(kith, client.phones.link(), qr)
+        offer(
+            kith,
+            client.family.link_again(member) if member is not None else client.phones.link(),
+            qr,
+        )
 
 
 def list_(kith: Kith) -> None:
@@ -66,7 +79,10 @@ def revoke(
     """
     with kith.client() as client:
         gone = client.phones.revoke(id)
+        is_last = all(each.person != gone.person for each in client.phones.list())
     kith.answer(gone, f"Revoked {gone.name}.")
+    if is_last and gone.person != OWNER:
+        kith.hint(f"That was their last phone: `kith phone pair --for {gone.person}` pairs one.")
 
 
 commands = {"pair": pair, "list": list_, "revoke": revoke}

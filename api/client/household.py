@@ -36,6 +36,9 @@ class Family(Part):
     def link(self, name: str) -> str:
         return self._call(_Link, "POST", "/family/links", {"name": name}).link
 
+    def link_again(self, who: str) -> str:
+        return self._call(_Link, "POST", f"/family/members/{segment(who)}/links").link
+
     def people(self) -> list[household.Person]:
         return self._call(Page[household.Person], "GET", "/family/members").items
 

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ...base.errors import Conflict, Forbidden
+from ...features.household import Phones
 from ...features.pages import Given, Value
 from ..sessions import SESSION_SECONDS, new_pair
 from .access import Anyone, Paired, TheHost
@@ -22,6 +23,8 @@ class Login(Value):
 class Code(Given):
     code: str
     name: str = Field(default="phone", min_length=1, max_length=64, description="Of a phone")
+    earlier: list[str] = Field(default=[], max_length=32, description="Keys that the phone had")
+    recovery: str | None = Field(default=None, description="A member's recovery code")
 
 
 class Session(Value):
@@ -45,15 +48,25 @@ def _set_cookie(request: Request, response: Response, value: str, seconds: int) 
     )
 
 
+async def _pair(phones: Phones, given: Code, cookie: str, key: str) -> tuple[str, str]:
+    earlier = [f"{cookie} {each}" for each in (key, *given.earlier) if each and cookie]
+    # The link's maker could read what is then written.
+    if any(map(phones.visitor, earlier)):
+        raise Conflict("this phone is paired already: sign out in Settings first")
+    pair = new_pair()
+    # The cookie is half of each earlier token, which may be the only key to someone's threads.
+    if earlier and len(cookie) == len(pair[0]):
+        pair = cookie, pair[1]
+    await phones.pair(given.code, given.name, " ".join(pair), earlier, given.recovery)
+    return pair
+
+
 @router.post("/session", openapi_extra={"security": []})
 async def sign_in(node: Anyone, request: Request, response: Response, given: Code) -> Session:
     """For the app itself: a link's code gives a cookie, and a key to send beside it."""
     check_origin(request)
     if is_remote(request):
-        # Its token would be lost, and the link's maker could read what is then written.
-        if node.phones.visitor(" ".join(credentials(request))):
-            raise Conflict("this phone is paired already: sign out in Settings first")
-        await node.phones.pair(given.code, given.name, " ".join(pair := new_pair()))
+        pair = await _pair(node.phones, given, *credentials(request))
     elif not (pair := node.sessions.begin(given.code, port_of(request), credentials(request))):
         raise Forbidden("that link was used or has expired: run `kith open`")
     _set_cookie(

@@ -17,7 +17,7 @@ from ...features.household import Visitor
 from ...features.messages import current_task
 from ..address import TASK_HEADER
 from ..node import Node
-from ..problems import MEDIA_TYPE, Problem
+from ..problems import MEDIA_TYPE, REVOKED, Problem
 from .access import WHO, Who
 from .origins import check_origin, credentials, is_remote
 
@@ -70,7 +70,7 @@ class Identify:
         except KithError as error:
             return await respond(Problem.of(error))(scope, receive, send)
         if who is None:
-            return await _unknown(request)(scope, receive, send)
+            return await self._unknown(request)(scope, receive, send)
         current_task.set(request.headers.get(TASK_HEADER))
         if who.visitor and (phone := who.visitor.phone):
             stands = partial(self._node.phones.has, phone)
@@ -107,14 +107,17 @@ class Identify:
             nursery.start_soon(watch)
             return await self._app(request.scope, receive, noting)
         if not has_begun:
-            await _unknown(request)(request.scope, receive, send)
+            await self._unknown(request)(request.scope, receive, send)
         return None
 
-
-def _unknown(request: HTTPConnection) -> Response:
-    detail = "send `Authorization: Bearer TOKEN` with the token in the home's node.json"
-    problem = Problem.of_status(401, "this phone is not paired" if is_remote(request) else detail)
-    return respond(problem, {"WWW-Authenticate": "Bearer"})
+    def _unknown(self, request: HTTPConnection) -> Response:
+        detail = "send `Authorization: Bearer TOKEN` with the token in the home's node.json"
+        problem = Problem.of_status(
+            401, "this phone is not paired" if is_remote(request) else detail
+        )
+        if is_remote(request) and self._node.phones.is_revoked(" ".join(credentials(request))):
+            problem = problem.model_copy(update={"type": REVOKED})
+        return respond(problem, {"WWW-Authenticate": "Bearer"})
 
 
 class CloseIfUnread:

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
 
 from ...features.household import (
     Bot,
@@ -29,6 +30,12 @@ router = APIRouter(tags=["household"])
 class Seat(Person):
     role: Literal["host", "phone", "member"]
     phone: str | None
+    has_recovery_code: bool
+    authority_replaced: bool = Field(description="Whether phones may still trust an unsafe one")
+
+
+class Recovery(Value):
+    code: str
 
 
 class PushKey(Value):
@@ -96,8 +103,19 @@ async def unsubscribe(home: Paired) -> dict[str, str]:
 async def get_seat(home: AtHome, request: Request) -> Seat:
     """Who the caller is."""
     return Seat(
-        role=request.scope[WHO].role, phone=home.me.phone, **dict(home.family.get(home.me.person))
+        role=request.scope[WHO].role,
+        phone=home.me.phone,
+        has_recovery_code=home.me.person in home.phones.recoveries.all,
+        authority_replaced=bool(request.app.state.node.remote.notice),
+        **dict(home.family.get(home.me.person)),
     )
+
+
+@router.post("/family/me")
+async def make_recovery_code(home: Paired, response: Response) -> Recovery:
+    """A code that opens a member's threads on a new phone. It replaces any earlier one."""
+    response.headers["Cache-Control"] = "no-store"
+    return Recovery(code=await home.phones.make_recovery_code(home.me))
 
 
 @router.put("/family/me")
@@ -116,6 +134,12 @@ async def invite_member(node: TheHost, profile: Profile) -> Login:
 async def list_family(home: AtHome) -> Page[Person]:
     """The owner first."""
     return Page(items=home.family.people(), next=None)
+
+
+@router.post("/family/members/{member}/links")
+async def link_member(node: TheHost, member: str) -> Login:
+    """A link for a member's new phone. They need their recovery code, or an earlier phone."""
+    return Login(link=node.remote.link(lambda: node.family.invite_again(member)))
 
 
 @router.delete("/family/members/{member}")

@@ -10,13 +10,10 @@ from ..contacts import fold
 from ..identity import Identity
 from ..pages import DEFAULT_LIMIT, Page
 from .lines import Lines
+from .names import look_alike
 from .phones import Phones
 from .threads import Threads
 from .values import OWNER, Line, NewLine, Person, Profile, Visitor
-
-
-def _seen(name: str) -> str:
-    return " ".join(fold("".join(each for each in name if each.isprintable())).split())
 
 
 class Family:
@@ -49,16 +46,20 @@ class Family:
     def _check_name(self, name: str, of: str | None = None) -> None:
         """Or one could write to the family as another."""
         others = [each for each in self.people() if each.id != of]
-        if _seen(name) in {
-            "",
-            *(each.id for each in others),
-            *(_seen(each.name) for each in others),
-        }:
-            raise Invalid("that name is blank, or someone in the family has it: choose another")
+        taken = ["", *(each.id for each in others), *(each.name for each in others)]
+        if any(look_alike(name, each) for each in taken):
+            raise Invalid(
+                "that name is blank, or someone in the family has it or its like: choose another. "
+                "A member's new phone is paired by `kith phone pair --for NAME`"
+            )
 
     def invite(self, profile: Profile) -> str:
         """A code for their first phone. They pair any others themselves."""
         return self._phones.new_code(Visitor(), profile)
+
+    def invite_again(self, who: str) -> str:
+        """A code for a member's new phone. They need their recovery code, or an earlier phone."""
+        return self._phones.code_for(self.get(who).id)
 
     async def update(self, by: Visitor, profile: Profile) -> Person:
         if by.is_owner:
@@ -78,6 +79,7 @@ class Family:
                 raise Invalid("the owner cannot be removed: name a member")
             await self._store.write(
                 self._members.post(person.id, None),
+                self._phones.recoveries.post(person.id, None),
                 *self._phones.revoking(lambda _, phone: phone.person == person.id),
                 self._audit.post("family.removed", detail=person.name),
             )

@@ -1,7 +1,8 @@
 """Pairing phones, and knowing them again.
 
 A phone holds a token, of which the log has a digest. It also has the key to its person's threads,
-sealed under that token, so only a request from one of their own phones can open those.
+sealed under that token, so only a request from one of their own phones can open those. A member
+with no phone left gets the key back by the token of an earlier one, or by their recovery code.
 """
 
 import secrets
@@ -10,19 +11,21 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import trio
-from nacl.secret import SecretBox
 
 from ...base.errors import Forbidden, Invalid, NotFound
 from ...base.signal import Signal
 from ...crypto import derive, to_did
-from ...store import Post, Store, Topic
+from ...store import Event, Post, Store, Topic, View
 from ...store.takeover import TAKEOVERS
 from ..audit import AuditTrail
 from ..pages import Value
 from ..register import Register
+from .keys import new_recovery_code, seal, secret_of, unseal
 from .values import Person, Phone, Profile, Subscription, Visitor
 
-STREAM, MEMBERS = "kith.phones", "kith.members"
+STREAM, MEMBERS, RECOVERY = "kith.phones", "kith.members", "kith.members.recovery"
+# A revocation by the phone's own member, after which its token recovers nothing.
+_DISOWN = "disown"
 CODE_SECONDS = 600
 MAX_PHONES = 10  # of one person
 MAX_MEMBERS = 32
@@ -37,28 +40,47 @@ class Paired(Value):
     push: Subscription | None = None
 
 
+class _Recovery(Value):
+    sealed: str
+
+
+class _Pairings(Register[Paired]):
+    """The phones. It also remembers revoked ones, whose tokens may be a member's only key."""
+
+    def apply(self, event: Event, view: View) -> None:
+        super().apply(event, view)
+        if row := view.get(b"n" + (id := event.body[0].encode())):
+            view.put(b"e" + id, row)
+        elif event.type == _DISOWN and (row := view.get(b"e" + id)):
+            keyless = Paired.model_validate_json(row).model_copy(update={"sealed": ""})
+            view.put(b"e" + id, keyless.model_dump_json().encode())
+
+    def ever(self, id: str) -> Paired | None:
+        with self._store.read() as snapshot:
+            row = snapshot.view(self, self._channel.id).get(b"e" + id.encode())
+        return Paired.model_validate_json(row) if row else None
+
+
 class _Code(NamedTuple):
     ends: float
     by: Visitor
     whose: Visitor
     newcomer: Profile | None
+    lacks_key: bool  # made by the owner for a member, who must bring their key
 
 
 def _id_of(token: str) -> str:
     return derive(token.encode(errors="replace"), "phone id").hex()
 
 
-def _box_of(token: str) -> SecretBox:
-    return SecretBox(derive(token.encode(errors="replace"), "phone key"))
-
-
 class Phones:
     def __init__(self, store: Store, audit: AuditTrail) -> None:
         self._store, self._audit, self.editing = store, audit, trio.Lock()
         self._phones, self.members = (
-            Register(store, STREAM, Paired),
+            _Pairings(store, STREAM, Paired),
             Register(store, MEMBERS, Profile),
         )
+        self.recoveries = Register(store, RECOVERY, _Recovery)
         self._codes: dict[str, _Code] = {}
         self.changed = Signal()
         self.check_name: Callable[[str], None] = lambda _: None
@@ -86,11 +108,43 @@ class Phones:
         if not self.has(id := _id_of(token)):
             return None
         phone = self._phones.all[id]
-        return Visitor(phone.person, id, _box_of(token).decrypt(bytes.fromhex(phone.sealed)))
+        return Visitor(phone.person, id, key) if (key := unseal(phone.sealed, token)) else None
+
+    def is_revoked(self, token: str) -> bool:
+        """One that is merely unknown may be good at this address again, after a restore."""
+        phone = self._phones.ever(id := _id_of(token))
+        return bool(phone and not (id in self._phones.all and self._stands(phone.person)))
+
+    async def make_recovery_code(self, by: Visitor) -> str:
+        """It opens a member's threads on a new phone, and takes the place of any earlier one."""
+        if by.is_owner:
+            raise Forbidden("that is for a member: the owner's threads need no code")
+        kept = _Recovery(sealed=seal(by.key, secret_of(code := new_recovery_code())))
+        await self._store.write(self.recoveries.post(by.person, kept))
+        return code
+
+    def _recover(self, person: str, earlier: Sequence[str], recovery: str | None) -> bytes:
+        phones = ((self._phones.ever(_id_of(token)), token) for token in earlier)
+        tries = [(each.sealed, token) for each, token in phones if each and each.person == person]
+        if recovery and (kept := self.recoveries.all.get(person)):
+            tries.append((kept.sealed, secret_of(recovery)))
+        if key := next(filter(None, (unseal(*each) for each in tries)), None):
+            return key
+        raise Forbidden(
+            "give your newest recovery code, or open this link on a phone that was yours. With "
+            "neither your threads cannot be opened: have the owner remove you, and invite you anew"
+        )
 
     def new_code(self, by: Visitor, newcomer: Profile | None = None) -> str:
-        """For another phone of one's own, or a new member's first. Never for someone else's."""
+        """For another phone of one's own, or a new member's first."""
         whose = Visitor(secrets.token_hex(8), key=secrets.token_bytes(32)) if newcomer else by
+        return self._issue(by, whose, newcomer)
+
+    def code_for(self, person: str) -> str:
+        """From the owner. It lets in nobody who cannot show that member's key."""
+        return self._issue(Visitor(), Visitor(person), None)
+
+    def _issue(self, by: Visitor, whose: Visitor, newcomer: Profile | None) -> str:
         self._check_room(whose, newcomer)
         now, code = trio.current_time(), secrets.token_urlsafe(24)
         own = [id for id, each in self._codes.items() if each.by.person == by.person]
@@ -99,7 +153,8 @@ class Phones:
             for id, each in self._codes.items()
             if each.ends > now and id not in own[:-MAX_MEMBERS]
         }
-        self._codes[_id_of(code)] = _Code(now + CODE_SECONDS, by, whose, newcomer)
+        lacks_key = not newcomer and by.person != whose.person
+        self._codes[_id_of(code)] = _Code(now + CODE_SECONDS, by, whose, newcomer, lacks_key)
         return code
 
     def withdraw(self, is_meant: Callable[[str], bool]) -> Person | None:
@@ -118,20 +173,34 @@ class Phones:
         if sum(each.person == whose.person for each in self.here.values()) >= MAX_PHONES:
             raise Invalid(f"one person has at most {MAX_PHONES} phones: revoke one")
 
-    async def pair(self, code: str, name: str, token: str) -> None:
+    def _is_good(self, code: _Code) -> bool:
+        """One that a phone made goes with that phone, and one for a member with that member."""
+        is_orphan = code.by.phone and not self.has(code.by.phone)
+        has_person = bool(code.newcomer) or self._stands(code.whose.person)
+        return has_person and not is_orphan and code.ends >= trio.current_time()
+
+    async def pair(
+        self,
+        code: str,
+        name: str,
+        token: str,
+        earlier: Sequence[str] = (),
+        recovery: str | None = None,
+    ) -> None:
+        """`earlier` are the tokens that this phone had before."""
         async with self.editing:
-            given = self._codes.pop(_id_of(code), None)
-            # One that a phone made goes with that phone.
-            is_orphan = given and given.by.phone and not self.has(given.by.phone)
-            if not given or is_orphan or given.ends < trio.current_time():
+            if not (given := self._codes.get(_id_of(code))) or not self._is_good(given):
                 raise Forbidden("that code was used or has expired: ask for a new one")
-            self._check_room(whose := given.whose, given.newcomer)
+            whose = given.whose
+            key = self._recover(whose.person, earlier, recovery) if given.lacks_key else whose.key
+            del self._codes[_id_of(code)]
+            self._check_room(whose, given.newcomer)
             phone = Paired(
                 name=name,
                 person=whose.person,
                 device=to_did(self._store.logs.own),
                 paired_at=datetime.fromtimestamp(self._store.now_ns() // 10**9, UTC),
-                sealed=_box_of(token).encrypt(whose.key).hex(),
+                sealed=seal(key, token),
             )
             posts = [
                 self._phones.post(id := _id_of(token), phone),
@@ -170,7 +239,11 @@ class Phones:
             found = [each for each in self.list(by) if id and each.id.startswith(id)]
             if len(found) != 1:
                 raise NotFound(f"no one phone has the id {id[:70]!r}: see `kith phone list`")
-            await self._store.write(*self.revoking(lambda each, _: each == found[0].id))
+            removal, noted = self.revoking(lambda each, _: each == found[0].id)
+            # The member has the key on the phone that asks, and may be giving this one away.
+            if not by.is_owner and by.phone != found[0].id:
+                removal = removal._replace(type=_DISOWN)
+            await self._store.write(removal, noted)
         return found[0]
 
     async def subscribe(self, id: str, push: Subscription | None) -> None:

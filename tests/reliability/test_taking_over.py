@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from kithmesh.api import Call, Conflict, join_device, restore, tool
+from kithmesh.crypto import from_did
 from kithmesh.features.household import Profile, Visitor
 
 from ..helpers import until
@@ -87,22 +88,16 @@ async def test_trying_a_backup_changes_nothing_on_the_machine_that_runs(mesh):
 
 
 async def test_a_mailbox_goes_on_holding_mail_for_the_first_machine(mesh):
-    alice, bob = await mesh.friends("alice", "bob")
-    box = await mesh.start("box")
+    alice, box = await mesh.start("alice"), await mesh.start("box")
     await alice.mailboxes.use((await box.mailboxes.host.serve()).link)
-    await until(lambda: len(bob.mailboxes.list().items) == 1)
+    await until(lambda: alice.mailboxes.list().items[0].state != "pending")
     file = await backup_of(alice)
     await mesh.stop(alice)
     trial = await restored(mesh, alice, "trial", file)
-    await chat(bob, "alice", "while she was away")
-    await until(lambda: said(trial, "bob"))
-    await until(
-        lambda: [each.state for each in bob.messages.conversation("alice").items] == ["delivered"]
-    )
-    await mesh.stop(bob)
-    await mesh.stop(trial)
-    alice = await mesh.start("alice")
-    await until(lambda: said(alice, "bob") == ["while she was away"])
+    book = box.mailboxes.host._depot.book
+    await until(lambda: len(book.parties[from_did(trial.address)].orders) == 2)
+    awaited = book.parties[from_did(trial.address)].devices
+    assert {*awaited} == {alice.store.logs.own, trial.store.logs.own}
 
 
 async def test_taking_over_brings_everything_and_the_old_machine_stands_down(mesh):

@@ -3,6 +3,7 @@ import { post, put, reachable, session } from "./api";
 import { following } from "./calls/call";
 import { CallBar } from "./calls/CallBar";
 import { Home } from "./home/Home";
+import { Notices } from "./home/Notices";
 import { followSeat, isMember, seat } from "./home/seat";
 import { isPhone } from "./kept";
 import { sending } from "./outbox";
@@ -83,6 +84,7 @@ function Shell() {
               </p>
             )
           )}
+          <Notices />
           {!isMember.value && <CallBar />}
         </div>
         {error ? <Failure error={error} retry={reset} /> : <Screen />}

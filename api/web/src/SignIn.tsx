@@ -1,25 +1,55 @@
 import { signal } from "@preact/signals";
-import { keepSession, post, session } from "./api";
+import { useEffect } from "preact/hooks";
+import { keepSession, knownKeys, post, resume, session } from "./api";
 import { t } from "./i18n";
 import { isPhone } from "./kept";
+import { coalesced } from "./live";
 import { route } from "./route";
 import { explain, say } from "./ui/actions";
 import { Form } from "./ui/Form";
 
+const RESUME_MS = 3000;
 const refusal = signal("");
+// A member's link is still good after it has asked for their recovery code.
+let followed = "";
 
-async function redeem(code: string) {
+async function redeem(code: string, recovery?: string) {
   const name = /iPhone|iPad|Android|Mac|Windows|Linux(?!.*Android)/.exec(navigator.userAgent)?.[0];
-  keepSession((await post<{ key: string }>("/session", { code, name })).key);
+  const proof = isPhone ? { earlier: knownKeys(), recovery } : {};
+  keepSession((await post<{ key: string }>("/session", { code, name, ...proof })).key);
+  followed = refusal.value = "";
 }
 
 /** A link that was used already leaves the session that there is, if any. */
 export async function followLink() {
   const [first, code] = route.value;
   if (first != "login" && first != "pair") return;
+  followed = location.href;
   history.replaceState(null, "", "/");
   route.value = [""];
   await redeem(code).catch((error) => (session.value ? say(explain(error)) : (refusal.value = explain(error))));
+}
+
+function Pairing() {
+  useEffect(() => {
+    const timer = setInterval(coalesced(resume), RESUME_MS);
+    return () => clearInterval(timer);
+  }, []);
+  // An app on an iPhone's home screen shares nothing with the browser that scanned the code.
+  return (
+    <>
+      <p>{t("Scan a pairing code from the node's settings, or paste its link.")}</p>
+      <Form
+        key={refusal.value && followed}
+        fields={[
+          { name: "link", label: t("Pairing link"), value: followed },
+          { name: "recovery", label: t("Recovery code, if you have one"), required: false },
+        ]}
+        submit={t("Sign in")}
+        run={({ link, recovery }) => redeem(link.trim().split("/").at(-1), recovery)}
+      />
+    </>
+  );
 }
 
 export const SignIn = () => (
@@ -29,15 +59,7 @@ export const SignIn = () => (
       <h1>{t("Sign in")}</h1>
       {refusal.value && <p class="error">{refusal.value}</p>}
       {isPhone ? (
-        // An app on an iPhone's home screen shares nothing with the browser that scanned the code.
-        <>
-          <p>{t("Scan a pairing code from the node's settings, or paste its link.")}</p>
-          <Form
-            fields={[{ name: "link", label: t("Pairing link") }]}
-            submit={t("Sign in")}
-            run={({ link }) => redeem(link.trim().split("/").at(-1))}
-          />
-        </>
+        <Pairing />
       ) : (
         <>
           <p>{t("Run this on the machine of your node. Each link that it opens works once.")}</p>

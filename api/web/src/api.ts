@@ -3,7 +3,8 @@
 import { signal } from "@preact/signals";
 import { forgetAll, isKept, isPhone, keep, recall } from "./kept";
 
-const KEY = "kith.session";
+const [KEY, EARLIER] = ["kith.session", "kith.session.earlier"];
+const MOST_EARLIER = 31;
 // Away from home, an address at home neither answers nor refuses.
 const PATIENCE_MS = 5000;
 export const session = signal(localStorage.getItem(KEY));
@@ -25,12 +26,38 @@ export interface Page<T> {
   next: string | null;
 }
 
+/** Every key that this phone has had, newest first. One may be all that opens a member's threads. */
+export const knownKeys = () =>
+  `${localStorage.getItem(KEY) ?? ""} ${localStorage.getItem(EARLIER) ?? ""}`.split(" ").filter(Boolean);
+
+/** Raised when a phone is revoked or signs out, and so may be in other hands. */
+export const dismissals = signal(0);
+
 export function keepSession(key: string | null) {
+  const others = knownKeys().filter((each) => each != key);
+  if (isPhone) localStorage.setItem(EARLIER, others.slice(0, MOST_EARLIER).join(" "));
   if (key) localStorage.setItem(KEY, key);
   else localStorage.removeItem(KEY);
+  if (isPhone && !key) dismissals.value++;
   // What was kept or begun is not for whoever comes next.
   if (!key || isPhone) (sessionStorage.clear(), forgetAll());
   session.value = key;
+}
+
+/** The one way in which a phone gives up its keys. */
+export function signOut() {
+  keepSession(null);
+  localStorage.removeItem(EARLIER);
+}
+
+/** A node that did not know this phone may have been a trial of a backup, or be mended by now. */
+export async function resume() {
+  for (const key of knownKeys()) {
+    const answer = await fetch("/v1/family/me", { headers: { "Kith-Session": key } }).catch(() => undefined);
+    if (!answer?.ok || session.value || !knownKeys().includes(key)) continue;
+    if (key == localStorage.getItem(KEY)) session.value = key;
+    else keepSession(key);
+  }
 }
 
 /** A path whose every interpolated part stays one segment, whatever it holds. */
@@ -68,7 +95,10 @@ export async function call<T>(method: string, path: string, body?: unknown, quer
   }
   reachable.value = true;
   if (response.ok) return said as T;
-  if (response.status == 401 && headers["Kith-Session"] == localStorage.getItem(KEY)) keepSession(null);
+  if (response.status == 401 && headers["Kith-Session"] == localStorage.getItem(KEY)) {
+    if (!isPhone || said.type?.endsWith(":revoked")) keepSession(null);
+    else session.value = null;
+  }
   throw new Problem(response.status, said.detail ?? response.statusText);
 }
 

@@ -1,9 +1,8 @@
 // What is written waits here, through reloads, until the node has it. Its key makes a retry the same message.
 import { signal } from "@preact/signals";
 import { clear, createStore, del, get, set, values } from "idb-keyval";
-import { Problem, at, call, session } from "./api";
+import { Problem, at, call, dismissals } from "./api";
 import { t } from "./i18n";
-import { isPhone } from "./kept";
 import { ANYTHING, coalesced, on, tell } from "./live";
 import type { Attachment } from "./types";
 import { say } from "./ui/actions";
@@ -146,4 +145,4 @@ export function sending(as: string) {
 
 addEventListener("beforeunload", (event) => letters.value.some((each) => !each.isKept) && event.preventDefault());
 // A phone that has been revoked may be in other hands.
-session.subscribe((key) => void (!key && isPhone && ((letters.value = []), clear(store).catch(() => {}))));
+dismissals.subscribe((count) => void (count && ((letters.value = []), clear(store).catch(() => {}))));

@@ -76,6 +76,7 @@ export interface Status {
   peers: Peer[];
   endpoints: string[];
   has_vault: boolean;
+  standing_by: string[];
 }
 export interface Task {
   id: string;

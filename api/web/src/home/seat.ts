@@ -9,8 +9,15 @@ export interface Person {
   about: string;
 }
 
+interface Seat extends Person {
+  role: "host" | "phone" | "member";
+  phone: string | null;
+  has_recovery_code: boolean;
+  authority_replaced: boolean;
+}
+
 const POLL_MS = 3000;
-export const seat = signal<Person & { role: "host" | "phone" | "member"; phone: string | null }>();
+export const seat = signal<Seat>();
 export const family = signal<Person[]>([]);
 export const isHost = computed(() => seat.value?.role == "host");
 export const isMember = computed(() => seat.value?.role == "member");

@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
 import { at, post } from "../api";
+import { isHost } from "../home/seat";
 import { t } from "../i18n";
-import { short } from "../people";
+import { short, status } from "../people";
 import type { Invitation } from "../types";
 import { Action } from "../ui/actions";
 import { Chip, Opener, Row, Section } from "../ui/bits";
@@ -21,6 +22,19 @@ export function Devices() {
   const [link, setLink] = useState<Invitation>();
   return (
     <>
+      {isHost.value && !!status.value?.standing_by.length && (
+        <Section title={t("Take over")}>
+          <p>{t("Phones, the vault, agents, tools and jobs are still with another machine.")}</p>
+          <div>
+            <Action
+              sure={t("Do this only if that machine is gone for good. Go on?")}
+              run={() => post("/devices/take-over")}
+            >
+              {t("Take over")}
+            </Action>
+          </div>
+        </Section>
+      )}
       <More<Device> path="/devices" events={["device"]} empty="">
         {(each) => (
           <Row

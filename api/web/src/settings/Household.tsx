@@ -76,11 +76,33 @@ function Remote() {
   );
 }
 
+function Recovery() {
+  const [code, setCode] = useState<string>();
+  const make = async () => setCode((await post<{ code: string }>("/family/me")).code);
+  return (
+    <Section title={t("Recovery code")}>
+      <p>{t("It opens your AI threads on a new phone. Keep it away from this one, and show it to nobody.")}</p>
+      {code ? (
+        <Secret label={t("Recovery code")} text={code} />
+      ) : (
+        <div>
+          <Action
+            sure={seat.value!.has_recovery_code ? t("The code that you have will stop working. Go on?") : undefined}
+            run={make}
+          >
+            {t("Make a recovery code")}
+          </Action>
+        </div>
+      )}
+    </Section>
+  );
+}
+
 export function Phones() {
   const [link, setLink] = useState<string>();
   return (
     <>
-      {!isMember.value && <Remote />}
+      {isMember.value ? <Recovery /> : <Remote />}
       <Section title={t("Phones")}>
         <More<Phone> path="/phones" events={["family"]} empty={t("No phones yet.")}>
           {({ id, name, person, paired_at, push }) => (
@@ -126,6 +148,11 @@ export function Family() {
       <ul class="list">
         {family.value.map(({ id, name, about }) => (
           <Row key={id} title={<bdi>{name}</bdi>} detail={<bdi>{about}</bdi>}>
+            {isHost.value && id != "owner" && (
+              <Action run={async () => setLink((await post<{ link: string }>(at`/family/members/${id}/links`)).link)}>
+                {t("Pair a new phone")}
+              </Action>
+            )}
             {isHost.value && id != "owner" && (
               <Action
                 kind="danger"

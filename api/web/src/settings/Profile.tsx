@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { del, get, keepSession, patch, put } from "../api";
+import { del, get, patch, put, signOut } from "../api";
 import { LANGUAGES, language, speak, t } from "../i18n";
 import { isMember, seat } from "../home/seat";
 import { isPhone } from "../kept";
@@ -58,7 +58,7 @@ const OfMember = () => (
   </Section>
 );
 
-const signOut = () => del(isPhone ? `/phones/${seat.value!.phone}` : "/session").then(() => keepSession(null));
+const leave = () => del(isPhone ? `/phones/${seat.value!.phone}` : "/session").then(signOut);
 
 export function Profile() {
   const [permission, setPermission] = useState(globalThis.Notification?.permission);
@@ -92,10 +92,12 @@ export function Profile() {
           <Action
             sure={
               isPhone
-                ? t("This unpairs the phone. A member who unpairs their last one loses their AI threads. Go on?")
+                ? t(
+                    "This unpairs the phone. A member with no other phone and no recovery code loses their AI threads. Go on?",
+                  )
                 : undefined
             }
-            run={signOut}
+            run={leave}
           >
             {t("Sign out")}
           </Action>
