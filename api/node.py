@@ -74,7 +74,7 @@ class Node:
         self._access = access = Access(store, self.identity, self.contacts, self.rooms)
         self.network = Network(store, self.identity, self.contacts, self.rooms, access)
         self.bundles = Bundles(store, self.contacts, access, self.network)
-        replicator, places = self.network.replicator, Places(store.me, self.contacts, self.rooms)
+        replicator, places = self.network.replicator, Places(store, self.contacts, self.rooms)
         ownership = Ownership(store, home.owner_if_here)
         self.devices = Devices(store, ownership, self.identity, replicator, self.news)
         Forks(store, access, replicator, self.news)
@@ -92,7 +92,15 @@ class Node:
         self.reach = Reach(store, *people, self.network, audit, home.owner_if_here)
         self.pairings = Pairings(store, *people, self.reach, self.network, audit)
         self.fleet = Fleet(store, self.contacts, self.reach, audit)
-        self.doctor = Doctor(store, self.contacts, access, self.network, self.reach, self.mailboxes)
+        self.doctor = Doctor(
+            store,
+            self.contacts,
+            access,
+            self.network,
+            self.reach,
+            self.mailboxes,
+            home.owner_if_here,
+        )
         self.introductions = Introductions(store, self.contacts, self.network, audit)
         self.teams = Teams(store, self.contacts, audit)
         self.team_links = TeamLinks(store, self.identity, self.contacts, audit)
@@ -141,6 +149,7 @@ class Node:
             await self.functions.offer()
             for task in (
                 self.mailboxes.host.run,
+                self.doctor.run,
                 self.reactors.run,
                 self.desk.run,
                 self.functions.run,
@@ -185,6 +194,7 @@ class Node:
             waiting=waiting,
             skipped=skipped,
             malformed=store.engine.malformed(),
+            damaged=self.doctor.damaged(),
             forked=self.logs.forked(),
             retired=store.logs.is_closed(store.logs.own),
             former=[*map(to_did, store.former)],

@@ -22,6 +22,7 @@ class Status(Value):
     waiting: int  # entries that came before their key, certificate or payload
     skipped: int  # entries that can never be used
     malformed: int  # events in the node's own streams that make no sense, and have no effect
+    damaged: list[str]  # the stored entries and files that are known to be, until they are healed
     forked: list[str]
     retired: bool  # this device's key can sign no more, and there is no new one yet
     former: list[str]  # the devices that this home was before, the latest first

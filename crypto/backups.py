@@ -22,6 +22,7 @@ MAGIC = b"kithmesh backup\n"
 _SEALED, _LABEL, _STREAM_HEADER = 80, 16, 24
 START_BYTES = len(MAGIC) + 1 + _SEALED + _LABEL
 _MAX_SECTION = 4 << 20
+DAMAGED = "this backup is damaged or cut short: use another copy of it"
 
 _sodium: Any = nacl.bindings
 _FINAL: int = _sodium.crypto_secretstream_xchacha20poly1305_TAG_FINAL
@@ -84,4 +85,4 @@ def unseal(file: IO[bytes], owner: Owner) -> Iterator[bytes]:
                 return
             yield section
     except (Malformed, nacl.exceptions.CryptoError):
-        raise Invalid("this backup is damaged or cut short: use another copy of it") from None
+        raise Invalid(DAMAGED) from None

@@ -1,9 +1,10 @@
 """What a backup holds: the logs as batches, the files, and what the node knows of its own past.
 
 Batches are what a peer would be sent, so the node runs on meanwhile, nothing that was erased is
-copied from free space, and a restore verifies every entry.
+copied from free space, and every entry is verified both when it is written and when it is restored.
 """
 
+import io
 import tempfile
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
@@ -15,12 +16,13 @@ from typing import IO
 import trio
 
 from ..base import cbor
-from ..base.errors import Malformed, check_version
+from ..base.errors import Invalid, Malformed, check_version
 from ..base.files import replacing, reporting, write_private
 from ..crypto import Device, Owner
-from ..crypto.backups import Sealer, unseal
-from .blobs import CHUNK_BYTES
-from .log import Batch, Fork
+from ..crypto.backups import DAMAGED, Sealer, unseal
+from .blobs import CHUNK_BYTES, Blob
+from .contents import Contents
+from .log import Batch, Damaged, Fork
 from .projections.snapshot import KEPT_BY_REBUILD, VERSION
 from .store import Store, open_logs, open_views
 from .succession import first_entry
@@ -42,7 +44,11 @@ class _Section(IntEnum):
 
 
 async def back_up(store: Store) -> AsyncIterator[bytes]:
-    """The file, a piece at a time. It holds every write that was acknowledged before it began."""
+    """The file, a piece at a time. It holds every write that was acknowledged before it began.
+
+    Damage is raised before the first piece, unless it befalls the home meanwhile.
+    """
+    await store.check_whole()
     sealer = Sealer(store.device)
     yield sealer.start + sealer.seal(_head(store))
     with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(store.directory)) as spool:
@@ -62,13 +68,26 @@ async def back_up(store: Store) -> AsyncIterator[bytes]:
         for fork in forks:
             yield sealer.seal(bytes([_Section.FORK]) + fork.encode())
         for blob in blobs:
-            # One that was erased meanwhile is left out.
-            with reporting(blob.path), suppress(FileNotFoundError), blob.path.open("rb") as file:
-                yield sealer.seal(bytes([_Section.FILE]) + blob.attachment.id)
-                while piece := await trio.to_thread.run_sync(file.read, CHUNK_BYTES):
-                    job.done = min(total, job.done + len(piece))
-                    yield sealer.seal(bytes([_Section.PIECE]) + piece)
-    yield sealer.end()
+            sections = _sections_of(blob)
+            try:
+                while section := await trio.to_thread.run_sync(next, sections, None):
+                    job.done = min(total, job.done + len(section))
+                    yield sealer.seal(section)
+            except Damaged:
+                store.blobs.report(blob)
+                raise
+    runs = {run: (head.count, head.lacking) for run, head in heads.items()}
+    files = {blob.attachment.id for blob in blobs}
+    with store.read() as snapshot:
+        contents = Contents(runs, files, set(snapshot.timeline.files()) - files)
+    yield sealer.end() + contents.seal(store.device.nonce_key)
+
+
+def _sections_of(blob: Blob) -> Iterator[bytes]:
+    # One that was erased meanwhile is left out.
+    with reporting(blob.path), suppress(FileNotFoundError), blob.path.open("rb") as file:
+        yield bytes([_Section.FILE]) + blob.attachment.id
+        yield from (bytes([_Section.PIECE]) + piece for piece in blob.pieces(file))
 
 
 def _head(store: Store) -> bytes:
@@ -118,6 +137,8 @@ async def restore(file: IO[bytes], owner: Owner, directory: Path) -> Device:
                 blob.write(body)
             else:
                 raise Malformed("a backup holds a section of no known kind")
+        if (rest := file.read()) and not Contents.read(io.BytesIO(rest), device.nonce_key):
+            raise Invalid(DAMAGED)
         await logs.append(first_entry(device))
     return device
 

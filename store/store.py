@@ -17,6 +17,7 @@ from .channels import (
     MEMBERS,
     Channel,
     Composition,
+    Cursor,
     Event,
     Item,
     Post,
@@ -25,7 +26,8 @@ from .channels import (
     Topic,
     is_app_stream,
 )
-from .log import Damage, Draft, Logs, Retired, Run
+from .channels.erasures import Erasures
+from .log import Damage, Draft, Entry, Logs, Mender, Retired, Run
 from .projections import Engine, React, Reactor, Snapshot, ViewsCheck, ViewsFile
 from .resealing import Resealing
 from .succession import MakeHeir, Succession, first_entry
@@ -60,6 +62,7 @@ class Store:
             self.engine = Engine(self.logs, self._views, device)
             self.resources = stack.pop_all()
         self.views_check = ViewsCheck(self.logs, self._views, self.engine, self.jobs)
+        self.mender = Mender(self.logs, self.engine.exclusive, self._erased)
         self.succession = Succession(self.logs, self._views, self.engine, make_heir)
         self.takeovers = Takeovers(self.logs, self.succession)
         # The owners who are connected now. Call `resealer.notify` when there are more.
@@ -117,6 +120,7 @@ class Store:
             reactor.notify(None)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        await self.mender.mend()
         await self.engine.start()
         if self.logs.own not in self.logs.latest:
             await self.logs.append(first_entry(self.device))
@@ -214,6 +218,7 @@ class Store:
 
     async def _append(self, drafts: Sequence[Draft]) -> None:
         if drafts:
+            self.check_shown(lambda run: run in (Run(self.logs.own, d.channel) for d in drafts))
             with trio.CancelScope(shield=True):
                 log = (await self.logs.append(*drafts)).log
                 try:
@@ -260,16 +265,32 @@ class Store:
                 job.done += count
                 damage += found
                 await trio.lowlevel.checkpoint()
+        await self.mender.record()
         return job.done, damage
+
+    async def check_whole(self) -> None:
+        """Raise if any stored entry or file is damaged."""
+        for damaged in (await self.verify())[1] or await self.blobs.verify():
+            raise damaged.error()
+
+    def check_shown(self, is_asked: Callable[[Run], bool]) -> None:
+        """Raise if damage keeps entries of these runs out of the views."""
+        for damage in self.logs.known_damage() if self.logs.damage else ():
+            admitted = self.engine.follower.cursors.get(damage.run, Cursor()).next
+            if damage.is_of_entries and damage.stop > admitted and is_asked(damage.run):
+                raise damage.error()
+
+    def _erased(self, run: Run, entries: list[Entry]) -> set[int]:
+        with self.read() as snapshot:
+            author, erasures = snapshot.directory.author(run.log), Erasures(snapshot.txn)
+            return {entry.seq for entry in entries if author and erasures.has(run, entry, author)}
 
     async def rebuild(self) -> int:
         """Drop everything derived and make it again. Returns how many entries that took."""
         count, damage = await self.verify()
         if damage:
-            raise StoreFailed(
-                f"the log of {to_did(damage[0].run.log)} is damaged, and rebuilding would lose "
-                "what the views still hold of it: run `kith verify`"
-            )
+            # The views may still hold what the logs have lost.
+            raise damage[0].error()
         with self.jobs.track("rebuild", count) as job:
             await self.engine.rebuild(job)
         for rebuilder in self.rebuilders:

@@ -3,6 +3,7 @@
 from .bundle import Bundle, write_bundle
 from .carrier import Connection, Endpoint
 from .dialler import Dialler
+from .healing import Healer
 from .policy import Peer, Policy, Share, Standing
 from .questions import Questions
 from .replication import Replication, replicate
@@ -15,6 +16,7 @@ __all__ = [
     "Connection",
     "Dialler",
     "Endpoint",
+    "Healer",
     "Peer",
     "Policy",
     "Questions",

@@ -1,4 +1,4 @@
-"""Asking for a peer's copy of a run that replication does not bring, as of a forked log."""
+"""Asking for a peer's copy of a run that replication does not bring: one forked, or damaged."""
 
 from collections.abc import AsyncIterator
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import trio
 
 from ..base import cbor
 from ..base.errors import Malformed, Unavailable
-from ..store.log import Batch, Entry, Holdings, LogReader, Quota, Run, Verified
+from ..store.log import UNLIMITED, Batch, Entry, Holdings, LogReader, Quota, Run, Verified
 from .policy import Peer, Policy
 from .questions import Questions
 
@@ -33,10 +33,10 @@ class Offer(NamedTuple):
     holdings: Holdings
     questions: Questions
 
-    async def batches(self, count: int) -> AsyncIterator[Verified]:
-        """Of all but the first so many entries."""
+    async def batches(self, count: int, stop: int = UNLIMITED) -> AsyncIterator[Verified]:
+        """Of all but the first so many entries, until one reaches `stop`."""
         answer = None
-        while count < self.holdings.next:
+        while count < min(stop, self.holdings.next):
             with trio.move_on_after(_PATIENCE_SECONDS) as patience:
                 answer = await self.questions.ask(TOPIC, cbor.encode([*self.run, count]))
             if patience.cancelled_caught or not answer:

@@ -1,10 +1,9 @@
 """Sending one run to one peer, and the window that all of a connection's runs share."""
 
-import logging
 from collections import deque
 
-from ..base.errors import Malformed, StoreFailed
-from ..store.log import UNLIMITED, Batch, LogReader, Quota, Run
+from ..base.errors import Malformed
+from ..store.log import UNLIMITED, Batch, Damaged, LogReader, Quota, Run
 from .frames import Statement
 
 # What may be without a receipt. At 50 ms a round trip, the bulk half carries 500 MB a second.
@@ -12,8 +11,6 @@ WINDOW_BYTES = 64 << 20
 WINDOW_BATCHES = 512
 # A run at most this far behind is live: it goes first, and has part of the window to itself.
 LIVE_ENTRIES = 64
-
-logger = logging.getLogger("kithmesh.sync")
 
 
 class Window:
@@ -65,7 +62,7 @@ class Flow:
         self._compared = b""  # their last leaf that was found to differ
         self._fills = deque(stated.holdings.lacking)
         self._filled: int = logs.head(stated.run).filled
-        self._stuck = self._damaged = False
+        self._stuck = False
 
     def restate(self, stated: Statement) -> None:
         lacking, before = stated.holdings.lacking, self.stated.holdings.lacking
@@ -111,14 +108,12 @@ class Flow:
 
     def next_batch(self, in_flight: int) -> Batch | None:
         """`in_flight` is at least the bytes sent since the peer last stated its room."""
-        if not self._damaged:
-            try:
-                return self._next_batch(in_flight)
-            except StoreFailed as error:
-                # The connection's other runs go on.
-                logger.error("%s", error)
-                self._damaged = self._stuck = True
-        return None
+        try:
+            return self._next_batch(in_flight)
+        except Damaged:
+            # The connection's other runs go on, and this one once it is healed.
+            self._stuck, self._filled = True, -1
+            return None
 
     def _next_batch(self, in_flight: int) -> Batch | None:
         head = self._logs.head(self._run)

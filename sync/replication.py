@@ -5,9 +5,10 @@ from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 
 from ..base.tasks import background
-from ..store.log import Logs
+from ..store.log import Logs, Mender
 from .carrier import Endpoint
 from .dialler import Dialler
+from .healing import Healer
 from .policy import Policy
 from .replicator import Replicator
 from .tcp import bind
@@ -37,6 +38,7 @@ async def replicate(
         dialler.aim(aims)
         async with background() as nursery:
             nursery.start_soon(dialler.run)
+            nursery.start_soon(Healer(Mender(logs), [replicator]).run)
             if listening:
                 nursery.start_soon(replicator.serve, listening)
             endpoint = str(Endpoint(*listening.getsockname()[:2])) if listening else ""

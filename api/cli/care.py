@@ -1,23 +1,26 @@
 """Commands that keep a home safe: backing it up, restoring it, and finding what is wrong."""
 
+import shutil
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import trio
 import typer
 
 from ...base.errors import Conflict, Invalid, KithError, NotFound, StoreFailed
 from ...crypto import backups
+from ...features.files.saving import new_file
 from ...features.health import Finding, Health, home
+from ...store.contents import Contents
 from .. import restoring
 from ..home import Home
 from .command import Kith, Mode
 from .inputs import read_phrase
-from .outputs import check_folder, start_of, write_out
+from .outputs import Force, check_folder, start_of, write_out
 from .render import STANDING_BY, Renderer, holdings
-from .terminal import count, table
+from .terminal import count, entries, table
 from .waiting import flush, wait_for_sync, with_progress
 
 
@@ -27,10 +30,12 @@ def _check_exists(kith: Kith) -> None:
         raise NotFound(f"there is no identity in {kith.home.path}: check --home and $KITH_HOME")
 
 
-def backup(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+def backup(
+    kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")], force: Force = False
+) -> None:
     """Write the whole home to one encrypted file, also while the node runs.
 
-    Only your recovery phrase opens it. An older backup of yours is replaced, and no other file.
+    Only your recovery phrase opens it. An older backup of yours is replaced, unless it holds more.
 
     Examples:
       kith backup /media/stick/me.kithbackup
@@ -45,9 +50,22 @@ def backup(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) ->
             and not backups.is_backup_of(start or b"", client.address)
         ):
             raise Conflict(f"{file} exists and is not a backup of yours: choose another name")
-        size = write_out(client, file, client.back_up())
+        lacks = None if force else partial(_lacks, kith, file)
+        size = write_out(client, file, client.back_up(), lacks)
     kith.answer({"file": str(file), "bytes": size}, f"Wrote {count(size, 'byte')} to {file}.")
     kith.hint("Restoring it takes your recovery phrase: keep what `kith phrase` shows elsewhere.")
+
+
+def _lacks(kith: Kith, file: Path, new: IO[bytes], old: IO[bytes]) -> str | None:
+    key = Home(kith.home.path).device().nonce_key
+    ours, theirs = Contents.read(new, key), Contents.read(old, key)
+    if ours and theirs:
+        return ours.lacks(theirs)
+    with new_file(file.parent, f"{file.name}.old") as saving:
+        old.seek(0)
+        shutil.copyfileobj(old, saving.file)
+    kith.hint(f"The older backup does not say what it holds, so it is kept as {saving.path}.")
+    return None
 
 
 def restore(
@@ -119,4 +137,34 @@ def doctor(kith: Kith) -> None:
         raise StoreFailed(f"{problems[0].check}: {problems[0].detail}")
 
 
-commands = {"backup": backup, "restore": restore, "doctor": doctor}
+def repair(
+    kith: Kith,
+    give_up: Annotated[
+        bool, typer.Option("--give-up", help="Go on without what nobody has a copy of.")
+    ] = False,
+) -> None:
+    """Heal damaged logs now, from peers, mailboxes and what is left here.
+
+    A running node does so by itself. With --give-up, your own damaged entries are lost and the
+    rest is sent again under a new device key. Another's channel is cut at the damage, until a
+    peer brings it again.
+
+    Examples:
+      kith repair
+    """
+    _check_exists(kith)
+    with kith.client(Mode.DIAL) as client:
+        flush(client)
+        done = with_progress(client, lambda: client.doctor.repair(give_up=give_up))
+        left = flush(client).damaged if done.damaged else []
+    if left:
+        raise StoreFailed(
+            f"nobody in reach has a sound copy of {left[0]}: try again when more peers run, "
+            "`kith import` a bundle of theirs, or restore a backup in a new home and run both. "
+            "Failing those, run `kith repair --give-up`, or for a file `kith file drop`"
+        )
+    lost = f" Gave up {entries(done.lost)}." if done.lost else ""
+    kith.answer(done.model_copy(update={"damaged": []}), f"Nothing is damaged now.{lost}")
+
+
+commands = {"backup": backup, "restore": restore, "repair": repair, "doctor": doctor}

@@ -119,6 +119,8 @@ def _report(kith: Kith, status: Status, *first: Line) -> None:
         f"{entries(status.waiting)} waiting for a key or a payload.": status.waiting,
         f"{entries(status.skipped)} unusable, and skipped.": status.skipped,
         f"{count(status.malformed, 'malformed event')} ignored.": status.malformed,
+        f"Damaged, until a peer has it again: {', '.join(status.damaged[:3])}. "
+        "See `kith repair`.": status.damaged,
         "This device was revoked, and can no longer write or sync.": status.revoked,
         REQUESTS_FULL: status.requests_full,
         STANDING_BY: status.standing_by,

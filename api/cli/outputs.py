@@ -1,12 +1,19 @@
 """Writing a file that the node streams, in the place of an older one of its kind."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import IO, Annotated
 
-from ...base.errors import Invalid
+import typer
+
+from ...base.errors import Conflict, Invalid
 from ...base.files import replacing
 from ..client import Client
 from .waiting import with_progress
+
+Force = Annotated[bool, typer.Option("--force", help="Replace the file even if it holds more.")]
+# Given the new file and the old one, names something that only the old one holds.
+Lacks = Callable[[IO[bytes], IO[bytes]], str | None]
 
 
 def check_folder(file: Path) -> None:
@@ -19,8 +26,17 @@ def start_of(file: Path, length: int) -> bytes:
         return opened.read(length)
 
 
-def write_out(client: Client, file: Path, pieces: Iterable[bytes]) -> int:
-    """Returns its size."""
+def write_out(client: Client, file: Path, pieces: Iterable[bytes], lacks: Lacks | None) -> int:
+    """Returns its size. The old file stays unless the new one is whole, and `lacks` nothing."""
     with replacing(file) as out:
         with_progress(client, lambda: out.writelines(pieces))
-        return out.tell()
+        size = out.tell()
+        if lacks and file.exists() and file.stat().st_size:
+            out.flush()
+            with open(out.fileno(), "rb", closefd=False) as new, file.open("rb") as old:
+                if lacked := lacks(new, old):
+                    raise Conflict(
+                        f"{file} holds {lacked}, which this home lacks, so it is kept: "
+                        "sync first, choose another name, or give --force"
+                    )
+        return size

@@ -1,16 +1,16 @@
 """Commands for bundle files, and for looking after the store."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import typer
 
-from ...base.errors import Conflict, StoreFailed
+from ...base.errors import Conflict, Invalid, Malformed, StoreFailed
 from ...features.logs import Damaged
 from ...features.pages import Page
-from ...sync.bundle import MAGIC
+from ...sync.bundle import MAGIC, Bundle
 from .command import Kith, everything
-from .outputs import check_folder, start_of, write_out
+from .outputs import Force, check_folder, start_of, write_out
 from .render import Renderer, forked, label
 from .terminal import count, entries, table
 from .waiting import with_progress
@@ -24,10 +24,11 @@ def export(
     kith: Kith,
     file: File,
     peer: Annotated[str, typer.Option("--for", metavar="PEER", help="Its reader.")],
+    force: Force = False,
 ) -> None:
     """Write all that you share with a peer to a file.
 
-    Messages in it are encrypted. An older bundle is replaced, and no other file.
+    Messages in it are encrypted. An older bundle is replaced, unless it holds more.
 
     Examples:
       kith export /media/stick/for-bob.kith --for bob
@@ -37,9 +38,16 @@ def export(
         raise Conflict(f"{file} exists and is not a bundle: choose another name")
     with kith.client() as client:
         contact = client.contacts.get(peer)
-        size = write_out(client, file, client.bundles.export(contact))
+        size = write_out(client, file, client.bundles.export(contact), None if force else _lacks)
     said = f"Wrote {count(size, 'byte')} to {file}. {label(contact)} reads it with `kith import`."
     kith.answer({"file": str(file), "for": contact.address, "bytes": size}, said)
+
+
+def _lacks(new: IO[bytes], old: IO[bytes]) -> str | None:
+    try:
+        return Bundle(new).lacks(Bundle(old))
+    except (Invalid, Malformed):
+        return None  # nobody could import the old one
 
 
 def import_(kith: Kith, file: File) -> None:
@@ -99,19 +107,17 @@ def verify(kith: Kith) -> None:
         return kith.answer(
             audit, f"{entries(audit.entries)} in {count(audit.logs, 'log')} verified.", *forks
         )
-    kith.answer(
-        audit,
-        *(f"{_where(each)}: {each.problem}" for each in audit.damaged[:_SHOWN_DAMAGE]),
-        *forks,
-    )
-    if not audit.damaged:
+    places = [(_where(each), each.problem) for each in audit.damaged]
+    places += [(f"file {id[:8]}", "it does not match its hashes") for id in audit.damaged_files]
+    kith.answer(audit, *(": ".join(place) for place in places[:_SHOWN_DAMAGE]), *forks)
+    if not places:
         raise StoreFailed(
             f"damage in {', '.join(audit.mended)} was found and mended, and nothing is lost: "
             "check the disk"
         )
     raise StoreFailed(
-        f"damage in {count(len(audit.damaged), 'place')}, first in {_where(audit.damaged[0])}: "
-        "check the disk, and restore this home from a copy"
+        f"damage in {count(len(places), 'place')}, first in {places[0][0]}: "
+        "check the disk, and run `kith repair` or leave the node running to heal it"
     )
 
 

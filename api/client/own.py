@@ -5,7 +5,7 @@ from typing import IO, Any
 
 from ...features.contacts import PeerName
 from ...features.devices import LINK_SECONDS, DeviceInfo
-from ...features.health import Health
+from ...features.health import Health, Repaired
 from ...features.identity import Me
 from ...features.links import Invitation
 from ...features.logs import Audit, LogInfo, Proof, RawEntry, Rebuilt
@@ -96,6 +96,9 @@ class Logs(Part):
 class Doctor(Part):
     def check(self) -> Health:
         return self._call(Health, "GET", "/doctor")
+
+    def repair(self, *, give_up: bool = False) -> Repaired:
+        return self._call(Repaired, "POST", "/repair", give_up=give_up)
 
 
 class Bundles(Part):

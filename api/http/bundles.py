@@ -45,4 +45,13 @@ def _write(file: IO[bytes], chunk: bytes) -> None:
 @router.get("/backup", response_class=Download)
 async def back_up(node: TheNode) -> Download:
     """All of the home as one file, which only the recovery phrase opens."""
-    return Download(node.back_up())
+    pieces = node.back_up()
+    # Before the answer begins, so that damage is told as a problem.
+    first = await anext(pieces)
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for piece in pieces:
+            yield piece
+
+    return Download(whole())

@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from ...features.agents import Delegate
-from ...features.health import Health
+from ...features.health import Health, Repaired
 from ..status import Status
 from .access import Caller, Known, TheNode
 from .common import After
@@ -35,6 +35,12 @@ async def status(caller: Caller) -> Status:
 async def doctor(node: TheNode) -> Health:
     """Check the store, the disk, permissions and the clock, and say why a peer is not syncing."""
     return await node.doctor.check()
+
+
+@router.post("/repair")
+async def repair(node: TheNode, give_up: bool = False) -> Repaired:
+    """Try every way to heal the logs now. With `give_up`, go on without what stays damaged."""
+    return await node.doctor.repair(give_up=give_up)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -22,6 +22,7 @@ from ...store.blobs import CHUNK_BYTES, Blob
 from ...store.channels.attachments import MAX_FILE_BYTES, Attachment
 from ...store.channels.timeline import ERASED
 from ...store.database import u64
+from ...store.log import Damaged
 from ...sync import Peer, Questions, Replicator
 from ..access import Access, Credential
 from ..contacts import Contacts, Trust
@@ -86,6 +87,7 @@ class Files:
         self.served, self._serving = 0, Errands()
         # Adding, beginning and dropping each look at what is held, and then wait for the disk.
         self._changing = trio.Lock()
+        self._blobs.on_damage = self._start
         store.engine.projections.append(Quotas())
         store.react(self._follow_messages, "")
         self.serve_on(self._replicator, self._may_have)
@@ -105,6 +107,7 @@ class Files:
         }
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        self._blobs.restore_headers(self._attached)
         for id, blob in list(self._blobs.held.items()):
             if not blob.is_whole:
                 self._start(blob)
@@ -154,6 +157,10 @@ class Files:
         with self._store.read() as snapshot:
             return list(snapshot.timeline.attaching(id))
 
+    def _attached(self, id: bytes) -> Attachment | None:
+        listed = (each for event in self._events(id) for each in event.attachments)
+        return next((each for each in listed if each.id == id), None)
+
     def _sought(self) -> set[bytes]:
         """The channels of the files that no connected peer had."""
         ids = [id for id, transfer in self._transfers.items() if transfer.has_waited]
@@ -183,7 +190,11 @@ class Files:
         if not may_have(peer, {event.channel for event in self._events(id)}):
             return None
         number = cbor.uint(number, blob.chunks if is_chunk else blob.pages)
-        piece = await self._serving.run(partial(blob.sealed if is_chunk else blob.page, number))
+        try:
+            piece = await self._serving.run(partial(blob.sealed if is_chunk else blob.page, number))
+        except Damaged:
+            self._blobs.report(blob)
+            return None
         self.served += len(piece)
         return piece
 
@@ -303,7 +314,8 @@ class Files:
             state, received = "waiting" if transfer.is_waiting else "fetching", transfer.received
         else:
             state, received = "absent", 0
-        error = str(transfer.error) if transfer and transfer.error else None
+        failure = (transfer and transfer.error) or (blob and blob.is_damaged and blob.error())
+        error = str(failure) if failure else None
         return FileStatus(**dict(shown(attachment)), state=state, received=received, error=error)
 
     async def fetch(self, file: FileName) -> FileStatus:
@@ -323,9 +335,16 @@ class Files:
             raise Invalid("a file is read from 0 or later")
         await self.fetch(file)
         for index in range(start // CHUNK_BYTES, -(-end // CHUNK_BYTES) if start < end else 0):
-            blob, offset = await self._having(attachment.id, index, wait), index * CHUNK_BYTES
-            chunk = await trio.to_thread.run_sync(blob.plain, index)
+            chunk, offset = await self._chunk(attachment.id, index, wait), index * CHUNK_BYTES
             yield chunk[max(0, start - offset) : end - offset]
+
+    async def _chunk(self, id: bytes, index: int, wait: float) -> bytes:
+        blob = await self._having(id, index, wait)
+        try:
+            return await trio.to_thread.run_sync(blob.plain, index)
+        except Damaged:
+            self._blobs.report(blob)
+        return await trio.to_thread.run_sync((await self._having(id, index, wait)).plain, index)
 
     async def _having(self, id: bytes, index: int, wait: float) -> Blob:
         deadline = trio.current_time() + wait
@@ -334,6 +353,8 @@ class Files:
             transfer.is_full or not transfer.has(index)
         ):
             if transfer.is_waiting and (transfer.error or trio.current_time() >= deadline):
+                if transfer.blob.is_damaged and not transfer.error:
+                    raise transfer.blob.error()
                 raise transfer.error or Unavailable(
                     "no peer who has that file is in reach: it comes when one is and this node runs"
                 )

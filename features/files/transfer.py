@@ -102,7 +102,8 @@ class Transfer:
             await trio.to_thread.run_sync(self.blob.finish)
 
     def _resume(self) -> bytes | None:
-        if (hashes := self.blob.hashes()) is not None:
+        hashes = self.blob.hashes() or (self.blob.rehash() if self.blob.is_damaged else None)
+        if hashes is not None:
             for index in range(self.blob.chunks):
                 trio.from_thread.check_cancelled()
                 if not self._have[index] and self.blob.has(hashes, index):

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from ...base.lazy import lazily
-from .values import Finding, Health, Level
+from .values import Finding, Health, Level, Repaired
 
 if TYPE_CHECKING:
     from .doctor import Doctor
 
-__all__ = ["Doctor", "Finding", "Health", "Level"]
+__all__ = ["Doctor", "Finding", "Health", "Level", "Repaired"]
 __getattr__ = lazily(__name__, "doctor")

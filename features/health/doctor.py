@@ -1,5 +1,5 @@
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import trio
@@ -16,9 +16,10 @@ from ..mailboxes import Mailbox, Mailboxes
 from ..network import Network, PeerStatus
 from ..reach import Reach
 from . import home
+from .repairs import Repairs
 from .values import Finding, Health, Level
 
-_CLOCK = "clock"
+_CLOCK, _DAMAGED = "clock", "damaged"
 _ASK_SECONDS = 2
 _WHOSE_FAULT = "their writer is faulty, or runs a newer release"
 # Links last 15 minutes, by the clocks of both sides.
@@ -34,10 +35,14 @@ class Doctor:
         network: Network,
         reach: Reach,
         mailboxes: Mailboxes,
+        has_owner_key: Callable[[], object],
     ) -> None:
+        repairs = Repairs(store, [network.replicator, mailboxes.replicator], has_owner_key)
+        self.run, self.repair, self.damaged = repairs.run, repairs.repair, repairs.damaged
         self._reach, self._mailboxes = reach, mailboxes
         self._store, self._contacts, self._access, self._network = store, contacts, access, network
         network.replicator.answerers[_CLOCK] = self._tell_time
+        network.replicator.answerers[_DAMAGED] = self._tell_damage
 
     @property
     def _now(self) -> int:
@@ -45,6 +50,25 @@ class Doctor:
 
     async def _tell_time(self, peer: Peer, _: bytes) -> bytes | None:
         return self._now.to_bytes(8) if self._access.standing(peer) is Standing.FRIEND else None
+
+    async def _tell_damage(self, peer: Peer, _: bytes) -> bytes | None:
+        """Whether something that the peer lacks is held up by damage here."""
+        session, damage = self._network.replicator.session(peer.device), self._store.logs.damage
+        return b"\1" if session and any(map(session.refuses, damage.copy())) else None
+
+    async def _ask_all(self, topic: str) -> dict[Peer, bytes]:
+        answers: dict[Peer, bytes] = {}
+
+        async def ask(questions: Questions) -> None:
+            with suppress(KithError):
+                if answer := await questions.ask(topic, b""):
+                    answers[questions.peer] = answer
+
+        with trio.move_on_after(_ASK_SECONDS):
+            async with trio.open_nursery() as nursery:
+                for questions in self._network.replicator.questions:
+                    nursery.start_soon(ask, questions)
+        return answers
 
     async def check(self) -> Health:
         """Verifies every stored entry, so it takes as long as `verify`."""
@@ -54,8 +78,17 @@ class Doctor:
         boxes = self._mailboxes.list().items
         findings += map(_check_mailbox, boxes)
         held = {owner for box in boxes if _is_working(box) for owner in box.owners}
+        damaged = {Credential.of(peer).owner for peer in await self._ask_all(_DAMAGED)}
         for peer in self._network.peers():
             level, detail = self._diagnose(peer)
+            if peer.address in damaged:
+                level, detail = (
+                    "problem",
+                    (
+                        f"{peer.to_receive:,} entries cannot come, since their device's copy is "
+                        "damaged: run `kith repair` there"
+                    ),
+                )
             if peer.address in held and not peer.connected:
                 level, detail = "ok", "away, and their mailbox holds what is sent to them"
             findings.append(Finding(check="peer", level=level, detail=detail, peer=peer.address))
@@ -67,7 +100,8 @@ class Doctor:
         (waiting, skipped), malformed = self._store.engine.unused(), self._store.engine.malformed()
         said: list[tuple[object, Level, str]] = [
             (not damage, "ok", f"{count:,} entries verify"),
-            (damage, "problem", "stored logs are damaged: `kith verify` says where"),
+            (damage, "problem", str(damage[0].error()) if damage else ""),
+            *((True, "problem", str(blob.error())) for blob in await self._store.blobs.verify()),
             (mended, "problem", f"damage in {mended} was found and mended: check the disk"),
             (malformed, "warning", f"{malformed:,} malformed events are ignored: {_WHOSE_FAULT}"),
             (waiting, "warning", f"{waiting:,} wait for a key or a payload: sync with more peers"),
@@ -78,17 +112,10 @@ class Doctor:
         ]
 
     async def _check_clock(self) -> Finding:
-        offsets: list[int] = []
-
-        async def ask(questions: Questions) -> None:
-            with suppress(KithError):
-                if theirs := await questions.ask(_CLOCK, b""):
-                    offsets.append(self._now - int.from_bytes(theirs[:8]))
-
-        with trio.move_on_after(_ASK_SECONDS):
-            async with trio.open_nursery() as nursery:
-                for questions in self._network.replicator.questions:
-                    nursery.start_soon(ask, questions)
+        now = self._now
+        offsets = [
+            now - int.from_bytes(said[:8]) for said in (await self._ask_all(_CLOCK)).values()
+        ]
         if self._now * 1000 < EARLIEST_MS:
             return Finding(check="clock", level="problem", detail="it is years behind: set it")
         if not offsets:
@@ -144,7 +171,7 @@ class Doctor:
         sessions = self._network.replicator.sessions
         theirs = [each for each in sessions if Credential.of(each.peer).owner == address]
         return any(
-            run.channel == channel and session.refuses(run)
+            run.channel == channel and run not in logs.damage and session.refuses(run)
             for run in logs.runs_of(logs.own)
             for session in theirs
         )

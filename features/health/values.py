@@ -14,6 +14,14 @@ class Finding(Value):
     peer: str | None = None
 
 
+class Repaired(Value):
+    """What came of a repair."""
+
+    found: int = Field(description="In how many places damage was found")
+    lost: int = Field(description="How many entries were given up")
+    damaged: list[str] = Field(description="The places that are still damaged")
+
+
 class Health(Value):
     ok: bool = Field(description="Whether no finding is a problem")
     findings: list[Finding]

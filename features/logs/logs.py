@@ -50,6 +50,7 @@ class Damaged(Value):
     seq: int
     index: int | None
     problem: str
+    entries: int  # how many, from `seq` on
 
 
 class Audit(Value):
@@ -57,6 +58,7 @@ class Audit(Value):
     logs: int
     entries: int
     damaged: list[Damaged]
+    damaged_files: list[str]  # their ids
     mended: list[str]  # derived files that were found wrong since the last audit, and made again
     forked: list[str]
 
@@ -143,15 +145,18 @@ class RawLogs:
                 seq=seq,
                 index=index,
                 problem=problem,
+                entries=length,
             )
-            for run, seq, index, problem in damage
+            for run, seq, index, problem, length in damage
         ]
+        files = [blob.attachment.id.hex() for blob in await self._store.blobs.verify()]
         logs = len(self._logs.latest)
         return Audit(
-            ok=not (damaged or mended),
+            ok=not (damaged or files or mended),
             logs=logs,
             entries=entries,
             damaged=damaged,
+            damaged_files=files,
             mended=mended,
             forked=self.forked(),
         )

@@ -10,7 +10,8 @@ import trio
 from ...base.errors import Forbidden, KithError
 from ...base.files import reporting
 from ...store import Logs, Run
-from ...sync import Connection, Replicator
+from ...store.log import Mender
+from ...sync import Connection, Healer, Replicator
 from .book import Book
 from .door import Door
 from .keeper import Keeper
@@ -120,6 +121,13 @@ class Depot(Replicator):
             self.reconsider(short)
 
     async def run(self) -> None:
+        healer = Healer(Mender(self.logs), [self])
+        healer.scrubbers.append(self._parcels.scrub)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(healer.run)
+            nursery.start_soon(self._sweep_for_ever)
+
+    async def _sweep_for_ever(self) -> None:
         reviewed, said = trio.current_time(), None
         while True:
             await trio.sleep(_PAUSE_SECONDS)

@@ -9,6 +9,7 @@ from ...base.errors import Conflict, Forbidden, Invalid
 from ...crypto import Link, to_did
 from ...crypto.links import MAX_MAILBOXES, Lead
 from ...store import Event, Post, Snapshot, Store, Topic
+from ...sync import Replicator
 from ...sync.carrier import Relayed
 from .. import tickets
 from ..access import Access
@@ -56,6 +57,7 @@ class Mailboxes:
         self._adopted, self._noted = Register(store, ADOPTED, Way), Register(store, LEADS, Noted)
         self._errand = Errand(store, contacts, rooms, access)
         self._courier = Courier(store, self._errand, files, network.replicator)
+        self.replicator: Replicator = self._courier
         self._dialler = network.dialler_for(self._courier)
         self._dialler.on_failure = self._redial
         self._is_running = False

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from ...base import cbor
 from ...base.files import reporting
 from ...base.tasks import Errands, background
 from ...store import Run
-from ...store.blobs import Blob
+from ...store.blobs import DAMAGED, PARTIAL, Blob
 from ...store.channels.attachments import MAX_FILE_BYTES, Attachment
+from ...store.log import Damaged
 from ...sync import Peer, Questions, Replicator
 from ..files.transfer import CHUNK, HASHES, Transfer
 from .book import Book
@@ -59,7 +61,8 @@ class Parcels:
 
     def _blob(self, name: bytes) -> Blob:
         parcel, whole = self._rows[name], self._directory / name.hex()
-        path = whole if whole.exists() else whole.with_suffix(".part")
+        held = (path for path in (whole, whole.with_suffix(DAMAGED)) if path.exists())
+        path = next(held, whole.with_suffix(PARTIAL))
         return Blob(path, _Keyless(parcel.id, parcel.root, parcel.size, "", ""), False)
 
     def _charge(self, name: bytes) -> None:
@@ -89,17 +92,36 @@ class Parcels:
             self._rows.put(name, parcel)
             self._names[parcel.id].add(name)
             self._charge(name)
-        if self._rows[name].is_freed or (blob := self._blob(name)).is_whole:
-            return b""
-        self._pulling[peer.device] = name
+        return b"" if await self._fetch(name) else None
+
+    async def _fetch(self, name: bytes) -> bool:
+        """From the device that offered it. Returns whether it is here, or is needed no more."""
+        parcel, blob = self._rows[name], self._blob(name)
+        if parcel.is_freed or blob.is_whole:
+            return True
+        if parcel.log in self._pulling or not (source := self._replicator.questions_to(parcel.log)):
+            return False
+        self._pulling[parcel.log] = name
         try:
             await self._book.ledger.save()
             async with self._pulls:
                 await _pull(blob, source)
         finally:
-            del self._pulling[peer.device]
+            del self._pulling[parcel.log]
             self.due.add(name)
-        return b"" if blob.is_whole else None
+        return blob.is_whole
+
+    async def _heal(self, name: bytes) -> None:
+        """Now if its sender is connected. Otherwise it is offered again when they are."""
+        if name in self._rows and (blob := self._blob(name)).is_whole:
+            blob.mark_damaged()
+            await self._fetch(name)
+
+    async def scrub(self, rest: Callable[[], Awaitable[None]]) -> None:
+        for name in list(self._rows):
+            blob = self._blob(name) if name in self._rows else None
+            if blob and blob.is_whole and not await blob.is_sound(rest):
+                await self._heal(name)
 
     def _readable(self, peer: Peer, id: object) -> list[bytes]:
         names = sorted(self._names.get(cbor.blob(id, 32), ()), key=lambda n: self._rows[n].since)
@@ -114,11 +136,14 @@ class Parcels:
 
     async def _serve(self, peer: Peer, body: bytes, *, is_chunk: bool) -> bytes | None:
         id, number = cbor.array(cbor.decode(body), 2)
-        for blob in map(self._blob, self._readable(peer, id)):
-            if blob.is_whole:
+        for name in self._readable(peer, id):
+            if (blob := self._blob(name)).is_whole:
                 number = cbor.uint(number, blob.chunks if is_chunk else blob.pages)
                 read = blob.sealed if is_chunk else blob.page
-                return await self._serving.run(partial(read, number))
+                try:
+                    return await self._serving.run(partial(read, number))
+                except Damaged:
+                    return await self._heal(name)
         return None
 
     def sweep(self) -> None:

@@ -18,7 +18,7 @@ from ...store import Kind, Logs, Run
 from ...store.channels import PUBLISHED
 from ...store.channels.directory import MAX_REVOKED
 from ...store.channels.payloads import Form, decode_erasure, split
-from ...store.log import MAX_ENTRIES, Holdings
+from ...store.log import MAX_ENTRIES, Damaged, Holdings
 from .book import Book, Terms
 
 _STRIDE, _STRIDE_BYTES = 512, 1 << 20
@@ -46,8 +46,9 @@ class Sweeper:
         """At once, so that nothing more is served to the device meanwhile."""
         for run in runs:
             if run.channel[0] == Kind.PUBLIC and (terms := self._book.terms(run)):
-                while self._read.get(run, 0) < self._logs.head(run).count:
-                    self._obey(run, terms, defaultdict(list))
+                with suppress(Damaged):
+                    while self._read.get(run, 0) < self._logs.head(run).count:
+                        self._obey(run, terms, defaultdict(list))
 
     async def sweep(self) -> None:
         due = list(self.due)
@@ -65,12 +66,14 @@ class Sweeper:
     async def _sweep(self, runs: list[Run]) -> None:
         doomed: dict[Run, list[int]] = defaultdict(list)
         for run in runs:
-            await self._ask_again(run)
-            if terms := self._book.terms(run):
-                self._obey(run, terms, doomed)
-                self._free(run, terms, doomed)
-            else:
-                await self._drop(run)
+            # The others go on. A damaged run is due again when it has been healed.
+            with suppress(Damaged):
+                await self._ask_again(run)
+                if terms := self._book.terms(run):
+                    self._obey(run, terms, doomed)
+                    self._free(run, terms, doomed)
+                else:
+                    await self._drop(run)
         if doomed:
             await self._logs.free(doomed)
 
@@ -93,9 +96,6 @@ class Sweeper:
     def _obey(self, run: Run, terms: Terms, doomed: dict[Run, list[int]]) -> None:
         first = self._read.get(run, 0)
         entries = self._logs.read(run, first, _STRIDE, _STRIDE_BYTES)
-        self._read[run] = first + len(entries)
-        if self._read[run] < self._logs.head(run).count:
-            self.due.add(run)
         for entry in entries:
             with suppress(Malformed):
                 form, _, rest = split(entry.payload or b"")
@@ -107,6 +107,9 @@ class Sweeper:
                         if self._book.authors.get(target.log) == terms.author:
                             held = self._logs.read(of, target.seq, 1)
                             doomed[of] += [e.seq for e in held if target.is_of(e.digest)]
+        self._read[run] = first + len(entries)
+        if self._read[run] < self._logs.head(run).count:
+            self.due.add(run)
 
     def _revoke(self, revocation: Revocation, author: bytes) -> None:
         revoked, name = self._book.ledger.revoked, author + revocation.device

@@ -1,7 +1,7 @@
 """Syncing with a peer through a file, under the same policy as over a connection."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 import trio
@@ -31,6 +31,7 @@ class Bundles:
         # So that it carries the acks and answers that are due.
         await self._store.settle()
         await self._store.reseal({address})
+        await self._store.logs.check_whole(self._access.held_for(address))
         return self._pieces(address)
 
     def _pieces(self, address: str) -> Iterator[bytes]:
@@ -53,6 +54,7 @@ class Bundles:
                 job.done = file.tell()
                 await trio.lowlevel.checkpoint()
         owner, new = self._admit(bundle, amounts), 0
+        await self._heal_from(bundle, amounts)
         with store.jobs.track("import", size) as job:
             # An invitation or an act in the file can make runs welcome that came before it.
             while taken := await self._take_all(bundle, file, job):
@@ -61,6 +63,15 @@ class Bundles:
             self._network.meet([bundle.sender])
             await store.settle()
         return Imported(address=owner, entries=sum(a.entries for a in amounts.values()), new=new)
+
+    async def _heal_from(self, bundle: Bundle, runs: Iterable[Run]) -> None:
+        logs, mender = self._store.logs, self._store.mender
+        if await logs.survey(run for run in runs if run in logs.heads):
+            await mender.mend()
+            for batch in bundle.batches():
+                if batch.run in logs.damage:
+                    await mender.take(batch.verify())
+            await mender.mend()
 
     async def _take_all(self, bundle: Bundle, file: IO[bytes], job: Job) -> int:
         new = 0

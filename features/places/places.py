@@ -2,7 +2,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ...base.errors import Invalid, NotFound
-from ...store import Channel, Event, Topic
+from ...store import Channel, Event, Store, Topic
 from ...store.channels import chat_of, is_room, room_of
 from ..contacts import SELF, Contacts, Trust, fold
 from ..names import check_identifier
@@ -18,8 +18,8 @@ class Place(NamedTuple):
 
 
 class Places:
-    def __init__(self, me: str, contacts: Contacts, rooms: Rooms) -> None:
-        self._me, self._contacts, self._rooms = me, contacts, rooms
+    def __init__(self, store: Store, contacts: Contacts, rooms: Rooms) -> None:
+        self._store, self._me, self._contacts, self._rooms = store, store.me, contacts, rooms
 
     def _with(self, peer: str) -> Place:
         channel = Channel.between(self._me, peer)
@@ -30,6 +30,12 @@ class Places:
         return Place(name_of_room(room), Channel(chat_of(room)), Channel(room), held and held.name)
 
     def get(self, name: PlaceName, *, writing: bool = False) -> Place:
+        place = self._named(name, writing=writing)
+        if not writing:
+            self._store.check_shown(lambda run: run.channel in (place.chat.id, place.streams.id))
+        return place
+
+    def _named(self, name: PlaceName, *, writing: bool) -> Place:
         if isinstance(name, Room) or (isinstance(name, str) and self._is_a_room(name)):
             rooms = self._rooms
             return self._room(rooms.roster(name).room if writing else rooms.readable(name))

@@ -39,10 +39,15 @@ class Checkpoint:
         return _LAYOUT.pack(self.log, self.size, self.root, self.signature)
 
     @classmethod
+    def unpack(cls, data: bytes) -> Self:
+        """Stored bytes as they are, which may be damaged."""
+        return cls(*_LAYOUT.unpack(data))
+
+    @classmethod
     def decode(cls, data: bytes) -> Self:
         if len(data) != cls.BYTES:
             raise Malformed("a checkpoint has the wrong length")
-        checkpoint = cls(*_LAYOUT.unpack(data))
+        checkpoint = cls.unpack(data)
         if not 0 < checkpoint.size <= MAX_SIZE:
             raise Malformed("a checkpoint's size is out of range")
         return checkpoint

@@ -7,20 +7,24 @@ transaction fit for the other writers who share it.
 from array import array
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from ... import ext
 from ...base.errors import Conflict, Forbidden, Malformed
 from ...crypto import SigningKey
 from ..database import Table, Txn, u64
+from .audit import StoredRun
 from .batch import Verified
 from .checkpoint import Checkpoint
+from .damage import MISSING, Damage
 from .forks import Claim, Fork, Leaf
 from .packs import Packs
-from .runs import EMPTY, Draft, Head, Quota, Run
+from .runs import EMPTY, Draft, Head, Quota, Run, Span
+from .tiles import overlay
 
 VERSION = 1
-TABLES = ("heads", "packs", "tiles", "lacking", "checkpoints", "stops", "secrets")
+TABLES = ("heads", "packs", "tiles", "lacking", "checkpoints", "stops", "secrets", "damaged")
 
 
 # What a claim is about: a level, an index, and for a leaf perhaps its parts.
@@ -46,24 +50,25 @@ class Commit:
     def __init__(
         self, txn: Txn, key: SigningKey, heads: dict[Run, Head], latest: Checkpoint
     ) -> None:
-        self._txn, self._key, self._latest = txn, key, latest
+        self.txn, self._key, self._latest = txn, key, latest
         self._tiles, self._stops = txn["tiles"], txn["stops"]
         self.changed: dict[Run, Head] = {}
         self.stopped: dict[bytes, Fork | None] = {}
-        self._heads = ChainMap(self.changed, heads)
+        self.suspects: set[bytes] = set()  # the logs in which damage was met
+        self.heads = ChainMap(self.changed, heads)
 
     def _packs(self, run: Run) -> Packs:
-        return Packs(self._txn["packs"].under(run.key))
+        return Packs(self.txn["packs"].under(run.key))
 
     def _lacking(self, run: Run) -> Table:
-        return self._txn["lacking"].under(run.key)
+        return self.txn["lacking"].under(run.key)
 
     def finish(self) -> None:
         for run, head in self.changed.items():
             if head is EMPTY:
-                self._txn["heads"].delete(run.key)
+                self.txn["heads"].delete(run.key)
             else:
-                self._txn["heads"].put(run.key, head.encode())
+                self.txn["heads"].put(run.key, head.encode())
 
     def append(self, drafts: Sequence[Draft]) -> Checkpoint:
         """Extend the own log by all the drafts, under one signature."""
@@ -75,7 +80,7 @@ class Commit:
         ends: dict[bytes, tuple[int, int, bytes]] = {}
         for channel, payloads, erasable in drafts:
             if channel not in ends:
-                head = self._heads.get(Run(log, channel), EMPTY)
+                head = self.heads.get(Run(log, channel), EMPTY)
                 added[channel], ends[channel] = [], (head.count, head.end, head.leaf)
             count, end, _ = ends[channel]
             records = ext.pack_payloads(payloads, erasable, size - end)
@@ -100,7 +105,7 @@ class Commit:
     def _extend(
         self, run: Run, records: bytes, count: int, end: int, leaf: bytes, checkpoint: Checkpoint
     ) -> None:
-        old = self._heads.get(run, EMPTY)
+        old = self.heads.get(run, EMPTY)
         tail = self._packs(run).extend(old, records)
         taken = old.taken + len(records)
         self.changed[run] = Head(
@@ -117,28 +122,64 @@ class Commit:
                 del merged[key]
         return merged
 
+    def merge_verified(self, verified: Verified) -> dict[bytes, bytes]:
+        """Like `_merge`, but a stored node that no checkpoint proves is damaged, and gives way."""
+        with suppress(ValueError, ext.Disagreement):
+            return self._merge(verified.tiles)
+        run, held = verified.batch.run, self.heads.get(verified.batch.run, EMPTY).count
+        nodes, stored = ext.Nodes(run.log, self._tiles.get), self._tiles.get_many(verified.tiles)
+        known = verified.batch.span.split(max(0, held - verified.batch.span.first))[0]
+        is_other_branch = any(self._contradicted(run, known))
+
+        def stands(level: int, index: int) -> bool:
+            return is_other_branch or bool(
+                Claim.prove(nodes, self._checkpoints(run.log), level, index)
+            )
+
+        merged = {
+            key: overlay(key, stored.get(key, b""), tile, stands)
+            for key, tile in verified.tiles.items()
+        }
+        self.suspects.add(run.log)
+        return merged
+
+    def _contradicted(self, run: Run, known: Span) -> Iterator[tuple[ext.Entry, ext.Entry]]:
+        """Each sound entry here that a batch has otherwise, with the batch's."""
+        stored = StoredRun(self.txn, run)
+        for theirs in known.entries():
+            if (ours := stored.entry(theirs.seq)) and not stored.is_sound(theirs):
+                yield ours, theirs
+
+    def is_ahead(self, signed: Checkpoint) -> bool:
+        """Whether this device's key has signed more than this file knows of."""
+        return signed.log == self._key.public and signed.size > self._latest.size
+
+    def keep_checkpoint(self, signed: Checkpoint) -> None:
+        self.txn["checkpoints"].put(signed.log + u64(signed.size), signed.encode())
+
     def accept(self, verified: Verified, quota: Quota) -> None:
         """Store what is new in a batch, or the evidence if it contradicts what is held."""
         batch = verified.batch
         run, span = batch.run, batch.span
-        head = self._heads.get(run, EMPTY)
+        head = self.heads.get(run, EMPTY)
         own = run.log == self._key.public
         if self._stops.get(run.log) or (own and self._stops.get(run.log) is not None):
             return None
         if span.first >= max(head.count, 1):
             raise Malformed("a batch does not begin within what is held")
         try:
-            tiles = self._merge(verified.tiles)
+            tiles = self.merge_verified(verified)
         except ext.Disagreement as disagreement:
             level, index = disagreement.args
             return self._convict(verified, (level, index, None), (level, index, None))
         known, new = span.split(head.count - span.first)
         packs = self._packs(run)
-        if not verified.positions.startswith(packs.positions(known.first, known.length)):
-            pairs = ((packs.entry(entry.seq), entry) for entry in known.entries())
-            moved = next(pair for pair in pairs if pair[0].position != pair[1].position)
-            return self._convict(verified, *(_leaf_claim(run, entry) for entry in moved))
-        if own and (new.length or batch.checkpoint.size > self._latest.size):
+        if not self._are_in_place(run, known):
+            pairs = self._contradicted(run, known)
+            if moved := next((p for p in pairs if p[0].position != p[1].position), None):
+                return self._convict(verified, *(_leaf_claim(run, entry) for entry in moved))
+            self.suspects.add(run.log)
+        if own and (new.length or self.is_ahead(batch.checkpoint)):
             # Rule 7: what no peer can be trusted to give back whole must never be signed again.
             return self.retire()
         if batch.withholds(head.count):
@@ -150,6 +191,8 @@ class Commit:
             for entry in (known.entries() if head.lacking else ())
             if entry.payload is not None and lacking.get(u64(entry.seq)) is not None
         }
+        if run.log in self.suspects:
+            fills = {}  # they are asked for again once the rows are mended
         filling = sum(len(entry.payload or b"") for entry in fills.values())
         if not (new.length or fills):
             return None
@@ -176,8 +219,14 @@ class Commit:
             if verified.end < signed.size:
                 # No later checkpoint need cover the nodes after the last entry. Were one of them
                 # to be contradicted, only this checkpoint could prove it.
-                self._txn["checkpoints"].put(run.log + u64(signed.size), signed.encode())
+                self.keep_checkpoint(signed)
         return None
+
+    def _are_in_place(self, run: Run, known: Span) -> bool:
+        try:
+            return known.positions() == self._packs(run).positions(known.first, known.length)
+        except ValueError:
+            return False
 
     def _convict(self, verified: Verified, ours: _Subject, theirs: _Subject) -> None:
         log = verified.batch.checkpoint.log
@@ -190,9 +239,10 @@ class Commit:
         self.stop(Fork(held, offered))
 
     def _checkpoints(self, log: bytes) -> Iterator[Checkpoint]:
-        yield from (h.checkpoint for run, h in self._heads.items() if run.log == log and h.count)
-        for _, value in self._txn["checkpoints"].under(log).scan(reverse=True):
-            yield Checkpoint.decode(value)
+        yield from (h.checkpoint for run, h in self.heads.items() if run.log == log and h.count)
+        for _, value in self.txn["checkpoints"].under(log).scan(reverse=True):
+            with suppress(Malformed):
+                yield Checkpoint.decode(value)
 
     def retire(self) -> None:
         if self._stops.get(own := self._key.public) is None:
@@ -206,11 +256,11 @@ class Commit:
 
     def erase(self, run: Run, seqs: Iterable[int]) -> None:
         """Drop payloads for good: they are no longer served, nor asked for."""
-        head, packs = self._heads.get(run, EMPTY), self._packs(run)
+        head, packs = self.heads.get(run, EMPTY), self._packs(run)
         wanted = sorted(set(seqs))
         if not all(head.first <= seq < head.count for seq in wanted):
             raise Conflict("an entry that is not held cannot be erased")
-        entries = [packs.entry(seq).without_payload() for seq in wanted]
+        entries = [entry.without_payload() for entry in self._sound(run, wanted)]
         if not all(entry.erasable for entry in entries):
             raise Forbidden("that entry was appended as permanent, and cannot be erased")
         packs.replace({entry.seq: entry for entry in entries})
@@ -218,32 +268,41 @@ class Commit:
         if settled:
             self.changed[run] = replace(head, lacking=head.lacking - settled)
 
+    def _sound(self, run: Run, seqs: Iterable[int]) -> Iterator[ext.Entry]:
+        """The hash of a damaged payload must never take that payload's place."""
+        stored = StoredRun(self.txn, run)
+        for seq in seqs:
+            if not (entry := stored.entry(seq)):
+                self.suspects.add(run.log)
+                raise Damage(run, seq, None, MISSING).error()
+            yield entry
+
     def free(self, run: Run, seqs: Iterable[int]) -> None:
         """Erase those that are held and can be erased, and count their bytes no longer."""
-        head, packs = self._heads.get(run, EMPTY), self._packs(run)
-        held = (packs.entry(seq) for seq in set(seqs) if seq < head.count)
+        head = self.heads.get(run, EMPTY)
+        held = self._sound(run, (seq for seq in set(seqs) if seq < head.count))
         if entries := [entry for entry in held if entry.erasable]:
             self.erase(run, [entry.seq for entry in entries])
             # A payload's hash stays in its place.
             freed = sum(max(0, len(entry.payload or b"") - 32) for entry in entries)
-            self.changed[run] = replace(self._heads[run], taken=head.taken - freed)
+            self.changed[run] = replace(self.heads[run], taken=head.taken - freed)
 
     def drop(self, run: Run, siblings: Iterable[Run]) -> None:
         """Forget a run of another's log, and with the log's last run, its tree."""
         if run.log == self._key.public:
             raise Forbidden("the own log cannot be dropped")
         for name in ("packs", "lacking"):
-            self._txn[name].under(run.key).clear()
+            self.txn[name].under(run.key).clear()
         self.changed[run] = EMPTY
         others = {*siblings, *(each for each in self.changed if each.log == run.log)}
-        if not any(self._heads[each].count for each in others):
+        if not any(self.heads[each].count for each in others):
             for name in ("tiles", "checkpoints"):
-                self._txn[name].under(run.log).clear()
+                self.txn[name].under(run.log).clear()
 
     def restore(self, run: Run, seqs: Iterable[int]) -> None:
         """Ask again for payloads that were dropped."""
-        head, packs, lacking = self._heads.get(run, EMPTY), self._packs(run), self._lacking(run)
-        absent = [seq for seq in sorted(set(seqs)) if packs.entry(seq).payload is None]
+        head, lacking = self.heads.get(run, EMPTY), self._lacking(run)
+        absent = [e.seq for e in self._sound(run, sorted(set(seqs))) if e.payload is None]
         if wanted := [seq for seq in absent if lacking.get(u64(seq)) is None]:
             for seq in wanted:
                 lacking.put(u64(seq), b"")

@@ -47,7 +47,7 @@ class Claim:
                     proof = tuple(prove_inclusion(nodes, checkpoint.size, index, level))
                     claim = cls(checkpoint, level, index, nodes.node(level, index), proof, leaf)
                     claim.check()
-                except (KeyError, Malformed):
+                except (KeyError, ValueError, Malformed):
                     continue
                 return claim
         return None

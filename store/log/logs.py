@@ -6,9 +6,10 @@ Writers queue up, and whoever finds no commit under way commits for all who are 
 import hashlib
 import os
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -18,15 +19,16 @@ from ...base.errors import Invalid, KithError, StoreFailed, TooLarge
 from ...base.files import locked
 from ...base.signal import Signal
 from ...crypto import DOMAIN, SigningKey
-from ...ext import Entry
+from ...ext import Disagreement, Entry
 from ..database import Database
-from .audit import Damage, audit
 from .batch import Verified
 from .checkpoint import Checkpoint
 from .commit import TABLES, VERSION, Commit, Retired
+from .damage import REMEDY, Damaged, flips
 from .forks import Fork
-from .reader import BATCH_BYTES, LogReader, reporting_damage
+from .reader import BATCH_BYTES, LogReader
 from .runs import EMPTY, MAX_PAYLOAD, Draft, Quota, Run
+from .salvage import salvage
 
 # Up to this much of peers' batches, a commit takes about as long as handing it to a thread would.
 _SMALL_BYTES = 64 << 10
@@ -71,7 +73,15 @@ def _stored_key(database: Database) -> SigningKey:
             if txn.count("heads"):
                 raise Invalid(f"{database.path} was made with a key from outside: pass that key")
             txn["secrets"].put(b"seed", seed := secrets.token_bytes(32))
-    return SigningKey(seed)
+        if (public := txn["secrets"].get(b"public")) is None:
+            txn["secrets"].put(b"public", public := SigningKey(seed).public)
+        # A damaged seed would pass for another key.
+        near = {public, *flips(public)}
+        for each in chain([seed], flips(seed)) if len(seed) == 32 else ():
+            if (key := SigningKey(each)).public in near:
+                txn["secrets"].put_many([(b"public", key.public), (b"seed", each)])
+                return key
+    raise StoreFailed(f"the key in {database.path} is damaged: {_REMEDY}")
 
 
 class Logs(LogReader):
@@ -82,8 +92,9 @@ class Logs(LogReader):
             # Two processes that each kept the heads in memory would fork the log between them.
             stack.enter_context(locked(Path(f"{os.fspath(path)}-owner")))
             database = Database(Path(path).absolute(), TABLES, VERSION, _REMEDY)
-            super().__init__(stack.enter_context(closing(database)))
+            stack.enter_context(closing(database))
             self.key = key or _stored_key(database)
+            super().__init__(database, self.key)
             self._resources = stack.pop_all()
         self.own = self.key.public
         self.commits = self.failures = 0
@@ -140,7 +151,7 @@ class Logs(LogReader):
 
     async def erase(self, run: Run, seqs: Iterable[int]) -> None:
         listed = list(seqs)
-        await self.stored(self._queue(lambda commit: commit.erase(run, listed), len(listed) << 12))
+        await self.change(lambda commit: commit.erase(run, listed), len(listed) << 12)
 
     async def free(self, seqs: Mapping[Run, Sequence[int]]) -> None:
         """For a holder that only forwards: erase payloads, and give their room back to quotas."""
@@ -149,17 +160,21 @@ class Logs(LogReader):
             for run, listed in seqs.items():
                 commit.free(run, listed)
 
-        await self.stored(self._queue(change, sum(map(len, seqs.values())) << 8))
+        await self.change(change, sum(map(len, seqs.values())) << 8)
 
     async def drop(self, run: Run) -> None:
         """Forget a run of another's log altogether. A peer can bring it again from its start."""
         size = self.head(run).taken
-        await self.stored(self._queue(lambda now: now.drop(run, self.runs_of(run.log)), size))
+        await self.change(lambda now: now.drop(run, self.runs_of(run.log)), size)
 
     async def restore(self, run: Run, seqs: Iterable[int]) -> None:
         """Take back an erasure: the payloads are fetched again from any peer that has them."""
         listed = list(seqs)
-        await self.stored(self._queue(lambda now: now.restore(run, listed), len(listed) << 12))
+        await self.change(lambda now: now.restore(run, listed), len(listed) << 12)
+
+    async def change(self, change: Callable[[Commit], None], size: int = 0) -> None:
+        """Make any change in the next commit. `size` is about how many bytes it handles."""
+        await self.stored(self._queue(change, size))
 
     def _queue(self, change: Callable[[Commit], None], size: int) -> Queued:
         self._group.changes.append(change)
@@ -184,7 +199,7 @@ class Logs(LogReader):
     async def retire(self) -> None:
         """Sign nothing more with the own key."""
         if not self.is_closed(self.own):
-            await self.stored(self._queue(Commit.retire, 0))
+            await self.change(Commit.retire)
 
     async def succeed(self, heir: SigningKey, first: Draft) -> None:
         """Begin a new own log. Appends that were queued for the retired one fail before this."""
@@ -213,15 +228,29 @@ class Logs(LogReader):
         if group.heir and not group.errors:
             self.key, self.own = group.heir, group.heir.public
         for run, head in commit.changed.items():
+            if run in self.damage and head.lacking < self.head(run).lacking:
+                commit.suspects.add(run.log)  # what was awaited may have come
             self._move(run, head)
         self.stops.update(commit.stopped)
-        changed = {*commit.changed, *(run for log in commit.stopped for run in self.runs_of(log))}
+        self.suspect(commit.suspects)
+        stopped = (run for log in commit.stopped for run in self.runs_of(log))
+        self.announce({*commit.changed, *stopped})
+
+    def announce(self, changed: set[Run]) -> None:
         for listener in self.listeners:
             listener(changed)
         self._committed.fire()
 
     def _apply(self, group: _Group) -> Commit:
-        with reporting_damage(), self._database.write() as txn:
+        try:
+            return self._write(group)
+        except (ValueError, KeyError, Disagreement) as error:
+            # The kernel's complaints about stored bytes are the store's fault, not a peer's.
+            self.suspect(self.latest.copy())
+            raise Damaged(f"the stored logs are damaged ({error}): {REMEDY}") from error
+
+    def _write(self, group: _Group) -> Commit:
+        with self._database.write() as txn:
             key = group.heir or self.key
             commit = Commit(txn, key, self.heads, self.latest.get(key.public, EMPTY.checkpoint))
             for index, change in enumerate(group.changes):
@@ -247,16 +276,25 @@ class Logs(LogReader):
             for entry in entries:
                 yield entry
 
-    def verify(self) -> list[Damage]:
-        """What is wrong with the stored logs; nothing, if they are sound."""
-        return [damage for _, found in self.audit() for damage in found]
+    async def check_heads(self) -> None:
+        """Compare the stored heads with those in memory, between two commits."""
+        async with self._writing:
+            with self._database.read() as txn:
+                rows = dict(txn["heads"].scan())
+            self._misfiled.update(r for r, h in self.heads.items() if rows.get(r.key) != h.encode())
+        self.suspect(run.log for run in self._misfiled)
 
-    def audit(self) -> Iterator[tuple[int, list[Damage]]]:
-        """Check every stored byte, yielding how many entries were read and what was wrong."""
-        for run, head in list(self.heads.items()):
-            yield from audit(self._database, run, head)
+    @asynccontextmanager
+    async def rewriting(self) -> AsyncGenerator[Database]:
+        """A copy of all that can be read, which takes the file's place. Writes wait for it."""
+        async with self._writing:
+            async with self._database.successor(keeping=()) as fresh:
+                await trio.to_thread.run_sync(salvage, self._database, fresh, self.heads)
+                yield fresh
+            self._misfiled.clear()
 
     async def compact(self) -> None:
         """Rewrite the file without the space, and the remains, of erased payloads."""
-        async with self._writing, self._database.successor(keeping=TABLES):
+        await self.check_whole()
+        async with self.rewriting():
             pass

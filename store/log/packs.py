@@ -4,8 +4,9 @@ A small commit adds one small tail row, which dirties a single page. Once the ta
 pack it is rewritten as one, so a run costs the same on disk however it was appended.
 """
 
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import groupby, takewhile
 
 from ... import ext
 from ..database import Table, u64
@@ -25,11 +26,13 @@ class Packs:
             self._rows.put(u64(head.count), u64(head.end) + records)
             return head.tail_first, head.tail_bytes + len(records)
         tail = list(self._rows.scan(u64(head.tail_first)))
-        for key, _ in tail:
-            self._rows.delete(key)
-        start = int.from_bytes(tail[0][1][:8]) if tail else head.end
-        joined = b"".join([*(value[8:] for _, value in tail), records])
-        first, count, size = self._write(head.tail_first, start, joined)
+        first, start = head.count, head.end
+        if _reaches(tail, head):
+            first, start = int.from_bytes(tail[0][0]), int.from_bytes(tail[0][1][:8])
+            records = b"".join([*(value[8:] for _, value in tail), records])
+            for key, _ in tail:
+                self._rows.delete(key)
+        first, count, size = self._write(first, start, records)
         return (first + count, 0) if size > PACK_BYTES else (first, size)
 
     def _write(self, first: int, start: int, records: bytes) -> tuple[int, int, int]:
@@ -49,21 +52,24 @@ class Packs:
     def _spans(self, first: int) -> Iterator[Span]:
         """The rows from the one that holds `first`, for as long as they follow on."""
         row = self._rows.last(u64(first))
-        if row is None:
+        if row is None or len(row[0]) != 8:
             return
         seq, start = int.from_bytes(row[0]), int.from_bytes(row[1][:8])
         for key, value in self._rows.scan(row[0]):
-            if (key, value[:8]) != (u64(seq), u64(start)):
+            if key != u64(seq):
                 return
-            count, offset, end = ext.measure(value, 8, start, UNLIMITED, UNLIMITED)
-            yield Span(seq, count, start, value[8:offset])
+            begins = int.from_bytes(value[:8])
+            count, offset, end = ext.measure(value, 8, begins, UNLIMITED, UNLIMITED)
+            yield Span(seq, count, begins, value[8:offset]).counted_from(start)
             seq, start = seq + count, end
 
     def read(self, first: int, most: int, about_bytes: int = UNLIMITED) -> Span:
         """Up to `most` entries from `first`, ending with the row that reaches `about_bytes`."""
         parts: list[Span] = []
         count = size = 0
-        for span in self._spans(first):
+        for span in _until_malformed(self._spans(first)):
+            if span.first + span.length <= first:
+                break
             if span.first < first:
                 span = span.split(first - span.first)[1]
             if span.length > most - count:
@@ -86,17 +92,54 @@ class Packs:
     def entry(self, seq: int) -> ext.Entry:
         return self.read(seq, 1).entries()[0]
 
+    def last(self) -> ext.Entry | None:
+        row = self._rows.last()
+        entries = Span.of_row(int.from_bytes(row[0][:8]), row[1]).entries() if row else []
+        return entries[-1] if entries else None
+
     def replace(self, entries: Mapping[int, ext.Entry]) -> None:
         """Swap entries for the same ones with or without their payloads, a row at a time."""
         done = 0
         for seq in sorted(entries):
             if seq >= done:
-                span = next(self._spans(seq))
+                span, row = self.rows_around(seq, seq)[0]
                 swapped = [entries.get(entry.seq, entry) for entry in span.entries()]
-                self._write(span.first, span.start, ext.pack_entries(swapped, span.start))
+                records = ext.pack_entries(swapped, span.start)
+                if unparsed := row[8 + len(span.records) :]:
+                    self.put_row(span.first, row[:8] + records + unparsed)
+                else:
+                    self._write(span.first, span.start, records)
                 done = span.first + span.length
 
-    def seek(self, head: Head, position: int) -> int:
-        """The sequence number of the first entry at or after a position of the log."""
-        seqs = range(head.first, head.count)
-        return head.first + bisect_left(seqs, position, key=lambda seq: self.entry(seq).position)
+    def rows_around(self, first: int, last: int) -> list[tuple[Span, bytes]]:
+        """The rows that should hold these entries, each as far as it parses and as it is stored."""
+        before = self._rows.last(u64(first))
+        rows = self._rows.scan(before[0] if before else u64(first))
+        within = takewhile(lambda row: row[0] <= u64(last), rows)
+        return [(Span.of_row(int.from_bytes(key[:8]), row), row) for key, row in within]
+
+    def put_row(self, first: int, row: bytes) -> None:
+        self._rows.put(u64(first), row)
+
+    def restack(self, rows: Iterable[int], entries: Mapping[int, ext.Entry]) -> None:
+        """Put entries in the place of the rows that begin at these numbers. Some may be missing."""
+        for first in rows:
+            self._rows.delete(u64(first))
+        for _, pairs in groupby(enumerate(sorted(entries)), lambda pair: pair[1] - pair[0]):
+            stretch = [entries[seq] for _, seq in pairs]
+            start = stretch[0].position
+            self._write(stretch[0].seq, start, ext.pack_entries(stretch, start))
+
+
+def _until_malformed(spans: Iterator[Span]) -> Iterator[Span]:
+    with suppress(ValueError):
+        yield from spans
+
+
+def _reaches(tail: list[tuple[bytes, bytes]], head: Head) -> bool:
+    """Whether rows end at the head. Joined to damaged ones, new records might not parse."""
+    if not tail:
+        return False
+    records, start = b"".join(row[8:] for _, row in tail), int.from_bytes(tail[0][1][:8])
+    whole = head.count - int.from_bytes(tail[0][0]), len(records), head.end
+    return start < head.end and ext.measure(records, 0, start, UNLIMITED, UNLIMITED) == whole

@@ -1,18 +1,25 @@
-"""Reading the logs: entries, holdings, batches and proofs."""
+"""Reading the logs: entries, holdings, batches and proofs. Nothing damaged is ever returned."""
 
 import heapq
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+import logging
+from bisect import bisect_left
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import groupby, islice
+
+import trio
 
 from ... import ext
 from ...base.errors import Invalid, Malformed, NotFound, StoreFailed
-from ..database import Database, Txn
+from ...crypto import SigningKey
+from ..database import Database
+from .audit import StoredRun
 from .batch import MAX_ENTRIES, Batch
 from .checkpoint import Checkpoint
+from .damage import MISFILED, MISSING, UNPROVED, Damage, Damaged
 from .forks import Claim, Fork
-from .packs import Packs
-from .proofs import prove_consistency
+from .heads import read_heads
+from .proofs import check_consistency, prove_consistency
 from .runs import EMPTY, UNLIMITED, Head, Holdings, Quota, Run, Span
 
 # Small enough that a message never waits long behind a batch, large enough to hide its overhead.
@@ -22,20 +29,13 @@ MAX_LACKING_RANGES = 64
 _PAGE = 256
 _NO_LIMIT = Quota()
 
-
-@contextmanager
-def reporting_damage() -> Generator[None]:
-    """The kernel's complaints about stored bytes are the store's fault, not a peer's."""
-    try:
-        yield
-    except (ValueError, KeyError, ext.Disagreement) as error:
-        raise StoreFailed(f"the stored logs are damaged ({error}): run `kith verify`") from error
+logger = logging.getLogger("kithmesh.store")
 
 
 class LogReader:
     """What is on disk. Heads are kept in memory and move only after their commit (rule 1)."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, key: SigningKey) -> None:
         self._database = database
         self.heads: dict[Run, Head] = {}
         self.latest: dict[bytes, Checkpoint] = {}
@@ -43,14 +43,20 @@ class LogReader:
         self.stops: dict[bytes, Fork | None] = {}
         self._by_channel: dict[bytes, list[Run]] = {}
         self._by_log: dict[bytes, list[Run]] = {}
-        try:
-            with database.read() as txn:
-                for key, value in txn["heads"].scan():
-                    self._move(Run.from_key(key), Head.decode(value))
-                for log, value in txn["stops"].scan():
-                    self.stops[log] = Fork.decode(value) if value else None
-        except Malformed as error:
-            raise StoreFailed(f"{database.path} is damaged ({error}): restore a backup") from None
+        # What is known to be wrong with each run, and the logs that have yet to be looked into.
+        self.damage: dict[Run, list[Damage]] = {}
+        self.suspects: set[bytes] = set()
+        # Called on any thread, when there is a new suspect.
+        self.on_suspect: Callable[[], None] = lambda: None
+        heads, misfiled = read_heads(database, key)
+        self._misfiled: set[Run] = misfiled
+        for run, head in heads.items():
+            self._move(run, head)
+        self.suspect(run.log for run in self._misfiled)
+        with database.read() as txn:
+            for log, value in txn["stops"].scan():
+                fork = _evidence(value)
+                self.stops[fork.log if fork else log] = fork
 
     def _move(self, run: Run, head: Head) -> None:
         if head is EMPTY:
@@ -64,6 +70,7 @@ class LogReader:
             self.latest[run.log] = head.checkpoint
 
     def _forget(self, run: Run) -> None:
+        self.damage.pop(run, None)
         if self.heads.pop(run, None):
             for index, key in ((self._by_channel, run.channel), (self._by_log, run.log)):
                 index[key].remove(run)
@@ -72,10 +79,68 @@ class LogReader:
             if run.log not in self._by_log:
                 del self.latest[run.log]
 
+    @property
+    def database(self) -> Database:
+        return self._database
+
+    @property
+    def is_misfiled(self) -> bool:
+        """Whether the file has heads other than those in memory."""
+        return bool(self._misfiled)
+
+    def known_damage(self) -> list[Damage]:
+        return [damage for _, found in sorted(self.damage.copy().items()) for damage in found]
+
+    async def survey(self, runs: Iterable[Run] | None = None) -> list[Damage]:
+        """Like `verify`, but other tasks go on meanwhile."""
+        damage: list[Damage] = []
+        for _, found in self.audit(runs):
+            damage += found
+            await trio.lowlevel.checkpoint()
+        return damage
+
+    async def check_whole(self, runs: Iterable[Run] | None = None) -> None:
+        """Raise if any of these runs is damaged, before an answer begins that needs them all."""
+        for damage in await self.survey(runs):
+            raise damage.error()
+
+    def suspect(self, logs: Iterable[bytes]) -> None:
+        if new := set(logs) - self.suspects:
+            self.suspects |= new
+            self.on_suspect()
+
+    def _note(self, run: Run, found: list[Damage]) -> None:
+        before = self.damage.get(run)
+        if found:
+            self.damage[run] = found
+            if found != before:
+                self.suspect([run.log])
+            if not before:
+                logger.warning("%s", found[0].error())
+        elif self.damage.pop(run, None):
+            logger.warning("%s was damaged, and is whole again", before and before[0].place)
+
+    def _refusal(self, damage: Damage) -> Damaged:
+        if damage.run not in self.damage:
+            self._note(damage.run, [damage])
+        return damage.error()
+
     @contextmanager
-    def _read(self) -> Generator[Txn]:
-        with reporting_damage(), self._database.read() as txn:
-            yield txn
+    def _read(self, run: Run, seq: int) -> Generator[StoredRun]:
+        try:
+            with self._database.read() as txn:
+                yield StoredRun(txn, run)
+        except Damaged:
+            raise
+        except StoreFailed as error:
+            raise self._refusal(Damage(run, seq, None, MISSING)) from error
+
+    def _span(self, run: Run, first: int, most: int, about_bytes: int) -> tuple[Span, bytes]:
+        with self._read(run, first) as stored:
+            span, leaves, damage = stored.read(first, most, about_bytes)
+        if damage:
+            raise self._refusal(damage)
+        return span, leaves
 
     def head(self, run: Run) -> Head:
         return self.heads.get(run, EMPTY)
@@ -93,18 +158,27 @@ class LogReader:
     def checkpoint(self, log: bytes) -> Checkpoint:
         if log not in self.latest:
             raise NotFound("nothing of that log is held here")
+        if self.latest[log].root == EMPTY.checkpoint.root:
+            raise self._unproved(log)
         return self.latest[log]
+
+    def _unproved(self, log: bytes) -> Damaged:
+        run = max(self.runs_of(log), key=lambda run: self.heads[run].end)
+        head = self.heads[run]
+        return self._refusal(Damage(run, head.count - 1, head.end - 1, UNPROVED))
 
     def holdings(self, run: Run, most: int = UNLIMITED) -> Holdings:
         """As if no more than `most` entries were held."""
         head = self.head(run)
         if most < head.count:
-            return Holdings(
-                head.first, most, self.leaves(run, most - 1, 1) if most else EMPTY.leaf, ()
-            )
+            leaf = EMPTY.leaf
+            # The connection must go on, since it may be the one that heals the entry.
+            with suppress(Damaged):
+                leaf = self.leaves(run, most - 1, 1) if most else leaf
+            return Holdings(head.first, most, leaf, ())
         ranges: list[tuple[int, int]] = []
         if head.lacking:
-            with self._read() as txn:
+            with self._database.read() as txn:
                 rows = islice(txn["lacking"].under(run.key).scan(), MAX_ENTRIES)
                 seqs = (int.from_bytes(key) for key, _ in rows)
                 stretches = groupby(enumerate(seqs), lambda pair: pair[1] - pair[0])
@@ -120,48 +194,63 @@ class LogReader:
         most = min(most, self.head(run).count - first)
         if most <= 0:
             return []
-        with self._read() as txn:
-            return Packs(txn["packs"].under(run.key)).read(first, most, about_bytes).entries()
+        return self._span(run, first, most, about_bytes)[0].entries()
 
     def leaves(self, run: Run, first: int, most: int) -> bytes:
         """The joined leaf hashes of one or more entries that are held."""
-        with self._read() as txn:
-            span = Packs(txn["packs"].under(run.key)).read(first, most, BATCH_BYTES)
-            return ext.hash_leaves(run.channel, first, span.records)
+        return self._span(run, first, min(most, self.head(run).count - first), BATCH_BYTES)[1]
 
     def scan(self, log: bytes, position: int = 0) -> Iterator[tuple[bytes, ext.Entry]]:
         """(channel, entry) of all that is held of a log, in the log's order."""
 
         def walk(run: Run) -> Iterator[tuple[bytes, ext.Entry]]:
-            with self._read() as txn:
-                seq = Packs(txn["packs"].under(run.key)).seek(self.heads[run], position)
+            seq = self._seek(run, position)
             while entries := self.read(run, seq, _PAGE, about_bytes=1):
                 yield from ((run.channel, entry) for entry in entries)
                 seq += len(entries)
 
         return heapq.merge(*map(walk, self.runs_of(log)), key=lambda item: item[1].position)
 
+    def _seek(self, run: Run, position: int) -> int:
+        """The sequence number of the first entry at or after a position of the log."""
+        if not position or position >= self.heads[run].end:
+            return position and self.heads[run].count
+        seqs = range(self.heads[run].count)
+        return bisect_left(seqs, position, key=lambda seq: self.read(run, seq, 1)[0].position)
+
     def batch(self, run: Run, first: int, limit: Quota = _NO_LIMIT) -> Batch | None:
         """Entries from `first` within the limit, after the one before as an anchor.
 
         With no room for any, that is the anchor alone; or None, at the start of the run.
+        It ends before a damaged entry, and is proved here before anyone is sent it.
         """
         head = self.heads[run]
         most = max(0, min(limit.entries, MAX_ENTRIES - 1, head.count - first))
-        with self._read() as txn:
-            packs = Packs(txn["packs"].under(run.key))
-            nodes = ext.Nodes(run.log, txn["tiles"].get)
-            before = [packs.entry(first - 1)] if first else []
-            anchor = ext.pack_entries([entry.without_payload() for entry in before], 0)
-            body = packs.read(first, most, BATCH_BYTES) if most else Span(first, 0, 0, b"")
+        with self._read(run, first) as stored:
+            anchor, leaves, start = b"", b"", 0
+            if first:
+                before, leaves, damage = stored.read(first - 1, 1)
+                if damage:
+                    raise self._refusal(damage)
+                (last,) = before.entries()
+                anchor, start = ext.pack_entries([last.without_payload()], 0), last.position + 1
+            body = Span(first, 0, 0, b"")
+            if most:
+                body, more, damage = stored.read(first, most, BATCH_BYTES)
+                body, leaves = body.counted_from(start), leaves + more
+                if damage and not body.length:
+                    raise self._refusal(damage)
             while True:
                 body = body.split(most, limit.bytes)[0]
-                count = len(before) + body.length
+                count = bool(first) + body.length
                 if not count:
                     return None
-                span = Span(first - len(before), count, 0, anchor + body.records)
-                proof = nodes.gap_hashes(span.positions(), head.checkpoint.size)
-                if len(proof) <= _MAX_PROOF_BYTES:
+                span = Span(first - bool(first), count, 0, anchor + body.records)
+                proof = stored.proof(span, head.checkpoint)
+                if proof is None or len(proof) <= _MAX_PROOF_BYTES:
+                    tiles = stored.climb(span, leaves[: 32 * count], head.checkpoint, proof)
+                    if proof is None or tiles is None:
+                        raise self._refusal(Damage(run, span.first, None, UNPROVED, count))
                     return Batch(head.checkpoint, run.channel, span, proof)
                 most = body.length // 2
 
@@ -178,11 +267,13 @@ class LogReader:
 
     def prove_inclusion(self, log: bytes, position: int) -> Claim:
         """A leaf with its proof, under the newest checkpoint for which one can be given here."""
-        with self._read() as txn:
+        with self._database.read() as txn:
             claim = Claim.prove(
                 ext.Nodes(log, txn["tiles"].get), self._checkpoints(log), 0, position
             )
         if claim is None:
+            if any(entry.position == position for _, entry in islice(self.scan(log, position), 1)):
+                raise self._unproved(log)
             raise NotFound(f"entry {position} of that log is not held here")
         return claim
 
@@ -191,9 +282,48 @@ class LogReader:
         latest = self.checkpoint(log)
         if not 0 < old_size <= latest.size:
             raise Invalid(f"the old size must be from 1 to {latest.size}")
-        with self._read() as txn:
+        with self._database.read() as txn:
             try:
                 nodes = ext.Nodes(log, txn["tiles"].get)
-                return latest, prove_consistency(nodes, old_size, latest.size)
+                proof, old_root = (
+                    prove_consistency(nodes, old_size, latest.size),
+                    nodes.root(0, old_size),
+                )
+                check_consistency(old_root, old_size, latest.root, latest.size, proof)
             except KeyError:
                 raise NotFound("too little of that log is held here: ask its device") from None
+            except (ValueError, Malformed):
+                raise self._unproved(log) from None
+        return latest, proof
+
+    def verify(self) -> list[Damage]:
+        """What is wrong with the stored logs; nothing, if they are sound."""
+        return [damage for _, found in self.audit() for damage in found]
+
+    def audit(self, runs: Iterable[Run] | None = None) -> Iterator[tuple[int, list[Damage]]]:
+        """Check every stored byte, yielding how many entries were read and what was wrong."""
+        for run in list(self.heads if runs is None else runs):
+            seq, goal, all_found = 0, self.head(run).count, list[Damage]()
+            if run in self._misfiled:
+                all_found.append(Damage(run, max(0, goal - 1), None, MISFILED))
+                yield 0, all_found.copy()
+            while seq < min(goal, (head := self.head(run)).count):
+                count, found = self._audit(run, head, seq)
+                seq, all_found = seq + count, all_found + found
+                yield count, found
+            self._note(run, all_found)
+
+    def _audit(self, run: Run, head: Head, seq: int) -> tuple[int, list[Damage]]:
+        try:
+            with self._database.read() as txn:
+                return StoredRun(txn, run).audit(head, seq)
+        except StoreFailed:
+            return head.count - seq, [Damage(run, seq, None, MISSING, head.count - seq)]
+
+
+def _evidence(row: bytes) -> Fork | None:
+    """None also if it is damaged: peers who know of the fork then send it again."""
+    with suppress(Malformed):
+        (fork := Fork.decode(row)).check()
+        return fork
+    return None

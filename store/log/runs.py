@@ -48,11 +48,27 @@ class Span(NamedTuple):
     start: int  # the position from which the first record's gap counts
     records: bytes
 
+    @classmethod
+    def of_row(cls, first: int, row: bytes) -> "Span":
+        """As much as parses of a stored row, which is `start` and then the records."""
+        start = int.from_bytes(row[:8])
+        try:
+            count, offset, _ = ext.measure(row, 8, start, UNLIMITED, UNLIMITED)
+        except ValueError:
+            return cls(first, 0, 0, b"")
+        return cls(first, count, start, row[8:offset])
+
     def entries(self) -> list[ext.Entry]:
         return ext.unpack_entries(self.records, self.first, self.start)
 
     def positions(self) -> bytes:
         return ext.positions_of(self.records, self.start)
+
+    def counted_from(self, start: int) -> "Span":
+        """The same entries. A mended row's first gap may count from anywhere before it."""
+        if start == self.start:
+            return self
+        return self._replace(start=start, records=ext.pack_entries(self.entries(), start))
 
     def split(self, most: int, most_bytes: int = UNLIMITED) -> tuple["Span", "Span"]:
         """As many entries as both limits allow, and the rest."""
@@ -88,7 +104,7 @@ class Head:
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        return cls(*_HEAD.unpack_from(data), checkpoint=Checkpoint.decode(data[_HEAD.size :]))
+        return cls(*_HEAD.unpack_from(data), checkpoint=Checkpoint.unpack(data[_HEAD.size :]))
 
 
 EMPTY = Head(0, 0, 0, 0, 0, 0, 0, 0, bytes(32), Checkpoint(bytes(32), 0, bytes(32), bytes(64)))

@@ -20,7 +20,7 @@ from ...crypto import Device
 from ..channels import Newcomers, Topic
 from ..channels.erasures import DROP
 from ..database import FileDamaged
-from ..log import Logs, Run
+from ..log import Damaged, Logs, Run
 from .follower import Follower
 from .malformed import MalformedCount
 from .projection import Projection, generation_of
@@ -203,14 +203,18 @@ class Engine:
         while True:
             with self._database.read() as txn:
                 rows = list(islice(txn["purge"].scan(), _PURGE_ENTRIES))
-            if not rows:
-                return
+            done: list[bytes] = []
             for (run, order), group in groupby(rows, lambda row: (Run.from_key(row[0]), row[1])):
-                seqs = (int.from_bytes(key[-8:]) for key, _ in group)
+                keys = [key for key, _ in group]
+                seqs = (int.from_bytes(key[-8:]) for key in keys)
                 # Logs put back from an older copy may no longer hold them.
                 held = [seq for seq in seqs if seq < self._logs.head(run).count]
-                await (self._logs.erase if order == DROP else self._logs.restore)(run, held)
-            await self._edit(partial(_forget_purged, [key for key, _ in rows]))
+                with suppress(Damaged):  # a step after its healing does it
+                    await (self._logs.erase if order == DROP else self._logs.restore)(run, held)
+                    done += keys
+            if not done:
+                return
+            await self._edit(partial(_forget_purged, done))
 
     async def rebuild(self, job: Job) -> None:
         """Make the views afresh in a new file. Readers see the old ones until it is complete."""

@@ -13,7 +13,7 @@ from ..log import Head, Logs, Run
 from .projection import Projection
 from .recorders import Recorder, commit_recorded
 from .snapshot import Snapshot
-from .step import INLINE_WORK, Step, TooMuch
+from .step import INLINE_WORK, HeldUp, Step, TooMuch
 
 
 class Advance(Protocol):
@@ -85,11 +85,17 @@ class Follower:
             commit_recorded(self._database, recorders or (), partial(take, inline=inline))
 
         try:
-            if self.lag > INLINE_WORK:
-                raise TooMuch
-            await self._database.run(partial(commit, inline=True), small=True)
-        except TooMuch:
-            await self._database.run(partial(commit, inline=False), small=False)
+            try:
+                if self.lag > INLINE_WORK:
+                    raise TooMuch
+                await self._database.run(partial(commit, inline=True), small=True)
+            except TooMuch:
+                await self._database.run(partial(commit, inline=False), small=False)
+        except HeldUp as held:
+            # The others go on. Healing notes every run again, unless it has just done so.
+            if held.damage == self._logs.known_damage():
+                del self.behind[held.run]
+            return Step(inline=False, survey=survey)
         step = tries[-1]
         for run, cursor in step.cursors.items():
             if cursor:

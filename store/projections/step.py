@@ -1,13 +1,11 @@
 """One transaction of the engine: admit some entries, and fold what they changed."""
 
-import logging
 import time
 from collections.abc import Mapping
 
-from ...base.errors import StoreFailed
 from ...crypto import Device
 from ..channels import Admission, Cursor, Newcomers, Topic
-from ..log import Head, LogReader, Run
+from ..log import Damage, Damaged, Head, LogReader, Run
 from .projection import Projection
 from .snapshot import Snapshot
 
@@ -15,11 +13,16 @@ from .snapshot import Snapshot
 INLINE_WORK = 512
 _INLINE_SECONDS = 0.025
 
-logger = logging.getLogger("kithmesh.store")
-
 
 class TooMuch(Exception):
     """For the event loop."""
+
+
+class HeldUp(Exception):
+    """Raised when a run cannot be admitted for a damaged entry, so that none of the step stays."""
+
+    def __init__(self, run: Run, damage: list[Damage]) -> None:
+        self.run, self.damage = run, damage
 
 
 class Step:
@@ -59,10 +62,8 @@ class Step:
                     self.cursors[run] = admission.advance(
                         run, cursor, head, int(stride - self._work)
                     )
-                except StoreFailed as error:
-                    # One damaged run must not stop the others, nor the command that would find it.
-                    logger.error("%s", error)
-                    self.cursors[run] = None
+                except Damaged:
+                    raise HeldUp(run, logs.known_damage()) from None
         for topic, since in timeline.changed.items():
             self.undone += snapshot.catalogue.follow(topic, since, projections, self._spend)
         self.arrived, self.certified = timeline.arrived, admission.certified

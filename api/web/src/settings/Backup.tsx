@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { get, post, url } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
-import { Action } from "../ui/actions";
+import { Action, useAction } from "../ui/actions";
 import { Opener, Row, Section, Show } from "../ui/bits";
 
 export function Phrase() {
@@ -31,7 +31,16 @@ export function Phrase() {
   );
 }
 
+/** A browser does not say why a download failed, so the node is asked first whether it would. */
+async function download() {
+  const answer = await fetch(url("/backup"));
+  if (!answer.ok) throw new Error((await answer.json()).detail);
+  await answer.body?.cancel();
+  Object.assign(document.createElement("a"), { href: url("/backup"), download: "kithmesh.backup" }).click();
+}
+
 export function Backup() {
+  const { busy, error, act } = useAction();
   const [findings, setFindings] = useState<{ check: string; level: string; detail: string }[]>([]);
   const tones: Record<string, [string, string]> = {
     ok: ["good", t("Fine")],
@@ -47,11 +56,24 @@ export function Backup() {
           )}
         </p>
         <div class="tools">
-          <a class="button primary" download="kithmesh.backup" href={url("/backup")}>
+          <a
+            class="button primary"
+            href={url("/backup")}
+            aria-busy={busy}
+            onClick={(event) => {
+              event.preventDefault();
+              act(download);
+            }}
+          >
             {t("Download a backup")}
           </a>
           <Opener title={t("Your recovery phrase")}>{() => <Phrase />}</Opener>
         </div>
+        {error && (
+          <p class="error" role="alert">
+            {error}
+          </p>
+        )}
       </Section>
       <Section title={t("Health")}>
         <div>

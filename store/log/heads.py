@@ -1,0 +1,120 @@
+"""Reading the runs' heads when a file opens, and putting right those that are damaged.
+
+No signature covers a head, yet a wrong one would hide entries, make a peer's copy of the own log
+look like a rollback, or fork that log. All that a head says follows from its run's rows, but for
+the checkpoint, which shows by itself whether it is sound.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+
+from ...base.errors import Malformed, StoreFailed
+from ...crypto import SigningKey
+from ..database import Database, Txn
+from .audit import StoredRun
+from .checkpoint import Checkpoint
+from .damage import flips
+from .runs import EMPTY, MAX_PAYLOAD, Head, Run
+from .tiles import grow
+
+_PAST_EVERY_SEQ = b"\xff" * 9
+_HEAD_BYTES = len(EMPTY.encode())
+_MAX_RECORD = MAX_PAYLOAD + 64
+
+
+def read_heads(database: Database, key: SigningKey) -> tuple[dict[Run, Head], set[Run]]:
+    """The heads, and the runs whose stored heads say otherwise."""
+    with database.read() as txn:
+        rows = dict(txn["heads"].scan())
+    stored = {
+        Run.from_key(name): Head.decode(row.ljust(_HEAD_BYTES, b"\0")[:_HEAD_BYTES])
+        for name, row in rows.items()
+    }
+    found = {run: _found(database, run, head) for run, head in stored.items()}
+    # One whose last row is not found may be under a damaged key, which hides its run from a search.
+    near = (name for run, head in found.items() if not head for name in flips(run.key))
+    for run in dict.fromkeys([*_runs_with_rows(database), *map(Run.from_key, near)]):
+        if run not in found:
+            found[run] = _found(database, run, None)
+    heads = stored | {run: head for run, head in found.items() if head}
+    # A head under a damaged key is the one that another run was found without.
+    headless = {heads[run].leaf: run for run in heads.keys() - stored.keys()}
+    for run, head in stored.items():
+        if rightful := headless.get(head.leaf):
+            heads[rightful] = heads.pop(run)
+    _sign_all(database, heads, key)
+    wrong = {run for run, head in heads.items() if rows.get(run.key) != head.encode()}
+    return heads, wrong
+
+
+def _runs_with_rows(database: Database) -> list[Run]:
+    runs, after = list[Run](), b""
+    with suppress(StoreFailed), database.read() as txn:
+        while key := next((key for key, _ in txn["packs"].scan(after) if key > after), None):
+            runs.append(Run.from_key(key))
+            after = key[:64] + _PAST_EVERY_SEQ
+    return runs
+
+
+def _found(database: Database, run: Run, head: Head | None) -> Head | None:
+    with suppress(StoreFailed, ValueError), database.read() as txn:
+        return _by_its_rows(txn, run, head)
+    return None
+
+
+def _by_its_rows(txn: Txn, run: Run, head: Head | None) -> Head | None:
+    """None if it is the run's last row that is damaged or lost."""
+    stored = StoredRun(txn, run)
+    last = stored.packs.last()
+    if last is None or not stored.is_sound(last):
+        return None
+    count, end, leaf = last.seq + 1, last.position + 1, stored.leaf_of(last)
+    if head and head.end != end and head.leaf != leaf:
+        return None
+    head = replace(head or EMPTY, first=0, count=count, end=end, leaf=leaf)
+    head = replace(head, lacking=len(txn["lacking"].under(run.key).keys()))
+    if head.taken > count * _MAX_RECORD or not head.taken:
+        head = replace(head, taken=sum(len(row) for _, row in txn["packs"].under(run.key).scan()))
+    return head
+
+
+def _sign_all(database: Database, heads: dict[Run, Head], key: SigningKey) -> None:
+    """Give each head a sound checkpoint, or else one that proves nothing and is never sent."""
+    is_signed = cache(_is_signed)
+    by_log = defaultdict[bytes, dict[Run, Head]](dict)
+    for run, head in heads.items():
+        by_log[run.log][run] = head
+    for run, head in heads.items():
+        if head.checkpoint.log != run.log or not is_signed(head.checkpoint):
+            with database.read() as txn:
+                tried = filter(is_signed, _candidates(txn, run, by_log[run.log], key))
+                blank = replace(EMPTY.checkpoint, log=run.log, size=head.end)
+                heads[run] = replace(head, checkpoint=next(tried, blank))
+
+
+def _candidates(
+    txn: Txn, run: Run, siblings: dict[Run, Head], key: SigningKey
+) -> Iterator[Checkpoint]:
+    head, stored = siblings[run], StoredRun(txn, run)
+    near = (Checkpoint.unpack(data) for data in flips(head.checkpoint.encode()))
+    others = (each.checkpoint for each in siblings.values())
+    proving = (each for each in others if stored.proves(head.count - 1, each))
+    yield from (each for each in chain(near, proving) if each.log == run.log)
+    if run.log == key.public and (grown := grow(txn, siblings)):
+        size, root, _ = grown
+        signed = Checkpoint.sign(key, size, root)
+        # Entries and tree agree on the root, so it is the one that was signed before.
+        if stored.proves(head.count - 1, signed):
+            yield signed
+
+
+def _is_signed(checkpoint: Checkpoint) -> bool:
+    try:
+        checkpoint.check()
+    except Malformed:
+        return False
+    return True

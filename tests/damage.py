@@ -1,0 +1,42 @@
+"""Damage to stored files, as a failing disk does it: in place, and under a running node too."""
+
+from contextlib import contextmanager
+
+import lmdb
+
+
+def flip_at(path, offset, mask=1):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        byte = file.read(1)[0]
+        file.seek(offset)
+        file.write(bytes([byte ^ mask]))
+
+
+def places_of(path, needle):
+    data, places = path.read_bytes(), [-1]
+    while (place := data.find(needle, places[-1] + 1)) >= 0:
+        places.append(place)
+    return places[1:]
+
+
+def flip_in(path, needle, index=0, mask=1):
+    """In every copy of the bytes, since free pages hold older ones."""
+    places = places_of(path, needle)
+    assert places
+    for place in places:
+        flip_at(path, place + index, mask)
+
+
+# More than one bit, so that only another copy can heal it.
+GARBLE = 0x55
+
+
+@contextmanager
+def tables_of(path):
+    """Of a closed file: a function that gives a table's rows."""
+    with (
+        lmdb.open(str(path), subdir=False, max_dbs=64, readonly=True, lock=False) as env,
+        env.begin() as txn,
+    ):
+        yield lambda name: list(txn.cursor(env.open_db(name.encode(), txn, create=False)))

@@ -1,0 +1,123 @@
+"""Raw logs with a bit flipped anywhere in their rows."""
+
+import random
+import shutil
+
+import pytest
+
+from kithmesh.api import StoreFailed
+from kithmesh.store import Draft, Logs, Run
+from kithmesh.sync import Share, replicate
+
+from ..damage import GARBLE, flip_in, tables_of
+from ..helpers import A, B, C, Wire, copy, new_key, own, payloads, until
+
+ERASED = [3, 40]
+
+
+def texts(name, count):
+    return [b"%s %03d " % (name, n) * 60 for n in range(count)]
+
+
+async def fill(writer, *readers):
+    """Three channels, interleaved, in packs and in tails. Readers have two of them."""
+    for one, two in zip(texts(b"a", 70), texts(b"b", 70), strict=True):
+        await writer.append(Draft(A, [one]), Draft(B, [two], erasable=False), Draft(C, [b"c"]))
+    for reader in readers:
+        for channel in (A, B):
+            await copy(writer, reader, own(writer, channel))
+
+
+def held(logs):
+    return {run: payloads(logs, run) for run in logs.heads}
+
+
+async def heal(logs, peer):
+    channels = [A, B, C]
+    async with (
+        replicate(peer, Share({logs.own: channels}), listen="127.0.0.1:0") as source,
+        replicate(logs, Share({peer.own: channels}), dial={peer.own: source.endpoint}),
+    ):
+        await until(lambda: not logs.damage and not logs.suspects)
+
+
+def spots(path, table, draw, count):
+    """Places in keys, in the first bytes of rows, and anywhere in them."""
+    with tables_of(path) as rows_of:
+        rows = rows_of(table)
+    for _ in range(count):
+        key, row = draw.choice(rows)
+        index = draw.choice((draw.randrange(min(12, len(row))), draw.randrange(len(row))))
+        # LMDB puts a key's length before it, and a large row on pages of its own.
+        keyed = len(key).to_bytes(2, "little") + key
+        whole = row if len(row) > 1500 else keyed + row
+        in_row = whole, len(whole) - len(row) + index
+        yield draw.choice(((keyed, 2 + draw.randrange(len(key))), in_row, in_row))
+
+
+@pytest.mark.parametrize("count", [3, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("table", ["packs", "tiles", "heads"])
+@pytest.mark.parametrize("whose", ["own", "another's"])
+async def test_any_flipped_bit_is_refused_until_a_peer_has_healed_it(tmp_path, whose, table, count):
+    keys, paths = [new_key(), new_key()], [tmp_path / "writer", tmp_path / "reader"]
+    with Logs(paths[0], keys[0]) as writer, Logs(paths[1], keys[1]) as reader:
+        await fill(writer, reader)
+        # The peer keeps what the other has erased.
+        victim = int(whose != "own")
+        await (writer, reader)[victim].erase(own(writer), ERASED)
+        await (writer, reader)[victim].compact()
+        before = held((writer, reader)[victim])
+    draw, path = random.Random(f"{whose} {table} {count}"), tmp_path / "victim"
+    for needle, index in spots(paths[victim], table, draw, count):
+        shutil.copy(paths[victim], path)
+        flip_in(path, needle, index, 1 << draw.randrange(8))
+        shutil.copy(paths[1 - victim], tmp_path / "peer")
+        with Logs(path, keys[victim]) as logs, Logs(tmp_path / "peer", keys[1 - victim]) as peer:
+            for run, expected in before.items():
+                try:
+                    assert payloads(logs, run) == expected
+                    assert all(batch.verify() for batch in logs.batches(run))
+                except StoreFailed as error:
+                    assert run.channel.hex()[:12] in str(error)
+            logs.verify()
+            await heal(logs, peer)
+            assert {run: payloads(logs, run) for run in before} == before
+            assert (logs.verify(), logs.stops, peer.stops) == ([], {}, {})
+            await logs.append(Draft(A, [b"more" * 5000]))
+        with Logs(path, keys[victim]) as logs:
+            assert logs.verify() == []
+
+
+async def test_a_peer_gets_all_before_a_damaged_entry_and_no_damaged_byte(create, tmp_path):
+    alice, bob = create(), create()
+    await alice.append(Draft(A, written := texts(b"a", 100)))
+    flip_in(tmp_path / "0.mdb", written[60], 9, GARBLE)
+    await Wire(alice, bob).pump()
+    assert payloads(bob, own(alice)) == written[:60]
+
+
+async def test_what_is_appended_after_a_damaged_tail_is_sound(create, tmp_path):
+    alice = create()
+    await alice.append(Draft(A, [b"the first"]))
+    flip_in(tmp_path / "0.mdb", b"the first", -1, 16)
+    await alice.append(Draft(A, written := texts(b"a", 100)))
+    assert [entry.payload for entry in alice.read(own(alice), 1)] == written
+
+
+async def test_compacting_refuses_a_damaged_file(create, tmp_path):
+    alice = create()
+    await alice.append(Draft(A, [b"the only one"]))
+    flip_in(tmp_path / "0.mdb", b"the only one")
+    with pytest.raises(StoreFailed, match=r"number 0 of channel \w+ is damaged"):
+        await alice.compact()
+
+
+async def test_a_file_keeps_its_key_through_a_flipped_bit(tmp_path):
+    with Logs(path := tmp_path / "log") as logs:
+        await logs.append(Draft(A, [b"one"]))
+        run = Run(logs.own, A)
+    with tables_of(path) as rows_of:
+        seed = dict(rows_of("secrets"))[b"seed"]
+    flip_in(path, seed, 7)
+    with Logs(path) as logs:
+        assert own(logs) == run
