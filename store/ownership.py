@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ..base.errors import Forbidden, Invalid
 from ..crypto import Application, Certificate, Owner
 from ..crypto.linking import welcome
+from .channels import Item
 from .store import Store
 
 
@@ -31,8 +32,8 @@ class Ownership:
         certificate = (owner := self._owner()).certify(application)
         return certificate, welcome(owner, certificate, with_phrase=with_phrase)
 
-    async def revoke(self, device: bytes, phrase: str | None) -> None:
+    async def revoke(self, device: bytes, phrase: str | None, *also: Item) -> None:
         """All that is held of its log goes on counting, and nothing after that."""
         with self._store.read() as snapshot:
             entries = self._store.seating(snapshot).revoke(self._owner(phrase), device)
-        await self._store.write(*entries)
+        await self._store.write(*entries, *also)

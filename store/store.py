@@ -32,6 +32,7 @@ from .projections import Engine, React, Reactor, Snapshot, ViewsCheck, ViewsFile
 from .resealing import Resealing
 from .succession import MakeHeir, Succession, first_entry
 from .takeover import Takeovers
+from .void import VoidWriting
 
 
 def open_logs(directory: Path, device: Device) -> Logs:
@@ -63,6 +64,8 @@ class Store:
             self.resources = stack.pop_all()
         self.views_check = ViewsCheck(self.logs, self._views, self.engine, self.jobs)
         self.mender = Mender(self.logs, self.engine.exclusive, self._erased)
+        self.void = VoidWriting(self.logs, self.me)
+        self.engine.listeners.append(self.void.changed)
         self.succession = Succession(self.logs, self._views, self.engine, make_heir)
         self.takeovers = Takeovers(self.logs, self.succession)
         # The owners who are connected now. Call `resealer.notify` when there are more.

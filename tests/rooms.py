@@ -38,7 +38,12 @@ def channels(node):
 
 
 def said(node, where=ROOM):
-    return texts(node.messages.conversation(where, limit=1000))
+    """What counts."""
+    return texts(counting(node.messages.conversation(where, limit=1000)))
+
+
+def counting(page):
+    return [each for each in page.items if not each.void]
 
 
 async def value(node):
@@ -65,11 +70,11 @@ async def patch(node, *ops, heads=None):
 async def state(node):
     """All of the room that every member must agree on."""
     room, history = node.rooms.get(ROOM), await node.documents.history(ROOM, limit=1000)
-    messages = node.messages.conversation(ROOM, limit=1000).items
+    messages = counting(node.messages.conversation(ROOM, limit=1000))
     return {
         "members": (room.members, room.admins),
         "doc": await node.documents.get(ROOM),
-        "history": history.items,
+        "history": counting(history),
         "messages": [(each.id, each.body) for each in messages],
     }
 

@@ -12,7 +12,7 @@ from ..joining import join_device
 from .codes import QrFile, check_kind, show_code
 from .command import Advertise, Expires, Kith, Mode, everything
 from .inputs import read_link, read_phrase, seconds_in
-from .render import holdings, short
+from .render import cut_off, holdings, short, void_so_far
 from .terminal import count, entries, table
 from .waiting import flush, wait_for_sync
 
@@ -85,6 +85,13 @@ def list_(kith: Kith) -> None:
     kith.answer(
         Page(items=listed, next=None), table(("name", "key", "owner key", "state"), rows, "")
     )
+    _tell_void(kith, *listed)
+
+
+def _tell_void(kith: Kith, *devices: DeviceInfo) -> None:
+    for each in devices:
+        if each.void_writing:
+            kith.hint(cut_off(each.name or short(each.device), each.void_writing, each.device))
 
 
 def revoke(
@@ -111,10 +118,14 @@ def revoke(
     words = read_phrase() if phrase else None
     with kith.client(Mode.DIAL) as client:
         flush(client)
+        before = {each.device: each.void_writing for each in everything(client.devices.list)}
         done = client.devices.revoke(device, phrase=words, keep_later=keep_later)
         peers = [peer for peer in flush(client).peers if peer.address != client.address]
+        done = next(each for each in everything(client.devices.list) if each.device == done.device)
     told = f"{sum(peer.synced for peer in peers)} of {count(len(peers), 'peer')}"
-    kith.answer(done, f"{done.name or short(done.device)} is revoked, and {told} know so far.")
+    said = f"{done.name or short(done.device)} is revoked, and {told} know so far."
+    kith.answer(done, said + void_so_far(before[done.device], done.void_writing))
+    _tell_void(kith, done)
     if done.owner_key:
         kith.hint("It had the owner key. Whoever can read that can still become you.")
 

@@ -70,6 +70,8 @@ def _show(kith: Kith, doc: Doc, path: list[Any]) -> None:
     value = _at(doc.value, path)
     if kith.json:
         return kith.answer(doc.model_dump() | {"value": value})
+    if doc.void:
+        kith.hint(f"It has edits of yours that are void, and that others lack: {doc.void:,}.")
     text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
     if sys.stdout.isatty():
         text = "\n".join(map(one_line, text.replace("\r\n", "\n").split("\n")))
@@ -200,6 +202,7 @@ def edit(kith: Kith, room: RoomArgument, path: PathArgument = "notes") -> None:
 
 def _lines(change: Change, names: Renderer) -> Text:
     line = Text(f"{when(change.time)} {change.head[:_SHORT_HEAD]} ", "dim")
+    line.append("[void] " if change.void else "")
     said: list[str] = []
     for effect in change.effects:
         value = json.dumps(effect.value, ensure_ascii=False)

@@ -253,6 +253,26 @@ def search(
         _show(kith, client, page, "Nothing found.")
 
 
+def void(
+    kith: Kith,
+    peer: Annotated[
+        str | None, typer.Argument(metavar="PEER", help="Only this peer or room.")
+    ] = None,
+) -> None:
+    """Show the messages, events and posts that a removal or a revocation has cut off.
+
+    With --json it exports them. `kith file get` saves their files, and `kith room history` lists
+    void edits.
+
+    Examples:
+      kith void
+      kith void trip --json
+    """
+    with kith.client() as client:
+        items = list(everything(partial(client.messages.void, peer)))
+        _show(kith, client, Page(items=items[::-1], next=None), "Nothing is void.")
+
+
 def erase(kith: Kith, id: Id) -> None:
     """Erase a message of yours, here and at the peer.
 
@@ -277,5 +297,6 @@ commands = {
     "read": read,
     "thread": thread,
     "search": search,
+    "void": void,
     "erase": erase,
 }

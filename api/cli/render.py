@@ -173,13 +173,14 @@ class Renderer:
             who += f" > {self.party(message.to, message.to_agent)}"
         line.append(one_line(who), "bold green" if ours else "bold cyan")
         notes = [
+            *(["void"] if message.void else []),
             *([message.type] if message.type != "chat" else []),
             *(
                 [f"re {message.in_reply_to[:_SHORT_ID]}"]
                 if message.in_reply_to and not depth
                 else []
             ),
-            *([message.state] if message.state != "delivered" else []),
+            *([message.state] if message.state != "delivered" and not message.void else []),
         ]
         line.append(one_line(f" [{', '.join(notes)}]: " if notes else ": "), "dim")
         if message.erased:
@@ -247,6 +248,10 @@ class Renderer:
                 return news(notice, self._client)
             case "room":
                 return self._room_news(Room.model_validate(data))
+            case "cut":
+                whose = self.name(data["writer"]) if data["room"] else short(data["writer"])
+                said = cut_off(whose, data["void"], data["writer"], data["room"])
+                return [Text(one_line(said), "yellow")]
             case "device":
                 return [Text(one_line(f"{data['name']} is a device of yours."), "dim")]
             case "fork":
@@ -255,6 +260,21 @@ class Renderer:
                 return [Text(one_line(f"{whose}: {said}"), "bold red")]
             case _:
                 return []
+
+
+def cut_off(name: str, number: int, writer: str, room: str | None = None) -> str:
+    """How much of a removed member's or a revoked device's writing is void, and what to do."""
+    where = f" {short_room(room)}" if room else ""
+    accept = f"kith {'room remove' if room else 'device revoke'}{where} {writer} --keep-later"
+    what = "1 message, event or edit" if number == 1 else f"{number:,} messages, events or edits"
+    return f"Cut off from {name}: {what}. See `kith void{where}`, and accept all with `{accept}`."
+
+
+def void_so_far(before: int, now: int) -> str:
+    """The end of a sentence about a cut, given how much was void before it was drawn or moved."""
+    if before > now:
+        return f" Accepted: {before - now:,} that had been void."
+    return f" Void so far: {now:,}." if now else " Nothing of theirs that has come here is void."
 
 
 def when(time: datetime) -> str:

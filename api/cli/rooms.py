@@ -15,7 +15,7 @@ from ..status import Status
 from . import messages
 from .command import Advertise, Expires, Kith, Mode, Peer, RoomArgument, everything
 from .inputs import read_link, seconds_in
-from .render import ROOM_REFUSALS, Renderer, short, short_room
+from .render import ROOM_REFUSALS, Renderer, cut_off, short, short_room, void_so_far
 from .terminal import count, table
 from .waiting import flush, is_level, wait_for_peer
 
@@ -26,6 +26,13 @@ def _told(client: Client, room: Room, *others: str) -> str:
     peers = [peer for peer in status.peers if peer.address != client.address]
     is_alone = not {*room.members, *others} - {client.address}
     return "" if is_alone or any(peer.synced for peer in peers) else " Nobody was reached yet."
+
+
+def _tell_void(kith: Kith, client: Client, *rooms: Room) -> None:
+    """To an admin, who can accept it."""
+    for room in rooms:
+        for author, number in room.void.items() if client.address in room.admins else ():
+            kith.hint(cut_off(Renderer(client).name(author), number, author, room.id))
 
 
 def new(
@@ -162,6 +169,7 @@ def list_(kith: Kith) -> None:
     with kith.client() as client:
         listed, names = list(everything(partial(client.rooms.list, state="all"))), Renderer(client)
         unread = {each.peer: each.unread for each in everything(client.messages.conversations)}
+        _tell_void(kith, client, *listed)
         rows = [
             [r.name, r.id, len(r.members) or None, unread.get(r.id) or None, _state(r, names)]
             for r in listed
@@ -179,6 +187,7 @@ def members(kith: Kith, room: RoomArgument) -> None:
     """
     with kith.client() as client:
         listed, me = list(everything(partial(client.rooms.members, room))), client.address
+        _tell_void(kith, client, client.rooms.get(room))
     rows = [
         ["you" if each.address == me else each.alias, each.name, each.address, each.role]
         for each in listed
@@ -218,9 +227,14 @@ def remove(
         contact = _member(client, peer)
         # What others already hold of theirs should stay too.
         flush(client, *client.rooms.get(room).members)
+        before = client.rooms.get(room).void.get(contact.address, 0)
         found = client.rooms.remove(room, contact, keep_later=keep_later)
         told = _told(client, found, contact.address)
-    kith.answer(found, f"{contact.alias or short(contact.address)} is out of {found.name}.{told}")
+        found = client.rooms.get(found)
+        stands = "stays in" if contact.address in found.members else "is out of"
+        said = f"{contact.alias or short(contact.address)} {stands} {found.name}.{told}"
+        kith.answer(found, said + void_so_far(before, found.void.get(contact.address, 0)))
+        _tell_void(kith, client, found)
 
 
 def admin(

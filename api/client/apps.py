@@ -89,7 +89,7 @@ class Streams(Part):
             page = self.read(
                 name, in_=in_, type=type, after=after, limit=MAX_LIMIT, wait=FOLLOW_SECONDS
             )
-            yield from page.items
+            yield from (event for event in page.items if not event.void)
             after = page.cursor
 
     def list(

@@ -119,6 +119,12 @@ class Messages(Part):
     def thread(self, id: str, *, after: str | None = None, limit: int | None = None) -> Thread:
         return self._call(Thread, "GET", f"/threads/{segment(id)}", after=after, limit=limit)
 
+    def void(
+        self, peer: PlaceName | None = None, *, after: str | None = None, limit: int | None = None
+    ) -> Page[Message]:
+        name = None if peer is None else name_of(peer)
+        return self._call(Page[Message], "GET", "/void", peer=name, after=after, limit=limit)
+
     def requests(self, *, after: str | None = None, limit: int | None = None) -> Page[Request]:
         return self._call(Page[Request], "GET", "/requests", after=after, limit=limit)
 

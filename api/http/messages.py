@@ -106,6 +106,14 @@ async def thread(
     return node.messages.thread(id, after=after, limit=limit)
 
 
+@router.get("/void")
+async def list_void(
+    node: TheNode, peer: str | None = None, after: After = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[Message]:
+    """What a removal or a revocation has cut off: messages, events and posts, oldest first."""
+    return node.messages.void(peer, after=after, limit=limit)
+
+
 @router.get("/inbox")
 async def inbox(
     caller: Caller,

@@ -80,8 +80,8 @@ async def events(
     """Server-sent events from now on, or from `Last-Event-ID` or `after`.
 
     Their names are `message`, `sent`, `erased` and `presence` with a message, `delivered`,
-    `progress`, `approval`, `request`, `contact`, `room`, `device`, `void`, `fork`, and `stream`
-    with a program's event.
+    `progress`, `approval`, `request`, `contact`, `room`, `device`, `void`, `restored`, `cut`,
+    `fork`, and `stream` with a program's event.
     """
     yield ServerSentEvent(comment="open", id=start)
     async for notice in node.news.follow(start):

@@ -42,6 +42,8 @@ STRANGER_PUBLIC_QUOTA = Quota(entries=12, bytes=144 << 10)
 # From one who is referred, and from a room's member outside it.
 ACQUAINTANCE_QUOTA = Quota(entries=1000, bytes=1 << 20)
 CONTACT_QUOTA = Quota(entries=1 << 26, bytes=16 << 30)
+# From one who was removed from the room, counting what they wrote as a member.
+REMOVED_QUOTA = Quota(entries=1 << 18, bytes=64 << 20)
 OWNER_BYTES = 64 << 30
 MAX_STRANGER_LOGS = 100
 LOGS_PER_STRANGER = 2
@@ -256,7 +258,9 @@ class Access(Policy):
             return Quota(0, 0)
         if is_room(run.channel):
             terms = self._terms(owner, run)
-            return CONTACT_QUOTA if terms and terms.takes else Quota(0, 0)
+            if not (terms and terms.takes):
+                return Quota(0, 0)
+            return REMOVED_QUOTA if terms.is_void else CONTACT_QUOTA
         return self.quota_from(owner, run, lambda: self._is_invited(peer))
 
     def quota_from(self, owner: str, run: Run, is_invited: Callable[[], bool]) -> Quota:

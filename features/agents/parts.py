@@ -63,7 +63,8 @@ class AgentMessages(_Part):
     async def _given(self, page: Page[Message]) -> Page[Message]:
         me = self._mandate.me
         await self._mandate.has_read({m.author if m.to == me else m.to for m in page.items})
-        return page
+        # What is void may be a thief's, and must not instruct an agent.
+        return Page(items=[m for m in page.items if not m.void], next=page.next)
 
     async def get(self, id: str) -> Message:
         event = self._kit.messages.event(id)

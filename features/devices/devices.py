@@ -11,18 +11,20 @@ from ...crypto.did import SCHEME
 from ...crypto.linking import Petition
 from ...crypto.links import MAX_NAME
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
-from ...store.channels.validity import count_void
+from ...store.channels.validity import count_void, revoked_from
 from ...store.ownership import Ownership
 from ...sync import Peer, Replicator
 from .. import tickets
 from ..access.access import LOGS_PER_CONTACT
 from ..contacts import fold
+from ..cuts import CutWatcher, is_writing
 from ..identity import Identity, check_name
 from ..links import Invitation
 from ..news import News
 from ..pages import DEFAULT_LIMIT, Page, Value, page_of
 
 STREAM = "kith.devices"
+_CUTS = "kith.cuts.devices"
 TOPIC = "device"
 # Whoever has the link becomes you, so it is good only briefly.
 LINK_SECONDS = 15 * 60
@@ -37,6 +39,7 @@ class DeviceInfo(Value):
     revoked: bool
     retired: bool = Field(description="Whether this home, or a copy of its own, gave up the key")
     void: int = Field(description="Entries held here that it wrote past its revocation")
+    void_writing: int = Field(default=0, description="The messages, events and edits among those")
 
 
 class Issued(Value):
@@ -91,6 +94,7 @@ class Devices:
         store.engine.projections.append(Own())
         replicator.doormen[TOPIC] = self._let_in
         news.describers[STREAM] = self._describe
+        self._cuts = CutWatcher(store, news, _CUTS, lambda cut: self._void_of(from_did(cut.writer)))
 
     def _post(self, value: Issued | Named) -> Post:
         kind = "link" if isinstance(value, Issued) else "device"
@@ -159,7 +163,8 @@ class Devices:
             raise Conflict(
                 "that device is revoked already: --keep-later accepts what has come from it since"
             )
-        await self._ownership.revoke(from_did(found.device), phrase)
+        watch = self._cuts.watching(None, found.device)
+        await self._ownership.revoke(from_did(found.device), phrase, watch)
         return self._find(found.device)
 
     async def take_over(self, device: str | None = None) -> Sequence[DeviceInfo]:
@@ -174,6 +179,16 @@ class Devices:
             raise Conflict(f"{running.name or running.device} is running: stop its node first")
         await self._store.write(*(takeovers.claim(each.device) for each in found))
         return found
+
+    def _void_of(self, device: bytes) -> int:
+        store, count = self._store, 0
+        with store.read() as snapshot:
+            is_revoked = snapshot.directory.is_revoked(store.me, device)
+            for run in store.logs.runs_of(device) if is_revoked else ():
+                limit = revoked_from(snapshot.txn, store.logs, run, store.me)
+                held = store.void.held(snapshot, run.channel)
+                count += sum(e.run == run and e.seq >= limit and is_writing(e) for e in held)
+        return count
 
     def _find(self, name: str) -> DeviceInfo:
         devices, key = self._all(), name.strip().removeprefix(SCHEME)
@@ -205,6 +220,7 @@ class Devices:
             revoked=revoked,
             retired=device in logs.stops,
             void=count_void(snapshot.txn, logs, self._store.me, device),
+            void_writing=self._void_of(device),
         )
 
     def _describe(self, snapshot: Snapshot, _: object, event: Event) -> tuple[str, Value] | None:

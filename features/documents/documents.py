@@ -51,6 +51,7 @@ class Documents:
             heads=_text(state.heads),
             set_aside=state.set_aside,
             waiting=state.waiting,
+            void=state.void,
         )
 
     async def text(self, room: RoomName, key: str, *, since: Heads | None = None) -> Letters:
@@ -135,6 +136,7 @@ class Documents:
                 time=each.time,
                 effects=[Effect(**effect._asdict()) for effect in each.effects],
                 more=each.more,
+                void=each.void,
             )
             for each in revisions
         ]

@@ -44,6 +44,7 @@ class Doc(Value):
     heads: list[str]
     set_aside: int = Field(description="Edits that are damaged or are not JSON, and never count")
     waiting: int = Field(description="Edits that wait for an earlier one")
+    void: int = Field(default=0, description="Own edits that are in it only here, after a removal")
 
 
 class Letters(Value):
@@ -72,6 +73,7 @@ class Change(Value):
     time: datetime = Field(description="By the author's clock")
     effects: list[Effect]
     more: int = Field(description="Effects past those listed")
+    void: bool = Field(default=False, description="A removal or a revocation has cut it off")
 
 
 def parse_ops(ops: Ops) -> list[Op]:

@@ -155,7 +155,7 @@ class Files:
 
     def _events(self, id: bytes) -> Sequence[Event]:
         with self._store.read() as snapshot:
-            return list(snapshot.timeline.attaching(id))
+            return [*snapshot.timeline.attaching(id), *self._store.void.attaching(snapshot, id)]
 
     def _attached(self, id: bytes) -> Attachment | None:
         listed = (each for event in self._events(id) for each in event.attachments)
@@ -187,7 +187,12 @@ class Files:
         blob = self._blobs.held.get(cbor.blob(id, 32))
         if not blob or not blob.is_whole:
             return None
-        if not may_have(peer, {event.channel for event in self._events(id)}):
+        # A thief may have attached a file in order to be sent it.
+        revoked = self._contacts.people.revoked
+        events = (
+            e for e in self._events(id) if type(e) is Event or (e.author, e.log) not in revoked
+        )
+        if not may_have(peer, {event.channel for event in events}):
             return None
         number = cbor.uint(number, blob.chunks if is_chunk else blob.pages)
         try:

@@ -4,7 +4,7 @@ Messages are counted per log. One that comes late sorts before what was already 
 mark in the conversation would hide it; within one log, order of writing and of sorting agree.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -114,14 +114,15 @@ class Reader:
             if row[40:].decode() != self._me and row[:40] > (self._view.get(_ACKED + log) or b"")
         ]
 
-    def tree(self, root: bytes) -> Iterator[tuple[bytes, int]]:
-        """(id, depth), depth first. A stack, since a chain of replies can be very long."""
+    def tree(self, root: bytes, void: Mapping[bytes, list[bytes]]) -> Iterator[tuple[bytes, int]]:
+        """(id, depth), depth first. `void` has the places of void replies, by what they answer."""
+        # A stack, since a chain of replies can be very long.
         stack = [(root, 0)]
         while stack:
             id, depth = stack.pop()
             yield id, depth
-            replies = self._view.under(_REPLY + id).scan(reverse=True)
-            stack += [(place[8:], depth + 1) for place, _ in replies]
+            replies = [*self._view.under(_REPLY + id).keys(), *void.get(id, ())]
+            stack += [(place[8:], depth + 1) for place in sorted(replies, reverse=True)]
 
     def _incoming(self) -> list[_Incoming]:
         marks = self._snapshot.view(Marks, Channel.own(self._me).id).under(self._channel)

@@ -6,6 +6,7 @@ from typing import Any
 from ...base.errors import Forbidden, Invalid, KithError, TooLarge
 from ...store import Erasure, Event, Kind, Post, Snapshot, Store
 from ...store.channels import Arrival, Newcomers
+from ...store.void import VoidEvent
 from ..contacts import Contacts, Trust, awaits_decision
 from ..files import FileName, Files
 from ..ids import find
@@ -120,6 +121,8 @@ class Messages(Reads):
         by: Routing = DIRECTLY,
     ) -> Post:
         parent, aim = None if reply is None else self._find(snapshot, reply), self.aims.get(type)
+        if isinstance(parent, VoidEvent):
+            raise Invalid("that message is void, so others may not see it: send yours as a new one")
         # A request may be a subtask of one in another conversation.
         if parent and parent.channel != place.chat.id and not (aim and parent.type in self.aims):
             raise Invalid("that message is in another conversation: reply to it there")
@@ -186,6 +189,9 @@ class Messages(Reads):
         inbox = Inbox(snapshot, self._me)
         if inbox.shows(arrival.number, event):
             return "sent" if ours else "message", message
+        is_back = arrival.number != snapshot.timeline.first_arrival(event.id)
+        if is_back and self._places.heeds(event):
+            return "restored", message
         undecided = awaits_decision(snapshot, self._me, self._store.logs.own, event.author)
         if undecided or trust is Trust.DIRECT or not inbox.holds(arrival.number, event):
             return None

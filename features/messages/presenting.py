@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from ...store import Event
 from ...store.channels import time_of
+from ...store.void import VoidEvent
 from ..files import shown
 from .routing import Routing
 from .values import Message
@@ -53,6 +54,7 @@ class Presented(UserList[Message]):
                 "stream": event.stream or None,
                 "agent": event.agent and Routing.of(event).sender,
                 "to_agent": event.agent and Routing.of(event).to,
+                "void": type(event) is VoidEvent,
             }
             for event, to, state in rows
         ]

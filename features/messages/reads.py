@@ -1,15 +1,18 @@
 """Every question that can be asked about messages. Each is answered from one snapshot."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, dropwhile, groupby, islice
 from operator import attrgetter
 
 import trio
 
 from ...base.errors import Invalid, NotFound
-from ...store import Event, Snapshot, Store
-from ...store.channels import is_room
+from ...store import Event, Snapshot, Store, Topic
+from ...store.channels import Role, is_room, room_of
+from ...store.void import VoidEntry
 from ..contacts import Contacts, Trust, has_greeted
+from ..cuts import is_writing
 from ..ids import find
 from ..news import News
 from ..pages import (
@@ -25,10 +28,11 @@ from ..pages import (
     place_cursor,
 )
 from ..places import Place, PlaceName, Places
-from .conversations import QUIET, Reader
+from .conversations import QUIET, STREAM, Reader
 from .delivery import are_delivered
 from .inbox import Inbox, is_app_event, is_message
 from .presenting import Presented
+from .recency import recency
 from .search import Search
 from .values import Conversation, Message, Reply, Request, Thread
 
@@ -53,6 +57,15 @@ class Reads:
 
     def _reader(self, snapshot: Snapshot, place: Place) -> Reader:
         return Reader(snapshot, self._me, place.chat.id)
+
+    def _listed(
+        self, snapshot: Snapshot, place: Place, after: bytes | None = None, *, reverse: bool
+    ) -> Iterator[Event]:
+        """A conversation's messages, with the void ones that are shown here."""
+        counting = self._reader(snapshot, place).events(after, reverse=reverse)
+        topic = Topic(place.chat.id, STREAM)
+        events = self._store.void.among(snapshot, topic, counting, after, reverse=reverse)
+        return (event for event in events if event.type not in QUIET)
 
     def present(self, snapshot: Snapshot, events: Iterable[Event]) -> list[Message]:
         return self.present_later(snapshot, events).data
@@ -93,14 +106,21 @@ class Reads:
         return Page(items=self.present(snapshot, events), next=cursor)
 
     def _find(self, snapshot: Snapshot, id: str, *, or_event: bool = False) -> Event:
-        found = find(snapshot, id, lambda e: is_message(e) or (or_event and is_app_event(e)))
+        def fits(event: Event) -> bool:
+            return is_message(event) or (or_event and is_app_event(event))
+
+        # The void ones are gone through only if need be.
+        found = find(snapshot, id, fits) or find(snapshot, id, fits, self._store.void)
         if found is None:
             raise no_message(id)
         return found
 
     def event(self, id: str) -> Event:
+        """A message that counts, and so may be acted on."""
         with self._store.read() as snapshot:
-            return self._find(snapshot, id)
+            if found := find(snapshot, id, is_message):
+                return found
+        raise no_message(id)
 
     def get(self, id: str) -> Message:
         with self._store.read() as snapshot:
@@ -115,12 +135,17 @@ class Reads:
         after: str | None = None,
         limit: int = DEFAULT_LIMIT,
     ) -> Page[Message]:
-        """In the order that every member sees. An erased message keeps its place, with no body."""
+        """In the order that every member sees. An erased message keeps its place, with no body.
+
+        So does a void one that was shown here, or is one's own. It is never unread.
+        """
         where, place = self._places.get(peer), place_cursor(after)
         reverse = is_descending(order)
         with self._store.read() as snapshot:
-            reader = self._reader(snapshot, where)
-            events = (reader.unread if unread else reader.events)(place, reverse=reverse)
+            if unread:
+                events = self._reader(snapshot, where).unread(place, reverse=reverse)
+            else:
+                events = self._listed(snapshot, where, place, reverse=reverse)
             return self._page(snapshot, ((event.place.hex(), event) for event in events), limit)
 
     def conversations(
@@ -131,26 +156,26 @@ class Reads:
         Later pages keep the order that there was at the first.
         """
         with self._store.read() as snapshot:
-            timeline = snapshot.timeline
+            timeline, now_ms = snapshot.timeline, self._store.now_ns() // 1_000_000
             end, before = (timeline.last_arrival, None) if after is None else pinned_cursor(after)
-            ranked: dict[bytes, tuple[Place, Reader, Event]] = {}
+            ranked: dict[bytes, tuple[Place, Event]] = {}
             for place in self._places.trusted():
-                reader = self._reader(snapshot, place)
-                events = reader.events(reverse=True)
+                events = self._listed(snapshot, place, reverse=True)
                 if last := next(events, None):
                     then = (e for e in chain([last], events) if timeline.first_arrival(e.id) <= end)
-                    if (event := next(then, None)) and (before is None or event.place < before):
-                        ranked[event.place] = place, reader, last
+                    rank = (event := next(then, None)) and recency(snapshot, event, now_ms)
+                    if rank and (before is None or rank < before):
+                        ranked[rank] = place, last
             rows = ((f"{end}.{at.hex()}", ranked[at]) for at in sorted(ranked, reverse=True))
-            found, cursor = paged(rows, limit, lambda row: _size(row[2]))
+            found, cursor = paged(rows, limit, lambda row: _size(row[1]))
             items = [
                 Conversation(
                     peer=place.id,
                     alias=place.label,
-                    unread=reader.unread_count(),
+                    unread=self._reader(snapshot, place).unread_count(),
                     last=self.present(snapshot, [last])[0],
                 )
-                for place, reader, last in found
+                for place, last in found
             ]
         return Page(items=items, next=cursor)
 
@@ -163,7 +188,7 @@ class Reads:
                 None if after is None else number_cursor(after),
             )
             for number, id, _ in snapshot.timeline.arrivals(start, reverse=True):
-                event = snapshot.timeline.get(id)
+                event = self._store.void.get(snapshot, id)
                 listed = (
                     event and is_message(event) and not event.erased and event.type not in QUIET
                 )
@@ -176,23 +201,49 @@ class Reads:
     def thread(self, id: str, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Thread:
         """The whole reply tree that a message is part of."""
         with self._store.read() as snapshot:
-            timeline, root = snapshot.timeline, self._find(snapshot, id)
-            while (
-                parent := root.reply_to and timeline.get(root.reply_to)
-            ) and parent.topic == root.topic:
+            get, root = partial(self._store.void.get, snapshot), self._find(snapshot, id)
+            while (parent := root.reply_to and get(root.reply_to)) and parent.topic == root.topic:
                 root = parent
-            tree = Reader(snapshot, self._me, root.channel).tree(root.id)
+            void = self._store.void.replies(snapshot, root.topic)
+            tree = Reader(snapshot, self._me, root.channel).tree(root.id, void)
             if after is not None:
                 tree = dropwhile(lambda node: node[0].hex() != after, tree)
                 if next(tree, None) is None:
                     raise Invalid("that cursor is not from this thread: start again without one")
-            rows = ((i.hex(), (event, depth)) for i, depth in tree if (event := timeline.get(i)))
+            found = ((event, depth) for i, depth in tree if (event := get(i)))
+            rows = (
+                (node[0].id.hex(), node)
+                for node in found
+                if node[0].type not in QUIET or not node[1]
+            )
             nodes, cursor = paged(rows, limit, lambda node: _size(node[0]))
             messages = self.present(snapshot, (event for event, _ in nodes))
         items = [
             Reply(**dict(m), depth=depth) for m, (_, depth) in zip(messages, nodes, strict=True)
         ]
         return Thread(root=root.id.hex(), items=items, next=cursor)
+
+    def void(
+        self, peer: PlaceName | None = None, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[Message]:
+        """Void messages, events and posts, oldest first.
+
+        They are one's own, those that were shown here, and those that one could accept.
+        """
+        void, start = self._store.void, place_cursor(after) or b""
+        where = None if peer is None else self._places.get(peer)
+
+        def may_read(entry: VoidEntry) -> bool:
+            roster = is_room(entry.run.channel) and snapshot.roster(room_of(entry.run.channel))
+            is_admin = bool(roster and (roster.role(self._me) or 0) >= Role.ADMIN)
+            return is_admin or void.is_readable(snapshot, entry)
+
+        with self._store.read() as snapshot:
+            channels = {where.chat.id, where.streams.id} if where else void.channels(snapshot)
+            held = (each for channel in channels for each in void.held(snapshot, channel))
+            rest = sorted((each for each in held if each.place > start), key=attrgetter("place"))
+            events = void.events(snapshot, filter(may_read, filter(is_writing, rest)))
+            return self._page(snapshot, ((event.place.hex(), event) for event in events), limit)
 
     async def inbox(
         self, *, after: str | None = None, limit: int = DEFAULT_LIMIT, wait: float = 0
@@ -267,7 +318,7 @@ class Reads:
         most = max(0, min(limit, MAX_LIMIT)) + 1
         places = await self._search.find(query, channels, place_cursor(after), most)
         with self._store.read() as snapshot:
-            found = (snapshot.timeline.get(place[8:]) for place in places)
+            found = (self._store.void.get(snapshot, place[8:]) for place in places)
             page = self._page(snapshot, ((e.place.hex(), e) for e in found if e), limit)
         # One may have been erased while the index was being asked.
         return Page(items=[m for m in page.items if not m.erased], next=page.next)

@@ -1,6 +1,7 @@
 """Feeding the text of messages to the search index, which works on a thread of its own."""
 
 from contextlib import closing, suppress
+from itertools import takewhile
 
 import trio
 
@@ -8,7 +9,7 @@ from ...base.errors import StoreFailed
 from ...base.progress import Job
 from ...base.tasks import background
 from ...ext import text_in
-from ...store import Event, Store
+from ...store import Event, Snapshot, Store
 from ...store.database import FileDamaged
 from ...store.projections import Documents, SearchIndex
 from .conversations import QUIET, STREAM
@@ -114,7 +115,10 @@ class Search:
         with self._store.read() as snapshot:
             timeline = snapshot.timeline
             while position < min(goal, timeline.last_arrival) and size < _STRIDE_BYTES:
-                position, events = timeline.arrived_after(position, most)
+                start = position
+                position, events = timeline.arrived_after(start, most)
+                if None in events.values():
+                    self._keep_void(snapshot, events, start, position)
                 read = _add(documents, events)
                 size, most = size + read, 16 if read > _STRIDE_BYTES // 8 else min(4 * most, _READ)
         return documents, position
@@ -137,6 +141,15 @@ class Search:
                 documents, position = self._documents_after(position)
                 wrong -= documents.texts.keys() | documents.gone
             return not wrong and goal <= self._last_arrival()
+
+    def _keep_void(
+        self, snapshot: Snapshot, events: dict[int, Event | None], start: int, end: int
+    ) -> None:
+        """What is still shown can still be found."""
+        timeline = snapshot.timeline
+        for arrival in takewhile(lambda each: each.number <= end, timeline.arrivals(start)):
+            if events.get(first := timeline.first_arrival(arrival.id)) is None:
+                events[first] = self._store.void.get(snapshot, arrival.id)
 
     async def _rebuild(self) -> None:
         async with self._lock:

@@ -43,6 +43,7 @@ class Message(Value):
     stream: str | None = Field(description="Null for a message, and else the stream of this event")
     agent: str | None = Field(description="The author's agent that wrote it")
     to_agent: str | None = Field(description="The recipient's agent that it is for")
+    void: bool = Field(default=False, description="A removal or a revocation has cut it off")
 
 
 class Reply(Message):

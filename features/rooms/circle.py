@@ -20,6 +20,7 @@ class Terms(NamedTuple):
 
     ceiling: int  # how many entries they are served
     takes: bool  # whether any are taken from them
+    is_void: bool = False  # whether those are past the cut of a removal
 
 
 OPEN = Terms(UNLIMITED, True)
@@ -93,8 +94,8 @@ class Held:
         if roster is None or peer not in roster.outsiders:
             return None
         if author == peer:
-            # One who left may have last words on the way.
-            return Terms(UNLIMITED, roster.has_left(peer))
+            # One who left may have last words on the way, and an admin may accept a removed one's.
+            return Terms(UNLIMITED, True, not roster.has_left(peer))
         # One who is out is shown the acts that tell them so, and nothing after.
         ceiling = roster.outsiders[peer].get(run.log) if run.channel[0] == Kind.ROOM else None
         takes = self.was_ushered_by(peer)

@@ -1,5 +1,7 @@
 """What can be asked about rooms."""
 
+from collections import Counter
+
 from pydantic import ValidationError
 
 from ...base.errors import Conflict, Forbidden, Invalid
@@ -7,12 +9,14 @@ from ...store import Event, Kind, Snapshot, Store, Topic
 from ...store.channels import CERTIFICATES, MEMBERS, Role, Roster
 from ...store.projections import Schema
 from ..contacts import Contacts, Trust
+from ..cuts import is_writing
 from ..identity import name_of
 from ..news import News
 from ..pages import DEFAULT_LIMIT, Page, Value, page_of
 from .circle import Circle, Held
 from .events import INVITATIONS, ROOMS, Fact, Invitations, Issued, OwnRooms
 from .names import id_of, name_of_room
+from .readmission import cut_off
 from .values import Member, Room, RoomName, RoomState
 
 _OUT: dict[RoomState, str] = {
@@ -67,7 +71,14 @@ class Reads:
         return held.roster
 
     def get(self, room: RoomName) -> Room:
-        return _room(self.held(room))
+        return self._present(self.held(room))
+
+    def _present(self, held: Held) -> Room:
+        return _room(held, self._void_in(held.id))
+
+    def _void_in(self, room: bytes) -> Counter[str]:
+        with self._store.read() as snapshot:
+            return Counter(e.author for e in cut_off(self._store, snapshot, room) if is_writing(e))
 
     def members(
         self, room: RoomName, *, after: str | None = None, limit: int = DEFAULT_LIMIT
@@ -99,7 +110,7 @@ class Reads:
             except ValidationError:
                 return None
         held = self.circle.rooms.get(room)
-        return ("room", _room(held)) if held else None
+        return ("room", self._present(held)) if held else None
 
     def list(
         self,
@@ -113,7 +124,7 @@ class Reads:
             raise Invalid(f"a room's state is all, joined, {', '.join(_OUT)}")
         trust = self._contacts.people.trust
         rooms = [
-            _room(held)
+            self._present(held)
             for held in sorted(self.circle.rooms.values(), key=lambda h: (h.name.casefold(), h.id))
             if state in ("all", held.state)
             and (
@@ -125,7 +136,7 @@ class Reads:
         return page_of(rooms, lambda room: room.id, after, limit)
 
 
-def _room(held: Held) -> Room:
+def _room(held: Held, void: dict[str, int]) -> Room:
     roster = held.roster
     inviters = [each.by for each in (*held.offers, *held.joinings) if each.by != held.me]
     return Room(
@@ -138,4 +149,5 @@ def _room(held: Held) -> Room:
         shared_history=roster and roster.history,
         invited_by=next(iter(inviters), None),
         refusal=held.outcome if held.state == "refused" else None,
+        void=void,
     )

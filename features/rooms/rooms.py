@@ -1,4 +1,4 @@
-"""The commands of rooms, and the two decisions that a node makes by itself."""
+"""The commands of rooms, and the decisions that a node makes by itself."""
 
 from collections.abc import Sequence
 
@@ -7,23 +7,28 @@ import trio
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from ...crypto import Link, to_did
 from ...store import Snapshot, Store
-from ...store.channels import Item, Role, Roster, Seat
+from ...store.channels import MEMBERS, VOID, Item, Role, Roster, Seat
 from .. import tickets
 from ..contacts import CONTACTS, Card, Contacts, PeerName, Trust
+from ..cuts import Cut, CutWatcher
 from ..identity import Identity, check_name
 from ..links import WEEK_SECONDS, Invitation
 from ..news import News
-from . import events
+from . import events, readmission
 from .circle import Held, Offer
 from .events import INVITATIONS, ROOMS, Answer, Ask, Asked, Declined, Invite, Issued, Joined
 from .holders import Holders
 from .names import id_of, name_of_room
+from .readmission import Readmissions, closed_seats
 from .reads import Reads
 from .values import SCHEME, Outcome, Room, RoomName
 
 MAX_MEMBERS = 256
 # Past this many rooms, even a direct contact's invitation waits to be accepted.
 MAX_ROOMS = 1000
+_CUTS = "kith.cuts.rooms"
+# Pausing this long after accepting void writing lets more of it arrive.
+_PAUSE_SECONDS = 0.1
 
 
 class Rooms(Reads):
@@ -34,6 +39,9 @@ class Rooms(Reads):
         # Commands read the roster before they write to it.
         self._editing = trio.Lock()
         store.react(self._decide, INVITATIONS, ROOMS, CONTACTS)
+        self._cuts = CutWatcher(store, news, _CUTS, self._count)
+        self._readmissions = Readmissions(store)
+        store.react(self._readmit, VOID, MEMBERS, readmission.STREAM)
 
     async def create(
         self, name: str, members: Sequence[PeerName] = (), *, shared_history: bool = True
@@ -67,10 +75,14 @@ class Rooms(Reads):
         invite = Invite(room=name_of_room(roster.room), name=name, creator=roster.creator)
         acts = self._store.seating(snapshot).add(roster, members, Role.MEMBER)
         invites = [events.post(self._me, invite, member) for member in members]
-        return [*acts, events.notice(roster.room), *invites] if members else []
+        back = self._readmissions.noting(roster, members)
+        return [*acts, events.notice(roster.room), *invites, *back] if members else []
 
     async def invite(self, room: RoomName, peer: PeerName) -> Room:
-        """Give a peer a seat. If you are their direct contact, they join without being asked."""
+        """Give a peer a seat. If you are their direct contact, they join without being asked.
+
+        If they were a member before, what they wrote past their cut counts again.
+        """
         async with self._editing:
             held, roster = self.held(room), self.roster(room, Role.ADMIN)
             with self._store.read() as snapshot:
@@ -78,6 +90,7 @@ class Rooms(Reads):
                     snapshot, roster, held.name, self._invitees([peer], held.members)
                 )
             await self._store.write(*items)
+            await self._store.write(*self._readmissions.accepting())
         return self.get(name_of_room(held.id))
 
     async def link(
@@ -157,6 +170,7 @@ class Rooms(Reads):
         """What they wrote stays, as far as it is held here. Anything later is void.
 
         `keep_later` is for one who was removed already: what has come from them since then counts.
+        If they have been invited again, they stay.
         """
         address, found = self._contacts.resolve(peer), self.get(room)
         if address == self._me:
@@ -170,9 +184,14 @@ class Rooms(Reads):
             # Also those that they left, so that they do not pass for one who may come back.
             own = roster.role(self._me) or Role.ADMIN
             seats = [s for s in roster.seats_of(address) if s.role < own]
-            await self._close(
-                roster, [s for s in seats if not s.removed or (keep_later and not role)]
-            )
+            if keep_later and role and (address in found.void or closed_seats(roster, address)):
+                if not (seats := closed_seats(roster, address)):
+                    raise Conflict(
+                        "they had no seat when they wrote that: ask them to send it again"
+                    )
+            elif role or not keep_later:
+                seats = [seat for seat in seats if not seat.removed]
+            await self._close(roster, seats, self._cuts.watching(found.id, address))
         return self.get(found)
 
     async def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
@@ -192,12 +211,25 @@ class Rooms(Reads):
                 await self._close(roster, [s for s in roster.members[address] if s.role == role])
         return self.get(found)
 
-    async def _close(self, roster: Roster, seats: Sequence[Seat], *, announce: bool = True) -> None:
+    async def _close(
+        self, roster: Roster, seats: Sequence[Seat], *also: Item, announce: bool = True
+    ) -> None:
         if not seats:
             raise NotFound("they are not a member of that room: see `kith room members`")
         with self._store.read() as snapshot:
             act = self._store.seating(snapshot).close(roster, seats)
-        await self._store.write(*([events.notice(roster.room)] if announce else []), act)
+        await self._store.write(*([events.notice(roster.room)] if announce else []), act, *also)
+
+    def _count(self, cut: Cut) -> int:
+        held = self.circle.rooms.get(id_of(cut.room)) if cut.room else None
+        # What one who has been invited back wrote is accepted without asking.
+        return self._void_in(held.id)[cut.writer] if held and cut.writer not in held.members else 0
+
+    async def _readmit(self, _: object) -> None:
+        async with self._editing:
+            written = await self._store.write(*self._readmissions.accepting())
+        if written:
+            await trio.sleep(_PAUSE_SECONDS)
 
     async def _decide(self, _: object) -> None:
         await self._accept_from_friends()

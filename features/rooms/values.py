@@ -30,6 +30,9 @@ class Room(Value):
     shared_history: bool | None
     invited_by: str | None
     refusal: Outcome | None = Field(description="Why the link that was used did not work")
+    void: dict[str, int] = Field(
+        default={}, description="By author: the messages, events and edits held here past a cut"
+    )
 
 
 RoomName = str | Room

@@ -15,6 +15,7 @@ from pydantic import Field
 from ...base.errors import Conflict, NotFound, TooLarge
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
 from ...store.channels import Arrival, Change
+from ...store.void import VoidWriting
 from ..contacts import SELF
 from ..messages import Message, Messages, Presented, is_app_event, item_key
 from ..news import News
@@ -171,9 +172,8 @@ class Streams:
             end = snapshot.timeline.last_arrival
             if after is None or dot:
                 end = end if after is None else self._news.position(number)
-                rows = _history(
-                    snapshot, topic, type, end, place_cursor(place if dot else None), reverse
-                )
+                start = place_cursor(place if dot else None)
+                rows = _history(snapshot, self._store.void, topic, type, end, start, reverse)
             else:
                 rows = _arrivals(snapshot, topic, type, self._news.position(number))
             events, cursor = paged(rows, limit, lambda event: len(event.content))
@@ -187,14 +187,18 @@ class Streams:
     async def follow(
         self, name: str, *, in_: PlaceName = SELF, type: str | None = None, after: str | None = None
     ) -> AsyncIterator[Message]:
-        """The history, then each event as it comes. One that is erased comes again, as such."""
+        """The history, then each event as it comes. One that is erased comes again, as such.
+
+        Void ones are left out, since they are not to be acted on.
+        """
         while True:
             page = await self.read(
                 name, in_=in_, type=type, after=after, limit=MAX_LIMIT, wait=float("inf")
             )
             await trio.lowlevel.checkpoint()
             for event in page.items:
-                yield event
+                if not event.void:
+                    yield event
             after = page.cursor
 
     def _describe(
@@ -219,17 +223,22 @@ class Streams:
 
 
 def _history(
-    snapshot: Snapshot, topic: Topic, type: str | None, end: int, place: bytes | None, reverse: bool
+    snapshot: Snapshot,
+    void: VoidWriting,
+    topic: Topic,
+    type: str | None,
+    end: int,
+    place: bytes | None,
+    reverse: bool,
 ) -> Iterator[tuple[str, Event]]:
     timeline = snapshot.timeline
     if type is None:
         events = timeline.scan(topic, place, reverse=reverse)
     else:
-        events = map(
-            timeline.get, timeline.streams.ids_of_type(topic, type, place, reverse=reverse)
-        )
-    for event in events:
-        if event and timeline.first_arrival(event.id) <= end:
+        ids = timeline.streams.ids_of_type(topic, type, place, reverse=reverse)
+        events = filter(None, map(timeline.get, ids))
+    for event in void.among(snapshot, topic, events, place, reverse=reverse):
+        if type in (None, event.type) and timeline.first_arrival(event.id) <= end:
             yield f"{end}.{event.place.hex()}", event
 
 

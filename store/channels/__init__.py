@@ -5,6 +5,7 @@ from .acts import Role
 from .admission import (
     DOCUMENT,
     MEMBERS,
+    VOID,
     Admission,
     Cursor,
     certificate_in,
@@ -42,7 +43,10 @@ DERIVED_TABLES = (
     *("revoked", "acts", "citations", "closing", "rosters", "rungs", "climbed", "bounds", "causes"),
     *("attached", "reposts"),
 )
-LOCAL_TABLES = ("names", "ids", "new_ids", "arrivals", "nonces", "steps", "positions", "file_news")
+LOCAL_TABLES = (
+    *("names", "ids", "new_ids", "arrivals", "nonces", "steps", "positions", "file_news"),
+    "withdrawn",
+)
 
 __all__ = [
     "CERTIFICATES",
@@ -56,6 +60,7 @@ __all__ = [
     "MEMBERS",
     "PUBLISHED",
     "RESERVED",
+    "VOID",
     "WORDS",
     "Admission",
     "Arrival",

@@ -38,7 +38,7 @@ from .payloads import HEADER_BYTES, Form
 from .roster import roster_in
 from .streams import RESERVED, WORDS
 from .timeline import Timeline
-from .validity import Bounds, Validity, bounds_in, outside, within
+from .validity import EVERYTHING, Bounds, Validity, bounds_in, note_withdrawn, outside, within
 
 _CURSOR = struct.Struct(">QQ")
 _STREAM, _CLOCK = attrgetter("stream"), attrgetter("clock")
@@ -46,6 +46,7 @@ _READ_BYTES = 4 << 20
 # Not streams of events: the names under which other changes are announced.
 MEMBERS = "kith.members"
 DOCUMENT = "kith.document"
+VOID = "kith.void"
 _ALWAYS = (Form.GRANT, Form.REVOCATION, Form.ACT, Form.CITATION)
 _PREFIXES = {payloads.header(form)[:2] for form in _ALWAYS}
 # The room's document reads these from the logs, void or not.
@@ -173,6 +174,10 @@ class Admission:
         if run.channel[0] == Kind.ROOM:
             self.notices.add(Topic(run.channel, DOCUMENT))
         self._revise()
+        # A payload that was lacking may be anywhere in the run.
+        new = ((cursor.next, seq),) if head.filled == cursor.filled else EVERYTHING
+        if any(outside(new, bounds_in(self._txn, run), seq)):
+            self.notices.add(Topic(run.channel, VOID))
         if head.filled != cursor.filled:
             self._released += self._waiting.release(waiting.for_payload(run))
         held = u64(self._entries_in(run.channel))
@@ -222,8 +227,10 @@ class Admission:
         changes = self._validity.revise()
         self.notices.update(Topic(room, MEMBERS) for room in self._validity.reseated)
         self.notices.update(Topic(r.channel, DOCUMENT) for r, _, _ in changes if is_room(r.channel))
+        self.notices.update(Topic(run.channel, VOID) for run, _, _ in changes)
         for run, before, after in changes:
             for author, entries in self._admitted(run, before, after):
+                note_withdrawn(self._txn, run, entries[0].seq, entries[-1].seq + 1)
                 for entry in entries:
                     if not _always_counts(entry.payload, entry.erasable):
                         self._withdraw(run, author, entry)
@@ -324,26 +331,22 @@ class Admission:
                         self._erasures.purge(target, seq, RESTORE)
                         self._released.append((target, seq))
 
-    def _lift(self, run: Run, author: str, entry: Entry) -> None:
-        """Take back the event that an entry made, if it made one."""
+    def _lift(self, run: Run, author: str, entry: Entry) -> Event | None:
+        """Take back the event that an entry made, if it made one. Returns what the entry holds."""
         self._waiting.forget(run, entry.seq)
         with suppress(_Early, Malformed):
             (event,) = self._open(run, author, entry.payload or b"", [entry])
             if not isinstance(event, str):
                 self._timeline.remove(event.id, run.log, entry.seq)
+                return event
+        return None
 
     def _open(
         self, run: Run, author: str, header: bytes, entries: list[Entry]
     ) -> list[Event | str]:
-        form, key_id, _ = payloads.split(header)
-        sealed, seqs = [entry.payload for entry in entries], [entry.seq for entry in entries]
-        if run.channel[0] in UNENCRYPTED:
-            plaintexts = [payload and payload[HEADER_BYTES:] for payload in sealed]
-        elif key := self._keyring.key(run.channel, run.log, key_id):
-            plaintexts = key.decrypt_many(form, sealed)
-        else:
-            raise _Early(waiting.for_key(run.channel, run.log, key_id))
-        return read_events(run, author, plaintexts, seqs, erased=form == Form.TOMBSTONE)
+        if (opened := open_events(self._keyring, run, author, header, entries)) is None:
+            raise _Early(waiting.for_key(run.channel, run.log, payloads.split(header)[1]))
+        return opened
 
     def _passes(self, run: Run, event: Event, erasable: bool) -> bool:
         try:
@@ -394,7 +397,24 @@ class Admission:
             for entry in self._logs.read(run, seq, 1):
                 if entry.erasable and target.is_of(entry.digest):
                     self._erasures.purge(run, seq, DROP)
-                    self._lift(run, author, entry)
+                    event = self._lift(run, author, entry)
+                    if event and not within(bounds_in(self._txn, run), seq):
+                        self._timeline.release_files(event)
+
+
+def open_events(
+    keyring: Keyring, run: Run, author: str, header: bytes, entries: list[Entry]
+) -> list[Event | str] | None:
+    """Of entries that are alike, each one's event or why it has none. None without their key."""
+    form, key_id, _ = payloads.split(header)
+    sealed, seqs = [entry.payload for entry in entries], [entry.seq for entry in entries]
+    if run.channel[0] in UNENCRYPTED:
+        plaintexts = [payload and payload[HEADER_BYTES:] for payload in sealed]
+    elif key := keyring.key(run.channel, run.log, key_id):
+        plaintexts = key.decrypt_many(form, sealed)
+    else:
+        return None
+    return read_events(run, author, plaintexts, seqs, erased=form == Form.TOMBSTONE)
 
 
 def _always_counts(payload: bytes | None, erasable: bool) -> bool:

@@ -106,6 +106,11 @@ class Timeline:
     def first_arrival(self, id: bytes) -> int:
         return int.from_bytes((self._ids.get(id) or b"")[:8])
 
+    def channel_of(self, id: bytes) -> bytes | None:
+        """Of an event that is here, or has been."""
+        known = self._ids.get(id)
+        return known and self.names.name(known[_KEY:][:4])[-32:]
+
     def attaching(self, file: bytes) -> Iterator[Event]:
         """The events that have a file with this id, or with one that begins so."""
         return filter(None, (self.get(key[-32:]) for key, _ in self._attached.under(file).scan()))
@@ -229,13 +234,17 @@ class Timeline:
         if best is event:
             self._lift(standing)
             self._place([event], known)
-            for attachment in standing.attachments if event.erased else ():
-                self.file_news.put(attachment.id + u64(self.last_arrival), ERASED)
-            if not event.erased:
+            if event.erased:
+                self.release_files(standing)
+            else:
                 self.moved.append(event.id)
         if best.erased and not spare.erased:
             return [copy for copy in self.copies(best) if not copy.erased]
         return []
+
+    def release_files(self, erased: Event) -> None:
+        for attachment in erased.attachments:
+            self.file_news.put(attachment.id + u64(self.last_arrival), ERASED)
 
     def remove(self, id: bytes, log: bytes, seq: int) -> None:
         """Take back what one entry added, if it added anything."""

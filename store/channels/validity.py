@@ -47,15 +47,36 @@ def bounds_in(txn: Txn, run: Run) -> Bounds:
     return () if is_room(run.channel) else EVERYTHING
 
 
+def note_withdrawn(txn: Txn, run: Run, start: int, end: int) -> None:
+    """These entries counted here once. That is this node's own past, which a rebuild keeps."""
+    txn["withdrawn"].put(run.key + u64(start) + u64(end), b"")
+
+
+def was_withdrawn(txn: Txn, run: Run, seq: int) -> bool:
+    stretches = txn["withdrawn"].under(run.key).scan(u64(seq + 1), reverse=True)
+    return any(u64(seq) < key[8:] for key, _ in stretches)
+
+
+def seat_at(txn: Txn, run: Run, seq: int) -> bytes | None:
+    """The seat under which an entry was written."""
+    last = txn["citations"].under(run.key).last(u64(seq))
+    return last[1] if last else None
+
+
 def cited_in(txn: Txn, run: Run) -> bytes | None:
     """The seat under which the run's next entry would be written."""
-    last = txn["citations"].under(run.key).last()
-    return last[1] if last else None
+    return seat_at(txn, run, UNLIMITED)
 
 
 def acts_in(txn: Txn, run: Run) -> list[int]:
     """Their sequence numbers."""
     return [int.from_bytes(key) for key in txn["acts"].under(run.channel + run.log).keys()]  # noqa: SIM118
+
+
+def revoked_from(txn: Txn, logs: LogReader, run: Run, author: str) -> int:
+    """How many entries of the run its device's revocation leaves, if there is one."""
+    cuts = Directory(txn).cuts(author, run.log)
+    return Ladder(txn, logs).reach(cuts).get(run.key, 0) if cuts else UNLIMITED
 
 
 def count_void(txn: Txn, logs: LogReader, owner: str, device: bytes) -> int:
@@ -152,15 +173,11 @@ class Validity:
         self._to_climb, self._rooms, self._runs = set(), set(), set()
         return changes
 
-    def _unrevoked(self, run: Run, author: str) -> int:
-        cuts = self._directory.cuts(author, run.log)
-        return self._ladder.reach(cuts).get(run.key, 0) if cuts else UNLIMITED
-
     def _written(self, room: bytes) -> list[Written]:
         found: list[Written] = []
         for run in sorted(self._logs.runs_in(room)):
             if author := self._author(run):
-                limit = self._unrevoked(run, author)
+                limit = revoked_from(self._txn, self._logs, run, author)
                 for key, row in self._acts.under(room + run.log).scan():
                     self._spend(1)
                     seq = int.from_bytes(key)
@@ -169,7 +186,7 @@ class Validity:
 
     def _bounds(self, run: Run) -> Bounds:
         author = self._author(run)
-        limit = self._unrevoked(run, author) if author else UNLIMITED
+        limit = revoked_from(self._txn, self._logs, run, author) if author else UNLIMITED
         if not is_room(run.channel):
             return ((0, limit),)
         roster = roster_in(self._txn, room_of(run.channel))

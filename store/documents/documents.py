@@ -38,11 +38,13 @@ class State(NamedTuple):
     heads: list[bytes]
     set_aside: int  # edits that can never be used
     waiting: int  # edits that lack something that they depend on
+    void: int  # own edits that are in it only here
 
 
 class Document:
     def __init__(self, store: Store, room: bytes) -> None:
-        self.ledger, self._store = Ledger(room, store.logs), store
+        self.ledger, self._store = Ledger(room, store.logs, store.void), store
+        self._room = room
         self._reset()
 
     def _reset(self) -> None:
@@ -68,6 +70,32 @@ class Document:
             self.ledger.wake(head)
         await self.refresh()
         return version_of(map(self._node, heads))
+
+    def own_void(self) -> set[tuple[bytes, int]]:
+        """The log and sequence number of each void edit that the present version keeps."""
+        void, room = self._store.void, self._room
+        with self._store.read() as snapshot:
+            return {
+                at for at in void.edits(snapshot, room) if void.keeps_edits(snapshot, room, at[0])
+            }
+
+    async def void(self) -> dict[Node, Entered]:
+        """The void edits that are shown here, but for those that a valid one is built on."""
+        with self._store.read() as snapshot:
+            shown = self._store.void.edits(snapshot, self._room)
+        if not shown:
+            return {}
+        edits = [e for e in self.ledger.edits if (e.log, e.seq) in shown and not e.is_carried]
+        for edit in edits:
+            self.ledger.wake(edit.head)
+        await self.refresh()
+        own, version = self.own_void(), self.ledger.version
+        return {
+            node: edit
+            for edit in edits
+            if (node := self.graph.nodes.get(edit.head))
+            and ((edit.log, edit.seq) in own or not node.is_in(version))
+        }
 
     def _node(self, head: bytes) -> Node:
         """By its hash, or the beginning of that."""
@@ -125,7 +153,8 @@ class Documents:
         async with self.open(room) as document:
             version, ledger = await document.version_at(heads), document.ledger
             value = (await document.replica(version)).reading().value(ROOT)
-            return State(value, document.heads(version), ledger.set_aside, ledger.waiting)
+            void = 0 if heads else len(document.own_void())
+            return State(value, document.heads(version), ledger.set_aside, ledger.waiting, void)
 
     async def text(
         self, room: bytes, key: str, since: Sequence[bytes] | None
@@ -183,7 +212,8 @@ class Documents:
     ) -> list[Revision]:
         """In an order that every peer agrees on, in which an edit follows all that it had seen."""
         async with self.open(room) as document:
-            edits = dict(document.ledger.held())
+            void = await document.void()
+            edits = void | dict(document.ledger.held())
             tips = sorted(edits, key=_rank)
             if after is not None:
                 if after not in document.graph.nodes:
@@ -191,10 +221,12 @@ class Documents:
                 rank = _rank(document.graph.nodes[after])
                 split = (bisect_left if reverse else bisect_right)(tips, rank, key=_rank)
                 tips = tips[:split] if reverse else tips[split:]
-            replica = await document.replica(await document.version_at())
+            version = version_of(edits) if void else await document.version_at()
+            replica = await document.replica(version)
             revisions: list[Revision] = []
             for tip in (tips[::-1] if reverse else tips)[:most]:
-                revisions.append(self._revision(document, edits[tip], replica.reading([tip.hash])))
+                revision = self._revision(document, edits[tip], replica.reading([tip.hash]))
+                revisions.append(revision._replace(void=tip in void))
                 await trio.lowlevel.checkpoint()
             return revisions
 

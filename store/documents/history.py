@@ -26,6 +26,7 @@ class Revision(NamedTuple):
     time: datetime
     effects: list[Effect]
     more: int  # effects past the limit
+    void: bool = False
 
 
 def effects(graph: Graph, nodes: list[Node], after: Reading) -> tuple[list[Effect], int]:

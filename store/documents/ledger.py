@@ -19,9 +19,10 @@ from ...ext import Change, Graph, Node
 from ..channels import ChannelKey, Cursor, Keyring, knows_basis, payloads
 from ..channels.carrying import carried
 from ..channels.payloads import HEADER_BYTES, Form
-from ..channels.validity import Bounds, bounds_in, within
+from ..channels.validity import EVERYTHING, Bounds, bounds_in, within
 from ..log import UNLIMITED, Entry, LogReader, Run
 from ..projections import Snapshot
+from ..void import VoidWriting
 from .containers import is_container
 from .graph import judge
 
@@ -53,8 +54,8 @@ class _Displaced(Exception):
 
 
 class Ledger:
-    def __init__(self, room: bytes, logs: LogReader) -> None:
-        self._room, self._logs = room, logs
+    def __init__(self, room: bytes, logs: LogReader, void: VoidWriting) -> None:
+        self._room, self._logs, self._void = room, logs, void
         # By actor and seq: the earliest entry that claims them, and its change's hash.
         self._owners: dict[tuple[bytes, int], tuple[int, bytes]] = {}
         self._start_over()
@@ -100,7 +101,8 @@ class Ledger:
     def read(self, snapshot: Snapshot) -> bool:
         """Do a little. Returns False once all that has been admitted is in the version."""
         runs = sorted(self._logs.runs_in(self._room))
-        bounds = {run.log: bounds_in(snapshot.txn, run) for run in runs}
+        kept = {run for run in runs if self._void.keeps_edits(snapshot, self._room, run.log)}
+        bounds = {r.log: EVERYTHING if r in kept else bounds_in(snapshot.txn, r) for r in runs}
         if bounds != self._bounds:
             self._bounds, self.version, self._heads = bounds, {}, set()
             for edit in reversed(self.edits):

@@ -17,6 +17,7 @@ from ..rooms import (
     agreed,
     append,
     channels,
+    counting,
     hand_over,
     in_every_order,
     patch,
@@ -61,7 +62,7 @@ async def test_later_writes_are_void_in_every_order_and_an_edit_built_on_one_sur
         assert end["doc"].value == {"list": ["kept", "m1", "b1"]}
         assert said(bob) == texts(await bob.messages.inbox()) == ["kept"]
         assert await view(bob, "ledger", ROOM) == {}
-        assert (await bob.messages.search("void")).items == []
+        assert counting(await bob.messages.search("void")) == []
         assert mallory.rooms.get(ROOM).state == "removed"
         sources = alice, bob, mallory
         async for witness in in_every_order(olive, sources, tmp_path, random.Random(1)):
@@ -103,23 +104,6 @@ async def test_one_who_has_the_new_key_and_not_the_removal_does_not_pass_it_on()
         assert said(bob) == ["secret"] and mallory.address in bob.rooms.get(ROOM).members
         await hand_over(bob, mallory)
         assert not readable(mallory, b"secret")
-
-
-async def test_what_was_written_between_a_removal_and_a_new_seat_stays_void():
-    async with room_of("alice", "bob", "mallory") as mesh:
-        alice, _, mallory = mesh.nodes
-        await chat(mallory, ROOM, "first seat")
-        await mesh.settle()
-        mesh.partition(alice)
-        await alice.rooms.remove(ROOM, "mallory")
-        await chat(mallory, ROOM, "void")
-        await alice.rooms.invite(ROOM, "mallory")
-        mesh.heal()
-        await mesh.settle()
-        await chat(mallory, ROOM, "second seat")
-        await mesh.settle()
-        await agreed(*mesh.nodes)
-        assert said(alice) == ["first seat", "second seat"]
 
 
 async def test_of_two_removals_the_longer_cut_wins():

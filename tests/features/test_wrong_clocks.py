@@ -85,6 +85,19 @@ async def test_a_wrong_date_on_a_message_does_not_reach_streams_or_settings():
         assert laptop.contacts.get(mesh["bob"].address).alias == "late"
 
 
+async def test_a_wrong_date_does_not_keep_its_conversation_on_top():
+    async with open_mesh("alice", "bob", "carol") as mesh:
+        (alice, bob, carol), clock = mesh.nodes, Time(mesh)
+        clock.errors[bob] = YEAR
+        for node, order in [(carol, "c"), *[(bob, "bc"), (carol, "cb")] * 2]:
+            clock.passes()
+            await chat(node, "alice", "hello")
+            await mesh.settle()
+            assert "".join(c.alias[0] for c in alice.messages.conversations().items) == order
+            if node is bob:
+                clock.errors.clear()
+
+
 @pytest.mark.parametrize("error", [-DAY, -50 * YEAR])
 async def test_a_clock_that_is_behind_gains_nothing(error):
     async with open_mesh("alice", "bob", projections=[Latest]) as mesh:

@@ -11,6 +11,7 @@ from kithmesh.store import Channel, Kind
 from kithmesh.store.channels import FOR_FRIENDS, PUBLISHED, is_published_by, is_room, room_of
 
 from ..jobs.helpers import leaves
+from ..rooms import counting
 from .story import holds
 from .world import STREAM
 
@@ -18,8 +19,8 @@ from .world import STREAM
 async def view_of(host, story, place):
     """All that every member must agree on."""
     node, where = host.node, story.address(place)
-    messages = node.messages.conversation(where, limit=1000).items
-    events = (await node.streams.read(STREAM, in_=where, limit=1000)).items
+    messages = counting(node.messages.conversation(where, limit=1000))
+    events = counting(await node.streams.read(STREAM, in_=where, limit=1000))
     view = {
         "messages": [(each.id, each.body) for each in messages],
         "events": sorted((each.id, each.body) for each in events if not each.erased),
@@ -28,8 +29,8 @@ async def view_of(host, story, place):
     if place in story.rooms:
         room, doc = node.rooms.get(place), await node.documents.get(place)
         assert not doc.set_aside, f"rule 15: {host} set an honest edit aside"
-        history = await node.documents.history(place, limit=1000)
-        view |= {"members": (room.members, room.admins), "doc": doc, "history": history.items}
+        history = counting(await node.documents.history(place, limit=1000))
+        view |= {"members": (room.members, room.admins), "doc": doc, "history": history}
     return view
 
 
@@ -74,6 +75,7 @@ class Checks:
         for said in story.said:
             self.arrival(said)
             self.secrecy(said)
+            await self.authorship(said)
         for host in self.hosts:
             self.holdings(host)
         await self.posts()
@@ -188,6 +190,17 @@ class Checks:
                 and (said.host.owner not in story.rewound and said.host not in story.revoked)
             ):
                 assert host.node.files.get(said.file).state == "held", f"{host} lacks a file"
+
+    async def authorship(self, said):
+        """Void or not, the device that wrote something can still read it."""
+        node, is_lost = said.host.node, said.host.owner in self.story.rewound
+        if said.kind == "item" and not is_lost:
+            changes = (await node.documents.history(said.place, limit=1000)).items
+            assert said.text in [e.value for c in changes for e in c.effects], (
+                f"{said.text} is lost"
+            )
+        elif not is_lost and not said.eraser:
+            assert node.messages.get(said.id).body["text"] == said.text, f"{said.text} is lost"
 
     def secrecy(self, said):
         story, room = self.story, self.story.rooms.get(said.place)

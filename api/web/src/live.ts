@@ -8,6 +8,8 @@ const NAMES = [
   "sent",
   "erased",
   "void",
+  "restored",
+  "cut",
   "delivered",
   "progress",
   "presence",
@@ -33,7 +35,7 @@ export const ANYTHING = "anything";
 export const OPENED = "opened";
 /** Whatever shows a message's words must hear these. */
 export const ERASURES = ["erased", "void"];
-export const MESSAGES = ["message", "sent", ...ERASURES];
+export const MESSAGES = ["message", "sent", "restored", ...ERASURES];
 const CALM_MS = 60;
 const bus = new EventTarget();
 

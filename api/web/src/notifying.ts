@@ -33,6 +33,11 @@ export function notifying() {
       if (shown) newest.set(placeOf(message), { id: message.id, shown });
     }),
     on(ERASURES, (gone) => newest.forEach(({ id, shown }) => id == gone.id && shown.close())),
+    on(["cut"], ({ room, writer, void: count }) => {
+      const [title, body] = [room ? nameOf(writer) : t("Devices"), t("Cut off: {count}", { count })];
+      say(`${title} · ${body}`);
+      notify(title, body, ...(room ? ["chats", room, "members"] : ["settings", "devices"]));
+    }),
     on(["approval"], (approval: Approval) => {
       if (approval.state == "pending") notify(t("Approvals"), approval.reason, "approvals");
       else if (approval.overruled) {

@@ -53,7 +53,7 @@ export function follow() {
     [[], coalesced(async () => (me.value = await get("/identity")))],
     [["contact", "request"], coalesced(async () => (contacts.value = await all("/contacts")))],
     [["contact", "request", ...ERASURES], coalesced(async () => (requests.value = await all("/requests")))],
-    [["room"], coalesced(loadRooms)],
+    [["room", "cut"], coalesced(loadRooms)],
     [["approval", ...ERASURES], coalesced(async () => (approvals.value = await all("/approvals")))],
     [[...MESSAGES, "contact", "room", "read"], loadConversations],
     [[], loadStatus],

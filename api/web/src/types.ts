@@ -24,6 +24,7 @@ export interface Room {
   admins: string[];
   creator: Maybe;
   invited_by: Maybe;
+  void: Record<string, number>;
 }
 export interface Member {
   address: string;
@@ -47,6 +48,7 @@ export interface Message {
   sent_at: string;
   state: string;
   erased: boolean;
+  void: boolean;
   attachments: Attachment[];
   agent: Maybe;
   to_agent: Maybe;

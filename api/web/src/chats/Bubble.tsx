@@ -85,6 +85,7 @@ export class Bubble extends Component<Props> {
                 <Name of={message.from} />
               </strong>
             )}
+            {message.void && <span class="chip warn">{t("Cut off: does not count")}</span>}
             {message.agent && <span class="chip busy">{t("Agent {name}", { name: message.agent })}</span>}
             {message.to_agent && isChat(message) && (
               <span class="chip">{t("To {name}", { name: message.to_agent })}</span>
@@ -100,11 +101,11 @@ export class Bubble extends Component<Props> {
             ))}
             <p class="meta">
               <time dateTime={message.sent_at}>{clock(message.sent_at)}</time>
-              {isOwn && !isMe(message.to) && ` · ${word(message.state)}`}
+              {isOwn && !message.void && !isMe(message.to) && ` · ${word(message.state)}`}
             </p>
           </div>
           <div class="acts">
-            {reply && <Tool icon="reply" label={t("Reply")} press={() => reply(message)} />}
+            {reply && !message.void && <Tool icon="reply" label={t("Reply")} press={() => reply(message)} />}
             {reply && (
               <a class="button plain" href={thread} aria-label={t("Open the thread")} title={t("Open the thread")}>
                 <Icon name="thread" />

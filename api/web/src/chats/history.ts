@@ -69,9 +69,10 @@ class History {
   hear(data: any, name: string) {
     if (data == OPENED) this.isDoubted = true;
     // In turn, since a page that is on its way may still have the words.
-    else if (name == "erased")
+    else if (name == "erased" || name == "restored")
       this.inTurn(async () => void (this.items = this.items?.map((each) => (each.id == data.id ? data : each))));
-    else if (name == "void") this.items = this.items?.filter((each) => each.id != data.id);
+    else if (name == "void")
+      this.items = this.items?.map((each) => (each.id == data.id ? { ...each, void: true } : each));
     else if (name == "delivered") {
       if (data.to != this.place) return;
       const last = this.items?.findIndex((each) => each.id == data.id) ?? -1;

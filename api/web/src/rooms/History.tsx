@@ -10,6 +10,7 @@ interface Change {
   head: string;
   author: string;
   time: string;
+  void: boolean;
   effects: { op: string; path: unknown[]; value: unknown; deleted: number }[];
 }
 
@@ -57,6 +58,7 @@ export const History = ({ room }: { room: Room }) => (
           }
           detail={effects(change)}
         >
+          {change.void && <span class="chip warn">{t("Cut off: does not count")}</span>}
           <Opener title={t("This version")}>{() => <Version room={room.id} head={change.head} />}</Opener>
         </Row>
       )}

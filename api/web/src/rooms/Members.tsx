@@ -6,6 +6,7 @@ import { friends, isMe, nameOf } from "../people";
 import type { Invitation, Member, Room } from "../types";
 import { Action } from "../ui/actions";
 import { Avatar, Body, Name, Row, Section, Show } from "../ui/bits";
+import { CutOff } from "../ui/CutOff";
 import { Form } from "../ui/Form";
 import { Secret } from "../ui/Secret";
 import { word } from "../words";
@@ -45,6 +46,19 @@ export function Members({ room }: { room: Room }) {
                     {t("Remove")}
                   </Action>
                 )}
+              </Row>
+            ))}
+            {Object.entries(room.void).map(([address, count]) => (
+              <Row key={`void ${address}`} lead={<Avatar of={address} />} title={<Name of={address} />}>
+                <CutOff count={count} author={address} room={room.id}>
+                  {(close) =>
+                    isAdmin && (
+                      <Action kind="primary" run={() => del(`${base}/members/${address}?keep_later=true`).then(close)}>
+                        {t("Accept all")}
+                      </Action>
+                    )
+                  }
+                </CutOff>
               </Row>
             ))}
           </ul>

@@ -2,10 +2,11 @@ import { useState } from "preact/hooks";
 import { at, post } from "../api";
 import { isHost } from "../home/seat";
 import { t } from "../i18n";
-import { short, status } from "../people";
+import { me, short, status } from "../people";
 import type { Invitation } from "../types";
 import { Action } from "../ui/actions";
 import { Chip, Opener, Row, Section } from "../ui/bits";
+import { CutOff } from "../ui/CutOff";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Secret } from "../ui/Secret";
@@ -16,7 +17,27 @@ interface Device {
   this: boolean;
   connected: boolean;
   revoked: boolean;
+  void_writing: number;
 }
+
+const Revoking = (props: { device: string; submit: string; keepLater?: boolean; done: () => void }) => (
+  <Form
+    fields={[
+      {
+        name: "phrase",
+        label: t("Your recovery phrase, unless this is your first device"),
+        kind: "password",
+        required: false,
+      },
+    ]}
+    submit={props.submit}
+    run={({ phrase }) =>
+      post(at`/devices/${props.device}/revoke`, { phrase: phrase || null, keep_later: props.keepLater }).then(
+        props.done,
+      )
+    }
+  />
+);
 
 export function Devices() {
   const [link, setLink] = useState<Invitation>();
@@ -35,7 +56,7 @@ export function Devices() {
           </div>
         </Section>
       )}
-      <More<Device> path="/devices" events={["device"]} empty="">
+      <More<Device> path="/devices" events={["device", "cut"]} empty="">
         {(each) => (
           <Row
             key={each.device}
@@ -47,25 +68,22 @@ export function Devices() {
             ) : (
               <Chip state={each.revoked ? "revoked" : each.connected ? "online" : "offline"} />
             )}
+            {each.void_writing > 0 && (
+              <CutOff count={each.void_writing} author={me.value?.address ?? ""}>
+                {(close) => (
+                  <>
+                    <p>{t("Accept them only if nobody else has used that device.")}</p>
+                    <Revoking device={each.device} submit={t("Accept all")} keepLater done={close} />
+                  </>
+                )}
+              </CutOff>
+            )}
             {!each.this && !each.revoked && (
               <Opener title={t("Revoke")}>
                 {(close) => (
                   <>
                     <p>{t("It will get nothing more, and this cannot be undone.")}</p>
-                    <Form
-                      fields={[
-                        {
-                          name: "phrase",
-                          label: t("Your recovery phrase, unless this is your first device"),
-                          kind: "password",
-                          required: false,
-                        },
-                      ]}
-                      submit={t("Revoke")}
-                      run={({ phrase }) =>
-                        post(at`/devices/${each.device}/revoke`, { phrase: phrase || null }).then(close)
-                      }
-                    />
+                    <Revoking device={each.device} submit={t("Revoke")} done={close} />
                   </>
                 )}
               </Opener>

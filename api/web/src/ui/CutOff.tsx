@@ -1,0 +1,32 @@
+import type { ComponentChildren } from "preact";
+import { gist } from "../chats/gist";
+import { t, when } from "../i18n";
+import type { Message } from "../types";
+import { Opener, Row } from "./bits";
+import { More } from "./More";
+
+interface Props {
+  count: number;
+  author: string;
+  /** Without one, what is void anywhere. */
+  room?: string;
+  /** The means of accepting it, for one who may. */
+  children: (close: () => void) => ComponentChildren;
+}
+
+/** What a removal or a revocation has made void, to be read before it is accepted. */
+export const CutOff = ({ count, author, room, children }: Props) => (
+  <Opener title={t("Cut off: {count}", { count })}>
+    {(close) => (
+      <>
+        <p>{t("These messages and edits came after the removal or revocation, and do not count.")}</p>
+        <More<Message> path="/void" query={{ peer: room }} events={["cut"]} empty="">
+          {(each) =>
+            each.from == author && <Row key={each.id} title={<bdi>{gist(each)}</bdi>} detail={when(each.sent_at)} />
+          }
+        </More>
+        {children(close)}
+      </>
+    )}
+  </Opener>
+);
