@@ -10,7 +10,7 @@ from ..messages import STREAM, Inbox, Messages, release
 from ..policy import Action, Verdict, verdict
 from . import queue
 from .approvals import MAX_PENDING, Approvals
-from .queue import Asked, Decided
+from .queue import Asked, Decided, Entry
 
 
 class HeldMessages:
@@ -40,6 +40,13 @@ class HeldMessages:
             if asks or peer in self._asking or (topics is None and peer in people.records):
                 await self._review_of(peer, asks)
 
+    def _is_needless(self, snapshot: Snapshot, entry: Entry, asks: bool) -> bool:
+        if (asked := self._approvals.asked(snapshot, entry)).kind != "message":
+            return False
+        # Another device may have asked about a message that has yet to come here.
+        message = snapshot.timeline.get(bytes.fromhex(asked.subject))
+        return message is not None and (message.erased or not asks)
+
     async def _review_of(self, peer: str, asks: bool) -> None:
         (self._asking.add if asks else self._asking.discard)(peer)
         with self._store.read() as snapshot:
@@ -47,16 +54,7 @@ class HeldMessages:
             held = islice(inbox.waiting(peer), MAX_PENDING if asks else 0)
             ids = [event.id.hex() for event in held if event.type not in self._requests]
             new = [id for id in reversed(ids) if not reader.about(id)]
-            pending = filter(None, map(reader.entry, reader.pending_of(peer)))
-            asked = [(entry, self._approvals.asked(snapshot, entry)) for entry in pending]
-            # Another device may have asked about a message that has yet to come here.
-            needless = [
-                entry
-                for entry, each in asked
-                if each.kind == "message"
-                and each.subject not in ids
-                and snapshot.timeline.get(bytes.fromhex(each.subject))
-            ]
+            needless = [e for e in reader.open_of(peer) if self._is_needless(snapshot, e, asks)]
         for entry in needless:
             await self._approvals.close(entry)
         with suppress(Forbidden):

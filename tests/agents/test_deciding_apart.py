@@ -8,6 +8,7 @@ import trio
 
 from kithmesh.api import Conflict, Offer
 from kithmesh.api.testing import open_mesh
+from kithmesh.store import Channel, Post
 
 from ..helpers import until
 from ..jobs.helpers import plan, team_of, waits_for
@@ -276,3 +277,44 @@ def test_the_command_line_tells_of_a_refusal_that_came_too_late(friends, person)
     )
     assert "Your refusal did not count" in phone.says("approvals")
     assert "acted on already" in phone.fails("approvals", "refuse", id)
+
+
+async def test_an_approved_message_that_a_new_rule_let_in_can_no_longer_be_refused():
+    async with two_devices() as (mesh, laptop, phone, bob):
+        mesh.wire((laptop, bob), (laptop, phone))
+        await held_message(mesh)
+        (approval,) = phone.approvals.list().items
+        mesh.partition(phone)
+        await phone.approvals.approve(approval.id)
+        await phone.contacts.set_rule("bob", "message", "allow")
+        await mesh.settle()
+        assert await received(phone) == ["buy now"]
+        with pytest.raises(Conflict):
+            await phone.approvals.refuse(approval.id)
+
+
+async def test_more_held_messages_than_can_wait_are_each_asked_about_in_turn(monkeypatch):
+    for module in ("approvals", "held"):
+        monkeypatch.setattr(f"kithmesh.features.approvals.{module}.MAX_PENDING", 2)
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        await alice.contacts.set_rule("bob", "message", "ask")
+        for text in "abcde":
+            await chat(bob, "alice", text)
+            await mesh.settle()
+        for _ in range(5):
+            await alice.approvals.approve(alice.approvals.list().items[0].id)
+            await mesh.settle()
+        assert sorted(await received(alice)) == [*"abcde"]
+
+
+async def test_an_older_releases_deed_counts_although_it_recorded_no_beginning():
+    async with two_devices() as (mesh, laptop, phone, _):
+        id = await held((await hire(mesh, "alice", peers=[])).say("bob", "hello"))
+        said = [("decided", {"state": "refused"}), ("decided", {"state": "approved"}), ("done", {})]
+        own = Channel.own(laptop.address)
+        await laptop.store.write(
+            *(Post(own, "kith.approvals", *each, bytes.fromhex(id)) for each in said)
+        )
+        await mesh.settle()
+        assert (phone.approvals.get(id).state, phone.approvals.get(id).done) == ("approved", True)
