@@ -29,6 +29,11 @@ class FileDamaged(StoreFailed):
     """Raised when a database file does not hold what was written to it."""
 
 
+def is_local_fault(error: BaseException) -> bool:
+    """Whether it is this machine's, as against one that an event would cause on any peer."""
+    return isinstance(error, lmdb.Error) and not isinstance(error, lmdb.BadValsizeError)
+
+
 def u64(value: int) -> bytes:
     """Big-endian, so that keys sort as their numbers do."""
     return value.to_bytes(8)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from ..fields import Address
 from ..pages import Given, Value
 
 # Among peers: every direct contact, or any until the agent has dealt with another.
@@ -56,7 +57,7 @@ class Terms(Given):
 class Agent(Value):
     name: str
     id: str
-    device: str
+    device: Address
     kind: Literal["token", "bridge", "builtin"] = "token"
     description: str = ""
     peers: list[str] = Field(default=[AUTO])

@@ -101,7 +101,7 @@ class Approvals:
     def _is_taken_back(self, snapshot: Snapshot, asked: Asked, entry: Entry) -> bool:
         """Whether the message that came of it has been erased."""
         result = asked.kind in ("send", "share") and entry.done and entry.done.result
-        sent = result and snapshot.timeline.get(bytes.fromhex(result))
+        sent = result and find(snapshot, result, lambda _: True)
         return bool(sent and sent.erased)
 
     def get(self, id: str) -> Approval:

@@ -11,6 +11,7 @@ from itertools import chain
 
 from ...crypto import to_did
 from ...store import Channel, Event, Kind, Projection, Snapshot, View
+from ..fields import Hex
 from ..pages import Value
 from .values import Answer, ApprovalState, Asking
 
@@ -25,7 +26,7 @@ _ALL, _PENDING, _DUE, _OVERRULED = b"a", b"p", b"d", b"o"  # + place: the asker
 
 
 class Asked(Asking):
-    subject: str  # equal for the same request made again
+    subject: Hex  # equal for the same request made again
     token: str | None = None  # the agent's
 
 

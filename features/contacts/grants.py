@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from ...store import View
+from ..fields import Address, Digest, Moment
 from ..pages import Value
 from .records import Card, Issued, Record
 from .values import Trust
@@ -24,7 +25,7 @@ FLEET = "fleet"  # the source of all bonds, which is the start of no id
 
 
 class Grant(Value):
-    address: str
+    address: Address
     name: str = ""
     alias: str | None = None
     card: Card | None = None
@@ -40,10 +41,10 @@ class Edition(Value):
 
     id: str
     name: str
-    signer: str
-    device: str
+    signer: Address
+    device: Address
     version: int
-    signed_at: int
+    signed_at: Moment
     # Rises when a version is displaced because the device that signed it was revoked.
     epoch: int
     size: int
@@ -62,12 +63,12 @@ class Roll(Value):
 
 
 class Use(Value):
-    digest: str
+    digest: Digest
     grant: Grant
 
 
 class Withdrawal(Value):
-    digest: str
+    digest: Digest
     removes: bool  # those who joined by the link
 
 

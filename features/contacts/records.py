@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from ..fields import Address, Digest, Moment
 from ..pages import Value
 from ..tickets import Ticket
 from .values import Rule, Trust
@@ -10,7 +11,7 @@ ID_LENGTH = 16
 
 
 class Card(Value):
-    device: str
+    device: Address
     name: str
     endpoints: tuple[str, ...]
     ticket: Ticket | None
@@ -19,11 +20,11 @@ class Card(Value):
 class Record(Value):
     """An entry of the book."""
 
-    address: str
+    address: Address
     trust: Trust = Trust.PUBLIC
     alias: str | None = None
     card: Card | None = None
-    introduced_by: str | None = None
+    introduced_by: Address | None = None
     rules: dict[str, Rule] = Field(default_factory=dict[str, Rule])
     # Whether the owner chose the tier. The book works that out.
     decided: bool = False
@@ -55,8 +56,8 @@ class Change(Record):
 class Issued(Value):
     """An invite. Only the ticket's hash is kept."""
 
-    digest: str
-    expires: int
+    digest: Digest
+    expires: Moment
     # None while it can be used. Then its last user, or the owner who revoked it.
     used_by: str | None = None
     # The rest is of a team's links, which alone have a label.

@@ -1,17 +1,18 @@
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from ...base.errors import Invalid, KithError, TooLarge
 from ...crypto import to_did
 from ...ext import check_body
-from ...store import Channel, Post, Run, Store, Topic
+from ...store import Channel, Event, Kind, Post, Run, Store, Topic
 from ...store import documents as stored
 from ...store.channels import CERTIFICATES, DOCUMENT, Item
 from ...store.documents import repair
+from ...store.projections import Schema
 from ..pages import DEFAULT_LIMIT, MAX_LIMIT, Order, Page, Value, bad_cursor, is_descending, paged
 from ..rooms import RoomName, Rooms, name_of_room
 from .drafts import Draft
@@ -26,6 +27,11 @@ class Lacking(Value):
     have: list[str] = Field(max_length=repair.MAX_HASHES)
 
 
+def _lack_in(event: Event) -> repair.Lack:
+    said = Lacking.model_validate(event.body)
+    return repair.Lack(parse_heads(said.missing) or [], parse_heads(said.have) or [])
+
+
 def _text(heads: Sequence[bytes]) -> list[str]:
     return [head.hex() for head in heads]
 
@@ -34,6 +40,7 @@ class Documents:
     def __init__(self, store: Store, rooms: Rooms) -> None:
         self._store, self._rooms, self._documents = store, rooms, stored.Documents(store)
         self._revisions = Counter[bytes]()  # by room
+        store.engine.projections.append(Schema(LACKING, (Kind.ROOM,), _lack_in))
         self._repairer = store.react(self._repair, DOCUMENT, LACKING)
         store.engine.listeners.append(self._changed)
         store.logs.listeners.append(self._look_for_forks)
@@ -161,15 +168,8 @@ class Documents:
     def _lacks(self, room: bytes) -> list[repair.Lack]:
         """Each device's newest."""
         with self._store.read() as snapshot:
-            newest = {each.log: each for each in snapshot.timeline.scan(Topic(room, LACKING))}
-        lacks: list[repair.Lack] = []
-        for event in newest.values():
-            with suppress(ValidationError, Invalid):
-                said = Lacking.model_validate(event.body)
-                lacks.append(
-                    repair.Lack(parse_heads(said.missing) or [], parse_heads(said.have) or [])
-                )
-        return lacks
+            newest = {each.log: each for each in snapshot.scan(Topic(room, LACKING))}
+        return [*map(_lack_in, newest.values())]
 
     def _asking(self, room: bytes, lack: repair.Lack) -> list[Post]:
         body = Lacking(missing=_text(lack.missing), have=_text(lack.have)).model_dump()

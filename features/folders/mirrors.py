@@ -11,6 +11,7 @@ from ...base.errors import Invalid, NotFound
 from ...crypto import to_did
 from ...store import Store
 from ..contacts import Contacts, Trust
+from ..fields import AbsolutePath
 from ..files import Files, safe_name
 from ..pages import Page, Value
 from ..places import PlaceName, Places
@@ -29,7 +30,7 @@ _MOST_TOLD = 100
 class Kept(Value):
     device: str
     source: str  # an address, or a room's id
-    path: str
+    path: AbsolutePath
 
 
 class Mirrors:

@@ -5,9 +5,10 @@ import trio
 
 from ...base.errors import KithError, Malformed, Unavailable
 from ...crypto import from_did, to_did
-from ...store import Channel, Event, Post, Run, Snapshot, Store
+from ...store import Channel, Event, Kind, Post, Run, Snapshot, Store
 from ...store.channels import CERTIFICATES, MEMBERS
 from ...store.inheritance import Inheritance
+from ...store.projections import Schema
 from ...sync import Peer, Questions, Replicator
 from ...sync.branches import Offer
 from ..access import Access
@@ -20,6 +21,10 @@ STREAM = "kith.forks"
 class Forked(Value):
     device: str
     owner: str | None
+
+
+def _device_in(event: Event) -> bytes:
+    return from_did(event.body["device"])
 
 
 class Forks:
@@ -36,6 +41,7 @@ class Forks:
         store.logs.listeners.append(self._look_for_stops)
         access.on_statement = self._heard_of
         replicator.former_keys = lambda: store.device.former_keys
+        store.engine.projections.append(Schema(STREAM, (Kind.SELF,), _device_in))
         news.describers[STREAM] = self._describe
 
     def _look_for_stops(self, _: set[Run]) -> None:
@@ -60,10 +66,8 @@ class Forks:
         self._collector.notify(None)
 
     def _describe(self, snapshot: Snapshot, _: object, event: Event) -> tuple[str, Value] | None:
-        if event.author != self._store.me:
-            return None
-        device = event.body["device"]
-        return "fork", Forked(device=device, owner=snapshot.directory.author(from_did(device)))
+        device = _device_in(event)
+        return "fork", Forked(device=to_did(device), owner=snapshot.directory.author(device))
 
     async def _collect(self, _: object) -> None:
         """Each peer beside the others, so that one who does not answer holds nobody up."""

@@ -4,12 +4,13 @@ from collections import deque
 from collections.abc import Callable
 
 from ...base.errors import Forbidden, Invalid, NotFound
-from ...store import Store
+from ...store import Kind, Store
+from ...store.projections import Schema
 from ..audit import AuditTrail
 from ..contacts import fold
 from ..identity import Identity
 from ..pages import DEFAULT_LIMIT, Page
-from .lines import Lines
+from .lines import Lines, body_of
 from .names import look_alike
 from .phones import Phones
 from .threads import Threads
@@ -23,6 +24,7 @@ class Family:
         self._store, self._identity, self._audit = store, identity, audit
         self._phones, self._members, self._threads = phones, phones.members, threads
         self.lines = Lines(store, "family")
+        store.engine.projections.append(Schema(self.lines.topic.stream, (Kind.SELF,), body_of))
         self._told = deque[str](maxlen=256)  # so that a retry is not pushed again
         phones.check_name = self._check_name
         self.on_line: Callable[[Line], None] = lambda _: None

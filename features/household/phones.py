@@ -18,6 +18,7 @@ from ...crypto import derive, to_did
 from ...store import Event, Post, Store, Topic, View
 from ...store.takeover import TAKEOVERS
 from ..audit import AuditTrail
+from ..fields import Hex
 from ..pages import Value
 from ..register import Register
 from .keys import new_recovery_code, seal, secret_of, unseal
@@ -36,7 +37,7 @@ class Paired(Value):
     person: str
     device: str
     paired_at: datetime
-    sealed: str
+    sealed: Hex
     push: Subscription | None = None
 
 

@@ -9,6 +9,7 @@ import secrets
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from itertools import takewhile
@@ -16,6 +17,7 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 import trio
+from nacl.exceptions import CryptoError
 from nacl.secret import SecretBox
 
 from ...base.errors import Conflict, Forbidden, Invalid, KithError, NotFound, Unavailable
@@ -78,18 +80,24 @@ class Threads:
         self.versions[by.person] = self.versions.get(by.person, 0) + 1
         self.changed.fire()
 
+    def _opened(self, by: Visitor, name: str, shape: type[V]) -> V | None:
+        """None also for one that is malformed, or sealed under another key."""
+        with suppress(KeyError, ValueError, CryptoError):
+            return shape.model_validate_json(_unseal(by.key, self._kept.all[name].text))
+        return None
+
     def _own(self, by: Visitor, kind: str, shape: type[V]) -> dict[str, V]:
         start = f"{by.person}/{kind}/"
         return {
-            name.removeprefix(start): shape.model_validate_json(_unseal(by.key, each.text))
-            for name, each in self._kept.all.items()
-            if name.startswith(start)
+            name.removeprefix(start): found
+            for name in self._kept.all
+            if name.startswith(start) and (found := self._opened(by, name, shape))
         }
 
     def _one(self, by: Visitor, kind: str, shape: type[V], id: str) -> V:
-        if not (found := self._kept.all.get(f"{by.person}/{kind}/{id}")):
+        if not (found := self._opened(by, f"{by.person}/{kind}/{id}", shape)):
             raise NotFound(f"you have no such {kind}")
-        return shape.model_validate_json(_unseal(by.key, found.text))
+        return found
 
     async def _keep(self, by: Visitor, kind: str, id: str | None, value: Value | None) -> str:
         start = f"{by.person}/{kind}/"

@@ -15,17 +15,20 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
 
 from ...crypto import to_did
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, View
+from ..fields import Address, Digest
 from ..pages import Value
 from .plans import Amount, Plan
+from .tree import Tree
 from .values import Award, Bid, JobState, Ledger
 
 STREAM = "kith.jobs"
 _JOB, _PLACE, _OPEN, _TALLY, _KEYED = b"j", b"p", b"o", b"t", b"k"
 _UNAWARE = b"u"  # + id: a job that was canceled elsewhere, as its own device has it
+_NAMED = TypeAdapter(tuple[list[Address], list[Digest], list[AwareDatetime]])
 
 
 class Created(Value):
@@ -33,7 +36,7 @@ class Created(Value):
     allotted: dict[str, Amount]
     device: str
     key: str | None = None  # that makes a retry the same job
-    parent: str | None = None  # the task by which it was handed here
+    parent: Digest | None = None  # the task by which it was handed here
     handed_by: str | None = None
     token: str | None = None  # of the agent that asked for it
     heard_from: list[str] = Field(default=[])
@@ -262,11 +265,11 @@ class Book(Projection):
     def apply(self, event: Event, view: View) -> None:
         if event.type == "created":
             state = _begun(event)
-            view.put(_PLACE + event.place, b"")
             if key := event.body["key"]:
                 if view.get(_keyed(key)):
-                    raise ValueError("there is a job for that key already")
+                    return  # another device made the same job
                 view.put(_keyed(key), event.id)
+            view.put(_PLACE + event.place, b"")
         else:
             state = State.model_validate_json(view.get(_JOB + (event.reply_to or b"")) or b"")
             before = state.outcomes()
@@ -283,11 +286,25 @@ class Book(Projection):
             view.delete(_OPEN + id)
 
 
+def _decision_in(event: Event) -> Decision:
+    """Raises unless the peers, ids and times that it names are such."""
+    match decision := _TYPES[event.type].model_validate(event.body):
+        case Bidding(calls=calls, bids=bids):
+            times = [decision.at, *(bid.expires_at for bid in bids.values())]
+            peers = [*calls, *bids, *(bid.peer for bid in bids.values())]
+            named = peers, [*calls.values(), *(bid.id for bid in bids.values())], times
+        case Awarded(award=award):
+            named = [award.worker], [award.task], [award.at]
+        case Charged(result=id) | Asked(subject=id):
+            named = (), [id], ()
+        case _:
+            return decision
+    _NAMED.validate_python(named)
+    return decision
+
+
 def _after(state: State, event: Event, view: View) -> State:
-    decision, key = (
-        _TYPES[event.type].model_validate(event.body),
-        _UNAWARE + (event.reply_to or b""),
-    )
+    decision, key = _decision_in(event), _UNAWARE + (event.reply_to or b"")
     canceled = Ended(state="canceled")
     if state.state == "running":
         if decision == canceled and to_did(event.log) != state.device:
@@ -311,6 +328,8 @@ def _keyed(key: str) -> bytes:
 
 def _begun(event: Event) -> State:
     created = Created.model_validate(event.body)
+    if created.allotted.keys() != Tree(created.plan).leaves.keys():
+        raise ValueError("the subtasks are not those of the plan")
     if sum(created.allotted.values()) > created.plan.budget:
         raise ValueError("more is allotted than the budget")
     return State(

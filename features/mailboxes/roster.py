@@ -11,6 +11,7 @@ from pydantic import Field
 from ...crypto.links import MAX_ENDPOINT, MAX_ENDPOINTS, MAX_MAILBOXES, Lead
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, View
 from ...store.database import u64
+from ..fields import Hex
 from ..pages import Value
 
 STREAM = "kith.mailboxes"
@@ -24,7 +25,7 @@ class Way(Value):
     endpoints: tuple[Annotated[str, Field(max_length=MAX_ENDPOINT)], ...] = Field(
         max_length=MAX_ENDPOINTS
     )
-    token: str = ""  # a ticket or a pass, which only `self` holds
+    token: Hex = ""  # a ticket or a pass, which only `self` holds
 
     @staticmethod
     def of(lead: Lead) -> "Way":

@@ -7,15 +7,18 @@ the inbox by cursor therefore sees it once, and misses none.
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
+from ...base import cbor
 from ...store import Channel, Event, Kind, Post, Snapshot, Topic
 from ...store.channels import Newcomers, is_app_stream
 from ...store.database import Table, u64
+from ...store.projections import Schema
 from ..contacts import CONTACTS, Record, Trust, record_in
 from ..policy import Action, allows
 from .conversations import QUIET, STREAM
 
 KINDS = (Kind.DIRECT, Kind.SELF, Kind.CHAT)
 RELEASES = "kith.releases"
+RELEASED = Schema(RELEASES, (Kind.SELF,), lambda event: cbor.blob(bytes.fromhex(event.body), 32))
 
 Rows = list[tuple[bytes, bytes]]  # arrival numbers and ids
 

@@ -15,7 +15,7 @@ from ..pages import Value, all_of
 from ..places import Place, PlaceName, Places
 from .conversations import QUIET, STREAM, Conversations, Marks
 from .delivery import Acknowledger
-from .inbox import Inbox, Rows, is_message
+from .inbox import RELEASED, Inbox, Rows, is_message
 from .presenting import Presented
 from .reads import Reads
 from .routing import DIRECTLY, Routing, current_task
@@ -40,7 +40,7 @@ class Messages(Reads):
     ) -> None:
         super().__init__(store, contacts, places, news)
         self._files = files
-        store.engine.projections += [Conversations(), Marks()]
+        store.engine.projections += [Conversations(), Marks(), RELEASED]
         self.receivers: list[Receiver] = []
         self.aims: dict[str, Aim] = {}  # by the type of a request
         # By its id. One that the owner has refused stays out when its author is accepted.

@@ -183,6 +183,7 @@ class Follows:
             return Followed(author=name, alias=self.alias(name), name=self.name(snapshot, name))
 
     def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Followed]:
-        names = [name for name, each in self._register.all.items() if each.on]
+        topics = (_TOPIC + topic for topic in self.topics)
+        names = [name for name in (*self.authors, *topics) if self._register.all[name].on]
         page = page_of(names, str, after, limit)
         return Page(items=[*map(self.describe, page.items)], next=page.next)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
-from ...base.errors import Invalid
-from ...crypto import is_did
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, View
 from ..contacts import Card
+from ..fields import Address, Digest
 from ..identity import check_name
 from ..pages import Value
 from ..tickets import Ticket
@@ -19,15 +18,7 @@ ROOMS = "kith.rooms"
 INVITATIONS = "kith.invitations"
 
 
-def _address(text: str) -> str:
-    if not is_did(text):
-        raise Invalid("that is not an address")
-    return text
-
-
-Address = Annotated[str, AfterValidator(_address)]
 Name = Annotated[str, AfterValidator(check_name)]
-EventId = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class Fact(Value):
@@ -57,7 +48,7 @@ class Joined(Fact):
 
 class Declined(Fact):
     type = "declined"
-    event: EventId  # an invitation, or an own asking or joining
+    event: Digest  # an invitation, or an own asking or joining
 
     @property
     def subject(self) -> str:
@@ -102,7 +93,7 @@ class Ask(Fact):
 
 class Answer(Fact):
     type, stream = "answer", INVITATIONS
-    ask: EventId
+    ask: Digest
     outcome: Outcome
 
 

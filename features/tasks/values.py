@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
+from ..fields import Address
 from ..files import Attached, File
 from ..pages import Given, Value
 
@@ -106,7 +107,7 @@ class Offer(Given):
 
 class Offered(Offer):
     name: str
-    device: str
+    device: Address
 
 
 class ToolError(Exception):

@@ -6,7 +6,10 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter
+
 from ...store import Channel, Event, Kind, Post, Projection, Store, Topic, View
+from ..fields import AbsolutePath
 from ..pages import Page, Value, bad_cursor, number_cursor, paged, place_cursor
 from ..register import Register
 from .sight import Marks
@@ -15,12 +18,13 @@ from .values import Change, Sensitivity
 VAULTS, MARKS, SHARES = "kith.vaults", "kith.vault.marks", "kith.vault.shares"
 PLUGINS, INDEXED = "kith.vault.plugins", "kith.vault.indexed"
 _CHANGES_PER_EVENT = 100
+_INDEXED = TypeAdapter(tuple[str, list[tuple[str, str | None]]])
 
 
 class Located(Value):
     id: str
     device: str
-    path: str
+    path: AbsolutePath
     in_use: bool = True
     allow_published: bool = True  # as it was for a vault whose event does not say
 
@@ -62,7 +66,7 @@ class Manifest(Projection):
     kinds = (Kind.SELF,)
 
     def apply(self, event: Event, view: View) -> None:
-        vault, changes = event.body
+        vault, changes = _INDEXED.validate_python(event.body)
         for path, digest in changes:
             key = vault.encode() + hashlib.sha256(path.encode()).digest()[:16]
             if digest is None:
@@ -160,5 +164,5 @@ class Settings:
 
         with self._store.read() as snapshot:
             topic, place = Topic(self._own.id, INDEXED), place_cursor(start or None)
-            items, cursor = paged(rows(snapshot.timeline.scan(topic, place, reverse=True)), limit)
+            items, cursor = paged(rows(snapshot.scan(topic, place, reverse=True)), limit)
         return Page(items=items, next=cursor)

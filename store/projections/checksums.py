@@ -63,7 +63,8 @@ class CheckedTable(Table):
 
     def get(self, key: bytes) -> bytes | None:
         key = self._prefix + key
-        if (value := self._txn.get(key, None, self._db)) is None:
+        # LMDB refuses to look for an empty key, which an event may name.
+        if not key or (value := self._txn.get(key, None, self._db)) is None:
             return None
         if crc32(value, crc32(key)) != _RESIDUE:
             raise _mismatch()

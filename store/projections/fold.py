@@ -13,14 +13,12 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-import lmdb
-
 from ...base import cbor
 from ...base.errors import describe
 from ..channels import Event, Timeline, Topic, work_of
-from ..database import Txn, u64
+from ..database import Txn, is_local_fault, u64
 from .projection import Projection, View
-from .rows import Rows
+from .rows import CHUNK, MAX_KEY, Rows
 
 STRETCH = 64
 _LARGE_UNDO = 1024
@@ -65,18 +63,17 @@ class Fold:
     def advance(self, projection: Projection, spend: Callable[[float], None]) -> bool:
         """Apply the next stretch. Returns False once the view is level."""
         position, row = self._journal.last() or (None, b"")
-        events, view = (
-            self._timeline.stretch(self._topic, position, STRETCH),
-            View(self.rows, self._timeline),
-        )
+        events = self._timeline.stretch(self._topic, position, STRETCH)
+        # The node's own views are read as plain tables, which have no long keys.
+        view = View(self.rows, self._timeline, MAX_KEY if projection.background else CHUNK)
         spend(len(events) + (sum([len(event.content) for event in events]) >> 10))
         for event in self._chosen(projection, events, view):
             spend(0)
             try:
                 projection.apply(event, view)
-            except lmdb.Error:
-                raise  # this machine's fault, which another peer would not have
             except BaseException as error:
+                if is_local_fault(error):
+                    raise
                 if isinstance(error, RecursionError):
                     spend(math.inf)  # not on the event loop, whose stack is deeper by chance
                 view.staged = self._failing(projection, view, event, error)
@@ -99,9 +96,9 @@ class Fold:
         before = dict(view.written)
         try:
             return projection.fold(events, view)
-        except lmdb.Error:
-            raise
         except Exception as error:
+            if is_local_fault(error):
+                raise
             view.written = before
             if len(events) > 1:
                 return [e for event in events for e in self._chosen(projection, [event], view)]

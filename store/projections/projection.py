@@ -11,12 +11,15 @@ from ...base import cbor
 from ..channels import Event, Kind, Timeline
 from .rows import LEVELS, MAX_KEY, Rows, end_of
 
+# Raise this to fold all of the node's own views afresh, as when more events count as malformed.
+_OWN_RULES = 1
+
 
 class View:
     """One projection's rows for one channel. Writes are held back until their event succeeds."""
 
-    def __init__(self, rows: Rows, timeline: Timeline) -> None:
-        self._rows, self._timeline = rows, timeline
+    def __init__(self, rows: Rows, timeline: Timeline, longest_key: int) -> None:
+        self._rows, self._timeline, self._longest = rows, timeline, longest_key
         self.staged: dict[bytes, bytes | None] = {}  # by the current event
         self.written: dict[bytes, bytes | None] = {}  # by those before it, not yet stored
 
@@ -28,8 +31,8 @@ class View:
         return self._rows.get(key) if _is_usable(key) else None
 
     def put(self, key: bytes, value: bytes) -> None:
-        if not _is_usable(key):
-            raise ValueError(f"a key is 1 to {MAX_KEY} bytes, and begins below {LEVELS!r}")
+        if not _is_usable(key) or len(key) > self._longest:
+            raise ValueError(f"a key is 1 to {self._longest} bytes, and begins below {LEVELS!r}")
         self.staged[key] = value
 
     def delete(self, key: bytes) -> None:
@@ -98,7 +101,8 @@ class Schema(Projection):
 
 def generation_of(projection: Projection | type[Projection]) -> bytes:
     """Names the views that this version of a projection makes."""
-    return _generation(projection.name, projection.stream, projection.version)
+    rules = () if projection.background else (_OWN_RULES,)
+    return _generation(projection.name, projection.stream, projection.version, *rules)
 
 
 @lru_cache(maxsize=1024)

@@ -7,11 +7,9 @@ again with one event at a time, and only the event on which it raises goes unrec
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
-import lmdb
-
 from ...base.errors import StoreFailed
 from ..channels import Newcomers
-from ..database import Database
+from ..database import Database, is_local_fault
 from .snapshot import Snapshot
 
 # The records that hold the ids of events on which a recorder raised.
@@ -55,9 +53,9 @@ def commit_recorded(
 def _tell(recorder: Recorder, snapshot: Snapshot, arrived: Sequence[Newcomers]) -> None:
     try:
         recorder(snapshot, arrived)
-    except (lmdb.Error, StoreFailed):
-        raise  # this machine's fault, and not the event's
     except Exception as error:
+        if is_local_fault(error) or isinstance(error, StoreFailed):
+            raise
         raise _RecorderFailed from error
 
 

@@ -1,0 +1,139 @@
+"""No event, however malformed and from whomever, stops a node or breaks a read."""
+
+import logging
+import random
+import shutil
+
+import pytest
+import trio
+
+from kithmesh.api.http.metrics import exposition
+from kithmesh.api.testing import open_mesh
+from kithmesh.features.messages.conversations import Conversations
+from kithmesh.store import Channel, Post
+
+from ..helpers import until
+from ..mesh import chat, level, texts
+from .malformed import JUNK, household, live, posts, read_everything, samples
+
+
+def bad_contact(node, body=None):
+    return Post(Channel.own(node.address), "kith.contacts", "contact", body or {"who": 1})
+
+
+@pytest.mark.parametrize("body", [{"who": 1}, {"address": "zz"}, {"address": ""}, {"address": 1}])
+async def test_a_malformed_event_of_an_own_device_is_ignored_counted_and_shown(body):
+    async with open_mesh("alice", "bob", "alice/phone") as mesh:
+        alice, bob, phone = mesh.nodes
+        await phone.store.write(bad_contact(phone, body))
+        await chat(bob, "alice", "after")
+        await mesh.settle()
+        for node in (await mesh.restart(alice), phone):
+            assert texts(await node.messages.inbox()) == ["after"]
+            assert [each.alias for each in node.contacts.list().items] == ["bob"]
+            assert node.status().malformed == 1
+            assert b"kithmesh_malformed_events 1.0" in exposition(node)
+            details = [each.detail for each in (await node.doctor.check()).findings]
+            assert any("1 malformed" in each for each in details)
+
+
+async def test_a_home_that_stopped_on_such_an_event_opens(mesh):
+    node = await mesh.start("node", online=False)
+    await chat(node, "self", "before")
+    await node.store.settle()
+    commits = node.store.logs.commits
+    async with trio.open_nursery() as nursery, node.store.engine.exclusive():
+        nursery.start_soon(node.store.write, bad_contact(node))
+        await until(lambda: node.store.logs.commits > commits)
+        shutil.copytree(mesh.directory / "node", mesh.directory / "stopped")
+    stopped = await mesh.start("stopped", online=False)
+    assert texts(stopped.messages.conversation("self")) == ["before"]
+
+
+async def test_code_that_raises_on_one_event_takes_no_other_with_it(monkeypatch):
+    def refuse(events):
+        if any(event.type == "poison" for event in events):
+            raise KeyError
+
+    def record(snapshot, arrived):
+        for new in arrived:
+            snapshot.records("seen").put_many((id, b"") for id in new.ids)
+            refuse(snapshot.timeline.many(new.ids))
+
+    fold = Conversations.fold
+    monkeypatch.setattr(Conversations, "fold", lambda *given: (fold(*given), refuse(given[1]))[0])
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        alice.store.engine.recorders.append(record)
+        alice.store.engine.listeners.insert(0, lambda _: 1 / 0)
+        mesh.partition(bob)
+        await chat(bob, "alice", "one")
+        await bob.store.write(Post(Channel.between(bob.address, alice.address), "", "poison", {}))
+        await chat(bob, "alice", "two")
+        mesh.heal()
+        await mesh.settle()
+        assert texts(alice.messages.conversation("bob")) == ["one", "two"]
+        with alice.store.read() as snapshot:
+            seen = snapshot.timeline.many(snapshot.records("seen").keys())
+        assert sorted(e.type for e in seen if e.type in ("chat", "poison")) == ["chat", "chat"]
+        assert alice.status().malformed
+
+
+async def deliver(writer, alice, items):
+    await writer.store.write(*items)
+    await level(writer, alice)
+
+
+async def follow_news(node):
+    notices = aiter(node.news.follow("0"))
+    last = await chat(node, "self", "the end")
+    while (await anext(notices)).data.get("id") != last.id:
+        pass
+
+
+@pytest.mark.parametrize(
+    ("seed", "rounds"),
+    [(0, 1), *(pytest.param(n, 12, marks=pytest.mark.slow) for n in range(1, 4))],
+)
+async def test_spoiled_events_in_every_stream_break_nothing(
+    mesh, seed, rounds, caplog, monkeypatch
+):
+    monkeypatch.chdir(mesh.directory)
+    rng = random.Random(seed)
+    alice, phone, bob, carol = await household(mesh)
+    await live(alice, bob, carol, mesh.directory)
+    await level(alice, phone)
+    sound, before = samples(alice), await read_everything(alice)
+    assert alice.status().malformed == 0
+
+    async def broken(node):
+        now = await read_everything(node)
+        return {
+            path: said
+            for path, said in now.items()
+            if said[0] >= 500 > before.get(path, (0,))[0]
+            or (said[0] == 400 != before.get(path, (0,))[0])
+        }
+
+    for writer in (phone, bob, carol):
+        junk = [
+            p
+            for _ in range(4)
+            for p in posts(rng, writer, alice, sound, lambda *_: rng.choice(JUNK))
+        ]
+        await deliver(writer, alice, junk)
+    for _ in range(rounds):
+        for writer in (phone, bob, carol):
+            await deliver(writer, alice, posts(rng, writer, alice, sound))
+        assert await broken(alice) == {}
+    await follow_news(alice)
+    count = alice.status().malformed
+    assert count > 100
+
+    await mesh.stop(alice)
+    alice = await mesh.start("alice", api="127.0.0.1:0")
+    await alice.store.settle()
+    assert await broken(alice) == {}
+    assert alice.status().malformed >= count
+    assert (await alice.logs.verify()).ok
+    assert [each.message for each in caplog.records if each.levelno >= logging.ERROR] == []
