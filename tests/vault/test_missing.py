@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from kithmesh.api import join_device
 from kithmesh.features.vault import walk
 
 from ..helpers import until
@@ -98,28 +97,22 @@ async def test_files_that_cannot_be_read_stay_in_the_mirror(mesh, monkeypatch):
     assert await settled(alice, bob, copy) == before
 
 
-async def test_a_mirror_outlasts_the_device_that_was_lost_with_the_files(mesh, tmp_path):
-    alice = await mesh.start("alice")
-    await join_device((await alice.devices.link()).link, tmp_path / "laptop", name="laptop")
-    laptop = await mesh.start("laptop")
-    await laptop.vault.use(lay(tmp_path / "notes", files := {"a.md": "a"}))
-    await laptop.shares.add("/", "self")
-    await alice.mirrors.add("self", copy := tmp_path / "copy")
-    await mirrored(copy, files)
-    await mesh.stop(laptop)
-    await alice.devices.revoke("laptop")
-    assert ((await alice.mirrors.list()).items[0].problems, tree(copy)) == ([], {"a.md": b"a"})
-
-
-async def test_a_mirror_outlasts_a_room_that_was_left(mesh, tmp_path):
-    alice, bob = await mesh.friends("alice", "bob")
-    await alice.vault.use(lay(tmp_path / "notes", {"a.md": "a"}))
-    room = await bob.rooms.create("tour", [alice.address])
-    await until(lambda: alice.rooms.list().items)
-    await alice.shares.add("/", "tour")
+async def test_a_mirror_keeps_files_that_their_sharer_never_took_back(mesh, tmp_path):
+    """Bob removes Alice before he has her files, which voids them where Cy mirrors them."""
+    bob, alice, cy = await mesh.friends("bob", "alice", "cy")
+    await alice.contacts.add((await cy.contacts.invite()).link)
+    room = await bob.rooms.create("tour", [alice.address, cy.address])
+    await until(lambda: alice.rooms.list().items and cy.rooms.list().items)
+    await level(alice, bob, cy)
     await mesh.stop(bob)
-    await (bob := await mesh.start("bob")).mirrors.add("tour", copy := tmp_path / "copy")
-    await mirrored(copy, {"alice/a.md": "a"})
-    await bob.rooms.leave(room.id)
-    await bob.mirrors.list()
-    assert tree(copy) == {"alice/a.md": b"a"}
+    await alice.vault.use(lay(tmp_path / "notes", {"a.md": "a"}))
+    await alice.shares.add("/", "tour")
+    await cy.mirrors.add(alice.address, copy := tmp_path / "copy")
+    await mirrored(copy, {"a.md": "a"})
+    bob = await mesh.start("bob", online=False)
+    await bob.rooms.remove(room.id, alice.address)
+    await mesh.stop(bob)
+    await mesh.start("bob")
+    await until(lambda: not cy.mirrors.offered().items)
+    await cy.mirrors.list()
+    assert tree(copy) == {"a.md": b"a"}
