@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...features.documents import Change, Doc, Draft, Heads, Operation, Ops, Patched, parse_ops
+from ...features.documents.values import Letters
 from ...features.pages import Order, Page
 from ...features.rooms import Room, RoomName
 from .rooms import path_of
-from .transport import Part
+from .transport import Part, escaped
 
 
 def _checked(ops: Ops) -> list[Any]:
@@ -21,6 +22,12 @@ class Documents(Part):
     def get(self, room: RoomName, *, heads: Heads | None = None) -> Doc:
         at = None if heads is None else ",".join(heads)
         return self._call(Doc, "GET", f"{path_of(room)}/doc", heads=at)
+
+    def text(
+        self, room: RoomName, key: str, *, since: Heads | None = None, strict: bool = True
+    ) -> Letters:
+        path = f"{path_of(room)}/doc/texts/{escaped(key)}"
+        return self._call(Letters, "GET", path, since=",".join(since or ()), strict=strict)
 
     def patch(self, room: RoomName, ops: Ops, *, heads: Heads | None = None) -> Patched:
         patch = {"ops": _checked(ops), "heads": heads}

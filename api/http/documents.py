@@ -47,15 +47,19 @@ async def get_doc(
     return await node.documents.get(room, heads=listed)
 
 
-@router.get("/rooms/{room}/doc/texts/{key}")
+@router.get("/rooms/{room}/doc/texts/{key:path}")
 async def get_text(
     node: TheNode,
     room: str,
     key: str,
     since: Annotated[str, Query(description="Earlier heads, joined by commas")] = "",
+    strict: Annotated[
+        bool, Query(description="If false, a missing text is empty and any other value is null")
+    ] = True,
 ) -> Letters:
-    """A text, and where its letters have gone since."""
-    return await node.documents.text(room, key, since=since.replace(",", " ").split() or None)
+    """The text at a key or a dotted path, and where its letters have gone since."""
+    earlier = since.replace(",", " ").split() or None
+    return await node.documents.text(room, key, since=earlier, strict=strict)
 
 
 @router.patch("/rooms/{room}/doc")

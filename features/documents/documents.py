@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ...base.errors import Invalid, KithError, TooLarge
+from ...base.errors import Invalid, KithError, NotFound, TooLarge
 from ...crypto import to_did
 from ...ext import check_body
 from ...store import Channel, Event, Kind, Post, Run, Store, Topic
@@ -61,15 +61,21 @@ class Documents:
             void=state.void,
         )
 
-    async def text(self, room: RoomName, key: str, *, since: Heads | None = None) -> Letters:
-        """One at the top of the document, with what an editor needs to keep its caret."""
+    async def text(
+        self, room: RoomName, key: str, *, since: Heads | None = None, strict: bool = True
+    ) -> Letters:
+        """The text at a key or a dotted path, with what an editor needs to keep its caret.
+
+        Unless `strict`, a missing text is empty, and a value of another kind is None.
+        """
         check_body(key)
-        value, heads, kept = await self._documents.text(
-            self._rooms.readable(room), key, parse_heads(since)
-        )
-        return Letters(
-            text=value if isinstance(value, str) else None, heads=_text(heads), kept=kept
-        )
+        found = await self._documents.text(self._rooms.readable(room), key, parse_heads(since))
+        if strict and not found.exists:
+            raise NotFound(f"there is nothing at {key[:80]!a}: read the document to see its keys")
+        if strict and found.text is None:
+            raise Invalid(f"{key[:80]!a} is not a text: read the document to get its value")
+        text = found.text if found.exists else ""
+        return Letters(text=text, heads=_text(found.heads), kept=found.kept)
 
     async def patch(self, room: RoomName, ops: Ops, *, heads: Heads | None = None) -> Patched:
         """One change, all or nothing. Indexes mean what they did at `heads`, if those are given.

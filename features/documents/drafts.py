@@ -1,135 +1,164 @@
-"""A copy of a document in plain dictionaries and lists, and the ops that its changes come to."""
+"""A copy of a document in dictionaries and lists, and the ops that its changes come to.
 
-import re
-from collections.abc import Iterator
-from difflib import SequenceMatcher
+Keys say what became of a dictionary's items, and a list records what became of its own. Only a
+value that was assigned whole is compared with the one that it replaces.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, cast
 
-from diff_match_patch import diff_match_patch
+from ...base.errors import TooLarge
+from ...ext import MAX_NESTING
+from ...store.documents import texts
+from ...store.documents.lists import fingerprint, same_items
+from ...store.documents.matching import Pairs, common, gaps, refined, rising
+from .recording import RecordingList
 
 Path = list[str | int]
 Ops = Iterator[dict[str, Any]]
 
-# A word, or any one character: scripts without spaces, from U+0E00 on, go by characters.
-_TOKEN = re.compile(r"[^\W\u0e00-\U0010ffff]+|.", re.DOTALL)
-
-
-def splices(path: Path, old: str, new: str) -> list[dict[str, Any]]:
-    """Ops that make one text of the other, and leave what they share for others' edits to keep.
-
-    They change whole words, since two changes to one word would merge into a third.
-    """
-    tokens = _TOKEN.findall(old), _TOKEN.findall(new)
-    words = list(dict.fromkeys(tokens[0] + tokens[1]))
-    codes = {word: chr(code) for code, word in enumerate(words)}
-    differ: Any = diff_match_patch()
-    parts = differ.diff_main(*("".join(map(codes.__getitem__, each)) for each in tokens), False)
-    ops: list[dict[str, Any]] = []
-    index = 0
-    for kind, coded in cast("list[tuple[int, str]]", parts):
-        text = "".join(words[ord(code)] for code in coded)
-        if kind:
-            change = {"delete": len(text)} if kind < 0 else {"text": text}
-            ops.append({"op": "splice", "path": path, "index": index, **change})
-        index += len(text) if kind >= 0 else 0
-    return ops
+_ABSENT = object()
+# Each is a change of its own. A draft that adds more is an import, and puts the rest.
+_MAX_NEW_TEXTS = 256
 
 
 class Text(str):
-    """A string that is merged into the one whose place it takes. A plain one replaces it.
-
-    A draft's strings are such, for their own place, and so is what is made from them by `+`,
-    slicing and `replace`.
-    """
-
-    origin: "Text | None" = None
-
-    def _made(self, text: str) -> "Text":
-        made = Text(text)
-        made.origin = self.origin
-        return made
+    """A string that is merged with what others write in its place, however short it is."""
 
     def __add__(self, other: str) -> "Text":  # pyright: ignore[reportIncompatibleMethodOverride]
-        return self._made("".join((self, other)))
-
-    def __radd__(self, other: str) -> "Text":
-        return self._made("".join((other, self)))
-
-    def __getitem__(self, index: Any) -> "Text":  # pyright: ignore[reportIncompatibleMethodOverride]
-        return self._made(super().__getitem__(index))
-
-    def replace(self, old: str, new: str, count: Any = -1) -> "Text":  # pyright: ignore[reportIncompatibleMethodOverride]
-        return self._made(super().replace(old, new, count))
+        return Text("".join((self, other)))
 
 
-def _plain(value: Any) -> Any:
+def splices(path: Path, old: str, new: str) -> list[dict[str, Any]]:
+    """Ops that make one text of the other, and leave what they share for others' edits to keep."""
+    return [{"op": "splice", "path": path, **each._asdict()} for each in texts.splices(old, new)]
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_NESTING + 1:
+        raise TooLarge(f"a document is nested at most {MAX_NESTING} deep, and cannot hold itself")
     if isinstance(value, dict):
-        return {_plain(k): _plain(item) for k, item in cast("dict[Any, Any]", value).items()}
+        items = cast("dict[Any, Any]", value).items()
+        return {_plain(key): _plain(item, depth + 1) for key, item in items}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in cast("list[Any]", value)]
+        return [_plain(item, depth + 1) for item in cast("list[Any]", value)]
     return str.__str__(value) if isinstance(value, Text) else value
 
 
-def _identity(value: Any) -> object:
-    """Equal for what is still the same item, however it has changed within."""
-    if isinstance(value, Text) and value.origin is not None:
-        return id(value.origin)
-    return (type(value), value) if isinstance(value, int | float | None) else id(value)
-
-
 class Draft:
+    """The `value` that an `edit` block changes, beside the document as it was read."""
+
     def __init__(self, value: dict[str, Any]) -> None:
-        # What each container of the copy held at first, by its identity.
-        self._first: dict[int, Any] = {}
+        self._read = value
+        # By the id of each container of the copy: what it is a copy of, and itself to hold the id.
+        self._sources: dict[int, tuple[Any, Any]] = {}
+        self._new_texts = 0
         self.value: dict[str, Any] = self._copy(value)
 
     def _copy(self, value: Any) -> Any:
         made: Any
-        if isinstance(value, str):
-            made = Text(value)
-            made.origin = made
-            return made
         if isinstance(value, dict):
             made = {key: self._copy(item) for key, item in cast("dict[str, Any]", value).items()}
         elif isinstance(value, list):
-            made = [self._copy(item) for item in cast("list[Any]", value)]
+            made = RecordingList(map(self._copy, cast("list[Any]", value)), self._same_items)
         else:
             return value
-        self._first[id(made)] = made.copy()
+        self._sources[id(made)] = value, made
         return made
 
+    def _source(self, value: Any) -> Any:
+        """The value that was read, of which this is the copy; or else itself."""
+        return self._sources.get(id(value), (value,))[0]
+
+    def _identities(self, items: Sequence[Any]) -> list[Hashable]:
+        """As bytes, which no JSON equals. Python shares numbers and letters: they have none."""
+        return [
+            f"{id(self._source(item))}".encode()
+            if isinstance(item, dict | list) or (isinstance(item, str) and len(item) > 1)
+            else object()
+            for item in items
+        ]
+
+    def _identical_items(self, old: Sequence[Any], new: Sequence[Any]) -> Pairs:
+        return common(self._identities(old), self._identities(new))
+
+    def _same_items(self, old: Sequence[Any], new: Sequence[Any]) -> Pairs:
+        """Of a list that was assigned whole."""
+        before, after = self._identities(old), self._identities(new)
+        known = set(before) & set(after)
+        # One that is in both lists is matched by its identity, however it has changed within.
+        one, other = (
+            [key if key in known else _plain(item) for item, key in zip(*each, strict=True)]
+            for each in ((old, before), (new, after))
+        )
+        return same_items(one, other)
+
+    def _recorded_items(self, old: list[Any], new: RecordingList) -> Pairs:
+        """An item that was assigned to another place, as in a swap, has moved and is not new."""
+        slots, before, after = new.slots(), self._identities(old), self._identities(new)
+        stayed = {
+            after[now]
+            for now, (was, _) in enumerate(slots)
+            if was is not None and before[was] == after[now]
+        }
+        moved = (set(before) & set(after)) - stayed
+        pairs = rising(
+            (was, now)
+            for now, (was, _) in enumerate(slots)
+            if was is not None and before[was] not in moved and after[now] not in moved
+        )
+        return refined(pairs, old, new, self._identical_items) if moved else pairs
+
     def ops(self) -> list[dict[str, Any]]:
-        return list(self._changes([], self.value, self.value))
+        _plain(self.value)  # refuses a draft that holds itself
+        self._new_texts = 0
+        return list(self._changes([], self._read, self.value))
 
     def _changes(self, path: Path, old: Any, new: Any) -> Ops:
-        if (
-            isinstance(old, Text)
-            and isinstance(new, Text)
-            and (new.origin is None or new.origin is old)
+        if old is new:
+            return
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from self._in_map(path, old, new)
+        elif isinstance(old, list) and isinstance(new, list | tuple):
+            yield from self._in_list(path, old, new)
+        elif isinstance(old, str) and isinstance(new, str):
+            if old != new and (isinstance(new, Text) or texts.is_edit(old, new)):
+                yield from splices(path, old, _plain(new))
+            elif old != new:
+                yield {"op": "put", "path": path, "value": new}
+        elif old is _ABSENT or fingerprint(old) != fingerprint(new):
+            filling: list[dict[str, Any]] = []
+            yield {"op": "put", "path": path, "value": self._without_texts(path, new, filling)}
+            yield from filling
+
+    def _without_texts(self, path: Path, value: Any, filling: list[dict[str, Any]]) -> Any:
+        """A text is put empty and then filled, so that two who make it make the same (rule 16)."""
+        if isinstance(value, dict):
+            return {
+                _plain(key): self._without_texts([*path, _plain(key)], item, filling)
+                for key, item in cast("dict[Any, Any]", value).items()
+            }
+        has_room = self._new_texts < _MAX_NEW_TEXTS
+        if isinstance(value, Text) or (
+            isinstance(value, str) and has_room and texts.is_prose(value)
         ):
-            yield from splices(path, old, new) if old != new else ()
-        elif _identity(old) != _identity(new):
-            yield {"op": "put", "path": path, "value": _plain(new)}
-        elif id(new) in self._first:
-            within = self._in_map if isinstance(new, dict) else self._in_list
-            yield from within(path, self._first[id(old)], new)
+            self._new_texts += 1
+            filling.append({"op": "splice", "path": path, "index": 0, "text": _plain(value)})
+            return ""
+        return _plain(value)
 
     def _in_map(self, path: Path, old: Any, new: Any) -> Ops:
         yield from ({"op": "delete", "path": [*path, key]} for key in old if key not in new)
         for key, item in new.items():
-            if key in old:
-                yield from self._changes([*path, _plain(key)], old[key], item)
-            else:
-                yield {"op": "put", "path": [*path, _plain(key)], "value": _plain(item)}
+            yield from self._changes([*path, _plain(key)], old.get(key, _ABSENT), item)
 
     def _in_list(self, path: Path, old: Any, new: Any) -> Ops:
-        matcher = SequenceMatcher(None, [*map(_identity, old)], [*map(_identity, new)])
+        is_recorded = self._source(new) is old
+        pairs = self._recorded_items(old, new) if is_recorded else self._same_items(old, new)
+        for was, now in pairs:
+            yield from self._changes([*path, was], old[was], new[now])
         # From the end, so that no op moves the place of the next.
-        for _, start, stop, first, last in reversed(matcher.get_opcodes()):
-            if stop - start == last - first:
-                for at, item in enumerate(new[first:last], start):
-                    yield from self._changes([*path, at], old[at], item)
-                continue
-            yield from ({"op": "delete", "path": [*path, start]} for _ in range(start, stop))
-            for at, item in enumerate(new[first:last], start):
+        for was, now in reversed(list(gaps(pairs, len(old), len(new)))):
+            yield from ({"op": "delete", "path": [*path, was.start]} for _ in old[was])
+            for at, item in enumerate(new[now], was.start):
                 yield {"op": "insert", "path": [*path, at], "value": _plain(item)}

@@ -19,11 +19,12 @@ from ..channels import Edit
 from ..log import MAX_PAYLOAD
 from ..store import Store
 from .authoring import Author
+from .changes import Action
 from .graph import Version, is_within, version_of
 from .history import Revision, effects
 from .ledger import CHANGE_OPS, MAX_DEVICE_OPS, Entered, Ledger
 from .letters import kept
-from .ops import ROOT, Op
+from .ops import ROOT, Op, find
 from .replica import Reading, Replica
 
 _KEPT_DOCUMENTS = 16
@@ -39,6 +40,13 @@ class State(NamedTuple):
     set_aside: int  # edits that can never be used
     waiting: int  # edits that lack something that they depend on
     void: int  # own edits that are in it only here
+
+
+class TextState(NamedTuple):
+    exists: bool
+    text: str | None  # None if something else is there, or nothing
+    heads: list[bytes]
+    kept: list[tuple[int, int, int]]
 
 
 class Document:
@@ -156,20 +164,20 @@ class Documents:
             void = 0 if heads else len(document.own_void())
             return State(value, document.heads(version), ledger.set_aside, ledger.waiting, void)
 
-    async def text(
-        self, room: bytes, key: str, since: Sequence[bytes] | None
-    ) -> tuple[Any, list[bytes], list[tuple[int, int, int]]]:
-        """What is at a key of the root, the heads, and what is kept of its letters."""
+    async def text(self, room: bytes, key: str, since: Sequence[bytes] | None) -> TextState:
+        """What is at a key of the root, or else at the path that it spells with dots."""
         async with self.open(room) as document:
             earlier = await document.version_at(since) if since else None
             replica = await document.replica(version := await document.version_at())
-            found = (now := replica.reading()).get(ROOT.id, key)
-            value, runs = now.value(found) if found else "", list[tuple[int, int, int]]()
-            if earlier == version and isinstance(value, str):
-                runs = [(0, 0, len(value))]
-            elif earlier and is_within(earlier, version):
-                runs = kept(replica.reading(document.heads(earlier)), now, key)
-            return value, document.heads(version), runs
+            now, heads = replica.reading(), document.heads(version)
+            if not (found := now.get(ROOT.id, key) or find(now, key.split("."))):
+                return TextState(False, None, heads, [])
+            if not isinstance(text := now.value(found), str):
+                return TextState(True, None, heads, [])
+            runs = [(0, 0, len(text))] if earlier == version else []
+            if earlier and not runs and found.action == Action.TEXT and is_within(earlier, version):
+                runs = kept(replica.reading(document.heads(earlier)), now, found.id)
+            return TextState(True, text, heads, runs)
 
     async def save(self, room: bytes) -> bytes:
         async with self.open(room) as document:

@@ -2,7 +2,7 @@
 
 A string is a text of its own, as in Automerge's JavaScript library: of two that are put at once,
 one wins whole, and either can then be spliced. A map or a list that is put where there is one of
-its kind takes the place of its contents, so what others add meanwhile is kept.
+its kind changes only what differs, so what others do to the rest meanwhile is kept.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +11,10 @@ from typing import Any, Literal, NamedTuple, cast
 from ...base.errors import Invalid, TooLarge
 from ...ext import MAX_CHANGE_OPS, MAX_NESTING
 from .changes import START, Action, OpId
-from .replica import Found, Writing
+from .lists import fingerprint, same_items
+from .matching import gaps
+from .replica import Found, Reading, Writing
+from .texts import splices
 
 MAX_PATCH_OPS = 100_000
 MAX_KEY = 1024
@@ -102,9 +105,7 @@ class Editor:
     def _key(self, parent: Found, part: str | int, spare: int = 0) -> str | int:
         if parent.action == Action.MAP and isinstance(part, str):
             return _check_key(part)
-        # As a command line gives it.
-        is_digits = isinstance(part, str) and part.isascii() and part.isdigit() and len(part) < 19
-        if parent.action == Action.LIST and (isinstance(part, int) or is_digits):
+        if parent.action == Action.LIST and _is_index(part):
             length = self._writing.length(parent.id)
             if not 0 <= int(part) < length + spare:
                 raise Invalid(f"index {part} is outside a list of {length}")
@@ -126,7 +127,7 @@ class Editor:
             was = self._writing.value(old) if action in (Action.SET, Action.TEXT) else None
             if action in (Action.MAP, Action.LIST) or value == "":
                 return self._replace(old, value)
-            if _same(was, value):
+            if fingerprint(was) == fingerprint(value):
                 return None
         return self._fill(where, key, value, insert=False)
 
@@ -141,13 +142,24 @@ class Editor:
             for key, item in value.items():
                 self._put(where, _check_key(key), item)
         else:
-            items = writing.value(old)
-            start = _common(items, value)
-            kept = _common(items[start:][::-1], value[start:][::-1])
-            for index in reversed(range(start, len(items) - kept)):
+            self._replace_items(where, writing.value(old), value)
+
+    def _replace_items(self, where: OpId, old: list[Any], new: Sequence[Any]) -> None:
+        pairs, found = same_items(old, new), self._writing.items(where)
+        for was, now in pairs:
+            if fingerprint(old[was]) == fingerprint(new[now]):
+                continue
+            if found[was].action == Action.TEXT:
+                for splice in splices(old[was], new[now]):
+                    self._splice(found[was].id, *splice)
+            else:
+                self._put(where, was, new[now])
+        # From the end, so that no step moves the place of the next.
+        for gone, added in reversed(list(gaps(pairs, len(old), len(new)))):
+            for index in reversed(range(gone.start, gone.stop)):
                 self._do(Writing.delete, where, index)
-            for index in range(start, len(value) - kept):
-                self._fill(where, index, value[index], insert=True)
+            for index, item in enumerate(new[added], gone.start):
+                self._fill(where, index, item, insert=True)
 
     def _fill(self, where: OpId, key: str | int, value: Any, *, insert: bool) -> None:
         if (action := _action_of(value)) == Action.SET:
@@ -191,26 +203,29 @@ class Editor:
         return made
 
 
+def find(reading: Reading, path: Sequence[str]) -> Found | None:
+    """What is at a path whose indexes are written as digits."""
+    found = ROOT
+    for part in path:
+        is_index = found.action == Action.LIST and _is_index(part)
+        if not (is_index or found.action == Action.MAP):
+            return None
+        if not (found := reading.get(found.id, int(part) if is_index else part)):
+            return None
+    return found
+
+
+def _is_index(part: str | int) -> bool:
+    """A command line gives one as digits."""
+    return isinstance(part, int) or (part.isascii() and part.isdigit() and len(part) < 19)
+
+
 def _action_of(value: Any) -> Action:
     if isinstance(value, dict):
         return Action.MAP
     if isinstance(value, list | tuple):
         return Action.LIST
     return Action.TEXT if isinstance(value, str) else Action.SET
-
-
-def _same(one: Any, other: Any) -> bool:
-    """Unlike `==`, it tells 1 from 1.0 and from true."""
-    if _action_of(one) != (action := _action_of(other)) or one != other:
-        return False
-    if action == Action.MAP:
-        return all(_same(item, other[key]) for key, item in one.items())
-    return all(map(_same, one, other)) if action == Action.LIST else type(one) is type(other)
-
-
-def _common(one: Sequence[Any], other: Sequence[Any]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((index for index, pair in pairs if not _same(*pair)), min(len(one), len(other)))
 
 
 def _check_key(key: str) -> str:

@@ -258,8 +258,8 @@ async def test_two_changes_to_one_word_leave_both_words_whole():
             async with node.documents.edit(ROOM) as doc:
                 doc["t"] = Text(f"Meet on {day}")
         assert (await apart(mesh, [], []))["t"] in (
-            "Meet on FridayTuesday",
-            "Meet on TuesdayFriday",
+            "Meet on Friday Tuesday",
+            "Meet on Tuesday Friday",
         )
 
 

@@ -1,0 +1,381 @@
+"""What two members who edit a document apart come to."""
+
+import copy
+import heapq
+import random
+import re
+from collections import Counter
+
+import pytest
+
+from kithmesh.api import Invalid, NotFound, Text
+
+from ..rooms import ROOM, patch, put, room_of, value
+
+
+async def merged(mesh, first, *changes):
+    """Each change is an op, or a function of the draft. `first` is the whole document."""
+    await patch(mesh.nodes[0], put({}), put(first))
+    await mesh.settle()
+    mesh.partition(*mesh.nodes)
+    for node, change in zip(mesh.nodes, changes, strict=True):
+        if callable(change):
+            async with node.documents.edit(ROOM) as doc:
+                change(doc)
+                expected = copy.deepcopy(doc)
+            assert await value(node) == expected
+        else:
+            await patch(node, change)
+    mesh.heal()
+    await mesh.settle()
+    one, *others = [await value(node) for node in mesh.nodes]
+    assert all(other == one for other in others)
+    return one
+
+
+def assigning(new):
+    return lambda doc: doc.update(v=new)
+
+
+def running(code):
+    return lambda doc: exec(code, {"doc": doc, "v": doc.get("v"), "Text": Text, "heapq": heapq})
+
+
+async def outcomes(cases, change):
+    """Each case is a value, two changes of it, and the results that are right. Gives the wrong."""
+    wrong = []
+    async with room_of("alice", "bob") as mesh:
+        for first, one, other, *right in cases:
+            start = {} if first is None else {"v": first}
+            end = (await merged(mesh, start, change(one), change(other)))["v"]
+            if end not in right:
+                wrong.append((first, one, other, end))
+    return wrong
+
+
+def todo(what, done=False, **more):
+    return {"what": what, "done": done, **more}
+
+
+LONG = list(range(20_000))
+WHOLE = [
+    ([*"bc"], [*"abcd"], [*"xbcy"], [*"axbcdy"], [*"xabcyd"], [*"axbcyd"], [*"xabcdy"]),
+    ([*"abcde"], [*"bcd"], [*"xabdey"], [*"xbdy"]),
+    ([0] * 5, [1, 0, 0, 0, 2], [0, 0, 3, 0, 0], [1, 0, 3, 0, 2]),
+    ([1, 2], [1.0, 2], [1, 2, True], [1.0, 2, True]),
+    ([[1, 2], [3, 4]], [[0, 1, 2], [3, 4]], [[1, 2, 9], [3, 4, 5]], [[0, 1, 2, 9], [3, 4, 5]]),
+    (
+        [todo("tent"), todo("stove")],
+        [todo("map"), todo("tent", True), todo("stove", True)],
+        [todo("tent", who="bob"), todo("stove")],
+        [todo("map"), todo("tent", True, who="bob"), todo("stove", True)],
+    ),
+    (
+        [todo("tent")],
+        [todo("map")],
+        [todo("rope")],
+        [todo("map"), todo("rope")],
+        [todo("rope"), todo("map")],
+    ),
+    (
+        [{"id": 1, "a": "x", "b": "y"}],
+        [{"id": 1, "a": "p", "b": "q"}],
+        [{"id": 1, "a": "x", "b": "y", "c": 0}],
+        [{"id": 1, "a": "p", "b": "q", "c": 0}],
+    ),
+    (
+        {"l": [{"tags": [*"bc"]}]},
+        {"l": [{"tags": [*"abc"]}]},
+        {"l": [{"tags": [*"bcd"]}]},
+        {"l": [{"tags": [*"abcd"]}]},
+    ),
+    (
+        ["We leave on Friday."],
+        ["We leave on Monday."],
+        ["We all leave on Friday."],
+        ["We all leave on Monday."],
+    ),
+]
+
+
+@pytest.mark.parametrize("change", [assigning, lambda new: put("v", new)], ids=["draft", "put"])
+async def test_a_list_that_is_put_whole_keeps_the_items_that_did_not_change(change):
+    assert await outcomes(WHOLE, change) == []
+
+
+@pytest.mark.slow
+async def test_long_lists_keep_the_items_that_did_not_change():
+    bits = random.Random(1).choices([0, 1], k=20_000)
+    cases = [
+        (each, ["a", *each, "b"], [*each[:9], "x", *each[9:-9], "y", *each[-9:]])
+        for each in (LONG, bits)
+    ]
+    cases = [(*case, ["a", *case[2], "b"]) for case in cases]
+    assert not await outcomes(cases, lambda new: put("v", new))
+
+
+async def test_a_draft_does_what_was_done_to_its_lists():
+    zeros, rows = [0, 0, 0], [{"n": 0}, {"n": 0}, {"n": 0}]
+    named = [{"k": "b"}, {"k": "c"}, {"k": "a"}]
+    cases = [
+        (zeros, "v[0] = 1", "v[2] = 5", [1, 0, 5]),
+        (zeros, "v[1] = 1", "v[1] = 5", [0, 1, 0], [0, 5, 0]),
+        (zeros, "del v[0]", "v.pop()", [0]),
+        (zeros, "v.remove(0)", "v[-1] = 5", [0, 5]),
+        (zeros, "v.insert(0, 0)", "v[0] = 5", [0, 5, 0, 0]),
+        (zeros, "v.pop(); v.append(0)", "v.pop(); v += [0]", [0, 0, 0, 0]),
+        (zeros, "v[::2] = 1, 2", "v[1:2] = 7, 8", [1, 7, 8, 2]),
+        (zeros, "del v[::2]", "v[1] = 5", [5]),
+        (zeros, "v.clear()", "v.extend(iter([1]))", [1]),
+        ([1, 2], "v *= 2", "del v[0]", [2, 1, 2]),
+        ([1, 2, 3], "v[:] = [n for n in v if n != 2]", "v[:] = [0, *v]", [0, 1, 3]),
+        ([1, 2, 3], "heapq.heappush(v, 4); v.append(5)", "del v[0]", [2, 3, 4, 5]),
+        ([[0, 0], [0, 0]], "v[0][0] = 1", "v[0][1] = 2; v[1][1] = 3", [[1, 2], [0, 3]]),
+        (rows, "del v[0]", "v[2]['n'] = 5", [{"n": 0}, {"n": 5}]),
+        (rows, "doc['v'] = v[1:]", "v[2]['n'] = 5", [{"n": 0}, {"n": 5}]),
+        (rows, "v[0] = {**v[0], 'a': 1}", "v[0]['n'] = 5", [{"n": 5, "a": 1}, *rows[1:]]),
+        (
+            named,
+            "v.sort(key=lambda row: row['k'])",
+            "v[0]['n'] = 1",
+            [{"k": "a"}, {"k": "b", "n": 1}, {"k": "c"}],
+        ),
+        (
+            named,
+            "v[0], v[2] = v[2], v[0]",
+            "v[1]['n'] = 1",
+            [{"k": "a"}, {"k": "c", "n": 1}, {"k": "b"}],
+        ),
+        (named[:2], "v.append(v.pop(0))", "v[1]['n'] = 1", [{"k": "c", "n": 1}, {"k": "b"}]),
+        (named[:1], "v.append(v.pop())", "v[0]['n'] = 1", [{"k": "b", "n": 1}]),
+        ([[]], "v.append(v[0]); v[1].append(1)", "v.insert(0, 7)", [7, [1], [1]]),
+        ({"l": [1]}, "c = dict(v); v.clear(); v.update(c)", "v['l'].append(2)", {"l": [1, 2]}),
+    ]
+    assert await outcomes(cases, running) == []
+
+
+async def test_a_draft_that_holds_itself_is_refused():
+    async with room_of("alice") as mesh:
+        with pytest.raises(Invalid, match="hold itself"):
+            async with mesh["alice"].documents.edit(ROOM) as doc:
+                doc["me"] = [doc]
+
+
+async def test_two_changes_to_a_word_leave_both_whole_and_apart_in_every_script():
+    spaced = [
+        ("काम", "नाम", "कान"),
+        ("கடல்", "உடல்", "கடன்"),
+        ("كَتَبَ", "كُتَبَ", "كَتَبْ"),
+        ("می\u200cروم", "نمی\u200cروم", "می\u200cرود"),
+        ("\u1112\u1161\u11ab", "\u1100\u1161\u11ab", "\u1112\u1161\u11af"),
+        ("사과를", "사자를", "사과는"),
+        ("ቤት", "ሴት", "ቤቱ"),
+        ("Việt", "Kiệt", "Viết"),
+        ("cafe\u0301", "safe\u0301", "cafe\u0300"),
+        ("👩‍👩‍👧", "👨‍👩‍👧", "👩‍👩‍👦"),
+        ("🇩🇪", "🇧🇪", "🇩🇰"),
+        ("👍🏻", "👎🏻", "👍🏿"),
+        ("1,500.00", "2,500.00", "1,500.50"),
+        ("$100", "$150", "€100"),
+        ("10:30", "11:30", "10:45"),
+        ("2027-01-02", "2027-02-02", "2027-01-09"),
+        ("don't", "won't", "don'ts"),
+        ("a@b.org", "c@b.org", "a@d.org"),
+    ]
+    unspaced = [("明天", "今天", "明年"), ("ข้าว", "ข่าว", "ข้าง"), ("テスト", "ベスト", "テント")]
+    cases = [
+        (
+            *(frame % each for each in (old, a, b)),
+            frame % gap.join((a, b)),
+            frame % gap.join((b, a)),
+        )
+        for frames, gap, listed in [
+            (("so %s it is", "%s it is"), " ", spaced),
+            (["「%s」"], "", unspaced),
+        ]
+        for frame in frames
+        for old, a, b in listed
+    ]
+    cases += [
+        ("我们明天去北京。", "我们后天去北京。", "我们明天去上海。", "我们后天去上海。"),
+        ("วันนี้ฉันกินข้าว", "วันนี้เขากินข้าว", "วันนี้ฉันกินขนม", "วันนี้เขากินขนม"),
+    ]
+    assert await outcomes(cases, lambda new: assigning(Text(new))) == []
+
+
+async def test_words_and_lines_stay_apart_and_in_their_places():
+    cases = [
+        ("a b c d", "a b X d", "a b very c d", "a b very X d"),
+        ("a b c d", "a b X d", "a b c too d", "a b X too d"),
+        ("a b c d", "a b X d", "a b d", "a b X d"),
+        ("a b c d", "X b c d", "b c d", "X b c d"),
+        ("a b c d", "a b X d", "a b c, d", "a b X, d"),
+        ("a b c", "a b X c", "a b Y c", "a b X Y c", "a b Y X c"),
+        ("a b\nc d\n", "a b X\nc d\n", "a b\nnew\nc d\n", "a b X\nnew\nc d\n"),
+        ("a b\nc d\n", "a b\nX d\n", "c d\n", "X d\n"),
+        ("a b c\nd e", "a b X\nY d e", "a b c Z\nd e", "a b X Z\nY d e"),
+        ("a\nb\nc\n", "a\nX\nc\n", "a\nY\nc\n", "a\nX\nY\nc\n", "a\nY\nX\nc\n"),
+        ("- a\n- b\n", "- a\n- X\n- b\n", "- a\n", "- a\n- X\n"),
+        ("a b\r\nc d", "a X\r\nc d", "a b\r\nc Y", "a X\r\nc Y"),
+        (
+            "Dinner: ask at the desk later\nBudget: 100 euros",
+            "Dinner: table for the Red Lion\nBudget: 1500 euros",
+            "Dinner:\nBudget: euros",
+            "Dinner: table for the Red Lion\nBudget: 1500 euros",
+        ),
+    ]
+    assert await outcomes(cases, lambda new: assigning(Text(new))) == []
+
+
+async def test_how_a_string_was_computed_does_not_matter():
+    ways = [
+        "v + ' Bob was here.'",
+        "f'{v} Bob was here.'",
+        "v.strip() + ' Bob was here.'",
+        "' '.join([*v.split(), 'Bob was here.'])",
+        "'%s Bob was here.' % v",
+    ]
+    cases = [
+        (old, f"doc['v'] = {way}", "doc['v'] = f'Hi! {v}'", f"Hi! {old} Bob was here.")
+        for way in ways
+        for old in ("Hello", "We leave on Friday.")
+    ]
+    cases += [
+        ("It is far.", "doc['v'] = v.upper()", "doc['v'] += ' Go.'", "IT IS FAR. Go."),
+        ("open", *(f"doc['v'] = v.replace('open', '{to}')" for to in "xy"), "x", "y"),
+        (
+            {"t": "We leave on Friday."},
+            "doc['v'] = {'t': 'We leave on Monday.'}",
+            "v['t'] += ' Go.'",
+            {"t": "We leave on Monday. Go."},
+        ),
+    ]
+    assert await outcomes(cases, running) == []
+
+
+async def test_a_short_value_has_one_winner():
+    cases = [
+        ("open", "done", "blocked"),
+        ("in progress", "in review", "in testing"),
+        ("waiting for review", "waiting for Bob", "waiting for Alice"),
+        ("", "alice", "bob"),
+        (None, "Trip to the Alps", "A week by the sea"),
+        ("Our trip this coming summer", "Walking in the Alps", "A week by the sea"),
+        ("Nobody has looked at it yet.", "done", "blocked"),
+        ("3 May", "4 May", "3 June"),
+        ("https://a.org/x/y?z=1", "https://b.org/x/y?z=1", "https://a.org/x/y?z=2"),
+        ("进行中", "已完成", "已取消"),
+    ]
+    assert await outcomes([(*case, *case[1:]) for case in cases], assigning) == []
+
+
+async def test_two_who_make_a_text_under_one_key_keep_both():
+    cases = [
+        (None, "doc['v'] = Text('a')", "doc['v'] = Text('b')", "ab", "ba"),
+        (5, "doc['v'] = Text('a')", "doc['v'] = Text(''); doc['v'] += 'b'", "ab", "ba"),
+        (None, *(f"doc['v'] = {{'t': Text('{t}')}}" for t in "ab"), {"t": "ab"}, {"t": "ba"}),
+        (None, *(f"doc['v'] = doc.get('v', '') + '{t}\\n'" for t in "ab"), "a\nb\n", "b\na\n"),
+    ]
+    assert await outcomes(cases, running) == []
+
+
+async def test_a_text_is_found_by_its_path_or_refused():
+    async with room_of("alice") as mesh:
+        documents = mesh["alice"].documents
+        before = await patch(mesh["alice"], put({"a": {"b": "x", "l": ["y"]}, "c.d": "z", "n": 1}))
+        for key, text in [("a.b", "x"), ("a.l.0", "y"), ("c.d", "z")]:
+            assert (await documents.text(ROOM, key)).text == text
+        for key in ("absent", "", "a.c", "a.l.1", "a.l.x", "a.b.0", "n.x"):
+            with pytest.raises(NotFound):
+                await documents.text(ROOM, key)
+        for key in ("a", "a.l", "n"):
+            with pytest.raises(Invalid, match="not a text"):
+                await documents.text(ROOM, key)
+        async with documents.edit(ROOM) as doc:
+            doc["a"] |= {"b": "w x", "new": "v"}
+        assert [*map(list, (await documents.text(ROOM, "a.b", since=before)).kept)] == [[0, 2, 1]]
+        assert not (await documents.text(ROOM, "a.new", since=before)).kept
+
+
+SCRIPTS = ["w{}x", "का{}म", "كَ{}تَ", "{},500.00", "l'a{}", "한{}글", "e\u0301{}", "${}"]
+ANY_WORD = "|".join(re.escape(each).replace(r"\{\}", r"\d{3}") for each in SCRIPTS)
+
+
+class Member:
+    """Makes random changes, and notes which items it added and which it touched."""
+
+    def __init__(self, draw, numbers):
+        self.draw, self.numbers, self.added, self.touched = draw, numbers, set(), set()
+
+    def word(self):
+        self.added.add(word := self.draw.choice(SCRIPTS).format(next(self.numbers)))
+        return word
+
+    def change(self, items):
+        at = self.draw.randrange(len(items))
+        action = self.draw.choice(["insert", "append", "set", "delete", "slice", "move"])
+        if action not in ("insert", "append"):
+            self.touched.add(items[at])
+        match action:
+            case "insert":
+                items.insert(at, self.word())
+            case "append":
+                items.append(self.word())
+            case "set":
+                items[at] = self.word()
+            case "delete":
+                del items[at]
+            case "slice":
+                items[at : at + 1] = self.word(), self.word()
+            case "move":
+                # Far enough that no diff could think that the others had moved instead.
+                if at < len(items) - 10:
+                    items.append(items.pop(at))
+
+    def __call__(self, doc):
+        for _ in range(self.draw.randint(1, 3)):
+            self.change(doc["list"])
+            self.change(doc["rows"][self.draw.randrange(2)]["tags"])
+            self.change(whole := list(doc["whole"]))
+            doc["whole"] = whole
+        for _ in range(4):
+            self.change(crowded := doc["crowded"].split())
+            doc["crowded"] = " ".join(crowded)
+        # One change to a line, since deleting several words at its start can cost a space.
+        lines = [line.split() for line in doc["text"].split("\n")]
+        for line in lines:
+            self.change(line)
+        doc["text"] = "\n".join(map(" ".join, lines))
+        # Of items assigned to one place in a recorded list, one wins. These are all kept.
+        self.lasting = self.added & {*doc["whole"], *doc["text"].split()}
+
+
+def items_of(doc):
+    crowded = re.findall(ANY_WORD, doc["crowded"])
+    assert "".join(crowded) == doc["crowded"].replace(" ", "")
+    tags = [tag for row in doc["rows"] for tag in row["tags"]]
+    return [*doc["list"], *doc["whole"], *tags, *doc["text"].split(), *crowded]
+
+
+@pytest.mark.parametrize(
+    "batch", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 20))]
+)
+async def test_random_drafts_double_and_lose_nothing_untouched_and_invent_no_word(batch):
+    async with room_of("alice", "bob", "carol") as mesh:
+        for seed in range(25 * batch, 25 * batch + 25):
+            draw, numbers = random.Random(seed), iter(range(100, 1000))
+            founder, *members = (Member(draw, numbers) for _ in range(4))
+            one, two, three, four, *lines = (
+                [founder.word() for _ in range(n)] for n in (12, 12, 12, 12, 4, 12)
+            )
+            first = {"list": one, "whole": two, "rows": [{"tags": three}, {"tags": four}]}
+            first["crowded"] = " ".join(founder.word() for _ in range(8))
+            first["text"] = "\n".join(map(" ".join, lines))
+            end = items_of(await merged(mesh, first, *members))
+            touched = set().union(*(member.touched for member in members))
+            added = set().union(*(member.added for member in members))
+            untouched = [item for item in items_of(first) if item not in touched]
+            assert [item for item in end if item in untouched] == untouched, seed
+            assert set(end) <= founder.added | added, seed
+            assert all(Counter(end)[item] <= 1 for item in added), seed
+            assert all(member.lasting <= set(end) for member in members), seed
