@@ -1,16 +1,20 @@
 // Keeping a text area level with a room's text. The node merges; this only has to say what was
 // typed against which heads, and to carry the caret and newer typing over what comes back.
-import diff from "fast-diff";
 import { type Page, at, get, patch } from "../api";
 import { isMe } from "../people";
+import { type Letter, lettersOf, merged, moved, offsets, shown, splices, textOf } from "./letters";
+import { changed, deletion, narrowed, widened } from "./typing";
 
 export const PATH = "notes";
+// After a longer pause, others may have changed the word that the next key adds to.
+const PAUSE_MS = 5000;
+
 export interface Doc {
   value: Record<string, unknown>;
   heads: string[];
 }
 
-interface Letters {
+interface Fetched {
   text: string | null;
   heads: string[];
   kept: [was: number, now: number, length: number][];
@@ -18,68 +22,22 @@ interface Letters {
 
 export class NotText extends Error {}
 
-/** A text area shows a carriage return as nothing, or as a line break. */
-const shown = (stored: string) => stored.replace(/\r\n?/g, "\n");
-
-/** Where in a text area each code point begins, and where the last ends. */
-function offsets(stored: string) {
-  const [letters, found] = [[...stored], [0]];
-  letters.forEach((each, index) =>
-    found.push(found[index] + (each == "\r" && letters[index + 1] == "\n" ? 0 : each.length)),
-  );
-  return found;
-}
-
-/** A place stays behind the nearest letter before it that is still there. */
-function mapping(from: string, to: string, kept: Letters["kept"]) {
-  const [old, now] = [offsets(from), offsets(to)];
-  return (place: number) => {
-    const index = old.findIndex((offset) => offset >= place);
-    const run = kept.findLast(([was]) => was < index);
-    return run ? now[run[1] + Math.min(run[2], index - run[0])] : 0;
-  };
-}
-
-/** `caret` settles which of equal letters was typed. */
-const typing = (from: string, to: string, caret: number) =>
-  diff(from, to, Math.max(0, caret - (to.length - from.length)));
-
-/** In code points, as the node counts. */
-function splices(parts: diff.Diff[]) {
-  const ops = [];
-  let index = 0;
-  for (const [kind, text] of parts) {
-    const length = [...text].length;
-    if (kind != diff.EQUAL)
-      ops.push({ op: "splice", path: [PATH], index, ...(kind == diff.INSERT ? { text } : { delete: length }) });
-    if (kind != diff.DELETE) index += length;
-  }
-  return ops;
-}
-
-/** Their text with what was typed meanwhile, and where these places of the typed text are in that. */
-function merged(parts: diff.Diff[], theirs: string, move: (place: number) => number, places: number[]) {
-  let [text, old, added, copied] = ["", 0, 0, 0];
-  const moved = places.map(() => 0);
-  for (const [kind, part] of parts) {
-    const { length } = part;
-    places.forEach((place, index) => {
-      const into = place - old - added;
-      if (into > 0 && into <= length) moved[index] = added + (kind == diff.EQUAL ? move(old + into) : move(old) + into);
-    });
-    if (kind == diff.EQUAL) old += length;
-    else [text, copied, added] = [text + theirs.slice(copied, move(old)) + part, move(old), added + length];
-  }
-  return { text: text + theirs.slice(copied), moved };
-}
+const indexAt = (places: number[], place: number) => places.findIndex((offset) => offset >= place);
 
 export class Editor {
   isComposing = false;
   /** As the node has it at `heads`. */
-  private stored = "";
+  private stored: Letter[] = [];
+  /** As the text area has it. */
+  private letters: Letter[] = [];
   private heads?: string[];
   /** What was sent, if its answer never came. */
-  private doubtful?: string;
+  private doubtful?: Letter[];
+  /** What was selected when the present input began. */
+  private selected = [0, 0];
+  private lastTyped?: { letter: Letter; time: number };
+  /** The first letter of a word whose space has just been deleted. */
+  private bare?: Letter;
   private path: string;
 
   constructor(
@@ -87,19 +45,62 @@ export class Editor {
     private area: HTMLTextAreaElement,
   ) {
     this.path = at`/rooms/${room}/doc`;
+    area.addEventListener("beforeinput", () => (this.selected = [area.selectionStart, area.selectionEnd]));
+    area.addEventListener("input", (event) => this.record(event.timeStamp));
   }
 
   get isSaved() {
-    return this.area.value == shown(this.stored) && this.doubtful === undefined;
+    const { letters, stored } = this;
+    return !this.doubtful && letters.length == stored.length && letters.every((each, n) => each == stored[n]);
+  }
+
+  private record(time: number) {
+    const { area, lastTyped } = this;
+    const old = shown(this.letters);
+    const input = changed(old, area.value, this.selected, area.selectionEnd);
+    this.selected = [0, 0];
+    if (old == area.value && input.start == input.end) return;
+    const places = offsets(this.letters);
+    const next = indexAt(places, input.end);
+    const goesOn = !!lastTyped && lastTyped.letter == this.letters[next - 1] && time - lastTyped.time < PAUSE_MS;
+    const isBare = !!this.bare && this.bare == this.letters[next];
+    const edits = !input.text
+      ? [deletion(old, input, isBare)]
+      : (narrowed(old, input) ?? [widened(old, input, goesOn)]);
+    const bares = /^ \S$/.test(old.slice(input.end - 1, input.end + 1));
+    this.bare = !input.text && (isBare || bares) ? this.letters[next] : undefined;
+    for (const { start, end, text } of edits) {
+      const [from, to] = [indexAt(places, start), indexAt(places, end)];
+      this.letters = this.letters.slice(0, from).concat(lettersOf(text), this.letters.slice(to));
+    }
+    const letter = this.letters[indexAt(offsets(this.letters), area.selectionEnd) - 1];
+    this.lastTyped = [...input.text].length == 1 ? { letter, time } : undefined;
+    // A line break that is typed behind a lone carriage return becomes one with it.
+    if (shown(this.letters) != area.value) this.show(this.letters);
+  }
+
+  private show(letters: Letter[]) {
+    const { area } = this;
+    const { scrollTop, selectionStart, selectionEnd, selectionDirection } = area;
+    if (shown(letters) != area.value) {
+      const [old, now] = [offsets(this.letters), offsets(letters)];
+      const [start, end] = [selectionStart, selectionEnd].map((place) =>
+        now.at(moved(this.letters, letters, indexAt(old, place)))!,
+      );
+      area.value = shown(letters);
+      area.setSelectionRange(start, end, selectionDirection);
+      area.scrollTop = scrollTop;
+    }
+    this.letters = letters;
   }
 
   /** If the node did take it, one of the owner's newer changes has just that text. */
-  private async settleDoubt() {
+  private async settleDoubt(sent: Letter[]) {
     const { items } = await get<Page<{ head: string; author: string }>>(`${this.path}/history`, { order: "desc" });
     for (const { head, author } of items) {
       if (this.heads!.includes(head)) break;
-      if (isMe(author) && (await get<Doc>(this.path, { heads: head })).value[PATH] === this.doubtful) {
-        [this.stored, this.heads] = [this.doubtful!, [head]];
+      if (isMe(author) && (await get<Doc>(this.path, { heads: head })).value[PATH] === textOf(sent)) {
+        [this.stored, this.heads] = [sent, [head]];
         break;
       }
     }
@@ -108,31 +109,22 @@ export class Editor {
 
   /** One at a time. Returns whether there is more to do. */
   async exchange() {
-    const { area } = this;
     if (this.isComposing) return false;
-    if (this.doubtful !== undefined) await this.settleDoubt();
+    if (this.doubtful) await this.settleDoubt(this.doubtful);
     if (this.heads && !this.isSaved) {
-      const typed = (this.doubtful = area.value);
-      const ops = splices(typing(this.stored, typed, area.selectionEnd));
+      const sent = (this.doubtful = this.letters);
+      const ops = splices(this.stored, sent).map((splice) => ({ op: "splice", path: [PATH], ...splice }));
       const { heads } = await patch<Doc>(this.path, { ops, heads: this.heads });
-      [this.stored, this.heads, this.doubtful] = [typed, heads, undefined];
+      [this.stored, this.heads, this.doubtful] = [sent, heads, undefined];
     }
-    const { text, heads, kept } = await get<Letters>(`${this.path}/texts/${PATH}`, { since: this.heads?.join() });
+    const query = { since: this.heads?.join(), strict: false };
+    const { text, heads, kept } = await get<Fetched>(`${this.path}/texts/${PATH}`, query);
     if (text == null) throw new NotText();
-    const parts = typing(shown(this.stored), area.value, area.selectionEnd);
-    // What has been deleted meanwhile goes first.
-    if (!this.isComposing && parts.every(([kind]) => kind != diff.DELETE)) {
-      const now = merged(parts, shown(text), mapping(this.stored, text, kept), [
-        area.selectionStart,
-        area.selectionEnd,
-      ]);
-      [this.stored, this.heads] = [text, heads];
-      if (now.text != area.value) {
-        const { scrollTop, selectionDirection } = area;
-        area.value = now.text;
-        area.setSelectionRange(now.moved[0], now.moved[1], selectionDirection);
-        area.scrollTop = scrollTop;
-      }
+    if (!this.isComposing && heads.join() != this.heads?.join()) {
+      const theirs = lettersOf(text);
+      for (const [was, now, length] of kept) for (let n = 0; n < length; n++) theirs[now + n] = this.stored[was + n];
+      this.show(merged(this.stored, this.letters, theirs));
+      [this.stored, this.heads] = [theirs, heads];
     }
     return !this.isSaved;
   }
