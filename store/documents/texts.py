@@ -126,7 +126,7 @@ def _in_lines(old: str, new: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _by_line(gone: str, added: str) -> Iterable[tuple[str, str]]:
-    """A change across lines is one to the end of a line, to whole lines, and to the start of one."""
+    """A change across lines, cut into the end of a line, whole lines and the start of one."""
     if "\n" not in gone or "\n" not in added:
         return [(gone, added)]
     cuts = [(each, each.index("\n") + 1, each.rindex("\n") + 1) for each in (gone, added)]
