@@ -23,11 +23,9 @@ class Documents(Part):
         at = None if heads is None else ",".join(heads)
         return self._call(Doc, "GET", f"{path_of(room)}/doc", heads=at)
 
-    def text(
-        self, room: RoomName, key: str, *, since: Heads | None = None, strict: bool = True
-    ) -> Letters:
+    def text(self, room: RoomName, key: str, *, since: Heads | None = None) -> Letters:
         path = f"{path_of(room)}/doc/texts/{escaped(key)}"
-        return self._call(Letters, "GET", path, since=",".join(since or ()), strict=strict)
+        return self._call(Letters, "GET", path, since=",".join(since or ()))
 
     def patch(self, room: RoomName, ops: Ops, *, heads: Heads | None = None) -> Patched:
         patch = {"ops": _checked(ops), "heads": heads}

@@ -53,13 +53,10 @@ async def get_text(
     room: str,
     key: str,
     since: Annotated[str, Query(description="Earlier heads, joined by commas")] = "",
-    strict: Annotated[
-        bool, Query(description="If false, a missing text is empty and any other value is null")
-    ] = True,
 ) -> Letters:
     """The text at a key or a dotted path, and where its letters have gone since."""
     earlier = since.replace(",", " ").split() or None
-    return await node.documents.text(room, key, since=earlier, strict=strict)
+    return await node.documents.text(room, key, since=earlier)
 
 
 @router.patch("/rooms/{room}/doc")

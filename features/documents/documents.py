@@ -61,18 +61,17 @@ class Documents:
             void=state.void,
         )
 
-    async def text(
-        self, room: RoomName, key: str, *, since: Heads | None = None, strict: bool = True
-    ) -> Letters:
+    async def text(self, room: RoomName, key: str, *, since: Heads | None = None) -> Letters:
         """The text at a key or a dotted path, with what an editor needs to keep its caret.
 
-        Unless `strict`, a missing text is empty, and a value of another kind is None.
+        A path must lead to a text. A plain key is where an editor may begin one: there a missing
+        text is empty, and a value of another kind is None.
         """
         check_body(key)
         found = await self._documents.text(self._rooms.readable(room), key, parse_heads(since))
-        if strict and not found.exists:
+        if "." in key and not found.exists:
             raise NotFound(f"there is nothing at {key[:80]!a}: read the document to see its keys")
-        if strict and found.text is None:
+        if "." in key and found.text is None:
             raise Invalid(f"{key[:80]!a} is not a text: read the document to get its value")
         text = found.text if found.exists else ""
         return Letters(text=text, heads=_text(found.heads), kept=found.kept)

@@ -48,7 +48,7 @@ class Doc(Value):
 
 
 class Letters(Value):
-    text: str | None = Field(description="Null if not `strict`, and something else is there")
+    text: str | None = Field(description="Null if something else is there")
     heads: list[str]
     kept: Sequence[Sequence[int]] = Field(
         description="Runs of code points that were there before: old index, new index, length"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kithmesh.api import Client, Invalid, NotFound
+from kithmesh.api import Client, NotFound
 
 from ..mesh import wait_for
 from .test_groups import editor
@@ -31,8 +31,5 @@ def test_members_apart_keep_untouched_items_and_whole_words(person, tmp_path):
         assert (sorted(end["l"]), end["n"]) == ([*"abcdxy"], [1, 0, 5])
         assert his.documents.text("trip", "a.b").text in ("यह नाम कान ही है", "यह कान ही नाम है")
         with pytest.raises(NotFound):
-            his.documents.text("trip", "a/b")
-        with pytest.raises(Invalid, match="not a text"):
-            his.documents.text("trip", "l")
-    lenient = [alice.get(f"{doc}/texts/{key}", strict=False)["text"] for key in ("absent", "l")]
-    assert lenient == ["", None]
+            his.documents.text("trip", "a/b.c")
+    assert [alice.get(f"{doc}/texts/{key}")["text"] for key in ("absent", "l")] == ["", None]

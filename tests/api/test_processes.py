@@ -261,7 +261,7 @@ def test_rebuild_gives_the_same_answers_on_every_read_route(person):
     alice.post("/teams/sign", {"name": "acme", "members": members})
     room = alice.post("/rooms", {"name": "trip", "members": [bob.address]})["id"]
     alice.call(
-        "PATCH", f"/rooms/{room}/doc", {"ops": [{"op": "put", "path": ["all"], "value": "text"}]}
+        "PATCH", f"/rooms/{room}/doc", {"ops": [{"op": "append", "path": ["a"], "value": 1}]}
     )
     file = alice.http.post("/v1/files", content=b"bytes").json()["id"]
     alice.post("/messages", {"to": room, "type": "chat", "body": {}, "attachments": [file]})

@@ -117,7 +117,7 @@ export class Editor {
       const { heads } = await patch<Doc>(this.path, { ops, heads: this.heads });
       [this.stored, this.heads, this.doubtful] = [sent, heads, undefined];
     }
-    const query = { since: this.heads?.join(), strict: false };
+    const query = { since: this.heads?.join() };
     const { text, heads, kept } = await get<Fetched>(`${this.path}/texts/${PATH}`, query);
     if (text == null) throw new NotText();
     if (!this.isComposing && heads.join() != this.heads?.join()) {
