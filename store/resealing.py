@@ -4,7 +4,7 @@ A key names the revocations and acts that its writer knew of, and is passed on o
 knows them too. Otherwise one who had not heard of a removal would hand the new key to the removed.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from .channels import FOR_FRIENDS, Channel, ChannelKey, Keyring, Kind, Roster, chat_of, knows_basis
 from .channels.keyring import INHERITED
@@ -62,9 +62,25 @@ class Resealing:
                 for box in listed
             }
             if lacking and knows_basis(self._snapshot.txn, key, ended):
+                if channel[0] in FOR_FRIENDS and not knows_basis(self._snapshot.txn, key, ()):
+                    lacking -= self._left_out(key, boxes)
                 grants += key.grants(sorted(lacking - holders))
         if grants:
             yield Draft(channel, grants, erasable=False)
+
+    def _left_out(self, key: ChannelKey, boxes: Mapping[str, Collection[bytes]]) -> set[bytes]:
+        """The boxes of friends whom other devices gave some key, but not this one.
+
+        They stopped being friends in a part of `self` that this home has lost.
+        """
+        others = self._logs.latest.keys() - {self._logs.own}
+        granted, held = self._keyring.holders(key, others), self._keyring.held(key.channel)
+        ever = set[bytes]().union(*(self._keyring.holders(each, others) for each in held))
+        theirs = (listed for member, listed in boxes.items() if member != self._me)
+        dropped = (
+            each for each in theirs if granted.isdisjoint(each) and not ever.isdisjoint(each)
+        )
+        return set[bytes]().union(*dropped)
 
     def _is_our_charge(self, roster: Roster, member: str) -> bool:
         """If everyone resealed for everyone, each newcomer would cost the square of the room."""

@@ -89,6 +89,13 @@ class Presence:
             await self._store.write(*(self._post(p, value) for p in (self._me, *self._told())))
         return value
 
+    def _is_bystander(self, offered: Iterable[Capability]) -> bool:
+        """A backup that is being tried must not announce what was offered when it was made."""
+        store = self._store
+        return bool(store.takeovers.standing_by) and not any(
+            each.device and store.is_here(each.device) for each in offered
+        )
+
     async def _tell(self, _: object) -> None:
         async with self._telling:
             with self._store.read() as snapshot:
@@ -97,7 +104,8 @@ class Presence:
                 for peer in self._told():
                     told = self._said(snapshot, peer, self._me)
                     offered = [*_offers_in(said), *self._offered_to(peer)]
-                    if (own and not told) or _offers_in(told) != offered:
+                    is_stale = _offers_in(told) != offered and not self._is_bystander(offered)
+                    if (own and not told) or is_stale:
                         posts.append(self._post(peer, said))
             await self._store.write(*posts)
 

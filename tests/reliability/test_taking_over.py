@@ -12,6 +12,7 @@ from kithmesh.features.household import Profile, Visitor
 from ..helpers import until
 from ..household.helpers import Phone, member, open_up
 from ..mesh import chat, level, texts, wait_for
+from ..publishing.helpers import feed, fetched
 from ..rooms import said
 from .test_backups import backup_of, phrase_in, phrase_of
 
@@ -85,6 +86,48 @@ async def test_trying_a_backup_changes_nothing_on_the_machine_that_runs(mesh):
     await until(lambda: all(each.connected or each.this for each in trial.devices.list().items))
     with pytest.raises(Conflict, match="is running"):
         await trial.devices.take_over()
+
+
+async def test_trying_a_backup_tells_contacts_of_no_offer_that_has_since_changed(mesh):
+    alice, bob = await mesh.friends("alice", "bob")
+    await alice.tools.offer("old")
+    file = await backup_of(alice)
+    await alice.tools.withdraw("old")
+    await alice.tools.offer("new")
+    await until(lambda: [each.name for each in bob.presence.discover().items] == ["new"])
+    await mesh.stop(alice)
+    await restore(phrase_of(alice), mesh.directory / "trial", file=io.BytesIO(file))
+    for word in ("one", "two"):
+        await chat(trial := await mesh.start("trial"), "bob", word)
+        await until(lambda word=word: word in said(bob, "alice"))
+        await level(trial, bob)
+        await mesh.stop(trial)
+    assert [each.name for each in bob.presence.discover().items] == ["new"]
+
+
+@pytest.mark.slow
+async def test_a_disk_that_is_put_back_gives_a_former_friend_no_post_that_was_kept_from_them(mesh):
+    alice, bob, carol = await mesh.friends("alice", "bob", "carol")
+    for each in (bob, carol):
+        await each.follows.follow("alice")
+    post = await alice.posts.publish("for both")
+    await until(lambda: fetched(bob, post) and fetched(carol, post))
+    await mesh.stop(alice)
+    shutil.copytree(mesh.directory / "alice", mesh.directory / "disk")
+    alice = await mesh.start("alice")
+    await alice.contacts.set_rule("carol", "friends", "deny")
+    post = await alice.posts.publish("not for carol")
+    await until(lambda: fetched(bob, post))
+    await mesh.stop(alice)
+
+    alice, dave = await mesh.start("disk"), await mesh.start("dave")
+    await until(lambda: alice.status().former and fetched(alice, post))
+    await dave.contacts.add((await alice.contacts.invite()).link, "alice")
+    await dave.follows.follow("alice")
+    await until(lambda: fetched(dave, post))
+    last = await alice.posts.publish("last")
+    await until(lambda: fetched(carol, last))
+    assert await feed(carol) == ["last", "for both"]
 
 
 async def test_a_mailbox_goes_on_holding_mail_for_the_first_machine(mesh):
