@@ -1,18 +1,21 @@
-"""Which erased entries of the owner's publications another owner could read, and so may hold."""
+"""Recalls: which erased publications of the owner's another could read, and so may still hold."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
 
 import trio
 
-from .channels import FOR_FRIENDS, Keyring, payloads
-from .channels.erasures import Erasures
+from ..base.errors import Malformed
+from .channels import FOR_FRIENDS, Keyring, Topic, payloads
+from .channels.erasures import RECALLS, Erasures, recalled_by
 from .channels.payloads import Form, Target
 from .log import MAX_ENTRIES, Run
 from .projections import Snapshot
 from .store import Store
 
 _READ_BYTES = 1 << 20
+_CHECKED = b"checked"
 _GRANT = payloads.header(Form.GRANT)[:2]
 
 
@@ -44,18 +47,38 @@ class Readership:
                 await trio.lowlevel.checkpoint()
 
     def erased(self, snapshot: Snapshot, channel: bytes, reader: str) -> Iterator[Target]:
-        keyring, boxes = Keyring(snapshot.txn), {*snapshot.directory.boxes((reader,))}
         for run in self._logs.runs_in(channel):
-            targets = Erasures(snapshot.txn).of(run)
-            if channel[0] not in FOR_FRIENDS:
-                yield from targets
-                continue
-            starts, could_read = [0], [False]
-            for id, seq in self._granted.get(run, {}).items():
-                if key := keyring.key(channel, run.log, id):
-                    starts.append(seq)
-                    could_read.append(not boxes.isdisjoint(keyring.holders(key, self._logs.latest)))
-            for target in targets:
-                is_known = target.seq < self._read.get(run, 0)
-                if is_known and could_read[bisect_right(starts, target.seq) - 1]:
-                    yield target
+            for start, end in self._readable(snapshot, run, reader):
+                yield from Erasures(snapshot.txn).of(run, start, end)
+
+    def _readable(self, snapshot: Snapshot, run: Run, reader: str) -> list[tuple[int, int]]:
+        if run.channel[0] not in FOR_FRIENDS:
+            return [(0, self._logs.head(run).count)]
+        keyring, boxes = Keyring(snapshot.txn), {*snapshot.directory.boxes((reader,))}
+        granted = self._granted.get(run, {}).items()
+        keys = {seq: key for id, seq in granted if (key := keyring.key(run.channel, run.log, id))}
+        return [
+            (start, end)
+            for start, end in pairwise([*keys, self._read.get(run, 0)])
+            if not boxes.isdisjoint(keyring.holders(keys[start], self._logs.latest))
+        ]
+
+
+async def obey_earlier_recalls(store: Store) -> None:
+    """A release that knew no recalls admitted them to no effect. A rebuild admits them anew."""
+    with store.read() as snapshot:
+        channels = snapshot.timeline.channels(RECALLS)
+        if not channels or snapshot.records(RECALLS).get(_CHECKED):
+            return
+        erasures = Erasures(snapshot.txn)
+        events = (e for each in channels for e in snapshot.timeline.scan(Topic(each, RECALLS)))
+        is_obeyed = True
+        for event in (each for each in events if each.author != store.me):
+            with suppress(Malformed):
+                channel, targets = recalled_by(event)
+                is_obeyed &= all(
+                    erasures.any_in(Run(t.log, channel), t.seq, t.seq) for t in targets
+                )
+    if not is_obeyed:
+        await store.rebuild()
+    await store.engine.edit(lambda snapshot: snapshot.records(RECALLS).put(_CHECKED, b"+"))

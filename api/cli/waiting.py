@@ -150,7 +150,8 @@ def wait_for_peer(
         status = client.status()
         peers = [peer for peer in status.peers if not addresses or peer.address in addresses]
         status = status.model_copy(update={"peers": peers})
-        hopeless = status.paused or all(map(_is_hopeless, peers))
+        # Until it has settled, the node may yet find that it has someone to dial.
+        hopeless = status.paused or (status.settled and all(map(_is_hopeless, peers)))
         if any(peer.searching for peer in peers):
             deadline = began + _DELIVERY_SECONDS + _SEARCH_SECONDS
         if done(status) or hopeless or time.monotonic() > deadline:

@@ -12,7 +12,7 @@ from ...store.channels import CERTIFICATES, FOR_FRIENDS, PUBLISHED
 from ...store.channels.erasures import RECALLS, recall_of, recalled_by
 from ...store.channels.payloads import Target
 from ...store.database import u64
-from ...store.recalls import Readership
+from ...store.recalls import Readership, obey_earlier_recalls
 from ..contacts import CONTACTS, Contacts, Trust, has_greeted
 from ..policy import Action, allows
 from ..rooms.holders import Holders
@@ -51,6 +51,7 @@ class Recalls:
         store.engine.projections.append(Recalled())
         self._writer = store.react(self._write, CONTACTS, CERTIFICATES)
         self._reviewer = store.react(self._review, RECALLS)
+        store.react(lambda _: obey_earlier_recalls(store))
         store.engine.listeners.append(self._changed)
 
     def _changed(self, topics: set[Topic]) -> None:

@@ -1,6 +1,7 @@
 """Which entries are erased, and by which others, so that an erasure can itself become void."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from ...base.errors import Malformed
 from ...crypto import from_did
@@ -42,9 +43,10 @@ class Erasures:
         row = self._erased.under(run.key).last(u64(last + 1))
         return row is not None and row[0] >= u64(first)
 
-    def of(self, run: Run) -> Iterator[Target]:
-        """Those that an erasure names."""
-        keys = (key for key, _ in self._erased.under(run.key).scan())
+    def of(self, run: Run, start: int, end: int) -> Iterator[Target]:
+        """Those of a stretch that an erasure names."""
+        rows = self._erased.under(run.key).after(u64(start))
+        keys = takewhile(u64(end).__gt__, (key for key, _ in rows))
         return (Target(run.log, int.from_bytes(key[:8]), key[40:]) for key in keys if key[40:])
 
     def mark(self, channel: bytes, erased: Target, author: str, cause: bytes) -> None:

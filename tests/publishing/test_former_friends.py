@@ -4,10 +4,11 @@ import pytest
 
 from kithmesh.api import NotFound
 from kithmesh.api.testing import open_mesh
+from kithmesh.store.channels import admission
 
 from ..helpers import files_holding, until
 from ..mailboxes.test_mailboxes import three
-from ..mesh import chat, texts
+from ..mesh import chat, texts, wait_for
 from .helpers import comments, feed, fetched, notices, runs
 
 
@@ -86,7 +87,7 @@ async def test_one_who_is_blocked_before_a_retraction_reached_them_gets_only_tha
         assert bob.network.online() == set()
 
 
-@pytest.mark.parametrize("tenant", ["alice", "bob"])
+@pytest.mark.parametrize("tenant", ["alice", pytest.param("bob", marks=pytest.mark.slow)])
 async def test_a_retraction_reaches_a_former_friend_by_mailbox(mesh, tenant):
     _, host, guest = await three(mesh)
     author, reader = (host, guest) if tenant == "alice" else (guest, host)
@@ -103,3 +104,35 @@ async def test_a_retraction_reaches_a_former_friend_by_mailbox(mesh, tenant):
     reader = await mesh.start(names[1])
     await until(lambda: not fetched(reader, post))
     assert await feed(reader) == []
+
+
+async def test_a_recall_that_was_admitted_to_no_effect_is_obeyed_at_the_next_start(monkeypatch):
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        await bob.follows.follow("alice")
+        post = await alice.posts.publish("walnut")
+        await mesh.settle()
+        await unfriend(alice, "deny")
+        with monkeypatch.context() as older:
+            older.setattr(admission, "RECALLS", "unknown")
+            await alice.posts.retract(post.id)
+            await mesh.settle()
+        assert await feed(bob) == ["walnut"]
+        bob = await mesh.restart(bob)
+        await mesh.settle()
+        assert await feed(bob) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tier", ["public", "blocked"])
+def test_kith_retract_reaches_a_former_friend(person, tier):
+    alice, bob = person("alice").up(), person("bob").up()
+    alice.befriend(bob, "bob")
+    bob.post("/follows/authors", {"author": alice.address})
+    post = alice.post("/posts", {"text": "walnut"})
+    wait_for(lambda: bob.get("/feed")["items"])
+    if tier == "public":
+        alice.stop()  # so that the command itself has to dial
+    alice.says("trust", "bob", tier)
+    alice.says("retract", post["id"])
+    wait_for(lambda: not bob.get("/feed")["items"])
