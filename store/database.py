@@ -296,13 +296,19 @@ class Database:
         with self._reporting():
             self._env.sync(True)
 
+    def stretches(self, name: str) -> Iterator[list[tuple[bytes, bytes]]]:
+        """All of a table's rows as they are stored, some at a time."""
+        with self.read() as txn:
+            rows = txn.stored(name).first(_COPY_ROWS, None)
+            while rows:
+                yield rows
+                rows = txn.stored(name).first(_COPY_ROWS, rows[-1][0])
+
     def copy(self, target: "Database", names: Sequence[str]) -> None:
-        with self.read() as source:
-            for name in names:
-                rows = source[name].scan()
-                while some := list(islice(rows, _COPY_ROWS)):
-                    with target.write() as txn:
-                        txn.append_all(name, some)
+        for name in names:
+            for rows in self.stretches(name):
+                with target.write() as txn:
+                    txn.append_all(name, rows)
 
     def close(self) -> None:
         self._env.close()

@@ -4,14 +4,17 @@ import sqlite3
 from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
+from zlib import crc32
 
 from ...base.errors import StoreFailed
 from ...base.files import reporting
+from ...store.projections.search import failure_of, is_intact
 from ..notes import Consent, Content, Kind
 from .links import key_of
 
 UNAVAILABLE = "it cannot be read: "
+_CONSENTS = (None, *get_args(get_args(Consent)[0]))
 _VERSION = 1
 _SCHEMA = f"""
     BEGIN;
@@ -39,6 +42,19 @@ class Entry(NamedTuple):
     def is_unavailable(self) -> bool:
         """Whether the disk did not give the file, which says nothing of what its owner wants."""
         return self.key is None and (self.problem or "").startswith(UNAVAILABLE)
+
+
+def _with_checksum(key: str, content: str) -> str:
+    return f"{content}{crc32(f'{key}{content}'.encode()):08x}"
+
+
+def _checked(key: str, row: str) -> str:
+    """The content. A row of the first release is bare JSON."""
+    if row.endswith("]"):
+        return row
+    if _with_checksum(key, row[:-8]) != row:
+        raise sqlite3.DatabaseError("a note does not match its checksum")
+    return row[:-8]
 
 
 class Index:
@@ -72,9 +88,19 @@ class Index:
             with self._db:
                 yield self._db
         except sqlite3.Error as error:
-            raise StoreFailed(
-                f"{self._path} failed ({error}): check the disk's space, or run `kith rebuild`"
-            ) from error
+            raise failure_of(self._path, error) from error
+
+    def is_sound(self) -> bool:
+        """Whether all is as it was stored. A wrong path or stamp is put right by any scan."""
+        if not is_intact(self._db):
+            return False
+        with self.using() as db:
+            keys = {key for key, row in db.execute("SELECT * FROM contents") if _checked(key, row)}
+        return all(
+            (kind in get_args(Kind) and consent in _CONSENTS)
+            and (key is None or (key in keys and key.startswith(digest)))
+            for _, digest, key, kind, consent, _ in self.entries().values()
+        )
 
     def fact(self, name: str) -> str | None:
         with self.using() as db:
@@ -97,7 +123,9 @@ class Index:
             for link in content.links_for(is_owner=True)
         }
         with self.using() as db:
-            rows = ((key, content.encode()) for key, content in contents.items())
+            rows = (
+                (key, _with_checksum(key, content.encode())) for key, content in contents.items()
+            )
             db.executemany("REPLACE INTO contents VALUES (?, ?)", rows)
             db.executemany("REPLACE INTO mentions VALUES (?, ?)", sorted(names))
 
@@ -115,7 +143,7 @@ class Index:
 
     def content(self, key: str | None) -> Content:
         row = self._db.execute("SELECT content FROM contents WHERE key = ?", (key,)).fetchone()
-        return Content.decode(row[0]) if row else Content()
+        return Content.decode(_checked(key or "", row[0])) if row else Content()
 
     def mentioning(self, path: str) -> set[str]:
         """The keys of the contents that may link to it."""

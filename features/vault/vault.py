@@ -45,6 +45,7 @@ class Vault:
         self._chosen, self._scanned = Signal(), Signal()
         store.rebuilders.append(self._rebuild)
         store.react(self._notice_choice, VAULTS)
+        store.views_check.files["vault.db"] = self._is_sound, self._index_again
         store.resources.callback(lambda: self._open and self._open[0].index.close())
 
     async def _notice_choice(self, _: object) -> None:
@@ -116,6 +117,18 @@ class Vault:
                         return
                 await self._drop()
             await self.scan()
+
+    async def _is_sound(self) -> bool:
+        if not self.settings.current:
+            return True
+        scanner = await self.scanner()
+        async with scanner.lock:
+            return await trio.to_thread.run_sync(scanner.index.is_sound)
+
+    async def _index_again(self) -> None:
+        async with self.turn:
+            await self._drop()
+        await self.scan()
 
     async def _drop(self) -> None:
         await self._close()

@@ -7,10 +7,11 @@ A view that cannot follow a change at once, because it is still being built or i
 loaded, is marked stale from the place of the change. Catching up starts from that mark.
 """
 
+import sys
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import astuple, dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ...base import cbor
@@ -40,14 +41,19 @@ class Generation:
     stage: int
 
 
+@lru_cache(maxsize=32)
+def _decoded(rows: tuple[tuple[bytes, bytes], ...]) -> Mapping[bytes, Generation]:
+    return {id: Generation(id, *cbor.decode_trusted(row)) for id, row in rows}
+
+
 class Catalogue:
     def __init__(self, txn: Txn, timeline: Timeline) -> None:
         self._txn, self._timeline, self._stale = txn, timeline, txn["stale"]
 
     @cached_property
     def generations(self) -> dict[bytes, Generation]:
-        rows = self._txn["generations"].scan()
-        return {id: Generation(id, *cbor.decode_trusted(row)) for id, row in rows}
+        # Every step reads these, and they seldom change.
+        return dict(_decoded(tuple(self._txn["generations"].first(sys.maxsize, None))))
 
     def _save(self, generation: Generation) -> None:
         self.generations[generation.id] = generation

@@ -78,11 +78,10 @@ class ViewsCheck:
                 return False
             await self._engine.reach(self._logs.heads)
             async with self._engine.exclusive():
-                return await self._refold(job, _at_once)
-        except FileDamaged:
-            raise
+                # Logs that have just been found damaged give less than they should.
+                return await self._refold(job, _at_once) and not self._logs.known_damage()
         except StoreFailed as error:
-            logger.warning("the views match their checksums, but cannot be compared: %s", error)
+            logger.warning("the views cannot be compared with the logs: %s", error)
             return False
 
     def _admitted(self, run: Run) -> Head:

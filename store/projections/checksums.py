@@ -23,8 +23,16 @@ _pack = struct.Struct("<I").pack
 _RESIDUE = 0x2144DF1C
 
 
-def sealed(rows: Iterable[Row]) -> list[Row]:
-    return [(key, value + _pack(crc32(value, crc32(key)))) for key, value in rows]
+def sealed(rows: Iterable[Row], prefix: bytes = b"") -> list[Row]:
+    start = crc32(prefix)
+    return [(prefix + key, value + _pack(crc32(value, crc32(key, start)))) for key, value in rows]
+
+
+def checked(rows: list[Row]) -> list[Row]:
+    """The rows as they are stored, unless one is damaged."""
+    if {crc32(value, crc32(key)) for key, value in rows} - {_RESIDUE}:
+        raise _mismatch()
+    return rows
 
 
 def _opened(rows: Sequence[Row]) -> list[Row]:
@@ -84,8 +92,7 @@ class CheckedTable(Table):
         return sound
 
     def put_many(self, rows: Iterable[Row]) -> None:
-        prefix = self._prefix
-        stored = sealed([(prefix + key, value) for key, value in rows] if prefix else rows)
+        stored = sealed(rows, self._prefix)
         self._txn.cursor(self._db).putmulti(stored)
         self._note(stored)
 
@@ -138,9 +145,6 @@ class CheckedTxn(Txn):
     def __getitem__(self, name: str) -> Table:
         made = self._changes.made if name in self._changes.tables else None
         return CheckedTable(self._txn, self._dbs[name], name, made)
-
-    def append_all(self, name: str, rows: Iterable[Row]) -> None:
-        super().append_all(name, sealed(rows))
 
     @contextmanager
     def nested(self) -> Generator[Txn]:

@@ -8,7 +8,6 @@ is first added to the state journal, from which they are made again.
 import logging
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 
 import lmdb
@@ -16,7 +15,7 @@ import lmdb
 from ...base.errors import Malformed, NewerFormat, StoreFailed
 from ...base.files import reporting
 from ..database import Database, FileDamaged, Txn, is_well_formed, remove_database, u64
-from .checksums import Change, Changes, CheckedTxn, sealed
+from .checksums import Change, Changes, CheckedTxn, Row, checked, sealed
 from .journal import Frame, StateJournal
 from .snapshot import KEPT_BY_REBUILD, TABLES
 
@@ -27,7 +26,6 @@ _JOURNALED, _NUMBER = "journaled", b"number"
 _TABLES = (*TABLES, _JOURNALED)
 _LOCAL = frozenset(KEPT_BY_REBUILD)
 _REMEDY = "it is being made again from the logs, so try again"
-_ROWS = 10_000
 # The journal is written afresh when it is twice what it tells of, and this much more.
 _SLACK_BYTES = 4 << 20
 
@@ -57,10 +55,13 @@ class _CheckedFile(Database):
             # A table whose name is damaged would seem to be empty.
             if set(txn.cursor().iternext(values=False)) - {b"meta", *map(str.encode, _TABLES)}:
                 raise lmdb.CorruptedError("a table has no known name")
-            for table in map(self._wrap(txn).__getitem__, _TABLES):
-                rows = table.first(_ROWS, None)
-                while rows:
-                    rows = table.first(_ROWS, rows[-1][0])
+        for name in _TABLES:
+            for _ in self.stretches(name):
+                pass
+
+    def stretches(self, name: str) -> Iterator[list[Row]]:
+        with self._reporting():
+            yield from map(checked, super().stretches(name))
 
 
 def _redo(txn: Txn, frames: Iterable[Frame], last: Frame) -> None:
@@ -140,7 +141,10 @@ class ViewsFile(_CheckedFile):
 
     def _upgrade(self, fresh: Database) -> None:
         with closing(Database(self.path, TABLES, 1, _REMEDY)) as old:
-            old.copy(fresh, TABLES)
+            for name in TABLES:
+                for rows in old.stretches(name):
+                    with fresh.write() as txn:
+                        txn.append_all(name, sealed(rows))
 
     def _restore(self, fresh: Database) -> None:
         last = self._journal.last()
@@ -217,11 +221,7 @@ class ViewsFile(_CheckedFile):
         txn[_JOURNALED].put(_NUMBER, u64(self._number))
 
     def _local_rows(self) -> Iterator[Change]:
-        with self.read() as txn:
-            for name in KEPT_BY_REBUILD:
-                rows = txn[name].scan()
-                while some := sealed(islice(rows, _ROWS)):
-                    yield name, some
+        return ((name, rows) for name in KEPT_BY_REBUILD for rows in self.stretches(name))
 
     def rewrite_journal(self) -> None:
         """Make it afresh from the local tables. No writer may run meanwhile."""

@@ -10,6 +10,7 @@ import trio
 from kithmesh.api import Projection, StoreFailed
 
 from ..mesh import chat, level, texts
+from ..vault.helpers import lay
 
 PAY = "pay 01000"
 
@@ -83,6 +84,28 @@ async def test_doctor_finds_and_mends_the_search_index(mesh, change):
     assert "search.db" in problem.detail
     assert await answers(node) == RIGHT
     assert (await node.doctor.check()).ok
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE contents SET content = replace(content, '01000', '11000')",
+        "DELETE FROM contents",
+        "UPDATE files SET consent = 'gived'",
+    ],
+)
+async def test_verify_finds_and_mends_the_index_of_the_vault(mesh, change):
+    node = await mesh.start("node", online=False)
+    await node.vault.use(lay(mesh.directory / "notes", {"bill.md": PAY}))
+    await node.vault.scan()
+    assert (await node.logs.verify()).ok
+    await mesh.stop(node)
+    with closing(sqlite3.connect(mesh.directory / "node/vault.db")) as db, db:
+        db.execute(change)
+    node = await mesh.start("node", online=False)
+    assert (await node.logs.verify()).mended == ["vault.db"]
+    assert PAY in (await node.knowledge.note("bill.md")).text
+    assert (await node.logs.verify()).ok
 
 
 async def test_a_damaged_row_is_never_served_or_backed_up_and_the_node_mends_it_unasked(mesh):
