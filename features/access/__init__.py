@@ -2,5 +2,6 @@
 
 from .access import Access, Credential
 from .interest import Interest
+from .recalls import erasing
 
-__all__ = ["Access", "Credential", "Interest"]
+__all__ = ["Access", "Credential", "Interest", "erasing"]

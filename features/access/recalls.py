@@ -7,13 +7,25 @@ goes in the direct channel instead, and names only entries that they could read.
 from collections.abc import Iterator
 
 from ...crypto import from_did
-from ...store import Channel, Event, Kind, Post, Projection, Run, Snapshot, Store, Topic, View
+from ...store import (
+    Channel,
+    Erasure,
+    Event,
+    Kind,
+    Post,
+    Projection,
+    Run,
+    Snapshot,
+    Store,
+    Topic,
+    View,
+)
 from ...store.channels import CERTIFICATES, FOR_FRIENDS, PUBLISHED
 from ...store.channels.erasures import RECALLS, recall_of, recalled_by
 from ...store.channels.payloads import Target
 from ...store.database import u64
 from ...store.recalls import Readership, obey_earlier_recalls
-from ..contacts import CONTACTS, Contacts, Trust, has_greeted
+from ..contacts import CONTACTS, Contacts, People, Trust, has_greeted
 from ..policy import Action, allows
 from ..rooms.holders import Holders
 
@@ -25,6 +37,13 @@ def _key(kind: int, target: Target) -> bytes:
     return bytes([kind]) + target.log + u64(target.seq)
 
 
+def erasing(people: People, channel: Channel, event: Event) -> list[Erasure | Post]:
+    """An erasure, which reaches a blocked peer as a recall does if it is in their channel."""
+    peer = people.by_channel.get(channel.id)
+    is_blocked = peer is not None and people.trust(peer) is Trust.BLOCKED
+    return [Erasure(channel, event), *[Post(channel, RECALLS, "erased", {})] * is_blocked]
+
+
 class Recalled(Projection):
     """The entries that each side has recalled, and the newest recall of each of its logs."""
 
@@ -33,9 +52,11 @@ class Recalled(Projection):
     kinds = (Kind.DIRECT,)
 
     def apply(self, event: Event, view: View) -> None:
-        author, (channel, targets) = from_did(event.author), recalled_by(event)
-        for target in targets:
-            view.put(_ENTRY + author + _key(channel[0], target), b"")
+        author = from_did(event.author)
+        if event.type == "recall":
+            channel, targets = recalled_by(event)
+            for target in targets:
+                view.put(_ENTRY + author + _key(channel[0], target), b"")
         view.put(_NEWEST + author + event.log, event.id)
 
 

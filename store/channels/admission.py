@@ -361,7 +361,7 @@ class Admission:
                 return False
             if event.stream == CERTIFICATES and event.channel[0] == Kind.SELF:
                 self._directory.add(_certificate_from(event), from_its_log=False)
-            if event.stream == RECALLS and event.author != self._me:
+            if (event.stream, event.type) == (RECALLS, "recall") and event.author != self._me:
                 channel, targets = recalled_by(event)
                 for target in targets:
                     self._erase(channel, target, event.author, run.key + u64(event.seq))

@@ -136,3 +136,14 @@ def test_kith_retract_reaches_a_former_friend(person, tier):
     alice.says("trust", "bob", tier)
     alice.says("retract", post["id"])
     wait_for(lambda: not bob.get("/feed")["items"])
+
+
+async def test_a_message_that_is_erased_after_a_block_is_erased_there():
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        sent = await chat(alice, "bob", "walnut")
+        await mesh.settle()
+        await unfriend(alice, "blocked")
+        await alice.messages.erase(sent.id)
+        await mesh.settle()
+        assert (bob.messages.get(sent.id).erased, bob.network.online()) == (True, set())
