@@ -32,6 +32,11 @@ def issue(store: Store, expires_in: int) -> Invite:
     return Invite(secrets.token_bytes(TICKET_BYTES), now_of(store) + expires_in)
 
 
+def has_expired(store: Store, made: int, expires: int) -> bool:
+    """A link that was made with the clock ahead must not last until that date comes."""
+    return not 2 * made - expires <= now_of(store) < expires
+
+
 def check_fresh(invite: Invite, now: int) -> Invite:
     if invite.expires <= now:
         day = datetime.fromtimestamp(invite.expires, UTC)

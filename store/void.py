@@ -7,7 +7,7 @@ document, it is read from the logs when it is wanted. Only an index of it is kep
 import heapq
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -78,11 +78,11 @@ class _Index:
     A void erasure erases nothing, so a tombstone stands only where the payload is gone.
     """
 
-    def __init__(self, entries: list[VoidEntry]) -> None:
+    def __init__(self, entries: list[VoidEntry], counting: Container[bytes] = ()) -> None:
         self.edits = [each for each in entries if not each.place]
         self.by_id: dict[bytes, VoidEntry] = {}
         for each in sorted(entries, key=lambda each: (each.erased, each.place)):
-            if each.place:
+            if each.place and each.id not in counting:
                 self.by_id.setdefault(each.id, each)
         self.events = sorted(self.by_id.values(), key=_PLACE)
         self.with_files = [each for each in self.events if each.files]
@@ -101,13 +101,15 @@ class VoidWriting:
         self._stale = {run.channel for run in logs.heads}
 
     def changed(self, topics: set[Topic]) -> None:
-        self._stale.update(channel for channel, stream in topics if stream in (VOID, KEYS))
+        for channel, stream in topics:
+            if stream in (VOID, KEYS):
+                self._stale.add(channel)
+                self._indexes.pop(channel, None)
 
     def held(self, snapshot: Snapshot, channel: bytes) -> list[VoidEntry]:
         """Shown here or not: the events in their order, and then the edits."""
         index = self._index(snapshot, channel)
-        counting = {event.id for event in snapshot.timeline.many(index.by_id)}
-        return [*(each for each in index.events if each.id not in counting), *index.edits]
+        return index.events + index.edits
 
     def is_shown(self, snapshot: Snapshot, entry: VoidEntry) -> bool:
         """Whether it once counted here, or is the owner's and cannot be a thief's."""
@@ -217,7 +219,9 @@ class VoidWriting:
         if channel in self._stale and (not is_room(channel) or snapshot.roster(room_of(channel))):
             found = [self._scan(snapshot, run) for run in sorted(self._logs.runs_in(channel))]
             if channel not in self._indexes and any(found):
-                self._indexes[channel] = _Index([each for entries in found for each in entries])
+                entries = [each for listed in found for each in listed]
+                copies = snapshot.timeline.many(each.id for each in entries if each.place)
+                self._indexes[channel] = _Index(entries, {event.id for event in copies})
             self._stale.remove(channel)
         return self._indexes.get(channel, _NOTHING)
 

@@ -119,7 +119,8 @@ class Contacts:
         """A link that makes its first user a direct contact."""
         invite = tickets.issue(self._store, expires_in)
         link = self._identity.link(invite, advertise)
-        issued = Issued(digest=tickets.digest_of(invite.ticket), expires=invite.expires)
+        digest, made = tickets.digest_of(invite.ticket), invite.expires - expires_in
+        issued = Issued(digest=digest, made=made, expires=invite.expires)
         await self._store.write(events.post(self._me, issued))
         return tickets.invitation(link, invite)
 
@@ -239,7 +240,8 @@ class Contacts:
             return "revoked", issued
         if issued.used_by:
             return "used", issued
-        return "expired" if issued.expires <= tickets.now_of(self._store) else "accepted", issued
+        is_over = tickets.has_expired(self._store, issued.made, issued.expires)
+        return "expired" if is_over else "accepted", issued
 
     async def _redeem(self, topics: set[Topic] | None) -> None:
         """Decide on one ticket at a time, recorded with its effect in one commit (rule 10)."""

@@ -61,7 +61,7 @@ class Book(Projection):
     name = "contacts"
     stream = CONTACTS
     kinds = (Kind.SELF,)
-    version = 5
+    version = 6
 
     def apply(self, event: Event, view: View) -> None:
         if event.type == "contact":

@@ -57,6 +57,7 @@ class Issued(Value):
     """An invite. Only the ticket's hash is kept."""
 
     digest: Digest
+    made: Moment = 0
     expires: Moment
     # None while it can be used. Then its last user, or the owner who revoked it.
     used_by: str | None = None

@@ -47,6 +47,7 @@ class Issued(Value):
 
     device: str  # which alone decides on it, also if an heir posts this again
     digest: str
+    made: int = 0
     expires: int
     owner_key: bool
     used: bool = False
@@ -62,6 +63,7 @@ class Own(Projection):
     name = "devices"
     stream = STREAM
     kinds = (Kind.SELF,)
+    version = 2
 
     def apply(self, event: Event, view: View) -> None:
         if event.type == "link":
@@ -118,6 +120,7 @@ class Devices:
         issued = Issued(
             device=to_did(self._store.logs.own),
             digest=digest,
+            made=invite.expires - expires_in,
             expires=invite.expires,
             owner_key=owner_key,
         )
@@ -134,7 +137,11 @@ class Devices:
             with self._store.read() as snapshot:
                 row = snapshot.view(Own, self._channel.id).get(key)
             issued = Issued.model_validate_json(row) if row else None
-            if not issued or issued.used or issued.expires <= tickets.now_of(self._store):
+            if (
+                not issued
+                or issued.used
+                or tickets.has_expired(self._store, issued.made, issued.expires)
+            ):
                 return None
             certificate, welcome = self._ownership.certify(
                 petition.application, with_phrase=issued.owner_key

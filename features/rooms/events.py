@@ -67,6 +67,7 @@ class Issued(Fact):
 
     type = "link"
     digest: str
+    made: int = 0
     expires: int
     uses: int  # that are left
 
@@ -123,6 +124,7 @@ class OwnRooms(_Facts):
     name = "rooms"
     stream = ROOMS
     kinds = (Kind.SELF,)
+    version = 2
 
 
 class Invitations(_Facts):

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from ...base.errors import Conflict, Forbidden, Invalid
 from ...store import Event, Kind, Snapshot, Store, Topic
-from ...store.channels import CERTIFICATES, MEMBERS, Role, Roster
+from ...store.channels import CERTIFICATES, KEYS, MEMBERS, VOID, Role, Roster, room_of
 from ...store.projections import Schema
 from ..contacts import Contacts, Trust
 from ..cuts import is_writing
@@ -32,6 +32,7 @@ class Reads:
     def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
         self._store, self._contacts, self._me = store, contacts, store.me
         self._circle: Circle | None = None
+        self._void: dict[bytes, Counter[str]] = {}  # by room
         store.engine.projections += [OwnRooms(), Invitations(), Schema(ROOMS, (Kind.ROOM,))]
         # First, so that the contacts' listeners never hear of a change with the old circle.
         store.engine.listeners.insert(0, self._forget)
@@ -48,6 +49,11 @@ class Reads:
     def _forget(self, topics: set[Topic]) -> None:
         if any(topic.stream in (ROOMS, INVITATIONS, MEMBERS, CERTIFICATES) for topic in topics):
             self._circle = None
+        for channel, stream in topics:
+            if stream == CERTIFICATES:
+                self._void.clear()  # what a revocation cuts off is not the room's to accept
+            elif stream in (VOID, KEYS, MEMBERS):
+                self._void.pop(room_of(channel), None)
 
     def held(self, room: RoomName) -> Held:
         return self.circle.resolve(room.id if isinstance(room, Room) else room)
@@ -77,8 +83,11 @@ class Reads:
         return _room(held, self._void_in(held.id))
 
     def _void_in(self, room: bytes) -> Counter[str]:
-        with self._store.read() as snapshot:
-            return Counter(e.author for e in cut_off(self._store, snapshot, room) if is_writing(e))
+        if room not in self._void:
+            with self._store.read() as snapshot:
+                writing = filter(is_writing, cut_off(self._store, snapshot, room))
+                self._void[room] = Counter(each.author for each in writing)
+        return self._void[room]
 
     def members(
         self, room: RoomName, *, after: str | None = None, limit: int = DEFAULT_LIMIT

@@ -110,7 +110,11 @@ class Rooms(Reads):
         link = Link(card.certificate, held.name, card.endpoints, invite, "room", held.id)
         link = self._identity.with_leads(link)
         issued = Issued(
-            room=name_of_room(held.id), digest=digest, expires=invite.expires, uses=uses
+            room=name_of_room(held.id),
+            digest=digest,
+            made=invite.expires - expires_in,
+            expires=invite.expires,
+            uses=uses,
         )
         await self._store.write(events.post(self._me, issued))
         return tickets.invitation(link, invite)
@@ -282,7 +286,8 @@ class Rooms(Reads):
             return "accepted", [events.post(self._me, invite, peer)]
         is_admin = (roster.role(self._me) or Role.MEMBER) >= Role.ADMIN
         refusals: dict[Outcome, object] = {
-            "expired": issued.expires <= tickets.now_of(self._store) or not is_admin,
+            "expired": tickets.has_expired(self._store, issued.made, issued.expires)
+            or not is_admin,
             "used": not issued.uses,
             # Whoever was removed may well still have a link.
             "removed": peer in roster.outsiders and not roster.has_left(peer),

@@ -43,7 +43,14 @@ class TeamLinks:
         invite = tickets.issue(self._store, expires_in)
         made = tickets.invitation(self._identity.link(invite, advertise), invite)
         digest = tickets.digest_of(invite.ticket)
-        issued = Issued(digest=digest, expires=invite.expires, label=label, uses=uses, kiosk=kiosk)
+        issued = Issued(
+            digest=digest,
+            made=invite.expires - expires_in,
+            expires=invite.expires,
+            label=label,
+            uses=uses,
+            kiosk=kiosk,
+        )
         detail = f"{label or 'a link'} for {uses}"
         await self._store.write(
             events.post(self._store.me, issued),
@@ -66,7 +73,11 @@ class TeamLinks:
         if issued.revoked or issued.used_by:
             state = "revoked" if issued.revoked else "used"
         else:
-            state = "open" if issued.expires > tickets.now_of(self._store) else "expired"
+            state = (
+                "expired"
+                if tickets.has_expired(self._store, issued.made, issued.expires)
+                else "open"
+            )
         return TeamLink(
             id=issued.id,
             label=issued.label or "",

@@ -304,6 +304,8 @@ class Admission:
                     self._waiting.skip(run, entry.seq, event)
             if form == Form.REPOST:
                 self._timeline.note_reposts(events)
+            if form != Form.ENVELOPE:
+                self.notices.add(Topic(run.channel, VOID))  # it may stand in for a void copy
             self._add(run, events, erasable)
         elif erasable:
             raise Malformed("only envelopes may be erasable")

@@ -91,7 +91,11 @@ class Clocks:
 
     def _is_behind(self, now_ms: int, me: str) -> bool:
         """Whether it is this clock that is wrong: the home's first events lie ahead of it too."""
-        first = self._timeline.many(a.id for a in islice(self._timeline.arrivals(), _FIRST_EVENTS))
-        own = [event.sent_at for event in first if event.author == me]
-        others = [event.sent_at for event in first if event.author != me]
-        return now_ms < max(min(own, default=0), min(others, default=0))
+        earliest: dict[bool, int] = {}  # of the owner's, and of the others'
+        for arrival in islice(self._timeline.arrivals(), _FIRST_EVENTS):
+            if event := self._timeline.get(arrival.id):
+                is_own = event.author == me
+                earliest[is_own] = min(event.sent_at, earliest.get(is_own, event.sent_at))
+                if len(earliest) == 2 and max(earliest.values()) <= now_ms:
+                    break
+        return now_ms < max(earliest.values(), default=0)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...base.errors import Invalid, StoreFailed, TooLarge
 from ..database import FileDamaged
 
-VERSION = 1
+VERSION = 2
 MAX_QUERY = 1000
 # Scripts that put no spaces between words, or join endings to them, and emoji. Each character is
 # indexed as a word and searched for as a phrase, which finds words of any length.

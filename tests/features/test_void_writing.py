@@ -153,6 +153,7 @@ async def test_a_new_invitation_brings_it_back_whenever_it_arrives(has_come):
         alice = await mesh.restart(alice)
         mesh.heal()
         await mesh.settle()
+        assert texts(carol.messages.conversation(ROOM)) == ["kept", "unsynced"]
         await patch(bob, append("list", "back"))
         await mesh.settle()
         assert (await agreed(alice, bob, carol))["doc"].value["list"] == [
@@ -160,7 +161,7 @@ async def test_a_new_invitation_brings_it_back_whenever_it_arrives(has_come):
             "unsynced",
             "back",
         ]
-        assert said(carol) == ["kept", "unsynced"] and await view(carol, "ledger", ROOM)
+        assert await view(carol, "ledger", ROOM)
         assert await bytes_of(carol, sent) == b"the route"
         assert bob.address in (await alice.rooms.remove(ROOM, "bob", keep_later=True)).members
 

@@ -5,11 +5,12 @@ import time
 
 import pytest
 
-from kithmesh.api import Projection
+from kithmesh.api import Forbidden, Projection, join_device
 from kithmesh.api.testing import open_mesh
 
-from ..mesh import chat
-from ..rooms import ROOM, room_of, said
+from ..helpers import until
+from ..mesh import chat, texts
+from ..rooms import ROOM, room_of
 
 SECOND, HOUR, DAY, YEAR = (n * 10**9 for n in (1, 3600, 86_400, 365 * 86_400))
 
@@ -35,6 +36,10 @@ class Time:
 
     def passes(self, span=SECOND // 100):
         self.now += span
+
+
+def said(node, where=ROOM):
+    return texts(node.messages.conversation(where))
 
 
 async def write(node, place, value):
@@ -96,6 +101,47 @@ async def test_a_wrong_date_does_not_keep_its_conversation_on_top():
             assert "".join(c.alias[0] for c in alice.messages.conversations().items) == order
             if node is bob:
                 clock.errors.clear()
+
+
+async def test_a_link_that_was_made_with_the_clock_ahead_does_not_last_until_then(mesh):
+    alice, bob = await mesh.start("alice"), await mesh.start("bob")
+    await alice.rooms.create(ROOM)
+    alice.store.now_ns = lambda: time.time_ns() + YEAR
+    device, room = await alice.devices.link(), await alice.rooms.link(ROOM)
+    invite = await alice.contacts.invite()
+    await alice.team_links.create(5)
+    alice.store.now_ns = time.time_ns
+    with pytest.raises(Forbidden):
+        await join_device(device.link, mesh.directory / "thief")
+    await bob.rooms.join(room.link)
+    await bob.contacts.add(invite.link)
+    assert await until(lambda: bob.rooms.get(ROOM).refusal) == "expired"
+    assert await until(lambda: bob.contacts.get(alice.address).invite) == "expired"
+    assert [each.state for each in alice.team_links.list().items] == ["expired"]
+
+
+async def test_views_that_have_one_clock_for_a_channel_are_followed_on_from():
+    """As the first release left them."""
+    async with room_of("alice", "bob") as mesh:
+        (alice, bob), clock = mesh.nodes, Time(mesh)
+        clock.errors[alice] = DAY
+        wrong = alice.messages.event((await chat(alice, ROOM, "wrong")).id)
+        await mesh.settle()
+        clock.errors.clear()
+
+        def downgrade(snapshot):
+            snapshot.txn["clocks"].clear()
+            snapshot.txn["clocks"].put(wrong.channel, wrong.clock.to_bytes(8))
+
+        mesh.partition(alice)
+        for node, letters in ((alice, "abc"), (bob, "d")):
+            await node.store.engine.edit(downgrade)
+            for text in letters:
+                clock.passes()
+                await chat(node, ROOM, text)
+        mesh.heal()
+        await mesh.settle()
+        assert said(bob) == ["wrong", *"abcd"]
 
 
 @pytest.mark.parametrize("error", [-DAY, -50 * YEAR])

@@ -21,8 +21,8 @@ def test_it_stays_marked_and_the_remover_reads_and_accepts_it(pair, tab):
     admin.go("chats", room, "members")
     alice.call("DELETE", f"/rooms/{room}/members/bob")
     bob.post("/sync/resume")
-    author.shows(MARK)
-    author.shows("I have the tent")
+    author.shows(MARK, ".bubble")
+    author.shows("I have the tent", ".bubble")
 
     admin.press("Cut off: 1")
     admin.shows("I have the tent", "dialog")

@@ -45,9 +45,9 @@ function Content({ message }: { message: Message }) {
       </p>
     );
   if (isChat(message)) return message.body.text ? <Linked text={message.body.text} /> : null;
-  if (!isRoom(message.to) && ["tool.invoke", "task.request"].includes(message.type))
+  if (!message.void && !isRoom(message.to) && ["tool.invoke", "task.request"].includes(message.type))
     return <RequestCard message={message} />;
-  if (["tool.result", "task.result"].includes(message.type)) return <ResultCard message={message} />;
+  if (!message.void && ["tool.result", "task.result"].includes(message.type)) return <ResultCard message={message} />;
   return (
     <div class="stack tight">
       <code>{message.type}</code>

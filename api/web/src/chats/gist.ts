@@ -7,7 +7,8 @@ export const textIn = (value: unknown) => (typeof value == "string" ? value : ""
 export const isChat = (message: Message) => message.type == "chat" && typeof message.body?.text == "string";
 
 /** A message in one line. */
-export function gist(message: Message) {
+export function gist(message: Message): string {
+  if (message.void) return `${t("Cut off: does not count")} · ${gist({ ...message, void: false })}`;
   const { erased, body, attachments, type } = message;
   if (erased) return t("This message was erased.");
   const call = recordOf(message);

@@ -22,7 +22,9 @@ export const CutOff = ({ count, author, room, children }: Props) => (
         <p>{t("These messages and edits came after the removal or revocation, and do not count.")}</p>
         <More<Message> path="/void" query={{ peer: room }} events={["cut"]} empty="">
           {(each) =>
-            each.from == author && <Row key={each.id} title={<bdi>{gist(each)}</bdi>} detail={when(each.sent_at)} />
+            each.from == author && (
+              <Row key={each.id} title={<bdi>{gist({ ...each, void: false })}</bdi>} detail={when(each.sent_at)} />
+            )
           }
         </More>
         {children(close)}
