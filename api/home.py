@@ -1,6 +1,7 @@
 """A home directory: its lock, its secrets and its settings."""
 
 import os
+import zlib
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -35,6 +36,11 @@ class _DeviceFile(_Versioned):
     nonce_key: str
     former: list[str]
     recovers: bool
+    checksum: int | None = None  # of the secrets that the certificate does not vouch for
+
+
+def _checksum(device: Device) -> int:
+    return zlib.crc32(b"".join((device.nonce_key, *device.former)))
 
 
 class Home(Address):
@@ -117,9 +123,20 @@ class Home(Address):
             device = None
         if device is None or device.key.public != device.certificate.device:
             raise StoreFailed(f"{self._device} is damaged: {advice}")
+        if saved.checksum != _checksum(device):
+            # With a wrong nonce key, no backup could be restored.
+            device = self._with_its_nonce_key(device)
+            if saved.checksum not in (None, _checksum(device)):
+                raise StoreFailed(f"{self._device} is damaged: {advice}")
         if saved.recovers:
             with suppress(KithError):
                 return replace(device, recovery=self.owner().recovery)
+        return device
+
+    def _with_its_nonce_key(self, device: Device) -> Device:
+        with suppress(KithError):
+            if (owner := self.owner()).address == device.certificate.address:
+                return replace(device, nonce_key=owner.nonce_key)
         return device
 
     def make_heir(self, old: Device) -> Device | None:
@@ -144,6 +161,7 @@ class Home(Address):
             nonce_key=device.nonce_key.hex(),
             former=[seed.hex() for seed in device.former],
             recovers=device.recovery is not None,
+            checksum=_checksum(device),
         )
         if owner:
             self.keep_phrase(owner)

@@ -122,7 +122,7 @@ class Healer:
         while True:
             began = self._rested = trio.current_time()
             try:
-                await self._logs.check_heads()
+                await self._logs.review()
                 for _ in self._logs.audit():
                     await self._rest()
                 for scrubber in self.scrubbers:

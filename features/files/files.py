@@ -108,10 +108,12 @@ class Files:
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         self._blobs.restore_headers(self._attached)
+        # Damage may hide the message that a file was sent with.
+        is_sound = not self._store.logs.damage
         for id, blob in list(self._blobs.held.items()):
             if not blob.is_whole:
                 self._start(blob)
-            elif blob.is_own and _age(blob) > _UNSENT_SECONDS and not self._events(id):
+            elif is_sound and blob.is_own and _age(blob) > _UNSENT_SECONDS and not self._events(id):
                 await self._forget(id)
         async with trio.open_nursery() as nursery:
             for replicator, _ in self._ways:

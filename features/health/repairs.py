@@ -30,6 +30,7 @@ class Repairs:
         """Try every way to heal the logs now. With `give_up`, go on without what stays damaged."""
         store, lost = self._store, 0
         await store.verify()
+        await store.logs.review()
         await store.blobs.verify()
         found = len(self.damaged())
         await self._healer.heal(is_last_resort=True)

@@ -1,5 +1,6 @@
 """What a mailbox remembers beside the logs. It is read from memory, and saved in one commit."""
 
+import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -7,13 +8,17 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import trio
 
 from ...base import cbor
-from ...store.database import Database
+from ...base.errors import Malformed, StoreFailed
+from ...store.database import Database, is_well_formed
+from .orders import Orders
 
 VERSION = 1
 _TABLES = ("tenants", "tickets", "orders", "visits", "revoked", "parcels")
 _REMEDY = "remove the mailbox's folder, and admit its owners again; senders still have their mail"
 
 V = TypeVar("V")
+
+logger = logging.getLogger("kithmesh.mailbox")
 
 
 class Ticket(NamedTuple):
@@ -46,9 +51,18 @@ class Rows(dict[bytes, V], Generic[V]):
     """Change it through `put` and `remove`."""
 
     def __init__(self, database: Database, name: str, make: Callable[[Any], V]) -> None:
-        with database.read() as txn:
-            super().__init__((key, make(cbor.decode_trusted(row))) for key, row in txn[name].scan())
+        super().__init__()
         self.name, self.unsaved = name, set[bytes]()
+        with database.read() as txn:
+            for key, row in txn[name].scan():
+                try:
+                    self[key] = make(cbor.decode(row))
+                except (Malformed, TypeError, ValueError):
+                    # Devices give their orders and offer their files on every connection.
+                    logger.warning(
+                        "a row of %s in %s is damaged, and is dropped", name, database.path
+                    )
+                    self.unsaved.add(key)
 
     def put(self, key: bytes, value: V) -> None:
         self[key] = value
@@ -60,12 +74,19 @@ class Rows(dict[bytes, V], Generic[V]):
                 self.unsaved.add(key)
 
 
+def _orders(row: bytes) -> bytes:
+    Orders.decode(cbor.blob(row))
+    return row
+
+
 class Ledger:
     def __init__(self, path: Path) -> None:
+        if path.exists() and path.stat().st_size and not is_well_formed(path):
+            raise StoreFailed(f"{path} is damaged: {_REMEDY}")
         self._database = database = Database(path, _TABLES, VERSION, _REMEDY)
         self.tenants = Rows(database, "tenants", int)  # their quotas
         self.tickets = Rows(database, "tickets", Ticket._make)  # by their digests
-        self.orders = Rows(database, "orders", bytes)  # by owner and device
+        self.orders = Rows(database, "orders", _orders)  # by owner and device
         self.visits = Rows(database, "visits", Visit._make)  # by tenant and visitor
         self.revoked = Rows(database, "revoked", bool)  # by owner and device
         self.parcels = Rows(database, "parcels", Parcel._make)  # by the names of their files

@@ -127,6 +127,13 @@ class Timeline:
         rows = self._events.under(self.names.find(topic_name(topic))).after(after, reverse=reverse)
         return (_events([row], topic.channel)[0] for row in rows)
 
+    def within(self, channel: bytes) -> Iterator[Event]:
+        """Of all its streams, in no useful order."""
+        for name in self.names.starting(b"t"):
+            if name.endswith(channel):
+                rows = self._events.under(self.names.find(b"t" + name)).scan()
+                yield from (_events([row], channel)[0] for row in rows)
+
     def stretch(self, topic: Topic, after: bytes | None, most: int) -> list[Event]:
         """The last answer is kept, since a stream's projections ask for the same in turn."""
         if self._stretch[0] != (topic, after, most):

@@ -13,7 +13,7 @@ UNPROVED = "its proof does not lead to the signed root"
 MISFILED = "it is filed wrongly"
 AWAITED = "its payload was damaged, and has yet to come again"
 
-REMEDY = (
+HEALING = (
     "a running node fetches it again from any peer, mailbox or bundle that has it. "
     "`kith verify` lists all damage, and `kith repair` says what else to try"
 )
@@ -44,7 +44,7 @@ class Damage(NamedTuple):
         return f"log {to_did(self.run.log)}, {entry}number {self.seq} of channel {channel}"
 
     def error(self) -> "Damaged":
-        return Damaged(f"{self.place} is damaged: {REMEDY}")
+        return Damaged(f"{self.place} is damaged: {HEALING}")
 
 
 class Damaged(StoreFailed):

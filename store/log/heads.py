@@ -34,21 +34,22 @@ def read_heads(database: Database, key: SigningKey) -> tuple[dict[Run, Head], se
         Run.from_key(name): Head.decode(row.ljust(_HEAD_BYTES, b"\0")[:_HEAD_BYTES])
         for name, row in rows.items()
     }
-    found = {run: _found(database, run, head) for run, head in stored.items()}
-    # One whose last row is not found may be under a damaged key, which hides its run from a search.
-    near = (name for run, head in found.items() if not head for name in flips(run.key))
-    for run in dict.fromkeys([*_runs_with_rows(database), *map(Run.from_key, near)]):
-        if run not in found:
-            found[run] = _found(database, run, None)
-    heads = stored | {run: head for run, head in found.items() if head}
-    # A head under a damaged key is the one that another run was found without.
-    headless = {heads[run].leaf: run for run in heads.keys() - stored.keys()}
+    heads, moved = dict[Run, Head](), set[Run]()
     for run, head in stored.items():
-        if rightful := headless.get(head.leaf):
-            heads[rightful] = heads.pop(run)
+        if found := _found(database, run, head):
+            heads[run] = found
+        elif rightful := _rightful(database, run, head):
+            moved.add(rightful)
+            if rightful not in stored:
+                heads[rightful] = _found(database, rightful, head) or head
+        else:
+            heads[run] = head
+    for run in _runs_with_rows(database):
+        if run not in heads and (found := _found(database, run, None)):
+            heads[run] = found
     _sign_all(database, heads, key)
     wrong = {run for run, head in heads.items() if rows.get(run.key) != head.encode()}
-    return heads, wrong
+    return heads, wrong | moved
 
 
 def _runs_with_rows(database: Database) -> list[Run]:
@@ -58,6 +59,16 @@ def _runs_with_rows(database: Database) -> list[Run]:
             runs.append(Run.from_key(key))
             after = key[:64] + _PAST_EVERY_SEQ
     return runs
+
+
+def _rightful(database: Database, run: Run, head: Head) -> Run | None:
+    """The run whose head this is, if it lies under a key with a flipped bit."""
+    with suppress(StoreFailed), database.read() as txn:
+        for near in map(Run.from_key, flips(run.key)) if head.count else ():
+            stored = StoredRun(txn, near)
+            if (last := stored.entry(head.count - 1)) and stored.leaf_of(last) == head.leaf:
+                return near
+    return None
 
 
 def _found(database: Database, run: Run, head: Head | None) -> Head | None:
@@ -73,7 +84,7 @@ def _by_its_rows(txn: Txn, run: Run, head: Head | None) -> Head | None:
     if last is None or not stored.is_sound(last):
         return None
     count, end, leaf = last.seq + 1, last.position + 1, stored.leaf_of(last)
-    if head and head.end != end and head.leaf != leaf:
+    if head and head.count > count and head.end != end and head.leaf != leaf:
         return None
     head = replace(head or EMPTY, first=0, count=count, end=end, leaf=leaf)
     head = replace(head, lacking=len(txn["lacking"].under(run.key).keys()))
@@ -89,7 +100,8 @@ def _sign_all(database: Database, heads: dict[Run, Head], key: SigningKey) -> No
     for run, head in heads.items():
         by_log[run.log][run] = head
     for run, head in heads.items():
-        if head.checkpoint.log != run.log or not is_signed(head.checkpoint):
+        signed = head.checkpoint
+        if signed.log != run.log or signed.size < head.end or not is_signed(signed):
             with database.read() as txn:
                 tried = filter(is_signed, _candidates(txn, run, by_log[run.log], key))
                 blank = replace(EMPTY.checkpoint, log=run.log, size=head.end)
@@ -103,7 +115,9 @@ def _candidates(
     near = (Checkpoint.unpack(data) for data in flips(head.checkpoint.encode()))
     others = (each.checkpoint for each in siblings.values())
     proving = (each for each in others if stored.proves(head.count - 1, each))
-    yield from (each for each in chain(near, proving) if each.log == run.log)
+    yield from (
+        each for each in chain(near, proving) if each.log == run.log and each.size >= head.end
+    )
     if run.log == key.public and (grown := grow(txn, siblings)):
         size, root, _ = grown
         signed = Checkpoint.sign(key, size, root)

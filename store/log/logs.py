@@ -20,21 +20,20 @@ from ...base.files import locked
 from ...base.signal import Signal
 from ...crypto import DOMAIN, SigningKey
 from ...ext import Disagreement, Entry
-from ..database import Database
+from ..database import Database, FileDamaged
 from .batch import Verified
 from .checkpoint import Checkpoint
 from .commit import TABLES, VERSION, Commit, Retired
-from .damage import REMEDY, Damaged, flips
+from .damage import HEALING, Damaged, flips
 from .forks import Fork
 from .reader import BATCH_BYTES, LogReader
 from .runs import EMPTY, MAX_PAYLOAD, Draft, Quota, Run
-from .salvage import salvage
+from .salvage import REMEDY, kept_copy, salvage, with_sound_pages
 
 # Up to this much of peers' batches, a commit takes about as long as handing it to a thread would.
 _SMALL_BYTES = 64 << 10
 # An append has nothing to overlap with, so it stays on the event loop for a millisecond or two.
 _APPEND_DISCOUNT = 8
-_REMEDY = "restore it from a copy, or remove it and get back from peers what they hold"
 
 
 @dataclass
@@ -81,7 +80,7 @@ def _stored_key(database: Database) -> SigningKey:
             if (key := SigningKey(each)).public in near:
                 txn["secrets"].put_many([(b"public", key.public), (b"seed", each)])
                 return key
-    raise StoreFailed(f"the key in {database.path} is damaged: {_REMEDY}")
+    raise StoreFailed(f"the key in {database.path} is damaged: {REMEDY}")
 
 
 class Logs(LogReader):
@@ -91,7 +90,8 @@ class Logs(LogReader):
         with ExitStack() as stack:
             # Two processes that each kept the heads in memory would fork the log between them.
             stack.enter_context(locked(Path(f"{os.fspath(path)}-owner")))
-            database = Database(Path(path).absolute(), TABLES, VERSION, _REMEDY)
+            stack.enter_context(with_sound_pages(path := Path(path).absolute()))
+            database = Database(path, TABLES, VERSION, REMEDY)
             stack.enter_context(closing(database))
             self.key = key or _stored_key(database)
             super().__init__(database, self.key)
@@ -218,6 +218,8 @@ class Logs(LogReader):
         except KithError as error:
             group.failure = error
             self.failures += 1
+            if isinstance(error, FileDamaged):
+                self._doubt_the_file()
             return
         except BaseException as error:
             group.failure = StoreFailed(f"the write was interrupted ({error!r}): try again")
@@ -247,7 +249,7 @@ class Logs(LogReader):
         except (ValueError, KeyError, Disagreement) as error:
             # The kernel's complaints about stored bytes are the store's fault, not a peer's.
             self.suspect(self.latest.copy())
-            raise Damaged(f"the stored logs are damaged ({error}): {REMEDY}") from error
+            raise Damaged(f"the stored logs are damaged ({error}): {HEALING}") from error
 
     def _write(self, group: _Group) -> Commit:
         with self._database.write() as txn:
@@ -276,25 +278,32 @@ class Logs(LogReader):
             for entry in entries:
                 yield entry
 
-    async def check_heads(self) -> None:
-        """Compare the stored heads with those in memory, between two commits."""
+    async def review(self) -> None:
+        """Have known damage looked into again, and any stored head that has changed."""
+        self.suspect(run.log for run in self.damage.copy())
         async with self._writing:
             with self._database.read() as txn:
-                rows = dict(txn["heads"].scan())
-            self._misfiled.update(r for r, h in self.heads.items() if rows.get(r.key) != h.encode())
-        self.suspect(run.log for run in self._misfiled)
+                rows = list(txn["heads"].scan())
+            if rows != sorted((run.key, head.encode()) for run, head in self.heads.items()):
+                self._doubt_the_file()
+
+    def _doubt_the_file(self) -> None:
+        self.needs_rewriting = True
+        self.suspect([self.own])
 
     @asynccontextmanager
     async def rewriting(self) -> AsyncGenerator[Database]:
         """A copy of all that can be read, which takes the file's place. Writes wait for it."""
         async with self._writing:
             async with self._database.successor(keeping=()) as fresh:
-                await trio.to_thread.run_sync(salvage, self._database, fresh, self.heads)
+                await trio.to_thread.run_sync(salvage, self._database.path, fresh, self.heads)
                 yield fresh
             self._misfiled.clear()
+            self.needs_rewriting = False
 
     async def compact(self) -> None:
         """Rewrite the file without the space, and the remains, of erased payloads."""
         await self.check_whole()
         async with self.rewriting():
             pass
+        kept_copy(self._database.path).unlink(missing_ok=True)

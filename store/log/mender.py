@@ -16,7 +16,7 @@ from ...base.errors import StoreFailed
 from .audit import StoredRun
 from .batch import Verified
 from .commit import Commit
-from .damage import AWAITED, CHANGED, UNPROVED, Damage, flips
+from .damage import AWAITED, CHANGED, MISFILED, UNPROVED, Damage, flips
 from .logs import Logs
 from .repair import Repair
 from .runs import UNLIMITED, Run, Span
@@ -90,11 +90,11 @@ class Mender:
         """Once, for damage that may be in a key or a page and not within one entry."""
         logs = self.logs
         wide = [(d.run, d.seq) for d in damage if (d.problem, d.length) != (CHANGED, 1)]
-        if not wide and not logs.is_misfiled:
+        if not wide and not logs.needs_rewriting:
             return False
         reason = hashlib.sha256(repr(wide).encode()).digest()
         with suppress(StoreFailed), logs.database.read() as txn:
-            if not logs.is_misfiled and txn["damaged"].get(_REWRITTEN) == reason:
+            if not logs.needs_rewriting and txn["damaged"].get(_REWRITTEN) == reason:
                 return False
         try:
             async with self._exclusive(), logs.rewriting() as fresh:
@@ -110,7 +110,8 @@ class Mender:
 
     async def _retile(self, damage: list[Damage]) -> bool:
         for each in damage:
-            await self._repair(each.run, partial(Repair.retile, damage=each))
+            how = Repair.refile if each.problem == MISFILED else Repair.retile
+            await self._repair(each.run, partial(how, damage=each))
         return bool(damage)
 
     async def _regrow(self, damage: list[Damage]) -> bool:
@@ -153,6 +154,12 @@ class Mender:
                     leaf = not stored.entry(seq) and stored.leaf(span.entries()[0].position)
                 if leaf and (entry := await trio.to_thread.run_sync(_search, run, span, leaf)):
                     await self._repair(run, partial(Repair.put, entry=entry))
+
+    def remains(self, run: Run, seq: int) -> ext.Entry | None:
+        """A damaged entry as it is stored, if it still parses."""
+        with suppress(ValueError, StoreFailed), self.logs.database.read() as txn:
+            return StoredRun(txn, run).packs.entry(seq)
+        return None
 
     def cuts(self) -> dict[Run, int]:
         """For each run that cannot be proved to its end, how many entries can."""

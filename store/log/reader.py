@@ -50,6 +50,7 @@ class LogReader:
         self.on_suspect: Callable[[], None] = lambda: None
         heads, misfiled = read_heads(database, key)
         self._misfiled: set[Run] = misfiled
+        self.needs_rewriting = bool(misfiled)
         for run, head in heads.items():
             self._move(run, head)
         self.suspect(run.log for run in self._misfiled)
@@ -82,11 +83,6 @@ class LogReader:
     @property
     def database(self) -> Database:
         return self._database
-
-    @property
-    def is_misfiled(self) -> bool:
-        """Whether the file has heads other than those in memory."""
-        return bool(self._misfiled)
 
     def known_damage(self) -> list[Damage]:
         return [damage for _, found in sorted(self.damage.copy().items()) for damage in found]

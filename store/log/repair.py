@@ -55,12 +55,7 @@ class Repair:
         if not offered:
             return
         rows = stored.packs.rows_around(offered[0].seq, offered[-1].seq)
-        sound = {
-            entry.seq: entry
-            for span, _ in rows
-            for entry in span.entries()
-            if entry.seq < self._head.count and stored.is_sound(entry)
-        }
+        sound = self._sound_in(stored, rows)
         raw, filled = b"".join(row for _, row in rows), 0
         marks = {entry.seq: self._lacking.get(u64(entry.seq)) for entry in offered}
         if not (due := [e for e in offered if e.seq not in sound or marks[e.seq] == WAS_DAMAGED]):
@@ -80,6 +75,18 @@ class Repair:
         lacking = len(self._lacking.keys())
         head = replace(self._head, lacking=lacking, filled=self._head.filled + filled)
         self._commit.changed[self._run] = head
+
+    def _sound_in(self, stored: StoredRun, rows: list[tuple[Span, bytes]]) -> dict[int, ext.Entry]:
+        entries = (entry for span, _ in rows for entry in span.entries())
+        return {e.seq: e for e in entries if e.seq < self._head.count and stored.is_sound(e)}
+
+    def refile(self, damage: Damage) -> None:
+        """Drop whatever stray bytes lie before a sound entry, if the rest of the rows is sound."""
+        stored = self._stored()
+        rows = stored.packs.rows_around(max(0, damage.seq - 1), damage.seq)
+        sound = self._sound_in(stored, rows)
+        if rows and len(sound) == rows[-1][0].first + rows[-1][0].length - rows[0][0].first:
+            stored.packs.restack([span.first for span, _ in rows], sound)
 
     def retile(self, damage: Damage) -> None:
         """If it is the tree that is damaged, hash the nodes above the entries again."""

@@ -12,7 +12,7 @@ from kithmesh.api import Outgoing, StoreFailed, join_device, restore
 from kithmesh.store import Channel, Run
 
 from ..damage import GARBLE, flip_at, flip_in, places_of
-from ..helpers import until
+from ..helpers import flip, until
 from ..mesh import chat, level, texts
 from .test_backups import backup_of, phrase_of
 
@@ -128,7 +128,7 @@ async def test_a_new_device_gets_every_message_past_one_flipped_bit_in_the_only_
     await healed(alice)
 
 
-async def test_with_no_copy_a_new_device_is_told_and_giving_up_loses_one_message(mesh):
+async def test_with_no_copy_a_new_device_is_told_and_giving_up_loses_no_message(mesh):
     alice = await mesh.start("alice")
     said = await send_many(alice, "self", 100)
     spoil(alice, payload_in(alice, run_between(alice, alice)))
@@ -139,13 +139,62 @@ async def test_with_no_copy_a_new_device_is_told_and_giving_up_loses_one_message
     assert len((await alice.doctor.repair()).damaged) == 1
 
     done = await alice.doctor.repair(give_up=True)
-    assert (done.lost, done.damaged) == (1, [])
+    assert (done.lost, done.damaged) == (0, [])
     await chat(alice, "self", "after")
-    kept = [*said[:50], *said[51:], "after"]
+    kept = [*said, "after"]
     await until(lambda: said_in(laptop, "self") == said_in(alice, "self") == kept)
     file = io.BytesIO(await backup_of(alice))
     await restore(phrase_of(alice), mesh.directory / "restored", file=file)
     assert said_in(await mesh.start("restored", online=False), "self") == kept
+
+
+async def test_giving_up_an_edit_leaves_the_document_and_the_room_working(mesh):
+    alice, bob = await mesh.friends("alice", "bob")
+    room = (await alice.rooms.create("plans", ["bob"])).id
+    await until(lambda: bob.rooms.list().items)
+    await level(alice, bob)
+    alice.network.pause()
+    for key in ("kept", "lost"):
+        await alice.documents.patch(room, [{"op": "put", "path": [key], "value": 1}])
+    *_, (_, edit) = alice.store.logs.scan(alice.store.logs.own)
+    spoil(alice, edit.payload)
+    assert (await alice.doctor.repair(give_up=True)).lost == 1
+    await alice.documents.patch(room, [{"op": "put", "path": ["later"], "value": 1}])
+    await chat(alice, room, "still here")
+    alice.network.resume()
+    await until(lambda: said_in(bob, room) == ["still here"])
+    await level(alice, bob)
+    for node in (alice, bob):
+        assert (await node.documents.get(room)).value == {"kept": 1, "later": 1}
+
+
+async def test_views_made_from_damaged_logs_refuse_what_they_lack_and_then_fill_in(mesh):
+    alice, bob = await mesh.friends("alice", "bob")
+    said = await send_many(alice, "bob", 20)
+    await level(alice, bob)
+    alice.network.pause()
+    payload = payload_in(bob, run_between(alice, bob))
+    await mesh.stop(bob)
+    spoil(bob, payload)
+    (bob.store.directory / "views.mdb").unlink()
+    bob = await mesh.start("bob")
+    with pytest.raises(StoreFailed, match=NAMED):
+        said_in(bob, "alice")
+    alice.network.resume()
+    await healed(bob)
+    await level(alice, bob)
+    assert said_in(bob, "alice") == said
+
+
+async def test_a_flipped_bit_in_the_device_s_secrets_spoils_no_backup(mesh):
+    alice = await mesh.start("alice")
+    await chat(alice, "self", "kept")
+    await mesh.stop(alice)
+    path, key = alice.store.directory / "device.key", alice.store.device.nonce_key
+    path.write_text(path.read_text().replace(key.hex(), flip(key, 5).hex()))
+    file = io.BytesIO(await backup_of(await mesh.start("alice")))
+    await restore(phrase_of(alice), mesh.directory / "restored", file=file)
+    assert said_in(await mesh.start("restored", online=False), "self") == ["kept"]
 
 
 async def test_what_was_given_up_of_another_comes_back_with_them(mesh):
@@ -206,6 +255,21 @@ async def test_a_mailbox_and_its_tenant_heal_each_other(mesh):
     flip_in(path := box.store.directory / "mailbox" / "logs.mdb", grant, 40, GARBLE)
     await mesh.start("box")
     await until(lambda: grant in path.read_bytes())
+
+
+async def test_a_mailbox_fetches_a_damaged_file_again_from_its_sender(mesh):
+    box, (alice, bob) = await mesh.start("box"), await mesh.friends("alice", "bob")
+    await alice.mailboxes.use((await box.mailboxes.serve()).link)
+    await until(lambda: bob.mailboxes.list().items)
+    await mesh.stop(bob)
+    sent = await chat(alice, "bob", "here", attachments=[await alice.files.add(CONTENT)])
+    await until(lambda: alice.messages.get(sent.id).state == "held")
+    await mesh.stop(box)
+    (path,) = (box.store.directory / "mailbox" / "files").iterdir()
+    sound = path.read_bytes()
+    flip_at(path, 400_000)
+    await mesh.start("box")
+    await until(lambda: holds(path, sound))
 
 
 async def sent_file(mesh):

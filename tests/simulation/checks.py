@@ -9,6 +9,7 @@ from kithmesh.crypto import to_did
 from kithmesh.features.rooms import name_of_room
 from kithmesh.store import Channel, Kind
 from kithmesh.store.channels import FOR_FRIENDS, PUBLISHED, is_published_by, is_room, room_of
+from kithmesh.store.log.audit import StoredRun
 
 from ..jobs.helpers import leaves
 from ..rooms import counting
@@ -61,6 +62,8 @@ class Checks:
         story = self.story
         assert trio.current_time() > story.world.busy_until + 1, "a tool still runs"
         for host in self.live:
+            await self.healed(host)
+        for host in self.live:
             assert host.node.store.settled, f"{host} is not settled"
             for peer in (host.owner, *story.contacts[host.owner]):
                 assert story.addresses[peer] in (
@@ -86,6 +89,29 @@ class Checks:
             address = story.addresses[issuer.owner]
             outcomes = [guest.node.contacts.get(address).invite for guest in guests.values()]
             assert outcomes.count("accepted") <= 1, "rule 10: one invite let two in"
+
+    async def healed(self, host):
+        """The logs and files are looked at in ways that do not tell the node of damage."""
+        store = host.node.store
+        logs, said = store.logs, f"rule 20: {host} is not healed"
+        assert not host.node.status().damaged, f"{said}: {host.node.status().damaged}"
+        if host in self.story.rotten:
+            with logs.database.read() as txn:
+                assert dict(txn["heads"].scan()) == {
+                    r.key: h.encode() for r, h in logs.heads.items()
+                }, said
+                for run, head in logs.heads.items():
+                    seq = 0
+                    while seq < head.count:
+                        count, damage = StoredRun(txn, run).audit(head, seq)
+                        assert not damage, f"{said}: {damage}"
+                        seq += count
+            for blob in list(store.blobs.held.values()):
+                assert not blob.is_whole or await blob.is_sound(trio.lowlevel.checkpoint), said
+            # A flip in the views is found when its row is read, or by a check.
+            await host.node.logs.verify()
+            assert (await host.node.logs.verify()).ok, said
+            await store.settle()
 
     async def posts(self):
         """Contacts follow each other, and so see each post as its author's devices do."""
@@ -230,7 +256,9 @@ class Checks:
             else:
                 is_theirs = run.channel in mine or run.channel[0] == Kind.PUBLIC
             assert is_theirs, f"rule 4: {host} holds a channel that is not theirs"
-        assert logs.verify() == [], f"rule 2: {host} holds what does not verify"
+        # Nobody gives a revoked device what it has lost.
+        is_cut_off = host in story.rotten and host not in self.live
+        assert is_cut_off or logs.verify() == [], f"rule 2: {host} holds what does not verify"
         former = {key for each in story.rolled_back for _, key in each.keys}
         for log, fork in logs.stops.items():
             assert log in former, f"rules 1 and 7: {host} stopped {to_did(log)}, which is sound"

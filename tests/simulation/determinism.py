@@ -42,6 +42,7 @@ def deterministic(seed):
         "trio._core._run._ALLOW_DETERMINISTIC_SCHEDULING": True,
         "trio.to_thread.run_sync": on_a_thread,
         "trio.from_thread.check_cancelled": lambda: None,
+        "kithmesh.sync.healing._SCRUB_SECONDS": 40,
         "time.perf_counter": lambda: 1.0,
         "time.time": lambda: EPOCH + clock.current_time(),
         "time.time_ns": lambda: int((EPOCH + clock.current_time()) * 1e9),

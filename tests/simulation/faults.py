@@ -1,6 +1,6 @@
 """Rules broken on purpose, to show that the simulation can fail. By the rule's number."""
 
-from unittest.mock import patch
+from unittest.mock import AsyncMock, patch
 
 from kithmesh.features.access import Access
 from kithmesh.features.rooms.circle import OPEN
@@ -53,6 +53,10 @@ def let_each_make_their_own_containers():
     return patch.object(authoring, "sum", lambda _: 0, create=True)
 
 
+def never_mend_a_log():
+    return patch("kithmesh.store.log.Mender._repair", AsyncMock())
+
+
 FAULTS = {
     "4": serve_every_channel,
     "7": never_post_a_branch_again,
@@ -61,4 +65,5 @@ FAULTS = {
     "11": forget_entries_that_came_early,
     "12": forget_reactions_in_a_rebuild,
     "16": let_each_make_their_own_containers,
+    "20": never_mend_a_log,
 }

@@ -63,7 +63,8 @@ async def play(story, warnings):
     story.world.partition(range(len(story.world.hosts)), silently=False)
     await trio.sleep(1)
     await checks.rebuild(story.draw.choice(checks.live))
-    assert not warnings.lines, warnings.lines
+    lines = [line for line in warnings.lines if not (story.rotten and "damage" in line)]
+    assert not lines, lines
     return [host.node.store.logs for host in story.world.hosts]
 
 

@@ -15,11 +15,13 @@ from kithmesh.api import (
     NotFound,
     Outgoing,
     Skill,
+    StoreFailed,
     Unavailable,
     restore,
 )
 from kithmesh.api.joining import enrol
 
+from . import rot
 from .world import STREAM, Host
 
 YEAR = 365 * 86400
@@ -53,6 +55,7 @@ WEIGHTS = {
     "stop": 1,
     "skew": 2,
     "rebuild": 1,
+    "rot": 6,
     "copy": 12,
     "roll_back": 6,
 }
@@ -99,6 +102,7 @@ class Story:
         self.addresses, self.contacts, self.rooms = {}, {}, {}
         self.said, self.revoked, self.invites, self.log = [], set(), [], []
         self.posts, self.jobs = [], {}  # the host that began each job, by its id
+        self.rotten = set()  # the hosts in whose files a bit has flipped
         self.calls = {}  # by id: the host that made it, and the owner called
         # Owners whose disks may be put back. Nobody removes them, and they revoke nothing.
         self.careless, self.copies, self.rolled_back, self.rewound = set(), {}, set(), set()
@@ -138,6 +142,9 @@ class Story:
                 self.log.append(f"{trio.current_time():8.3f} {host} {name}")
                 try:
                     await getattr(self, name)(host)
+                except StoreFailed as error:
+                    assert self.rotten and "damaged" in str(error), error
+                    self._note("refused")
                 except Forbidden:
                     # Rule 10: nothing else keeps a write from succeeding.
                     assert host in self.revoked or any(
@@ -420,6 +427,42 @@ class Story:
 
     async def rebuild(self, host):
         await self.draw.choice((host.node.logs.rebuild, host.node.logs.compact))()
+
+    async def rot(self, host):
+        """One bit, in the logs, the views, the journal, or a file that a contact has too."""
+        draw, store = self.draw, host.node.store
+        shared = [
+            store.blobs.directory / said.file
+            for said in self.said
+            if said.file and said.place not in self.rooms and self._is_kept_for(host, said)
+        ]
+        spots = [
+            *[lambda: rot.in_a_row(draw, store.logs.database, rot.LOG_TABLES)] * 5,
+            *[lambda: rot.in_a_row(draw, store._views, store._views.tables)] * 2,
+            lambda: rot.in_a_file(draw, store.directory / "state.journal"),
+            *[lambda: rot.in_a_file(draw, draw.choice(shared))] * 4 * bool(shared),
+        ]
+        # A second flip before the first is healed could leave no copy of either.
+        if host not in self.rotten and (spot := draw.choice(spots)()):
+            path, needle, index, table = spot
+            self.rotten.add(host)
+            if is_stopped := draw.random() < 0.5:
+                await host.stop()
+            self._note(path.name, table, index, "stopped" * is_stopped)
+            rot.flip(draw, path, needle, index)
+            if is_stopped:
+                await host.start()
+
+    def _is_kept_for(self, host, said):
+        """Whether it has the file, and so has another that will always give it."""
+        holders = [
+            each
+            for each in self.world.hosts
+            if each.name in (said.host.owner, said.place)
+            and (each.home.path / "files" / said.file).exists()
+        ]
+        is_safe = not any(each.name in self.careless or each in self.rotten for each in holders)
+        return host in holders and len(holders) == 2 and is_safe and said.host in holders
 
     async def copy(self, _):
         """Of a whole disk, or by `kith backup`."""

@@ -1,7 +1,9 @@
 """Raw logs with a bit flipped anywhere in their rows."""
 
+import mmap
 import random
 import shutil
+from functools import partial
 
 import pytest
 
@@ -10,7 +12,7 @@ from kithmesh.store import Draft, Logs, Run
 from kithmesh.sync import Share, replicate
 
 from ..damage import GARBLE, flip_in, tables_of
-from ..helpers import A, B, C, Wire, copy, new_key, own, payloads, until
+from ..helpers import A, B, C, Wire, copy, flip, new_key, own, payloads, until
 
 ERASED = [3, 40]
 
@@ -86,6 +88,43 @@ async def test_any_flipped_bit_is_refused_until_a_peer_has_healed_it(tmp_path, w
             await logs.append(Draft(A, [b"more" * 5000]))
         with Logs(path, keys[victim]) as logs:
             assert logs.verify() == []
+
+
+def in_lmdb_s_pages(data):
+    """The headers of pages, their pointers to nodes, and the headers of those."""
+    number = partial(int.from_bytes, byteorder="little")
+    for page in range(2 * mmap.PAGESIZE, len(data), mmap.PAGESIZE):
+        if number(data[page : page + 8]) == page // mmap.PAGESIZE:
+            yield from range(page, page + 16)
+            is_of_nodes = data[page + 10] in (1, 2)
+            for at in range(page + 16, page + number(data[page + 12 : page + 14]), 2)[:3]:
+                node = page + number(data[at : at + 2])
+                yield from (at, at + 1, *range(node, node + 8)) if is_of_nodes else ()
+
+
+@pytest.mark.parametrize("count", [6, pytest.param(200, marks=pytest.mark.slow)])
+async def test_a_flipped_bit_in_lmdb_s_pages_is_healed_or_named(create, tmp_path, count):
+    peer, key, path, healed = create(), new_key(), tmp_path / "victim", 0
+    with Logs(path, key) as logs:
+        await fill(logs, peer)
+        await copy(logs, peer, own(logs, C))
+        await logs.compact()
+        before = held(logs)
+    data, draw = path.read_bytes(), random.Random(count)
+    for place in draw.sample(list(in_lmdb_s_pages(data)), count):
+        path.write_bytes(flip(data, place, draw.randrange(8)))
+        try:
+            logs = Logs(path, key)
+        except StoreFailed as error:
+            assert "victim is damaged" in str(error)
+            continue
+        with logs:
+            logs.verify()
+            await heal(logs, peer)
+            assert (held(logs), logs.verify()) == (before, [])
+            await logs.append(Draft(A, [b"more" * 5000]))
+            healed += 1
+    assert healed > count // 2
 
 
 async def test_a_peer_gets_all_before_a_damaged_entry_and_no_damaged_byte(create, tmp_path):
