@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 import trio
 
 from ..base.errors import Unavailable
+from ..base.tasks import persisting
 from ..crypto import to_did
 from ..features.access import Access
 from ..features.agents import AgentEngines, Agents, Kit
@@ -160,7 +161,7 @@ class Node:
                 self.push.run,
                 self._alerts.run,
             ):
-                nursery.start_soon(task)
+                nursery.start_soon(persisting, task)
             await nursery.start(self.files.run)
             await nursery.start(self.kiosk.run)
             await nursery.start(self.terminals.run)

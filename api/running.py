@@ -6,18 +6,20 @@ import os
 import secrets
 import socket
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from functools import partial
 
 import trio
 
 from ..base.errors import Conflict, Invalid, Unavailable
 from ..base.files import Busy
-from ..base.tasks import background
+from ..base.tasks import background, persisting
 from ..crypto import to_did
 from ..features.queries import Projection
 from ..features.reactors import Reactor
 from ..features.tasks import Tool
 from ..store import Store
+from ..store.database import FileDamaged
 from ..store.succession import NO_OWNER_KEY
 from ..sync import Endpoint, bind
 from . import listening
@@ -100,7 +102,29 @@ async def run_node(
     dial: bool,
     stays: bool = False,
 ) -> AsyncGenerator[Node]:
-    """The caller owns the home. Ports are bound first, so that a busy one changes nothing."""
+    """The caller owns the home."""
+    start = partial(_run_node, home, app, listen, advertise, api, serve, dial, stays)
+    async with AsyncExitStack() as stack:
+        try:
+            node = await stack.enter_async_context(start())
+        except FileDamaged:
+            # Views in which damage was met are made again when they are next opened.
+            node = await stack.enter_async_context(start())
+        yield node
+
+
+@asynccontextmanager
+async def _run_node(
+    home: Home,
+    app: App,
+    listen: str | None,
+    advertise: Sequence[str] | None,
+    api: str | None,
+    serve: bool,
+    dial: bool,
+    stays: bool,
+) -> AsyncGenerator[Node]:
+    """Ports are bound first, so that a busy one changes nothing."""
     with ExitStack() as stack:
         http = (
             stack.enter_context(bind_locally(api, Sessions(home.path).port if serve else None))
@@ -116,18 +140,18 @@ async def run_node(
         async with background() as nursery:
             await nursery.start(node.run)
             if serve or stays:
-                nursery.start_soon(node.vault.watch)
+                nursery.start_soon(persisting, node.vault.watch)
             if dial:
                 await node.shares.start()
                 at = Endpoint(*peers.getsockname()[:2]) if peers else None
                 nursery.start_soon(node.network.run, peers)
                 nursery.start_soon(node.reach.run, at)
-                nursery.start_soon(node.mailboxes.run)
+                nursery.start_soon(persisting, node.mailboxes.run)
                 if at:
                     await nursery.start(node.pairings.run, at.host)
             if serve:
                 node.engines.listen = Listener(node, nursery)
-                nursery.start_soon(node.engines.run)
+                nursery.start_soon(persisting, node.engines.run)
             if http:
                 # Imported here, since it takes longer than all the rest together.
                 from .http import serve_http

@@ -1,6 +1,7 @@
 """Work that goes on behind a `with` block."""
 
-from collections.abc import AsyncGenerator, Callable
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -10,6 +11,10 @@ import trio
 from .errors import KithError
 
 T = TypeVar("T")
+
+_RESTART_SECONDS = 5
+
+logger = logging.getLogger("kithmesh")
 
 
 @asynccontextmanager
@@ -36,6 +41,16 @@ async def uninterrupted() -> AsyncGenerator[None]:
     await trio.lowlevel.checkpoint_if_cancelled()
     with trio.CancelScope(shield=True):
         yield
+
+
+async def persisting(task: Callable[[], Awaitable[None]]) -> None:
+    """Run a task, and again if it fails, so that one feature's fault does not stop the node."""
+    while True:
+        try:
+            return await task()
+        except Exception:
+            logger.exception("a task failed, and will be started again")
+        await trio.sleep(_RESTART_SECONDS)
 
 
 def _lone(error: BaseException) -> BaseException:

@@ -12,6 +12,7 @@ import trio
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from ...base.signal import Signal
 from ...store import Topic
+from ...store.database import is_local_fault
 from ..contacts import Trust
 from ..tasks import CANCEL, ENDED, reply
 from . import awarding, ledger, settling
@@ -88,6 +89,8 @@ class Runner:
                 if state.state == "running":
                     _decide(turn)
             except Exception as error:
+                if is_local_fault(error):
+                    raise
                 # It would happen again at every start, and no command could cancel the job.
                 logger.exception("job %s cannot go on", id[:8])
                 turn.posts.clear()

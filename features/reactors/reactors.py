@@ -124,6 +124,9 @@ class Reactors:
         self._wake.fire()
 
     async def run(self) -> None:
+        # What was under way, if this has failed before, is due again.
+        self._due |= dict.fromkeys(self._working)
+        self._working.clear()
         async with trio.open_nursery() as nursery:
             while True:
                 await self._wake.until(lambda: self._due)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from ...store import Channel, Event, Kind, Post, Projection, Store, Topic, View
 from ..fields import AbsolutePath
@@ -22,7 +22,7 @@ _INDEXED = TypeAdapter(tuple[str, list[tuple[str, str | None]]])
 
 
 class Located(Value):
-    id: str
+    id: str = Field(min_length=1)
     device: str
     path: AbsolutePath
     in_use: bool = True

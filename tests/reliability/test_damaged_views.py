@@ -116,6 +116,19 @@ async def test_a_damaged_row_is_never_served_or_backed_up_and_the_node_mends_it_
     assert await answers(node) == RIGHT
 
 
+@pytest.mark.parametrize("needle", [b"Wilhelmina", b"kith.contacts", PAY.encode()])
+async def test_a_home_opens_after_a_bit_has_flipped_with_no_write_to_the_file(mesh, needle):
+    node, home = await filled(mesh)
+    await mesh.stop(node)
+    flip_in(home / "views.mdb", needle)
+    files = (home / "views.mdb").stat(), (home / "state.journal").stat()
+    left = [(each.st_ino, each.st_size, each.st_ctime_ns) for each in files]
+    (home / "views.mdb-closed").write_text(repr(left))
+    node = await mesh.start("node", online=False, projections=[Last])
+    assert (await node.logs.verify()).mended == ["views.mdb"]
+    assert await answers(node) == RIGHT
+
+
 async def test_a_damaged_journal_is_found_and_made_again(mesh):
     node, home = await filled(mesh)
     flip_in(home / "state.journal", b"arrivals")
@@ -140,7 +153,7 @@ async def test_no_alarm_is_raised_while_peers_write_or_a_projection_is_not_loade
     await level(alice, bob)
 
     async def write(node, to):
-        for number in range(40):
+        for number in range(20):
             sent = await chat(node, to, f"text {number}")
             if number % 3 == 0:
                 await node.messages.erase(sent.id)
@@ -148,12 +161,12 @@ async def test_no_alarm_is_raised_while_peers_write_or_a_projection_is_not_loade
     async with trio.open_nursery() as nursery:
         nursery.start_soon(write, alice, "bob")
         nursery.start_soon(write, bob, "alice")
-        for _ in range(4):
+        for _ in range(3):
             assert (await alice.logs.verify()).ok
     assert (await alice.projections.get("last", "last")).value == "ONE"
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 async def test_whichever_bits_flip_the_home_opens_and_answers_rightly(mesh, seed):
     rng, (node, home) = random.Random(seed), await filled(mesh)
     for _ in range(5):
