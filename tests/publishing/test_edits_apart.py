@@ -97,6 +97,7 @@ async def test_three_devices_keep_just_the_sentences_that_none_deleted(seed):
         await mesh.settle()
         for step in range(16):
             if step % 4 == 0:
+                await mesh.settle()  # or a cut could part a card from its text
                 mesh.partition(
                     *([[n] for n in mesh.nodes] if step % 8 == 0 else [draw.choice(mesh.nodes)])
                 )
