@@ -41,6 +41,7 @@ async def abandon(store: Store) -> int:
     own = {key.public for key in keys}.intersection(inheritance.logs())
     cuts = store.mender.cuts()
     lost = sum(logs.head(run).count - seq for run, seq in cuts.items() if run.log not in own)
+    lost += store.mender.awaited()
     for run in sorted(run for log in own for run in logs.runs_of(log)):
         with store.read() as snapshot:
             holes = {

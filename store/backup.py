@@ -50,14 +50,15 @@ async def back_up(store: Store) -> AsyncIterator[bytes]:
     """
     await store.check_whole()
     sealer = Sealer(store.device)
-    yield sealer.start + sealer.seal(_head(store))
+    start = sealer.start + sealer.seal(_head(store))
     with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(store.directory)) as spool:
         async with store.engine.exclusive():
             await trio.to_thread.run_sync(_spool_rows, store, sealer, spool)
         heads, forks = dict(store.logs.heads), [*filter(None, store.logs.stops.values())]
+        yield start
         while piece := await trio.to_thread.run_sync(spool.read, CHUNK_BYTES):
             yield piece
-    blobs = [blob for blob in store.blobs.held.values() if blob.is_whole]
+    blobs = [blob for blob in store.blobs.held.values() if blob.is_whole or blob.is_damaged]
     total = sum(head.taken for head in heads.values()) + sum(b.attachment.size for b in blobs)
     with store.jobs.track("backup", total) as job:
         for run, head in heads.items():

@@ -127,7 +127,12 @@ class Mender:
             each.problem == UNPROVED or (each.seq < verified.batch.next and span.first < each.stop)
             for each in damage
         ):
-            erased = self._erased(run, span.entries())
+            erased = self._erased(run, entries := span.entries())
+            absent = [entry.seq for entry in entries if entry.payload is None]
+            # What is left of a payload is worth more than its hash, which is about to replace it.
+            for each in damage:
+                if each.is_of_entries and any(each.seq <= seq < each.stop for seq in absent):
+                    await self._correct(each)
             await self._repair(run, partial(Repair.take, verified=verified, erased=erased))
             self.logs.suspects.add(run.log)
 
@@ -154,6 +159,12 @@ class Mender:
                     leaf = not stored.entry(seq) and stored.leaf(span.entries()[0].position)
                 if leaf and (entry := await trio.to_thread.run_sync(_search, run, span, leaf)):
                     await self._repair(run, partial(Repair.put, entry=entry))
+
+    def awaited(self) -> int:
+        """How many payloads have yet to come again, of those that no cut takes away."""
+        cuts, damage = self.cuts(), self.logs.known_damage()
+        kept = (each for each in damage if each.seq < cuts.get(each.run, UNLIMITED))
+        return sum(each.length for each in kept)
 
     def remains(self, run: Run, seq: int) -> ext.Entry | None:
         """A damaged entry as it is stored, if it still parses."""

@@ -26,7 +26,8 @@ def run_between(author, other):
 
 def payload_in(node, run, share=0.5):
     """Of an erasable entry, so far into the run."""
-    payloads = [entry.payload for entry in node.store.logs.read(run) if entry.erasable]
+    logs = node.store.logs if hasattr(node, "store") else node.logs
+    payloads = [entry.payload for entry in logs.read(run) if entry.erasable]
     return payloads[int(share * len(payloads))]
 
 
@@ -255,6 +256,26 @@ async def test_a_mailbox_and_its_tenant_heal_each_other(mesh):
     flip_in(path := box.store.directory / "mailbox" / "logs.mdb", grant, 40, GARBLE)
     await mesh.start("box")
     await until(lambda: grant in path.read_bytes())
+
+
+@pytest.mark.parametrize("mask", [1, GARBLE], ids=["by itself", "from its author"])
+async def test_a_payload_that_the_mailbox_has_freed_is_healed(mesh, mask):
+    box, (alice, bob) = await mesh.start("box"), await mesh.friends("alice", "bob")
+    await bob.mailboxes.use((await box.mailboxes.serve()).link)
+    await until(lambda: alice.mailboxes.list().items)
+    await send_many(alice, "bob", 5)
+    await level(alice, bob)
+    payload, depot = payload_in(bob, run := run_between(alice, bob)), box.mailboxes.host._depot
+    count = alice.store.logs.head(run).count
+    await until(lambda: depot.logs.head(run).count >= count and not payload_in(depot, run))
+    alice.network.pause()
+    spoil(bob, payload, mask)
+    await bob.doctor.repair()
+    if mask == GARBLE:
+        assert "has yet to come" in (await bob.logs.verify()).damaged[0].problem
+        alice.network.resume()
+    await healed(bob)
+    assert payload_in(bob, run) == payload
 
 
 async def test_a_mailbox_fetches_a_damaged_file_again_from_its_sender(mesh):
