@@ -182,8 +182,9 @@ class Network:
             *self._access.recalls.owed,
         }
         for id, held in circle.rooms.items():
-            if held.state == "left" and not self._rooms.holders.have_all(id):
-                owners.update(held.members)  # one of whom is yet to be told
+            is_out = held.state in ("left", "removed")
+            if is_out and not all(map(self._rooms.holders.have_all, (id, chat_of(id)))):
+                owners.update(held.members)  # none of whom has all that was written here
         return {owner for owner in owners if people.trust(owner) is not Trust.BLOCKED}
 
     def _written_to(self) -> list[str]:

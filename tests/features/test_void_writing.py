@@ -9,7 +9,7 @@ from kithmesh.store.log import Quota
 
 from ..helpers import files_holding
 from ..mesh import chat, texts
-from ..rooms import ROOM, admit, agreed, append, hand_over, patch, room_of, said, value
+from ..rooms import ROOM, agreed, append, hand_over, patch, room_of, said, value
 from .apps import Ledger, batch, view
 
 
@@ -193,12 +193,13 @@ async def test_what_another_device_wrote_past_a_leaving_is_kept_and_returns_with
         assert listed(alice) == listed(phone) == [("unsynced", False)]
 
 
-async def test_only_so_much_is_taken_from_one_who_was_removed(monkeypatch):
-    """Rule 19. They are nobody's contact."""
+async def test_one_who_was_removed_offers_their_work_until_a_quota_lets_it_be_taken(monkeypatch):
+    """Rule 19. They are no longer contacts."""
     monkeypatch.setattr(access, "REMOVED_QUOTA", Quota(entries=10))
-    async with room_of("alice") as mesh:
-        alice = mesh["alice"]
-        bob = await admit(mesh, alice, "bob")
+    async with room_of("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        await alice.contacts.update("bob", trust="public")
+        await bob.contacts.update("alice", trust="public")
         mesh.partition(bob)
         for number in range(20):
             await chat(bob, ROOM, str(number))
@@ -206,6 +207,12 @@ async def test_only_so_much_is_taken_from_one_who_was_removed(monkeypatch):
         mesh.heal()
         await mesh.settle()
         assert 0 < alice.rooms.get(ROOM).void[bob.address] <= 10
+        assert alice.address in bob.network.dialled()
+        monkeypatch.undo()
+        bob = await mesh.restart(bob)
+        await mesh.settle()
+        assert alice.rooms.get(ROOM).void == {bob.address: 20}
+        assert alice.address not in bob.network.dialled()
 
 
 async def test_revoking_a_lost_laptop_leaves_what_was_read_and_shows_no_thief():
