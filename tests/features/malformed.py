@@ -160,7 +160,9 @@ def posts(rng, writer, alice, sound, spoil=spoiled):
             kind = rng.choice([each for each in reach if may_publish or each < Kind.CARDS])
         if stream != "kith.certificates" or kind != Kind.SELF:  # refused before it is an event
             reply_to = reply_to if rng.random() < 0.9 else rng.choice([None, bytes(32)])
-            yield Post(reach[kind], stream, type, spoil(rng, body), reply_to)
+            erasable = not stream or stream.startswith("kith.words.")
+            agent = rng.choice([None, None, None, "zz", "a/helper/1/", "//-1/", "/é/99/x"])
+            yield Post(reach[kind], stream, type, spoil(rng, body), reply_to, erasable, agent=agent)
 
 
 async def read_everything(node):

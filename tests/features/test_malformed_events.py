@@ -11,6 +11,7 @@ from kithmesh.api.http.metrics import exposition
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.messages.conversations import Conversations
 from kithmesh.store import Channel, Post
+from kithmesh.store.channels import Erasure
 
 from ..helpers import until
 from ..mesh import chat, level, texts
@@ -79,8 +80,12 @@ async def test_code_that_raises_on_one_event_takes_no_other_with_it(monkeypatch)
         assert alice.status().malformed
 
 
-async def deliver(writer, alice, items):
-    await writer.store.write(*items)
+async def deliver(rng, writer, alice, items):
+    """Some of those that can be erased then are."""
+    events = await writer.store.write(*(items := list(items)))
+    written = zip(items, events, strict=True)
+    erased = [Erasure(p.channel, e) for p, e in written if p.erasable and rng.random() < 0.3]
+    await writer.store.write(*erased)
     await level(writer, alice)
 
 
@@ -104,7 +109,7 @@ async def test_spoiled_events_in_every_stream_break_nothing(
     await live(alice, bob, carol, mesh.directory)
     await level(alice, phone)
     sound, before = samples(alice), await read_everything(alice)
-    assert alice.status().malformed == 0
+    was_malformed = dict(alice.status()).get("malformed")
 
     async def broken(node):
         now = await read_everything(node)
@@ -121,14 +126,14 @@ async def test_spoiled_events_in_every_stream_break_nothing(
             for _ in range(4)
             for p in posts(rng, writer, alice, sound, lambda *_: rng.choice(JUNK))
         ]
-        await deliver(writer, alice, junk)
+        await deliver(rng, writer, alice, junk)
     for _ in range(rounds):
         for writer in (phone, bob, carol):
-            await deliver(writer, alice, posts(rng, writer, alice, sound))
+            await deliver(rng, writer, alice, posts(rng, writer, alice, sound))
         assert await broken(alice) == {}
     await follow_news(alice)
     count = alice.status().malformed
-    assert count > 100
+    assert (was_malformed, count > 100) == (0, True)
 
     await mesh.stop(alice)
     alice = await mesh.start("alice", api="127.0.0.1:0")

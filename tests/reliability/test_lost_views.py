@@ -7,7 +7,6 @@ import tarfile
 import pytest
 
 from kithmesh.api import NeedsApproval, reactor, restore
-from kithmesh.store.projections import storage
 
 from ..agents.helpers import mail
 from ..helpers import ROOT, until
@@ -70,8 +69,7 @@ async def past(node):
 
 
 @pytest.mark.parametrize("how", ["deleted", "garbled", "older", "deleted after a rebuild"])
-async def test_cursors_mail_and_reactions_outlive_the_views(mesh, how, monkeypatch):
-    monkeypatch.setattr(storage, "_SLACK_BYTES", 1000)
+async def test_cursors_mail_and_reactions_outlive_the_views(mesh, how):
     seen, home = [], mesh.directory / "alice"
 
     @reactor("count", stream="orders")
@@ -108,6 +106,18 @@ async def test_cursors_mail_and_reactions_outlive_the_views(mesh, how, monkeypat
     await alice.streams.append("orders", "order", "new")
     await until(lambda: "new" in seen)
     assert seen == [0, 1, 2, "new"]
+
+
+async def test_the_journal_does_not_grow_with_rows_that_are_overwritten(mesh):
+    node, home = await mesh.start("node", online=False), mesh.directory / "node"
+    for number in range(100):
+        row = bytes([number]) * 100_000
+        await node.store.engine.edit(lambda now, row=row: now.records("test").put(b"key", row))
+    await until(lambda: (home / "state.journal").stat().st_size < 5 << 20)
+    await mesh.stop(node)
+    delete(home, *DERIVED)
+    with (await mesh.start("node", online=False)).store.read() as snapshot:
+        assert snapshot.records("test").get(b"key") == row
 
 
 async def test_a_crash_between_the_journal_and_the_views_repeats_no_arrival(mesh):
