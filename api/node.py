@@ -1,6 +1,7 @@
 """The features of one home, wired together."""
 
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 
 import trio
 
@@ -47,6 +48,7 @@ from ..features.terminals import Terminals
 from ..features.vault import Notes, Vault
 from ..store import Store
 from ..store.backup import back_up
+from ..store.log import Damaged
 from ..store.ownership import Ownership
 from .address import NodeInfo
 from .apps import App
@@ -147,7 +149,8 @@ class Node:
         """All but the network and the engines."""
         async with trio.open_nursery() as nursery:
             await nursery.start(self.store.run)
-            await self.functions.offer()
+            with suppress(Damaged):  # it must run, to be healed
+                await self.functions.offer()
             for task in (
                 self.mailboxes.host.run,
                 self.doctor.run,

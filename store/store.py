@@ -3,6 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Collection, Generator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -130,6 +131,10 @@ class Store:
         # On a full disk, what the views have can still be read.
         with suppress(StoreFailed, Retired, Revoked):
             await self.engine.reach(self.logs.heads)
+            if self._hiding_damage():
+                # The views may lack a block or a revocation, so no peer is waited for.
+                await self.mender.correct()
+                await self.engine.reach(self.logs.heads)
             await self.succession.ensure()
         async with trio.open_nursery() as nursery:
             for task in (
@@ -223,13 +228,18 @@ class Store:
         if drafts:
             self.check_shown(lambda run: run in (Run(self.logs.own, d.channel) for d in drafts))
             with trio.CancelScope(shield=True):
-                log = (await self.logs.append(*drafts)).log
+                log = (await self.mender.retrying(partial(self.logs.append, *drafts))).log
+                runs = {Run(log, draft.channel) for draft in drafts}
                 try:
-                    await self.engine.reach({Run(log, draft.channel) for draft in drafts})
+                    await self.mender.retrying(partial(self._show, runs))
                 except StoreFailed as error:
                     raise StoreFailed(
                         f"the write is stored, so do not repeat it, but cannot show yet: {error}"
                     ) from error
+
+    async def _show(self, runs: set[Run]) -> None:
+        await self.engine.reach(runs)
+        self.check_shown(runs.__contains__)
 
     async def introduce(self, certificate: Certificate) -> None:
         """Learn of a device from its card, so that keys are sealed to it from now on."""
@@ -278,10 +288,17 @@ class Store:
 
     def check_shown(self, is_asked: Callable[[Run], bool]) -> None:
         """Raise if damage keeps entries of these runs out of the views."""
-        for damage in self.logs.known_damage() if self.logs.damage else ():
-            admitted = self.engine.follower.cursors.get(damage.run, Cursor()).next
-            if damage.is_of_entries and damage.stop > admitted and is_asked(damage.run):
+        for damage in self._hiding_damage() if self.logs.damage else ():
+            if is_asked(damage.run):
                 raise damage.error()
+
+    def _hiding_damage(self) -> list[Damage]:
+        cursors = self.engine.follower.cursors
+        return [
+            damage
+            for damage in self.logs.known_damage()
+            if damage.is_of_entries and damage.stop > cursors.get(damage.run, Cursor()).next
+        ]
 
     def _erased(self, run: Run, entries: list[Entry]) -> set[int]:
         with self.read() as snapshot:

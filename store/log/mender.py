@@ -5,9 +5,10 @@ It fetches nothing. `sync/healing.py` asks peers, and decides when to try what.
 
 import hashlib
 import logging
-from collections.abc import Callable, Container
+from collections.abc import Awaitable, Callable, Container
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
+from typing import TypeVar
 
 import trio
 
@@ -16,7 +17,7 @@ from ...base.errors import StoreFailed
 from .audit import StoredRun
 from .batch import Verified
 from .commit import Commit
-from .damage import AWAITED, CHANGED, MISFILED, UNPROVED, Damage, flips
+from .damage import AWAITED, CHANGED, MISFILED, UNPROVED, Damage, Damaged, flips
 from .logs import Logs
 from .repair import Repair
 from .runs import UNLIMITED, Run, Span
@@ -25,6 +26,8 @@ from .runs import UNLIMITED, Run, Span
 _MAX_CORRECTED = 64 << 10
 # In the table `damaged`, beside the logs that are: what the file was last rewritten for.
 _REWRITTEN = b"rewritten"
+
+T = TypeVar("T")
 
 logger = logging.getLogger("kithmesh.store")
 
@@ -85,6 +88,14 @@ class Mender:
             await self.record()
             # What one damaged entry held up may be about any other run.
             self.logs.announce(set(self.logs.heads))
+
+    async def retrying(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do work, and if damage refuses it, mend what can be at once and do it again."""
+        try:
+            return await work()
+        except Damaged:
+            await self.mend()
+        return await work()
 
     async def _rewrite(self, damage: list[Damage]) -> bool:
         """Once, for damage that may be in a key or a page and not within one entry."""

@@ -187,6 +187,32 @@ async def test_views_made_from_damaged_logs_refuse_what_they_lack_and_then_fill_
     assert said_in(bob, "alice") == said
 
 
+async def test_a_write_succeeds_on_a_damaged_tree(mesh):
+    alice = await mesh.start("alice")
+    await chat(alice, "self", "one")
+    device = alice.identity.get().device
+    leaf = b64decode(alice.logs.entries(device).items[-1].leaf)
+    flip_in(alice.store.directory / "logs.mdb", leaf, 3, GARBLE)
+    await chat(alice, "self", "two")
+    assert said_in(alice, "self") == ["one", "two"]
+    await healed(alice)
+
+
+@pytest.mark.parametrize("mask", [1, GARBLE])
+async def test_a_home_opens_with_no_views_and_a_damaged_own_log(mesh, mask):
+    alice = await mesh.start("alice")
+    laptop = await linked(mesh, alice)
+    said = await send_many(alice, "self", 20)
+    await until(lambda: said_in(laptop, "self") == said)
+    payload = payload_in(alice, run_between(alice, alice))
+    await mesh.stop(alice)
+    spoil(alice, payload, mask)
+    (alice.store.directory / "views.mdb").unlink()
+    await healed(alice := await mesh.start("alice"))
+    await level(alice, laptop)
+    assert said_in(alice, "self") == said
+
+
 async def test_a_flipped_bit_in_the_device_s_secrets_spoils_no_backup(mesh):
     alice = await mesh.start("alice")
     await chat(alice, "self", "kept")
