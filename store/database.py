@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import lmdb
-import lmdb.verify
 import trio
 
 from ..base.errors import StoreFailed, check_version
 from ..base.files import sync_directory
+from .structure import is_well_formed
 
 T = TypeVar("T")
 
@@ -163,14 +163,6 @@ class Txn:
 
     def append_all(self, name: str, rows: Iterable[tuple[bytes, bytes]]) -> None:
         self._txn.cursor(self._dbs[name]).putmulti(rows, append=True)
-
-
-def is_well_formed(path: Path) -> bool:
-    """Whether LMDB's own pages are in order. It is not asked, since bad ones can crash it."""
-    try:
-        return not lmdb.verify.verify(path, subdir=False)  # pyright: ignore[reportUnknownMemberType]
-    except lmdb.verify.VerifyError:
-        return False
 
 
 def remove_database(path: Path) -> None:

@@ -9,7 +9,8 @@ import trio
 
 from ...base import cbor
 from ...base.errors import Malformed, StoreFailed
-from ...store.database import Database, is_well_formed
+from ...store.database import Database
+from ...store.structure import is_well_formed
 from .orders import Orders
 
 VERSION = 1

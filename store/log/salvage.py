@@ -13,7 +13,8 @@ from pathlib import Path
 
 from ...base.errors import StoreFailed
 from ...base.files import reporting, sync_directory
-from ..database import Database, Txn, is_well_formed, remove_database, u64
+from ..database import Database, Txn, remove_database, u64
+from ..structure import is_well_formed
 from .audit import StoredRun
 from .commit import TABLES, VERSION
 from .damage import flips

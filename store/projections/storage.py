@@ -14,7 +14,8 @@ import lmdb
 
 from ...base.errors import Malformed, NewerFormat, StoreFailed
 from ...base.files import reporting
-from ..database import Database, FileDamaged, Txn, is_well_formed, remove_database, u64
+from ..database import Database, FileDamaged, Txn, remove_database, u64
+from ..structure import is_well_formed
 from .checksums import Change, Changes, CheckedTxn, Row, checked, sealed
 from .journal import Frame, StateJournal
 from .snapshot import KEPT_BY_REBUILD, TABLES

@@ -144,6 +144,17 @@ async def test_a_row_that_is_missing_is_found_by_folding_the_logs_again(mesh, ta
     assert await answers(node) == RIGHT
 
 
+async def test_no_alarm_is_raised_by_large_values_that_shrank_in_place(mesh):
+    def write(snapshot):
+        for key in range(200):
+            for size in (20_000, 5000):
+                snapshot.records("test").put(bytes([key]), bytes(size))
+
+    node = await mesh.start("node", online=False)
+    await node.store.engine.edit(write)
+    assert (await node.logs.verify()).ok
+
+
 async def test_no_alarm_is_raised_while_peers_write_or_a_projection_is_not_loaded(mesh):
     alice, bob = await mesh.friends("alice", "bob", projections=[Last])
     await alice.streams.append("orders", "order", "one")
