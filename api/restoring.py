@@ -1,13 +1,13 @@
 """Making a blank home an owner's again, from a backup or from the phrase and a contact."""
 
 import os
-import shutil
 import time
 from contextlib import ExitStack
 from typing import IO
 
+import trio
+
 from ..base.errors import Conflict, Invalid
-from ..base.files import reporting, sync_directory
 from ..crypto import Link, Owner
 from ..features.tickets import check_fresh
 from ..store import backup
@@ -15,6 +15,7 @@ from .apps import App
 from .home import Home
 from .placement import note_place
 from .running import own, run_node
+from .staging import staging
 
 
 async def restore(
@@ -42,13 +43,14 @@ async def restore(
     with ExitStack() as stack:
         await own(place, stack)
         check_blank(place)
-        if file is None:
-            place.keep_phrase(owner)
-        else:
+        if file is not None:
             await _unpack(file, owner, place)
-        if card is not None:
-            async with run_node(place, App(), None, None, None, serve=False, dial=False) as node:
-                await node.contacts.add(card)
+        # Once the home has its identity, the same command cannot be given again.
+        with trio.CancelScope(shield=True):
+            if file is None:
+                place.keep_phrase(owner)
+            if card is not None:
+                await _add_contact(place, card)
 
 
 def check_blank(home: Home) -> None:
@@ -59,19 +61,11 @@ def check_blank(home: Home) -> None:
 
 
 async def _unpack(file: IO[bytes], owner: Owner, home: Home) -> None:
-    """Beside the home until all of it has verified, so that a failure leaves that blank."""
-    aside = home.path / ".restoring"
-    shutil.rmtree(aside, ignore_errors=True)
-    try:
-        with reporting(home.path):
-            aside.mkdir(mode=0o700)
-            device = await backup.restore(file, owner, aside)
-            # First, so that these logs are never taken over by a new identity.
-            home.keep_phrase(owner)
-            note_place(home, device)
-            for path in aside.iterdir():
-                path.replace(home.path / path.name)
-            sync_directory(home.path)
-        home.install(device)
-    finally:
-        shutil.rmtree(aside, ignore_errors=True)
+    with staging(home) as aside:
+        device = await backup.restore(file, owner, aside.path)
+        note_place(aside, aside.install(device, owner))
+
+
+async def _add_contact(home: Home, card: str) -> None:
+    async with run_node(home, App(), None, None, None, serve=False, dial=False) as node:
+        await node.contacts.add(card)

@@ -23,6 +23,10 @@ def invite(kith: Kith, name: Name, qr: QrFile = None) -> None:
     check_kind(qr)
     with kith.client() as client:
         offer(kith, client.family.link(name), qr)
+    kith.hint(
+        "Have them make a recovery code in Settings → Phones. "
+        "Without one, they lose their AI threads if they lose their phones."
+    )
 
 
 def list_(kith: Kith) -> None:

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from ...base.errors import Invalid, KithError, StoreFailed, Unavailable
 from ...base.files import reporting, sync_directory, write_private
+from ...base.tasks import uninterrupted
 from ...features.audit import AuditTrail
 from ...features.household import Push
 from ...store import Store
@@ -161,7 +162,6 @@ class Remote:
         done.set()
 
     async def _apply(self, access: Access) -> Access:
-        """What was served stays so, if the new cannot be."""
         at, listening = Endpoint.parse(access.at), None
         if (old := self._access or self._saved_if_whole()) and not at.port:
             at = Endpoint(at.host, Endpoint.parse(old.at).port)
@@ -192,23 +192,32 @@ class Remote:
         return None
 
     async def turn_on(self, access: Access) -> Remoting:
-        async with self._editing:
-            if not all(
-                Path(each).is_absolute() for each in (access.certificate, access.key) if each
-            ):
-                raise Invalid("give the whole path of the certificate and of its key")
-            access = await self._apply(access)
-            with reporting(self._path):
-                write_private(self._path, access.model_dump_json(indent=1))
-            await self._store.write(self._audit.post("remote.enabled", detail=access.at))
+        """It is in the audit before it is saved, so no crash leaves it on and unrecorded."""
+        if not all(Path(each).is_absolute() for each in (access.certificate, access.key) if each):
+            raise Invalid("give the whole path of the certificate and of its key")
+        async with self._editing, uninterrupted():
+            before = self._access
+            try:
+                access = await self._apply(access)
+                await self._store.write(self._audit.post("remote.enabled", detail=access.at))
+                with reporting(self._path):
+                    write_private(self._path, access.model_dump_json(indent=1))
+            except KithError:
+                with suppress(KithError):
+                    await (self._apply(before) if before else self._serve_none())
+                raise
         return self.get()
 
+    async def _serve_none(self) -> None:
+        self._access = None
+        self._push.changed.fire()
+        await self._stop()
+
     async def turn_off(self) -> Remoting:
-        """Phones stay paired."""
-        async with self._editing:
-            self._access = self._error = None
-            self._push.changed.fire()
-            await self._stop()
+        """Phones stay paired. The audit comes last, so that a full disk keeps nothing on."""
+        async with self._editing, uninterrupted():
+            self._error = None
+            await self._serve_none()
             with reporting(self._path):
                 self._path.unlink(missing_ok=True)
                 sync_directory(self._path.parent)

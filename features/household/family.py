@@ -79,13 +79,13 @@ class Family:
                 return invited
             if (person := self.get(who)).id == OWNER:
                 raise Invalid("the owner cannot be removed: name a member")
-            await self._store.write(
+            await self._threads.forget(
+                person.id,
                 self._members.post(person.id, None),
                 self._phones.recoveries.post(person.id, None),
                 *self._phones.revoking(lambda _, phone: phone.person == person.id),
                 self._audit.post("family.removed", detail=person.name),
             )
-        await self._threads.forget(person.id)
         return person
 
     async def say(self, by: Visitor, new: NewLine) -> Line:

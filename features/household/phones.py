@@ -194,7 +194,6 @@ class Phones:
                 raise Forbidden("that code was used or has expired: ask for a new one")
             whose = given.whose
             key = self._recover(whose.person, earlier, recovery) if given.lacks_key else whose.key
-            del self._codes[_id_of(code)]
             self._check_room(whose, given.newcomer)
             phone = Paired(
                 name=name,
@@ -211,6 +210,7 @@ class Phones:
                 posts.append(self.members.post(whose.person, given.newcomer))
                 posts.append(self._audit.post("family.joined", detail=given.newcomer.name))
             await self._store.write(*posts)
+            self._codes.pop(_id_of(code), None)
 
     def _noted(self, what: str, id: str, phone: Paired) -> Post:
         return self._audit.post(

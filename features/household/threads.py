@@ -25,6 +25,7 @@ from ...base.signal import Signal
 from ...crypto import derive
 from ...ext import check_body
 from ...store import Store
+from ...store.channels import Item
 from ..agents import AgentEngines
 from ..pages import DEFAULT_LIMIT, Page, Value
 from ..register import Register
@@ -69,6 +70,8 @@ class Threads:
         self._store, self._engines, self._terminals = store, engines, terminals
         # One at a time each, so that nobody keeps the model from the others.
         self._turns = defaultdict[str, trio.Lock](trio.Lock)
+        # Held while writing, so that nothing is added to a thread that is being erased.
+        self._editing = trio.Lock()
         self._warned: dict[str, str] = {}
         self._kept = Register(store, STREAM, _Sealed)
         self._ask, self._asked = trio.open_memory_channel[tuple[Visitor, str, bool]](math.inf)
@@ -105,7 +108,11 @@ class Threads:
             raise Invalid(f"you can have at most {MAX_OF_EACH} {kind}s: delete one")
         check_body(value and value.model_dump(exclude={"created_at"}))
         sealed = value and _Sealed(text=_seal(by.key, value.model_dump_json()))
-        await self._store.write(self._kept.post(start + (id := id or secrets.token_hex(8)), sealed))
+        async with self._editing:
+            if id and start + id not in self._kept.all:
+                raise NotFound(f"you have no such {kind}")
+            id = id or secrets.token_hex(8)
+            await self._store.write(self._kept.post(start + id, sealed))
         self._touch(by)
         return id
 
@@ -152,20 +159,31 @@ class Threads:
         return self.get(by, await self._keep(by, "thread", None, begun))
 
     async def delete(self, by: Visitor, id: str) -> Thread:
-        thread = self.get(by, id)
-        await self._erase(f"{by.person}/thread/{id}")
+        async with self._editing:
+            thread = self.get(by, id)
+            await self._erase([f"{by.person}/thread/{id}"])
         self._touch(by)
         return thread
 
-    async def forget(self, person: str) -> None:
-        for name in [each for each in self._kept.all if each.startswith(f"{person}/")]:
-            await self._erase(name)
+    async def forget(self, person: str, *beside: Item) -> None:
+        """Erase all of a person's threads and bots, in one commit with these items."""
+        async with self._editing:
+            await self._erase([n for n in self._kept.all if n.startswith(f"{person}/")], *beside)
 
-    async def _erase(self, name: str) -> None:
-        if scope := self._answering.get(id := name.rpartition("/")[2]):
-            scope.cancel()
-        await self._store.write(self._kept.post(name, None))
-        await self._store.write(*Lines(self._store, f"thread.{id}").erasures())
+    async def _erase(self, names: Sequence[str], *beside: Item) -> None:
+        ids = [name.rpartition("/")[2] for name in names]
+        await self._store.write(
+            *beside,
+            *(self._kept.post(name, None) for name in names),
+            *(each for id in ids for each in Lines(self._store, f"thread.{id}").erasures()),
+        )
+        for id in self._answering.keys() & ids:
+            self._answering[id].cancel()
+
+    async def _add(self, by: Visitor, id: str, role: str, text: str, key: str | None) -> Line:
+        async with self._editing:
+            self._one(by, "thread", _Begun, id)
+            return await self._lines(by, id).add(role, _seal(by.key, text, key), key)
 
     def turns(
         self, by: Visitor, id: str, *, after: str | None = None, limit: int = DEFAULT_LIMIT
@@ -174,8 +192,7 @@ class Threads:
         return self._lines(by, self.get(by, id).id).page(after, limit)
 
     async def say(self, by: Visitor, id: str, new: NewLine) -> Line:
-        lines, key = self._lines(by, self.get(by, id).id), new.idempotency_key
-        line = await lines.add("user", _seal(by.key, new.text, key), key)
+        line = await self._add(by, id, "user", new.text, new.idempotency_key)
         self.answer(by, id)
         return line
 
@@ -208,7 +225,7 @@ class Threads:
                         await self._check_model(by, id, agrees)
                         text = await self._think(by, self.get(by, id), said)
                     clean = text[:_ANSWER_CHARACTERS].encode(errors="replace").decode()
-                    answer = await lines.add("assistant", _seal(by.key, clean))
+                    answer = await self._add(by, id, "assistant", clean, None)
                     # What came meanwhile stands before that answer, which had not seen it.
                     seen, newest = (
                         {each.id for each in (answer, *said)},

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from ...base.errors import Forbidden, Invalid, KithError, NotFound, StoreFailed, Unavailable
 from ...base.files import reporting, write_private
+from ...base.tasks import uninterrupted
 from ...ext import check_body
 from ...store import Store
 from ..audit import AuditTrail
@@ -91,13 +92,15 @@ class Terminals:
         """Before it is done. What is typed and printed is never recorded."""
         await self._store.write(self._audit.post(f"terminal.{what}", detail=detail, tool=tool))
 
-    def _save(self, **changes: object) -> None:
+    def _changed(self, **changes: object) -> Terms:
         try:
-            terms = Terms.model_validate(dict(self._saved()) | changes)
+            return Terms.model_validate(dict(self._saved()) | changes)
         except ValidationError:
             raise Invalid(
                 "give at most 64 presets, each with a name of letters and digits"
             ) from None
+
+    def _save(self, terms: Terms) -> None:
         with reporting(self._path):
             write_private(self._path, terms.model_dump_json(indent=1))
 
@@ -105,25 +108,29 @@ class Terminals:
         """Turning them off ends all that run."""
         if on and not hasattr(os, "openpty"):
             raise Unavailable("this system has no pseudo-terminals")
-        async with self._editing:
+        async with self._editing, uninterrupted():
             if on:
+                terms = self._changed(on=True)
                 await self.note("enabled")
+                self._save(terms)
             else:
                 for scope in (*self._chats, *(each.pty.scope for each in self._open.values())):
                     scope.cancel()
                 self._open.clear()
-            self._save(on=on)
-            if not on:
+                # The audit comes last, so that its failure keeps nothing on.
+                self._save(self._changed(on=False))
                 await self.note("disabled")
         return self.terms()
 
     async def set_preset(self, name: str, preset: Preset | None) -> Terms:
         check_body(preset and preset.model_dump())
-        others = {each: kept for each, kept in self._saved().presets.items() if each != name}
-        if not preset and name not in self._saved().presets:
-            raise NotFound(f"you have saved no preset {name[:70]!r}: see `kith terminal list`")
-        self._save(presets=others | ({name: preset} if preset else {}))
-        await self.note("preset", preset and preset.command[0], name)
+        async with self._editing:
+            others = {each: kept for each, kept in self._saved().presets.items() if each != name}
+            if not preset and name not in self._saved().presets:
+                raise NotFound(f"you have saved no preset {name[:70]!r}: see `kith terminal list`")
+            terms = self._changed(presets=others | ({name: preset} if preset else {}))
+            await self.note("preset", preset and preset.command[0], name)
+            self._save(terms)
         return self.terms()
 
     def _preset(self, name: str | None) -> Preset:
@@ -173,9 +180,10 @@ class Terminals:
         return shown
 
     async def close(self, id: str) -> Terminal:
-        self.pty(id).scope.cancel()
-        shown = self._open.pop(id).shown
-        await self.note("closed", id, shown.name)
+        async with uninterrupted():
+            self.pty(id).scope.cancel()
+            shown = self._open.pop(id).shown
+            await self.note("closed", id, shown.name)
         return shown
 
     def for_chat(self, name: str, folder: str | None) -> tuple[Sequence[str], str]:
