@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address, ip_network
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +17,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
+from publicsuffixlist import PublicSuffixList
 
-from ...base.errors import StoreFailed
+from ...base.errors import Invalid, StoreFailed
 from ...base.files import reporting, write_private
 from .superseded import AUTHORITY, SERVER
 
@@ -56,6 +58,15 @@ def is_private(host: str) -> bool:
     with suppress(ValueError):
         return any(ip_address(host) in each for each in _PRIVATE)
     return False
+
+
+def _check_own(host: str) -> None:
+    """A constraint allows every name under it too, and Android can exclude none of those."""
+    if PublicSuffixList(accept_unknown=False).is_public(host):
+        raise Invalid(
+            f"other people's sites end in .{host}, and this node could vouch for them all: "
+            f"run `kith remote on` with a longer --name, such as {host}.local, or with --cert"
+        )
 
 
 def _named(host: str, *, as_range: bool = False) -> x509.GeneralName:
@@ -114,7 +125,9 @@ class Authority:
     def __init__(self, home: Path, hosts: Sequence[str]) -> None:
         self._home, self._hosts, path = home, hosts, home / AUTHORITY
         wanted: list[x509.GeneralName] = [*_OF_EACH_FORM, *map(x509.IPAddress, _PRIVATE)]
-        wanted += (_named(each, as_range=True) for each in hosts if not is_private(each))
+        for host in filterfalse(is_private, hosts):
+            _check_own(host)
+            wanted.append(_named(host, as_range=True))
         if not self._load(path) or not self._allows(wanted):
             number = f"{x509.random_serial_number() % 10**6:06}"
             constraints = x509.NameConstraints([*dict.fromkeys(wanted)], None)

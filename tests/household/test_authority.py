@@ -12,7 +12,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from kithmesh.api import open_node
+from kithmesh.api import Invalid, open_node
+from kithmesh.api.remote import Access
 from kithmesh.api.remote.authority import Authority
 
 from .helpers import Phone
@@ -154,3 +155,13 @@ def test_a_home_with_a_stored_root_says_what_to_do_and_its_phones_stay_paired(al
     assert again.get("/family/me")["authority_replaced"]
     (alice.home / "authority-replaced.txt").unlink()
     assert alice.get("/remote")["notice"] is None
+
+
+async def test_a_name_under_which_others_have_sites_is_refused_and_changes_nothing(tmp_path):
+    async with open_node(tmp_path, online=False, api=None) as node:
+        own = ["nas", "nas.local", "me.duckdns.org", "home.co.uk"]
+        before = await node.remote.turn_on(Access(at="127.0.0.1:0", names=own))
+        for name in ("dev", "COM", "com:443", "xn--p1ai", "co.uk", "duckdns.org", "ts.net"):
+            with pytest.raises(Invalid, match="longer --name"):
+                await node.remote.turn_on(Access(at="127.0.0.1:0", names=[name]))
+        assert node.remote.get() == before
