@@ -35,6 +35,7 @@ REQUIRED = [
     "pathvalidate>=3.2",
     "platformdirs>=4",
     "prometheus-client>=0.21",
+    "publicsuffixlist>=1",
     "pydantic>=2.13",
     "pyjwt>=2.10",
     "pynacl>=1.6",

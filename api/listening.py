@@ -19,12 +19,18 @@ _TRIES = 50
 
 
 def choose(
-    settings: Settings, listen: str | None, advertise: Sequence[str] | None, *, serve: bool
+    settings: Settings,
+    listen: str | None,
+    advertise: Sequence[str] | None,
+    *,
+    serve: bool,
+    may_move: bool = False,
 ) -> tuple[Settings, socket.socket | None]:
     """The settings to keep, and if asked to serve, the socket.
 
     Port 0 means the home's own port. That is picked once, so that a link made earlier stays good,
-    and picked again only if port 0 is asked for while it is busy.
+    and picked again only if port 0 is asked for while it is busy. A restored or copied home
+    `may_move` unasked, since the port and the advertised addresses may be its original's.
     """
     listen = listen or os.environ.get("KITH_LISTEN")
     kept = Endpoint.parse(settings.listen or f"{ANYWHERE}:0")
@@ -37,8 +43,10 @@ def choose(
         try:
             listening = bind(endpoint)
         except Unavailable:
-            if asked.port:
+            if asked.port and (listen or not may_move):
                 raise
+            if may_move and advertise is None:
+                settings = settings.model_copy(update={"advertise": ()})
     if not endpoint.port or (serve and not listening):
         listening = _bind_free(asked.host)
         endpoint = Endpoint(asked.host, listening.getsockname()[1])

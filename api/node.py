@@ -30,6 +30,7 @@ from ..features.jobs import Jobs, Market, Membership
 from ..features.jobs.turn import Kit as JobKit
 from ..features.knowledge import Knowledge
 from ..features.logs import RawLogs
+from ..features.lost_removals import LostRemovals
 from ..features.mailboxes import Mailboxes
 from ..features.messages import Messages
 from ..features.network import Bundles, Network
@@ -91,6 +92,7 @@ class Node:
         self.posts = Posts(press, self.network, self.mailboxes, self.news)
         self.comments, self.profiles = Comments(press), Profiles(press, self.identity)
         self.audit = audit = AuditTrail(store, self.contacts)
+        LostRemovals(store, audit)
         people = self.identity, self.contacts
         self.reach = Reach(store, *people, self.network, audit, home.owner_if_here)
         self.pairings = Pairings(store, *people, self.reach, self.network, audit)

@@ -1,16 +1,16 @@
 """Telling a home that was put back from one that was copied, by where it was last opened."""
 
 import platform
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from ..base.errors import KithError
 from ..base.files import Busy, locked, write_private
 from ..crypto import Device, to_did
 from ..features.pages import Value
+from ..store import Logs
 from .home import Home
 
 _FILE = "place.json"
@@ -23,6 +23,7 @@ class Placement(Value):
     path: str
     brought: frozenset[str] = frozenset()  # the keys that came here by a copy or a backup
     original: str | None = None  # the home on this machine that it is a copy of
+    inherited: dict[str, int] = Field(default_factory=dict[str, int])  # as in `Takeovers`
 
     def original_runs(self, device: Device) -> bool:
         """Whether the original's node is using this key now."""
@@ -56,22 +57,39 @@ def _is_another_home(path: str, home: Home) -> bool:
         return True  # such as another user's
 
 
-def note_place(home: Home, device: Device, retired: Iterable[bytes] = ()) -> Placement:
-    """A home with no record brought its former keys, but for those that it `retired` itself."""
+def is_brought(home: Home) -> bool:
+    """Whether it was restored, or is a copy of another home on this machine."""
+    last = _last(home)
+    return bool(last and (last.brought or _is_another_home(last.path, home)))
+
+
+def _inherited(logs: Logs, former: set[bytes]) -> dict[str, int]:
+    """A home that has run but has no record is from a release that took over unasked."""
+    sizes = {log: latest.size for log, latest in logs.latest.items()}
+    has_run = sizes.get(logs.own, 0) > 1
+    return {to_did(log): sizes.get(log, 0) for log in former if has_run}
+
+
+def note_place(home: Home, device: Device, logs: Logs | None = None) -> Placement:
+    """A home with no record brought its former keys, but for those that it retired itself."""
     last, former = _last(home), {key.public for key in device.former_keys}
     machine, every = _machine(), frozenset(map(to_did, {device.key.public, *former}))
+    inherited = dict[str, int]()
     if last is None:
-        brought, original = frozenset(map(to_did, former.difference(retired))), None
+        former -= logs.stops.keys() if logs else set()
+        brought, original = frozenset(map(to_did, former)), None
+        inherited = _inherited(logs, former) if logs else inherited
     elif last.machine != machine:
         brought, original = every, None
     elif _is_another_home(last.path, home):
         brought, original = every, last.path
     else:  # it is where it was, or was renamed
-        brought, original = last.brought, last.original
+        brought, original, inherited = last.brought, last.original, last.inherited
     if original and not _is_another_home(original, home):
         original = None  # it has taken the original's place
+    path = str(home.path.resolve())
     now = Placement(
-        machine=machine, path=str(home.path.resolve()), brought=brought, original=original
+        machine=machine, path=path, brought=brought, original=original, inherited=inherited
     )
     if now != last:
         # A full disk must still open.

@@ -28,8 +28,9 @@ from .apps import App
 from .bridge import Listener
 from .home import Home
 from .node import Node
-from .placement import note_place
+from .placement import is_brought, note_place
 from .sessions import Sessions
+from .staging import move_in
 
 DEFAULT_API = "127.0.0.1:0"
 # A command that opened the home itself is done with it within seconds.
@@ -81,7 +82,8 @@ async def own(home: Home, stack: ExitStack) -> None:
     deadline, running = trio.current_time() + BUSY_SECONDS, None
     while True:
         try:
-            return stack.enter_context(home.owned())
+            stack.enter_context(home.owned())
+            return move_in(home)
         except Busy:
             # Seen twice, node.json is a running node's, and not about to be cleared away.
             before, running = running, home.node_info()
@@ -131,7 +133,9 @@ async def _run_node(
             if api
             else None
         )
-        settings, peers = listening.choose(home.settings(), listen, advertise, serve=serve)
+        settings, peers = listening.choose(
+            home.settings(), listen, advertise, serve=serve, may_move=is_brought(home)
+        )
         if peers:
             stack.enter_context(peers)
         store = stack.enter_context(closing(open_store(home, online=dial)))
@@ -191,7 +195,7 @@ def open_store(home: Home, *, online: bool = False) -> Store:
     """
     is_new, device = not home.exists, home.device()
     store = Store(home.path, device, home.make_heir)
-    place = note_place(home, device, store.logs.stops)
+    place = note_place(home, device, store.logs)
     is_twin = online and place.original_runs(device)
     if is_twin or not (is_new or store.logs.own in store.logs.latest):
         store.close()
@@ -203,5 +207,5 @@ def open_store(home: Home, *, online: bool = False) -> Store:
             "this home %s, so it goes on as the new device %s", why, to_did(heir.key.public)
         )
         store = Store(home.path, heir, home.make_heir)
-    store.takeovers.brought = place.brought
+    store.takeovers.brought, store.takeovers.inherited = place.brought, place.inherited
     return store

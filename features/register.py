@@ -57,6 +57,15 @@ class Register(Projection, Generic[V]):
                 self._all = self.within(snapshot)
         return self._all
 
+    def vouched(self) -> dict[str, V]:
+        """All, but in a restored home only what it has set itself: the rest may be stale."""
+        if not self._store.takeovers.standing_by:
+            return self.all
+        with self._store.read() as snapshot:
+            events = snapshot.scan(Topic(self._channel.id, self.stream))
+            own = {event.body[0] for event in events if event.log == self._store.logs.own}
+        return {name: each for name, each in self.all.items() if name in own}
+
     def post(self, name: str, value: V | None) -> Post:
         """None removes it."""
         return Post(

@@ -4,7 +4,7 @@ A key names the revocations and acts that its writer knew of, and is passed on o
 knows them too. Otherwise one who had not heard of a removal would hand the new key to the removed.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 
 from .channels import FOR_FRIENDS, Channel, ChannelKey, Keyring, Kind, Roster, chat_of, knows_basis
 from .channels.keyring import INHERITED
@@ -63,24 +63,31 @@ class Resealing:
             }
             if lacking and knows_basis(self._snapshot.txn, key, ended):
                 if channel[0] in FOR_FRIENDS and not knows_basis(self._snapshot.txn, key, ()):
-                    lacking -= self._left_out(key, boxes)
+                    lacking -= {*self._directory.boxes(self._left_out(key, members))}
                 grants += key.grants(sorted(lacking - holders))
         if grants:
             yield Draft(channel, grants, erasable=False)
 
-    def _left_out(self, key: ChannelKey, boxes: Mapping[str, Collection[bytes]]) -> set[bytes]:
-        """The boxes of friends whom other devices gave some key, but not this one.
+    def dropped_by(self, devices: Collection[bytes], friends: Collection[str]) -> set[str]:
+        """Those whom these stopped counting as friends, in a part of `self` not held here."""
+        if not devices:
+            return set()
+        channels = (Channel.published(kind, self._me).id for kind in FOR_FRIENDS)
+        keys = (key for id in channels for key in self._keyring.held(id) if key.writer in devices)
+        unexplained = (key for key in keys if not knows_basis(self._snapshot.txn, key, ()))
+        return {friend for key in unexplained for friend in self._left_out(key, friends)}
 
-        They stopped being friends in a part of `self` that this home has lost.
-        """
+    def _left_out(self, key: ChannelKey, friends: Collection[str]) -> list[str]:
+        """Those whom other devices gave some key for friends, but not this one."""
         others = self._logs.latest.keys() - {self._logs.own}
         granted, held = self._keyring.holders(key, others), self._keyring.held(key.channel)
         ever = set[bytes]().union(*(self._keyring.holders(each, others) for each in held))
-        theirs = (listed for member, listed in boxes.items() if member != self._me)
-        dropped = (
-            each for each in theirs if granted.isdisjoint(each) and not ever.isdisjoint(each)
-        )
-        return set[bytes]().union(*dropped)
+        boxes = {each: self._directory.boxes((each,)) for each in friends if each != self._me}
+        return [
+            friend
+            for friend, theirs in boxes.items()
+            if granted.isdisjoint(theirs) and not ever.isdisjoint(theirs)
+        ]
 
     def _is_our_charge(self, roster: Roster, member: str) -> bool:
         """If everyone resealed for everyone, each newcomer would cost the square of the room."""

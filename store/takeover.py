@@ -5,7 +5,7 @@ agents, tools and jobs. Holding a copy of its keys gives none of them. They pass
 `self`, which all of the owner's devices see, so two machines never both keep them.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from ..crypto import from_did, to_did
 from .channels import Channel, Event, Kind, Post
@@ -30,6 +30,9 @@ class Takeovers(Projection):
         self._claims: dict[str, str] = {}
         # The keys that came here by a copy or a backup, and so may still be in use elsewhere.
         self.brought: Collection[str] = ()
+        # Of those, the ones whose duties an earlier release gave to this home with no claim, and
+        # the sizes of their logs then. One whose log has grown since is still in use.
+        self.inherited: Mapping[str, int] = {}
 
     def apply(self, event: Event, view: View) -> None:
         view.put(_CLAIM + from_did(event.body["device"]), from_did(event.body["by"]))
@@ -58,7 +61,13 @@ class Takeovers(Projection):
         while device in self._claims and device not in seen:
             seen.add(device)
             device = self._claims[device]
-        return self._own if device in self.unclaimed else device
+        return self._own if device in self.unclaimed or self._is_inherited(device) else device
+
+    def _is_inherited(self, device: str) -> bool:
+        if device not in self.inherited:
+            return False
+        latest = self._logs.latest.get(from_did(device))
+        return not latest or latest.size <= self.inherited[device]
 
     @property
     def is_replaced(self) -> bool:

@@ -101,8 +101,10 @@ def flip(data, index, bit=0):
 
 
 def files_holding(directory, needle):
+    """A recovery phrase is random words, which may be the needle by chance."""
     files = (path for path in Path(directory).rglob("*") if path.is_file())
-    return [path.name for path in files if needle in path.read_bytes()]
+    found = (path for path in files if needle in path.read_bytes())
+    return [path.name for path in found if path.name != "owner.key" or needle.count(b" ") > 2]
 
 
 def body_of(change):

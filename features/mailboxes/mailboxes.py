@@ -134,7 +134,7 @@ class Mailboxes:
             with self._store.read() as snapshot:
                 _, listed = roster_of(snapshot, self._store.me)
             posts: list[Post] = []
-            for key, endpoints, _ in (way.lead for way in self._adopted.all.values()):
+            for key, endpoints, _ in (way.lead for way in self._adopted.vouched().values()):
                 fits = key in listed or len(listed) + len(posts) < MAX_MAILBOXES
                 if fits and self._role(key) is Role.TENANT and listed.get(key) != endpoints:
                     posts.append(roster.listing(self._store.me, key, endpoints))

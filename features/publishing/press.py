@@ -8,6 +8,7 @@ import trio
 
 from ...store import Channel, Erasure, Event, Snapshot, Store, Topic
 from ...store.channels import FOR_FRIENDS, KEYS
+from ...store.resealing import Resealing
 from ..contacts import Contacts, People
 from ..policy import Action, allows
 from . import order
@@ -33,7 +34,14 @@ class Press:
 
     def _friends_in(self, snapshot: Snapshot) -> list[str]:
         """By this very snapshot, in which a key's basis is checked too."""
-        return _friends_among(People(snapshot, self.store.me, set()))
+        return self._friends(snapshot, People(snapshot, self.store.me, set()))
+
+    def _friends(self, snapshot: Snapshot, people: People) -> list[str]:
+        """A restored home's book may still have some whom its original has dropped."""
+        store, friends = self.store, _friends_among(people)
+        others = [each for each in store.former if each not in store.replaced]
+        dropped = Resealing(snapshot, store.logs, store.me, ()).dropped_by(others, friends)
+        return [each for each in friends if each not in dropped]
 
     def _reseal(self) -> None:
         ids = (Channel.published(kind, self.store.me).id for kind in FOR_FRIENDS)
@@ -52,7 +60,9 @@ class Press:
 
     def channel(self, id: bytes) -> Channel:
         """One in which the owner publishes, to write to now."""
-        friends = _friends_among(self.contacts.people) if id[0] in FOR_FRIENDS else ()
+        people = self.contacts.people
+        with self.store.read() as snapshot:
+            friends = self._friends(snapshot, people) if id[0] in FOR_FRIENDS else ()
         return Channel.published(id[0], self.store.me, friends)
 
     def erasures(self, events: Sequence[Event]) -> list[Erasure]:

@@ -1,14 +1,15 @@
 """The tools that an owner offers. An offer stands while nothing serves it, and its calls wait."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from ...base.errors import Invalid, NotFound, TooLarge
 from ...crypto import to_did
 from ...ext import check_body
-from ...store import Snapshot, Store
+from ...store import Channel, Snapshot, Store, Topic
 from ..audit import AuditTrail
-from ..contacts import CONTACTS, Contacts, Rule
+from ..contacts import CONTACTS, GREETINGS, Contacts, Rule
 from ..messages import Messages
 from ..names import check_identifier
 from ..pages import DEFAULT_LIMIT, Page, page_of
@@ -65,7 +66,10 @@ class Tools:
         devices = [to_did(each.device) for each in snapshot.directory.devices(peer)]
         offers = sorted(self._presence.capabilities(snapshot, peer), key=lambda c: c.name != name)
         card = self._contacts.people.record(peer).card
-        likely = [*(each.device for each in offers), card and card.device, *devices]
+        # A device that came later may be a backup that was only tried.
+        greetings = snapshot.scan(Topic(Channel.between(self._store.me, peer).id, GREETINGS))
+        greeters = (to_did(event.log) for event in greetings)
+        likely = chain((each.device for each in offers), [card and card.device], greeters, devices)
         return next((each for each in likely if each in devices), None)
 
     async def offer(self, name: str, offer: Offer | None = None) -> Offered:

@@ -106,7 +106,7 @@ async def test_trying_a_backup_tells_contacts_of_no_offer_that_has_since_changed
 
 
 @pytest.mark.slow
-async def test_a_disk_that_is_put_back_gives_a_former_friend_no_post_that_was_kept_from_them(mesh):
+async def test_a_disk_that_is_put_back_gives_a_former_friend_no_later_post(mesh):
     alice, bob, carol = await mesh.friends("alice", "bob", "carol")
     for each in (bob, carol):
         await each.follows.follow("alice")
@@ -126,8 +126,17 @@ async def test_a_disk_that_is_put_back_gives_a_former_friend_no_post_that_was_ke
     await dave.follows.follow("alice")
     await until(lambda: fetched(dave, post))
     last = await alice.posts.publish("last")
+    await until(lambda: fetched(bob, last))
+    await level(alice, carol)
+    assert await feed(carol) == ["for both"]
+
+    # Once the original is given up, that becomes a rule which the owner can see and lift.
+    await alice.devices.take_over()
+    await until(lambda: alice.contacts.get("carol").rules == {"friends": "deny"})
+    await alice.contacts.set_rule("carol", "friends", None)
+    await mesh.stop(alice)
+    alice = await mesh.start("disk")
     await until(lambda: fetched(carol, last))
-    assert await feed(carol) == ["last", "for both"]
 
 
 async def test_a_mailbox_goes_on_holding_mail_for_the_first_machine(mesh):
