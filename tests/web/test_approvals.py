@@ -75,22 +75,43 @@ def test_a_second_press_does_not_approve_the_card_that_slides_up(asking, tab, wa
     assert waiting(app) == ["two", "six"]
 
 
-def test_a_card_takes_clicks_only_once_it_could_be_read(asking, tab):
+@pytest.mark.parametrize("way", ["click", "tap"])
+def test_a_card_that_has_just_come_takes_a_click_that_is_aimed_at_it(asking, tab, way):
     alice, bob, ask = asking
-    (app := tab(alice)).go("approvals")
-    page, buttons = app.page, approve_buttons(app.page)
-    _, two = ask("one", "two")
-    expect(buttons).to_have_count(2)
-    buttons.first.click()
-    wait_for(lambda: said_to(bob, alice) == ["one"])
-    alice.post(f"/approvals/{two}/refuse")
-    app.shows("Nothing waits for you.")
-
+    (app := tab(alice, has_touch=True)).go("approvals")
+    page = app.page
     page.mouse.move(0, 0)
     page.evaluate(FREEZE)
     ask("new")
-    page.mouse.click(*middle(buttons))
-    assert waiting(app) == ["new"]
+    (page.mouse.click if way == "click" else page.touchscreen.tap)(*middle(approve_buttons(page)))
+    wait_for(lambda: said_to(bob, alice) == ["new"])
+
+
+def test_a_card_that_slides_under_a_resting_pointer_is_held_until_that_moves(asking, tab):
+    alice, bob, ask = asking
+    one, _ = ask("one", "two")
+    (app := tab(alice)).go("approvals")
+    page, buttons = app.page, approve_buttons(app.page)
+    x, y = middle(buttons.first)
+    page.mouse.move(x, y)
+    page.evaluate(FREEZE)
+    alice.post(f"/approvals/{one}/refuse")
+    expect(buttons).to_have_count(1)
+    page.mouse.click(x + 3, y + 2)
+    assert waiting(app) == ["two"]
+    page.mouse.move(x + 200, y)
+    page.mouse.click(x, y)
+    wait_for(lambda: said_to(bob, alice) == ["two"])
+
+
+def test_cards_are_approved_one_after_another_from_one_spot(asking, tab):
+    alice, bob, ask = asking
+    ask("one", "two", "six")
+    (app := tab(alice)).go("approvals")
+    for left in (2, 1, 0):
+        approve_buttons(app.page).first.click()
+        expect(approve_buttons(app.page)).to_have_count(left)
+    wait_for(lambda: said_to(bob, alice) == ["one", "two", "six"])
 
 
 def test_a_refusal_that_came_too_late_is_shown(asking, person, tab):

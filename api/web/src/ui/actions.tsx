@@ -69,6 +69,7 @@ export function Action({ run, children, sure, icon, label, kind, pressed }: Prop
       title={label}
       aria-pressed={pressed}
       aria-busy={busy}
+      data-guarded
       onClick={press}
     >
       {icon && <Icon name={icon} />}

@@ -70,8 +70,19 @@ export const Avatar = ({ of, claimed }: { of: string; claimed?: string | null })
   </span>
 );
 
-export const Tool = ({ icon, label, press }: { icon: IconName; label: string; press: () => void }) => (
-  <button type="button" class="plain" aria-label={label} title={label} onClick={press}>
+/** One that is `guarded` ignores misclicks, as an `Action` does. */
+export const Tool = ({
+  icon,
+  label,
+  press,
+  guarded,
+}: {
+  icon: IconName;
+  label: string;
+  press: () => void;
+  guarded?: true;
+}) => (
+  <button type="button" class="plain" aria-label={label} title={label} data-guarded={guarded} onClick={press}>
     <Icon name={icon} />
   </button>
 );

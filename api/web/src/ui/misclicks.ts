@@ -1,76 +1,60 @@
-// A click counts only on the button that it was aimed at. One that has just appeared, moved or
-// changed its words has not been read yet, so it ignores the pointer for a moment.
+// A button that acts at once is marked `data-guarded`, and ignores a click that was aimed at
+// something else: the second of a double click, or one made as it slid under a resting pointer.
 
 const READING_MS = 600;
-/** What a list is made of, or shows when it has nothing. */
-const ROW = "li, div.card, .empty:not([role])";
+/** How far a hand or a finger may stray between two presses at one spot. */
+const RESTING_PX = 24;
 
-const unread = new WeakMap<Element, number>();
-/** Where the pointer is, or a finger last was, and what it found there. */
-let aim: { x: number; y: number; button?: Element } | undefined;
-let lastClicked: Element | undefined;
-/** Its words at that click, until they change. */
-let wordsClicked: string | undefined;
+/** Where the pointer is, or a finger last was, and the button that it found there. */
+let aim: { x: number; y: number; button?: Element; words?: string | null } | undefined;
+/** The button that has slid under it, and where. */
+let held: { x: number; y: number; button: Element; timer: number } | undefined;
 
-const buttonOf = (target: EventTarget | null) => (target instanceof Element && target.closest("button")) || undefined;
+const guarded = (target: EventTarget | null) =>
+  (target instanceof Element && target.closest("[data-guarded]")) || undefined;
 
-function hold(button: Element) {
-  clearTimeout(unread.get(button));
+function aimAt(x: number, y: number, target: EventTarget | null = document.elementFromPoint(x, y)) {
+  const button = guarded(target);
+  return (aim = { x, y, button, words: button?.textContent });
+}
+
+function release() {
+  clearTimeout(held?.timer);
+  held?.button.removeAttribute("aria-disabled");
+  held = undefined;
+}
+
+function follow({ clientX: x, clientY: y, target }: PointerEvent) {
+  if (held && Math.hypot(x - held.x, y - held.y) > RESTING_PX) release();
+  aimAt(x, y, target);
+}
+
+/** One whose words have changed counts as another, as when Pause becomes Resume. */
+function holdWhatSlidUnder() {
+  const before = aim;
+  if (!before) return;
+  const { x, y, button, words } = aimAt(before.x, before.y);
+  if (!button || (button == before.button && words == before.words)) return;
+  release();
   button.setAttribute("aria-disabled", "true");
-  const release = () => (unread.delete(button), button.removeAttribute("aria-disabled"));
-  unread.set(button, setTimeout(release, READING_MS));
-}
-
-function aimAt(x: number, y: number, target: EventTarget | null) {
-  aim = { x, y, button: buttonOf(target) };
-}
-
-/** A finger on its way has no position, so this holds the new row and all that it has shifted. */
-function holdMovedRows({ target, addedNodes, removedNodes, previousSibling }: MutationRecord) {
-  if (![...addedNodes, ...removedNodes].some((node) => node instanceof Element && node.matches(ROW))) return;
-  const above = previousSibling?.parentNode == target ? previousSibling : null;
-  for (const button of (target as Element).querySelectorAll("button")) {
-    if (!above || above.compareDocumentPosition(button) == Node.DOCUMENT_POSITION_FOLLOWING) hold(button);
-  }
-}
-
-function holdWhatCameUnderThePointer() {
-  if (!aim) return;
-  const { x, y, button } = aim;
-  aimAt(x, y, document.elementFromPoint(x, y));
-  if (aim.button && aim.button != button) hold(aim.button);
-}
-
-/** As when Pause becomes Resume. */
-function holdWhatTheClickRenamed() {
-  if (!lastClicked || !wordsClicked || lastClicked.textContent == wordsClicked) return;
-  wordsClicked = undefined;
-  hold(lastClicked);
+  held = { x, y, button, timer: setTimeout(release, READING_MS) };
 }
 
 function judge(click: MouseEvent) {
-  // The keyboard's click has no count, and goes to the button that was chosen wherever that is now.
-  if (!click.detail) return;
-  const button = buttonOf(click.target);
-  if (click.detail == 1) [lastClicked, wordsClicked] = [button, button?.textContent];
-  if (button && (unread.has(button) || button != lastClicked)) {
-    click.preventDefault();
-    click.stopPropagation();
-  }
+  const button = guarded(click.target);
+  // The keyboard's click has a count of 0, and goes to the chosen button wherever that is now.
+  if (button && (click.detail > 1 || (click.detail == 1 && button == held?.button))) click.stopPropagation();
 }
 
 export function ignoreMisclicks() {
-  for (const type of ["pointermove", "pointerover", "pointerdown"] as const) {
-    addEventListener(type, (event) => aimAt(event.clientX, event.clientY, event.target), true);
-  }
+  for (const type of ["pointermove", "pointerdown"] as const) addEventListener(type, follow, true);
+  // What is scrolled under the pointer was put there on purpose.
+  addEventListener("scroll", () => aim && aimAt(aim.x, aim.y), true);
   addEventListener("click", judge, true);
-  addEventListener(
-    "keydown",
-    (key) => key.repeat && key.key == "Enter" && buttonOf(key.target) && key.preventDefault(),
-  );
-  new MutationObserver((changes) => {
-    changes.forEach(holdMovedRows);
-    holdWhatCameUnderThePointer();
-    holdWhatTheClickRenamed();
-  }).observe(document.body, { childList: true, characterData: true, subtree: true });
+  addEventListener("keydown", (key) => key.repeat && key.key == "Enter" && guarded(key.target) && key.preventDefault());
+  new MutationObserver(holdWhatSlidUnder).observe(document.body, {
+    childList: true,
+    characterData: true,
+    subtree: true,
+  });
 }
