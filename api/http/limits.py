@@ -1,5 +1,6 @@
 """How much a request may send, and how slowly. Those who are not the owner get less."""
 
+import json
 import math
 from collections import Counter
 
@@ -23,9 +24,18 @@ _BODY_SECONDS = 20
 _DAY_BYTES, _WRITE_BYTES = 8 << 20, 1024
 
 
+def _batch_key(path: str) -> bytes:
+    """The field that holds a batch's items. A bare quote, which is no key, where there is none."""
+    if path.endswith("/doc/batch"):
+        return b"patches"
+    return b"items" if path.startswith(("/v1/messages/batch", "/v1/streams/")) else b'"'
+
+
 def _check_values(body: bytes, path: str) -> None:
-    batch = b"patches" if path.endswith("/doc/batch") else b"items"
-    containers, values, items = measure_json(body, batch)
+    # The parser reads UTF-16 and UTF-32 too, where a quote's byte can be part of any character.
+    if not (encoding := json.detect_encoding(body)).startswith("utf-8"):
+        body = body.decode(encoding, "replace").encode()
+    containers, values, items = measure_json(body, _batch_key(path))
     if items > MAX_BATCH:
         raise HTTPException(413, f"a batch holds at most {MAX_BATCH:,} items, so split it")
     if max(containers, values) > MAX_VALUES:

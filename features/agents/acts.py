@@ -1,5 +1,6 @@
 """An agent's writes: within its mandate they are made at once, and otherwise on approval."""
 
+import secrets
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,11 +54,24 @@ def _hops(mandate: Mandate, item: Outgoing, place: Place | None, found: Found | 
 def _drafts(
     kit: Kit, item: Outgoing, by: Routing, action: str | None, **about: Any
 ) -> Sequence[Post]:
+    """The message comes first, and has a key, so that its id is known before it is written."""
     post = kit.messages.draft(item, by)
+    post = post._replace(idempotency_key=post.idempotency_key or secrets.token_hex(16))
     return kit.audit.beside(post, action, agent=by.sender, **about) if action else [post]
 
 
-async def write(mandate: Mandate, item: Outgoing, action: str | None, found: Found | None) -> Event:
+async def _commit(mandate: Mandate, message: Post, *beside: Post) -> Event:
+    """The token's record is saved first, since the logs cannot share its commit.
+
+    So after a crash it can still read what it sent, and a retry has the same key.
+    """
+    await mandate.box.save(written=mandate.kit.store.id_of(message))
+    return (await mandate.kit.store.write(message, *beside))[0]
+
+
+async def write(
+    mandate: Mandate, item: Outgoing, action: str | None, found: Found | None, *beside: Post
+) -> Event:
     """`found` is the task, its own, of which this is a step. The reply link is a whole id."""
     kit, name, key = mandate.kit, mandate.agent.name, item.idempotency_key
     check_type(item.type)
@@ -105,14 +119,15 @@ async def write(mandate: Mandate, item: Outgoing, action: str | None, found: Fou
         tool=tool_of(item, found),
     )
     # Its scope may have grown since it asked for this, and an answer would now be too late.
-    event = (await kit.store.write(*posts, *kit.approvals.closing(earlier)))[0]
+    closing = kit.approvals.closing(earlier, sent=earlier and kit.store.id_of(posts[0]).hex())
+    event = await _commit(mandate, *posts, *closing, *beside)
     if item.type in REQUESTS:
         trail.dealt_with.add(place.id)
     elif item.type != UPDATED:
         link = item.in_reply_to or (turn and turn.id)
         for answered in (each for each in trail.turns if link and link in (each.id, each.task)):
             answered.is_answered = True
-    await mandate.box.save(written=event.id)
+    await mandate.box.save()
     return event
 
 
@@ -123,11 +138,9 @@ async def write_approved(mandate: Mandate, name: str, asked: Asked, id: str) -> 
     action = "call.sent" if item.type in REQUESTS else "agent.sent"
     tool = item.body["name"] if item.type == INVOKE else None
     posts = _drafts(mandate.kit, item, Routing(name, hops=1), action, peer=asked.peer, tool=tool)
-    event = (await mandate.kit.store.write(*posts))[0]
     if asked.peer and item.type in REQUESTS:
         mandate.trail.dealt_with.add(asked.peer)
-    await mandate.box.save(written=event.id)
-    return event.id.hex()
+    return (await _commit(mandate, *posts)).id.hex()
 
 
 def shared(asked: Asked, decided: Decided) -> Asked:

@@ -1,7 +1,7 @@
 """The owner's commands about agents."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound
 from ...crypto import to_did
+from ...store import Post
 from ..approvals import Asked, Decided
 from ..contacts import CONTACTS
 from ..names import check_identifier
@@ -45,6 +46,7 @@ class Agents:
         kit.approvals.performers |= dict.fromkeys(
             ("send", "read", "share", "befriend", "job"), self._perform
         )
+        kit.approvals.withdraw = self._withdraw
 
     def _offered_to(self, peer: str) -> Iterator[Capability]:
         for agent in self.roster.staff.open_to(peer, self._me):
@@ -143,6 +145,10 @@ class Agents:
         return agent.model_copy(update=fields)
 
     async def save(self, action: str, *agents: Agent, instructions: str | None = None) -> None:
+        told = self.roster.instructing(agents[0], instructions)
+        await self._store.write(*self.saving(action, *agents), *told)
+
+    def saving(self, action: str, *agents: Agent) -> Sequence[Post]:
         """A peer's ordinary chat goes to one agent, so the first takes its peers from the rest."""
         taken, changed = set(agents[0].chat), {agent.name: agent for agent in agents}
         for name, other in (self.roster.agents.all | changed).items():
@@ -151,8 +157,7 @@ class Agents:
         known = self.roster.agents
         ids = {each.id for each in known.all.values()}
         posts = [(known.amend if a.id in ids else known.post)(n, a) for n, a in changed.items()]
-        posts += self.roster.instructing(agents[0], instructions)
-        await self._store.write(*posts, self._kit.audit.post(action, agent=agents[0].name))
+        return [*posts, self._kit.audit.post(action, agent=agents[0].name)]
 
     async def add(self, name: str, **terms: Any) -> AgentToken:
         """On this device. A revoked agent's name may be used again.
@@ -180,29 +185,43 @@ class Agents:
         """For good, and what it has asked for is no longer put before the owner."""
         agent, approvals = self._agent(name), self._kit.approvals
         noted = self._kit.audit.post("agent.revoked", agent=name, once=agent.id)
-        await self._store.write(self.roster.switches.post(agent.id, Switch(on=False)), noted)
+        posts = [self.roster.switches.post(agent.id, Switch(on=False)), noted]
         with self._store.read() as snapshot:
-            asked = [
-                e for e in approvals.reader(snapshot).pending() if e.asker.startswith(agent.id)
-            ]
-        for entry in asked:
-            await approvals.close(entry)
+            for entry in approvals.reader(snapshot).pending():
+                posts += approvals.closing(entry) if entry.asker.startswith(agent.id) else ()
+        await self._store.write(*posts)
         return self.get(name)
 
-    async def _perform(self, asked: Asked, decided: Decided, id: str) -> str | None:
+    def _asker(self, asked: Asked) -> Agent | None:
+        """None if no agent asked, or if it has been revoked."""
         agent = self.roster.agents.all.get(asked.agent or "")
-        if not (agent and asked.token and asked.token.startswith(agent.id)) or (
-            self.roster.staff.state(agent) == "revoked"
-        ):
-            raise Forbidden("the agent that asked has been revoked")
+        if agent and asked.token and asked.token.startswith(agent.id):
+            return None if self.roster.staff.state(agent) == "revoked" else agent
+        return None
+
+    async def _withdraw(self, asked: Asked, decided: Decided) -> Sequence[Post]:
+        """Ends a granted reading, and a peer's place in the scope that `always` gave."""
+        if not (asked.token and asked.peer and (agent := self._asker(asked))):
+            return []
         if asked.kind == "read":
-            return await self.delegate(asked.token).mandate.grant(asked)
+            await self.delegate(asked.token).mandate.withdraw(asked.peer)
+        if not decided.always:
+            return []
+        peers = [each for each in agent.peers if each != asked.peer]
+        return self.saving("agent.changed", agent.model_copy(update={"peers": peers}))
+
+    async def _perform(self, asked: Asked, decided: Decided, id: str) -> str | None:
+        if not (asked.token and (agent := self._asker(asked))):
+            raise Forbidden("the agent that asked has been revoked")
+        mandate = self.delegate(asked.token).mandate
+        if asked.kind == "read":
+            return await mandate.grant(asked)
         if asked.kind == "job":
             origin = {"token": asked.token, "heard_from": asked.heard_from}
             return (await self._kit.jobs.run(asked.detail, idempotency_key=id, **origin)).id
         if asked.kind == "befriend":
             return (await self._kit.contacts.add(**asked.detail)).address
-        if decided.always and asked.peer:
+        if decided.always and asked.peer and asked.peer not in agent.peers:
             await self.update(agent.name, peers=[*agent.peers, asked.peer])
         asked = shared(asked, decided) if asked.kind == "share" else asked
-        return await write_approved(self.delegate(asked.token or "").mandate, agent.name, asked, id)
+        return await write_approved(mandate, agent.name, asked, id)

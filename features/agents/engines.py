@@ -9,7 +9,9 @@ from typing import Any
 import trio
 
 from ...base.errors import Forbidden, Invalid, KithError, NotFound
+from ...base.tasks import uninterrupted
 from ...crypto import to_did
+from ...store import Post
 from ...sync import Endpoint, bind
 from .agents import Agents
 from .kit import Kit
@@ -88,17 +90,20 @@ class AgentEngines:
             pair = self._assistant() if wanted[0] else self._own("builtin"), self._own("bridge")
             if wanted[1] and not pair[1]:
                 raise NotFound("no agent is behind the bridge yet: run `kith agent use NAME`")
+            posts, known = list[Post](), self._roster.agents.all
             for agent, on in zip(pair, wanted, strict=True):
-                if agent and (
-                    new := agent.model_copy(update={"on": on})
-                ) != self._roster.agents.all.get(agent.name):
-                    await self._agents.save("agent.changed", new)
-        return self._follow()
+                if agent and (new := agent.model_copy(update={"on": on})) != known.get(agent.name):
+                    posts += self._agents.saving("agent.changed", new)
+            await self._store.write(*posts)
+        self._listen()
+        return self.get()
 
     async def set_model(self, model: NewModel) -> Engines:
         """This also switches the built-in agent on."""
-        self._model.set(model)
-        return await self.set_mode("both" if self.get().mode in ("external", "both") else "builtin")
+        async with uninterrupted():
+            self._model.set(model)
+            has_external = self.get().mode in ("external", "both")
+            return await self.set_mode("both" if has_external else "builtin")
 
     async def complete(self, messages: list[Any]) -> str | None:
         """What the model says, with no tools. None if no model is set."""
@@ -143,10 +148,7 @@ class AgentEngines:
                 await self._agents.save("agent.chosen", agent, *retired, instructions=told)
             finally:
                 self._is_choosing = False
-        return self._follow()
-
-    def _follow(self) -> Engines:
-        self._listen()
+                self._listen()  # which gives the port up again, if nothing was saved
         return self.get()
 
     def _listen(self) -> None:

@@ -105,7 +105,7 @@ class Mandate:
         return self.box.wrote_in(snapshot, event) is not None or self.box.has_had(snapshot, event)
 
     def may_recall(self, snapshot: Snapshot, event: Event) -> bool:
-        """Its own is closed to it once it has been given mail of anyone else."""
+        """It cannot read its own dealings with a peer after it has had another peer's mail."""
         trail, id, _ = self.trail, event.id.hex(), self.agent
         if self.audience <= {self.kit.contacts.people.by_channel.get(event.channel)}:
             return self.is_own(snapshot, event)
@@ -194,6 +194,11 @@ class Mandate:
             audience, until = set(asked.heard_from), self.now + _READING_SECONDS
             self.trail.readings[asked.peer] = Reading(until=until, audience=audience)
             await self.box.save()
+
+    async def withdraw(self, place: str) -> None:
+        """End a reading that was granted."""
+        self.trail.readings.pop(place, None)
+        await self.box.save()
 
 
 def waits(entry: Entry, reason: str) -> NeedsApproval:

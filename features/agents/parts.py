@@ -4,7 +4,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from typing import Any, NoReturn
 
 from ...base.errors import Forbidden, NotFound, TooLarge
-from ...store import Event, Snapshot
+from ...store import Event, Post, Snapshot
 from ..approvals import Approval, no_approval
 from ..contacts import Contact, PeerName, Trust
 from ..files import File, FileName, FileStatus
@@ -161,8 +161,10 @@ class AgentTasks(Tasks):
         texts = dict.fromkeys(("author", "to", "title", "description"), "")
         return Task.model_validate({**kept, **blank, **texts, "attachments": [], "subtasks": []})
 
-    async def _send(self, item: Outgoing, action: str | None, found: Found | None) -> Event:
-        return await write(self._mandate, item, action, found)
+    async def _send(
+        self, item: Outgoing, action: str | None, found: Found | None, *beside: Post
+    ) -> Event:
+        return await write(self._mandate, item, action, found, *beside)
 
 
 class AgentFiles(_Part):

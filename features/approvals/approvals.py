@@ -30,7 +30,13 @@ async def _no_file(_: str) -> None:
     return None
 
 
+async def _nothing_granted(_: Asked, __: Decided) -> Sequence[Post]:
+    return []
+
+
 class Approvals:
+    """What waits for the owner's answer, and what came of each."""
+
     def __init__(
         self, store: Store, messages: Messages, files: Files, audit: AuditTrail, news: News
     ) -> None:
@@ -39,9 +45,13 @@ class Approvals:
         # By kind. A feature that has none writes `fulfilment` in one commit with its deed.
         self.performers: dict[str, Performer] = {}
         self.proposed: Callable[[str], Awaitable[str | None]] = _no_file  # by its path in the vault
+        # Ends what an approval left in force, by the posts that it returns. It may be repeated.
+        self.withdraw: Callable[[Asked, Decided], Awaitable[Sequence[Post]]] = _nothing_granted
+        # Whether the call with that id was done. The owner can do one by hand on any device.
+        self.was_done: Callable[[Snapshot, str], bool] = lambda snapshot, id: False
         store.engine.projections.append(Queue())
         store.react(self._perform, STREAM)
-        store.react(self._note_overruled, STREAM)
+        store.react(self._settle_overruled, STREAM)
         news.describers[STREAM] = self._describe
 
     def reader(self, snapshot: Snapshot) -> Reader:
@@ -87,6 +97,9 @@ class Approvals:
 
     def _present(self, snapshot: Snapshot, entry: Entry) -> Approval:
         event, asked = snapshot.timeline.get(bytes.fromhex(entry.id)), self.asked(snapshot, entry)
+        is_refused_call = (asked.kind, entry.state) == ("call", "refused")
+        if is_refused_call and self.was_done(snapshot, asked.subject):
+            entry = entry.model_copy(update={"done": Done()})
         fields: dict[str, Any] = dict(asked) | dict(entry.done or ())
         # A peer's text is not copied, so that erasing it erases it here too.
         if not asked.token and (cause := snapshot.timeline.get(bytes.fromhex(asked.subject))):
@@ -100,9 +113,11 @@ class Approvals:
 
     def _is_taken_back(self, snapshot: Snapshot, asked: Asked, entry: Entry) -> bool:
         """Whether the message that came of it has been erased."""
-        result = asked.kind in ("send", "share") and entry.done and entry.done.result
-        sent = result and find(snapshot, result, lambda _: True)
-        return bool(sent and sent.erased)
+        if asked.kind not in ("send", "share"):
+            return False
+        ids = [entry.done and entry.done.result, *(each.sent for each, _ in entry.decisions)]
+        sent = (find(snapshot, id, lambda _: True) for id in ids if id)
+        return any(each and each.erased for each in sent)
 
     def get(self, id: str) -> Approval:
         entry = self.entry(id)
@@ -148,12 +163,9 @@ class Approvals:
         """Also one that is approved, until it has been acted on."""
         return self.get((await self._decide(id, Decided(state="refused"))).id)
 
-    async def close(self, entry: Entry) -> None:
-        await self._store.write(*self.closing(self.entry(entry.id)))
-
-    def closing(self, entry: Entry | None) -> Sequence[Post]:
+    def closing(self, entry: Entry | None, *, sent: str | None = None) -> Sequence[Post]:
         """Says that there is no longer anything to decide, or to do."""
-        closed = Decided(state="closed")
+        closed = Decided(state="closed", sent=sent)
         return [self._reply(entry, DECIDED, closed)] if entry and entry.is_open else []
 
     def fulfilment(self, entry: Entry | None) -> Sequence[Post]:
@@ -208,10 +220,20 @@ class Approvals:
                 await self._store.write(self._reply(entry, BEGUN, entry.decided))
             return entry.decided
 
-    async def _note_overruled(self, _: object) -> None:
-        """Or the audit would end with an answer that did not hold."""
-        found = self._here(Reader.overruled)
-        await self._store.write(*(self._note("overruled", a, e.id, once=True) for e, a in found))
+    async def _settle_overruled(self, _: object) -> None:
+        """Audits each answer that did not hold. A late refusal still ends what was granted."""
+        for entry, asked in self._here(Reader.overruled):
+            posts = [self._note("overruled", asked, entry.id, once=entry.overruled)]
+            if (entry.begun and not entry.done) or self._is_written(posts[0]):
+                continue
+            if entry.begun and entry.overruled == "refused":
+                posts += await self.withdraw(asked, entry.begun)
+            await self._store.write(*posts)
+
+    def _is_written(self, post: Post) -> bool:
+        id = self._store.id_of(post)
+        with self._store.read() as snapshot:
+            return snapshot.timeline.get(id) is not None
 
     def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
         entry = self.reader(snapshot).entry(event.reply_to or event.id)

@@ -55,8 +55,7 @@ class HeldMessages:
             ids = [event.id.hex() for event in held if event.type not in self._requests]
             new = [id for id in reversed(ids) if not reader.about(id)]
             needless = [e for e in reader.open_of(peer) if self._is_needless(snapshot, e, asks)]
-        for entry in needless:
-            await self._approvals.close(entry)
+        await self._store.write(*(post for e in needless for post in self._approvals.closing(e)))
         with suppress(Forbidden):
             for id in new:
                 reason = "their messages wait for approval"

@@ -34,6 +34,7 @@ class Decided(Value):
     state: ApprovalState
     always: bool = False
     file: str | None = None
+    sent: str | None = None  # the message that no longer needed it
 
 
 class Done(Value):
@@ -70,7 +71,9 @@ class Entry(Value):
 
     @property
     def decided_at(self) -> datetime | None:
-        return next((at for each, at in self.decisions if each == self.decided), None)
+        """When the decision that holds was made, or else the first."""
+        agreeing = [at for each, at in self.decisions if each == self.decided]
+        return next(iter(agreeing or (at for _, at in self.decisions)), None)
 
     @property
     def is_open(self) -> bool:

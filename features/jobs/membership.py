@@ -6,6 +6,7 @@ from functools import partial
 import trio
 
 from ...base.errors import Invalid, NotFound
+from ...base.tasks import uninterrupted
 from ...crypto import to_did
 from ...store import Post, Snapshot, Store
 from ..audit import AuditTrail
@@ -46,10 +47,11 @@ class Membership:
 
     async def _save(self, action: str, tool: str | None = None, **changes: object) -> Member:
         member = self.get().model_copy(update=changes)
-        await self._store.write(
-            self._register.post("member", member), self._audit.post(action, tool=tool)
-        )
-        await self._tell(None)
+        noted = self._audit.post(action, tool=tool)
+        # After a crash between these, the reactor tells contacts.
+        async with uninterrupted():
+            await self._store.write(self._register.post("member", member), noted)
+            await self._tell(None)
         return member
 
     async def join(self, terms: Joining | None = None) -> Member:

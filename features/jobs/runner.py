@@ -70,8 +70,7 @@ class Runner:
         """Any device may, since the one that runs the job may be lost."""
         kit, posts = self._kit, [ledger.posting(self._store.me, state.id, Tidied(ids=state.loose))]
         for id in state.loose:
-            if approval := kit.approvals.about(id):
-                await kit.approvals.close(approval)
+            posts += kit.approvals.closing(kit.approvals.about(id))
             with suppress(NotFound):
                 found = kit.tasks.find(id)
                 is_heard = kit.contacts.people.trust(found.peer) is not Trust.BLOCKED

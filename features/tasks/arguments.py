@@ -61,12 +61,13 @@ class ArgumentChecks:
     def forget(self, id: bytes) -> None:
         self._outcomes.pop(id, None)
 
-    async def run(self, finished: Callable[[], None]) -> None:
+    async def run(self, finished: Callable[[str], None]) -> None:
+        """`finished` is told whose check has ended."""
         async with trio.open_nursery() as nursery:
             async for check in self._queued:
                 nursery.start_soon(self._finish, check, finished)
 
-    async def _finish(self, check: Check, finished: Callable[[], None]) -> None:
+    async def _finish(self, check: Check, finished: Callable[[str], None]) -> None:
         work = partial(checker_for(check.schema), check.args)
         try:
             mistake = await on_a_thread(work, check.args, self._threads)
@@ -74,4 +75,4 @@ class ArgumentChecks:
             mistake = TOO_SLOW
         self._outcomes[check.id] = check.schema, mistake
         self._busy.discard(check.peer)
-        finished()
+        finished(check.peer)

@@ -6,7 +6,7 @@ once, and one that has a start but no process behind it was interrupted.
 
 import logging
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
@@ -15,7 +15,7 @@ import trio
 from ...base.errors import Conflict, Forbidden, KithError
 from ...base.signal import Signal
 from ...base.tasks import background
-from ...store import Channel, Post, Store, Topic
+from ...store import Channel, Post, Snapshot, Store, Topic
 from ...store.channels import CERTIFICATES
 from .. import approvals as approving
 from ..approvals import Approvals
@@ -32,6 +32,8 @@ from .values import ENDED, Task
 
 # From one peer.
 MAX_OPEN = 1000
+# Of one peer's tasks, this many are looked at before the other peers have their turn.
+_TURN = 8
 _RETRY_SECONDS = 1
 _CUT_OFF = "it was cut off, and may have done part of its work"
 
@@ -53,9 +55,11 @@ class Desk:
         self._store, self._contacts, self._messages, self._tasks = store, contacts, messages, tasks
         self.judge, self._approvals, self._audit = judge, approvals, audit
         self._is_doubted, self._lock, self._changed = is_doubted, trio.Lock(), Signal()
+        approvals.was_done = self._was_done
         self.is_paused: Callable[[], bool] = lambda: False
         self._terms = {CONTACTS, GREETINGS, CERTIFICATES, tools.STREAM, approving.STREAM}
         self._seen: dict[str, dict[bytes, bytes]] = {}  # by peer: rows that need nothing more
+        self._backlog: dict[str, deque[tuple[int, bytes]]] = {}  # by peer: positions and ids
         self._ready: dict[str, dict[bytes, None]] = defaultdict(dict)  # by tool
         self._leased: set[bytes] = set()
         self._next_look, self._is_open = math.inf, False
@@ -88,7 +92,7 @@ class Desk:
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self.judge.checks.run, lambda: self._reviewer.notify(None))
+            nursery.start_soon(self.judge.checks.run, self._checked)
             nursery.start_soon(self._keep_time)
 
     async def _keep_time(self) -> None:
@@ -120,18 +124,45 @@ class Desk:
         finally:
             self._changed.fire()
 
-    async def _review_of(self, peer: str) -> None:
+    def _review_again(self, peer: str) -> None:
+        self._reviewer.notify({Topic(Channel.between(self._store.me, peer).id, STREAM)})
+
+    def _checked(self, peer: str) -> None:
+        """A slow check has ended, for which the peer's other calls have waited too."""
+        self._seen.pop(peer, None)
+        self._review_again(peer)
+
+    def _unseen(self, peer: str) -> deque[tuple[int, bytes]]:
+        """The open tasks that are new or have changed, each with its position among them all."""
         with self._store.read() as snapshot:
             rows = dict(Shelf(snapshot, Channel.between(self._store.me, peer).id).open_rows(peer))
         seen = self._seen.pop(peer, {})
-        for count, (id, row) in enumerate(rows.items()):
-            if seen.get(id) != row:
-                async with self._lock:
-                    if (found := self._found(id)) and found.entry.state not in ENDED:
-                        await self._consider(found, is_crowded=count >= MAX_OPEN)
         if rows:
             self._seen[peer] = rows
-        await self._store.write(*self._outrun_approvals(peer))
+        return deque((at, id) for at, (id, row) in enumerate(rows.items()) if seen.get(id) != row)
+
+    async def _review_of(self, peer: str) -> None:
+        earlier = self._backlog.pop(peer, None)
+        backlog = earlier or self._unseen(peer)
+        for _ in range(min(_TURN, len(backlog))):
+            position, id = backlog.popleft()
+            async with self._lock:
+                if (found := self._found(id)) and found.entry.state not in ENDED:
+                    await self._consider(found, is_crowded=position >= MAX_OPEN)
+        if backlog:
+            self._backlog[peer] = backlog
+        # After the last of several turns, more may have changed meanwhile.
+        if backlog or earlier is not None:
+            self._review_again(peer)
+        else:
+            await self._store.write(*self._outrun_approvals(peer))
+
+    def _state_of(self, snapshot: Snapshot, id: str) -> str | None:
+        found = self._tasks.found(snapshot, snapshot.timeline.get(bytes.fromhex(id)))
+        return found and found.entry.state
+
+    def _was_done(self, snapshot: Snapshot, id: str) -> bool:
+        return self._state_of(snapshot, id) in ("completed", "failed")
 
     def _outrun_approvals(self, peer: str) -> list[Post]:
         """Settles those whose tasks the owner has taken up or ended by hand."""
@@ -141,8 +172,7 @@ class Desk:
                 asked = approvals.asked(snapshot, approval)
                 if asked.kind != "call" or not self._store.is_here(approval.device):
                     continue
-                request = snapshot.timeline.get(bytes.fromhex(asked.subject))
-                state = (found := self._tasks.found(snapshot, request)) and found.entry.state
+                state = self._state_of(snapshot, asked.subject)
                 if state in ("working", "input-required", "completed", "failed"):
                     posts += approvals.fulfilment(approval)
                 elif state in ENDED:
@@ -218,13 +248,13 @@ class Desk:
         for ready in self._ready.values():
             ready.pop(id, None)
         self.judge.checks.forget(id)
-        if approval := self._approvals.about(id.hex()):
-            await self._approvals.close(approval)
-        if people.trust(found.peer) is Trust.BLOCKED:
-            return
-        # A validator's words may quote the arguments.
-        noted = self._note(found, f"call.{state}", error.partition(" at $")[0])
-        await self._write(ending(found, state, error=error), noted, *self._tasks.cancels_below(id))
+        posts = [*self._approvals.closing(self._approvals.about(id.hex()))]
+        if people.trust(found.peer) is not Trust.BLOCKED:
+            # A validator's words may quote the arguments.
+            noted = self._note(found, f"call.{state}", error.partition(" at $")[0])
+            told = self._messages.draft(ending(found, state, error=error))
+            posts += [told, noted, *self._tasks.cancels_below(id)]
+        await self._store.write(*posts)
 
     async def end(self, id: str, state: str, error: str) -> None:
         async with self._lock:

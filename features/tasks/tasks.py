@@ -51,7 +51,9 @@ class Tasks(TaskReads):
         super().__init__(store, contacts)
         self._messages, self._audit = messages, audit
 
-    async def _send(self, item: Outgoing, action: str | None, found: Found | None) -> Event:
+    async def _send(
+        self, item: Outgoing, action: str | None, found: Found | None, *beside: Post
+    ) -> Event:
         post = self._messages.draft(item)
         peer = found.peer if found else self._contacts.people.by_channel.get(post.channel.id)
         fields = {
@@ -60,7 +62,7 @@ class Tasks(TaskReads):
             "subject": found and found.request.id.hex(),
         }
         posts = self._audit.beside(post, action, **fields) if action else [post]
-        return (await self._store.write(*posts))[0]
+        return (await self._store.write(*posts, *beside))[0]
 
     async def _give(
         self,
@@ -137,8 +139,10 @@ class Tasks(TaskReads):
             raise Conflict(f"that task is {found.entry.state} already")
         return found
 
-    async def _say(self, found: Found, item: Outgoing, action: str | None = None) -> Task:
-        await self._send(item, action, found)
+    async def _say(
+        self, found: Found, item: Outgoing, action: str | None = None, *beside: Post
+    ) -> Task:
+        await self._send(item, action, found, *beside)
         with self._store.read() as snapshot:
             return self.present(snapshot, self.found(snapshot, found.request) or found)
 
@@ -156,9 +160,7 @@ class Tasks(TaskReads):
         if self._open(id, as_asker=found.request.author == self._me).request.author == self._me:
             return await self._say(found, reply(found, CANCEL, {}), "call.withdrawn")
         item = ending(found, "canceled", error="its doer gave it up")
-        task = await self._say(found, item, "call.canceled")
-        await self._store.write(*self.cancels_below(found.request.id))
-        return task
+        return await self._say(found, item, "call.canceled", *self.cancels_below(found.request.id))
 
     def cancels_below(self, id: bytes) -> Sequence[Post]:
         """Of the subtasks that were given from here."""

@@ -8,11 +8,11 @@ import pytest
 from jsonschema import Draft202012Validator
 from pydantic import BaseModel, ConfigDict, Field
 
-from kithmesh.api import Offer, tool
+from kithmesh.api import Offer, Outgoing, tool
 from kithmesh.api.testing import open_mesh
 
 from ..helpers import PATIENCE, until
-from .helpers import endpoint
+from .helpers import actions, endpoint
 
 SLUG, AMBIGUOUS, BAD = "^([a-z]+-?)+$", "^(a|a)*$", "a" * 60 + "!"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -102,6 +102,22 @@ async def test_one_callers_costly_calls_delay_nobody_else():
         assert (await carol.tasks.invoke("alice", "echo", {"text": "hi"})).value == "hi"
         assert not alice.tasks.now(calls[-1].id).is_over
         assert "too long" in (await bob.tasks.get(calls[0].id, wait=PATIENCE)).error
+
+
+async def test_a_flood_of_quick_checks_takes_turns_with_other_callers():
+    @tool
+    async def echo(text: str):
+        return text
+
+    async with open_mesh("alice", "bob", "carol", tools=[echo]) as mesh:
+        alice, bob, carol = mesh.nodes
+        call = Outgoing(to="alice", type="tool.invoke", body={"name": "echo", "args": {"text": 1}})
+        await bob.messages.send_batch([call] * 200)
+        await alice.store.engine.stepped.until(lambda: actions(alice, action="call"))
+        assert (await carol.tasks.invoke("alice", "echo", {"text": "hi"})).value == "hi"
+        await mesh.settle()
+        done = actions(alice, action="call")
+        assert (done.count("call.failed"), done[-1]) == (200, "call.failed")
 
 
 class Sum(BaseModel):

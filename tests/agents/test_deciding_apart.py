@@ -94,6 +94,38 @@ async def test_a_standing_approval_that_comes_after_the_deed_is_not_dropped_in_s
         assert phone.approvals.get(id).overruled == "approved"
 
 
+async def test_a_late_refusal_ends_what_the_approval_left_in_force():
+    async with two_devices() as (mesh, laptop, phone, bob):
+        helper = await hire(mesh, "alice", peers=[])
+        sending = await held(helper.say("bob", "hello"))
+        reading = await held(helper.messages.conversation("bob"))
+        await mesh.settle()
+        mesh.partition(phone)
+        await laptop.approvals.approve(sending, always=True)
+        await laptop.approvals.approve(reading)
+        assert texts(await helper.messages.conversation("bob")) == ["hello"]
+        for id in (sending, reading):
+            await phone.approvals.refuse(id)
+        await rejoin(mesh)
+        await held(helper.say("bob", "again"))
+        await held(helper.messages.conversation("bob"))
+
+        await laptop.agents.update("helper", peers=["bob"])
+        laptop = await mesh.restart(laptop)
+        await mesh.settle()
+        assert laptop.agents.get("helper").peers == [bob.address]
+
+
+async def test_erasing_a_message_that_no_longer_needed_approval_takes_its_text_out_too():
+    async with two_devices() as (mesh, laptop, phone, _):
+        helper = await hire(mesh, "alice", peers=[])
+        await held(helper.say("bob", "the code is 1234"))
+        await laptop.agents.update("helper", peers=["bob"])
+        await laptop.messages.erase((await helper.say("bob", "the code is 1234")).id)
+        await mesh.settle()
+        assert "1234" not in phone.approvals.list(all=True).model_dump_json()
+
+
 async def test_what_an_agent_could_send_after_all_can_no_longer_be_refused():
     async with two_devices() as (mesh, laptop, _, bob):
         helper = await hire(mesh, "alice", peers=[])
@@ -140,6 +172,24 @@ async def test_a_call_that_ran_is_not_shown_as_refused():
         approval = phone.approvals.get(id)
         assert (approval.state, bob.tasks.now(call).state) == ("approved", "completed")
         assert approval.done and approval.overruled == "refused"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("refuser", ["alice", "alice/phone"])
+async def test_a_call_that_was_finished_by_hand_is_not_shown_as_refused(refuser, order):
+    async with two_devices() as (mesh, laptop, phone, bob):
+        call, id = await waiting_call(mesh)
+        mesh.partition(phone)
+        doer = phone if refuser == "alice" else laptop
+        steps = [lambda: mesh[refuser].approvals.refuse(id), lambda: doer.tasks.finish(call, 1)]
+        for step in steps[::order]:
+            await step()
+            await mesh.settle()
+        await rejoin(mesh)
+        assert bob.tasks.now(call).state == "completed"
+        for approval in (laptop.approvals.get(id), phone.approvals.get(id)):
+            assert approval.state != "refused" and approval.overruled == "refused"
+            assert approval.decided_at
 
 
 async def test_an_approved_call_can_be_refused_until_it_starts():

@@ -18,11 +18,11 @@ export const Unsent = ({ place }: { place: string }) => (
             <p class={letter.error ? "error" : "quiet"}>{letter.error ?? t("Waiting for your node")}</p>
           </div>
           {letter.error && (
-            <button type="button" onClick={() => retry(letter)}>
+            <button type="button" data-guarded onClick={() => retry(letter)}>
               {t("Try again")}
             </button>
           )}
-          <Tool icon="close" label={t("Discard")} press={() => discard(letter)} />
+          <Tool icon="close" label={t("Discard")} press={() => discard(letter)} guarded />
         </div>
       ))}
   </div>
