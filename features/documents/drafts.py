@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from ...base.errors import TooLarge
 from ...ext import MAX_NESTING
-from ...store.documents import texts
+from ...store.documents import prose, texts
 from ...store.documents.lists import fingerprint, same_items
 from ...store.documents.matching import Pairs, common, gaps, refined, rising
 from .recording import RecordingList
@@ -122,7 +122,7 @@ class Draft:
         elif isinstance(old, list) and isinstance(new, list | tuple):
             yield from self._in_list(path, old, new)
         elif isinstance(old, str) and isinstance(new, str):
-            if old != new and (isinstance(new, Text) or texts.is_edit(old, new)):
+            if old != new and (isinstance(new, Text) or prose.is_edit(old, new)):
                 yield from splices(path, old, _plain(new))
             elif old != new:
                 yield {"op": "put", "path": path, "value": new}
@@ -140,7 +140,7 @@ class Draft:
             }
         has_room = self._new_texts < _MAX_NEW_TEXTS
         if isinstance(value, Text) or (
-            isinstance(value, str) and has_room and texts.is_prose(value)
+            isinstance(value, str) and has_room and prose.is_prose(value)
         ):
             self._new_texts += 1
             filling.append({"op": "splice", "path": path, "index": 0, "text": _plain(value)})

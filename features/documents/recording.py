@@ -93,12 +93,8 @@ class RecordingList(list[Any]):
         del self[:]
 
     def reverse(self) -> None:
-        self._level().reverse()
-        super().reverse()
+        self[:] = self[::-1]
 
     def sort(self, *, key: Callable[[Any], Any] | None = None, reverse: bool = False) -> None:
-        def rank(slot: Slot) -> Any:
-            return key(slot.value) if key else slot.value
-
-        self._slots = sorted(self.slots(), key=rank, reverse=reverse)
-        super().__setitem__(slice(None), [slot.value for slot in self._slots])
+        """As an assignment, so that as few items move as can."""
+        self[:] = sorted(self, key=key, reverse=reverse)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, cast
 
 from .matching import Pairs, common, gaps, refined, rising
-from .texts import is_short
+from .prose import is_short
 from .words import words
 
 # What a value holds: for each word, number or flag, the keys that lead to it, and itself.

@@ -2,70 +2,102 @@
 
 Automerge keeps every letter that anyone inserts, and drops every letter that anyone deletes. Two
 changes to one word would so make a third, and two new words in one place would run together. So a
-word is replaced whole, and comes and goes with the space before it. The first word of a line has
-none, and takes the white space after it.
+word is replaced whole, and comes and goes with the space or line break before it. The first word of
+a text has none, and takes the one after it.
+
+Whoever deletes more of a text's start must delete the space of a word that stays, and what another
+wrote in that part runs into it. Only a new space on both sides of every word would prevent that,
+and would double a space wherever two edits touch.
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from rapidfuzz.distance import Prefix
 
 from .matching import Pairs, common, gaps
-from .words import pieces, words
+from .words import SEPARATORS, pieces
 
-_SHORT_WORDS = 3
-_PHRASE_WORDS = 12
 _STRAY_PIECES = 2
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_FIRST_WORD = re.compile(r"^[ \t]*+(\S+)", re.MULTILINE)
-_SENTENCE_END = re.compile(r"[.!?…؟۔।॥։።။។](?!\w)|[。！？]")  # noqa: RUF001
+_LINE_OR_BLANK = re.compile(r"\S(?:[^\n]*\S)?|\s+")
+_LINE_BREAK = re.compile(r"\r?\n")
+_FIRST_WORD = re.compile(r"\S*")
 
 
 class Splice(NamedTuple):
+    """Deletes so many code points at an index, and inserts a text there."""
+
     index: int  # pyright: ignore[reportIncompatibleMethodOverride]
     delete: int
     text: str
 
 
-def is_prose(text: str) -> bool:
-    """Whether it reads as running text or a part of one, and not as a name, a title or a URL."""
-    count = len(words(text))
-    is_sentence = count >= _SHORT_WORDS and bool(_SENTENCE_END.search(text))
-    return is_sentence or count > _PHRASE_WORDS or "\n" in text or text != text.strip()
+class _Change(NamedTuple):
+    """What stood at a place between two pieces that stay, and what stands there now."""
 
-
-def is_short(text: str) -> bool:
-    """Whether it is a value such as a status or a date, which two changes must not blend."""
-    return len(words(text)) <= _SHORT_WORDS and not is_prose(text)
-
-
-def is_edit(old: str, new: str) -> bool:
-    """Whether the new string is to be merged into the old one, and not to take its place."""
-    if not old:
-        return is_prose(new)
-    if is_prose(old) and is_prose(new):
-        return True
-    before, after = Counter(words(old) or [old]), Counter(words(new) or pieces(new))
-    kept = (before & after).total()
-    if is_short(old) and is_short(new):
-        return kept == before.total()
-    return 2 * kept >= min(before.total(), after.total())
+    start: int
+    gone: str
+    added: str
 
 
 def splices(old: str, new: str) -> list[Splice]:
     """From the end to the start, so that none moves the place of the next."""
-    found: list[Splice] = []
-    for start, stop, text in reversed(list(_replacements(old, new))):
-        if text and stop - start > 1:
-            # Inserted within what it replaces, it stays between what others add before and after.
-            found += [Splice(start + 1, stop - start - 1, text), Splice(start, 1, "")]
-        else:
-            found.append(Splice(start, stop - start, text))
-    return found
+    changes = [_with_own_space(old, part) for each in _changes(old, new) for part in _by_line(each)]
+    found = (splice for change in reversed(changes) for splice in _placed(change))
+    return [splice for splice in found if splice.delete or splice.text]
+
+
+def _by_line(change: _Change) -> list[_Change]:
+    """A change across lines, cut so that what it adds to the first line stays on that line."""
+    start, gone, added = change
+    was, now = _LINE_BREAK.search(gone), _LINE_BREAK.search(added)
+    if not (start and was and now):
+        return [change]
+    first = _Change(start, gone[: was.start()], added[: now.start()])
+    rest = _Change(start + was.start(), gone[was.start() :], added[now.start() :])
+    return [part for part in (first, rest) if part.gone != part.added]
+
+
+def _with_own_space(old: str, change: _Change) -> _Change:
+    """Without the white space that can stay, and with that which its new words must bring."""
+    start, gone, added = change
+    if added.strip():
+        if start == 0 and not added[0].isspace():
+            return change
+        if gone == " " and _FIRST_WORD.fullmatch(old, 0, start):
+            return change  # this space goes when another deletes the first word
+        if _LINE_BREAK.fullmatch(gone) and added.startswith(gone):
+            # New lines go behind the break, since what others add to the line above goes before it.
+            ends_text = start + len(gone) == len(old) and added.endswith(gone)
+            return _Change(start + len(gone), "", added[len(gone) :]) if ends_text else change
+        if added[0].isalnum() and old[start - 1] in SEPARATORS:
+            return _Change(start - 1, old[start - 1] + gone, old[start - 1] + added)
+    # Of a run of white space, a word owns only the last.
+    runs = (
+        each[: len(each) - len(each.lstrip())][:-1].removesuffix("\r") for each in (gone, added)
+    )
+    before = Prefix.similarity(*runs)
+    gone, added = gone[before:], added[before:]
+    after = Prefix.similarity(*(each[len(each.rstrip()) :][::-1] for each in (gone, added)))
+    return _Change(start + before, gone[: len(gone) - after], added[: len(added) - after])
+
+
+def _placed(change: _Change) -> list[Splice]:
+    """Where among the deleted letters the new ones go, which orders them among others' new ones."""
+    start, gone, added = change
+    if not added or not gone.strip():
+        return [Splice(start + len(gone), 0, added), Splice(start, len(gone), "")]
+    # The next word's space goes last, so that nothing comes between the two.
+    text = added.rstrip() if start else added
+    # Words go within those that they replace, to stay between what others add before and after.
+    within = min(2 if start else 1, len(gone) - 1)
+    return [
+        Splice(start + len(gone), 0, added[len(text) :]),
+        Splice(start + within, len(gone) - within, text),
+        Splice(start, within, ""),
+    ]
 
 
 class _Parts(NamedTuple):
@@ -95,48 +127,19 @@ def _stretches(old: _Parts, new: _Parts, pairs: Pairs) -> Iterator[tuple[slice, 
     return zip(before, after, strict=True)
 
 
-def _replacements(old: str, new: str) -> Iterator[tuple[int, int, str]]:
+def _changes(old: str, new: str) -> Iterator[_Change]:
     """Lines are matched first, and then the words of those that differ."""
-    before, after = _Parts.of(_LINE.findall(old)), _Parts.of(_LINE.findall(new))
+    before, after = (_Parts.of(_LINE_OR_BLANK.findall(each)) for each in (old, new))
     for was, now in _stretches(before, after, common(before.items, after.items)):
         if old[was] != new[now]:
-            for start, stop, text in _in_lines(old[was], new[now]):
-                yield was.start + start, was.start + stop, text
+            yield from _changed_words(was.start, old[was], new[now])
 
 
-def _in_lines(old: str, new: str) -> Iterator[tuple[int, int, str]]:
+def _changed_words(start: int, old: str, new: str) -> Iterator[_Change]:
     before, after = _Parts.of(pieces(old)), _Parts.of(pieces(new))
-    firsts = [word.span(1) for word in _FIRST_WORD.finditer(old)]
-    before_first, after_first = {start for start, _ in firsts}, {stop for _, stop in firsts}
     for was, now in _stretches(before, after, _kept_pieces(before.items, after.items)):
-        stop = was.start
-        for gone, added in _by_line(old[was], new[now]):
-            start, stop = stop, stop + len(gone)
-            if gone == added:
-                continue
-            # Indentation is not the first word's to take.
-            begins_line = old[start - 1 : start] in ("", "\n")
-            skipped = len(_blank_prefix(gone, added)) if begins_line else 0
-            start, gone, added = start + skipped, gone[skipped:], added[skipped:]
-            # What is added behind a first word cannot count on the space that goes with that word.
-            is_first = start in before_first or (start in after_first and gone.isspace())
-            is_retyped = is_first and added.strip()
-            spared = 0 if is_retyped else len(_blank_prefix(gone[::-1], added[::-1]))
-            yield start, stop - spared, added[: len(added) - spared]
-
-
-def _by_line(gone: str, added: str) -> Iterable[tuple[str, str]]:
-    """A change across lines, cut into the end of a line, whole lines and the start of one."""
-    if "\n" not in gone or "\n" not in added:
-        return [(gone, added)]
-    cuts = [(each, each.index("\n") + 1, each.rindex("\n") + 1) for each in (gone, added)]
-    before, after = ((each[:first], each[first:last], each[last:]) for each, first, last in cuts)
-    return zip(before, after, strict=True)
-
-
-def _blank_prefix(one: str, other: str) -> str:
-    shared = one[: Prefix.similarity(one, other)]
-    return shared[: len(shared) - len(shared.lstrip())]
+        if old[was] != new[now]:
+            yield _Change(start + was.start, old[was], new[now])
 
 
 def _kept_pieces(old: list[str], new: list[str]) -> Pairs:

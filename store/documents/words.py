@@ -12,6 +12,8 @@ from icu4py.breakers import WordBreaker
 
 from ...base.errors import Invalid
 
+# What parts the items of a list or the cells of a row, also without a space.
+SEPARATORS = ",;|—"
 # Over the letters that `_kind` gives.
 _PIECE = re.compile("(?:p*+w)+|p+|s+|.")
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
@@ -38,4 +40,4 @@ def _kind(first: str) -> str:
     if first.isalnum():
         return "x" if unicodedata.name(first, "").startswith(_UNSPACED) else "w"
     is_wide = unicodedata.east_asian_width(first) in "WF"
-    return "x" if is_wide or first in ",;|—" or unicodedata.category(first) == "So" else "p"
+    return "x" if is_wide or first in SEPARATORS or unicodedata.category(first) == "So" else "p"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kithmesh.api import Client, NotFound
+from kithmesh.api import Client, NotFound, Text
 
 from ..mesh import wait_for
 from .test_groups import editor
@@ -24,7 +24,7 @@ def test_members_apart_keep_untouched_items_and_whole_words(person, tmp_path):
         bob.call("PATCH", doc, {"ops": [{"op": "put", "path": ["l"], "value": [*"xbcy"]}]})
         with his.documents.edit("trip") as draft:
             draft["n"][2] = 5
-            draft["a"]["b"] = "यह कान ही है"
+            draft["a"]["b"] = Text("यह कान ही है")
         bob.post("/sync/resume")
         wait_for(lambda: alice.get(doc) == bob.get(doc))
         end = alice.get(doc)["value"]

@@ -3,7 +3,6 @@
 import copy
 import heapq
 import random
-import re
 from collections import Counter
 
 import pytest
@@ -127,6 +126,8 @@ async def test_a_draft_does_what_was_done_to_its_lists():
         (zeros, "v[::2] = 1, 2", "v[1:2] = 7, 8", [1, 7, 8, 2]),
         (zeros, "del v[::2]", "v[1] = 5", [5]),
         (zeros, "v.clear()", "v.extend(iter([1]))", [1]),
+        ([1, 2, 1], "v.reverse()", "v.reverse()", [1, 2, 1]),
+        ([1, 2, 4, 5, 3], "v.sort()", "v.remove(4)", [1, 2, 3, 5]),
         ([1, 2], "v *= 2", "del v[0]", [2, 1, 2]),
         ([1, 2, 3], "v[:] = [n for n in v if n != 2]", "v[:] = [0, *v]", [0, 1, 3]),
         ([1, 2, 3], "heapq.heappush(v, 4); v.append(5)", "del v[0]", [2, 3, 4, 5]),
@@ -212,10 +213,17 @@ async def test_words_and_lines_stay_apart_and_in_their_places():
         ("a b c d", "a b X d", "a b c, d", "a b X, d"),
         ("a b c", "a b X c", "a b Y c", "a b X Y c", "a b Y X c"),
         ("a b\nc d\n", "a b X\nc d\n", "a b\nnew\nc d\n", "a b X\nnew\nc d\n"),
-        ("a b\nc d\n", "a b\nX d\n", "c d\n", "X d\n"),
+        ("t\na b\nc d\n", "t\na b\nX d\n", "t\nc d\n", "t\nX d\n"),
+        ("t\na b\nc d", "t\na X\nc d", "t\nc d", "t X\nc d"),
+        ("t\na b c", "t\na X c", "t\nc", "t X\nc"),
+        ("t\na b", "t\nX b", "t\na Y", "t\nX Y"),
+        ("t\na", "t\nX", "t\nY", "t\nX\nY", "t\nY\nX"),
+        ("t\n", "t\nX", "t\nY", "t\nX\nY", "t\nY\nX"),
+        ("t\n", "t\nX\n", "t\nY\n", "t\nX\nY\n", "t\nY\nX\n"),
+        ("a,b,c", "a,X,c", "a,Y,c", "a,X,Y,c", "a,Y,X,c"),
         ("a b c\nd e", "a b X\nY d e", "a b c Z\nd e", "a b X Z\nY d e"),
         ("a\nb\nc\n", "a\nX\nc\n", "a\nY\nc\n", "a\nX\nY\nc\n", "a\nY\nX\nc\n"),
-        ("- a\n- b\n", "- a\n- X\n- b\n", "- a\n", "- a\n- X\n"),
+        ("- a\n- b\n", "- a\n- b\n- X\n", "- a\n", "- a\n- X\n"),
         ("a b\r\nc d", "a X\r\nc d", "a b\r\nc Y", "a X\r\nc Y"),
         (
             "Dinner: ask at the desk later\nBudget: 100 euros",
@@ -234,11 +242,20 @@ async def test_how_a_string_was_computed_does_not_matter():
         "v.strip() + ' Bob was here.'",
         "' '.join([*v.split(), 'Bob was here.'])",
         "'%s Bob was here.' % v",
+        "v.replace(v, v + ' Bob was here.')",
     ]
     cases = [
         (old, f"doc['v'] = {way}", "doc['v'] = f'Hi! {v}'", f"Hi! {old} Bob was here.")
         for way in ways
-        for old in ("Hello", "We leave on Friday.")
+        for old in ("Hello", "Done.", "pack light", "We leave on Friday.")
+    ]
+    cases += [
+        (old, f"doc['v'] += {a!r}", f"doc['v'] = f'{{v}}{b}'", old + a + b, old + b + a)
+        for old, a, b in [
+            ("milk", ", tea", ", jam"),
+            ("Bring:", " tea", " jam"),
+            ("Hi.", " A.", " B."),
+        ]
     ]
     cases += [
         ("It is far.", "doc['v'] = v.upper()", "doc['v'] += ' Go.'", "IT IS FAR. Go."),
@@ -265,6 +282,19 @@ async def test_a_short_value_has_one_winner():
         ("3 May", "4 May", "3 June"),
         ("https://a.org/x/y?z=1", "https://b.org/x/y?z=1", "https://a.org/x/y?z=2"),
         ("进行中", "已完成", "已取消"),
+        ("open", "open again", "open (Bob)"),
+        ("waiting", "waiting for review", "waiting for Bob"),
+        ("waiting for review", "waiting for review by Ann", "waiting for review by Bob"),
+        ("Done.", "Done by Ann.", "Not done."),
+        ("Done", "Done.", "Done!"),
+        ("May 3", "May 3, 2027", "May 3, 2028 at 10:30"),
+        ("Sat, 02 Jan 2027 10:00 GMT", "Sat, 09 Jan 2027 10:00 GMT", "Sat, 02 Jan 2027 11:00 GMT"),
+        ("3 May at 5 p.m.", "4 May at 5 p.m.", "3 May at 6 p.m."),
+        ("Ann", "Ann Lee", "Ann Marie Lee Smith"),
+        ("Dr. Ann Lee", "Dr. Bob Lee", "Dr. Ann Poe"),
+        ("https://a.org/?q=", "https://a.org/?q=a,b,c,d", "https://a.org/?q=e,f,g,h"),
+        ("id-1", "id-12", "id-13"),
+        ("We leave on Friday.", "The trip is off.", "Nobody wants to go."),
     ]
     assert await outcomes([(*case, *case[1:]) for case in cases], assigning) == []
 
@@ -291,13 +321,12 @@ async def test_a_text_is_found_by_its_path_or_refused():
         with pytest.raises(Invalid, match="not a text"):
             await documents.text(ROOM, "a.l")
         async with documents.edit(ROOM) as doc:
-            doc["a"] |= {"b": "w x", "new": "v"}
+            doc["a"] |= {"b": Text("w x"), "new": "v"}
         assert [*map(list, (await documents.text(ROOM, "a.b", since=before)).kept)] == [[0, 2, 1]]
         assert not (await documents.text(ROOM, "a.new", since=before)).kept
 
 
 SCRIPTS = ["w{}x", "का{}म", "كَ{}تَ", "{},500.00", "l'a{}", "한{}글", "e\u0301{}", "${}"]
-ANY_WORD = "|".join(re.escape(each).replace(r"\{\}", r"\d{3}") for each in SCRIPTS)
 
 
 class Member:
@@ -331,29 +360,42 @@ class Member:
                 if at < len(items) - 10:
                     items.append(items.pop(at))
 
+    def rewrite(self, lines):
+        """Any words or lines, but for the first word: no space before it parts it from others."""
+        row = self.draw.randrange(len(lines))
+        line = lines[row]
+        at = self.draw.randint(row == 0, len(line))
+        match self.draw.choice(["words", "words", "words", "line", "delete", "split", "join"]):
+            case "words":
+                stop = at + self.draw.randint(0, 3)
+                self.touched.update(line[at:stop])
+                line[at:stop] = [self.word() for _ in range(self.draw.randint(0, 2))]
+            case "line":
+                lines.insert(row + 1, [self.word()])
+            case "delete" if row:
+                self.touched.update(lines.pop(row))
+            case "split":
+                lines[row : row + 1] = line[:at], line[at:]
+            case "join" if row:
+                lines[row - 1] += lines.pop(row)
+
     def __call__(self, doc):
         for _ in range(self.draw.randint(1, 3)):
             self.change(doc["list"])
             self.change(doc["rows"][self.draw.randrange(2)]["tags"])
             self.change(whole := list(doc["whole"]))
             doc["whole"] = whole
-        for _ in range(4):
-            self.change(crowded := doc["crowded"].split())
-            doc["crowded"] = " ".join(crowded)
-        # One change to a line, since deleting several words at its start can cost a space.
         lines = [line.split() for line in doc["text"].split("\n")]
-        for line in lines:
-            self.change(line)
+        for _ in range(self.draw.randint(1, 6)):
+            self.rewrite(lines)
         doc["text"] = "\n".join(map(" ".join, lines))
         # Of items assigned to one place in a recorded list, one wins. These are all kept.
         self.lasting = self.added & {*doc["whole"], *doc["text"].split()}
 
 
 def items_of(doc):
-    crowded = re.findall(ANY_WORD, doc["crowded"])
-    assert "".join(crowded) == doc["crowded"].replace(" ", "")
     tags = [tag for row in doc["rows"] for tag in row["tags"]]
-    return [*doc["list"], *doc["whole"], *tags, *doc["text"].split(), *crowded]
+    return [*doc["list"], *doc["whole"], *tags, *doc["text"].split()]
 
 
 @pytest.mark.parametrize(
@@ -365,10 +407,9 @@ async def test_random_drafts_double_and_lose_nothing_untouched_and_invent_no_wor
             draw, numbers = random.Random(seed), iter(range(100, 1000))
             founder, *members = (Member(draw, numbers) for _ in range(4))
             one, two, three, four, *lines = (
-                [founder.word() for _ in range(n)] for n in (12, 12, 12, 12, 4, 12)
+                [founder.word() for _ in range(n)] for n in (12, 12, 12, 12, 6, 1, 4, 2)
             )
             first = {"list": one, "whole": two, "rows": [{"tags": three}, {"tags": four}]}
-            first["crowded"] = " ".join(founder.word() for _ in range(8))
             first["text"] = "\n".join(map(" ".join, lines))
             end = items_of(await merged(mesh, first, *members))
             touched = set().union(*(member.touched for member in members))

@@ -1,0 +1,65 @@
+"""Whether a string is a text that people edit together, or a value of which one version must win.
+
+Only the strings themselves decide, so it does not matter how a program computed them.
+"""
+
+import re
+from collections import Counter
+
+from .words import pieces, words
+
+_SHORT_WORDS = 3
+_NAME_WORDS = 7
+_PHRASE_WORDS = 12
+_URL = re.compile(r"\w++://\S+")
+# Not the dot that ends `p.m.`
+_SENTENCE_END = re.compile(r"(?<!\.\w)[.!?…؟۔।॥։።။។。！？][\"'”’»)」]?\Z")  # noqa: RUF001
+_NEXT_PHRASE = re.compile(r"[,;!?、，] ?[^\W\d]")  # noqa: RUF001
+
+
+def is_short(text: str) -> bool:
+    """Whether it is a value such as a status, a date, a name or a URL."""
+    if _is_laid_out(text):
+        return False
+    listed = words(text)
+    if _URL.fullmatch(text) or (text.istitle() and len(listed) <= _NAME_WORDS):
+        return True
+    if _SENTENCE_END.search(text):
+        return len(listed) < _SHORT_WORDS
+    numbers = sum(word.lstrip("+-(")[0].isdigit() for word in listed)
+    return len(listed) <= _NAME_WORDS and len(listed) - numbers <= _SHORT_WORDS
+
+
+def is_prose(text: str) -> bool:
+    """Whether it reads as running text or a part of one, and not as a value or a title."""
+    return _is_long(text) or (bool(_SENTENCE_END.search(text)) and not is_short(text))
+
+
+def is_edit(old: str, new: str) -> bool:
+    """Whether the new string is to be merged into the old one, and not to take its place."""
+    if not old:
+        return is_prose(new)
+    if _is_long(old) and _is_long(new):
+        return True
+    before, after = (Counter(words(each) or pieces(each)) for each in (old.lower(), new.lower()))
+    if is_short(old):
+        return before <= after and _makes_a_note(old, new, (after - before).total())
+    return 2 * (before & after).total() >= min(before.total(), after.total())
+
+
+def _makes_a_note(old: str, new: str, added_words: int) -> bool:
+    """Whether what was added to a short value is a remark or an item, and not more of the value."""
+    if not is_short(new) and (added_words >= _SHORT_WORDS or (old in new and is_prose(new))):
+        return True
+    has_ended = old.endswith(":") or (_SENTENCE_END.search(old) and _SENTENCE_END.search(new))
+    if has_ended and added_words and new.startswith(old):
+        return True
+    return len(_NEXT_PHRASE.findall(new)) > len(_NEXT_PHRASE.findall(old))
+
+
+def _is_laid_out(text: str) -> bool:
+    return "\n" in text or text != text.strip()
+
+
+def _is_long(text: str) -> bool:
+    return _is_laid_out(text) or (not _URL.fullmatch(text) and len(words(text)) > _PHRASE_WORDS)
