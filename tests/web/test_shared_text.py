@@ -119,6 +119,28 @@ def test_a_word_that_is_changed_within_stays_whole(apart):
     assert end == "75 euros"
 
 
+def test_a_word_stays_apart_when_its_line_is_deleted_or_has_no_space(apart):
+    for gap in ("\n", "\r\n"):
+        first = gap.join(["Menu", "hot soup now", "rice", "tea"])
+        for deleter in (
+            lambda one: one.select("hot soup now\n").press("Delete"),
+            lambda one: one.select("now", 3, 0).press(*["Backspace"] * 13),
+            lambda one: (
+                one.select("Menu", 0, 0).press("Control+a") and one.paste("Menu\nrice\ntea")
+            ),
+        ):
+            end = apart(first, lambda one: one.select("soup").paste("stew"), deleter)
+            assert end == gap.join(["Menu stew", "rice", "tea"])
+        end = apart(first, *(lambda one, w=w: one.select("tea").press(*w) for w in ("ale", "gin")))
+        assert end.split(gap)[3:] in (["ale", "gin"], ["gin", "ale"])
+    end = apart(
+        "Menu\nhot soup now",
+        lambda one: one.select("soup").paste("stew"),
+        lambda one: one.select("hot soup ").press("Delete"),
+    )
+    assert end == "Menu stew\nnow"
+
+
 def test_what_nobody_touched_is_left_as_it_was(apart):
     end = apart(
         "Hello all\r\nBye all",

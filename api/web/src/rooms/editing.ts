@@ -67,11 +67,13 @@ export class Editor {
     const edits = !input.text
       ? [deletion(old, input, isBare)]
       : (narrowed(old, input) ?? [widened(old, input, goesOn)]);
-    const bares = /^ \S$/.test(old.slice(input.end - 1, input.end + 1));
+    const bares = /^\s\S$/.test(old.slice(input.end - 1, input.end + 1));
     this.bare = !input.text && (isBare || bares) ? this.letters[next] : undefined;
     for (const { start, end, text } of edits) {
       const [from, to] = [indexAt(places, start), indexAt(places, end)];
-      this.letters = this.letters.slice(0, from).concat(lettersOf(text), this.letters.slice(to));
+      // A line break that is written anew for a word's sake keeps its form.
+      const isCrlf = textOf(this.letters.slice(from, Math.min(to, from + 2))) == "\r\n" && text[0] == "\n";
+      this.letters = this.letters.slice(0, from).concat(lettersOf(isCrlf ? `\r${text}` : text), this.letters.slice(to));
     }
     const letter = this.letters[indexAt(offsets(this.letters), area.selectionEnd) - 1];
     this.lastTyped = [...input.text].length == 1 ? { letter, time } : undefined;

@@ -42,7 +42,7 @@ export const splices = (old: Letter[], now: Letter[]) =>
       // Inserted within what it replaces, a text stays between what others add before and after.
       // A space belongs to the word that follows, so it goes behind what others put there instead.
       const text = textOf(added);
-      const within = text == " " ? gone.length : Number(gone.length > 1 && text != "");
+      const within = /^\s+$/.test(text) ? gone.length : Number(gone.length > 1 && text != "");
       const splice = { index: index + within, delete: gone.length - within, text };
       return within ? [splice, { index, delete: within, text: "" }] : splice;
     });

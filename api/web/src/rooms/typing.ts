@@ -1,6 +1,7 @@
 // What a key or a paste did to a text, in edits that merge well. Automerge drops every letter that
 // anyone deletes, so a changed word must not be made of the old one's letters: it is replaced whole,
-// with the space before it, or after it if it begins a line. The node does likewise in `texts.py`.
+// with the space or line break before it, or after it if it begins the text.
+// The node does likewise in `texts.py`.
 import diff from "fast-diff";
 
 /** In UTF-16 units of the text before it. */
@@ -17,6 +18,8 @@ const MAX_WORD = 200;
 // Each word is compared as one UTF-16 unit, from below the surrogates.
 const MAX_CODES = 0xd800;
 const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
+
+const isBlank = (char?: string) => char == " " || char == "\n";
 
 const pieces = (text: string) =>
   text.split(WORD).flatMap((part, index) => (index % 2 ? part : [...segmenter.segment(part)].map((s) => s.segment)));
@@ -55,7 +58,7 @@ export function narrowed(old: string, edit: Edit): Edit[] | undefined {
   // A word is matched with the space before it, so that no space is matched by itself.
   const [before, after] = [gone, edit.text].map((text) =>
     pieces(text).flatMap((piece, n, all) =>
-      piece == " " && all[n + 1]?.trim() ? [] : all[n - 1] == " " && piece.trim() ? ` ${piece}` : piece,
+      isBlank(piece) && all[n + 1]?.trim() ? [] : isBlank(all[n - 1]) && piece.trim() ? all[n - 1] + piece : piece,
     ),
   );
   const words = [...new Set([...before, ...after])];
@@ -88,16 +91,16 @@ export function widened(old: string, edit: Edit, goesOn: boolean): Edit {
       ? wordAround(now, start + text.length)[1] - now.length + old.length
       : wordAround(old, end)[1];
   const typed = old.slice(from, start) + text + old.slice(end, to);
-  const line = old.slice(from && old.lastIndexOf("\n", from - 1) + 1, from);
-  const isFirst = /^\s*$/.test(line) || (/^\s*\S+$/.test(line) && from == to && typed[0] == " ");
-  if (isFirst && old[to] == " " && !goesOn) to++;
-  else if (old[from - 1] == " " && line.trim() && /^\S/.test(typed)) from--;
+  const followsFirst = from == to && typed[0] == " " && old[to] == " " && !/\s/.test(old.slice(0, from));
+  if ((from == 0 || followsFirst) && isBlank(old[to]) && !goesOn) to++;
+  else if (isBlank(old[from - 1]) && /^\S/.test(typed)) from--;
   return { start: from, end: to, text: old.slice(from, start) + text + old.slice(end, to) };
 }
 
-/** A deletion that takes the space before a word, and leaves the one after it. `isBare` if that has gone already. */
+/** A deletion that leaves the next word a space or line break of its own. `isBare` if that has gone already. */
 export function deletion(old: string, { start, end }: Edit, isBare: boolean): Edit {
-  if (old[start - 1] != " ") return { start, end, text: "" };
-  if (old[end - 1] == " ") return { start: start - 1, end: end - 1, text: "" };
-  return isBare ? { start: start - 1, end, text: " " } : { start, end, text: "" };
+  const before = old[start - 1];
+  if (!isBlank(before)) return { start, end, text: "" };
+  if (old[end - 1] == before) return { start: start - 1, end: end - 1, text: "" };
+  return isBare || isBlank(old[end - 1]) ? { start: start - 1, end, text: before } : { start, end, text: "" };
 }
