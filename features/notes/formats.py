@@ -3,6 +3,7 @@
 import importlib
 import io
 import logging
+import time
 import zipfile
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,6 +12,9 @@ from ...base.errors import Invalid, TooLarge
 
 _MAX_UNZIPPED = 512 << 20
 _MAX_XML = 32 << 20  # its tree takes many times that
+# A PDF's pages can share one packed stream, so a small file could otherwise be read for hours.
+_PDF_SECONDS, _PDF_BYTES_PER_SECOND, _MOST_PDF_SECONDS = 5, 25_000, 100
+_PDF_STREAM_BYTES, _PDF_PACKING, _MOST_PDF_STREAM_BYTES = 4 << 20, 20, 32 << 20
 _HTML_BLOCKS = frozenset(
     "p div li dt dd tr td th br pre blockquote title section h1 h2 h3 h4 h5 h6".split()  # noqa: SIM905
 )
@@ -76,11 +80,24 @@ def _pdf(data: bytes) -> str:
 
     # It would tell the terminal of each flaw that it copes with.
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    seconds = min(_PDF_SECONDS + len(data) / _PDF_BYTES_PER_SECOND, _MOST_PDF_SECONDS)
+    deadline, texts = time.thread_time() + seconds, list[str]()
+
+    def check_time(*_: object) -> None:
+        if time.thread_time() > deadline:
+            raise TooLarge("reading it took too long")
+
+    most = min(_PDF_STREAM_BYTES + _PDF_PACKING * len(data), _MOST_PDF_STREAM_BYTES)
+    packings = ("array_based_stream", "zlib", "lzw", "run_length", "brotli")
+    limits: dict[str, Any] = {f"{each}_maximum_output_length": most for each in packings}
     try:
-        text = "\n\n".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(data)).pages)
+        with pypdf.apply_configuration(**limits):
+            for page in pypdf.PdfReader(io.BytesIO(data)).pages:
+                texts.append(page.extract_text(visitor_operand_before=check_time))
+                check_time()  # pypdf passes over an error within a figure
     except FileNotDecryptedError:
         raise Invalid("it is locked with a password") from None
-    if not text.strip():
+    if not (text := "\n\n".join(texts)).strip():
         raise Invalid("it holds no text, as a scan without OCR does not")
     return text
 
