@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from ...base.errors import Invalid, NotFound
+from ...base.errors import Conflict, Invalid, NotFound
 from ...store import Store
 from ...store.channels import is_room
 from ..contacts import fold
@@ -29,6 +29,8 @@ def _missing(share: Shared, scanner: Scanner) -> str | None:
 
 
 class Shares:
+    """The folders that this device's vault shares."""
+
     def __init__(self, store: Store, places: Places, files: Files, vault: Vault) -> None:
         self._store, self._places, self._vault = store, places, vault
         self._settings, self._publisher = vault.settings, Publisher(store, places, files, vault)
@@ -49,11 +51,12 @@ class Shares:
     async def add(self, folder: str, to: PlaceName, *, all_files: bool = False) -> Share:
         """With a peer, a room or `self`. `all_files` also sends attachments that no note uses."""
         place = self._places.get(to, writing=True)
-        scanner, _ = await self._vault.opened(afresh=True)
-        if (folder := await self._vault.find(folder)) in scanner.entries:
-            raise Invalid(f"{folder!r} is a file: share a folder, or use `kith file send`")
-        share = Shared(vault=scanner.vault.id, folder=folder, place=place.id, all_files=all_files)
-        await self._store.write(self._settings.sharing(share))
+        async with self._vault.holding(folder) as (scanner, folder):
+            if folder in scanner.entries:
+                raise Invalid(f"{folder!r} is a file: share a folder, or use `kith file send`")
+            vault = scanner.vault.id
+            share = Shared(vault=vault, folder=folder, place=place.id, all_files=all_files)
+            await self._store.write(self._settings.sharing(share))
         await self._publisher.publish()
         return await self._share(share)
 
@@ -68,7 +71,10 @@ class Shares:
         if not found:
             raise NotFound(f"{wanted[:200]!r} is not shared so: see `kith vault shares`")
         ended = [await self._share(each) for each in found]
-        await self._store.write(*(self._settings.sharing(each, on=False) for each in found))
+        async with self._vault.turn:
+            if any(each not in self._settings.shares for each in found):
+                raise Conflict(f"{wanted[:200]!r} has just moved: see `kith vault shares`")
+            await self._store.write(*(self._settings.sharing(each, on=False) for each in found))
         await self._publisher.publish()
         return Page(items=ended, next=None)
 

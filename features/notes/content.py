@@ -1,4 +1,4 @@
-"""What is read out of one file. It depends on the file's bytes and suffix alone."""
+"""What is read out of one file. It depends on no other file, and not on its path."""
 
 import json
 import re
@@ -42,6 +42,8 @@ class Content(NamedTuple):
     aside_links: Sequence[Link] = ()
     # What others are sent of a document that has frontmatter, in the place of its bytes.
     copy: str | None = None
+    # When a date in its frontmatter next opens or closes it, in Unix time.
+    until: float | None = None
 
     def encode(self) -> str:
         return json.dumps(self)

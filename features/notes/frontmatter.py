@@ -6,6 +6,7 @@ Any syntax can close a note. Only YAML at the very top can open it, or give it p
 import json
 import math
 import re
+import time
 import tomllib
 from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping
@@ -16,13 +17,16 @@ import yaml
 from ...base.errors import Invalid
 from ..markdown import code_blocks
 from .content import Consent
-from .refusals import is_switch, plain_key, refuses
+from .refusals import closed_between, is_switch, plain_key, refuses
 from .yaml_fields import Field, yaml_fields
 
 MAX_CHARACTERS = 256 << 10
 _MOST_BLOCKS, _LONGEST_KEY = 8, 100
 _BLANK = r"[\s\ufeff\u200b-\u200f\u2060]"
-_LEAD = re.compile(rf"(?:{_BLANK}++|<!--.*?-->|%%.*?%%|<%.*?%>)*+", re.DOTALL)
+# What may stand before frontmatter: comments, a template's code, and lines meant for a parser.
+_LEAD = re.compile(
+    rf"(?:{_BLANK}++|<!--.*?-->|%%.*?%%|<%.*?%>|(?:%YAML|# -\*-)[^\n]*+)*+", re.DOTALL
+)
 _END = r"[^\S\n]*+(?:\n|\Z)"
 _FENCE = re.compile(
     r"(?P<fence>[-\u2013\u2014]{2,}+|\+{2,}+|;{3,}+|= yaml =)"
@@ -34,7 +38,7 @@ _KEY = re.compile(
 _JSON = re.compile(r"""\{(?:\s*+["']|\s*+\w++\s*+:|[^\S\n]*+\n)""")
 # Lines with no fence around them: Logseq's, Org's, and those of Pelican, MultiMarkdown and Hexo.
 _LOGSEQ = re.compile(
-    r"(?<![^\s\ufeff])(?:[-*] )?(?P<key>[\w-]++)::(?!\S)(?P<value>[^\n]*+)\n?[ \t]*+"
+    r"(?<![^\s\ufeff])(?:[-*]\s++)?(?P<key>[\w.-]++)::(?!\S)(?P<value>[^\n]*+)\n?[ \t]*+"
 )
 _ORG = re.compile(
     r"[ \t]*+(?:#\+|:(?=[\w-]{2,}+:(?!\S)))(?P<key>[\w-]++):(?P<value>[^\n]*+)\n?",
@@ -43,15 +47,25 @@ _HEADER = re.compile(
     r"(?<![^\s\ufeff>%])(?P<key>\w[\w -]{0,40}+):"
     r"(?P<value>[^\n]*+(?:\n(?:[ \t]++\S|- )[^\n]*+)*+)\n?",
 )
+# Hexo needs no opening fence, for YAML or for JSON.
+_HEXO = re.compile(
+    r"""(?=["\w])(?P<lines>(?:(?:(?:"?[\w-]++"?:|[ \t#\]}]|- )[^\n]*+)?\n){1,200}+)"""
+    rf"(?:-{{3,}}+|;{{3,}}+){_END}"
+)
+_PAIR = re.compile(r"""^[ \t]*+"?(?P<key>[\w-]++)"?[ \t]*+[:=](?P<value>[^\n]*+)""", re.MULTILINE)
 # As when a heading was typed above it. It is text, but what it refuses stays refused.
 _MISPLACED = re.compile(
-    r"^---\n(?P<lines>(?:(?:[\w-]++:| |- )[^\n]*+\n){1,100}+)---$", re.MULTILINE
+    r"^(---|\+\+\+)\n(?P<lines>(?:(?:[\w-]++(?::| ?=)| |- )[^\n]*+\n){1,100}+)\1$", re.MULTILINE
 )
+# Dataview's fields within a line, and Nikola's within the comment that a page begins with.
+_DATAVIEW = re.compile(r"(?<![\w:-])(?P<key>[\w-]++):: *+(?P<value>true|false)\b")
+_NIKOLA = re.compile(r"^\.\. (?P<key>[\w-]++):(?P<value>[^\n]*+)", re.MULTILINE)
 # The time that TOML takes grows with the square of a key's parts.
 _DEEP_KEY = re.compile(
     r"""^[ \t[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){20}""", re.M
 )
 _HEADER_KEYS = ("title", "slug", "layout")
+_HEXO_KEYS = (*_HEADER_KEYS, "date", "tags", "categories", "permalink", "password")
 _HEADER_END = re.compile(rf"-{{3,}}+{_END}")
 
 
@@ -61,12 +75,19 @@ class Split(NamedTuple):
     fields: dict[str, list[str]]
     consent: Consent
     body: str
+    until: float | None = None  # when a date in it next changes its consent, in Unix time
 
 
 class _Block(NamedTuple):
     fields: list[Field]
     end: int
-    is_yaml: bool = False
+    is_own: bool = False  # YAML at the very top, which gives the note its properties
+    is_locked: bool = False
+
+
+def _has_password(fields: list[Field]) -> bool:
+    """With that key in its YAML, Quartz and Hexo show a page only to those who know the value."""
+    return any(each.keys == ("password",) and (each.value or "").strip() for each in fields)
 
 
 def split(text: str, *, fenced_only: bool = False) -> Split:
@@ -79,17 +100,27 @@ def split(text: str, *, fenced_only: bool = False) -> Split:
             raise _too_long()
     if fenced_only and not _opens_with_fence(text):
         at = 0
-    own = blocks[0].fields if blocks and blocks[0].is_yaml else []
+    own = blocks[0].fields if blocks and blocks[0].is_own else []
     fields: dict[str, list[str]] = {}
     for keys, value, _ in own:
         fields.setdefault(keys[0], []).extend([] if value is None else [value])
     said = [each.is_true for each in own if each.keys[0] == "published"]
     every = [field for block in blocks for field in block.fields]
     if "::" in text:  # as Dataview and Logseq allow on any line
-        every += (_field(found) for found in _LOGSEQ.finditer(text, at))
-    if any(map(_refuses, every)) or _refuses_further_down(text[at:]):
-        return Split(fields, "refused", text[at:])
-    return Split(fields, "given" if said and all(said) else None, text[at:])
+        every += map(_field, (*_LOGSEQ.finditer(text, at), *_DATAVIEW.finditer(text, at)))
+    every += map(_field, _NIKOLA.finditer(text, 0, _past_lead(text, 0)))
+    is_held_back, until = _by_dates(every, time.time())
+    is_locked = any(block.is_locked for block in blocks)
+    if is_held_back or is_locked or any(map(_refuses, every)) or _refuses_further_down(text[at:]):
+        return Split(fields, "refused", text[at:], until)
+    return Split(fields, "given" if said and all(said) else None, text[at:], until)
+
+
+def _by_dates(fields: list[Field], now: float) -> tuple[bool, float | None]:
+    """Whether they hold the note back now, and when that may next change."""
+    spans = [span for each in fields if (span := closed_between(each.keys[-1], each.value or ""))]
+    changes = (edge for span in spans for edge in span if now < edge < math.inf)
+    return any(start <= now < end for start, end in spans), min(changes, default=None)
 
 
 def _refuses(field: Field) -> bool:
@@ -101,8 +132,8 @@ def _refuses(field: Field) -> bool:
 def _refuses_further_down(body: str) -> bool:
     found = [
         block.start()
-        for block in (_MISPLACED.finditer(body) if "---\n" in body else ())
-        if any(_refuses(_field(line)) for line in _HEADER.finditer(block["lines"]))
+        for block in (_MISPLACED.finditer(body) if "---\n" in body or "+++\n" in body else ())
+        if any(_refuses(_field(line)) for line in _PAIR.finditer(block["lines"]))
     ]
     in_code = (
         sum(
@@ -143,6 +174,10 @@ def _block_at(text: str, at: int) -> _Block | None:
         return None
     if not at and _JSON.match(text, start):
         return _braced(text, start)
+    if not at and (found := _HEXO.match(text, start)):
+        fields = [*map(_field, _PAIR.finditer(found["lines"]))]
+        if any(each.keys[0] in _HEXO_KEYS for each in fields):
+            return _Block(fields, found.end(), is_locked=_has_password(fields))
     return _bare(text, start, is_first=not at)
 
 
@@ -160,7 +195,8 @@ def _fenced(text: str, opening: re.Match[str], *, is_top: bool) -> _Block:
     )
     language = language or {"+": "toml", ";": "json"}.get(fence[0], "yaml")
     if language in ("yaml", "yml"):
-        return _Block(yaml_fields(block), closing.end(), is_top and opening[0].strip() == "---")
+        fields, is_own = yaml_fields(block), is_top and opening[0].strip() == "---"
+        return _Block(fields, closing.end(), is_own, _has_password(fields))
     if language == "toml":
         return _Block(_loaded("TOML", tomllib.loads, block), closing.end())
     if language == "json":

@@ -18,7 +18,7 @@ from .obsidian import Obsidian
 from .plugin import Annotation, Plugin, Source
 
 # Raise it when reading changes, and every file is read again.
-VERSION = 2
+VERSION = 3
 NOTE_SUFFIXES = (".md", ".markdown")
 # Pages in formats that are not read. They are attachments, but may have frontmatter.
 PAGE_SUFFIXES = (
@@ -32,6 +32,12 @@ PAGE_SUFFIXES = (
     ".org",
     ".rst",
     ".adoc",
+    ".asciidoc",
+    ".textile",
+    ".njk",
+    ".liquid",
+    ".astro",
+    ".svx",
 )
 MAX_TEXT = 8 << 20
 MAX_DOCUMENT = 256 << 20
@@ -41,6 +47,8 @@ _ANNOTATION = TypeAdapter(Annotation)
 
 
 class Reading(NamedTuple):
+    """What came of reading one file."""
+
     content: Content
     consent: Consent = None
     problem: str | None = None
@@ -97,10 +105,10 @@ class Reader:
             return Reading(Content(), None, lead + cause(error))
 
     def _note(self, data: bytes) -> Reading:
-        source, problem, body = "", None, ""
+        source, problem, body, until = "", None, "", None
         try:
             source = with_lf(plain(data))
-            fields, consent, body = frontmatter.split(text := normal(source))
+            fields, consent, body, until = frontmatter.split(text := normal(source))
             head = text[: len(text) - len(body)]
         except Invalid as error:
             # Nobody can tell where its frontmatter ends.
@@ -127,6 +135,7 @@ class Reader:
             source=None if source == body else source,
             aside=aside,
             aside_links=_apart(aside_links),
+            until=until,
         )
         # An empty one may be halfway through being saved, and about to refuse.
         return Reading(content, "refused" if problem or not data else consent, problem)
@@ -141,14 +150,14 @@ def _text_file(data: bytes) -> Reading:
     """It may be a note that was renamed."""
     source = with_lf(plain(data))
     try:
-        _, consent, rest = frontmatter.split(source, fenced_only=True)
+        _, consent, rest, until = frontmatter.split(source, fenced_only=True)
     except Invalid as error:
         return Reading(Content(source=source, aside=normal(source)), "refused", str(error))
     head, body = source[: len(source) - len(rest)], normal(rest)
     content = Content(
         body, source=None if source == body else source, aside=head, copy=rest if head else None
     )
-    return Reading(content, "refused" if consent == "refused" else None)
+    return Reading(content._replace(until=until), "refused" if consent == "refused" else None)
 
 
 def _fronted_page(data: bytes) -> Reading | None:
@@ -156,11 +165,11 @@ def _fronted_page(data: bytes) -> Reading | None:
     if not has_frontmatter(data):
         return None
     try:
-        content, consent, problem = _text_file(data)
+        page = _text_file(data)
     except Invalid as error:
         return Reading(Content(), "refused", str(error))
-    text = normal(html_text(content.body))[:MAX_TEXT]
-    return Reading(content._replace(body=text, source=None), consent, problem)
+    text = normal(html_text(page.content.body))[:MAX_TEXT]
+    return page._replace(content=page.content._replace(body=text, source=None))
 
 
 def has_frontmatter(data: bytes) -> bool:
@@ -169,7 +178,7 @@ def has_frontmatter(data: bytes) -> bool:
     start = data[: 4 * frontmatter.MAX_CHARACTERS].replace(b"\0", b"")
     text = with_lf(start.decode(errors="ignore"))
     with suppress(Invalid):
-        _, consent, body = frontmatter.split(text)
+        _, consent, body, _ = frontmatter.split(text)
         return consent == "refused" or body != text
     return True
 

@@ -1,6 +1,8 @@
 """How publishing tools let a note say "not this one". Where a value is in doubt, it says so."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 
 _YES = frozenset(("true", "yes", "y", "on", "1", "public", "always"))
 _NO = frozenset(("false", "no", "n", "off", "0", "never", "none", "nil"))
@@ -16,10 +18,11 @@ _OPENING_KEYS = frozenset(
 _CLOSING_KEYS = frozenset(("draft", "isdraft", "private", "isprivate", "unlisted", "unpublished"))
 # These keys have other uses too, so only the listed values count.
 _REFUSING_VALUES = {
-    **dict.fromkeys(("share", "shared", "visible", "render", "permalink", "export"), _NO),
+    **dict.fromkeys(("share", "shared", "visible", "listed", "render", "permalink", "export"), _NO),
+    "list": frozenset(("never",)),
     **dict.fromkeys(
         "hidden hide dghide secret confidential exclude ignore headless noexport nopublish "  # noqa: SIM905
-        "eleventyexcludefromcollections".split(),
+        "sensitive protected encrypt encrypted eleventyexcludefromcollections".split(),
         _YES,
     ),
     **dict.fromkeys(
@@ -27,13 +30,18 @@ _REFUSING_VALUES = {
     ),
     **dict.fromkeys(("tags", "tag", "filetags"), frozenset(("private", "noexport", "nopublish"))),
 }
-_DATE = re.compile(r"[1-9]")
+# Hugo leaves a page out before the first of these times, and after the second.
+_STARTS = frozenset(("publishdate", "pubdate", "published", "publish"))
+_ENDS = frozenset(("expirydate", "unpublishdate"))
+_DATE = re.compile(r"0*+[1-9]")
+# `published` also tells when a book or an article came out, as in "Spring 2020".
+_WORDY_DATE = re.compile(r"\W*+(?!(?:no|not|false|never)\b)[^1-9]*+[1-9]", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
 def plain_key(key: str) -> str:
-    """`dg-publish`, `DG_Publish` and `dgPublish` are one key."""
-    return _PUNCTUATION.sub("", key.lower())
+    """`dg-publish`, `DG_Publish` and `dgPublish` are one key. Org puts `hugo_` before Hugo's."""
+    return _PUNCTUATION.sub("", key.lower().removeprefix("hugo_"))
 
 
 def is_switch(key: str) -> bool:
@@ -48,10 +56,18 @@ def refuses(key: str, value: str) -> bool:
     if not (word := _PUNCTUATION.sub("", value.lower())):
         return False
     if key in _OPENING_KEYS:
-        return word not in _YES and not _DATE.search(word)
-    if key == "draft":  # which may also hold a draft's name or number
-        return word in _YES or word in _CLOSED
+        is_date = _WORDY_DATE.match(value) if key == "published" else _DATE.match(word)
+        return word not in _YES and not is_date
     if key in _CLOSING_KEYS:
         return word not in _NO
-    words = value.lower().replace(":", " ").replace(",", " ").split()
+    words = re.split(r"[\s:,/]+", value)
     return not _REFUSING_VALUES[key].isdisjoint(map(plain_key, words if "tag" in key else [word]))
+
+
+def closed_between(key: str, value: str) -> tuple[float, float] | None:
+    """From when until when a date of publication or expiry holds a note back, in Unix time."""
+    if (key := plain_key(key)) in _STARTS or key in _ENDS:
+        with suppress(ValueError, OverflowError, OSError):
+            time = datetime.fromisoformat(value.strip(" \t\"'<>[],")).timestamp()
+            return (float("-inf"), time) if key in _STARTS else (time, float("inf"))
+    return None

@@ -15,11 +15,11 @@ _CLOSING_MARKS = re.compile(r" #++$")
 
 def for_readers(note: str) -> str:
     """A wikilink becomes its words, since it leads nowhere and names a note that may be private."""
-    _, consent, body = frontmatter.split(plain(note.encode()))
+    _, consent, body, _ = frontmatter.split(plain(note.encode()))
     if consent == "refused":
         raise Invalid(
-            "its frontmatter says not to publish it, as `published: false` or `draft: true` does: "
-            "remove that to publish it"
+            "its frontmatter says not to publish it, as `published: false`, `draft: true`, "
+            "a password or a date of expiry does: remove that to publish it"
         )
     body, _ = without_comments(body)
     links = Obsidian(Obsidian.Settings()).annotate(Source(body, {})).links

@@ -10,11 +10,12 @@ from pathlib import Path
 import trio
 
 from ...base.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
+from ...base.tasks import uninterrupted
 from ...store import Store
 from ..files import new_file, safe_name
 from . import paths
 from .answers import Answers
-from .listing import described, folders_of, listed
+from .listing import described, find, folders_of, listed
 from .opening import Standing, opened
 from .saving import free_name_in_trash, numbered, replace
 from .scanner import Scanner
@@ -28,21 +29,30 @@ _TEXT_SUFFIXES = (*_NOTE_SUFFIXES, ".txt")
 
 
 class Notes:
+    """The commands that change the vault's files."""
+
     def __init__(self, store: Store, vault: Vault) -> None:
         self._store, self._vault, self._answers = store, vault, Answers(vault, store.me)
 
     @asynccontextmanager
-    async def _changing(self, leaving: str | None = None) -> AsyncGenerator[Scanner]:
-        """Between two scans, with no other in between. Files may go from the path `leaving`."""
+    async def _changing(self) -> AsyncGenerator[Scanner]:
+        """Between two scans, with no other in between. Once begun, a change is seen through."""
         async with self._vault.turn:
             scanner, _ = await self._vault.scan_in_turn()
             if scanner.is_paused:
                 raise Unavailable(f"the vault at {scanner.vault.path} is missing: bring it back")
-            try:
-                yield scanner
-            except OSError as error:
-                raise Conflict(f"{error.filename}: {error.strerror}: check the path") from None
-            await self._vault.scan_in_turn(deleted=leaving)
+            async with uninterrupted():
+                try:
+                    yield scanner
+                except OSError as error:
+                    raise Conflict(f"{error.filename}: {error.strerror}: check the path") from None
+                await self._vault.scan_in_turn()
+
+    async def _written(self, path: str) -> Note:
+        """A command that raises `Cancelled` has changed nothing."""
+        with trio.CancelScope(shield=True):
+            return await self._answers.note(lambda: OWNER, path)
+        raise AssertionError("nothing cancels that scope")
 
     async def write(
         self, path: str, text: str, *, version: str | None = None, new: bool = False
@@ -66,7 +76,7 @@ class Notes:
                 await trio.to_thread.run_sync(replace, scanner.vault.path, disk, text, entry.digest)
             else:
                 await trio.to_thread.run_sync(_create, _free(scanner, path), data)
-        return await self._answers.note(lambda: OWNER, path)
+        return await self._written(path)
 
     async def move(
         self, path: str, to: str, *, confirm: bool = False, dry_run: bool = False
@@ -76,13 +86,17 @@ class Notes:
         It takes `confirm` if more people could then read any of it. With `dry_run` nothing
         changes, and the answer tells what would be opened, and to whom.
         """
-        path, settings = await self._vault.find(path), self._vault.settings
-        async with self._changing(None if dry_run else path) as scanner:
-            new = _destination(scanner, path, to)
+        path, settings = paths.checked(path), self._vault.settings
+        async with self._changing() as scanner:
+            new = _destination(scanner, path := find(scanner, path), to)
+            if any(paths.is_within(each, path) for each in scanner.missing):
+                raise Conflict(
+                    f"files of {path!r} are missing, and mirrors would lose them: "
+                    "bring them back, or see `kith vault status`"
+                )
             old, disk = _on_disk(scanner, path), _free(scanner, new, path)
-            closing, moves = self._following(scanner, path, new)
-            now = Standing.of(settings)
-            then = now.after(closing).after(moves)
+            now, moves = Standing.of(settings), self._following(scanner, path, new)
+            then = now.after(moves)
             count, whom = opened(scanner.entries, now, then, path, new)
             moved = Moved(**dict(described(scanner, then, path, new)), opened=count, opened_to=whom)
             if dry_run:
@@ -92,26 +106,21 @@ class Notes:
                     f"at {new!r} more people could read it ({', '.join(whom)}): "
                     "confirm the move, or mark it private first"
                 )
-            await self._store.write(*settings.moving(closing))
-            disk.parent.mkdir(parents=True, exist_ok=True)
-            old.rename(disk)
-            await self._store.write(*settings.moving(moves))
+            await trio.to_thread.run_sync(self._vault.relocations.begin, path, old, disk, moves)
         return moved.model_copy(update=dict(listed(scanner, settings, new)))
 
-    def _following(self, scanner: Scanner, path: str, new: str) -> tuple[Moves, Moves]:
-        """What closes it is in place before it moves. What opens it follows only a renaming."""
-        closing, moves, marks = Moves({}, {}, {}), self._leaving(path), self._vault.settings.marks
+    def _following(self, scanner: Scanner, path: str, new: str) -> Moves:
+        """What closes it follows it anywhere. What opens it follows only a renaming."""
+        moves, marks = self._leaving(path), self._vault.settings.marks
         is_renamed = paths.parent(new) == paths.parent(path)
         for was, mark in sorted(marks.items()):
             if paths.is_within(was, path):
                 now, entry = paths.moved(was, path, new), scanner.entries.get(was)
-                if closes(mark, now, entry, marks.changed(closing.marks | moves.marks)):
-                    closing.marks[now] = mark
-                elif is_renamed:
+                if is_renamed or closes(mark, now, entry, marks.changed(moves.marks)):
                     moves.marks[now] = mark
         if is_renamed:
             moves.shares.update({s: paths.moved(s.folder, path, new) for s in moves.shares})
-        return closing, moves
+        return moves
 
     def _leaving(self, path: str) -> Moves:
         """The end of all that opens it, so that a new file of its name begins as private."""
@@ -124,12 +133,14 @@ class Notes:
 
     async def delete(self, path: str) -> Listed:
         """A file or a folder goes to the vault's `.trash`, as it does in Obsidian."""
-        if not (path := await self._vault.find(path)):
+        if not (path := paths.checked(path)):
             raise Invalid("the whole vault is not deleted: name a note or a folder")
-        async with self._changing(path) as scanner:
-            gone = listed(scanner, self._vault.settings, path)
-            _on_disk(scanner, path).rename(free_name_in_trash(scanner.vault.path, paths.name(path)))
-            await self._store.write(*self._vault.settings.moving(self._leaving(path)))
+        async with self._changing() as scanner:
+            gone = listed(scanner, self._vault.settings, path := find(scanner, path))
+            old = _on_disk(scanner, path)
+            new = free_name_in_trash(scanner.vault.path, paths.name(path))
+            begin = self._vault.relocations.begin
+            await trio.to_thread.run_sync(begin, path, old, new, self._leaving(path))
         return gone
 
     async def save(self, result: McpResult) -> Note:
@@ -148,7 +159,7 @@ class Notes:
             if is_shared or nearest_mark(path, settings.marks) not in (None, "private"):
                 await self._store.write(settings.marking(path, "private"))
             await trio.to_thread.run_sync(_create, _free(scanner, path), _encoded(text))
-        return await self._answers.note(lambda: OWNER, path)
+        return await self._written(path)
 
 
 def _as_text(result: object) -> str:

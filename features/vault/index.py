@@ -1,6 +1,7 @@
 """What was read of each file, in SQLite. All of it can be made again from the files."""
 
 import sqlite3
+import time
 from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,12 +32,17 @@ _SCHEMA = f"""
 
 
 class Entry(NamedTuple):
-    stamp: str  # of the file when it was read, and of the plugins that read it
+    stamp: str  # of the file when it was read and of the plugins that read it; after @, its expiry
     digest: str
     key: str | None  # of its content, if it could be read
     kind: Kind
     consent: Consent
     problem: str | None
+
+    @property
+    def is_expired(self) -> bool:
+        """Whether a date in its frontmatter has come since it was read."""
+        return "@" in self.stamp and float(self.stamp.partition("@")[2]) <= time.time()
 
     @property
     def is_unavailable(self) -> bool:

@@ -1,10 +1,11 @@
 """The vault as its owner browses it."""
 
+from ...base.errors import NotFound
 from . import missing, paths
 from .opening import Standing, opened
 from .scanner import Scanner
 from .settings import Settings
-from .sight import FRIEND, STRANGER, asks_to_be_public, sensitivity
+from .sight import FRIEND, OWNER, STRANGER, asks_to_be_public, sensitivity
 from .values import Listed, Marked, Sensitivity, VaultStatus
 
 
@@ -13,6 +14,19 @@ def folders_of(scanner: Scanner) -> set[str]:
         above = {each for path in scanner.entries for each in paths.upwards(paths.parent(path))}
         return {"", *above, *scanner.walk.folders}
     return {*scanner.walk.folders}
+
+
+def find(scanner: Scanner, path: str) -> str:
+    """A file or a folder, in any letter case, and a note with or without `.md`."""
+    if path in (folders := folders_of(scanner)) or path in scanner.entries:
+        return path
+    like = [folder for folder in folders if folder.casefold() == path.casefold()]
+    note = scanner.sight(OWNER).find(path)
+    if note and (not like or note == f"{path}.md"):
+        return note
+    if len(like) == 1:
+        return like[0]
+    raise NotFound(f"the vault has no {path[:200]!r}: see `kith vault ls`")
 
 
 def status(scanner: Scanner, settings: Settings) -> VaultStatus:

@@ -5,7 +5,7 @@ they were deleted. Nobody can search or read them meanwhile, since they may have
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from . import paths
 from .index import UNAVAILABLE, Entry
@@ -35,43 +35,45 @@ def folders(missing: Collection[str], entries: Collection[str]) -> list[str]:
     return sorted({each[-1] for each in emptied})
 
 
+def watched(gone: Iterable[str], shared: Sequence[str], attachments: str) -> set[str]:
+    """Those of the paths that a mirror may hold."""
+    sent = [*(each.casefold() for each in shared), attachments.casefold() or "attachments"]
+    return {p for p in gone if shared and any(paths.is_within(p.casefold(), f) for f in sent)}
+
+
 def held(
     old: Mapping[str, Entry],
     changed: Mapping[str, Entry],
     gone: Collection[str],
     found: Walk,
+    identities: Mapping[str, str],
     shared: Sequence[str],
-    attachments: str,
-    deleted: str | None,
 ) -> set[str]:
-    """Which of the files that are `gone` are taken for missing."""
-    if not gone or not shared:
+    """Which of the files that are `gone` are taken for missing. `identities` are as they were."""
+    if not gone:
         return set()
     came = [path for path in changed if path not in old]
     digests, names = {changed[path].digest for path in came}, {*map(paths.name, came)}
-    lost = {
-        path
-        for path in gone
-        if old[path].digest not in digests
-        and (deleted is None or not paths.is_within(path, deleted))
-    }
-    # A folder is still there if any of its files is, even under a new path.
-    left = {folder for path in old if path not in lost for folder in _above(path)}
-    counts = Counter(folder for path in lost for folder in _above(path))
+    lost = {path for path in gone if old[path].digest not in digests}
+    left = {folder for path in old if path in found.files for folder in _above(path)}
+    losses = Counter(folder for path in lost for folder in _above(path))
+    moves = Counter(folder for path in gone if path not in lost for folder in _above(path))
     filled = {folder for path in found.files for folder in _above(path)}
 
     def has_vanished(folder: str, path: str) -> bool:
-        if folder in left or counts[folder] > 1:
-            return folder not in left
-        # One file alone is deleted every day, but that must not empty a whole share.
-        is_whole = any(paths.is_within(each, folder) for each in shared)
-        is_moved = paths.name(path) in names
-        return not is_moved and folder not in filled and (is_whole or folder not in found.folders)
+        """A folder is still there if any of its files is, or if most turned up elsewhere."""
+        if folder in left or moves[folder] > losses[folder]:
+            return False
+        if losses[folder] > 1:
+            return True
+        if paths.name(path) in names or folder in filled:
+            return False
+        # The one file of a folder is deleted every day. That leaves the very same folder behind.
+        is_same = folder in identities and identities[folder] == found.identities.get(folder)
+        return not is_same or any(paths.is_within(each, folder) for each in shared)
 
-    sent = [*(each.casefold() for each in shared), attachments.casefold() or "attachments"]
     return {
         path
         for path in lost
-        if any(paths.is_within(path.casefold(), folder) for folder in sent)
         if old[path].problem == _PROBLEM or any(has_vanished(f, path) for f in _above(path))
     }

@@ -20,7 +20,7 @@ STALL_SECONDS = 120.0
 _BATCH_FILES, _BATCH_CHARACTERS = 500, 16 << 20
 # A file may change again within one tick of its clock, and keep its stamp. FAT's is two seconds.
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
-_UNSURE = "?"
+_UNSURE, _MISSING = "?", f"{UNAVAILABLE}it is missing"
 # What an editor leaves beside a note holds all that the note hides.
 _BACKUP = re.compile(
     r"\.(?:md|markdown)(?:[~#]|\.(?:bak|orig|old|save|tmp|swp|~)|$)", re.IGNORECASE
@@ -47,9 +47,9 @@ class Reads:
 
     def unseen(self, digests: Mapping[str, str]) -> dict[str, Entry]:
         """For files that the log knows and the index does not."""
-        kind, problem = self._reader.kind, f"{UNAVAILABLE}it is missing"
+        kind = self._reader.kind
         return {
-            path: Entry(_UNSURE, digest, None, kind(paths.suffix(path)), "refused", problem)
+            path: Entry(_UNSURE, digest, None, kind(paths.suffix(path)), "refused", _MISSING)
             for path, digest in digests.items()
         }
 
@@ -58,8 +58,18 @@ class Reads:
         return [
             (path, found)
             for path, found in files.items()
-            if path not in old or old[path].stamp != f"{found.stamp}/{recipe}"
+            if path not in old
+            or old[path].stamp.partition("@")[0] != f"{found.stamp}/{recipe}"
+            or old[path].is_expired
         ]
+
+    def unverified(self) -> dict[str, Entry]:
+        """For when the disk is away: what must be read again before anyone is shown it."""
+        return {
+            path: entry._replace(stamp=_UNSURE, key=None, consent="refused", problem=_MISSING)
+            for path, entry in self._old.items()
+            if entry.key and (entry.is_expired or not entry.key.endswith(self._recipe))
+        }
 
     async def some(self, files: Sequence[tuple[str, Found]], start: int) -> list[Read]:
         """Those from `start` on, as far as one batch goes."""
@@ -104,7 +114,8 @@ class Reads:
             return self._unread(path, found, f"{UNAVAILABLE}{error.strerror}", _UNSURE)
         digest = walk.digest_of(data)
         key, old = f"{digest}{suffix}/{self._recipe}", self._old.get(path)
-        if old and old.key == key:
+        if old and old.key == key and "@" not in old.stamp:
             return Read(old._replace(stamp=stamp), None)
-        reading = self._reader.read(suffix, data)
-        return Read(Entry(stamp, digest, key, kind, *reading[1:]), reading.content)
+        content, consent, problem = self._reader.read(suffix, data)
+        stamp += f"@{content.until}" if content.until else ""
+        return Read(Entry(stamp, digest, key, kind, consent, problem), content)

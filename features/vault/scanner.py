@@ -1,6 +1,7 @@
 """Keeping the index level with the folder."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Collection
 from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -20,9 +21,13 @@ from .walk import Walk, attachment_folder, stamp_of, walk
 T = TypeVar("T")
 
 _MOST_SIGHTS = 32
+# Shared files that go one by one have gone at once, if the pauses between them are shorter.
+_CALM_SECONDS, _MOST_WALKS = 0.25, 40
 
 
 class Scanner:
+    """The files of one vault as they were last read, and the index of them."""
+
     def __init__(self, store: Store, settings: Settings, plugins: Plugins, vault: Located) -> None:
         """Blocking."""
         self._store, self._settings, self._plugins, self.vault = store, settings, plugins, vault
@@ -32,9 +37,9 @@ class Scanner:
             self.index.clear()
             self.index.set_fact("vault", vault.id)
         self.shelves, self.entries = Shelves(self.index), self.index.entries()
-        self._identity = self.index.fact("identity")
+        self._identities: dict[str, str] = json.loads(self.index.fact("folders") or "{}")
         self.attachments = self.index.fact("attachments") or ""
-        self.walk = Walk({}, {}, {})
+        self.walk = Walk({}, {}, {}, {})
         self.has_scanned = self.is_paused = False
         self.changed = 0
         self.missing = missing.among(self.entries)
@@ -62,28 +67,50 @@ class Scanner:
 
     def is_stale(self, path: str) -> bool:
         """Whether the file has changed since it was read. It takes no scan to tell."""
+        if (entry := self.entries.get(path)) and entry.key and entry.is_expired:
+            return True
         found = self.walk.files.get(path)
         return bool(found and not self.is_paused and stamp_of(found.disk) != found.stamp)
 
-    def _walk(self, is_emptied: bool) -> tuple[Walk, str, str] | None:
-        """With what tells the folder from another at its path, and where attachments are kept."""
+    def _walk(self, is_emptied: bool) -> tuple[Walk, str] | None:
+        """With the folder in which attachments are kept. None if the vault is away."""
         root = Path(self.vault.path)
         try:
-            found, status = walk(root, self.home), root.stat()
+            found = walk(root, self.home)
         except OSError:
             return None
         # A disk that is not mounted leaves an empty folder in its place.
-        identity = f"{status.st_dev} {status.st_ino}"
-        if self.entries and not found.files and identity != self._identity and not is_emptied:
+        is_same = found.identities[""] == self._identities.get("")
+        if self.entries and not found.files and not is_same and not is_emptied:
             return None
-        return found, identity, attachment_folder(root)
+        return found, attachment_folder(root)
 
-    def _remember(self, identity: str, attachments: str) -> None:
-        self.index.set_fact("identity", identity)
+    def _gone(self, found: Walk) -> set[str]:
+        absent = self.entries.keys() - found.files.keys()
+        return {path for path in absent if found.closed.keys().isdisjoint(paths.upwards(path))}
+
+    def _gone_unasked(self, found: Walk, attachments: str, deleted: Collection[str]) -> set[str]:
+        """What mirrors may hold, and the owner has not said that they deleted."""
+        gone = (p for p in self._gone(found) if not any(paths.is_within(p, d) for d in deleted))
+        return missing.watched(gone, [each.folder for each in self._settings.shares], attachments)
+
+    async def _walk_when_calm(self, deleted: Collection[str]) -> tuple[Walk, str] | None:
+        """Or mirrors would lose the first files of a folder that is just being emptied."""
+        known, walked = self.missing, None
+        for _ in range(_MOST_WALKS):
+            walked = await trio.to_thread.run_sync(self._walk, "" in deleted)
+            if not walked or (gone := self._gone_unasked(*walked, deleted)) <= known:
+                break
+            known = known | gone
+            await trio.sleep(_CALM_SECONDS)
+        return walked
+
+    def _remember(self, identities: dict[str, str], attachments: str) -> None:
+        self.index.set_fact("folders", json.dumps(identities))
         self.index.set_fact("attachments", attachments)
-        self._identity, self.attachments = identity, attachments
+        self._identities, self.attachments = identities, attachments
 
-    async def scan(self, deleted: str | None = None) -> None:
+    async def scan(self, deleted: Collection[str] = ()) -> None:
         """One at a time. What is `deleted` went by the owner's word."""
         from .reading import Reads
 
@@ -91,10 +118,13 @@ class Scanner:
         if not self.entries and not self.has_scanned:
             self.entries = Reads(loaded, {}).unseen(self._settings.manifest())
         reads = Reads(loaded, old := self.entries)
-        if not (walked := await trio.to_thread.run_sync(self._walk, deleted == "")):
+        if not (walked := await self._walk_when_calm(deleted)):
+            if unverified := reads.unverified():
+                async with self.lock:
+                    self.entries = old | unverified
             self.is_paused, self.has_scanned, self.changed = True, True, 0
             return
-        found, changed = walked[0], dict[str, Entry]()
+        (found, attachments), changed = walked, dict[str, Entry]()
         stale = reads.stale(found.files)
         with self._store.jobs.track("index", len(stale)) as job:
             while job.done < len(stale):
@@ -104,23 +134,19 @@ class Scanner:
                     await self.blocking(partial(self.index.keep, contents))
                 changed |= {stale[job.done + n][0]: each.entry for n, each in enumerate(some)}
                 job.done += len(some)
-            gone = {
-                path
-                for path in old.keys() - found.files.keys()
-                if found.closed.keys().isdisjoint(paths.upwards(path))
-            }
+            unasked = self._gone_unasked(found, attachments, deleted)
             shared = [each.folder for each in self._settings.shares]
-            held = missing.held(old, changed, gone, found, shared, walked[2], deleted)
+            held = missing.held(old, changed, unasked, found, self._identities, shared)
             changed |= {path: missing.entry(old[path]) for path in held - self.missing}
-            gone -= held
+            gone = self._gone(found) - held
             self.changed = 0
             with trio.CancelScope(shield=True):
                 async with self.lock:
                     if changed or gone or not self.has_scanned:
                         await self._apply(changed, gone)
                     self.walk, self.is_paused, self.has_scanned = found, False, True
-                    if walked[1:] != (self._identity, self.attachments):
-                        await self.blocking(partial(self._remember, *walked[1:]))
+                    if (found.identities, attachments) != (self._identities, self.attachments):
+                        await self.blocking(partial(self._remember, found.identities, attachments))
             async with self.lock:
                 await self.blocking(partial(self.shelves.stock, self.sight(OWNER)))
 

@@ -3,14 +3,15 @@
 import logging
 import os
 import secrets
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import trio
 
 from ...base.errors import Invalid, KithError, NotFound, Unavailable
 from ...base.signal import Signal
+from ...base.tasks import uninterrupted
 from ...crypto import to_did
 from ...store import Store
 from ..contacts import Contacts, Trust
@@ -21,6 +22,7 @@ from ..rooms import SCHEME
 from . import listing, paths
 from .embedder import Embedder
 from .plugins import Plugins
+from .relocation import Relocations
 from .scanner import Scanner
 from .settings import VAULTS, Located, Settings
 from .sight import NOBODY, OWNER, Viewer, Viewers
@@ -33,9 +35,12 @@ logger = logging.getLogger("kithmesh.vault")
 
 
 class Vault:
+    """The folder of notes that this device uses."""
+
     def __init__(self, store: Store, contacts: Contacts, places: Places) -> None:
         self._store, self._contacts, self._places = store, contacts, places
         self.settings = Settings(store)
+        self.relocations = Relocations(store, self.settings)
         self.plugins = Plugins(store, self.settings, self.scan, self._failure)
         self.listeners: list[Callable[[], None]] = []  # told when the files have changed
         self.check_root: Callable[[Path], None] = lambda root: None
@@ -58,7 +63,7 @@ class Vault:
                 self._open[0].index.close()
                 self._open = None
 
-    async def scan_in_turn(self, deleted: str | None = None) -> tuple[Scanner, Embedder]:
+    async def scan_in_turn(self, *deleted: str) -> tuple[Scanner, Embedder]:
         """The caller has the turn. What is `deleted` went by the owner's word."""
         if not (current := self.settings.current):
             raise NotFound("there is no vault here yet: run `kith vault use DIR`")
@@ -69,7 +74,8 @@ class Vault:
             self._open = scanner, Embedder(scanner, self.plugins, self._store.jobs)
         scanner, embedder = self._open
         scanner.vault, before = current, (scanner.entries, scanner.is_paused)
-        await scanner.scan(deleted)
+        await scanner.scan([*deleted, *await self.relocations.commit()])
+        self.relocations.end()
         await embedder.choose()
         if before[0] is not scanner.entries or before[1] != scanner.is_paused:
             self._tell()
@@ -105,7 +111,7 @@ class Vault:
         """Confirm that what is missing from a folder was deleted, so that mirrors delete it too."""
         folder = await self.find(folder)
         async with self.turn:
-            await self.scan_in_turn(deleted=folder)
+            await self.scan_in_turn(folder)
         return await self.status()
 
     async def _rebuild(self) -> None:
@@ -184,7 +190,7 @@ class Vault:
     async def leave(self) -> VaultStatus:
         """Nothing of it is shown or shared any more. Its files stay, and so do its marks."""
         last = await self.status()
-        async with self.turn:
+        async with self.turn, uninterrupted():
             await self._choose(None)
             await self._drop()
         return last
@@ -220,19 +226,19 @@ class Vault:
 
     async def find(self, typed: str) -> str:
         """A file or a folder, in any letter case, and a note with or without `.md`."""
+        path, scanner = paths.checked(typed), await self.scanner()
+        if path in scanner.entries or path in listing.folders_of(scanner):
+            return path
+        async with self.holding(path) as (_, path):
+            return path
+
+    @asynccontextmanager
+    async def holding(self, typed: str) -> AsyncGenerator[tuple[Scanner, str]]:
+        """Finds it after a scan. No other command changes the vault until the block ends."""
         path = paths.checked(typed)
-        for afresh in (False, True):
-            scanner, _ = await self.opened(afresh=afresh)
-            folders = listing.folders_of(scanner)
-            if path in folders or path in scanner.entries:
-                return path
-        like = [folder for folder in folders if folder.casefold() == path.casefold()]
-        note = scanner.sight(OWNER).find(path)
-        if note and (not like or note == f"{path}.md"):
-            return note
-        if len(like) == 1:
-            return like[0]
-        raise NotFound(f"the vault has no {path[:200]!r}: see `kith vault ls`")
+        async with self.turn:
+            scanner, _ = await self.scan_in_turn()
+            yield scanner, listing.find(scanner, path)
 
     async def list(
         self,
@@ -258,10 +264,10 @@ class Vault:
         """
         if to not in ("private", "friends", "public", None):
             raise Invalid("a sensitivity is private, friends or public")
-        scanner, _ = await self.opened(afresh=True)
-        marked = listing.marked(scanner, self.settings, path := await self.find(path), to)
-        if not dry_run:
-            await self._store.write(self.settings.marking(path, to))
+        async with self.holding(path) as (scanner, path):
+            marked = listing.marked(scanner, self.settings, path, to)
+            if not dry_run:
+                await self._store.write(self.settings.marking(path, to))
         return marked
 
     def history(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Change]:

@@ -30,6 +30,12 @@ class Walk(NamedTuple):
     files: dict[str, Found]
     folders: dict[str, str]  # each one's path on the disk
     closed: dict[str, str]  # folders that could not be listed, and why
+    # What tells each folder from another at its path, such as the mount point beneath a disk.
+    identities: dict[str, str]
+
+
+def _identity(status: os.stat_result) -> str:
+    return f"{status.st_dev} {status.st_ino}"
 
 
 def _stamp(status: os.stat_result) -> str:
@@ -60,7 +66,7 @@ def read(disk: str, most: int) -> bytes:
 
 def walk(root: Path, home: Path) -> Walk:
     """Raises OSError if the root cannot be listed. The home is passed over, for it holds keys."""
-    found, waiting = Walk({}, {"": str(root)}, {}), [""]
+    found, waiting = Walk({}, {"": str(root)}, {}, {"": _identity(root.stat())}), [""]
     while waiting:
         folder = waiting.pop()
         try:
@@ -86,7 +92,7 @@ def walk(root: Path, home: Path) -> Walk:
                 path = f"{path} (2)"
                 problem = "another name here differs only in how it spells accents: rename one"
             if stat.S_ISDIR(status.st_mode) and not problem:
-                found.folders[path] = entry.path
+                found.folders[path], found.identities[path] = entry.path, _identity(status)
                 waiting.append(path)
             else:
                 found.files[path] = Found(entry.path, _stamp(status), problem)

@@ -1,8 +1,10 @@
 """What frontmatter may open, what it closes, and that none of it leaves."""
 
+import time
+
 import pytest
 
-from kithmesh.api import Invalid
+from kithmesh.api import Invalid, NotFound
 from kithmesh.features.publishing.files import for_readers
 from kithmesh.features.vault.settings import VAULTS
 from kithmesh.store import Channel, Post
@@ -34,6 +36,15 @@ REFUSING = [
             "tags: [a, noexport]",
             "{draft:true}",
             "published: true\npublish: false",
+            "draft: needs figures",
+            "password: sesame",
+            "encrypted: true",
+            "publish: not until 2030",
+            "published: no, see v2",
+            "expiryDate: 2001-01-01",
+            "publishDate: 2999-01-01T08:00:00Z",
+            "_build:\n  list: never",
+            "tags: [private/health]",
             "a: &yes true\ndraft: *yes",
         )
     ),
@@ -50,6 +61,13 @@ REFUSING = [
     "<!-- toc -->\n---\ndraft: true\n---\n",
     "---\na: 1\n---\n\n---\npublish: false\n---\n",
     "# Plums\n---\npublish: false\n---\n",
+    "# Plums\n+++\ndraft = true\n+++\n",
+    "+++\nexpiryDate = 2001-01-01T00:00:00-07:00\n+++\n",
+    "title: Plums\ntags:\n- a\n\npublished: false\n---\n",
+    "title: Plums\npassword: sesame\n---\n",
+    "#+hugo_draft: true\n",
+    "# Plums [publish:: false]\n",
+    "<!--\n.. title: Plums\n.. status: private\n-->\n",
 ]
 BROKEN = [
     '+++\nkey = "hunter2"\n',
@@ -73,6 +91,8 @@ HIDING = [
     ';;;\n"key": "hunter2"\n;;;\n',
     "\u200b---\nkey: hunter2\n---\n",
     "-----\nkey: hunter2\n-----\n",
+    "%YAML 1.2\n---\nkey: hunter2\n---\n",
+    "---\nkey: hunter2\npublished: Spring 2020\nexpiryDate: 2999-01-01\npassword: ''\n---\n",
     "%% a %%\n---\nkey: hunter2\n---\n",
     "---\na: 1\n---\n---\nkey: hunter2\n---\n",
     "---\nkey: hunter2\nhide: [toc]\nstatus: done\ntitle: private\ndraft:\npublish: true\n---\n",
@@ -81,10 +101,15 @@ BARE = [
     "alias:: a\nkey:: hunter2\n",
     "Title: Plums\nKey: hunter2\n",
     "date: 2020-01-01\nkey: hunter2\n---\n",
+    "title: Plums\n\n# a comment\nkey: hunter2\n---\n",
+    '"title": "Plums",\n"key": "hunter2"\n;;;\n',
+    "-\n  logseq.key:: hunter2\n",
     ":PROPERTIES:\n:KEY: hunter2\n:END:\n#+title: Plums\n",
 ]
 PROSE = [
     "Dinner: at eight\nBudget: 100\n\ntea",
+    "Dinner: at eight\n\nBudget: 100\n\n---\ntea",
+    "tea `crate::private::Sealed`",
     "{{date}} tea",
     "----\n\ntea\n\n----\n",
     "-- tea",
@@ -124,6 +149,30 @@ async def test_prose_that_only_looks_like_frontmatter_stays(mesh):
     alice, _ = await owner(mesh, files := {f"{n}.md": text for n, text in enumerate(PROSE)})
     await alice.vault.mark("", "public")
     assert {p: (await alice.shares.preview_note("public", p)).text for p in files} == files
+
+
+async def test_a_date_in_frontmatter_takes_effect_when_it_comes(mesh, monkeypatch):
+    keys = ("expiryDate", "publishDate")
+    alice, _ = await owner(mesh, {f"{key}.md": f"---\n{key}: 2100-01-01\n---\ntea" for key in keys})
+    await alice.vault.mark("", "public")
+    assert await seen_by(alice, "public") == ["expiryDate.md"]
+    monkeypatch.setattr(time, "time", lambda: 5e9)
+    with pytest.raises(NotFound):
+        await alice.shares.preview_note("public", "expiryDate")
+    assert await seen_by(alice, "public") == ["publishDate.md"]
+
+
+@pytest.mark.slow
+async def test_what_an_older_reader_indexed_is_not_served_while_its_disk_is_away(mesh, monkeypatch):
+    alice, root = await owner(mesh, {"a.md": "tea"})
+    await alice.vault.mark("", "public")
+    await mesh.stop(alice)
+    root.rename(away := mesh.directory / "away")
+    monkeypatch.setattr("kithmesh.features.vault.reading.VERSION", "next")
+    alice = await mesh.start("alice")
+    assert await seen_by(alice, "public") == []
+    away.rename(root)
+    assert await seen_by(alice, "public") == ["a.md"]
 
 
 def test_a_published_file_goes_by_the_same_rules():

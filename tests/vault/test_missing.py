@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from kithmesh.api import Conflict
 from kithmesh.features.vault import walk
 
 from ..helpers import until
@@ -30,7 +31,12 @@ async def settled(alice, bob, copy):
 
 @pytest.mark.parametrize(
     ("folder", "how"),
-    [("trip/disk", "emptied"), ("trip", "missing"), ("attachments", "missing"), ("", "emptied")],
+    [
+        ("trip/disk", "emptied"),
+        pytest.param("trip", "missing", marks=pytest.mark.slow),
+        pytest.param("attachments", "missing", marks=pytest.mark.slow),
+        pytest.param("", "emptied", marks=pytest.mark.slow),
+    ],
 )
 async def test_a_mirror_outlasts_a_folder_that_went_also_across_a_restart(mesh, folder, how):
     alice, bob, root, copy = await shared(mesh, FILES)
@@ -49,6 +55,47 @@ async def test_a_mirror_outlasts_a_folder_that_went_also_across_a_restart(mesh, 
     await mirrored(copy, FILES)
     status = await alice.vault.scan()
     assert (status.state, status.missing, status.problems) == ("ready", [], 0)
+
+
+@pytest.mark.parametrize("count", [1, pytest.param(5, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "left", [None, *(pytest.param(n, marks=pytest.mark.slow) for n in (".DS_Store", "lost+found"))]
+)
+async def test_a_mirror_outlasts_a_disk_that_was_unplugged_while_the_node_was_off(
+    mesh, count, left
+):
+    files = {"trip/a.md": "a"} | {f"trip/x/disk/{n}.md": str(n) for n in range(count)}
+    alice, bob, root, copy = await shared(mesh, files)
+    await mirrored(copy, files)
+    await mesh.stop(alice)
+    (disk := root / "trip/x/disk").rename(mesh.directory / "away")
+    disk.mkdir()
+    if left:
+        (disk / left).touch() if left.startswith(".") else (disk / left).mkdir(0)
+    alice = await mesh.start("alice")
+    assert (await settled(alice, bob, copy)).keys() == files.keys()
+    with pytest.raises(Conflict, match="missing"):
+        await alice.notes.move("trip", "tour")
+
+
+async def test_one_file_that_was_saved_from_a_folder_does_not_take_the_rest_from_mirrors(mesh):
+    alice, bob, root, copy = await shared(mesh, files := {f"trip/{n}.md": n for n in "abcd"})
+    await mirrored(copy, files)
+    lay(root, dict.fromkeys(files) | {"kept.md": "a"})
+    assert [*await settled(alice, bob, copy)] == ["trip/b.md", "trip/c.md", "trip/d.md"]
+
+
+async def test_a_folder_that_empties_file_by_file_went_at_once(mesh, monkeypatch):
+    def walking(*given):
+        lay(root, {going.pop(): None} if going else {})
+        return walk.walk(*given)
+
+    alice, bob, root, copy = await shared(mesh, files := {f"trip/{n}.md": n for n in "abc"})
+    await mirrored(copy, files)
+    going = [*files]
+    monkeypatch.setattr("kithmesh.features.vault.scanner.walk", walking)
+    assert (await settled(alice, bob, copy)).keys() == files.keys()
+    assert not going
 
 
 async def test_the_owner_is_told_and_can_confirm_a_deletion(mesh):
@@ -70,6 +117,7 @@ async def test_the_owner_is_told_and_can_confirm_a_deletion(mesh):
     await mirrored(copy, {"trip/plan.md": "a ![[far.png]]", "attachments/far.png": b"\xfe"})
 
 
+@pytest.mark.slow
 async def test_what_is_missing_can_still_be_taken_back(mesh):
     alice, bob, root, copy = await shared(mesh, files := {"trip/a.md": "a", "trip/b.md": "b"})
     await mirrored(copy, files)
@@ -84,6 +132,7 @@ async def test_what_is_missing_can_still_be_taken_back(mesh):
     assert (await alice.vault.scan()).missing == []
 
 
+@pytest.mark.slow
 async def test_files_that_cannot_be_read_stay_in_the_mirror(mesh, monkeypatch):
     def failing(_):
         raise OSError(5, "Input/output error")
@@ -97,6 +146,7 @@ async def test_files_that_cannot_be_read_stay_in_the_mirror(mesh, monkeypatch):
     assert await settled(alice, bob, copy) == before
 
 
+@pytest.mark.slow
 async def test_a_mirror_keeps_files_that_their_sharer_never_took_back(mesh, tmp_path):
     """Bob removes Alice before he has her files, which voids them where Cy mirrors them."""
     bob, alice, cy = await mesh.friends("bob", "alice", "cy")

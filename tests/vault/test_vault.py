@@ -220,7 +220,7 @@ async def test_a_saved_result_is_private_whatever_it_says_and_wherever_it_lands(
     )
     notes = [await alice.notes.save(result) for _ in range(2)]
     assert [note.path for note in notes] == ["inbox/r.md", "inbox/r 2.md"]
-    fields, consent, body = frontmatter.split((root / "inbox/r.md").read_text())
+    fields, consent, body, _ = frontmatter.split((root / "inbox/r.md").read_text())
     assert ([*fields], fields["server"], consent) == (
         ["server", "tool", "query", "time"],
         [sly],

@@ -48,8 +48,9 @@ function Editor({ note: loaded, gone }: { note: Note; gone?: JSX.Element }) {
     go("library", "note", copy);
   };
   async function move({ to }: Record<string, string>) {
-    if (!mayOpen(await post<Moved>("/vault/moves", { path, to, dry_run: true }))) return;
-    go("library", "note", (await post<Moved>("/vault/moves", { path, to, confirm: true })).path);
+    const planned = await post<Moved>("/vault/moves", { path, to, dry_run: true });
+    if (!mayOpen(planned)) return;
+    go("library", "note", (await post<Moved>("/vault/moves", { path, to, confirm: planned.opened > 0 })).path);
   }
   const reading = <Reading note={note} text={useSettled(text)} linkTo={(each) => href("library", "note", each)} />;
   if (gone && !draft) return gone;
