@@ -160,6 +160,16 @@ cdef class Nodes:
     def node(self, int level, uint64_t index):
         return copied(self.find(level, index), HASH)
 
+    def leaves(self, bytes positions):
+        """The leaf hashes at these positions, joined."""
+        cdef const uint8_t *wanted = bytes_of(positions)
+        cdef size_t i, count = len(positions) // 8
+        cdef bytes leaves = copied(NULL, count * HASH)
+        cdef uint8_t *out = bytes_of(leaves)
+        for i in range(count):
+            memcpy(out + i * HASH, self.find(0, position_at(wanted, i)), HASH)
+        return leaves
+
     def root(self, uint64_t begin, uint64_t end):
         """The RFC 6962 hash of the leaves [begin, end)."""
         cdef uint8_t[2 * LEVELS][HASH] parts

@@ -173,6 +173,17 @@ cdef dict tiles_of(Climb *c, const uint8_t *log):
 
 def climb(bytes log, bytes positions, bytes leaves, bytes gap_hashes, uint64_t size):
     """The root that the leaves and gap hashes lead to, and the tiles of every node on the way."""
+    return climbed(hash_of(log), positions, leaves, gap_hashes, size)
+
+
+def climb_to_root(bytes positions, bytes leaves, bytes gap_hashes, uint64_t size):
+    """Like `climb`, for a caller that stores nothing."""
+    return climbed(NULL, positions, leaves, gap_hashes, size)[0]
+
+
+cdef tuple climbed(
+    const uint8_t *log, bytes positions, bytes leaves, bytes gap_hashes, uint64_t size
+):
     cdef Gaps gaps = gaps_of(positions, size)
     cdef const uint8_t *leaf = bytes_of(leaves)
     cdef const uint8_t *given = bytes_of(gap_hashes)
@@ -196,7 +207,7 @@ def climb(bytes log, bytes positions, bytes leaves, bytes gap_hashes, uint64_t s
             for i in range(count):
                 c.rising[i] = Subtree(position_at(gaps.positions, i), leaf + i * HASH)
             climb_levels(&c, count)
-        return copied(c.root, HASH), tiles_of(&c, hash_of(log))
+        return copied(c.root, HASH), tiles_of(&c, log) if log != NULL else None
     finally:
         free(c.given)
         free(c.nodes)
