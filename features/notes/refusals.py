@@ -10,6 +10,7 @@ _CLOSED = frozenset(
     "private draft drafts hidden unlisted unpublished secret confidential internal restricted "  # noqa: SIM905
     "protected skip members paid friends owner login".split()
 )
+_UNFINISHED = frozenset(("wip", "inprogress", "todo", "pending", "review", "unfinished"))
 # Jekyll, Dendron, Obsidian Publish, Quartz, Digital Garden, Logseq, Ghost and others.
 _OPENING_KEYS = frozenset(
     ("published", "publish", "dgpublish", "public", "ispublished", "ispublic", "visibility")
@@ -58,6 +59,8 @@ def refuses(key: str, value: str) -> bool:
     if key in _OPENING_KEYS:
         is_date = _WORDY_DATE.match(value) if key == "published" else _DATE.match(word)
         return word not in _YES and not is_date
+    if key == "draft":  # which may also hold a draft's name or number
+        return word in _YES | _CLOSED | _UNFINISHED
     if key in _CLOSING_KEYS:
         return word not in _NO
     words = re.split(r"[\s:,/]+", value)

@@ -36,7 +36,7 @@ REFUSING = [
             "tags: [a, noexport]",
             "{draft:true}",
             "published: true\npublish: false",
-            "draft: needs figures",
+            "draft: in progress",
             "password: sesame",
             "encrypted: true",
             "publish: not until 2030",
