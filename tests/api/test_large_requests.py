@@ -32,6 +32,8 @@ def test_millions_of_values_are_refused_unparsed(person):
         ("/messages", message % ("[" + '"ab",' * (MANY // 2) + "0]")),
         ("/messages", message % ("{" + '"k":0,' * (MANY // 2) + '"k":0}')),
         ("/messages", "[" * MANY),
+        ("/messages", '{"items": [' + ",".join(["[" + '"ab",' * 1_000_000 + "0]"] * 6) + "]}"),
+        ("/messages", (message % f'["\u2200", {lists[:MANY]}]').encode("utf-16")),
         ("/messages/batch", f'{{"items": [{lists}]}}'),
         ("/streams/s", f'{{"items": [{{"type": "t", "body": [{lists}]}}]}}'),
         ("/streams/s", '{"items": [' + '{"type":"t","body":0},' * 1_000_000 + "0]}"),
