@@ -89,11 +89,12 @@ async def test_costly_arguments_are_refused_and_good_ones_taken(case):
         assert [await is_taken(mesh, bad), await is_taken(mesh, good)] == [False, True]
 
 
-async def test_one_callers_costly_calls_delay_nobody_else():
-    @tool
-    async def echo(text: str):
-        return text
+@tool
+async def echo(text: str):
+    return text
 
+
+async def test_one_callers_costly_calls_delay_nobody_else():
     async with open_mesh("alice", "bob", "carol", tools=[echo]) as mesh:
         alice, bob, carol = mesh.nodes
         await alice.tools.offer("job", Offer(parameters={"pattern": AMBIGUOUS}))
@@ -105,10 +106,6 @@ async def test_one_callers_costly_calls_delay_nobody_else():
 
 
 async def test_a_flood_of_quick_checks_takes_turns_with_other_callers():
-    @tool
-    async def echo(text: str):
-        return text
-
     async with open_mesh("alice", "bob", "carol", tools=[echo]) as mesh:
         alice, bob, carol = mesh.nodes
         call = Outgoing(to="alice", type="tool.invoke", body={"name": "echo", "args": {"text": 1}})
