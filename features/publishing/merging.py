@@ -18,8 +18,14 @@ from ..pages import Value
 from .drafts import Draft
 from .values import MAX_TOPICS
 
+# What parts lines and sentences, but not a list's number from its item.
 # Stored lineages count pieces by this, so it must not change.
-_GAP = re.compile(r"(\n+|(?<=[.!?\u061f\u0964]) +|(?<=[\u3002\uff01\uff1f]))")
+_GAP = re.compile(
+    r"(\n+|(?<=[.!?\u061f\u0964])(?<!^\d\.)(?<!  \d\.)(?<!^\d\d\.) +|(?<=[\u3002\uff01\uff1f]))",
+    re.MULTILINE,
+)
+# A code fence, a rule, a table's divider, a quote's empty line and the like.
+_MARKUP = re.compile(r"\s*(```.*|~~~.*|[-*_=|:>$\s]*)")
 _SHORT = ("title", "path", "price")
 # So that a lineage fits one body beside the longest page.
 _MAX_RUNS, _MAX_DELETED = 3000, 500
@@ -213,6 +219,8 @@ def _woven(one: Version, other: Version, field: str) -> list[Piece]:
 
 def _together(first: list[Piece], second: list[Piece]) -> list[Piece]:
     """What both typed alike appears once."""
-    if not (first and second):
+    pairs = [*_aligned(first, second)] if first and second else []
+    # Two blocks that share only their markup are two blocks.
+    if all(_MARKUP.fullmatch(one.words) for one, other in pairs if one and other):
         return first + second
-    return [max(filter(None, pair)) for pair in _aligned(first, second)]
+    return [max(filter(None, pair)) for pair in pairs]

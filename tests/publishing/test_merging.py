@@ -35,6 +35,8 @@ def merged(base, one, other):
         ),
         ("काम", "नाम", "कान", "नाम\n\nकान"),
         ("A. B.", "A.", "B.", "B."),
+        ("1. a", "1. a\n2. b", "1. a\n2. c", "1. a\n2. b\n2. c"),
+        ("A.", "A.\n```\nb\n```", "A.\n```\nc\n```", "A.\n```\nb\n```\n```\nc\n```"),
     ],
 )
 def test_a_merge(base, one, other, expected):

@@ -139,6 +139,13 @@ def test_a_form_writes_back_nothing_that_was_changed_elsewhere(named, tab):
     app.shows("#garden")
     assert alice.get(f"/posts/{post['id']}")["text"] == "Plums. And pears."
 
+    app.go("feed", "write", post["id"])
+    app.field("Markdown").fill("Plums. And figs.")
+    alice.call("PATCH", f"/posts/{post['id']}", {"topics": ["fruit"]})
+    app.press("Save")
+    app.shows("#fruit")
+    assert alice.get(f"/posts/{post['id']}")["text"] == "Plums. And figs."
+
     app.go("settings")
     app.field("About you, which anyone can read").fill("Grows plums")
     alice.call("PATCH", "/profile", {"name": "alicia"})

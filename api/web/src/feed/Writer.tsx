@@ -42,6 +42,12 @@ function Editor({ old }: { old?: Post }) {
     </label>
   );
   const isListing = draft.kind == "offer" || draft.kind == "want";
+  /** An edit elsewhere that left the text alone is no conflict. */
+  async function revisionOver(old: Post) {
+    if (touched.revision != old.revision) return touched.revision;
+    const now = await get<Post>(at`/posts/${old.id}`);
+    return now.text == old.text ? now.revision : old.revision;
+  }
   async function publish() {
     const topics = draft.topics.split(/[\s,#]+/).filter(Boolean);
     const fields = {
@@ -51,7 +57,11 @@ function Editor({ old }: { old?: Post }) {
       topics,
     };
     const made = await (old
-      ? patch<Post>(at`/posts/${old.id}`, { ...touched, ...("topics" in touched && { topics }) })
+      ? patch<Post>(at`/posts/${old.id}`, {
+          ...touched,
+          ...("topics" in touched && { topics }),
+          revision: await revisionOver(old),
+        })
       : post<Post>("/posts", { ...fields, kind: draft.kind || undefined, audience: draft.audience }));
     setDraft();
     go("feed", "read", made.url);
