@@ -1,6 +1,6 @@
 """Recalls: which erased publications of the owner's another could read, and so may still hold."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import pairwise
 
@@ -8,13 +8,14 @@ import trio
 
 from ..base.errors import Malformed
 from .channels import FOR_FRIENDS, Keyring, Topic, payloads
-from .channels.erasures import RECALLS, Erasures, recalled_by
+from .channels.erasures import RECALLS, Erasures, Recall, is_for_us
 from .channels.payloads import Form, Target
 from .log import MAX_ENTRIES, Run
 from .projections import Snapshot
 from .store import Store
 
 _READ_BYTES = 1 << 20
+_PER_TURN = 500
 _CHECKED = b"checked"
 _GRANT = payloads.header(Form.GRANT)[:2]
 
@@ -64,6 +65,19 @@ class Readership:
         ]
 
 
+async def still_held(store: Store, run: Run, seqs: Collection[int]) -> list[Target]:
+    """Those of the entries that are here and can be erased, and that nothing erases yet."""
+    held, targets = sorted(seq for seq in seqs if seq < store.logs.head(run).count), list[Target]()
+    for start in range(0, len(held), _PER_TURN):
+        with store.read() as snapshot:
+            erasures = Erasures(snapshot.txn)
+            left = (s for s in held[start : start + _PER_TURN] if not erasures.any_in(run, s, s))
+            entries = (entry for seq in left for entry in store.logs.read(run, seq, 1))
+            targets += (Target(run.log, e.seq, e.digest) for e in entries if e.erasable)
+        await trio.lowlevel.checkpoint()
+    return targets
+
+
 async def obey_earlier_recalls(store: Store) -> None:
     """A release that knew no recalls admitted them to no effect. A rebuild admits them anew."""
     with store.read() as snapshot:
@@ -73,9 +87,9 @@ async def obey_earlier_recalls(store: Store) -> None:
         erasures = Erasures(snapshot.txn)
         events = (e for each in channels for e in snapshot.timeline.scan(Topic(each, RECALLS)))
         is_obeyed = True
-        for event in (each for each in events if each.author != store.me):
+        for event in (each for each in events if is_for_us(each, store.me)):
             with suppress(Malformed):
-                channel, targets = recalled_by(event)
+                _, channel, targets = Recall.of(event)
                 is_obeyed &= all(
                     erasures.any_in(Run(t.log, channel), t.seq, t.seq) for t in targets
                 )

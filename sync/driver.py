@@ -37,24 +37,32 @@ async def greet(
     *,
     dialled: bool,
 ) -> tuple[Peer, bytes]:
-    """Exchange hellos; returns the peer and its boot id. One who is refused is told nothing.
+    """Exchange hellos; returns the peer and its boot id. One who is refused gets no hello.
 
-    A caller who has no credential yet may instead put one question to the doormen.
+    Either side may instead put one question to the other's doormen: a caller who has no credential
+    yet, or the one who refuses a call.
     """
     ours = frames.encode(hello)
     if dialled:
         await connection.send(ours)
     try:
-        theirs = frames.decode(await connection.receive(_MAX_HELLO))
+        theirs = frames.decode(
+            await connection.receive(frames.MAX_FRAME if dialled else _MAX_HELLO)
+        )
     except Unavailable:
         raise Unavailable("the peer is not taking the connection") from None
-    if isinstance(theirs, frames.Ask) and not dialled:
-        await connection.send(frames.encode(await answer(doormen, Peer(connection.device), theirs)))
+    if isinstance(theirs, frames.Ask):
+        answered = await answer(doormen, Peer(connection.device), theirs)
+        if dialled:
+            raise Unavailable("the peer is not taking the connection")
+        await connection.send(frames.encode(answered))
         raise Unavailable("the caller has had its answer")
     if not isinstance(theirs, frames.Hello):
         raise Malformed("the first frame is not a hello")
     peer = Peer(connection.device, theirs.credential)
     if policy.standing(peer) is Standing.REFUSED:
+        if not dialled and (last := policy.last_word(peer)):
+            await connection.send(frames.encode(frames.Ask(0, *last)))
         raise Unavailable("this device is not taking the connection")
     if not dialled:
         await connection.send(ours)

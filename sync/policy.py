@@ -61,6 +61,10 @@ class Policy(ABC):
     def vet(self, peer: Peer, batch: Batch) -> None:  # noqa: B027
         """A last look at a verified batch. Raise a KithError to refuse it."""
 
+    def last_word(self, peer: Peer) -> tuple[str, bytes] | None:
+        """A question's topic and body, for a caller who is refused. No answer is read."""
+        return None
+
     def credential(self, device: bytes) -> bytes:
         """What to say of ourselves to that device."""
         return b""

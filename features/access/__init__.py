@@ -2,6 +2,5 @@
 
 from .access import Access, Credential
 from .interest import Interest
-from .recalls import erasing
 
-__all__ = ["Access", "Credential", "Interest", "erasing"]
+__all__ = ["Access", "Credential", "Interest"]

@@ -7,6 +7,7 @@ owner can free it.
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -32,7 +33,7 @@ from ..policy import Action, allows, is_heard
 from ..rooms import Rooms, Terms
 from ..rooms.circle import OPEN
 from .interest import CARDS_QUOTA, Interest
-from .recalls import Recalls
+from .recalls import TOPIC, Recalls
 from .usage import Usage
 
 # Per run. A stranger's direct run spends two entries on its key and its hello.
@@ -117,12 +118,12 @@ class Access(Policy):
             return Standing.REFUSED
         if people.authors.get(peer.device, owner) != owner:
             return Standing.REFUSED
-        if self._is_blocked(peer) and owner not in self.recalls.owed:
+        if not allows(people.record(owner), Action.PUBLIC):
             return Standing.REFUSED
         if (self._me, self._store.logs.own) in people.revoked:
             return Standing.REFUSED
-        if self.is_shut_out(peer):
-            return Standing.GUEST  # only to be told of the revocation, or given a recall
+        if self.is_revoked(peer):
+            return Standing.GUEST  # only to be told so
         if self._is_direct(peer) or owner in self._rooms.circle.companions:
             return Standing.FRIEND
         if self._is_passing(peer):
@@ -132,6 +133,12 @@ class Access(Policy):
             return Standing.REFUSED
         return Standing.FRIEND if owner in self.interest().wanted else Standing.GUEST
 
+    def last_word(self, peer: Peer) -> tuple[str, bytes] | None:
+        with suppress(Malformed):
+            question = self.recalls.questions.get(Credential.of(peer).owner)
+            return (TOPIC, question) if question and not self.is_revoked(peer) else None
+        return None
+
     def _is_passing(self, peer: Peer) -> bool:
         """A reader of whom nothing is kept."""
         said, people = Credential.of(peer), self._contacts.people
@@ -140,13 +147,6 @@ class Access(Policy):
 
     def is_revoked(self, peer: Peer) -> bool:
         return (Credential.of(peer).owner, peer.device) in self._contacts.people.revoked
-
-    def _is_blocked(self, peer: Peer) -> bool:
-        return not allows(self._contacts.people.record(Credential.of(peer).owner), Action.PUBLIC)
-
-    def is_shut_out(self, peer: Peer) -> bool:
-        """Whether nothing is taken from it and no question answered, though it may be connected."""
-        return self.is_revoked(peer) or self._is_blocked(peer)
 
     def _is_direct(self, peer: Peer) -> bool:
         return self._contacts.people.trust(Credential.of(peer).owner) is Trust.DIRECT
@@ -180,9 +180,6 @@ class Access(Policy):
         owner, people = Credential.of(peer).owner, self._contacts.people
         if self.is_revoked(peer):
             return people.authors.get(run.log) == owner and run.channel == Channel.public(owner).id
-        if self._is_blocked(peer):
-            needed = Channel.public(self._me).id, Channel.between(self._me, owner).id
-            return people.authors.get(run.log) == self._me and run.channel in needed
         # A log that is new here starts in its owner's public channel. There, every log gets the
         # same answer, which would otherwise tell whether a third person's is held.
         if self._is_direct(peer) or owner in people.acquaintances:
@@ -204,7 +201,7 @@ class Access(Policy):
         """A fellow member's public run is not offered before they write, but is no secret."""
         author = self._rooms.circle.introduced(Credential.of(peer).owner).get(run.channel)
         is_theirs = author is not None and self._contacts.people.authors.get(run.log) == author
-        return is_theirs and not self.is_shut_out(peer)
+        return is_theirs and not self.is_revoked(peer)
 
     def _public_to(self, owner: str) -> Mapping[bytes, str]:
         """Nobody else's public channel is passed on: that would show whom we know."""
@@ -254,7 +251,7 @@ class Access(Policy):
 
     def quota(self, peer: Peer, run: Run) -> Quota:
         owner, people = Credential.of(peer).owner, self._contacts.people
-        if self.is_shut_out(peer) or self.has_had_share(people.authors.get(run.log)):
+        if self.is_revoked(peer) or self.has_had_share(people.authors.get(run.log)):
             return Quota(0, 0)
         if is_room(run.channel):
             terms = self._terms(owner, run)

@@ -171,7 +171,7 @@ class Files:
     def _may_have(self, peer: Peer, channels: set[bytes]) -> bool:
         owner = Credential.of(peer).owner
         is_member = any(self._places.has_member(channel, owner) for channel in channels)
-        return is_member and not self._access.is_shut_out(peer)
+        return is_member and not self._access.is_revoked(peer)
 
     def _sources(self, id: bytes) -> list[Questions]:
         channels = {event.channel for event in self._events(id)}

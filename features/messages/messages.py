@@ -7,7 +7,6 @@ from ...base.errors import Forbidden, Invalid, KithError, TooLarge
 from ...store import Erasure, Event, Kind, Post, Snapshot, Store
 from ...store.channels import Arrival, Newcomers
 from ...store.void import VoidEvent
-from ..access import erasing
 from ..contacts import Contacts, Trust, awaits_decision
 from ..files import FileName, Files
 from ..ids import find
@@ -155,8 +154,7 @@ class Messages(Reads):
             return self.get(id)
         place = self._places.of(event.channel)
         assert place
-        channel = place.streams if event.stream else place.chat
-        return (await self._write(*erasing(self._contacts.people, channel, event)))[0]
+        return (await self._write(Erasure(place.streams if event.stream else place.chat, event)))[0]
 
     async def mark_read(self, peer: PlaceName, *, up_to: str | None = None) -> int:
         """Mark a conversation as read, or its messages up to one. Returns how many stay unread."""

@@ -53,6 +53,7 @@ class Network:
         self.sought: Callable[[], set[bytes]] = set
         self.dialler.on_failure = self._fall_back
         self.replicator.on_greeting = self._greeted
+        access.recalls.serve_on(self.replicator)
         contacts.listeners.append(self._people_changed)
         store.logs.listeners.append(self._written)
         store.nearby = self.online
@@ -266,9 +267,7 @@ class Network:
                         self.dialler.hurry(device)
 
     def _sessions(self) -> list[Session]:
-        return [
-            each for each in self.replicator.sessions if not self._access.is_shut_out(each.peer)
-        ]
+        return [each for each in self.replicator.sessions if not self._access.is_revoked(each.peer)]
 
     def knows_more_of_us(self, peer: str) -> bool:
         """Whether they, or a device of our own, say that they hold more of this device's log."""

@@ -4,7 +4,6 @@ from ...base.errors import Conflict, Forbidden, Invalid, NotFound
 from ...crypto import from_did
 from ...store import Channel, Erasure, Event, Post
 from .. import ids
-from ..access import erasing
 from ..identity import name_of
 from ..pages import DEFAULT_LIMIT, Page, page_of
 from ..policy import Verdict
@@ -111,7 +110,7 @@ class Comments:
             held, peer = shelf.get(remark.reply_to or remark.id), shelf.people.by_channel
         if remark.author == self._me:
             channel = Channel.between(self._me, peer.get(remark.channel, self._me))
-            await self._store.write(*erasing(self._press.contacts.people, channel, remark))
+            await self._store.write(Erasure(channel, remark))
         elif held and held.site.author == self._me:
             channel = self._press.channel(held.site.cards)
             await self._store.write(Post(channel, CARDS, "retraction", {}, remark.id))

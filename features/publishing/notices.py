@@ -5,7 +5,6 @@ from functools import partial
 
 from ...store import Event, Snapshot
 from ...store.channels import Arrival
-from ...store.channels.erasures import RECALLS
 from ..news.news import Describe
 from ..pages import Value
 from ..policy import Verdict
@@ -70,12 +69,6 @@ def _remark(shelf: Shelf, event: Event) -> Notice:
     return ("comment", comment_of(shelf, event, is_shown=False)) if is_listed else None
 
 
-def _recall(shelf: Shelf, event: Event) -> Notice:
-    """It does not name the posts, and their cards are gone."""
-    is_news = event.author != shelf.people.me and shelf.shows(event.author)
-    return ("profile", profile_in(shelf, event.author)) if is_news else None
-
-
 def _follow(shelf: Shelf, event: Event) -> Notice:
     if event.author != shelf.people.me:
         return None
@@ -90,6 +83,6 @@ def describers(press: Press) -> dict[str | None, Describe]:
     ) -> Notice:
         return tell(Shelf(snapshot, press.contacts.people, press.follows, press.now), event)
 
-    tellers = {CARDS: _card, TEXTS: _text, RELAYS: _relay, REMARKS: _remark, RECALLS: _recall}
+    tellers = {CARDS: _card, TEXTS: _text, RELAYS: _relay, REMARKS: _remark}
     tellers[follows.STREAM] = _follow
     return {stream: partial(describe, tell) for stream, tell in tellers.items()}

@@ -21,7 +21,7 @@ from . import payloads, waiting
 from .clocks import CLOCK_CEILING, Clocks
 from .directory import CERTIFICATES, Directory
 from .envelope import KEYED, Event, read_events
-from .erasures import DROP, RECALLS, RESTORE, Erasures, recalled_by
+from .erasures import DROP, RECALLS, RESTORE, Erasures, Recall, is_for_us
 from .ids import (
     FOR_FRIENDS,
     PUBLISHED,
@@ -363,10 +363,10 @@ class Admission:
                 return False
             if event.stream == CERTIFICATES and event.channel[0] == Kind.SELF:
                 self._directory.add(_certificate_from(event), from_its_log=False)
-            if (event.stream, event.type) == (RECALLS, "recall") and event.author != self._me:
-                channel, targets = recalled_by(event)
+            if event.stream == RECALLS and is_for_us(event, self._me):
+                author, channel, targets = Recall.of(event)
                 for target in targets:
-                    self._erase(channel, target, event.author, run.key + u64(event.seq))
+                    self._erase(channel, target, author, run.key + u64(event.seq))
         except Malformed as error:
             self._waiting.skip(run, event.seq, str(error))
             return False

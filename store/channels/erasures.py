@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
-from ...base.errors import Malformed
+from ...base.errors import Invalid, Malformed
 from ...crypto import from_did
 from ..database import Txn, u64
 from ..log import Entry, Run
 from .envelope import Event
-from .ids import PUBLISHED, Channel
+from .ids import PUBLISHED, Channel, Kind
 from .payloads import HEADER_BYTES, Target, decode_erasure, encode_erasure
 
 # Rows of the table `purge`: what the logs are yet to be told of a payload.
@@ -17,18 +18,38 @@ DROP, RESTORE = b"", b"r"
 RECALLS = "kith.recalls"
 
 
-def recall_of(channel: bytes, targets: Sequence[Target]) -> dict[str, object]:
-    return {"kind": channel[0], "entries": encode_erasure(targets)[HEADER_BYTES:].hex()}
+class Recall(NamedTuple):
+    """Erased entries of one author's channel, named outside it.
+
+    Its author puts it in a direct channel. A reader who was handed it keeps it in `self`.
+    """
+
+    author: str
+    channel: bytes
+    targets: Sequence[Target]
+
+    @property
+    def body(self) -> dict[str, object]:
+        entries = encode_erasure(self.targets)[HEADER_BYTES:].hex()
+        return {"author": self.author, "kind": self.channel[0], "entries": entries}
+
+    @staticmethod
+    def of(event: Event) -> "Recall":
+        is_kept = event.channel[0] == Kind.SELF
+        try:
+            author, kind = event.body["author"] if is_kept else event.author, event.body["kind"]
+            if is_kept and kind == Kind.DIRECT:
+                channel = Channel.between(event.author, author)
+            else:
+                channel = Channel.published(PUBLISHED[PUBLISHED.index(kind)], author)
+            return Recall(author, channel.id, decode_erasure(bytes.fromhex(event.body["entries"])))
+        except (AttributeError, LookupError, TypeError, ValueError, Invalid):
+            raise Malformed("a recall names no entries of an author's") from None
 
 
-def recalled_by(event: Event) -> tuple[bytes, list[Target]]:
-    """The channel, and its entries."""
-    try:
-        kind = PUBLISHED[PUBLISHED.index(event.body["kind"])]
-        entries = bytes.fromhex(event.body["entries"])
-    except (LookupError, TypeError, ValueError):
-        raise Malformed("a recall names no published entries") from None
-    return Channel.published(kind, event.author).id, decode_erasure(entries)
+def is_for_us(event: Event, me: str) -> bool:
+    """Of a recall. The owner's own to others repeat erasures that hold here already."""
+    return event.author != me or event.channel[0] == Kind.SELF
 
 
 class Erasures:

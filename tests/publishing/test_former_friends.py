@@ -19,6 +19,11 @@ async def unfriend(node, how, peer="bob"):
         await node.contacts.update(peer, trust=how)
 
 
+def held_of(node, author):
+    heads = node.store.logs.heads
+    return {run: head.count for run, head in heads.items() if run.log == author.store.logs.own}
+
+
 def held(node, author):
     return [node.store.logs.head(run).count for run in runs(node, author)]
 
@@ -44,7 +49,7 @@ async def test_a_retraction_an_edit_and_an_erased_comment_reach_a_former_friend(
         await carol.comments.remove(said.id)
         await mesh.settle()
         assert (await feed(bob), comments(bob, kept), held(bob, alice)) == (["kept"], [], before)
-        assert "profile" in [each.kind for each in await notices(bob, cursor)]
+        assert "void" in [each.kind for each in await notices(bob, cursor)]
         with pytest.raises(NotFound):
             await bob.posts.get(gone.url, wait=0)
         await bob.logs.compact()
@@ -74,8 +79,12 @@ async def test_one_who_is_blocked_before_a_retraction_reached_them_gets_only_tha
         post = await alice.posts.publish("walnut")
         await mesh.settle()
         mesh.partition(bob)
+        await chat(alice, "bob", "queued")
+        await alice.presence.set("away")
         await alice.posts.retract(post.id)
         await unfriend(alice, "blocked")
+        await alice.identity.rename("alicia")
+        greetings, theirs = bob.network.replicator.greetings, held_of(bob, alice)
         await alice.posts.publish("for all", audience="public")
         await chat(alice, room.id, "in the room")
         await chat(bob, "alice", "let me in")
@@ -83,8 +92,8 @@ async def test_one_who_is_blocked_before_a_retraction_reached_them_gets_only_tha
         mesh.heal()
         await mesh.settle()
         assert (await feed(bob), texts(await bob.messages.inbox())) == ([], [])
-        assert alice.messages.conversation("bob").items == []
-        assert bob.network.online() == set()
+        assert texts(alice.messages.conversation("bob")) == ["queued"]
+        assert (bob.network.replicator.greetings, held_of(bob, alice)) == (greetings, theirs)
 
 
 @pytest.mark.parametrize("tenant", ["alice", pytest.param("bob", marks=pytest.mark.slow)])
@@ -146,4 +155,30 @@ async def test_a_message_that_is_erased_after_a_block_is_erased_there():
         await unfriend(alice, "blocked")
         await alice.messages.erase(sent.id)
         await mesh.settle()
-        assert (bob.messages.get(sent.id).erased, bob.network.online()) == (True, set())
+        assert (texts(await bob.messages.inbox()), bob.messages.conversation("alice").items) == (
+            [],
+            [],
+        )
+        assert "walnut" not in str(bob.messages.conversations())
+        await alice.contacts.accept("bob")
+        await mesh.settle()
+        assert bob.messages.get(sent.id).erased
+
+
+async def test_a_retraction_reaches_a_reader_who_takes_no_more_from_its_author():
+    async with open_mesh("alice", "bob", "bob/phone") as mesh:
+        alice, bob, phone = mesh.nodes
+        await bob.follows.follow("alice")
+        post = await alice.posts.publish("walnut")
+        for number in range(12):
+            await chat(alice, "bob", str(number))
+        await mesh.settle()
+        await unfriend(alice, "public")
+        await unfriend(bob, "public", "alice")
+        await mesh.settle()
+        mesh.wire((alice, bob), (bob, phone))
+        await alice.posts.retract(post.id)
+        await mesh.settle()
+        await phone.store.rebuild()
+        assert (await feed(bob), await feed(phone)) == ([], [])
+        assert bob.address not in alice.network.dialled()
