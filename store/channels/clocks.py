@@ -1,10 +1,20 @@
 """The clocks by which a stream's events sort.
 
-A write's clock is the time in microseconds, unless the stream already has a higher one: a write
-must follow all that its writer has seen (rule 9). Merely counting on from there would make whoever
-writes most win, for as long as one wrong date lies ahead. So time goes on beyond that date, at a
-tick for each millisecond. The ticks depend only on the date and the time, and so agree on all the
-devices that have seen it, whenever each did.
+A write's clock is the time in microseconds, but always above every clock that its writer has seen
+in the stream (rule 9). So after one write that is dated tomorrow, all clocks lie in tomorrow. If
+each were just one more than the last, then of two writers who are apart, the one who writes most
+would win, and not the one who writes last.
+
+So while the wrong date lies ahead, clocks are *paced*: they go on from that date, at a hundredth of
+the speed of real time, which therefore overtakes them soon after the date. In microseconds:
+
+    paced clock = the wrong date + (span - time until that date) / 100
+
+That depends only on the date and the time, so it agrees on all devices that have seen the date,
+whenever each did. The span is a constant that is longer than the error.
+
+A device cannot always tell a date that is ahead from its own clock being behind. If it paces by
+mistake it gains up to a hundredth of the span, so the shortest span that will do is used.
 """
 
 import struct
@@ -26,9 +36,11 @@ CLOCK_CEILING = 1 << 62
 # No clock that runs this code can rightly be before 2026.
 EARLIEST_MS = 1_767_225_600_000
 
-# Ticks are counted from this long before the wrong date, or else from the earliest time. The
-# shortest span that reaches back to now is used, so that a small error is not made a large one.
-_SPANS_MS = (20 * 60_000, 8 * 86_400_000)
+# A paced clock still rises faster than one device can commit.
+_SLOWDOWN = 100
+_MINUTE, _DAY = 60 * 10**6, 86_400 * 10**6
+# For a larger error, the span is the time from `EARLIEST_MS` to the wrong date.
+_SPANS = (20 * _MINUTE, 480 * _MINUTE, 2 * _DAY, 16 * _DAY, 400 * _DAY)
 _FIRST_EVENTS = 64
 _ROW = struct.Struct(">QQ")
 _CLOCK, _SENT_AT = attrgetter("clock"), attrgetter("sent_at")
@@ -44,22 +56,29 @@ def clock_name(topic: Topic) -> bytes:
 
 
 class Seen(NamedTuple):
-    """The highest clock of a stream, and the latest date that its writers gave."""
+    """What a device has seen of one stream's clocks."""
 
-    clock: int
-    date_ms: int
+    clock: int  # the highest
+    latest_ms: int  # the latest date of any event
 
-    def paced(self, now_ms: int) -> int:
-        """The clock that stands for now while the date lies ahead, and otherwise 0."""
-        start, lead = self.date_ms * 1000, self.date_ms - now_ms
-        for span in _SPANS_MS:
-            # Clocks far past a span show that others count by a longer one.
-            if lead < span and self.clock < start + 2 * span:
-                break
-        else:
-            span = self.date_ms - EARLIEST_MS
+    def paced(self, now: int) -> int:
+        """The paced clock for now, or 0 if the latest date is not far enough ahead to need one."""
+        date = self.latest_ms * 1000
+        lead, passed = date - now, (self.clock - date) * _SLOWDOWN
+        # A clock that is far past a span shows that others pace by a longer one.
+        fitting = (span for span in _SPANS if lead < span and passed < 2 * span)
+        span = next(fitting, date - EARLIEST_MS * 1000)
+        paced = date + (span - lead) // _SLOWDOWN
         # Never a longer jump than the error that it makes up for.
-        return start + span - lead if lead < span <= lead * 1000 else 0
+        return paced if 0 < lead < span and paced - self.clock <= lead else 0
+
+    def continued(self, now_ms: int) -> int:
+        """The highest clock, plus a hundredth of the time since the latest date.
+
+        This keeps the pace where clocks lie ahead although no date does: just after the wrong date,
+        and in a stream to which a peer of the first release has carried it.
+        """
+        return self.clock + (now_ms - self.latest_ms) * 1000 // _SLOWDOWN
 
 
 class Clocks:
@@ -80,14 +99,14 @@ class Clocks:
         seen = self._seen(name := clock_name(events[0].topic))
         clock = max(map(_CLOCK, events))
         date = min(max(map(_SENT_AT, events)), clock // 1000)
-        self._rows.put(name, _ROW.pack(max(seen.clock, clock), max(seen.date_ms, date)))
+        self._rows.put(name, _ROW.pack(max(seen.clock, clock), max(seen.latest_ms, date)))
 
     def next(self, name: bytes, now_ns: int, me: str) -> int:
-        seen, now_ms = self._seen(name), now_ns // 1_000_000
-        paced = seen.paced(now_ms)
-        if paced and self._is_behind(now_ms, me):
-            paced = 0
-        return max(seen.clock + 1, min(max(now_ns // 1000, paced), CLOCK_CEILING))
+        seen, now_ms, clock = self._seen(name), now_ns // 1_000_000, now_ns // 1000
+        if seen.clock > clock:
+            paced = seen.paced(clock)
+            clock = paced if paced and not self._is_behind(now_ms, me) else seen.continued(now_ms)
+        return max(seen.clock + 1, min(clock, CLOCK_CEILING))
 
     def _is_behind(self, now_ms: int, me: str) -> bool:
         """Whether it is this clock that is wrong: the home's first events lie ahead of it too."""

@@ -62,7 +62,7 @@ async def test_a_later_write_wins_on_the_device_that_erred_and_on_its_peer(error
         for early, late in ((bob, alice), (alice, bob)):
             mesh.partition(early)
             for node, peer, text in [(early, late, "early")] * 3 + [(late, early, "late")]:
-                clock.passes()
+                clock.passes(SECOND // 2000)
                 await chat(node, peer.address, text)
                 await write(node, peer.address, text)
             mesh.heal()
@@ -70,6 +70,25 @@ async def test_a_later_write_wins_on_the_device_that_erred_and_on_its_peer(error
             assert await winner(alice, "bob") == await winner(bob, "alice") == "late"
             assert said(alice, "bob")[-4:] == ["early"] * 3 + ["late"]
         assert said(bob, "alice")[0] == "wrong"
+
+
+async def test_a_later_write_wins_just_before_and_after_the_wrong_date():
+    async with open_mesh("alice", "bob", projections=[Latest]) as mesh:
+        (alice, bob), clock = mesh.nodes, Time(mesh)
+        clock.errors[alice] = DAY
+        await write(alice, "bob", "wrong")
+        clock.errors.clear()
+        for span in (HOUR, 22 * HOUR, HOUR - 300 * SECOND, 360 * SECOND):
+            await write(alice, "bob", "seen by both")
+            await mesh.settle()
+            clock.passes(span)
+            mesh.partition(alice)
+            for node, peer, text in [(alice, "bob", "early")] * 3 + [(bob, "alice", "late")]:
+                clock.passes()
+                await write(node, peer, text)
+            mesh.heal()
+            await mesh.settle()
+            assert await winner(alice, "bob") == "late"
 
 
 async def test_a_wrong_date_on_a_message_does_not_reach_streams_or_settings():
