@@ -92,6 +92,7 @@ def invite(
         for contact in [client.contacts.get(peer) for peer in peers]:
             found = client.rooms.invite(found, contact)
         told = _told(client, found)
+        _tell_void(kith, client, client.rooms.get(found))
     return kith.answer(found, f"{found.name} has {count(len(found.members), 'member')}.{told}")
 
 

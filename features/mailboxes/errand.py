@@ -11,7 +11,7 @@ from ...store.channels import PUBLISHED, is_room, room_of
 from ...store.log import LogReader, Quota
 from ...sync import Peer, Policy, Standing
 from ..access import Access
-from ..access.access import CONTACT_QUOTA, STRANGER_PUBLIC_QUOTA
+from ..access.access import CONTACT_QUOTA, REMOVED_QUOTA, STRANGER_PUBLIC_QUOTA
 from ..contacts import Contacts, Trust
 from ..rooms import Rooms
 from ..rooms.holders import Holders
@@ -80,7 +80,7 @@ class Errand(Policy):
         roster = held and held.roster
         is_out = roster and owner not in roster.members and owner in roster.outsiders
         is_removed = roster and is_out and not roster.has_left(owner)
-        return _NONE if is_removed and owner != self._store.me else CONTACT_QUOTA
+        return REMOVED_QUOTA if is_removed and owner != self._store.me else CONTACT_QUOTA
 
     def vet(self, peer: Peer, batch: Batch) -> None:
         if (run := batch.run).log not in self._contacts.people.authors:

@@ -195,6 +195,8 @@ class Mailboxes:
         key = one_of(own, mailbox, "mailbox of yours", "list")
         described, unlisting = self._describe(key), roster.listing(self._store.me, key, ())
         async with self._editing:
+            # If this is cut short, the publisher lists the mailbox again, now or at the next start.
+            self._publisher.notify(None)
             await self._store.write(unlisting)
             with trio.move_on_after(_STALL_SECONDS):
                 await self._until_level(lambda: True, [key])

@@ -83,6 +83,9 @@ def fill(
             rooms[id], seats = frozenset(map(from_did, members)), seats + len(members)
             writers = {me} if held.state == "left" and not held.guides else {me, *held.known}
             plan.rooms[id] = plan.rooms[chat_of(id)] = writers
+        elif held.roster and (former := plan.hosts.keys() & held.roster.outsiders.keys()):
+            # A former member's mailbox is not told of the room, but may have their last writing.
+            plan.rooms[id] = plan.rooms[chat_of(id)] = former
     partners = {*people.by_channel.values(), *dialled} if plan.adopted else {*plan.hosts}
     plan.directs = {Channel.between(me, each).id: each for each in partners - blocked}
     known = partners.union([me], *plan.rooms.values())

@@ -1,13 +1,16 @@
 """What can be asked about rooms."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from pydantic import ValidationError
 
 from ...base.errors import Conflict, Forbidden, Invalid
 from ...store import Event, Kind, Snapshot, Store, Topic
-from ...store.channels import CERTIFICATES, KEYS, MEMBERS, VOID, Role, Roster, room_of
+from ...store.channels import CERTIFICATES, KEYS, MEMBERS, VOID, Role, Roster, chat_of, room_of
+from ...store.channels.validity import revoked_from
 from ...store.projections import Schema
+from ...store.void import VoidEntry
 from ..contacts import Contacts, Trust
 from ..cuts import is_writing
 from ..identity import name_of
@@ -16,7 +19,6 @@ from ..pages import DEFAULT_LIMIT, Page, Value, page_of
 from .circle import Circle, Held
 from .events import INVITATIONS, ROOMS, Fact, Invitations, Issued, OwnRooms
 from .names import id_of, name_of_room
-from .readmission import cut_off
 from .values import Member, Room, RoomName, RoomState
 
 _OUT: dict[RoomState, str] = {
@@ -85,7 +87,7 @@ class Reads:
     def _void_in(self, room: bytes) -> Counter[str]:
         if room not in self._void:
             with self._store.read() as snapshot:
-                writing = filter(is_writing, cut_off(self._store, snapshot, room))
+                writing = filter(is_writing, _cut_off(self._store, snapshot, room))
                 self._void[room] = Counter(each.author for each in writing)
         return self._void[room]
 
@@ -143,6 +145,17 @@ class Reads:
             )
         ]
         return page_of(rooms, lambda room: room.id, after, limit)
+
+
+def _cut_off(store: Store, snapshot: Snapshot, room: bytes) -> Iterator[VoidEntry]:
+    """What is void in the room for lack of a seat, and not because its device was revoked."""
+    limits: dict[bytes, int] = {}
+    for channel in (room, chat_of(room)):
+        for each in store.void.held(snapshot, channel):
+            if (key := each.run.key) not in limits:
+                limits[key] = revoked_from(snapshot.txn, store.logs, each.run, each.author)
+            if each.seq < limits[key]:
+                yield each
 
 
 def _room(held: Held, void: dict[str, int]) -> Room:

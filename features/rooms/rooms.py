@@ -7,19 +7,18 @@ import trio
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from ...crypto import Link, to_did
 from ...store import Snapshot, Store
-from ...store.channels import MEMBERS, VOID, Item, Role, Roster, Seat
+from ...store.channels import Item, Role, Roster, Seat
 from .. import tickets
 from ..contacts import CONTACTS, Card, Contacts, PeerName, Trust
 from ..cuts import Cut, CutWatcher
 from ..identity import Identity, check_name
 from ..links import WEEK_SECONDS, Invitation
 from ..news import News
-from . import events, readmission
+from . import events
 from .circle import Held, Offer
 from .events import INVITATIONS, ROOMS, Answer, Ask, Asked, Declined, Invite, Issued, Joined
 from .holders import Holders
 from .names import id_of, name_of_room
-from .readmission import Readmissions, closed_seats
 from .reads import Reads
 from .values import SCHEME, Outcome, Room, RoomName
 
@@ -27,8 +26,6 @@ MAX_MEMBERS = 256
 # Past this many rooms, even a direct contact's invitation waits to be accepted.
 MAX_ROOMS = 1000
 _CUTS = "kith.cuts.rooms"
-# Pausing this long after accepting void writing lets more of it arrive.
-_PAUSE_SECONDS = 0.1
 
 
 class Rooms(Reads):
@@ -40,8 +37,6 @@ class Rooms(Reads):
         self._editing = trio.Lock()
         store.react(self._decide, INVITATIONS, ROOMS, CONTACTS)
         self._cuts = CutWatcher(store, news, _CUTS, self._count)
-        self._readmissions = Readmissions(store)
-        store.react(self._readmit, VOID, MEMBERS, readmission.STREAM)
 
     async def create(
         self, name: str, members: Sequence[PeerName] = (), *, shared_history: bool = True
@@ -75,13 +70,12 @@ class Rooms(Reads):
         invite = Invite(room=name_of_room(roster.room), name=name, creator=roster.creator)
         acts = self._store.seating(snapshot).add(roster, members, Role.MEMBER)
         invites = [events.post(self._me, invite, member) for member in members]
-        back = self._readmissions.noting(roster, members)
-        return [*acts, events.notice(roster.room), *invites, *back] if members else []
+        return [*acts, events.notice(roster.room), *invites] if members else []
 
     async def invite(self, room: RoomName, peer: PeerName) -> Room:
         """Give a peer a seat. If you are their direct contact, they join without being asked.
 
-        If they were a member before, what they wrote past their cut counts again.
+        If they were a member before, what they wrote past their cut stays void: see `remove`.
         """
         async with self._editing:
             held, roster = self.held(room), self.roster(room, Role.ADMIN)
@@ -90,7 +84,6 @@ class Rooms(Reads):
                     snapshot, roster, held.name, self._invitees([peer], held.members)
                 )
             await self._store.write(*items)
-            await self._store.write(*self._readmissions.accepting())
         return self.get(name_of_room(held.id))
 
     async def link(
@@ -132,6 +125,7 @@ class Rooms(Reads):
         device = to_did(parsed.certificate.device)
         card = Card(device=device, name="", endpoints=parsed.endpoints, ticket=None)
         asked = Asked(room=room, name=check_name(parsed.name), issuer=issuer, card=card)
+        # In a commit of its own, so that the request is sealed to it. Alone it changes nothing.
         await self._store.introduce(parsed.certificate)
         await self._store.write(
             *self._identity.noting_leads(parsed),
@@ -159,13 +153,16 @@ class Rooms(Reads):
             waiting = [offer.id for offer in held.offers] + [*(held.asking or ())][:1]
             if held.state == "pending":
                 waiting += held.grounds
-            declined = (Declined(room=before.id, event=str(id)) for id in dict.fromkeys(waiting))
+            items: list[Item] = [
+                events.post(self._me, Declined(room=before.id, event=str(id)))
+                for id in dict.fromkeys(waiting)
+            ]
             if held.is_member or not waiting:
                 roster = self.roster(before)
-                # In a commit of its own, so that the cut covers it.
+                # In a commit of its own, so that the cut covers it. Alone it changes nothing.
                 await self._store.write(events.notice(held.id))
-                await self._close(roster, roster.members[self._me], announce=False)
-            await self._store.write(*(events.post(self._me, each) for each in declined))
+                items.insert(0, self._closing(roster, roster.members[self._me]))
+            await self._store.write(*items)
         if held.id in self.circle.rooms:
             return self.get(before)
         return before.model_copy(update={"state": "left"})
@@ -188,14 +185,16 @@ class Rooms(Reads):
             # Also those that they left, so that they do not pass for one who may come back.
             own = roster.role(self._me) or Role.ADMIN
             seats = [s for s in roster.seats_of(address) if s.role < own]
-            if keep_later and role and (address in found.void or closed_seats(roster, address)):
-                if not (seats := closed_seats(roster, address)):
-                    raise Conflict(
-                        "they had no seat when they wrote that: ask them to send it again"
-                    )
+            # Not an admin's seat: the changes of members that they made past its cut stay void.
+            earlier = [s for s in seats if s.role == Role.MEMBER and s.cut is not None]
+            if keep_later and role and earlier:
+                seats = earlier
+            elif keep_later and role and address in found.void:
+                raise Conflict("they had no seat when they wrote that: ask them to send it again")
             elif role or not keep_later:
                 seats = [seat for seat in seats if not seat.removed]
-            await self._close(roster, seats, self._cuts.watching(found.id, address))
+            watch = self._cuts.watching(found.id, address)
+            await self._store.write(events.notice(roster.room), self._closing(roster, seats), watch)
         return self.get(found)
 
     async def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
@@ -212,28 +211,19 @@ class Rooms(Reads):
                     acts = self._store.seating(snapshot).add(roster, [address], Role.ADMIN)
                 await self._store.write(events.notice(roster.room), *acts)
             elif not admin and role == Role.ADMIN:
-                await self._close(roster, [s for s in roster.members[address] if s.role == role])
+                seats = [seat for seat in roster.members[address] if seat.role == role]
+                await self._store.write(events.notice(roster.room), self._closing(roster, seats))
         return self.get(found)
 
-    async def _close(
-        self, roster: Roster, seats: Sequence[Seat], *also: Item, announce: bool = True
-    ) -> None:
+    def _closing(self, roster: Roster, seats: Sequence[Seat]) -> Item:
         if not seats:
             raise NotFound("they are not a member of that room: see `kith room members`")
         with self._store.read() as snapshot:
-            act = self._store.seating(snapshot).close(roster, seats)
-        await self._store.write(*([events.notice(roster.room)] if announce else []), act, *also)
+            return self._store.seating(snapshot).close(roster, seats)
 
     def _count(self, cut: Cut) -> int:
         held = self.circle.rooms.get(id_of(cut.room)) if cut.room else None
-        # What one who has been invited back wrote is accepted without asking.
-        return self._void_in(held.id)[cut.writer] if held and cut.writer not in held.members else 0
-
-    async def _readmit(self, _: object) -> None:
-        async with self._editing:
-            written = await self._store.write(*self._readmissions.accepting())
-        if written:
-            await trio.sleep(_PAUSE_SECONDS)
+        return self._void_in(held.id)[cut.writer] if held else 0
 
     async def _decide(self, _: object) -> None:
         await self._accept_from_friends()

@@ -106,6 +106,23 @@ async def test_one_who_has_the_new_key_and_not_the_removal_does_not_pass_it_on()
         assert not readable(mallory, b"secret")
 
 
+async def test_what_was_written_between_a_removal_and_a_new_seat_stays_void():
+    async with room_of("alice", "bob", "mallory") as mesh:
+        alice, _, mallory = mesh.nodes
+        await chat(mallory, ROOM, "first seat")
+        await mesh.settle()
+        mesh.partition(alice)
+        await alice.rooms.remove(ROOM, "mallory")
+        await chat(mallory, ROOM, "void")
+        await alice.rooms.invite(ROOM, "mallory")
+        mesh.heal()
+        await mesh.settle()
+        await chat(mallory, ROOM, "second seat")
+        await mesh.settle()
+        await agreed(*mesh.nodes)
+        assert said(alice) == ["first seat", "second seat"]
+
+
 async def test_of_two_removals_the_longer_cut_wins():
     async with room_of("alice", "bob", "mallory") as mesh:
         alice, bob, mallory = mesh.nodes

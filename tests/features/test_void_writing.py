@@ -1,5 +1,7 @@
 """What a cut makes void counts nowhere, and is lost to nobody who wrote or saw it."""
 
+import io
+
 import pytest
 
 from kithmesh.api import Invalid, NotFound
@@ -141,19 +143,34 @@ async def test_the_remover_is_told_as_it_turns_up_and_can_read_and_accept_it():
         assert [each["id"] for each in news(carol, "restored")] == [sent.id]
 
 
-@pytest.mark.parametrize("has_come", [True, False])
-async def test_a_new_invitation_brings_it_back_whenever_it_arrives(has_come):
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "meet accept invite",
+        "meet invite accept",
+        "invite meet accept",
+        "accept meet accept invite",
+        "accept invite accept meet accept",
+    ],
+)
+async def test_it_is_accepted_before_or_after_a_new_invitation_and_never_by_one(steps):
     async with room_of("alice", "bob", "carol", projections=[Ledger]) as mesh:
         alice, bob, carol = mesh.nodes
-        sent = await removed_with_unsynced_work(mesh)
-        if has_come:
-            mesh.heal()
+        sent, is_waiting = await removed_with_unsynced_work(mesh), False
+        for step in steps.split():
+            if step == "meet":
+                alice, is_waiting = await mesh.restart(alice), True
+                mesh.heal()
+            elif step == "invite":
+                await alice.rooms.invite(ROOM, "bob")
+            else:
+                await alice.rooms.remove(ROOM, "bob", keep_later=True)
+                is_waiting = False
             await mesh.settle()
-        await alice.rooms.invite(ROOM, "bob")
-        alice = await mesh.restart(alice)
-        mesh.heal()
-        await mesh.settle()
-        assert texts(carol.messages.conversation(ROOM)) == ["kept", "unsynced"]
+            assert alice.rooms.get(ROOM).void == ({bob.address: 3} if is_waiting else {})
+            if is_waiting:
+                assert news(alice, "cut")[-1]["void"] == 3 and said(carol) == ["kept"]
+        assert listed(carol) == listed(bob) == [("kept", False), ("unsynced", False)]
         await patch(bob, append("list", "back"))
         await mesh.settle()
         assert (await agreed(alice, bob, carol))["doc"].value["list"] == [
@@ -163,10 +180,10 @@ async def test_a_new_invitation_brings_it_back_whenever_it_arrives(has_come):
         ]
         assert await view(carol, "ledger", ROOM)
         assert await bytes_of(carol, sent) == b"the route"
-        assert bob.address in (await alice.rooms.remove(ROOM, "bob", keep_later=True)).members
+        assert bob.address not in (await alice.rooms.remove(ROOM, "bob")).members
 
 
-async def test_a_new_invitation_does_not_bring_back_a_removed_admins_changes_of_members():
+async def test_accepting_after_a_new_invitation_leaves_out_an_admins_changes_of_members():
     async with room_of("alice", "bob", "carol") as mesh:
         alice, bob, carol = mesh.nodes
         await alice.rooms.appoint(ROOM, "bob")
@@ -175,10 +192,12 @@ async def test_a_new_invitation_does_not_bring_back_a_removed_admins_changes_of_
         await alice.rooms.invite(ROOM, "bob")
         mesh.heal()
         await mesh.settle()
+        await alice.rooms.remove(ROOM, "bob", keep_later=True)
+        await mesh.settle()
         assert said(carol) == ["kept", "unsynced"] and len(carol.rooms.get(ROOM).members) == 3
 
 
-async def test_what_another_device_wrote_past_a_leaving_is_kept_and_returns_with_its_author():
+async def test_what_another_device_wrote_past_a_leaving_is_kept_and_can_be_accepted():
     async with room_of("alice", "bob", "bob/phone") as mesh:
         alice, bob, phone = mesh.nodes
         mesh.partition(phone)
@@ -190,6 +209,9 @@ async def test_what_another_device_wrote_past_a_leaving_is_kept_and_returns_with
         assert listed(bob) == listed(phone) == [("unsynced", True)]
         await bob.rooms.join((await alice.rooms.link(ROOM)).link)
         await mesh.settle()
+        await alice.rooms.remove(ROOM, "bob", keep_later=True)
+        await mesh.settle()
+        assert bob.rooms.get(ROOM).state == "joined"
         assert listed(alice) == listed(phone) == [("unsynced", False)]
 
 
@@ -215,6 +237,17 @@ async def test_one_who_was_removed_offers_their_work_until_a_quota_lets_it_be_ta
         assert alice.address not in bob.network.dialled()
 
 
+async def test_a_bundle_brings_a_removed_members_work():
+    async with room_of("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        await removed_with_unsynced_work(mesh)
+        for source, target in ((alice, bob), (bob, alice)):
+            pieces = await source.bundles.export(target.address)
+            await target.bundles.import_(io.BytesIO(b"".join(pieces)))
+        assert bob.rooms.get(ROOM).state == "removed"
+        assert alice.rooms.get(ROOM).void == {bob.address: 3}
+
+
 async def test_revoking_a_lost_laptop_leaves_what_was_read_and_shows_no_thief():
     """phone   ------------ revokes the laptop
     laptop  honest (to bob) -- thief (which bob gets from the phone, after the revocation)
@@ -234,7 +267,9 @@ async def test_revoking_a_lost_laptop_leaves_what_was_read_and_shows_no_thief():
         await hand_over(laptop, phone)
         await mesh.settle()
         await bob.logs.rebuild()
+        bob.store.resources.callback((bob.store.directory / "views.mdb").unlink)
         bob = await mesh.restart(bob)
+        await mesh.settle()
 
         assert texts(bob.messages.conversation("alice")) == ["one", "two", "three"]
         (conversation,) = bob.messages.conversations().items

@@ -31,3 +31,34 @@ def test_it_stays_marked_and_the_remover_reads_and_accepts_it(pair, tab):
     expect(author.page.get_by_text(MARK)).to_have_count(0)
     admin.go("chats", room)
     admin.shows("I have the tent")
+
+
+def test_what_a_revoked_device_wrote_is_read_and_accepted_in_the_settings(pair, person, tab):
+    alice, bob = pair
+    (laptop := person("laptop")).says("device", "join", alice.post("/devices/links")["link"])
+    laptop.up()
+    wait_for(
+        lambda: any(
+            each["connected"]
+            for each in laptop.get("/status")["peers"]
+            if each["address"] == bob.address
+        )
+    )
+    alice.post("/sync/pause")
+    laptop.post("/messages", {"to": "bob", "type": "chat", "body": {"text": "see you at six"}})
+    (reader := tab(bob)).go("chats", alice.address)
+    reader.shows("see you at six", ".bubble")
+    laptop.post("/sync/pause")
+    (owner := tab(alice)).go("settings", "devices")
+    owner.press("Revoke")
+    owner.page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
+    wait_for(lambda: any(each["revoked"] for each in alice.get("/devices")["items"]))
+    alice.post("/sync/resume")
+    reader.shows(MARK, ".bubble")
+
+    owner.press("Cut off: 1")
+    owner.shows("see you at six", "dialog")
+    owner.is_accessible()
+    owner.press("Accept all")
+    expect(reader.page.get_by_text(MARK)).to_have_count(0)
+    reader.shows("see you at six", ".bubble")
