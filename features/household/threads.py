@@ -22,7 +22,7 @@ from nacl.secret import SecretBox
 
 from ...base.errors import Conflict, Forbidden, Invalid, KithError, NotFound, Unavailable
 from ...base.signal import Signal
-from ...crypto import derive
+from ...crypto import derive, to_did
 from ...ext import check_body
 from ...store import Store
 from ...store.channels import Item
@@ -35,7 +35,7 @@ from .values import Bot, Line, NewBot, NewLine, NewThread, Thread, Visitor
 
 V = TypeVar("V", bound=Value)
 
-STREAM = "kith.threads"
+STREAM, DROPPED = "kith.threads", "kith.threads.dropped"
 MAX_OF_EACH = 200
 _MEMORY_LINES, _MEMORY_CHARACTERS, _ANSWER_CHARACTERS = 200, 24_000, 100_000
 _PLAIN = "You are a helpful assistant. Answer briefly, in the language of the person who writes."
@@ -45,6 +45,12 @@ logger = logging.getLogger("kithmesh.household")
 
 class _Sealed(Value):
     text: str
+
+
+class _Dropped(Value):
+    """A deleted thread, whose lines this device has yet to erase."""
+
+    device: str
 
 
 class _Begun(NewThread):
@@ -74,6 +80,9 @@ class Threads:
         self._editing = trio.Lock()
         self._warned: dict[str, str] = {}
         self._kept = Register(store, STREAM, _Sealed)
+        self._dropped = Register(store, DROPPED, _Dropped)
+        # It finishes what a crash or a cancellation has cut off.
+        store.react(self._erase_dropped, DROPPED)
         self._ask, self._asked = trio.open_memory_channel[tuple[Visitor, str, bool]](math.inf)
         self._answering: dict[str, trio.CancelScope] = {}
         self._errors: dict[str, str] = {}
@@ -161,24 +170,35 @@ class Threads:
     async def delete(self, by: Visitor, id: str) -> Thread:
         async with self._editing:
             thread = self.get(by, id)
-            await self._erase([f"{by.person}/thread/{id}"])
+            await self._drop([f"{by.person}/thread/{id}"])
         self._touch(by)
+        await self._erase_dropped()
         return thread
 
     async def forget(self, person: str, *beside: Item) -> None:
-        """Erase all of a person's threads and bots, in one commit with these items."""
+        """Delete all of a person's threads and bots, in one commit with these items."""
         async with self._editing:
-            await self._erase([n for n in self._kept.all if n.startswith(f"{person}/")], *beside)
+            await self._drop([n for n in self._kept.all if n.startswith(f"{person}/")], *beside)
+        await self._erase_dropped()
 
-    async def _erase(self, names: Sequence[str], *beside: Item) -> None:
-        ids = [name.rpartition("/")[2] for name in names]
+    async def _drop(self, names: Sequence[str], *beside: Item) -> None:
+        """Their lines may be too many for one commit, so this one only lists them to be erased."""
+        ids = [name.rpartition("/")[2] for name in names if "/thread/" in name]
+        here = _Dropped(device=to_did(self._store.logs.own))
         await self._store.write(
             *beside,
             *(self._kept.post(name, None) for name in names),
-            *(each for id in ids for each in Lines(self._store, f"thread.{id}").erasures()),
+            *(self._dropped.post(id, here) for id in ids),
         )
         for id in self._answering.keys() & ids:
             self._answering[id].cancel()
+
+    async def _erase_dropped(self, _: object = None) -> None:
+        for id, dropped in self._dropped.all.items():
+            async with self._editing:
+                if id in self._dropped.all and self._store.is_here(dropped.device):
+                    erasures = Lines(self._store, f"thread.{id}").erasures()
+                    await self._store.write(*erasures, self._dropped.post(id, None))
 
     async def _add(self, by: Visitor, id: str, role: str, text: str, key: str | None) -> Line:
         async with self._editing:

@@ -86,6 +86,7 @@ async def test_a_command_is_done_whole_or_not_at_all(mesh, prepare, mishap):
     assert not await interrupt(node, command, mishap, after=0)
     assert not any(effects())
     await interrupt(node, command, mishap, after=1)
+    await node.store.settle()
     assert all(effects())
 
 
