@@ -35,7 +35,7 @@ class Register(Projection, Generic[V]):
             value = (row := view.get(key)) and json.loads(row) | {"device": value["device"]}
         elif value and _CHANGED in value and (row := view.get(key)):
             value = json.loads(row) | {field: value[field] for field in value[_CHANGED]}
-        elif value and _CHANGED in value:
+        elif value and _CHANGED in value and event.type != "upsert":
             return  # another device has removed it
         if value is None:
             view.delete(key)
@@ -79,6 +79,11 @@ class Register(Projection, Generic[V]):
         before, after = old.model_dump(mode="json"), value.model_dump(mode="json")
         changed = [field for field in after if after[field] != before[field]]
         return Post(self._channel, self.stream, "set", [name, after | {_CHANGED: changed}])
+
+    def upsert(self, name: str, value: V, fields: list[str]) -> Post:
+        """Sets just these fields if any device has set that name, and otherwise all of them."""
+        body = [name, value.model_dump(mode="json") | {_CHANGED: fields}]
+        return Post(self._channel, self.stream, "upsert", body)
 
     async def _inherit(self, _: object) -> None:
         store, own = self._store, to_did(self._store.logs.own)

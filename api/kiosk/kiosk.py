@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import trio
 
 from ...base.errors import Conflict, Forbidden, Invalid, Unavailable
+from ...base.tasks import uninterrupted
 from ...features.audit import AuditTrail
 from ...features.identity import Identity
 from ...features.teams import (
@@ -19,7 +20,7 @@ from ...features.teams import (
     KioskState,
     TeamLinks,
 )
-from ...store import Store
+from ...store import Post, Store
 from ...sync import Endpoint, bind
 
 PER_MINUTE = 6
@@ -80,7 +81,7 @@ class Kiosk:
             raise Invalid(f"a kiosk issues 1 to {MAX_USES:,} invites")
         if not 0 < expires_in <= _LONGEST_SECONDS:
             raise Invalid("a kiosk's invite lasts from a second to a day")
-        async with self._turn:
+        async with self._turn, uninterrupted():
             if self._opening:
                 raise Conflict("a kiosk is open already: `kith team kiosk --close` closes it")
             listening, authority = _bind(at)
@@ -93,14 +94,14 @@ class Kiosk:
 
     async def close(self) -> KioskState:
         """Stop serving, and revoke the invites of kiosks that nobody has used."""
-        async with self._turn:
+        async with self._turn, uninterrupted():
+            noted: list[Post] = []
             if opening := self._opening:
                 self._opening = None
                 opening.scope.cancel()
                 await opening.ended.wait()
-                noted = self._audit.post("team.kiosk.closed", detail=opening.authority)
-                await self._store.write(noted)
-            await self._links.revoke_kiosks()
+                noted.append(self._audit.post("team.kiosk.closed", detail=opening.authority))
+            await self._links.revoke_kiosks(*noted)
         return self.get()
 
     async def _serve(

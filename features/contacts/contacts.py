@@ -129,6 +129,10 @@ class Contacts:
 
     async def add(self, link: str, alias: str | None = None) -> Contact:
         """Make a direct contact of an invite, a card or an address. Needs no network."""
+        return await self.add_with(link, alias)
+
+    async def add_with(self, link: str, alias: str | None, *also: Post) -> Contact:
+        """As `add`, and writes these in the same commit."""
         address, parsed = _parse(link)
         invite = parsed and parsed.invite
         if address == self._me:
@@ -145,10 +149,11 @@ class Contacts:
                 )
                 record = record.model_copy(update={"card": card})
                 hello = Hello(ticket=ticket, device=device)
+                also += (*self._identity.noting_leads(parsed),)
+                # The hello is sealed to this device. Knowing it has no effect by itself.
                 await self._store.introduce(parsed.certificate)
-                await self._store.write(*self._identity.noting_leads(parsed))
             greeting = self._greet(address, hello)
-            await self._store.write(events.post(self._me, record), *greeting)
+            await self._store.write(events.post(self._me, record), *greeting, *also)
         return self.get(address)
 
     async def update(

@@ -80,8 +80,10 @@ class Identity:
 
     async def rename(self, name: str) -> Me:
         """The name is public: anyone who has the card can read it."""
-        profile = Profile(name=check_name(name))
-        if profile.name != self.link().name:
-            public = Channel.public(self._store.me)
-            await self._store.write(Post(public, STREAM, "profile", profile.model_dump()))
+        await self._store.write(*self.renaming(name))
         return self.get()
+
+    def renaming(self, name: str) -> list[Post]:
+        profile, public = Profile(name=check_name(name)), Channel.public(self._store.me)
+        is_new = profile.name != self.link().name
+        return [Post(public, STREAM, "profile", profile.model_dump())] if is_new else []

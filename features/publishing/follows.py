@@ -7,7 +7,7 @@ import trio
 from ...base.errors import Forbidden, Invalid, NotFound
 from ...crypto import Link, from_did, is_did, to_did
 from ...crypto.links import unquoted
-from ...store import Channel, Run, Snapshot, Store
+from ...store import Channel, Post, Run, Snapshot, Store
 from ..access import Access, Interest
 from ..contacts import Card, Contact, Contacts, PeerName, People, Trust, fold
 from ..identity import Identity, name_of
@@ -135,16 +135,23 @@ class Follows:
         async with self._editing:
             if len(self.authors - {address}) >= MAX_AUTHORS:
                 raise Invalid(f"at most {MAX_AUTHORS} authors are followed: `kith unfollow` one")
-            before = self._register.all.get(address) or Follow()
-            alias, card = self._check_alias(alias, address) if alias else before.alias, before.card
+            changes, also = dict[str, object](on=True), list[Post]()
+            if alias:
+                changes["alias"] = self._check_alias(alias, address)
             if link:
                 device = to_did(link.certificate.device)
-                card = Card(device=device, name=link.name, endpoints=link.endpoints, ticket=None)
-                await self._store.introduce(link.certificate)
-            leads = self._identity.noting_leads(link) if link and not link.invite else ()
-            post = self._register.post(address, Follow(alias=alias, card=card))
-            await self._store.write(post, *leads)
+                changes["card"] = Card(
+                    device=device, name=link.name, endpoints=link.endpoints, ticket=None
+                )
+                if link.certificate.device not in self._contacts.people.devices:
+                    also.append(self._store.introduction(link.certificate))
+                also += () if link.invite else self._identity.noting_leads(link)
+            await self._store.write(self._setting(address, changes), *also)
         return self.describe(address)
+
+    def _setting(self, address: str, changes: dict[str, object]) -> Post:
+        follow = (self._register.all.get(address) or Follow()).model_copy(update=changes)
+        return self._register.upsert(address, follow, [*changes])
 
     def _check_alias(self, alias: str, address: str) -> str:
         alias = self._contacts.people.check_alias(alias, address)
@@ -157,8 +164,8 @@ class Follows:
         async with self._editing:
             if (address := self.resolve(author)) not in self.authors:
                 raise NotFound("you do not follow them: `kith follow` lists whom you do")
-            was, card = self.describe(address), self._register.all[address].card
-            await self._store.write(self._register.post(address, Follow(on=False, card=card)))
+            was = self.describe(address)
+            await self._store.write(self._setting(address, {"on": False, "alias": None}))
         return was
 
     async def follow_topic(self, topic: str) -> Followed:

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import islice
 
 from ...store import Post, Snapshot
-from ...store.channels import time_of
+from ...store.channels import Item, time_of
 from ..contacts import PeerName
 from ..identity import Identity
 from . import order, urls
@@ -60,12 +60,12 @@ class Profiles:
         """Both are public. The earlier `about` is erased."""
         press, site = self._press, Site(self._press.store.me, "public")
         about = about and tidy(about, MAX_ABOUT, "a profile")
-        if name is not None:
-            await self._identity.rename(name)
-        if about is not None:
-            async with press.editing:
+        async with press.editing:
+            items: list[Item] = [] if name is None else [*self._identity.renaming(name)]
+            if about is not None:
                 with press.shelf() as shelf:
                     earlier = shelf.snapshot.timeline.many(_abouts(shelf, site.author))
                 post = Post(press.channel(site.cards), CARDS, "profile", {"about": about})
-                await press.store.write(post._replace(erasable=True), *press.erasures(earlier))
+                items += post._replace(erasable=True), *press.erasures(earlier)
+            await press.store.write(*items)
         return self.get()

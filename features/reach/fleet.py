@@ -1,6 +1,7 @@
 """Making contacts of the nodes on the local network that hold one token."""
 
 from ...base.errors import Conflict
+from ...base.tasks import uninterrupted
 from ...crypto import Link, derive, to_did
 from ...crypto.codes import fleet_secret, new_fleet_token
 from ...store import Post, Store
@@ -44,7 +45,7 @@ class Fleet:
 
     async def leave(self, *, remove: bool = False) -> FleetStatus:
         """With `remove`, those who are contacts only by a token cease to be."""
-        async with self._contacts.editing:
+        async with self._contacts.editing, uninterrupted():
             posts = [self._audit.post("fleet.left")] if self._secret() else list[Post]()
             self._saved.change(fleet=None)
             self._lan.refresh()

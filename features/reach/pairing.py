@@ -175,8 +175,10 @@ class Pairings:
     ) -> Contact:
         await meeting.prove(str(code).encode(), spend)
         card, _ = await meeting.swap_cards(self._store.logs.key, self._identity.link())
-        await self._contacts.add(str(card), alias)
-        await self._store.write(self._audit.post("pairing.made", peer=card.certificate.address))
+        noted = self._audit.post("pairing.made", peer=card.certificate.address)
+        # The other side has our card by now, and makes a contact of us whatever happens here.
+        with trio.CancelScope(shield=True):
+            await self._contacts.add_with(str(card), alias, noted)
         return self._contacts.get(card.certificate.address)
 
     async def join(self, code: str, alias: str | None = None) -> Contact:

@@ -109,12 +109,13 @@ class TeamLinks:
                 await self._store.write(*self._withdrawing(issued, remove))
         return self.get(issued.id)
 
-    async def revoke_kiosks(self) -> None:
-        """Every invite of a kiosk's that could still be used."""
+    async def revoke_kiosks(self, *also: Post) -> None:
+        """Every invite of a kiosk's that could still be used. `also` shares the commit."""
         async with self._contacts.editing:
             now = tickets.now_of(self._store)
             live = (i for i in self._all() if i.kiosk and not i.used_by and i.expires > now)
-            await self._store.write(*(p for each in live for p in self._withdrawing(each, False)))
+            posts = (post for each in live for post in self._withdrawing(each, False))
+            await self._store.write(*also, *posts)
 
     def _withdrawing(self, issued: Issued, remove: bool) -> Sequence[Post]:
         people = self._contacts.people

@@ -43,3 +43,16 @@ async def test_a_change_to_an_agent_does_not_widen_what_another_device_narrowed(
         for node in (alice, phone):
             agent = node.agents.get("helper")
             assert (agent.peers, agent.description) == ([bob.address], "Helps")
+
+
+async def test_following_on_one_device_keeps_the_alias_that_another_gave():
+    async with open_mesh("alice", "alice/phone") as mesh:
+        alice, phone = mesh.nodes
+        card = (await mesh.add("dave", contact=False)).identity.get().card
+        mesh.partition(phone)
+        await alice.follows.follow(card, "plumber")
+        await phone.follows.follow(card)
+        mesh.heal()
+        await mesh.settle()
+        for node in (alice, phone):
+            assert [each.alias for each in node.follows.list().items] == ["plumber"]
