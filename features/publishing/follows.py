@@ -191,6 +191,6 @@ class Follows:
 
     def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Followed]:
         topics = (_TOPIC + topic for topic in self.topics)
-        names = [name for name in (*self.authors, *topics) if self._register.all[name].on]
+        names = sorted(name for name in (*self.authors, *topics) if self._register.all[name].on)
         page = page_of(names, str, after, limit)
         return Page(items=[*map(self.describe, page.items)], next=page.next)
