@@ -51,10 +51,13 @@ class Recalled(Projection):
 
     name = "recalls"
     stream = RECALLS
-    kinds = (Kind.DIRECT,)
+    kinds = (Kind.DIRECT, Kind.SELF)
+    version = 2
 
     def apply(self, event: Event, view: View) -> None:
         author, recall = from_did(event.author), Recall.of(event)
+        if event.channel[0] == Kind.SELF:
+            return  # one that was received, which need only be well formed
         for target in recall.targets:
             view.put(_ENTRY + author + _key(recall.channel[0], target), b"")
         view.put(_NEWEST + author + event.log, event.id)

@@ -182,3 +182,4 @@ async def test_a_retraction_reaches_a_reader_who_takes_no_more_from_its_author()
         await phone.store.rebuild()
         assert (await feed(bob), await feed(phone)) == ([], [])
         assert bob.address not in alice.network.dialled()
+        assert bob.store.engine.malformed() == 0

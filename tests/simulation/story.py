@@ -40,6 +40,7 @@ WEIGHTS = {
     "publish": 5,
     "remark": 3,
     "retract": 1,
+    "revise": 2,
     "invite": 1,
     "found": 1,
     "add": 4,
@@ -296,6 +297,12 @@ class Story:
             with suppress(NotFound):  # it was retracted meanwhile
                 await host.node.comments.add(post.id, f"<comment {len(self.log)}>")
                 await host.node.comments.star(post.id, not post.starred)
+
+    async def revise(self, host):
+        for card in (await host.node.posts.list("self")).items[:1]:
+            with suppress(NotFound, Conflict):  # it was retracted, or its text is yet to come
+                text = (await host.node.posts.get(card.id, wait=0)).text
+                await host.node.posts.edit(card.id, text=f"{text}\n<line {len(self.log)}>")
 
     async def retract(self, host):
         held = {post.id for post in (await host.node.posts.list("self")).items}
