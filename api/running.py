@@ -149,7 +149,7 @@ async def _run_node(
                 await node.shares.start()
                 at = Endpoint(*peers.getsockname()[:2]) if peers else None
                 nursery.start_soon(node.network.run, peers)
-                nursery.start_soon(node.reach.run, at)
+                nursery.start_soon(persisting, partial(node.reach.run, at))
                 nursery.start_soon(persisting, node.mailboxes.run)
                 if at:
                     await nursery.start(node.pairings.run, at.host)

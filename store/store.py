@@ -125,6 +125,10 @@ class Store:
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         await self.mender.mend()
+        # If the logs are damaged, the views may still hold what they have lost.
+        if self._views.is_unchecked and not (await self.verify())[1]:
+            with suppress(StoreFailed):  # on a full disk they are read as they are
+                await self.views_check.replace_unchecked()
         await self.engine.start()
         if self.logs.own not in self.logs.latest:
             await self.logs.append(first_entry(self.device))

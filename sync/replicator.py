@@ -208,6 +208,11 @@ class Replicator:
             level = logging.WARNING if isinstance(error, Malformed | StoreFailed) else logging.INFO
             logger.log(level, "dropped %s: %s", to_did(device), error)
             raise error
+        except KithError:
+            raise
+        except Exception as fault:
+            logger.exception("the connection to %s failed", to_did(device))
+            raise Unavailable("a fault in this node ended the connection: see its log") from fault
         finally:
             await connection.aclose()
 

@@ -16,7 +16,7 @@ from ...base import cbor
 from ...base.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from ...base.files import reporting
 from ...base.signal import Signal
-from ...base.tasks import Errands
+from ...base.tasks import Errands, persisting
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
 from ...store.blobs import CHUNK_BYTES, Blob
 from ...store.channels.attachments import MAX_FILE_BYTES, Attachment
@@ -150,7 +150,7 @@ class Files:
 
     async def _transfer(self, transfer: Transfer) -> None:
         with transfer.scope:
-            await transfer.run()
+            await persisting(transfer.run)
         del self._transfers[transfer.blob.attachment.id]
         transfer.progressed.fire()
         self._note_change()

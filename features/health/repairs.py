@@ -17,7 +17,7 @@ class Repairs:
     ) -> None:
         self._store, self._replicators, self._has_owner_key = store, replicators, has_owner_key
         self._healer = Healer(store.mender, replicators)
-        self._healer.scrubbers.append(store.blobs.verify)
+        self._healer.scrubbers += store.blobs.verify, store.views_check.scrub
         self.run = self._healer.run
 
     def damaged(self) -> list[str]:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from ...base.errors import Forbidden, Invalid, KithError, NotFound, StoreFailed, Unavailable
 from ...base.files import reporting, write_private
-from ...base.tasks import uninterrupted
+from ...base.tasks import persisting, uninterrupted
 from ...ext import check_body
 from ...store import Store
 from ..audit import AuditTrail
@@ -65,12 +65,15 @@ class Terminals:
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         async with trio.open_nursery() as self._nursery:
             task_status.started()
-            # What a stolen phone has started must not outlive its revocation.
-            while True:
-                await self._phones.changed.until(self._orphan)
-                if id := self._orphan():
-                    with suppress(KithError):
-                        await self.close(id)
+            await persisting(self._close_orphans)
+
+    async def _close_orphans(self) -> None:
+        """What a stolen phone has started must not outlive its revocation."""
+        while True:
+            await self._phones.changed.until(self._orphan)
+            if id := self._orphan():
+                with suppress(KithError):
+                    await self.close(id)
 
     def _orphan(self) -> str | None:
         opened = self._open.items()

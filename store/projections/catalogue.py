@@ -26,6 +26,8 @@ _DISCARD_ROWS = 1000
 
 
 class Stage(IntEnum):
+    """Where a generation is in its life."""
+
     BUILDING = 0
     SERVED = 1
     DROPPED = 2
@@ -33,6 +35,8 @@ class Stage(IntEnum):
 
 @dataclass(frozen=True)
 class Generation:
+    """One version of a projection, as it is stored with its views."""
+
     id: bytes
     name: str
     stream: str
@@ -47,6 +51,8 @@ def _decoded(rows: tuple[tuple[bytes, bytes], ...]) -> Mapping[bytes, Generation
 
 
 class Catalogue:
+    """The generations that one transaction sees."""
+
     def __init__(self, txn: Txn, timeline: Timeline) -> None:
         self._txn, self._timeline, self._stale = txn, timeline, txn["stale"]
 
@@ -55,7 +61,7 @@ class Catalogue:
         # Every step reads these, and they seldom change.
         return dict(_decoded(tuple(self._txn["generations"].first(sys.maxsize, None))))
 
-    def _save(self, generation: Generation) -> None:
+    def save(self, generation: Generation) -> None:
         self.generations[generation.id] = generation
         self._txn["generations"].put(generation.id, cbor.encode(astuple(generation)[1:]))
 
@@ -89,6 +95,18 @@ class Catalogue:
     def is_stale(self, generation: Generation, channel: bytes) -> bool:
         return self._stale.get(generation.id + channel) is not None
 
+    def mark_stale(self, generation: Generation, channel: bytes) -> None:
+        """From its beginning."""
+        self._stale.put(generation.id + channel, b"")
+
+    def copy_view(self, other: "Catalogue", generation: Generation, channel: bytes) -> None:
+        """From another file, with its mark if it is stale there."""
+        self.fold(generation, channel, writing=True).copy(other.fold(generation, channel))
+        if (mark := other._stale.get(generation.id + channel)) is None:
+            self._stale.delete(generation.id + channel)
+        else:
+            self._stale.put(generation.id + channel, mark)
+
     def lag(self, generation: Generation) -> int:
         """Events that the generation's views have yet to apply."""
         lag = 0
@@ -108,19 +126,19 @@ class Catalogue:
                 self._discard(self.generations[id])
             if id not in self.generations:
                 kinds, about = [*map(int, projection.kinds)], dict(projection.about)
-                self._save(
+                self.save(
                     Generation(id, projection.name, projection.stream, kinds, about, Stage.BUILDING)
                 )
                 for channel in self.channels(self.generations[id]):
                     if any(self._timeline.scan(Topic(channel, projection.stream))):
-                        self._stale.put(id + channel, b"")
+                        self.mark_stale(self.generations[id], channel)
             self._promote(self.generations[id])
 
     def _promote(self, generation: Generation) -> None:
         if generation.stage == Stage.BUILDING and not self._stale.under(generation.id).last():
             if old := self.find(generation.name, Stage.SERVED):
                 self._drop(old)
-            self._save(replace(generation, stage=Stage.SERVED))
+            self.save(replace(generation, stage=Stage.SERVED))
 
     def drop(self, name: str) -> None:
         for generation in [g for g in self.generations.values() if g.name == name]:
@@ -128,7 +146,7 @@ class Catalogue:
 
     def _drop(self, generation: Generation) -> None:
         self._stale.under(generation.id).clear()
-        self._save(replace(generation, stage=Stage.DROPPED))
+        self.save(replace(generation, stage=Stage.DROPPED))
 
     def _discard(self, generation: Generation) -> None:
         folds = (self.fold(generation, channel) for channel in self.channels(generation))

@@ -17,6 +17,7 @@ import trio
 from ...base.errors import StoreFailed
 from ...base.progress import Job, Jobs
 from ..channels import Cursor
+from ..channels.erasures import RECALLS
 from ..database import Database, FileDamaged, remove_database
 from ..log import Head, Logs, Run
 from .engine import Engine
@@ -27,6 +28,7 @@ from .storage import ViewsFile
 
 # Tables that are compared whole, and those whose keys begin with the number of a topic.
 _WHOLE, _BY_TOPIC = ("authors", "revoked", "rosters", "attached"), ("events", "typed")
+_SCRUB_ROWS = 200
 
 logger = logging.getLogger("kithmesh.store")
 
@@ -54,12 +56,34 @@ class ViewsCheck:
                         await trio.to_thread.run_sync(self._views.check)
                     if are_logs_sound and await self._differs(job):
                         self._views.is_damaged = True
-                if self._views.is_damaged:
-                    await self._engine.rebuild(job)
+                if self._views.is_damaged or (are_logs_sound and self._views.is_unchecked):
+                    await self._engine.mend(job)
             for name in self.files:
                 await self.check_file(name)
             mended, self._views.mended = self._views.mended, []
         return mended
+
+    async def replace_unchecked(self) -> None:
+        """Before the start, make views that had no checksums again. The logs must be sound."""
+        job = Job("rebuild", 0)
+        with self._views.read() as txn:
+            # Entries of a later release than the file's have another effect now.
+            is_comparable = not (txn.count("skipped") or Snapshot(txn).timeline.channels(RECALLS))
+        if is_comparable and await self._refold(job, self._engine.exclusive):
+            self._views.is_damaged = True
+        await self._engine.mend(job)
+
+    async def scrub(self, rest: Callable[[], Awaitable[None]]) -> None:
+        """Read every row. A row whose key is damaged is not met otherwise: it seems absent."""
+        with suppress(FileDamaged):  # which has the engine mend it
+            for name in TABLES:
+                last = None
+                while True:
+                    with self._views.read() as txn:
+                        if not (rows := txn[name].first(_SCRUB_ROWS, last)):
+                            break
+                    last = rows[-1][0]
+                    await rest()
 
     async def check_file(self, name: str) -> None:
         is_sound, make_again = self.files[name]
@@ -87,7 +111,7 @@ class ViewsCheck:
     def _admitted(self, run: Run) -> Head:
         """As much of the run as the engine has come to."""
         cursor, head = self._engine.follower.cursors.get(run, Cursor()), self._logs.head(run)
-        return replace(head, count=cursor.next, filled=cursor.filled)
+        return replace(head, count=min(cursor.next, head.count), filled=cursor.filled)
 
     async def _refold(
         self, job: Job, turn: Callable[[], AbstractAsyncContextManager[None]]
@@ -116,7 +140,10 @@ class ViewsCheck:
 
     def _compare(self, scratch: Database, projections: list[Projection]) -> bool:
         with self._views.read() as held, scratch.read() as given:
-            rows = (_contents(Snapshot(txn), projections) for txn in (held, given))
+            # A file of an earlier release has other generations.
+            stored = Snapshot(held).catalogue.generations
+            shared = [each for each in projections if generation_of(each) in stored]
+            rows = (_contents(Snapshot(txn), shared) for txn in (held, given))
             return any(one != other for one, other in zip_longest(*rows))
 
 

@@ -12,6 +12,7 @@ from zlib import crc32
 
 import lmdb
 
+from ...ext import add_checksums, strip_checksums
 from ..database import Table, Txn
 
 Row = tuple[bytes, bytes]
@@ -23,23 +24,17 @@ _pack = struct.Struct("<I").pack
 _RESIDUE = 0x2144DF1C
 
 
-def sealed(rows: Iterable[Row], prefix: bytes = b"") -> list[Row]:
-    start = crc32(prefix)
-    return [(prefix + key, value + _pack(crc32(value, crc32(key, start)))) for key, value in rows]
-
-
 def checked(rows: list[Row]) -> list[Row]:
     """The rows as they are stored, unless one is damaged."""
-    if {crc32(value, crc32(key)) for key, value in rows} - {_RESIDUE}:
-        raise _mismatch()
+    _plain(rows)
     return rows
 
 
-def _opened(rows: Sequence[Row]) -> list[Row]:
-    sound = [(key, value[:-4]) for key, value in rows if crc32(value, crc32(key)) == _RESIDUE]
-    if len(sound) < len(rows):
-        raise _mismatch()
-    return sound
+def _plain(rows: Iterable[Row], prefix: bytes = b"") -> list[Row]:
+    try:
+        return strip_checksums(rows, len(prefix))
+    except ValueError:
+        raise _mismatch() from None
 
 
 def _mismatch() -> lmdb.Error:
@@ -85,19 +80,17 @@ class CheckedTable(Table):
         self._note([(key, value)])
 
     def get_many(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
-        found, start = super().get_many(keys), crc32(self._prefix)
-        sound = {k: v[:-4] for k, v in found.items() if crc32(v, crc32(k, start)) == _RESIDUE}
-        if len(sound) < len(found):
-            raise _mismatch()
-        return sound
+        prefix = self._prefix
+        whole = [prefix + key for key in keys] if prefix else keys
+        return dict(_plain(self._txn.cursor(self._db).getmulti(whole), prefix))
 
     def put_many(self, rows: Iterable[Row]) -> None:
-        stored = sealed(rows, self._prefix)
+        stored = add_checksums(rows, self._prefix)
         self._txn.cursor(self._db).putmulti(stored)
         self._note(stored)
 
     def first(self, most: int, after: bytes | None) -> list[Row]:
-        return _opened(super().first(most, after))
+        return _plain(super().first(most, after))
 
     def delete(self, key: bytes) -> bool:
         if was_there := super().delete(key):
@@ -105,7 +98,7 @@ class CheckedTable(Table):
         return was_there
 
     def take(self, start: bytes) -> list[Row]:
-        rows = _opened(super().take(start))
+        rows = _plain(super().take(start))
         self._note([(key, None) for key, _ in rows])
         return rows
 

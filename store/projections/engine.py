@@ -6,7 +6,7 @@ transaction. So a reader never sees a view half wound back, and a crash repeats 
 
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Container, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import groupby, islice
@@ -19,8 +19,9 @@ from ...base.signal import Signal
 from ...crypto import Device
 from ..channels import Newcomers, Topic
 from ..channels.erasures import DROP
-from ..database import FileDamaged
+from ..database import Database, FileDamaged, Txn
 from ..log import Damaged, Logs, Run
+from .carrying import UNCHECKED, carry_views, refold_differs
 from .follower import Follower
 from .malformed import MalformedCount
 from .projection import Projection, generation_of
@@ -114,19 +115,39 @@ class Engine:
 
     async def start(self) -> None:
         """Fold what the node itself needs and has not seen, and finish interrupted erasures."""
+        try:
+            await self._start()
+        except FileDamaged:
+            await self._start()  # which now begins by mending
+
+    async def _start(self) -> None:
+        views, cursors = self._database, self.follower.cursors
+        with views.read() as txn:
+            is_restored = not cursors and txn.count("arrivals")
+        is_ahead = any(each.next > self._logs.head(run).count for run, each in cursors.items())
+        if is_restored or is_ahead or views.is_damaged:
+            await self.mend(Job("rebuild", 0))
+        if is_restored or is_ahead:
+            # The local tables may tell of more than the logs hold.
+            await self.edit(lambda snapshot: snapshot.timeline.void_missing())
         async with self.exclusive():
             await self._adopt()
             needed = {id: each for id, each in self._loaded.items() if not each.background}
             await self._edit(partial(_catch_up, needed, float("inf")), small=False)
-        cursors = self.follower.cursors
-        with self._database.read() as txn:
-            is_restored = not cursors and txn.count("arrivals")
-        if is_restored or any(c.next > self._logs.head(r).count for r, c in cursors.items()):
-            # Only the local tables are here, or the views tell of more than the logs hold.
-            await self.rebuild(Job("rebuild", 0))
-            await self.edit(lambda snapshot: snapshot.timeline.void_missing())
-        async with self.exclusive():
             await self._announce(set(), purges=True)
+            await self._check_carried()
+
+    async def _check_carried(self) -> None:
+        def check(snapshot: Snapshot) -> None:
+            for generation in due:
+                if refold_differs(snapshot, generation, self._loaded[generation.id]):
+                    self._database.note_mended(self._database.path.name)
+
+        with self._database.read() as txn:
+            generations = Snapshot(txn).catalogue.generations.values()
+            due = [g for g in generations if g.id in self._loaded and UNCHECKED in g.about]
+        if due:
+            await self._edit(check, small=False)
 
     async def _adopt(self) -> None:
         loaded = {generation_of(projection): projection for projection in self.projections}
@@ -173,7 +194,7 @@ class Engine:
             if not self._database.is_damaged:
                 raise
         if self._database.is_damaged:
-            await self._rebuild(Job("rebuild", 0))
+            await self._rebuild(Job("rebuild", 0), is_mending=True)
 
     async def advance(
         self, follower: Follower, projections: Mapping[bytes, Projection], *, survey: bool = False
@@ -219,12 +240,19 @@ class Engine:
     async def rebuild(self, job: Job) -> None:
         """Make the views afresh in a new file. Readers see the old ones until it is complete."""
         async with self.exclusive():
-            await self._rebuild(job)
+            await self._rebuild(job, is_mending=False)
 
-    async def _rebuild(self, job: Job) -> None:
-        # Folding afresh finds the same erasures.
+    async def mend(self, job: Job) -> None:
+        """Rebuild, but keep the views of programs whose code is not loaded."""
+        async with self.exclusive():
+            await self._rebuild(job, is_mending=True)
+
+    async def _rebuild(self, job: Job, *, is_mending: bool) -> None:
+        loaded = {generation_of(projection): projection for projection in self.projections}
+        # Folding afresh finds the same erasures, and a row with no checksum may name another.
         with suppress(FileDamaged):
-            await self._purge()
+            if not self._database.is_unchecked:
+                await self._purge()
         topics, arrived = set[Topic](), list[Newcomers]()
         try:
             async with self._database.successor(KEPT_BY_REBUILD) as fresh:
@@ -234,19 +262,29 @@ class Engine:
 
                 async def advance(*, survey: bool) -> None:
                     # Erasures wait for the new file: the old one still reads their payloads.
-                    step = await self.advance(follower, self._loaded, survey=survey)
+                    step = await self.advance(follower, loaded, survey=survey)
                     topics.update(step.topics)
                     arrived.extend(step.arrived)
                     job.done = 0 if survey else max(0, job.total - follower.lag)
 
-                await follower.replay(goals, self._loaded.values(), advance)
+                await follower.replay(goals, loaded.values(), advance)
                 # Recorders decide for good, so they never see views that are half made.
                 commit_recorded(fresh, self.recorders, lambda _: arrived)
+                if is_mending:
+                    await trio.to_thread.run_sync(self._carry_views, fresh, loaded)
         finally:
             with suppress(FileDamaged):
                 self.follower = Follower(self._logs, self._database)
             self._work.fire()
         await self._announce(topics, purges=True)
+
+    def _carry_views(self, fresh: Database, loaded: Container[bytes]) -> None:
+        def carry(old: Txn, is_unchecked: bool) -> None:
+            with fresh.write() as new:
+                carry_views(old, new, loaded, is_unchecked=is_unchecked)
+
+        with suppress(FileDamaged):
+            self._database.with_former(carry)
 
 
 def _catch_up(projections: dict[bytes, Projection], seconds: float, snapshot: Snapshot) -> None:

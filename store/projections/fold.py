@@ -132,6 +132,17 @@ class Fold:
         for place, row in self._table.under(FAILED).after(after or b""):
             yield Failure(place, *cbor.decode_trusted(row))
 
+    def copy(self, other: "Fold") -> None:
+        for mine, theirs in ((self._table, other._table), (self._journal, other._journal)):
+            for key, value in theirs.scan():
+                mine.put(key, value)
+
+    def refold(self, projection: Projection) -> None:
+        self._table.clear()
+        self._journal.clear()
+        while self.advance(projection, lambda _: None):
+            pass
+
     def discard(self, most: int) -> bool:
         """Delete some rows. Returns whether none is left."""
         for table in (self._table, self._journal):

@@ -92,9 +92,11 @@ class StateJournal:
     def truncate(self, size: int) -> None:
         with reporting(self.path):
             self.size = self._file.truncate(size)
+            # Or a power cut could bring back a frame whose number a later commit has taken.
+            os.fsync(self._file.fileno())
 
     def rewrite(self, number: int, rows: Iterable[Change]) -> None:
-        self.close()
+        self._file.close()
         with reporting(self.path):
             try:
                 with replacing(self.path) as file:
@@ -105,4 +107,6 @@ class StateJournal:
                 self._open()
 
     def close(self) -> None:
+        with suppress(OSError, ValueError):
+            os.fsync(self._file.fileno())
         self._file.close()

@@ -14,16 +14,17 @@ import lmdb
 
 from ...base.errors import Malformed, NewerFormat, StoreFailed
 from ...base.files import reporting
+from ...ext import add_checksums
 from ..database import Database, FileDamaged, Txn, remove_database, u64
 from ..structure import is_well_formed
-from .checksums import Change, Changes, CheckedTxn, Row, checked, sealed
+from .checksums import Change, Changes, CheckedTxn, Row, checked
 from .journal import Frame, StateJournal
 from .snapshot import KEPT_BY_REBUILD, TABLES
 
 # Version 1 had no checksums and no journal.
 _VERSION = 2
-# Its one row is the number of the last commit in the journal.
-_JOURNALED, _NUMBER = "journaled", b"number"
+# Its rows are the number of the last commit in the journal, and a mark on a converted file.
+_JOURNALED, _NUMBER, _UNCHECKED = "journaled", b"number", b"unchecked"
 _TABLES = (*TABLES, _JOURNALED)
 _LOCAL = frozenset(KEPT_BY_REBUILD)
 _REMEDY = "it is being made again from the logs, so try again"
@@ -76,6 +77,8 @@ class ViewsFile(_CheckedFile):
 
     def __init__(self, path: Path, journal: Path) -> None:
         self.is_damaged = False
+        # Whether its rows are from a file without checksums, so that theirs show nothing.
+        self.is_unchecked = False
         self.on_damage: Callable[[], None] = lambda: None
         self.mended: list[str] = []  # the names of files, until someone has been told
         self.path, self._journal, self._changes = path, StateJournal(journal), Changes(_LOCAL)
@@ -91,6 +94,11 @@ class ViewsFile(_CheckedFile):
     def _stamp(self) -> Path:
         """Says how the two files were left by a node that closed them and had met no damage."""
         return Path(f"{self.path}-closed")
+
+    @property
+    def _aside(self) -> Path:
+        """A file that was found damaged at the start, until the views have been made again."""
+        return Path(f"{self.path}-damaged")
 
     def _state(self) -> bytes:
         files = self.path.stat(), self._journal.path.stat()
@@ -123,19 +131,26 @@ class ViewsFile(_CheckedFile):
         except Malformed:
             self._replace(self._upgrade)
         try:
-            if not is_untouched:
-                self._check_rows()
             with self.read() as txn:
                 txn["cursors"].keys()  # without which the engine cannot begin
         except FileDamaged:
             self._env.close()
             raise
+        try:
+            if not is_untouched:
+                self._check_rows()
+        except FileDamaged:
+            self.note_mended(self.path.name)
+            with closing(self._env):
+                self._replace(self._salvage)
+            self.is_damaged = False
 
     def _open_present(self) -> None:
         super().__init__(self.path, self._changes)
         try:
             with self.read() as txn:
                 self._number = txn[_JOURNALED].number(_NUMBER)
+                self.is_unchecked = txn[_JOURNALED].get(_UNCHECKED) is not None
         except FileDamaged:
             self._env.close()
             raise
@@ -145,12 +160,22 @@ class ViewsFile(_CheckedFile):
             for name in TABLES:
                 for rows in old.stretches(name):
                     with fresh.write() as txn:
-                        txn.append_all(name, sealed(rows))
+                        txn.append_all(name, add_checksums(rows, b""))
+        with fresh.write() as txn:
+            txn[_JOURNALED].put(_UNCHECKED, b"")
 
     def _restore(self, fresh: Database) -> None:
         last = self._journal.last()
         with fresh.write() as txn:
             _redo(txn, (each for each in self._journal.frames() if each.end <= last.end), last)
+
+    def _salvage(self, fresh: Database) -> None:
+        """Take the local tables, and leave the rest aside for the engine to pick from."""
+        self.copy(fresh, KEPT_BY_REBUILD)
+        with fresh.write() as txn:
+            txn[_JOURNALED].put(_NUMBER, u64(txn[_JOURNALED].number(_NUMBER) or self._number))
+        self._env.close()
+        self.path.replace(self._aside)
 
     def _replace(self, fill: Callable[[Database], None]) -> None:
         """Open a new file in the place of the one that is there, and closed."""
@@ -249,9 +274,23 @@ class ViewsFile(_CheckedFile):
         finally:
             self._trim_at = self._journal.size + _SLACK_BYTES
 
+    def _is_walkable(self) -> bool:
+        """Whether LMDB can read all of it without crashing. No writer may run meanwhile."""
+        return self.path.exists() and is_well_formed(self.path)
+
+    def with_former(self, use: Callable[[Txn, bool], None]) -> None:
+        """Read the views that are being replaced, if they can be, with their `is_unchecked`."""
+        if self._aside.exists():
+            former = _CheckedFile(self._aside, self._changes)
+            with closing(former), former.read() as txn:
+                use(txn, txn.stored(_JOURNALED).get(_UNCHECKED) is not None)
+        elif self._is_walkable():
+            with self.read() as txn:
+                use(txn, self.is_unchecked)
+
     def check(self) -> None:
         """Read all of both files, and mend the journal. No writer may run meanwhile."""
-        if not self.path.exists() or not is_well_formed(self.path):
+        if not self._is_walkable():
             raise self._damaged()
         self._check_rows()
         if self._journal.last()[:2] != (self._number, self._journal.size):
@@ -261,9 +300,11 @@ class ViewsFile(_CheckedFile):
                 self.note_mended(self._journal.path.name)
 
     def copy(self, target: Database, names: Sequence[str]) -> None:
-        """Of a damaged file, the local tables are taken from the journal."""
+        """Of a damaged file, the local tables are taken from the journal, unless it is behind."""
         with suppress(FileDamaged):
-            if not self.is_damaged:
+            if not self.is_damaged or (
+                self._journal.last().number < self._number and self._is_walkable()
+            ):
                 return super().copy(target, names)
         with target.write() as txn:
             for name in names:
@@ -278,7 +319,8 @@ class ViewsFile(_CheckedFile):
                 yield fresh
                 with fresh.write() as txn:
                     self._journal_changes(txn)
-        self.is_damaged = False
+        self.is_damaged = self.is_unchecked = False
+        remove_database(self._aside)
         if was_damaged:
             self.note_mended(self.path.name)
             # The journal may be damaged too, and then only its beginning was used.

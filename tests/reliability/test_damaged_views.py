@@ -1,14 +1,20 @@
 """Damage to what is derived is never served, and `verify` and `doctor` find and mend it."""
 
+import json
 import random
 import sqlite3
+import tarfile
 from contextlib import closing
 
 import pytest
 import trio
 
-from kithmesh.api import Projection, StoreFailed
+from kithmesh.api import Conflict, Projection, StoreFailed
+from kithmesh.store.database import Database
+from kithmesh.store.projections import TABLES
 
+from ..fixtures.answers import answers as fixture_answers
+from ..helpers import ROOT
 from ..mesh import chat, level, texts
 from ..vault.helpers import lay
 
@@ -127,6 +133,104 @@ async def test_a_home_opens_after_a_bit_has_flipped_with_no_write_to_the_file(me
     node = await mesh.start("node", online=False, projections=[Last])
     assert (await node.logs.verify()).mended == ["views.mdb"]
     assert await answers(node) == RIGHT
+
+
+@pytest.mark.parametrize("running", [False, True])
+@pytest.mark.parametrize("needle", [PAY, "ship 02000", "SHIP 02000"])
+async def test_mending_keeps_the_sound_views_of_code_that_is_not_loaded(mesh, needle, running):
+    node, home = await filled(mesh)
+    await mesh.stop(node)
+    node = await mesh.start("node", online=False) if running else None
+    flip_in(home / "views.mdb", needle.encode())
+    node = node or await mesh.start("node", online=False)
+    assert (await node.logs.verify()).mended == ["views.mdb"]
+    if needle.isupper():
+        with pytest.raises(Conflict, match="--app"):
+            await answers(node)
+    else:
+        assert await answers(node) == RIGHT
+    await mesh.stop(node)
+    assert await answers(await mesh.start("node", online=False, projections=[Last])) == RIGHT
+    assert not [*home.glob("views.mdb-damaged*")]
+
+
+async def test_a_kept_view_that_misses_an_erasure_is_not_served(mesh):
+    node, home = await filled(mesh)
+    (order,) = (await node.streams.read("orders")).items
+    await mesh.stop(node)
+    older = (home / "views.mdb").read_bytes()
+    node = await mesh.start("node", online=False)
+    await node.streams.erase("orders", order.id)
+    await mesh.stop(node)
+    (home / "views.mdb").write_bytes(older)
+    flip_in(home / "views.mdb", PAY.encode())
+    with pytest.raises(Conflict, match="--app"):
+        await answers(await mesh.start("node", online=False))
+
+
+def without_checksums(home):
+    """Put back the views as the first version of their file held them."""
+    with (
+        closing(Database(home / "views.mdb", TABLES, 2, "")) as new,
+        closing(Database(home / "old", TABLES, 1, "")) as old,
+        new.read() as source,
+        old.write() as target,
+    ):
+        for name in TABLES:
+            target[name].put_many((key, row[:-4]) for key, row in source[name].scan())
+    (home / "old").replace(home / "views.mdb")
+    (home / "state.journal").unlink()
+
+
+@pytest.mark.parametrize("needle", [None, PAY, "ship 02000", "SHIP 02000", "Wilhelmina"])
+async def test_damage_from_before_there_were_checksums_is_not_served(mesh, needle):
+    node, home = await filled(mesh)
+    await mesh.stop(node)
+    without_checksums(home)
+    if needle:
+        flip_in(home / "views.mdb", needle.encode())
+    if needle == "SHIP 02000":
+        await mesh.stop(await mesh.start("node", online=False))
+    node = await mesh.start("node", online=False, projections=[Last])
+    assert await answers(node) == RIGHT
+    assert (await node.logs.verify()).mended == (["views.mdb"] if needle else [])
+
+
+async def test_damage_in_a_home_of_the_first_format_is_found_at_its_conversion(mesh):
+    folder = ROOT / "tests/fixtures/1"
+    with tarfile.open(folder / "home.tar.xz") as archive:
+        archive.extractall(mesh.directory / "home", filter="data")
+    flip_in(mesh.directory / "home/views.mdb", b"dtext")
+    node = await mesh.start("home", online=False)
+    await node.store.settle()
+    expected = json.loads((folder / "expected.json").read_text())["answers"]
+    assert await fixture_answers(node) == expected
+    assert (await node.logs.verify()).mended == ["views.mdb"]
+
+
+@pytest.mark.parametrize("running", [False, True])
+async def test_sound_cursors_are_kept_when_the_journal_and_a_view_are_both_damaged(mesh, running):
+    node, home = await filled(mesh)
+    await node.messages.erase((await chat(node, "self", "one")).id)
+    await node.store.settle()
+    cursor = node.news.cursor
+    if not running:
+        await mesh.stop(node)
+    flip_in(home / "state.journal", b"arrivals")
+    flip_in(home / "views.mdb", PAY.encode())
+    node = node if running else await mesh.start("node", online=False)
+    assert not (await node.logs.verify()).ok
+    assert (node.news.cursor, (await node.logs.verify()).ok) == (cursor, True)
+
+
+async def test_a_damaged_key_that_no_read_meets_is_mended_unasked(mesh):
+    node, home = await filled(mesh)
+    await node.store.engine.edit(lambda now: now.records("test").put(b"the guard", b"on"))
+    flip_in(home / "views.mdb", b"the guard")
+    await node.store.views_check.scrub(trio.lowlevel.checkpoint)
+    await node.store.settle()
+    with node.store.read() as snapshot:
+        assert snapshot.records("test").get(b"the guard") == b"on"
 
 
 async def test_a_damaged_journal_is_found_and_made_again(mesh):

@@ -120,6 +120,21 @@ async def test_the_journal_does_not_grow_with_rows_that_are_overwritten(mesh):
         assert snapshot.records("test").get(b"key") == row
 
 
+async def test_compacting_leaves_nothing_that_was_erased_in_any_file(mesh):
+    alice, bob = await mesh.friends("alice", "bob")
+    token = (await alice.agents.add("helper", chat=["bob"])).token
+    sent = await chat(bob, "alice", "xylophone")
+    await mail(alice.agents.acting(token), wait=30)
+    await alice.store.engine.edit(lambda now: now.records("test").put(b"key", b"xylophone"))
+    await alice.store.engine.edit(lambda now: now.records("test").delete(b"key"))
+    await bob.messages.erase(sent.id)
+    await level(alice, bob)
+    await alice.logs.compact()
+    await mesh.stop(alice)
+    files = [each for each in (mesh.directory / "alice").rglob("*") if each.is_file()]
+    assert [each.name for each in files if b"xylophone" in each.read_bytes()] == []
+
+
 async def test_a_crash_between_the_journal_and_the_views_repeats_no_arrival(mesh):
     node, home = await mesh.start("node", online=False), mesh.directory / "node"
     await chat(node, "self", "one")
