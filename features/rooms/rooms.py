@@ -236,7 +236,9 @@ class Rooms(Reads):
     async def _accept_from_friends(self) -> None:
         def is_wanted(held: Held, offer: Offer) -> bool:
             is_asked = held.asking is not None and held.asking[1].issuer == offer.by
-            return is_asked or self._contacts.people.trust(offer.by) is Trust.DIRECT
+            is_friend = self._contacts.people.trust(offer.by) is Trust.DIRECT
+            # A backup that is only being tried may not know who has been blocked since.
+            return is_asked or (is_friend and not self._store.takeovers.standing_by)
 
         rooms = self.circle.rooms.values()
         offers = [offer for held in rooms for offer in held.offers if is_wanted(held, offer)]

@@ -100,3 +100,20 @@ async def test_a_trial_does_not_rejoin_a_room_that_was_left_since(mesh):
     await level(alice, trial, bob)
     assert not alice.rooms.list().items
     assert bob.rooms.get("trip").members == [bob.address]
+
+
+async def test_a_trial_joins_no_room_of_one_who_was_blocked_since(mesh):
+    alice, bob, carol = await mesh.friends("alice", "bob", "carol")
+    file = await backup_of(alice)
+    await alice.contacts.update("bob", trust="blocked")
+    await mesh.stop(alice)
+    trial = await tried(mesh, alice, file)
+    await bob.rooms.create("unwanted", ["alice"])
+    await carol.rooms.create("wanted", ["alice"])
+    await until(lambda: len(trial.rooms.list(state="all").items) == 2)
+    await level(trial, bob, carol)
+    assert [room.state for room in trial.rooms.list(state="all").items] == ["invited"] * 2
+
+    await trial.contacts.update("bob", trust="blocked")
+    await trial.devices.take_over()
+    await until(lambda: [room.name for room in trial.rooms.list().items] == ["wanted"])
