@@ -15,14 +15,15 @@ from typing import IO
 
 import trio
 
+from .. import ext
 from ..base import cbor
 from ..base.errors import Invalid, Malformed, check_version
 from ..base.files import replacing, reporting, write_private
 from ..crypto import Device, Owner
 from ..crypto.backups import DAMAGED, Sealer, unseal
 from .blobs import CHUNK_BYTES, Blob
-from .contents import Contents
-from .log import Batch, Damaged, Fork
+from .contents import DROPPED, Contents, Counts
+from .log import Batch, Damaged, Fork, Run
 from .projections.snapshot import KEPT_BY_REBUILD, VERSION
 from .store import Store, open_logs, open_views
 from .succession import first_entry
@@ -60,12 +61,16 @@ async def back_up(store: Store) -> AsyncIterator[bytes]:
             yield piece
     blobs = [blob for blob in store.blobs.held.values() if blob.is_whole or blob.is_damaged]
     total = sum(head.taken for head in heads.values()) + sum(b.attachment.size for b in blobs)
+    runs: dict[Run, Counts] = {}
     with store.jobs.track("backup", total) as job:
         for run, head in heads.items():
+            held = 0
             for batch in store.logs.batches(run, head.count):
+                held += batch.span.length - len(ext.absent_in(batch.span.records))
                 job.done = min(total, job.done + batch.size)
                 yield sealer.seal(bytes([_Section.BATCH]) + batch.encode())
                 await trio.lowlevel.checkpoint()
+            runs[run] = Counts(head.count, held, head.lacking)
         for fork in forks:
             yield sealer.seal(bytes([_Section.FORK]) + fork.encode())
         for blob in blobs:
@@ -77,11 +82,10 @@ async def back_up(store: Store) -> AsyncIterator[bytes]:
             except Damaged:
                 store.blobs.report(blob)
                 raise
-    runs = {run: (head.count, head.lacking) for run, head in heads.items()}
     files = {blob.attachment.id for blob in blobs}
     with store.read() as snapshot:
-        contents = Contents(runs, files, set(snapshot.timeline.files()) - files)
-    yield sealer.end() + contents.seal(store.device.nonce_key)
+        absent = set(snapshot.timeline.files()) - files - set(snapshot.records(DROPPED).keys())
+    yield sealer.end() + Contents(runs, files, absent).seal(store.device.nonce_key)
 
 
 def _sections_of(blob: Blob) -> Iterator[bytes]:

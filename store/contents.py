@@ -11,16 +11,26 @@ from ..base.errors import Malformed
 from ..crypto import decrypt, derive, encrypt, to_did
 from .log import Run
 
+# The records of the files that the owner has dropped, by id. A backup may go without those.
+DROPPED = "dropped files"
 _MARK = b"contents"
 _MAX_BYTES = 256 << 20
+
+
+class Counts(NamedTuple):
+    """Of one run in a backup. An erased payload is neither held nor lacking."""
+
+    entries: int
+    held: int
+    lacking: int
 
 
 class Contents(NamedTuple):
     """The runs and files of one backup."""
 
-    runs: dict[Run, tuple[int, int]]  # how many entries, and how many of those lack their payloads
+    runs: dict[Run, Counts]
     files: set[bytes]
-    absent_files: set[bytes]  # that a message has, and the home did not
+    absent_files: set[bytes]  # that a message has, and that the home neither held nor had dropped
 
     def seal(self, nonce_key: bytes) -> bytes:
         runs = [[run.key, *counts] for run, counts in self.runs.items()]
@@ -41,13 +51,14 @@ class Contents(NamedTuple):
         except Malformed:
             return None
         runs, files, absent = cbor.decode_trusted(plain)
-        return cls({Run.from_key(key): (n, m) for key, n, m in runs}, set(files), set(absent))
+        counts = {Run.from_key(key): Counts(*numbers) for key, *numbers in runs}
+        return cls(counts, set(files), set(absent))
 
     def lacks(self, older: "Contents") -> str | None:
         """Something that the older backup has and this one does not, if there is anything."""
-        for run, (count, lacking) in older.runs.items():
-            ours, ours_lacking = self.runs.get(run, (0, 0))
-            if fewer := max(0, count - ours, count - lacking - (ours - ours_lacking)):
+        for run, theirs in older.runs.items():
+            entries, _, lacking = self.runs.get(run, Counts(0, 0, 0))
+            if fewer := max(0, theirs.entries - entries, theirs.held - (entries - lacking)):
                 return f"{fewer:,} of the entries of log {to_did(run.log)}"
         if lost := older.files & self.absent_files:
             return f"the file {min(lost).hex()[:8]}"

@@ -55,6 +55,8 @@ class Store:
         self.now_ns: Callable[[], int] = time.time_ns
         # For what features derive outside the views.
         self.rebuilders: list[Callable[[], Awaitable[None]]] = []
+        # Of the logs that the home keeps for others, as a mailbox.
+        self.hosted: list[Mender] = []
         self._reactors: list[Reactor] = []
         self._under_way: list[Composition] = []
         self._making_keys = trio.Lock()
@@ -284,6 +286,9 @@ class Store:
                 await trio.lowlevel.checkpoint()
         await self.mender.record()
         return job.done, damage
+
+    async def verify_hosted(self) -> list[Damage]:
+        return [damage for mender in self.hosted for damage in await mender.logs.survey()]
 
     async def check_whole(self) -> None:
         """Raise if any stored entry or file is damaged."""

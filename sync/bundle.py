@@ -9,7 +9,7 @@ from typing import IO
 
 from ..base import cbor
 from ..base.errors import Invalid, Malformed, NewerFormat, check_version
-from ..crypto import Purpose, to_did, verify
+from ..crypto import Purpose, verify
 from ..store.log import Batch, Logs, Run
 from .frames import MAX_CREDENTIAL, MAX_FRAME
 from .policy import Peer
@@ -81,16 +81,9 @@ class Bundle:
         while section := self._section():
             yield Batch.decode(section)
 
-    def lacks(self, older: "Bundle") -> str | None:
-        """Something that the older bundle has and this one should, if there is anything."""
-        if self.sender.device == older.sender.device and self.recipient != older.recipient:
-            return None  # what is shared with each differs, and that one can be made again
-        ours, theirs = ({b.run: b.next for b in each.batches()} for each in (self, older))
-        for run, count in theirs.items():
-            is_expected = run in ours or run.log == older.sender.device
-            if is_expected and (fewer := count - ours.get(run, 0)) > 0:
-                return f"{fewer:,} of the entries of log {to_did(run.log)}"
-        return None
+    def ends(self) -> dict[Run, int]:
+        """Where in its log the last entry of each run is."""
+        return {batch.run: batch.verify().end - 1 for batch in self.batches()}
 
     def check(self) -> Iterator[Batch]:
         """Verify every batch and then the whole, yielding as it goes. Call once, first."""

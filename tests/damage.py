@@ -8,9 +8,9 @@ import lmdb
 def flip_at(path, offset, mask=1):
     with path.open("r+b") as file:
         file.seek(offset)
-        byte = file.read(1)[0]
+        stored = file.read((mask.bit_length() + 7) // 8)
         file.seek(offset)
-        file.write(bytes([byte ^ mask]))
+        file.write((int.from_bytes(stored) ^ mask).to_bytes(len(stored)))
 
 
 def places_of(path, needle):
@@ -28,8 +28,8 @@ def flip_in(path, needle, index=0, mask=1):
         flip_at(path, place + index, mask)
 
 
-# More than one bit, so that only another copy can heal it.
-GARBLE = 0x55
+# More than one byte, so that only another copy can heal it.
+GARBLE = 0x5555
 
 
 @contextmanager

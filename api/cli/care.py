@@ -1,6 +1,5 @@
 """Commands that keep a home safe: backing it up, restoring it, and finding what is wrong."""
 
-import shutil
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,14 +10,13 @@ import typer
 
 from ...base.errors import Conflict, Invalid, KithError, NotFound, StoreFailed
 from ...crypto import backups
-from ...features.files.saving import new_file
 from ...features.health import Finding, Health, home
 from ...store.contents import Contents
 from .. import restoring
 from ..home import Home
 from .command import Kith, Mode
 from .inputs import read_phrase
-from .outputs import Force, check_folder, start_of, write_out
+from .outputs import Force, check_folder, free_name_for_old, start_of, write_out
 from .render import STANDING_BY, Renderer, holdings
 from .terminal import count, entries, table
 from .waiting import flush, wait_for_sync, with_progress
@@ -50,22 +48,25 @@ def backup(
             and not backups.is_backup_of(start or b"", client.address)
         ):
             raise Conflict(f"{file} exists and is not a backup of yours: choose another name")
-        lacks = None if force else partial(_lacks, kith, file)
-        size = write_out(client, file, client.back_up(), lacks)
+        lacks = old_to = None
+        if start and not force:
+            lacks = partial(_lacks, key := Home(kith.home.path).device().nonce_key)
+            old_to = None if _contents_of(file, key) else free_name_for_old(file)
+        size = write_out(client, file, client.back_up(), lacks, old_to)
+    if old_to:
+        kith.hint(f"The older backup does not say what it holds, so it is kept as {old_to}.")
     kith.answer({"file": str(file), "bytes": size}, f"Wrote {count(size, 'byte')} to {file}.")
     kith.hint("Restoring it takes your recovery phrase: keep what `kith phrase` shows elsewhere.")
 
 
-def _lacks(kith: Kith, file: Path, new: IO[bytes], old: IO[bytes]) -> str | None:
-    key = Home(kith.home.path).device().nonce_key
+def _contents_of(file: Path, key: bytes) -> Contents | None:
+    with file.open("rb") as opened:
+        return Contents.read(opened, key)
+
+
+def _lacks(key: bytes, new: IO[bytes], old: IO[bytes]) -> str | None:
     ours, theirs = Contents.read(new, key), Contents.read(old, key)
-    if ours and theirs:
-        return ours.lacks(theirs)
-    with new_file(file.parent, f"{file.name}.old") as saving:
-        old.seek(0)
-        shutil.copyfileobj(old, saving.file)
-    kith.hint(f"The older backup does not say what it holds, so it is kept as {saving.path}.")
-    return None
+    return ours.lacks(theirs) if ours and theirs else None
 
 
 def restore(

@@ -1,6 +1,7 @@
 """Writing a file that the node streams, in the place of an older one of its kind."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain, count
 from pathlib import Path
 from typing import IO, Annotated
 
@@ -26,9 +27,29 @@ def start_of(file: Path, length: int) -> bytes:
         return opened.read(length)
 
 
-def write_out(client: Client, file: Path, pieces: Iterable[bytes], lacks: Lacks | None) -> int:
-    """Returns its size. The old file stays unless the new one is whole, and `lacks` nothing."""
-    with replacing(file) as out:
+def free_name_for_old(file: Path) -> Path:
+    suffixes = chain([".old"], (f".old{number}" for number in count(2)))
+    return next(path for suffix in suffixes if not (path := Path(f"{file}{suffix}")).exists())
+
+
+def write_out(
+    client: Client,
+    file: Path,
+    pieces: Iterable[bytes],
+    lacks: Lacks | None,
+    old_to: Path | None = None,
+) -> int:
+    """Returns its size. The old file stays unless the new one is whole, and `lacks` nothing.
+
+    It is then deleted, or moved to `old_to`, which unlike a copy takes no room.
+    """
+
+    def cleared() -> Path:
+        if old_to:
+            file.rename(old_to)
+        return file
+
+    with replacing(cleared, file.parent) as out:
         with_progress(client, lambda: out.writelines(pieces))
         size = out.tell()
         if lacks and file.exists() and file.stat().st_size:

@@ -1,14 +1,18 @@
 """Commands for bundle files, and for looking after the store."""
 
+from functools import partial
 from pathlib import Path
 from typing import IO, Annotated
 
 import typer
 
-from ...base.errors import Conflict, Invalid, Malformed, StoreFailed
+from ...base.errors import Conflict, Invalid, Malformed, NotFound, StoreFailed
+from ...crypto import from_did, to_did
 from ...features.logs import Damaged
 from ...features.pages import Page
+from ...store import Kind
 from ...sync.bundle import MAGIC, Bundle
+from ..client import Client
 from .command import Kith, everything
 from .outputs import Force, check_folder, start_of, write_out
 from .render import Renderer, forked, label
@@ -38,16 +42,35 @@ def export(
         raise Conflict(f"{file} exists and is not a bundle: choose another name")
     with kith.client() as client:
         contact = client.contacts.get(peer)
-        size = write_out(client, file, client.bundles.export(contact), None if force else _lacks)
+        lacks = None if force else partial(_lacks, client)
+        size = write_out(client, file, client.bundles.export(contact), lacks)
     said = f"Wrote {count(size, 'byte')} to {file}. {label(contact)} reads it with `kith import`."
     kith.answer({"file": str(file), "for": contact.address, "bytes": size}, said)
 
 
-def _lacks(new: IO[bytes], old: IO[bytes]) -> str | None:
+def _lacks(client: Client, new: IO[bytes], old: IO[bytes]) -> str | None:
+    """The new bundle may hold less, as after a removal, if this home still has the rest."""
     try:
-        return Bundle(new).lacks(Bundle(old))
+        theirs = (older := Bundle(old)).ends()
     except (Invalid, Malformed):
         return None  # nobody could import the old one
+    ours, is_for_me = Bundle(new).ends(), older.recipient == from_did(client.address)
+    for run, end in theirs.items():
+        # Importing may leave out a room that one is not in, or posts that one does not read.
+        is_optional = is_for_me and run.channel[0] != Kind.DIRECT
+        if not (is_optional or ours.get(run, -1) >= end or _holds(client, run.log, end)):
+            return f"entries of log {to_did(run.log)}"
+    return None
+
+
+def _holds(client: Client, log: bytes, position: int) -> bool:
+    try:
+        page = client.logs.entries(
+            to_did(log), after=str(position - 1) if position else None, limit=1
+        )
+    except NotFound:
+        return False
+    return any(entry.index == position for entry in page.items)
 
 
 def import_(kith: Kith, file: File) -> None:

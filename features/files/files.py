@@ -13,7 +13,7 @@ from typing import IO
 import trio
 
 from ...base import cbor
-from ...base.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
+from ...base.errors import Conflict, Invalid, NotFound, StoreFailed, TooLarge, Unavailable
 from ...base.files import reporting
 from ...base.signal import Signal
 from ...base.tasks import Errands, persisting
@@ -21,6 +21,7 @@ from ...store import Channel, Event, Kind, Post, Projection, Snapshot, Store, Vi
 from ...store.blobs import CHUNK_BYTES, Blob
 from ...store.channels.attachments import MAX_FILE_BYTES, Attachment
 from ...store.channels.timeline import ERASED
+from ...store.contents import DROPPED
 from ...store.database import u64
 from ...store.log import Damaged
 from ...sync import Peer, Questions, Replicator
@@ -384,7 +385,13 @@ class Files:
 
     async def drop(self, file: FileName) -> FileStatus:
         """Delete the copy here, or stop fetching it. Its message stays."""
-        await self._forget((attachment := self._find(file)).id)
+        blob = self._blobs.held.get(id := (attachment := self._find(file)).id)
+        # A backup may have the only sound copy of one that is dropped for its damage.
+        is_unwanted = not (blob and blob.is_damaged)
+        await self._forget(id)
+        if is_unwanted:
+            with suppress(StoreFailed):  # dropping is how a full disk gets room
+                await self._store.engine.edit(lambda now: now.records(DROPPED).put(id, b""))
         return self._status(attachment)
 
     def space(self) -> Space:

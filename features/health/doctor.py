@@ -97,6 +97,7 @@ class Doctor:
     async def _check_store(self) -> list[Finding]:
         count, damage = await self._store.verify()
         mended = ", ".join(await self._store.views_check.run(are_logs_sound=not damage))
+        damage += await self._store.verify_hosted()
         (waiting, skipped), malformed = self._store.engine.unused(), self._store.engine.malformed()
         said: list[tuple[object, Level, str]] = [
             (not damage, "ok", f"{count:,} entries verify"),

@@ -24,7 +24,8 @@ class Repairs:
         """The places that are known to be damaged, and are not yet healed."""
         store = self._store
         files = (f"file {blob.attachment.id.hex()[:8]}" for blob in store.blobs.known_damage())
-        return [*(each.place for each in store.logs.known_damage()), *files]
+        menders = store.mender, *store.hosted
+        return [*(each.place for m in menders for each in m.logs.known_damage()), *files]
 
     async def repair(self, *, give_up: bool = False) -> Repaired:
         """Try every way to heal the logs now. With `give_up`, go on without what stays damaged."""
@@ -32,7 +33,11 @@ class Repairs:
         await store.verify()
         await store.logs.review()
         await store.blobs.verify()
+        await store.verify_hosted()
         found = len(self.damaged())
+        for mender in store.hosted:  # its own healer asks the devices that connect
+            await mender.mend()
+            await mender.correct()
         await self._healer.heal(is_last_resort=True)
         if give_up and store.logs.damage:
             lost = await self._give_up()

@@ -138,6 +138,7 @@ class RawLogs:
         """Check the logs against their signatures, and mend what is derived from them."""
         entries, damage = await self._store.verify()
         mended = await self._store.views_check.run(are_logs_sound=not damage)
+        damage += await self._store.verify_hosted()
         damaged = [
             Damaged(
                 device=to_did(run.log),

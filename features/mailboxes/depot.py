@@ -44,6 +44,7 @@ class Depot(Replicator):
         self._sweeper = Sweeper(self.book, logs, lambda owner: self.apply(self.book.index(owner)))
         logs.listeners.append(self._grown)
         super().__init__(logs, self.keeper, beside)
+        self.mender = Mender(logs)
         self._door = Door(self.book, self._is_collected)
         self._parcels = Parcels(directory / "files", self.book, self.keeper.accounts, self)
         self.keeper.on_heard = self._heard
@@ -121,7 +122,7 @@ class Depot(Replicator):
             self.reconsider(short)
 
     async def run(self) -> None:
-        healer = Healer(Mender(self.logs), [self])
+        healer = Healer(self.mender, [self])
         healer.scrubbers.append(self._parcels.scrub)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(healer.run)

@@ -48,6 +48,7 @@ class Host:
             now = partial(tickets.now_of, self._store)
             self._depot = Depot(self._directory, self._store.resources, now, self._replicator)
             self._replicator.lodger = self._depot
+            self._store.hosted.append(self._depot.mender)
             self._opened.fire()
         return self._depot
 

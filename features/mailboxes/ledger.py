@@ -1,5 +1,6 @@
 """What a mailbox remembers beside the logs. It is read from memory, and saved in one commit."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -8,14 +9,20 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import trio
 
 from ...base import cbor
-from ...base.errors import Malformed, StoreFailed
+from ...base.errors import Malformed
 from ...store.database import Database
-from ...store.structure import is_well_formed
+from ...store.log.damage import flips
+from ...store.log.rewriting import Layout, mend_pages
 from .orders import Orders
 
 VERSION = 1
 _TABLES = ("tenants", "tickets", "orders", "visits", "revoked", "parcels")
 _REMEDY = "remove the mailbox's folder, and admit its owners again; senders still have their mail"
+# Beside each row is a digest of it, by its table's name and its key.
+_DIGESTS = "digests"
+_LAYOUT = Layout((*_TABLES, _DIGESTS), ("tenants",), VERSION, _REMEDY)
+# Only orders are longer, and devices give those on every connection.
+_MAX_CORRECTED = 1024
 
 V = TypeVar("V")
 
@@ -48,6 +55,19 @@ class Parcel(NamedTuple):
     is_freed: bool = False  # the row stays, so that it is not sent again
 
 
+def _digest(key_and_row: bytes) -> bytes:
+    return hashlib.sha256(key_and_row).digest()[:16]
+
+
+def _corrected(key: bytes, row: bytes, digests: set[bytes]) -> tuple[bytes, bytes]:
+    """The row with the one bit put right that makes it fit a digest, or else as it is."""
+    if digests and len(row) <= _MAX_CORRECTED:
+        for each in flips(key + row):
+            if _digest(each) in digests:
+                return each[: len(key)], each[len(key) :]
+    return key, row
+
+
 class Rows(dict[bytes, V], Generic[V]):
     """Change it through `put` and `remove`."""
 
@@ -55,7 +75,12 @@ class Rows(dict[bytes, V], Generic[V]):
         super().__init__()
         self.name, self.unsaved = name, set[bytes]()
         with database.read() as txn:
-            for key, row in txn[name].scan():
+            digests = {digest for _, digest in txn[_DIGESTS].under(name.encode()).scan()}
+            for stored in txn[name].scan():
+                key, row = stored
+                if _digest(key + row) not in digests:
+                    key, row = _corrected(key, row, digests)
+                    self.unsaved |= {stored[0], key}
                 try:
                     self[key] = make(cbor.decode(row))
                 except (Malformed, TypeError, ValueError):
@@ -82,9 +107,9 @@ def _orders(row: bytes) -> bytes:
 
 class Ledger:
     def __init__(self, path: Path) -> None:
-        if path.exists() and path.stat().st_size and not is_well_formed(path):
-            raise StoreFailed(f"{path} is damaged: {_REMEDY}")
-        self._database = database = Database(path, _TABLES, VERSION, _REMEDY)
+        if path.exists() and path.stat().st_size:
+            mend_pages(path, _LAYOUT)
+        self._database = database = Database(path, _LAYOUT.tables, VERSION, _REMEDY)
         self.tenants = Rows(database, "tenants", int)  # their quotas
         self.tickets = Rows(database, "tickets", Ticket._make)  # by their digests
         self.orders = Rows(database, "orders", _orders)  # by owner and device
@@ -104,10 +129,13 @@ class Ledger:
             def write() -> None:
                 with self._database.write() as txn:
                     for rows, key, value in changes:
+                        digests = txn[_DIGESTS].under(rows.name.encode())
                         if value is None:
                             txn[rows.name].delete(key)
+                            digests.delete(key)
                         else:
-                            txn[rows.name].put(key, cbor.encode(value))
+                            txn[rows.name].put(key, row := cbor.encode(value))
+                            digests.put(key, _digest(key + row))
 
             if changes:
                 await self._database.run(write, small=True)

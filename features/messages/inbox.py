@@ -115,6 +115,11 @@ class Inbox:
         rows = self._received.after(None if after is None else u64(after), reverse=reverse)
         return self._live(rows)
 
+    def has_gap(self, after: int) -> bool:
+        """Whether a message that arrived after this number is no longer in the timeline."""
+        rows = self._received.after(u64(after))
+        return any(self._snapshot.timeline.get(id) is None for _, id in rows)
+
     def waiting(self, author: str) -> Iterator[Event]:
         """Newest first."""
         return (event for _, event in self._live(self._held(author).scan(reverse=True)))

@@ -1,6 +1,6 @@
 """Every question that can be asked about messages. Each is answered from one snapshot."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Container, Iterable, Iterator
 from functools import partial
 from itertools import chain, dropwhile, groupby, islice
 from operator import attrgetter
@@ -30,7 +30,7 @@ from ..pages import (
 from ..places import Place, PlaceName, Places
 from .conversations import QUIET, STREAM, Reader
 from .delivery import are_delivered
-from .inbox import Inbox, is_app_event, is_message
+from .inbox import KINDS, Inbox, is_app_event, is_message
 from .presenting import Presented
 from .recency import recency
 from .search import Search
@@ -57,6 +57,12 @@ class Reads:
 
     def _reader(self, snapshot: Snapshot, place: Place) -> Reader:
         return Reader(snapshot, self._me, place.chat.id)
+
+    def _check_shown(self, channels: Container[bytes] | None = None) -> None:
+        """Raise if damage hides messages of these channels, by default of any."""
+        self._store.check_shown(
+            lambda run: run.channel[0] in KINDS if channels is None else run.channel in channels
+        )
 
     def _listed(
         self, snapshot: Snapshot, place: Place, after: bytes | None = None, *, reverse: bool
@@ -112,6 +118,7 @@ class Reads:
         # The void ones are gone through only if need be.
         found = find(snapshot, id, fits) or find(snapshot, id, fits, self._store.void)
         if found is None:
+            self._check_shown()
             raise no_message(id)
         return found
 
@@ -155,6 +162,7 @@ class Reads:
 
         Later pages keep the order that there was at the first.
         """
+        self._check_shown()
         with self._store.read() as snapshot:
             timeline, now_ms = snapshot.timeline, self._store.now_ns() // 1_000_000
             end, before = (timeline.last_arrival, None) if after is None else pinned_cursor(after)
@@ -181,6 +189,7 @@ class Reads:
 
     def recent(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Message]:
         """Sent and received, the latest to have come here first."""
+        self._check_shown()
 
         def rows(snapshot: Snapshot) -> Iterator[tuple[str, Event]]:
             inbox, start = (
@@ -204,6 +213,7 @@ class Reads:
             get, root = partial(self._store.void.get, snapshot), self._find(snapshot, id)
             while (parent := root.reply_to and get(root.reply_to)) and parent.topic == root.topic:
                 root = parent
+            self._check_shown([root.channel])
             void = self._store.void.replies(snapshot, root.topic)
             tree = Reader(snapshot, self._me, root.channel).tree(root.id, void)
             if after is not None:
@@ -256,7 +266,11 @@ class Reads:
 
     def _inbox(self, position: int, limit: int) -> Page[Message]:
         with self._store.read() as snapshot:
-            rows = ((str(n), event) for n, event in Inbox(snapshot, self._me).received(position))
+            inbox = Inbox(snapshot, self._me)
+            # Or the reader's cursor would pass for good a message that damage hides.
+            if self._store.logs.damage and inbox.has_gap(position):
+                self._check_shown()
+            rows = ((str(n), event) for n, event in inbox.received(position))
             page = self._page(snapshot, rows, limit)
             return Page(items=page.items, next=page.next or str(snapshot.timeline.last_arrival))
 
@@ -271,6 +285,7 @@ class Reads:
 
     def requests(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Request]:
         """Strangers who have written or are introduced, and lower tiers whose messages wait."""
+        self._check_shown()
         people = self._contacts.people
         with self._store.read() as snapshot:
             inbox = Inbox(snapshot, self._me)
@@ -315,6 +330,7 @@ class Reads:
         self, where: Iterable[Place], query: str, after: str | None, limit: int
     ) -> Page[Message]:
         channels = [place.chat.id for place in where]
+        self._check_shown(channels)
         most = max(0, min(limit, MAX_LIMIT)) + 1
         places = await self._search.find(query, channels, place_cursor(after), most)
         with self._store.read() as snapshot:

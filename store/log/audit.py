@@ -6,19 +6,19 @@ all that a read checks. What leaves the home, and an audit, also climb to the si
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby, repeat, takewhile
+from itertools import groupby, takewhile
 
 from ... import ext
 from ..database import Txn, u64
-from .batch import MAX_ENTRIES
+from .batch import BATCH_BYTES, MAX_ENTRIES, Batch
 from .checkpoint import Checkpoint
 from .damage import AWAITED, CHANGED, MISFILED, MISSING, UNPROVED, Damage
 from .packs import Packs
-from .runs import UNLIMITED, Head, Run, Span
+from .runs import UNLIMITED, Head, Quota, Run, Span
 
 # The value of a row of `lacking` whose payload was once held here.
 WAS_DAMAGED = b"d"
-_STRETCH_BYTES = 256 << 10
+_MAX_PROOF_BYTES = 512 << 10
 
 
 class StoredRun:
@@ -67,11 +67,30 @@ class StoredRun:
         return span, leaves, None
 
     def _leaves(self, span: Span) -> bytes | None:
-        positions = memoryview(span.positions()).cast("Q")
         try:
-            return b"".join(map(self.nodes.node, repeat(0), positions))
+            return self.nodes.leaves(span.positions())
         except (KeyError, ValueError):
             return None
+
+    def batch(self, signed: Checkpoint, first: int, limit: Quota) -> Batch | None:
+        """Raises ValueError or KeyError unless it leads to the signed root, as a peer checks."""
+        before = [self.packs.entry(first - 1).without_payload()] if first else []
+        anchor, most = ext.pack_entries(before, 0), limit.entries
+        body = self.packs.read(first, most, BATCH_BYTES) if most else Span(first, 0, 0, b"")
+        body = body.counted_from(before[0].position + 1 if before else 0)
+        while True:
+            body = body.split(most, limit.bytes)[0]
+            if not (count := len(before) + body.length):
+                return None
+            span = Span(first - len(before), count, 0, anchor + body.records)
+            proof = self.nodes.gap_hashes(positions := span.positions(), signed.size)
+            if len(proof) <= _MAX_PROOF_BYTES:
+                break
+            most = body.length // 2
+        leaves = ext.hash_leaves(self.run.channel, span.first, span.records)
+        if ext.climb_to_root(positions, leaves, proof, signed.size) != signed.root:
+            raise ValueError("a batch does not lead to its checkpoint's root")
+        return Batch(signed, self.run.channel, span, proof)
 
     def proof(self, span: Span, signed: Checkpoint) -> bytes | None:
         try:
@@ -94,9 +113,7 @@ class StoredRun:
 
     def audit(self, head: Head, first: int) -> tuple[int, list[Damage]]:
         """Check a stretch of entries. Returns how many, and what is wrong with them."""
-        span, leaves, damage = self.read(
-            first, min(MAX_ENTRIES, head.count - first), _STRETCH_BYTES
-        )
+        span, leaves, damage = self.read(first, min(MAX_ENTRIES, head.count - first), BATCH_BYTES)
         if damage and not span.length:
             damage = damage._replace(length=self._next_sound(head, first) - first)
             return damage.length, [damage]

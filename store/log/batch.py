@@ -10,6 +10,8 @@ from .checkpoint import Checkpoint
 from .runs import MAX_PAYLOAD, UNLIMITED, Run, Span
 
 MAX_ENTRIES = 4096
+# Small enough that a message never waits long behind a batch, large enough to hide its overhead.
+BATCH_BYTES = 256 << 10
 _HEADER = struct.Struct(f">{Checkpoint.BYTES}s32sQII")
 
 

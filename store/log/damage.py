@@ -1,6 +1,6 @@
 """What can be wrong with stored logs, and the error that refuses an answer for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...base.errors import StoreFailed
@@ -12,6 +12,9 @@ MISSING = "it is missing or cannot be read"
 UNPROVED = "its proof does not lead to the signed root"
 MISFILED = "it is filed wrongly"
 AWAITED = "its payload was damaged, and has yet to come again"
+
+ONE_BIT = tuple(1 << bit for bit in range(8))
+SEVERAL_BITS = tuple(mask for mask in range(256) if mask.bit_count() > 1)
 
 HEALING = (
     "a running node fetches it again from any peer, mailbox or bundle that has it. "
@@ -51,9 +54,11 @@ class Damaged(StoreFailed):
     """Raised in the place of an answer that would lack a damaged entry, or hold its bytes."""
 
 
-def flips(data: bytes, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
-    """The data with each bit of a range of its bytes flipped in turn."""
+def flips(
+    data: bytes, start: int = 0, stop: int | None = None, masks: Sequence[int] = ONE_BIT
+) -> Iterator[bytes]:
+    """The data with each of a range of its bytes changed in turn, by each mask."""
     for index in range(len(data))[start:stop]:
         before, after = data[:index], data[index + 1 :]
-        for bit in range(8):
-            yield b"".join((before, bytes([data[index] ^ 1 << bit]), after))
+        for mask in masks:
+            yield b"".join((before, bytes([data[index] ^ mask]), after))

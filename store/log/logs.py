@@ -21,14 +21,15 @@ from ...base.signal import Signal
 from ...crypto import DOMAIN, SigningKey
 from ...ext import Disagreement, Entry
 from ..database import Database, FileDamaged
-from .batch import Verified
+from .batch import BATCH_BYTES, Verified
 from .checkpoint import Checkpoint
 from .commit import TABLES, VERSION, Commit, Retired
 from .damage import HEALING, Damaged, flips
 from .forks import Fork
-from .reader import BATCH_BYTES, LogReader
+from .reader import LogReader
+from .rewriting import kept_copy
 from .runs import EMPTY, MAX_PAYLOAD, Draft, Quota, Run
-from .salvage import REMEDY, kept_copy, salvage, with_sound_pages
+from .salvage import REMEDY, salvage, with_sound_pages
 
 # Up to this much of peers' batches, a commit takes about as long as handing it to a thread would.
 _SMALL_BYTES = 64 << 10

@@ -17,13 +17,24 @@ from ...base.errors import StoreFailed
 from .audit import StoredRun
 from .batch import Verified
 from .commit import Commit
-from .damage import AWAITED, CHANGED, MISFILED, UNPROVED, Damage, Damaged, flips
+from .damage import (
+    AWAITED,
+    CHANGED,
+    MISFILED,
+    ONE_BIT,
+    SEVERAL_BITS,
+    UNPROVED,
+    Damage,
+    Damaged,
+    flips,
+)
 from .logs import Logs
 from .repair import Repair
 from .runs import UNLIMITED, Run, Span
 
-# Trying each bit costs the square of an entry's length: up to about ten seconds at this one.
-_MAX_CORRECTED = 64 << 10
+# The changes that are tried on each byte of a payload, and up to what length. That costs the square
+# of the length: at most about ten seconds, and two more.
+_CORRECTED = {ONE_BIT: 64 << 10, SEVERAL_BITS: 2 << 10}
 # In the table `damaged`, beside the logs that are: what the file was last rewritten for.
 _REWRITTEN = b"rewritten"
 
@@ -203,11 +214,11 @@ def _name(damage: Damage) -> tuple[Run, int, str]:
 
 
 def _search(run: Run, span: Span, leaf: bytes) -> ext.Entry | None:
-    """The entry with this leaf, if it is one bit of payload away from the span's only one."""
+    """The entry with this leaf, if it is one byte of payload away from the span's only one."""
     (entry,) = span.entries()
     length = len(entry.digest if entry.payload is None else entry.payload)
-    if length <= _MAX_CORRECTED:
-        for records in flips(span.records, len(span.records) - length):
+    for masks in (masks for masks, most in _CORRECTED.items() if length <= most):
+        for records in flips(span.records, len(span.records) - length, masks=masks):
             trio.from_thread.check_cancelled()
             if ext.hash_leaves(run.channel, span.first, records) == leaf:
                 return span._replace(records=records).entries()[0]

@@ -14,7 +14,7 @@ from ...base.errors import Invalid, Malformed, NotFound, StoreFailed
 from ...crypto import SigningKey
 from ..database import Database
 from .audit import StoredRun
-from .batch import MAX_ENTRIES, Batch
+from .batch import BATCH_BYTES, MAX_ENTRIES, Batch
 from .checkpoint import Checkpoint
 from .damage import MISFILED, MISSING, UNPROVED, Damage, Damaged
 from .forks import Claim, Fork
@@ -22,9 +22,6 @@ from .heads import read_heads
 from .proofs import check_consistency, prove_consistency
 from .runs import EMPTY, UNLIMITED, Head, Holdings, Quota, Run, Span
 
-# Small enough that a message never waits long behind a batch, large enough to hide its overhead.
-BATCH_BYTES = 256 << 10
-_MAX_PROOF_BYTES = 512 << 10
 MAX_LACKING_RANGES = 64
 _PAGE = 256
 _NO_LIMIT = Quota()
@@ -223,32 +220,17 @@ class LogReader:
         head = self.heads[run]
         most = max(0, min(limit.entries, MAX_ENTRIES - 1, head.count - first))
         with self._read(run, first) as stored:
-            anchor, leaves, start = b"", b"", 0
-            if first:
-                before, leaves, damage = stored.read(first - 1, 1)
-                if damage:
-                    raise self._refusal(damage)
-                (last,) = before.entries()
-                anchor, start = ext.pack_entries([last.without_payload()], 0), last.position + 1
-            body = Span(first, 0, 0, b"")
-            if most:
-                body, more, damage = stored.read(first, most, BATCH_BYTES)
-                body, leaves = body.counted_from(start), leaves + more
-                if damage and not body.length:
-                    raise self._refusal(damage)
-            while True:
-                body = body.split(most, limit.bytes)[0]
-                count = bool(first) + body.length
-                if not count:
-                    return None
-                span = Span(first - bool(first), count, 0, anchor + body.records)
-                proof = stored.proof(span, head.checkpoint)
-                if proof is None or len(proof) <= _MAX_PROOF_BYTES:
-                    tiles = stored.climb(span, leaves[: 32 * count], head.checkpoint, proof)
-                    if proof is None or tiles is None:
-                        raise self._refusal(Damage(run, span.first, None, UNPROVED, count))
-                    return Batch(head.checkpoint, run.channel, span, proof)
-                most = body.length // 2
+            with suppress(KeyError, ValueError):
+                return stored.batch(head.checkpoint, first, Quota(most, limit.bytes))
+            # Only now is each entry compared with the tree, to find which one is damaged.
+            start = max(0, first - 1)
+            sound, _, damage = stored.read(start, first - start + most, BATCH_BYTES)
+            if damage and damage.seq <= first:
+                raise self._refusal(damage)
+            with suppress(KeyError, ValueError):
+                most = start + sound.length - first
+                return stored.batch(head.checkpoint, first, Quota(most, limit.bytes))
+            raise self._refusal(Damage(run, start, None, UNPROVED, sound.length))
 
     def batches(self, run: Run, most: int = UNLIMITED) -> Iterator[Batch]:
         """All that is held of a run now."""

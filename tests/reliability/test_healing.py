@@ -120,10 +120,11 @@ async def test_a_new_device_gets_every_message_if_a_contact_has_the_damaged_one(
     await healed(alice)
 
 
-async def test_a_new_device_gets_every_message_past_one_flipped_bit_in_the_only_copy(mesh):
+@pytest.mark.parametrize("mask", [4, 0xFF], ids=["a bit", "a byte"])
+async def test_a_new_device_gets_every_message_past_a_flip_in_the_only_copy(mesh, mask):
     alice = await mesh.start("alice")
     said = await send_many(alice, "self", 100)
-    spoil(alice, payload_in(alice, run_between(alice, alice)), mask=4)
+    spoil(alice, payload_in(alice, run_between(alice, alice)), mask)
     laptop = await linked(mesh, alice)
     await until(lambda: said_in(laptop, "self") == said)
     await healed(alice)

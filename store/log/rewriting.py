@@ -1,0 +1,80 @@
+"""Writing an LMDB file anew from its rows, before it is opened, if its pages are damaged."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ...base.errors import StoreFailed
+from ...base.files import reporting, sync_directory
+from ..database import Database, remove_database, u64
+from ..structure import is_well_formed
+from .damage import flips
+from .pages import Pages
+
+_ROWS = 500
+
+logger = logging.getLogger("kithmesh.store")
+
+
+class Layout(NamedTuple):
+    """What one kind of file holds."""
+
+    tables: Sequence[str]
+    essential: Sequence[str]  # the tables without which it is not worth rewriting
+    version: int
+    remedy: str
+
+    def meant(self, name: bytes) -> bytes | None:
+        """The table that has this name, but perhaps for one bit."""
+        known = {b"meta", *map(str.encode, self.tables)}
+        return name if name in known else next(filter(known.__contains__, flips(name)), None)
+
+    def lots(self, pages: Pages, table: str) -> Iterator[list[tuple[bytes, bytes]]]:
+        """A table's rows, some at a time."""
+        for name, record in pages.tables.items():
+            rows = pages.rows(record) if self.meant(name) == table.encode() else iter(())
+            while some := list(islice(rows, _ROWS)):
+                yield some
+
+
+def kept_copy(path: Path) -> Path:
+    """Where a file stays if rows of it could not be read."""
+    return Path(f"{path}.damaged")
+
+
+def mend_pages(path: Path, layout: Layout) -> None:
+    with reporting(path), closing(Pages(path)) as pages:
+        is_misnamed = any(layout.meant(name) not in (None, name) for name in pages.tables)
+        if not is_misnamed and is_well_formed(path):
+            return
+        tables, essential, version, remedy = layout
+        is_ours = any((b"version", u64(version)) in some for some in layout.lots(pages, "meta"))
+        if not is_ours or set(map(str.encode, essential)) - set(map(layout.meant, pages.tables)):
+            raise StoreFailed(f"{path} is damaged: {remedy}")
+        logger.warning("pages of %s are damaged, so it is written anew", path)
+        remove_database(new := Path(f"{path}-new"))
+        try:
+            with closing(Database(new, tables, version, remedy, durable=False)) as fresh:
+                for name in tables:
+                    for some in layout.lots(pages, name):
+                        with fresh.write() as txn:
+                            txn[name].put_many(some)
+                fresh.sync()
+            keep_if_incomplete(pages, path)
+            pages.close()
+            new.replace(path)
+            sync_directory(path.parent)
+        finally:
+            remove_database(new)
+
+
+def keep_if_incomplete(pages: Pages, path: Path) -> None:
+    """What could not be read may be the only copy, which an expert could still get at."""
+    if not pages.is_complete:
+        with suppress(OSError):
+            os.link(path, kept_copy(path))
+            logger.warning("rows of %s cannot be read: it is kept as %s", path, kept_copy(path))
