@@ -12,18 +12,19 @@ from contextlib import suppress
 
 from .. import ext
 from ..base import cbor
-from ..base.errors import Malformed
 from ..base.progress import Job
 from ..crypto import SigningKey
-from .channels import Event, Keyring, payloads
+from .channels import RESERVED, WORDS, Event, Keyring, payloads
 from .channels.ids import UNENCRYPTED
+from .channels.keyring import ChannelKey
 from .channels.payloads import Form
 from .inheritance import Inheritance
-from .log import Checkpoint, Claim, Damage, Entry, Fork, Logs, Run
+from .log import Checkpoint, Claim, Damage, Damaged, Entry, Fork, Logs, Run
 from .projections import Snapshot
 from .store import Store
 
 _READ_BYTES = 256 << 10
+_NEIGHBOURS = 16
 
 
 def own_damaged_keys(store: Store) -> list[SigningKey]:
@@ -78,20 +79,41 @@ async def _entries(
 
 
 def _remade(store: Store, snapshot: Snapshot, damage: Damage) -> Iterator[Entry]:
-    """Entries for the events that damaged ones made. What is left of each names its readers."""
-    run = damage.run
+    """Entries for the events that damaged ones made, under the keys that name their readers."""
+    run, keyring = damage.run, Keyring(snapshot.txn)
+    around = _key_around(store.logs, keyring, damage)
     for event in snapshot.timeline.within(run.channel):
-        is_hit = event.log == run.log and damage.seq <= event.seq < damage.stop
-        if is_hit and not event.erased and (remains := store.mender.remains(run, event.seq)):
-            with suppress(Malformed):
-                if payload := _sealed(snapshot, event, payloads.split(remains.payload or b"")[1]):
-                    records = ext.pack_payloads([payload], remains.erasable, 0)
-                    yield from ext.unpack_entries(records, event.seq, 0)
+        if event.log != run.log or not damage.seq <= event.seq < damage.stop or event.erased:
+            continue
+        plaintext = cbor.encode(event[Event._fields.index("clock") :])
+        remains = store.mender.remains(run, event.seq)
+        own_key = remains and keyring.key(run.channel, run.log, _key_id(remains))
+        if run.channel[0] in UNENCRYPTED:
+            payload = payloads.header(Form.ENVELOPE) + plaintext
+        elif key := own_key or around:
+            (payload,) = key.encrypt_many(Form.ENVELOPE, [plaintext])
+        else:
+            continue
+        erasable = event.stream.startswith(WORDS) or not event.stream.startswith(RESERVED)
+        records = ext.pack_payloads(
+            [payload], remains.erasable if remains and own_key else erasable, 0
+        )
+        yield from ext.unpack_entries(records, event.seq, 0)
 
 
-def _sealed(snapshot: Snapshot, event: Event, key_id: bytes) -> bytes | None:
-    plaintext = cbor.encode(event[Event._fields.index("clock") :])
-    if event.channel[0] in UNENCRYPTED:
-        return payloads.header(Form.ENVELOPE) + plaintext
-    key = Keyring(snapshot.txn).key(event.channel, event.log, key_id)
-    return key and key.encrypt_many(Form.ENVELOPE, [plaintext])[0]
+def _key_around(logs: Logs, keyring: Keyring, damage: Damage) -> ChannelKey | None:
+    """The key that was in use both before and after the damage, and so within it."""
+    run, first = damage.run, max(0, damage.seq - _NEIGHBOURS)
+    with suppress(Damaged):
+        before = map(_key_id, reversed(logs.read(run, first, damage.seq - first)))
+        key = keyring.key(run.channel, run.log, next(filter(any, before), b""))
+        # A grant after it may be of an older key, for a new device.
+        later = (e for e in logs.read(run, damage.stop, _NEIGHBOURS) if e.erasable)
+        newest = keyring.newest(run.channel, run.log)
+        if key and key.id == next(filter(any, map(_key_id, later)), newest and newest.id):
+            return key
+    return None
+
+
+def _key_id(entry: Entry) -> bytes:
+    return (entry.payload or b"")[2 : payloads.HEADER_BYTES]

@@ -28,6 +28,14 @@ def flip_in(path, needle, index=0, mask=1):
         flip_at(path, place + index, mask)
 
 
+def overwrite_from(path, needle, length):
+    """As a bad sector does."""
+    with path.open("r+b") as file:
+        for place in places_of(path, needle):
+            file.seek(place)
+            file.write(bytes(length))
+
+
 # More than one byte, so that only another copy can heal it.
 GARBLE = 0x5555
 

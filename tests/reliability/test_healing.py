@@ -11,7 +11,7 @@ import pytest
 from kithmesh.api import Outgoing, StoreFailed, join_device, restore
 from kithmesh.store import Channel, Run
 
-from ..damage import GARBLE, flip_at, flip_in, places_of
+from ..damage import GARBLE, flip_at, flip_in, overwrite_from, places_of
 from ..helpers import flip, until
 from ..mesh import chat, level, texts
 from .test_backups import backup_of, phrase_of
@@ -148,6 +148,18 @@ async def test_with_no_copy_a_new_device_is_told_and_giving_up_loses_no_message(
     file = io.BytesIO(await backup_of(alice))
     await restore(phrase_of(alice), mesh.directory / "restored", file=file)
     assert said_in(await mesh.start("restored", online=False), "self") == kept
+
+
+async def test_giving_up_a_whole_sector_loses_no_message_that_the_views_hold(mesh):
+    alice, bob = await mesh.friends("alice", "bob")
+    bob.network.pause()
+    said = await send_many(alice, "bob", 400)
+    payload = payload_in(alice, run_between(alice, bob), 0.3)
+    overwrite_from(alice.store.directory / "logs.mdb", payload, 512)
+    assert (await alice.doctor.repair(give_up=True)).lost == 0
+    bob.network.resume()
+    await until(lambda: said_in(bob, "alice") == said_in(alice, "bob") == said)
+    await alice.messages.erase(alice.messages.conversation("bob", limit=200).items[123].id)
 
 
 async def test_giving_up_an_edit_leaves_the_document_and_the_room_working(mesh):
