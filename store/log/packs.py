@@ -137,9 +137,15 @@ def _until_malformed(spans: Iterator[Span]) -> Iterator[Span]:
 
 
 def _reaches(tail: list[tuple[bytes, bytes]], head: Head) -> bool:
-    """Whether rows end at the head. Joined to damaged ones, new records might not parse."""
+    """Whether rows follow on and end at the head. Joining damaged ones would spread the damage."""
     if not tail:
         return False
-    records, start = b"".join(row[8:] for _, row in tail), int.from_bytes(tail[0][1][:8])
-    whole = head.count - int.from_bytes(tail[0][0]), len(records), head.end
-    return start < head.end and ext.measure(records, 0, start, UNLIMITED, UNLIMITED) == whole
+    seq, start = int.from_bytes(tail[0][0]), int.from_bytes(tail[0][1][:8])
+    for key, row in tail:
+        if start >= head.end or (int.from_bytes(key), row[:8]) != (seq, u64(start)):
+            return False
+        count, offset, start = ext.measure(row, 8, start, UNLIMITED, UNLIMITED)
+        if offset != len(row):
+            return False
+        seq += count
+    return (seq, start) == (head.count, head.end)

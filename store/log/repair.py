@@ -128,8 +128,10 @@ class Repair:
         stored = self._stored()
         for span, row in stored.packs.rows_around(seq, seq)[:1]:
             for changed in _with_header_flipped(span, row, seq):
-                for entry in Span.of_row(span.first, changed).entries()[seq - span.first :][:1]:
-                    if stored.is_sound(entry):
+                one = Span.of_row(span.first, changed).split(seq - span.first)[1].split(1)[0]
+                for entry in filter(stored.is_sound, one.entries()):
+                    # A tile whose key is damaged has the right leaves in the wrong place.
+                    if stored.climb(one, stored.leaf_of(entry), self._head.checkpoint):
                         return stored.packs.put_row(span.first, changed)
         return None
 

@@ -94,7 +94,7 @@ class Checks:
         """The logs and files are looked at in ways that do not tell the node of damage."""
         store = host.node.store
         logs, said = store.logs, f"rule 20: {host} is not healed"
-        assert not host.node.status().damaged, f"{said}: {host.node.status().damaged}"
+        assert not (damaged := host.node.doctor.damaged()), f"{said}: {damaged}"
         if host in self.story.rotten:
             with logs.database.read() as txn:
                 assert dict(txn["heads"].scan()) == {

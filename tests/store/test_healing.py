@@ -9,6 +9,7 @@ import pytest
 
 from kithmesh.api import StoreFailed
 from kithmesh.store import Draft, Logs, Run
+from kithmesh.store.log import Mender
 from kithmesh.sync import Share, replicate
 
 from ..damage import GARBLE, flip_in, tables_of
@@ -160,3 +161,36 @@ async def test_a_file_keeps_its_key_through_a_flipped_bit(tmp_path):
     flip_in(path, seed, 7)
     with Logs(path) as logs:
         assert own(logs) == run
+
+
+async def test_a_tile_under_a_damaged_key_moves_no_entry(tmp_path):
+    key, path = new_key(), tmp_path / "reader"
+    with Logs(tmp_path / "writer") as writer:
+        with Logs(path, key) as reader:
+            for number in range(48):
+                await writer.append(Draft(A if number % 2 else C, [b"%d" % number]))
+                if number % 2:
+                    await copy(writer, reader, own(writer, A))
+            before = payloads(reader, run := own(writer, A))
+        tile = writer.own + bytes(8) + b"\1"
+        flip_in(path, tile, 38, 0x40)
+        with Logs(path, key) as reader:
+            await reader.survey()
+            await Mender(reader).correct()
+            await heal(reader, writer)
+            assert (payloads(reader, run), reader.verify()) == (before, [])
+
+
+async def test_a_row_under_a_damaged_key_is_not_packed_out_of_order(tmp_path):
+    path, said = tmp_path / "logs", texts(b"a", 60)
+    with Logs(path) as logs:
+        for text in said[:10]:
+            await logs.append(Draft(A, [text]))
+        run = own(logs, A)
+    flip_in(path, run.key + (5).to_bytes(8), 64)
+    with Logs(path) as logs:
+        for text in said[10:]:
+            await logs.append(Draft(A, [text]))
+        await logs.survey()
+        await Mender(logs).mend()
+        assert (payloads(logs, run), logs.verify()) == (said, [])
