@@ -100,7 +100,14 @@ class Table:
     ) -> Iterator[tuple[bytes, bytes]]:
         """Rows in key order from `start`, included. Do not write to the table meanwhile."""
         prefix, cut = self._prefix, len(self._prefix)
-        cursor = self._txn.cursor(self._db)
+        for key, value in self._onward(start, reverse):
+            if not key.startswith(prefix):
+                return
+            yield key[cut:], value
+
+    def _onward(self, start: bytes | None, reverse: bool) -> Iterator[tuple[bytes, bytes]]:
+        """Under their whole keys, and on past those that have the prefix."""
+        prefix, cursor = self._prefix, self._txn.cursor(self._db)
         if reverse:
             edge = (prefix + (_LAST_KEY if start is None else start))[: len(_LAST_KEY)]
             found = (
@@ -109,14 +116,13 @@ class Table:
         else:
             edge = prefix + (start or b"")
             found = cursor.set_range(edge) if edge else cursor.first()
-        if found:
-            for key, value in cursor.iterprev() if reverse else cursor.iternext():
-                if not key.startswith(prefix):
-                    return
-                yield key[cut:], value
+        if not found:
+            return iter(())
+        return cursor.iterprev() if reverse else cursor.iternext()
 
     def after(self, key: bytes | None, *, reverse: bool = False) -> Iterator[tuple[bytes, bytes]]:
-        return (row for row in self.scan(key, reverse=reverse) if row[0] != key)
+        rows = self.scan(key, reverse=reverse)
+        return rows if key is None else (row for row in rows if row[0] != key)
 
     def last(self, at_most: bytes | None = None) -> tuple[bytes, bytes] | None:
         return next(self.scan(at_most, reverse=True), None)

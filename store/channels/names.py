@@ -41,6 +41,17 @@ class Names:
     def name(self, number: bytes) -> bytes:
         return self._names.get(number) or b""
 
+    def drop_unpaired(self) -> int:
+        """Forget those whose two rows disagree, which are numbered anew. Returns how many rows."""
+        by_number = {(name, number) for number, name in self._names.scan()}
+        unpaired = by_number.symmetric_difference(self._numbers.scan())
+        for name, number in unpaired:
+            table, key = (
+                (self._names, number) if (name, number) in by_number else (self._numbers, name)
+            )
+            table.delete(key)
+        return len(unpaired)
+
     def starting(self, prefix: bytes) -> list[bytes]:
         """What follows the prefix in each name that has it."""
         return self._numbers.under(prefix).keys()

@@ -278,6 +278,16 @@ class Timeline:
         for id in [id for id in self._ids.starting(b"") if self.get(id) is None]:
             self._void(id, self._ids.get(id) or b"")
 
+    def restore_ids(self) -> int:
+        """Know again each id that only its first arrival still names. Returns how many."""
+        lost = [
+            (row[:32], number + bytes([_Announced.LIVE]) + row[32:])
+            for number, row in self._arrivals.scan()
+            if len(row) > _MARKED and self._ids.get(row[:32]) is None
+        ]
+        self._ids.put_many(lost)
+        return len(lost)
+
     def _touch(self, topic: Topic, place: bytes) -> bytes:
         """The topic's number, noting that it has changed from that place on."""
         self.changed[topic] = min(place, self.changed.get(topic, place))

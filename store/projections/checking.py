@@ -71,7 +71,13 @@ class ViewsCheck:
             is_comparable = not (txn.count("skipped") or Snapshot(txn).timeline.channels(RECALLS))
         if is_comparable and await self._refold(job, self._engine.exclusive):
             self._views.is_damaged = True
+        await self._engine.edit(self._cross_check)
         await self._engine.mend(job)
+
+    def _cross_check(self, snapshot: Snapshot) -> None:
+        """Local tables cannot be made from the logs, but these say the same thing twice."""
+        if snapshot.timeline.names.drop_unpaired() + snapshot.timeline.restore_ids():
+            self._views.is_damaged = True
 
     async def scrub(self, rest: Callable[[], Awaitable[None]]) -> None:
         """Read every row. A row whose key is damaged is not met otherwise: it seems absent."""
@@ -108,10 +114,14 @@ class ViewsCheck:
             logger.warning("the views cannot be compared with the logs: %s", error)
             return False
 
+    def _runs(self) -> list[Run]:
+        return [run for run in self._engine.follower.cursors if run in self._logs.heads]
+
     def _admitted(self, run: Run) -> Head:
         """As much of the run as the engine has come to."""
         cursor, head = self._engine.follower.cursors.get(run, Cursor()), self._logs.head(run)
-        return replace(head, count=min(cursor.next, head.count), filled=cursor.filled)
+        count, filled = min(cursor.next, head.count), min(cursor.filled, head.filled)
+        return replace(head, count=count, filled=filled)
 
     async def _refold(
         self, job: Job, turn: Callable[[], AbstractAsyncContextManager[None]]
@@ -121,7 +131,7 @@ class ViewsCheck:
         try:
             with closing(Database(self._scratch, TABLES, 1, "", durable=False)) as scratch:
                 follower = Follower(self._logs, scratch, self._admitted)
-                follower.behind = dict.fromkeys(engine.follower.cursors)
+                follower.behind = dict.fromkeys(self._runs())
                 job.total = follower.lag
 
                 async def advance(*, survey: bool) -> None:
@@ -131,7 +141,7 @@ class ViewsCheck:
 
                 await follower.replay(follower.goals(follower.behind), own.values(), advance)
                 async with turn():
-                    follower.note(engine.follower.cursors)
+                    follower.note(self._runs())
                     while follower.behind:
                         await engine.advance(follower, own)
                     return await trio.to_thread.run_sync(self._compare, scratch, [*own.values()])

@@ -7,6 +7,7 @@ backed up or folded into another.
 import struct
 from collections.abc import Container, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 from zlib import crc32
 
@@ -22,6 +23,7 @@ Change = tuple[str, Sequence[tuple[bytes, bytes | None]]]
 _pack = struct.Struct("<I").pack
 # What any bytes give when their own CRC follows them.
 _RESIDUE = 0x2144DF1C
+_SCAN_ROWS = 32
 
 
 def checked(rows: list[Row]) -> list[Row]:
@@ -103,11 +105,14 @@ class CheckedTable(Table):
         return rows
 
     def scan(self, start: bytes | None = None, *, reverse: bool = False) -> Iterator[Row]:
-        begun = crc32(self._prefix)
-        for key, value in super().scan(start, reverse=reverse):
-            if crc32(value, crc32(key, begun)) != _RESIDUE:
-                raise _mismatch()
-            yield key, value[:-4]
+        prefix, onward, most = self._prefix, self._onward(start, reverse), 1
+        # In batches that grow, so that a caller who wants few rows reads few more.
+        while rows := list(islice(onward, most)):
+            if not rows[-1][0].startswith(prefix):
+                yield from _plain([row for row in rows if row[0].startswith(prefix)], prefix)
+                return
+            yield from _plain(rows, prefix)
+            most = min(2 * most, _SCAN_ROWS)
 
 
 class Changes:

@@ -121,21 +121,21 @@ class Engine:
             await self._start()  # which now begins by mending
 
     async def _start(self) -> None:
-        views, cursors = self._database, self.follower.cursors
-        with views.read() as txn:
-            is_restored = not cursors and txn.count("arrivals")
-        is_ahead = any(each.next > self._logs.head(run).count for run, each in cursors.items())
-        if is_restored or is_ahead or views.is_damaged:
+        if self._database.is_damaged or self._may_lack_events():
             await self.mend(Job("rebuild", 0))
-        if is_restored or is_ahead:
-            # The local tables may tell of more than the logs hold.
-            await self.edit(lambda snapshot: snapshot.timeline.void_missing())
         async with self.exclusive():
             await self._adopt()
             needed = {id: each for id, each in self._loaded.items() if not each.background}
             await self._edit(partial(_catch_up, needed, float("inf")), small=False)
             await self._announce(set(), purges=True)
             await self._check_carried()
+
+    def _may_lack_events(self) -> bool:
+        """Whether only the local tables are here, or the views tell of more than the logs hold."""
+        if cursors := self.follower.cursors:
+            return any(each.next > self._logs.head(run).count for run, each in cursors.items())
+        with self._database.read() as txn:
+            return txn.count("arrivals") > 0
 
     async def _check_carried(self) -> None:
         def check(snapshot: Snapshot) -> None:
@@ -245,7 +245,10 @@ class Engine:
     async def mend(self, job: Job) -> None:
         """Rebuild, but keep the views of programs whose code is not loaded."""
         async with self.exclusive():
+            may_lack_events = self._may_lack_events()
             await self._rebuild(job, is_mending=True)
+            if may_lack_events:
+                await self._edit(lambda snapshot: snapshot.timeline.void_missing(), small=False)
 
     async def _rebuild(self, job: Job, *, is_mending: bool) -> None:
         loaded = {generation_of(projection): projection for projection in self.projections}

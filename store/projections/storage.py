@@ -8,16 +8,17 @@ is first added to the state journal, from which they are made again.
 import logging
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import lmdb
 
 from ...base.errors import Malformed, NewerFormat, StoreFailed
 from ...base.files import reporting
-from ...ext import add_checksums
 from ..database import Database, FileDamaged, Txn, remove_database, u64
 from ..structure import is_well_formed
 from .checksums import Change, Changes, CheckedTxn, Row, checked
+from .converting import convert, convert_damaged
 from .journal import Frame, StateJournal
 from .snapshot import KEPT_BY_REBUILD, TABLES
 
@@ -117,7 +118,8 @@ class ViewsFile(_CheckedFile):
             if isinstance(error, NewerFormat) and not self._journal.last().number:
                 raise
             self.note_mended(self.path.name)
-            self._replace(self._restore)
+            has_journal = self._journal.last().number
+            self._replace(self._restore if has_journal else partial(self._convert, convert_damaged))
             self.is_damaged = is_untouched = False
         if not is_untouched:
             self._agree_with_journal()
@@ -129,7 +131,7 @@ class ViewsFile(_CheckedFile):
         try:
             self._open_present()
         except Malformed:
-            self._replace(self._upgrade)
+            self._replace(partial(self._convert, convert))
         try:
             with self.read() as txn:
                 txn["cursors"].keys()  # without which the engine cannot begin
@@ -155,12 +157,8 @@ class ViewsFile(_CheckedFile):
             self._env.close()
             raise
 
-    def _upgrade(self, fresh: Database) -> None:
-        with closing(Database(self.path, TABLES, 1, _REMEDY)) as old:
-            for name in TABLES:
-                for rows in old.stretches(name):
-                    with fresh.write() as txn:
-                        txn.append_all(name, add_checksums(rows, b""))
+    def _convert(self, read: Callable[[Path, Database], None], fresh: Database) -> None:
+        read(self.path, fresh)
         with fresh.write() as txn:
             txn[_JOURNALED].put(_UNCHECKED, b"")
 

@@ -7,11 +7,14 @@ import httpx
 from kithmesh.api import Joining, Offer, Skill, join_device
 from kithmesh.api.http.app import declared
 from kithmesh.features.household.values import NewBot, NewLine, NewThread, Visitor
+from kithmesh.features.register import Register
 from kithmesh.store import Channel, Kind, Post
 from kithmesh.store.channels import chat_of, is_app_stream
+from kithmesh.store.channels.erasures import Recall
+from kithmesh.store.channels.payloads import Target
 
 from ..agents.helpers import held, mail
-from ..helpers import until
+from ..helpers import ROOT, until
 from ..mesh import chat, level
 
 # None of it names a host, or a folder outside the working directory.
@@ -22,6 +25,8 @@ JUNK = [
 ]
 # These never end, or are the whole home.
 UNREAD = ("/events", "/notices", "/subscriptions/{name}", "/backup", "/doctor")
+# Names in the source that look like those of streams, and that no event has.
+NO_STREAMS = {"kith.orchestrator", "kith.frame", "kith.keys", "kith.void", "kith.document"}
 
 
 async def household(mesh):
@@ -47,6 +52,7 @@ async def live(alice, bob, carol, folder):
     await alice.threads.save_bot(Visitor(), NewBot(name="Cook", instructions="cook"))
     await alice.threads.begin(Visitor(), NewThread())
     helper = alice.agents.acting((await alice.agents.add("helper", chat=["bob"])).token)
+    await alice.agents.update("helper", instructions="be brief")
     for node, other, name in ((alice, bob, "bob"), (bob, alice, "alice")):
         await node.presence.set("busy")
         await node.profiles.update(about="about")
@@ -75,8 +81,28 @@ async def live(alice, bob, carol, folder):
         await node.jobs.run({"title": "J", "budget": "9", "tasks": [{"id": "e", "skill": "echo"}]})
     await mail(helper)
     await alice.approvals.refuse(await held(helper.say("trip", "beyond its scope")))
+    await alice.approvals.approve(await held(helper.say("trip", "also beyond it")))
     await alice.messages.mark_read("bob")
     await level(alice, bob, carol)
+
+
+def own_streams(node):
+    """Those that its projections follow, and any other that the source names."""
+    files = (file for folder in ("features", "store") for file in (ROOT / folder).rglob("*.py"))
+    named = {name for f in files for name in re.findall(r'"(kith\.[a-z._]*[a-z])"', f.read_text())}
+    followed = {each.stream for each in node.store.engine.projections if not each.background}
+    return (named | followed) - NO_STREAMS
+
+
+def changes(alice, sound):
+    """The other ways in which each register's value can be written."""
+    registers = {p.stream for p in alice.store.engine.projections if isinstance(p, Register)}
+    latest = {each[0]: each[2] for each in sound if each[0] in registers and each[2][1]}
+    for stream, (name, value) in latest.items():
+        yield stream, "set", [name, value | {"$changed": [*value][:2]}]
+        yield stream, "set", [name, {"$changed": []}]
+        yield stream, "move", [name, value]
+        yield stream, "disown", [name[::-1], None]
 
 
 def samples(alice):
@@ -86,7 +112,17 @@ def samples(alice):
     device, me = alice.identity.get().device, alice.address
     paired = {"name": "P", "person": "owner", "device": device, "sealed": "aaaa"}
     way = {"key": "0" * 64, "endpoints": []}
+    room = alice.rooms.get("trip").id
+    recall = Recall(me, bytes([Kind.CARDS]), [Target(bytes(32), 1, bytes(32))])
+    cut = {"room": room, "writer": me, "void": 1, "device": device}
     written = [
+        ("kith.takeovers", "claim", {"device": device, "by": device}),
+        ("kith.recalls", "recall", recall.body),
+        ("kith.cuts.rooms", "set", [room + me, cut]),
+        ("kith.cuts.devices", "set", [device, cut | {"room": None, "writer": device}]),
+        ("kith.readmissions", "set", ["id", {"room": room, "member": me, "device": device}]),
+        ("kith.members.recovery", "set", ["id", {"sealed": "aaaa"}]),
+        ("kith.threads.dropped", "set", ["id", {"device": device}]),
         ("kith.releases", "release", events[-1].id.hex()),
         ("kith.forks", "fork", {"device": device}),
         ("kith.lacking", "lacking", {"missing": ["0" * 64], "have": []}),
@@ -117,7 +153,9 @@ def samples(alice):
         for e in events
         if not (e.erased or is_app_stream(e.stream))
     }
-    return [*found.values(), *((*each, None, None) for each in written)]
+    written += changes(alice, [*found.values(), *written])
+    direct = "kith.recalls", "recall", recall.body, None, Kind.DIRECT
+    return [*found.values(), *((*each, None, None) for each in written), direct]
 
 
 def spoiled(rng, value):

@@ -3,19 +3,22 @@
 import logging
 import random
 import shutil
+from contextlib import suppress
 
 import pytest
 import trio
 
+from kithmesh.api import StoreFailed
 from kithmesh.api.http.metrics import exposition
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.messages.conversations import Conversations
+from kithmesh.features.queries import declared
 from kithmesh.store import Channel, Post
 from kithmesh.store.channels import Erasure
 
 from ..helpers import until
 from ..mesh import chat, level, texts
-from .malformed import JUNK, household, live, posts, read_everything, samples
+from .malformed import JUNK, household, live, own_streams, posts, read_everything, samples
 
 
 def bad_contact(node, body=None):
@@ -80,9 +83,32 @@ async def test_code_that_raises_on_one_event_takes_no_other_with_it(monkeypatch)
         assert alice.status().malformed
 
 
+async def test_an_event_of_a_later_release_takes_effect_after_the_upgrade(mesh, monkeypatch):
+    node = await mesh.start("node", online=False)
+    later = {"name": "total", "declaration": {"stream": "costs", "kind": "tally"}}
+    await node.store.write(Post(Channel.own(node.address), "kith.projections", "declared", later))
+    await node.logs.compact()
+    assert (node.status().malformed, node.projections.list().items) == (1, [])
+    await mesh.stop(node)
+
+    parse = declared.parse_declaration
+    monkeypatch.setattr(declared, "parse_declaration", lambda n, d: parse(n, d | {"kind": "count"}))
+    monkeypatch.setattr(declared.Declarations, "version", "later")
+    node = await mesh.start("node", online=False)
+    assert node.status().malformed == 0
+    assert [each.name for each in node.projections.list().items] == ["total"]
+
+
 async def deliver(rng, writer, alice, items):
     """Some of those that can be erased then are."""
-    events = await writer.store.write(*(items := list(items)))
+    items, every = [], list(items)
+    for post in every:
+        if post.stream == "kith.recalls":
+            with suppress(StoreFailed):  # a spoiled one is sent on, but is never an event
+                await writer.store.write(post)
+        else:
+            items.append(post)
+    events = await writer.store.write(*items)
     written = zip(items, events, strict=True)
     erased = [Erasure(p.channel, e) for p, e in written if p.erasable and rng.random() < 0.3]
     await writer.store.write(*erased)
@@ -109,6 +135,7 @@ async def test_spoiled_events_in_every_stream_break_nothing(
     await live(alice, bob, carol, mesh.directory)
     await level(alice, phone)
     sound, before = samples(alice), await read_everything(alice)
+    assert own_streams(alice) - {stream for stream, *_ in sound} == set(), "give it a sample"
     was_malformed = dict(alice.status()).get("malformed")
 
     async def broken(node):
@@ -120,6 +147,7 @@ async def test_spoiled_events_in_every_stream_break_nothing(
             or (said[0] == 400 != before.get(path, (0,))[0])
         }
 
+    await deliver(rng, phone, alice, posts(rng, phone, alice, sound, lambda _, body: body))
     for writer in (phone, bob, carol):
         junk = [
             p

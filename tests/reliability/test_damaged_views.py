@@ -196,11 +196,32 @@ async def test_damage_from_before_there_were_checksums_is_not_served(mesh, needl
     assert (await node.logs.verify()).mended == (["views.mdb"] if needle else [])
 
 
-async def test_damage_in_a_home_of_the_first_format_is_found_at_its_conversion(mesh):
+@pytest.mark.parametrize("table", ["new_ids", "names", "cursors"])
+async def test_a_key_damaged_before_there_were_checksums_loses_and_repeats_no_mail(mesh, table):
+    alice, bob = await mesh.friends("alice", "bob")
+    sent = await chat(bob, "alice", PAY)
+    await level(alice, bob)
+    await mesh.stop(alice)
+    without_checksums(home := mesh.directory / "alice")
+    with closing(Database(home / "views.mdb", TABLES, 1, "")) as views, views.write() as txn:
+        for key, row in [*txn[table].scan()]:
+            if table != "names" or key.startswith(b"<"):
+                txn[table].delete(key)
+                txn[table].put(key[:-2] + bytes([key[-2] ^ 64]) + key[-1:], row)
+    alice = await mesh.start("alice", online=False)
+    assert (await alice.logs.verify()).mended == ["views.mdb"]
+    assert texts(await alice.messages.inbox()) == [PAY]
+    assert alice.messages.get(sent.id).author == bob.address
+
+
+@pytest.mark.parametrize("place", ["bodies", "a page's header"])
+async def test_damage_in_a_home_of_the_first_format_is_found_at_its_conversion(mesh, place):
     folder = ROOT / "tests/fixtures/1"
     with tarfile.open(folder / "home.tar.xz") as archive:
         archive.extractall(mesh.directory / "home", filter="data")
-    flip_in(mesh.directory / "home/views.mdb", b"dtext")
+    # A page begins with its number.
+    needle = b"dtext" if place == "bodies" else (49).to_bytes(8, "little") + b"\0\0\1\0"
+    flip_in(mesh.directory / "home/views.mdb", needle)
     node = await mesh.start("home", online=False)
     await node.store.settle()
     expected = json.loads((folder / "expected.json").read_text())["answers"]
