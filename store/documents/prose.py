@@ -14,7 +14,6 @@ _PHRASE_WORDS = 12
 _URL = re.compile(r"\w++://\S+")
 # Not the dot that ends `p.m.`
 _SENTENCE_END = re.compile(r"(?<!\.\w)[.!?…؟۔।॥։።။។。！？][\"'”’»)」]?\Z")  # noqa: RUF001
-_NEXT_PHRASE = re.compile(r"[,;!?、，] ?[^\W\d]")  # noqa: RUF001
 
 
 def is_short(text: str) -> bool:
@@ -43,18 +42,10 @@ def is_edit(old: str, new: str) -> bool:
         return True
     before, after = (Counter(words(each) or pieces(each)) for each in (old.lower(), new.lower()))
     if is_short(old):
-        return before <= after and _makes_a_note(old, new, (after - before).total())
+        # Only adding words merges, since one winner would lose what the other has added.
+        is_extended = old in new or (after - before).total() >= _SHORT_WORDS
+        return before < after and is_extended and not _URL.fullmatch(new)
     return 2 * (before & after).total() >= min(before.total(), after.total())
-
-
-def _makes_a_note(old: str, new: str, added_words: int) -> bool:
-    """Whether what was added to a short value is a remark or an item, and not more of the value."""
-    if not is_short(new) and (added_words >= _SHORT_WORDS or (old in new and is_prose(new))):
-        return True
-    has_ended = old.endswith(":") or (_SENTENCE_END.search(old) and _SENTENCE_END.search(new))
-    if has_ended and added_words and new.startswith(old):
-        return True
-    return len(_NEXT_PHRASE.findall(new)) > len(_NEXT_PHRASE.findall(old))
 
 
 def _is_laid_out(text: str) -> bool:

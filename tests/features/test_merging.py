@@ -253,6 +253,8 @@ async def test_how_a_string_was_computed_does_not_matter():
         (old, f"doc['v'] += {a!r}", f"doc['v'] = f'{{v}}{b}'", old + a + b, old + b + a)
         for old, a, b in [
             ("milk", ", tea", ", jam"),
+            ("Hello world", " from Bob", " from Alice"),
+            ("Notes", " A", " B"),
             ("Bring:", " tea", " jam"),
             ("Hi.", " A.", " B."),
         ]
@@ -282,15 +284,10 @@ async def test_a_short_value_has_one_winner():
         ("3 May", "4 May", "3 June"),
         ("https://a.org/x/y?z=1", "https://b.org/x/y?z=1", "https://a.org/x/y?z=2"),
         ("进行中", "已完成", "已取消"),
-        ("open", "open again", "open (Bob)"),
-        ("waiting", "waiting for review", "waiting for Bob"),
-        ("waiting for review", "waiting for review by Ann", "waiting for review by Bob"),
         ("Done.", "Done by Ann.", "Not done."),
         ("Done", "Done.", "Done!"),
-        ("May 3", "May 3, 2027", "May 3, 2028 at 10:30"),
         ("Sat, 02 Jan 2027 10:00 GMT", "Sat, 09 Jan 2027 10:00 GMT", "Sat, 02 Jan 2027 11:00 GMT"),
         ("3 May at 5 p.m.", "4 May at 5 p.m.", "3 May at 6 p.m."),
-        ("Ann", "Ann Lee", "Ann Marie Lee Smith"),
         ("Dr. Ann Lee", "Dr. Bob Lee", "Dr. Ann Poe"),
         ("https://a.org/?q=", "https://a.org/?q=a,b,c,d", "https://a.org/?q=e,f,g,h"),
         ("id-1", "id-12", "id-13"),
