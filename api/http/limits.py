@@ -1,6 +1,5 @@
 """How much a request may send, and how slowly. Those who are not the owner get less."""
 
-import json
 import math
 from collections import Counter
 
@@ -8,38 +7,17 @@ import trio
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ...ext import measure_json
-from ...features.streams import MAX_BATCH
 from ..problems import Problem
 from .access import WHO, Who
 from .guards import respond
+from .json_size import check_json_size
 
 MAX_REQUEST_BYTES = 32 << 20
-# Parsed, each can take thirty times its bytes. A body of 1 MiB has at most half as many.
-MAX_VALUES = 1 << 21
 # A member's is room for the longest line, all in escapes.
 _BYTES = {"nobody": 4096, "member": 256 << 10}
 _BODY_SECONDS = 20
 # Of what one member sends in a day, each write counting for at least a little.
 _DAY_BYTES, _WRITE_BYTES = 8 << 20, 1024
-
-
-def _batch_key(path: str) -> bytes:
-    """The field that holds a batch's items. A bare quote, which is no key, where there is none."""
-    if path.endswith("/doc/batch"):
-        return b"patches"
-    return b"items" if path.startswith(("/v1/messages/batch", "/v1/streams/")) else b'"'
-
-
-def _check_values(body: bytes, path: str) -> None:
-    # The parser reads UTF-16 and UTF-32 too, where a quote's byte can be part of any character.
-    if not (encoding := json.detect_encoding(body)).startswith("utf-8"):
-        body = body.decode(encoding, "replace").encode()
-    containers, values, items = measure_json(body, _batch_key(path))
-    if items > MAX_BATCH:
-        raise HTTPException(413, f"a batch holds at most {MAX_BATCH:,} items, so split it")
-    if max(containers, values) > MAX_VALUES:
-        raise HTTPException(413, f"a request holds at most {MAX_VALUES:,} values, so send less")
 
 
 class LimitBody:
@@ -75,7 +53,7 @@ class LimitBody:
                     raise HTTPException(413, f"a request is at most {most:,} bytes")
                 pieces.append(message.get("body", b""))
                 if not message.get("more_body"):
-                    _check_values(b"".join(pieces), scope["path"])
+                    check_json_size(b"".join(pieces), scope["path"])
                     pieces.clear()
                 return message
             raise HTTPException(408, "the request came too slowly")

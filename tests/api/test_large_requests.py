@@ -32,6 +32,7 @@ def test_millions_of_values_are_refused_unparsed(person):
         ("/messages", message % ("[" + '"ab",' * (MANY // 2) + "0]")),
         ("/messages", message % ("{" + '"k":0,' * (MANY // 2) + '"k":0}')),
         ("/messages", "[" * MANY),
+        ("/rooms/r/doc/batch", json.dumps({"patches": [["ab"] * 900_000] * 6}, separators=",:")),
         ("/messages", '{"items": [' + ",".join(["[" + '"ab",' * 1_000_000 + "0]"] * 6) + "]}"),
         ("/messages", (message % f'["\u2200", {lists[:MANY]}]').encode("utf-16")),
         ("/messages/batch", f'{{"items": [{lists}]}}'),
