@@ -19,7 +19,6 @@ class NodeInfo(Value):
     token: str
     listen: str
     pid: int
-    folder: int | None = None  # the home's inode, since a copy of the home has this file too
 
 
 class Address:
@@ -29,6 +28,8 @@ class Address:
         )
         self.path = Path(chosen).expanduser().absolute()
         self._node, self._unannounced = self.path / "node.json", self.path / "new"
+        # The folder's inode, since a copy of a running home has its node.json too.
+        self._folder = self.path / "node.folder"
 
     def take_news_of_identity(self) -> bool:
         """True once, after an identity was made: its owner is yet to be told."""
@@ -39,13 +40,14 @@ class Address:
         return True
 
     @property
-    def folder(self) -> int:
-        return self.path.stat().st_ino
+    def _inode(self) -> str:
+        return str(self.path.stat().st_ino)
 
     def node_info(self) -> NodeInfo | None:
         """May be left over from a node that was killed."""
         try:
             info = NodeInfo.model_validate_json(self._node.read_bytes())
-            return info if info.folder in (None, self.folder) else None
+            is_copied = self._folder.exists() and self._folder.read_text() != self._inode
+            return None if is_copied else info
         except (OSError, ValidationError):
             return None

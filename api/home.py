@@ -181,7 +181,9 @@ class Home(Address):
 
     def publish(self, info: NodeInfo) -> None:
         with reporting(self._node):
+            write_private(self._folder, self._inode)
             write_private(self._node, info.model_dump_json(indent=1))
 
     def withdraw(self) -> None:
         self._node.unlink(missing_ok=True)
+        self._folder.unlink(missing_ok=True)

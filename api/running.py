@@ -166,11 +166,7 @@ async def _run_node(
                 )
                 await nursery.start(serve_http, node, token, http, serve)
                 node.info = NodeInfo(
-                    api=url,
-                    token=token,
-                    listen=settings.listen or "",
-                    pid=os.getpid(),
-                    folder=home.folder,
+                    api=url, token=token, listen=settings.listen or "", pid=os.getpid()
                 )
             yield node
 

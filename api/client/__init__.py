@@ -130,6 +130,11 @@ class Client:
         with self._http.stream("POST", "/logins") as response:
             return json.loads(response.read())["link"]
 
+    def instructions(self) -> str:
+        """With an agent's token: what its owner has told it."""
+        with self._http.stream("POST", "/toolbox/whoami", json={}) as response:
+            return json.loads(response.read()).get("instructions", "")
+
     def back_up(self) -> Iterator[bytes]:
         with self._http.stream("GET", "/backup") as response:
             yield from response.iter_bytes()

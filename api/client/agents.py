@@ -8,12 +8,8 @@ from ...features.approvals import Approval
 from ...features.audit import AuditEntry, AuditProof
 from ...features.contacts import PeerName
 from ...features.introductions import Introduction
-from ...features.pages import Page, Value
+from ...features.pages import Page
 from .transport import Part, name_of, segment
-
-
-class _Instructed(Value):
-    instructions: str = ""
 
 
 class Agents(Part):
@@ -32,10 +28,6 @@ class Agents(Part):
 
     def token(self, name: str) -> AgentToken:
         return self._call(AgentToken, "GET", f"/agents/{segment(name)}/token")
-
-    def instructions(self) -> str:
-        """With an agent's token: what its owner has told it."""
-        return self._call(_Instructed, "POST", "/toolbox/whoami", {}).instructions
 
     def list(self, *, after: str | None = None, limit: int | None = None) -> Page[AgentInfo]:
         return self._call(Page[AgentInfo], "GET", "/agents", after=after, limit=limit)

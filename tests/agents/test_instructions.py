@@ -85,7 +85,7 @@ async def test_each_token_gets_its_own_by_mcp_and_by_python(friends):
     for name, token in tokens.items():
         expected, headers = name == "shop", {"Authorization": f"Bearer {token}"}
         with Client(api=alice.info()["api"], token=token) as client, bearing(alice, token) as http:
-            assert client.agents.instructions() == SECRET * expected
+            assert client.instructions() == SECRET * expected
             assert http.get("/v1/agents/shop").status_code == 403
         words = ["--home", str(alice.home), "mcp", "--agent", name]
         command = mcp.StdioServerParameters(command=KITH, args=words, env=dict(os.environ))
