@@ -5,9 +5,17 @@ import logging
 import os
 import secrets
 import socket
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+    closing,
+    suppress,
+)
 from functools import partial
+from typing import ParamSpec
 
 import trio
 
@@ -37,6 +45,7 @@ DEFAULT_API = "127.0.0.1:0"
 BUSY_SECONDS = 20
 POLL_SECONDS = 0.05
 
+P = ParamSpec("P")
 logger = logging.getLogger("kithmesh")
 
 
@@ -92,6 +101,24 @@ async def own(home: Home, stack: ExitStack) -> None:
         await trio.sleep(POLL_SECONDS)
 
 
+def _again_if_damaged(
+    start: Callable[P, AbstractAsyncContextManager[Node]],
+) -> Callable[P, AbstractAsyncContextManager[Node]]:
+    """Views in which a start meets damage are made again when they are next opened."""
+
+    @asynccontextmanager
+    async def starting(*args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[Node]:
+        async with AsyncExitStack() as stack:
+            try:
+                node = await stack.enter_async_context(start(*args, **kwargs))
+            except FileDamaged:
+                node = await stack.enter_async_context(start(*args, **kwargs))
+            yield node
+
+    return starting
+
+
+@_again_if_damaged
 @asynccontextmanager
 async def run_node(
     home: Home,
@@ -104,29 +131,7 @@ async def run_node(
     dial: bool,
     stays: bool = False,
 ) -> AsyncGenerator[Node]:
-    """The caller owns the home."""
-    start = partial(_run_node, home, app, listen, advertise, api, serve, dial, stays)
-    async with AsyncExitStack() as stack:
-        try:
-            node = await stack.enter_async_context(start())
-        except FileDamaged:
-            # Views in which damage was met are made again when they are next opened.
-            node = await stack.enter_async_context(start())
-        yield node
-
-
-@asynccontextmanager
-async def _run_node(
-    home: Home,
-    app: App,
-    listen: str | None,
-    advertise: Sequence[str] | None,
-    api: str | None,
-    serve: bool,
-    dial: bool,
-    stays: bool,
-) -> AsyncGenerator[Node]:
-    """Ports are bound first, so that a busy one changes nothing."""
+    """The caller owns the home. Ports are bound first, so that a busy one changes nothing."""
     with ExitStack() as stack:
         http = (
             stack.enter_context(bind_locally(api, Sessions(home.path).port if serve else None))
