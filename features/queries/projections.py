@@ -196,7 +196,9 @@ class Projections:
                 f"{name!r} is behind its stream and the node has not loaded its code: "
                 f"stop any node that runs, and give `--app FILE`"
             )
-        if served and is_replaced and (index is None or index in served.about["indexes"]):
+        # What earlier rules gave was wrong, and not merely an older version.
+        is_right = served and served.about.get("rules") == newest.about.get("rules")
+        if served and is_right and is_replaced and index in (None, *served.about["indexes"]):
             return served, snapshot.catalogue.lag(newest)
         raise _NotYet
 
