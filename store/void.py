@@ -107,7 +107,7 @@ class VoidWriting:
                 self._indexes.pop(channel, None)
 
     def held(self, snapshot: Snapshot, channel: bytes) -> list[VoidEntry]:
-        """Shown here or not: the events in their order, and then the edits."""
+        """All the void entries of a channel, shown here or not: its events, then its edits."""
         index = self._index(snapshot, channel)
         return index.events + index.edits
 

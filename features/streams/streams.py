@@ -15,7 +15,7 @@ from pydantic import Field
 from ...base.errors import Conflict, NotFound, TooLarge
 from ...store import Channel, Event, Post, Snapshot, Store, Topic
 from ...store.channels import Arrival, Change
-from ...store.void import VoidWriting
+from ...store.void import VoidEvent
 from ..contacts import SELF
 from ..messages import Message, Messages, Presented, is_app_event, item_key
 from ..news import News
@@ -173,7 +173,7 @@ class Streams:
             if after is None or dot:
                 end = end if after is None else self._news.position(number)
                 start = place_cursor(place if dot else None)
-                rows = _history(snapshot, self._store.void, topic, type, end, start, reverse)
+                rows = _history(snapshot, self._store, topic, type, end, start, reverse)
             else:
                 rows = _arrivals(snapshot, topic, type, self._news.position(number))
             events, cursor = paged(rows, limit, lambda event: len(event.content))
@@ -224,7 +224,7 @@ class Streams:
 
 def _history(
     snapshot: Snapshot,
-    void: VoidWriting,
+    store: Store,
     topic: Topic,
     type: str | None,
     end: int,
@@ -237,7 +237,10 @@ def _history(
     else:
         ids = timeline.streams.ids_of_type(topic, type, place, reverse=reverse)
         events = filter(None, map(timeline.get, ids))
-    for event in void.among(snapshot, topic, events, place, reverse=reverse):
+    for event in store.void.among(snapshot, topic, events, place, reverse=reverse):
+        # A program that adds up what it reads must not count what a removed member wrote.
+        if isinstance(event, VoidEvent) and event.author != store.me:
+            continue
         if type in (None, event.type) and timeline.first_arrival(event.id) <= end:
             yield f"{end}.{event.place.hex()}", event
 

@@ -99,7 +99,8 @@ async def test_one_who_was_shown_it_still_sees_it_marked_and_one_who_was_not_doe
             assert marked(carol.messages.thread(reply.id)) == [("unsynced", True), ("good", False)]
             assert marked(await carol.messages.search("unsynced")) == [("unsynced", True)]
             assert await bytes_of(carol, carol.messages.get(sent.id)) == b"the route"
-            assert len((await carol.streams.read("s", in_=ROOM)).items) == 1
+            assert not (await carol.streams.read("s", in_=ROOM)).items
+            assert "s" in [each.stream for each in carol.messages.void(ROOM).items]
             assert await history(carol) == [False, True]
             assert await view(carol, "ledger", ROOM) == {}
             assert texts(await carol.messages.inbox()) == ["kept"]
