@@ -81,7 +81,7 @@ class Node:
         replicator, places = self.network.replicator, Places(store, self.contacts, self.rooms)
         ownership = Ownership(store, home.owner_if_here)
         self.devices = Devices(store, ownership, self.identity, replicator, self.news)
-        Forks(store, access, replicator, self.news)
+        self._forks = Forks(store, access, replicator, self.news)
         self.files = Files(store, self.contacts, places, access, self.network)
         self.messages = Messages(store, self.contacts, places, self.files, self.news)
         reaching = self.identity, self.contacts, self.rooms, access, self.network
@@ -156,6 +156,7 @@ class Node:
             for task in (
                 self.mailboxes.host.run,
                 self.doctor.run,
+                self._forks.run,
                 self.reactors.run,
                 self.desk.run,
                 self.functions.run,

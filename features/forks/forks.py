@@ -4,6 +4,7 @@ from weakref import WeakSet
 import trio
 
 from ...base.errors import KithError, Malformed, Unavailable
+from ...base.signal import Signal
 from ...crypto import from_did, to_did
 from ...store import Channel, Event, Kind, Post, Run, Snapshot, Store
 from ...store.channels import CERTIFICATES, MEMBERS
@@ -16,6 +17,8 @@ from ..news import News
 from ..pages import Value
 
 STREAM = "kith.forks"
+
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 40, 3600
 
 
 class Forked(Value):
@@ -33,8 +36,8 @@ class Forks:
         self._access, self._inheritance = access, Inheritance(store)
         # The last leaf that a holder was asked for, and which device this was then.
         self._asked: dict[tuple[bytes, Run], tuple[bytes, bytes]] = {}
-        # Connections that failed to give what they stated. Their peers are asked on the next.
-        self._mute = WeakSet[Questions]()
+        # Connections that failed to give what they stated. They are asked again later.
+        self._mute, self._muted = WeakSet[Questions](), Signal()
         self._stops = dict(store.logs.stops)
         self._teller = store.react(self._tell)
         self._collector = store.react(self._collect, MEMBERS, CERTIFICATES)
@@ -43,6 +46,16 @@ class Forks:
         replicator.former_keys = lambda: store.device.former_keys
         store.engine.projections.append(Schema(STREAM, (Kind.SELF,), _device_in))
         news.describers[STREAM] = self._describe
+
+    async def run(self) -> None:
+        """A peer that could not give its copy may have healed it since."""
+        delay = _FIRST_RETRY_SECONDS
+        while True:
+            await self._muted.until(lambda: self._mute)
+            await trio.sleep(delay)
+            delay = min(2 * delay, _LAST_RETRY_SECONDS)
+            self._mute.clear()
+            self._collector.notify(None)
 
     def _look_for_stops(self, _: set[Run]) -> None:
         if self._logs.stops != self._stops:
@@ -101,6 +114,7 @@ class Forks:
                     await self._inheritance.take(run, stated.leaf, holder, offer.entries())
         except (Malformed, Unavailable):
             self._mute.add(questions)
+            self._muted.fire()
         except KithError as error:
             failures.append(error)
 

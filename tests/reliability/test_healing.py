@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from kithmesh.api import Outgoing, StoreFailed, join_device, restore
+from kithmesh.features.forks import forks
 from kithmesh.store import Channel, Run
 
 from ..damage import GARBLE, flip_at, flip_in, overwrite_from, places_of
@@ -422,3 +423,31 @@ def test_a_bundle_that_has_not_been_imported_is_not_replaced(person, tmp_path):
     assert "which this home lacks" in alice.fails("export", stick, "--for", "bob")
     alice.says("import", stick)
     alice.says("export", stick, "--for", "bob")
+
+
+async def test_a_branch_that_was_damaged_when_it_was_asked_for_is_asked_for_again(
+    mesh, monkeypatch
+):
+    monkeypatch.setattr(forks, "_FIRST_RETRY_SECONDS", 0.2)
+    alice, bob = await mesh.friends("alice", "bob")
+    home, earlier, run = alice.store.directory, mesh.directory / "earlier", run_between(alice, bob)
+    await mesh.stop(alice)
+    shutil.copytree(home, earlier)
+    alice = await mesh.start("alice")
+    said = await send_many(alice, "bob", 10)
+    await until(lambda: said_in(bob, "alice") == said)
+    await mesh.stop(alice)
+    shutil.rmtree(home)
+    earlier.rename(home)
+    bob.network.pause()
+    spoil(bob, payload := payload_in(bob, run, 0.7))
+    alice = await mesh.start("alice")
+    await chat(alice, "bob", "apart")
+    bob.network.resume()
+    await until(lambda: alice._forks._mute)
+
+    # The same change again puts the bytes right.
+    flip_in(
+        bob.store.directory / "logs.mdb", payload[: len(payload) // 2], len(payload) // 2, GARBLE
+    )
+    await until(lambda: sorted(said_in(alice, "bob")) == sorted([*said, "apart"]))
