@@ -29,7 +29,9 @@ _REFUSING_VALUES = {
     **dict.fromkeys(
         ("status", "state", "poststatus", "access", "audience", "privacy", "sensitivity"), _CLOSED
     ),
-    **dict.fromkeys(("tags", "tag", "filetags"), frozenset(("private", "noexport", "nopublish"))),
+    **dict.fromkeys(
+        ("tags", "tag", "filetags"), frozenset(("private", "draft", "noexport", "nopublish"))
+    ),
 }
 # Hugo leaves a page out before the first of these times, and after the second.
 _STARTS = frozenset(("publishdate", "pubdate", "published", "publish"))

@@ -24,6 +24,7 @@ REFUSING = [
             "share: false",
             "public: off",
             "draft: true",
+            "tags: [plums, draft]",
             'DRAFT: "yes"',
             "isDraft: True",
             "private: true",
