@@ -33,7 +33,7 @@ _DELETED = -1  # in the place of a gap's time
 
 
 class Edit(NamedTuple):
-    """Names an edit. Its time is after that of every edit which it has seen."""
+    """Names an edit. Its time is by the store's clock, and so after the edits that it has seen."""
 
     time: int
     device: str
@@ -161,7 +161,9 @@ class Version(NamedTuple):
 
     def revised(self, draft: Draft, edit: Edit) -> "Version":
         """The pieces that the draft leaves alone keep their origins."""
-        edit = edit._replace(time=max(edit.time, max(self.seen.values(), default=0) + 1))
+        # Merging three versions may tidy twice under one edit, but ids must stay distinct.
+        if self.has_seen(edit):
+            edit = edit._replace(time=self.seen[edit.device] + 1)
         pieces: dict[str, list[Piece]] = {}
         for name, parts in _split(draft).items():
             fresh = [Piece((edit, n), w, (edit.time, gap)) for n, (gap, w) in enumerate(parts)]

@@ -13,6 +13,7 @@ import trio
 
 from ...base.errors import TooLarge
 from ...store import Erasure, Event, Post, Topic
+from ...store.channels.clocks import Clocks, clock_name
 from . import markup
 from .drafts import Draft
 from .events import CARDS, SPLIT, TEXTS, Card, Site, post_id
@@ -55,8 +56,12 @@ class Revisions:
         self._sites = Site.both(press.store.me)
         press.store.react(self._react, CARDS, TEXTS)
 
-    def _edit(self) -> Edit:
-        return Edit(max(0, self._store.now_ns() // 1000), self._store.logs.own.hex()[:8])
+    def _edit(self, revisions: list[Revision]) -> Edit:
+        """An edit is timed by the clock of the cards, which allows for wrong dates."""
+        store, name = self._store, clock_name(revisions[-1].held.event.topic)
+        with store.read() as snapshot:
+            time = Clocks(snapshot.txn, snapshot.timeline).next(name, store.now_ns(), store.me)
+        return Edit(time, store.logs.own.hex()[:8])
 
     def posts(
         self,
@@ -98,7 +103,7 @@ class Revisions:
 
     async def edit(self, revisions: list[Revision], draft: Draft) -> None:
         """The draft was made from the last of them."""
-        edit = self._edit()
+        edit = self._edit(revisions)
         version = await trio.to_thread.run_sync(lambda: revisions[-1].version.revised(draft, edit))
         await self._replace(revisions, version)
 
@@ -109,7 +114,7 @@ class Revisions:
         if len(revisions) < 2 or not any("lineage" in each.text.body for each in revisions):
             return
         try:
-            merged = await trio.to_thread.run_sync(_merged, revisions, self._edit())
+            merged = await trio.to_thread.run_sync(_merged, revisions, self._edit(revisions))
         except TooLarge:
             await self._set_apart(revisions[:-1])
         else:

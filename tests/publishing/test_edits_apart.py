@@ -1,6 +1,7 @@
 """Devices edit one post while they are apart."""
 
 import random
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -116,3 +117,18 @@ async def test_three_devices_keep_just_the_sentences_that_none_deleted(seed):
 
 def sentences_of(post):
     return [f"{each.strip()}." for each in post.text.split(".")[:-1]]
+
+
+async def test_the_last_edit_wins_after_a_wrong_date():
+    async with open_mesh("alice", "alice/phone") as mesh:
+        laptop, phone = mesh.nodes
+        laptop.store.now_ns = lambda: time.time_ns() + 86_400 * 10**9
+        post = await laptop.posts.publish(TEXT)
+        laptop.store.now_ns = time.time_ns
+        await mesh.settle()
+        mesh.partition(phone)
+        for number in range(3):
+            await laptop.posts.edit(post.id, title=f"early {number}")
+        phone.store.now_ns = lambda: time.time_ns() + 10**9
+        await phone.posts.edit(post.id, title="late")
+        assert (await agreed(mesh, post.id)).title == "late"
