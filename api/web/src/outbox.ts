@@ -10,7 +10,7 @@ import { say } from "./ui/actions";
 export interface Letter {
   key: string;
   at: number;
-  /** Another may sign in here later. */
+  /** Who wrote the letter, since another person may sign in here later. */
   whose: string;
   place: string;
   path: string;
@@ -18,15 +18,15 @@ export interface Letter {
   fields: Record<string, unknown>;
   files: File[];
   attachments?: Attachment[];
-  /** Whether it is on disk. */
+  /** Whether the letter is on disk. */
   isKept?: boolean;
-  /** Whether it has gone out, after which nothing can stop the node from taking it. */
+  /** Whether the letter has gone out, after which nothing can stop the node from taking it. */
   isPosted?: boolean;
   error?: string;
 }
 
 const [RETRY_MS, PATIENCE_MS] = [3000, 20_000];
-// In bytes a millisecond, below which an upload is begun again.
+// An upload slower than this, in bytes a millisecond, is begun again.
 const SLOWEST = 10;
 // Larger files wait only as long as the page, since keeping one copies it.
 const MOST_KEPT_BYTES = 32 << 20;
@@ -54,7 +54,7 @@ async function save(letter: Letter) {
 /** All tabs change what is kept in turn, so that none brings back what another has discarded. */
 const inTurn = async <T>(work: () => Promise<T>) => await navigator.locks.request("kith.letters", work);
 
-/** Nothing if it was discarded, or another tab has sent it. */
+/** The letter as it stands now, or nothing if it was discarded or another tab has sent it. */
 async function current(known: Letter) {
   const letter = known.isKept ? await get<Letter>(known.key, store) : known;
   return isListed(known.key) ? letter : undefined;
@@ -68,7 +68,7 @@ const advance = (letter: Letter, changes: Partial<Letter>) =>
     return true;
   });
 
-/** Gives it as it last was. */
+/** Takes a letter out of the outbox, and returns its last state. */
 const remove = (known: Letter) =>
   inTurn(async () => {
     const letter = await current(known).catch(() => known);
