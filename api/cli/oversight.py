@@ -1,6 +1,7 @@
 """What the owner decides, and can look back on."""
 
 import json
+import sys
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import partial
@@ -14,7 +15,7 @@ from pydantic import ValidationError
 from ...base.errors import Conflict, Invalid, Malformed
 from ...features.approvals import Approval
 from ...features.audit import AuditProof
-from ...features.contacts import Rule
+from ...features.contacts import Contact, Rule
 from ...features.pages import Page, first_mistake
 from ..client import Client
 from .command import Kith, Limit, Mode, Peer, everything
@@ -92,19 +93,40 @@ def approvals(
     return kith.answer(done, f"{done.id[:8]} is {done.state}.")
 
 
-def introduce(kith: Kith, one: Peer, other: Peer) -> None:
+def _name_for(kith: Kith, contact: Contact) -> str:
+    """An alias is private, so it is sent only if the owner agrees."""
+    if contact.name or kith.json or not sys.stdin.isatty():
+        return ""
+    question = f"{label(contact)} has given no name. Introduce them as"
+    return typer.prompt(question, default=contact.alias or "", err=True)
+
+
+def introduce(
+    kith: Kith,
+    one: Peer,
+    other: Peer,
+    names: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="NAME NAME", help="What to call them. By default, their own names."),
+    ] = None,
+) -> None:
     """Give two direct contacts each other's name and addresses.
 
     Each finds the other in `kith requests`, and gives them nothing until they accept.
 
     Examples:
       kith introduce bob carol
+      kith introduce bob carol --names "Bob Lee" "Carol from the choir"
     """
     with kith.client(Mode.DIAL) as client:
-        made = client.introductions.introduce(one, other)
+        names = names or (
+            _name_for(kith, client.contacts.get(one)),
+            _name_for(kith, client.contacts.get(other)),
+        )
+        made = client.introductions.introduce(one, other, names=names)
         flush(client, *made.peers)
-        names = " and ".join(map(Renderer(client).name, made.peers))
-    kith.answer(made, f"{names} are introduced, as soon as that reaches them.")
+        both = " and ".join(map(Renderer(client).name, made.peers))
+    kith.answer(made, f"{both} are introduced, as soon as that reaches them.")
 
 
 def policy(

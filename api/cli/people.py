@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...base.errors import Invalid
+from ...base.errors import Conflict, Invalid
 from ...crypto.links import Link, unquoted
 from ...features.contacts import Contact, Trust
 from ...features.identity import Me, check_name
@@ -216,6 +216,20 @@ def accept(kith: Kith, peer: Peer, alias: Alias = None) -> None:
     _change(kith, peer, Trust.DIRECT, alias)
 
 
+def decline(kith: Kith, peer: Peer) -> None:
+    """Decline an introduction. They stay a stranger, and are not blocked.
+
+    Examples:
+      kith decline z6MkhaXg
+    """
+    with kith.client() as client:
+        contact = client.contacts.get(peer)
+        if not contact.introduced_by or contact.trust is not Trust.PUBLIC:
+            raise Conflict(f"no introduction of {label(contact)} waits: see `kith requests`")
+        contact = client.contacts.update(contact.address, trust=Trust.PUBLIC)
+    kith.answer(contact, f"Declined: {label(contact)} stays a stranger.")
+
+
 def block(
     kith: Kith,
     peer: Annotated[str | None, typer.Argument(metavar="PEER")] = None,
@@ -291,6 +305,7 @@ commands = {
     "contacts": contacts,
     "requests": requests,
     "accept": accept,
+    "decline": decline,
     "block": block,
     "trust": trust,
     "alias": alias,

@@ -193,11 +193,15 @@ class Renderer:
 
     def request(self, contact: Contact, messages: list[Message]) -> list[Text]:
         peer = short(contact.address)
-        claims = f' who says they are "{contact.name}"' if contact.name else ""
-        head = f"request from {peer}{claims}: `kith accept {peer}` or `kith block {peer}`"
+        name = contact.name and json.dumps(contact.name, ensure_ascii=False)
         if contact.introduced_by:
             by = self.name(contact.introduced_by)
-            head += f". Introduced by {by}: `kith trust {peer} public` declines"
+            who = f", said to be {name}" if name else f", with no name (ask {by} who it is)"
+            who += f". Introduced by {by}"
+        else:
+            who = f" who says they are {name}" if name else ""
+        declining = f", `kith decline {peer}`" if contact.introduced_by and not messages else ""
+        head = f"request from {peer}{who}: `kith accept {peer}`{declining} or `kith block {peer}`"
         return [Text(one_line(head), "yellow"), *(self.message(each, 1) for each in messages)]
 
     def _is_news(self, contact: Contact, standing: str) -> bool:

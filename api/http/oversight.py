@@ -22,6 +22,7 @@ class NewRule(Given):
 
 class NewIntroduction(Given):
     peers: tuple[str, str]
+    names: tuple[str, str] = Field(default=("", ""), description="By default, their own")
 
 
 class Approving(Given):
@@ -38,7 +39,7 @@ async def set_rule(node: TheNode, address: str, what: str, new: NewRule) -> Cont
 @router.post("/introductions")
 async def introduce(node: TheNode, new: NewIntroduction) -> Introduction:
     """Give two direct contacts each other's card. Each then has a request to answer."""
-    return await node.introductions.introduce(*new.peers)
+    return await node.introductions.introduce(*new.peers, names=new.names)
 
 
 @router.get("/approvals")

@@ -8,6 +8,7 @@ from ...crypto import Link, to_did
 from ...store import Channel, Event, Kind, Post, Projection, Store, Topic, View
 from ..audit import AuditTrail
 from ..contacts import CONTACTS, Card, Contacts, PeerName, Record, Trust, referral
+from ..identity import check_name
 from ..network import Network
 from .values import Introduction
 
@@ -42,21 +43,27 @@ class Introductions:
         store.engine.projections.append(Introduced())
         store.react(self._take_up, STREAM, CONTACTS)
 
-    async def introduce(self, one: PeerName, other: PeerName) -> Introduction:
-        """Give two direct contacts each other's card. Each then has a request to answer."""
+    async def introduce(
+        self, one: PeerName, other: PeerName, *, names: tuple[str, str] = ("", "")
+    ) -> Introduction:
+        """Give two direct contacts each other's card. Each then has a request to answer.
+
+        They are introduced by `names`, or else by their own. An alias is private, and is not sent.
+        """
         me, peers = self._store.me, [self._contacts.resolve(each) for each in (one, other)]
         if len({me, *peers}) < 3:
             raise Invalid("an introduction is of two different contacts")
         posts: list[Post] = []
-        for told, of in (peers, peers[::-1]):
+        for told, of, name in zip(peers[::-1], peers, names, strict=True):
+            card = self._card(of, name and check_name(name))
             posts += [
-                Post(Channel.between(me, told), STREAM, "introduction", {"card": self._card(of)}),
+                Post(Channel.between(me, told), STREAM, "introduction", {"card": card}),
                 self._audit.post("introduction.made", peer=told, detail=of),
             ]
         await self._store.write(*posts)
         return Introduction(peers=peers)
 
-    def _card(self, peer: str) -> str:
+    def _card(self, peer: str, name: str) -> str:
         contact = self._contacts.get(peer)
         if contact.trust is not Trust.DIRECT:
             raise Forbidden("only direct contacts can be introduced: see `kith contacts`")
@@ -67,7 +74,7 @@ class Introductions:
                 f"no device of {contact.alias or peer} is known yet: sync with them first"
             )
         best = max(devices, key=lambda each: bool(self._network.endpoints_of(each.device)))
-        return str(Link(best, contact.name or "", self._network.endpoints_of(best.device)))
+        return str(Link(best, name or contact.name or "", self._network.endpoints_of(best.device)))
 
     async def _take_up(self, _: set[Topic] | None) -> None:
         me = self._store.me

@@ -95,6 +95,19 @@ def test_a_command_reports_progress_asks_attaches_and_is_canceled(friends, tmp_p
 
 
 @pytest.mark.slow
+def test_an_introduction_names_whom_it_brings_and_can_be_declined(friends):
+    alice, bob, carol = friends("bob", "carol")
+    alice.says("introduce", "bob", "carol", "--names", "", 'Carol "C" [red]Lee')
+    wait_for(lambda: all(each.get("/requests")["items"] for each in (bob, carol)))
+    assert r'said to be "Carol \"C\" [red]Lee". Introduced by alice' in bob.says("requests")
+    listed = carol.says("requests")
+    assert 'said to be "bob"' in listed
+    assert "stays a stranger" in carol.says(
+        "decline", listed.split("kith decline ")[1].split("`")[0]
+    )
+    assert "No requests" in carol.says("requests")
+
+
 def test_the_owners_commands(friends, tmp_path):
     alice, bob, carol = friends("bob", "carol")
     (app := tmp_path / "app.py").write_text(

@@ -88,3 +88,15 @@ async def test_a_referral_that_names_a_tier_is_a_request_too():
         await carol.follows.follow(alice.identity.get().card)
         await mesh.settle()
         assert (await feed(carol), asking(alice)) == ([], [(carol.address, bob.address)])
+
+
+@pytest.mark.parametrize(("given", "shown"), [("", None), ("Dan Lee", "Dan Lee")])
+async def test_one_with_no_name_is_introduced_by_the_given_name_and_never_the_alias(given, shown):
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob, dan = *mesh.nodes, await mesh.add("dan", contact=False)
+        await dan.contacts.add(bob.identity.get().card, "bob")
+        await bob.contacts.add(dan.identity.get().card, "bore")
+        await mesh.settle()
+        await bob.introductions.introduce("alice", "bore", names=("", given))
+        await mesh.settle()
+        assert [each.contact.name or None for each in alice.messages.requests().items] == [shown]

@@ -66,9 +66,12 @@ def test_a_strangers_erased_words_leave_the_requests_and_an_introduction_shows(p
     (alice, bob), carol = pair, named("carol")
     carol.befriend(bob, "bob")
     app = tab(alice)
-    bob.post("/introductions", {"peers": [alice.address, carol.address]})
+    bob.post(
+        "/introductions", {"peers": [alice.address, carol.address], "names": ["", "<b>Cy</b>"]}
+    )
     app.open("Requests")
     app.shows("Introduced by bob")
+    app.shows("<b>Cy</b>")
     wait_for(lambda: carol.get("/requests")["items"])
     carol.call("PATCH", f"/contacts/{alice.address}", {"trust": "direct"})
     sent = carol.chat(alice, "walnut")
