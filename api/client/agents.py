@@ -70,10 +70,11 @@ class Approvals(Part):
 
 
 class Introductions(Part):
-    def introduce(self, one: PeerName, other: PeerName) -> Introduction:
-        return self._call(
-            Introduction, "POST", "/introductions", {"peers": [name_of(one), name_of(other)]}
-        )
+    def introduce(
+        self, one: PeerName, other: PeerName, *, names: tuple[str, str] = ("", "")
+    ) -> Introduction:
+        body = {"peers": [name_of(one), name_of(other)], "names": names}
+        return self._call(Introduction, "POST", "/introductions", body)
 
 
 class AuditTrail(Part):

@@ -178,8 +178,9 @@ class Book:
 
     def _seats(self, tenant: bytes, room: bytes, author: bytes, is_asked: bool) -> frozenset[bytes]:
         """Until a tenant has heard of a contact's room, it is held for the two of them."""
-        party = self.parties[tenant]
-        if room not in party.rooms and is_asked and author in party.named:
+        party, guest = self.parties[tenant], self.guests[tenant].get(author)
+        # One who came by an invite counts too: the tenant may have left before naming them.
+        if room not in party.rooms and is_asked and guest and not guest.is_stranger:
             return frozenset({tenant, author})
         return party.rooms.get(room, frozenset())
 
