@@ -32,6 +32,7 @@ async def test_the_first_message_is_written_with_nobody_in_reach(mesh):
     assert (contact.state, sent[0].state) == ("pending", "queued")
     alice = await mesh.start("alice")
     await until(lambda: bob.messages.get(sent[-1].id).state == "delivered")
+    await level(alice, bob)
     assert [m.id for m in (await alice.messages.inbox()).items] == [m.id for m in sent]
 
 

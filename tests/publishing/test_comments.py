@@ -88,8 +88,8 @@ async def test_policy_blocks_revocations_and_retraction_take_remarks_down():
         await carol.follows.follow("alice")
         post = await alice.posts.publish("plums")
         await mesh.settle()
-        await bob.comments.add(post.id, "by bob")
         mesh.partition([bob])
+        await bob.comments.add(post.id, "by bob")
         await phone.comments.add(post.id, "by a thief")
         await mesh.settle()
         assert comments(carol, post) == [("by a thief", "shown")]

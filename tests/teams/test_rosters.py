@@ -167,6 +167,7 @@ async def test_devices_that_import_apart_agree_on_the_newest(mesh):
     phone.network.resume()
     await until(lambda: actions(ann).count("team.imported") == 2)
     await until(lambda: phone.teams.get("acme").version == 2)
+    await level(ann, phone)
     for node in (ann, phone):
         assert [each.alias for each in node.teams.members("acme").items] == ["hired"]
 
