@@ -39,7 +39,7 @@ class Presented(UserList[Message]):
 
     def fields(self) -> list[dict[str, Any]]:
         time, rows = cache(time_of), zip(self.events, self.recipients, self.states, strict=True)
-        return [
+        found = [
             {
                 "id": event.id.hex(),
                 "from": event.author,
@@ -54,7 +54,10 @@ class Presented(UserList[Message]):
                 "stream": event.stream or None,
                 "agent": event.agent and Routing.of(event).sender,
                 "to_agent": event.agent and Routing.of(event).to,
-                "void": type(event) is VoidEvent,
             }
             for event, to, state in rows
         ]
+        for event, fields in zip(self.events, found, strict=True):
+            if type(event) is VoidEvent:
+                fields["void"] = True
+        return found

@@ -1,5 +1,6 @@
 """What the messages feature takes and gives."""
 
+import operator
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
@@ -43,7 +44,11 @@ class Message(Value):
     stream: str | None = Field(description="Null for a message, and else the stream of this event")
     agent: str | None = Field(description="The author's agent that wrote it")
     to_agent: str | None = Field(description="The recipient's agent that it is for")
-    void: bool = Field(default=False, description="A removal or a revocation has cut it off")
+    void: bool = Field(
+        default=False,
+        exclude_if=operator.not_,
+        description="There, and true, only if a removal or a revocation has cut it off",
+    )
 
 
 class Reply(Message):

@@ -114,7 +114,6 @@ def test_a_message_has_the_documented_shape_and_a_retry_is_the_same_one(pair):
         "stream": None,
         "agent": None,
         "to_agent": None,
-        "void": False,
     }
     problem(bob.http.delete(f"/v1/messages/{first['id']}"), 403)
     assert alice.call("DELETE", f"/messages/{first['id']}")["body"] is None

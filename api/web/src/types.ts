@@ -48,7 +48,7 @@ export interface Message {
   sent_at: string;
   state: string;
   erased: boolean;
-  void: boolean;
+  void?: boolean;
   attachments: Attachment[];
   agent: Maybe;
   to_agent: Maybe;
