@@ -1,5 +1,7 @@
 """How a node is doing."""
 
+from pydantic import Field
+
 from typing import Any
 
 from ..features.network import PeerStatus
@@ -22,13 +24,11 @@ class Status(Value):
     waiting: int  # entries that came before their key, certificate or payload
     skipped: int  # entries that can never be used
     malformed: int = 0  # events in the node's own streams that make no sense, and have no effect
-    damaged: list[
-        str
-    ] = []  # the stored entries and files that are known to be, until they are healed
+    damaged: list[str] = Field(default=[], description="Stored entries and files, until healed")
     forked: list[str]
     retired: bool  # this device's key can sign no more, and there is no new one yet
     former: list[str]  # the devices that this home was before, the latest first
-    standing_by: list[str] = []  # the devices whose duties `devices.take_over` would bring here
+    standing_by: list[str] = Field(default=[], description="The devices that it could take over")
     revoked: bool  # this device is no longer its owner's
     requests_full: bool  # strangers are being turned away
     served: int  # bytes of files that peers have fetched since the node started
