@@ -1,8 +1,8 @@
 """How a node is doing."""
 
-from pydantic import Field
-
 from typing import Any
+
+from pydantic import Field
 
 from ..features.network import PeerStatus
 from ..features.pages import Value
