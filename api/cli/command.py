@@ -125,7 +125,9 @@ class Kith:
     def welcome(self) -> None:
         """Said once, and only after a success, so that a failure stays one line."""
         if not self.json and self.has_opened and self.home.take_news_of_identity():
-            self.hint(f"Made a new identity in {self.home.path}. Keep what `kith phrase` shows.")
+            # Beside a running node, it was that node which made it, perhaps long ago.
+            made = "Your identity is" if self.attached else "Made a new identity"
+            self.hint(f"{made} in {self.home.path}. Keep what `kith phrase` shows.")
             if console(stderr=True).is_terminal and not self.has_offered:
                 self.offer_internet()
 

@@ -76,6 +76,7 @@ def up(
                     f"api      {node.info.api}  (see /docs there)",
                     f"token    in {kith.home.path / 'node.json'}",
                 )
+                kith.has_opened = True
                 kith.welcome()
                 if node.status().standing_by:
                     kith.hint(STANDING_BY)
