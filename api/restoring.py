@@ -9,8 +9,10 @@ import trio
 
 from ..base.errors import Conflict, Invalid
 from ..crypto import Link, Owner
+from ..features.network.endpoints import Endpoints
 from ..features.tickets import check_fresh
 from ..store import backup
+from . import listening
 from .apps import App
 from .home import Home
 from .placement import note_place
@@ -63,6 +65,10 @@ def check_blank(home: Home) -> None:
 async def _unpack(file: IO[bytes], owner: Owner, home: Home) -> None:
     with staging(home) as aside:
         device = await backup.restore(file, owner, aside.path)
+        # A backup of the first release does not say where its own device listened.
+        known, original = Endpoints(aside.path), device.former_keys[0].public
+        known.learn({original: known.of(original) or (*listening.endpoints(aside.settings()),)})
+        await known.save()
         note_place(aside, aside.install(device, owner))
 
 

@@ -1,8 +1,10 @@
 """Which device has the duties of which.
 
 A device's duties are what only one machine may do: serving its phones and vault, and running its
-agents, tools and jobs. Holding a copy of its keys gives none of them. They pass only by a claim in
-`self`, which all of the owner's devices see, so two machines never both keep them.
+agents, tools and jobs. Holding a copy of its keys gives none of them. They pass only by a claim,
+which all of the owner's devices see, so two machines never both keep them. Like a revocation, it is
+in the public channel: contacts and mailboxes pass that on between devices that never meet. It names
+only two keys whose certificates are there too.
 """
 
 from collections.abc import Collection, Mapping
@@ -22,11 +24,12 @@ class Takeovers(Projection):
 
     name = "takeovers"
     stream = TAKEOVERS
-    kinds = (Kind.SELF,)
+    kinds = (Kind.PUBLIC,)
+    version = 2
 
     def __init__(self, logs: Logs, succession: Succession) -> None:
         self._logs, self._succession = logs, succession
-        self._channel = Channel.own(succession.device.certificate.address)
+        self._channel = Channel.public(succession.device.certificate.address)
         self._claims: dict[str, str] = {}
         # The keys that came here by a copy or a backup, and so may still be in use elsewhere.
         self.brought: Collection[str] = ()

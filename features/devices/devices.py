@@ -1,16 +1,19 @@
+import itertools
 import platform
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import trio
 from pydantic import Field
 
-from ...base.errors import Conflict, Invalid, NotFound, TooLarge
+from ...base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from ...crypto import from_did, to_did
 from ...crypto.did import SCHEME
 from ...crypto.linking import Petition
 from ...crypto.links import MAX_NAME
 from ...store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
+from ...store.channels import CERTIFICATES
 from ...store.channels.validity import count_void, revoked_from
 from ...store.ownership import Ownership
 from ...sync import Peer, Replicator
@@ -96,11 +99,27 @@ class Devices:
         store.engine.projections.append(Own())
         replicator.doormen[TOPIC] = self._let_in
         news.describers[STREAM] = self._describe
+        store.react(self._name_restored, CERTIFICATES)
         self._cuts = CutWatcher(store, news, _CUTS, lambda cut: self._void_of(from_did(cut.writer)))
 
     def _post(self, value: Issued | Named) -> Post:
         kind = "link" if isinstance(value, Issued) else "device"
         return Post(self._channel, STREAM, kind, value.model_dump())
+
+    async def _name_restored(self, _: object) -> None:
+        """Nobody linked a restored or copied home, and its owner must tell it from the original."""
+        own, brought = to_did(self._store.logs.own), self._store.takeovers.brought
+        if not brought or own in brought:
+            return
+        names = {each.device: each.name for each in self._all() if not each.revoked}
+        if own not in names or names[own]:
+            return
+        stem = f"{default_name()[: MAX_NAME - 12]}-restored"
+        numbered = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
+        name = next(each for each in numbered if each not in names.values())
+        with suppress(Forbidden):  # without the owner key it was linked anew, and named then
+            self._ownership.check()
+            await self._store.write(self._post(Named(device=own, name=name, owner_key=True)))
 
     async def link(
         self,

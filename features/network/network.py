@@ -18,6 +18,7 @@ from ..identity import Identity
 from ..rooms import Rooms
 from ..rooms.events import ROOMS
 from . import announcing
+from .directions import Directions
 from .endpoints import Endpoints
 from .neighbours import NEIGHBOURS, neighbours
 from .values import PeerStatus
@@ -40,6 +41,7 @@ class Network:
         self._endpoints = Endpoints(store.directory)
         self.replicator = Replicator(store.logs, access)
         self.dialler = Dialler(self.replicator, self._dial)
+        self._directions = Directions(contacts, self.replicator, self._endpoints)
         self.open_relayed: Callable[[Relayed], Awaitable[trio.abc.Stream]] = _no_relays
         self._found: dict[str, dict[bytes, str]] = {"lan": {}, "dht": {}}
         # What the search for each owner has come to. None while the first is under way.
@@ -63,9 +65,11 @@ class Network:
         self._saver = store.react(lambda _: self._endpoints.save())
 
     async def run(self, listening: socket.socket | None) -> None:
+        self._note_own()
         self.aim()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self.dialler.run)
+            nursery.start_soon(self._directions.run, self.aim)
             if listening:
                 nursery.start_soon(self.replicator.serve, listening)
 
@@ -91,6 +95,12 @@ class Network:
             self._identity.endpoints = endpoints
             self.replicator.reconsider()
             self._announcer.notify(None)
+            self._note_own()
+
+    def _note_own(self) -> None:
+        """So that a home that is restored or copied from this one can find it."""
+        if self._endpoints.learn({self._store.logs.own: self._identity.endpoints}):
+            self._saver.notify(None)
 
     def missing(self) -> set[str]:
         """The owners who are wanted, and of whom a device, or any trace, cannot be reached."""
@@ -127,9 +137,11 @@ class Network:
         self.replicator.reconsider()
         self.meet(session.peer for session in self.replicator.sessions)
         self.aim()
+        self._directions.due.fire()
 
     def _greeted(self, peer: Peer) -> None:
         self.meet([peer])
+        self._directions.due.fire()
         owner, rooms = Credential.of(peer).owner, self._rooms.circle.rooms
         shared = {Topic(id, MEMBERS) for id, held in rooms.items() if owner in held.members}
         self._store.resealer.notify(shared)
@@ -210,6 +222,7 @@ class Network:
         for device, owner in people.devices.items():
             lan, dht = (self._found[way].get(device) for way in ("lan", "dht"))
             endpoints = [*filter(None, [lan, *self._endpoints.of(device), dht, *heard[device]])]
+            endpoints += self._directions.to(device)
             if device in former:  # whose original may still run elsewhere
                 endpoints = [each for each in endpoints if each not in self._identity.endpoints]
             is_out = device == self._store.logs.own or (owner, device) in people.revoked
