@@ -18,8 +18,7 @@ from ..identity import Identity
 from ..rooms import Rooms
 from ..rooms.events import ROOMS
 from . import announcing
-from .directions import Directions
-from .endpoints import Endpoints
+from .endpoints import Directions, Endpoints
 from .neighbours import NEIGHBOURS, neighbours
 from .values import PeerStatus
 

@@ -4,7 +4,8 @@ import pytest
 
 from kithmesh.api import Conflict
 from kithmesh.base.errors import Unavailable
-from kithmesh.features.network import Network, directions
+from kithmesh.features.network import Network
+from kithmesh.features.network.endpoints import DIRECTIONS
 
 from ..helpers import until
 from ..mesh import chat, level, texts
@@ -43,7 +44,7 @@ async def test_a_contact_tells_where_an_original_has_moved_and_of_nobody_else(me
     await until(lambda: carol.contacts.get("bob").state == "accepted")
     await level(carol, bob)
     (questions,) = await carol.network.questions_to(bob.address)
-    assert await questions.ask(directions.TOPIC, b"") == b"\x80"  # an empty list
+    assert await questions.ask(DIRECTIONS, b"") == b"\x80"  # an empty list
 
 
 @pytest.mark.parametrize("through", ["a contact", "a mailbox"])
