@@ -18,7 +18,8 @@ from ..identity import Identity
 from ..rooms import Rooms
 from ..rooms.events import ROOMS
 from . import announcing
-from .endpoints import Directions, Endpoints
+from .directions import Directions
+from .endpoints import Endpoints
 from .neighbours import NEIGHBOURS, neighbours
 from .values import PeerStatus
 
