@@ -203,6 +203,7 @@ class Node:
             malformed=store.engine.malformed(),
             damaged=self.doctor.damaged(),
             forked=self.logs.forked(),
+            given_up=sorted(map(to_did, store.logs.given_up)),
             retired=store.logs.is_closed(store.logs.own),
             former=[*map(to_did, store.former)],
             standing_by=store.takeovers.standing_by,

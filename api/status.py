@@ -26,6 +26,7 @@ class Status(Value):
     malformed: int = 0  # events in the node's own streams that make no sense, and have no effect
     damaged: list[str] = Field(default=[], description="Stored entries and files, until healed")
     forked: list[str]
+    given_up: list[str] = Field(default=[], description="Those of them stopped for damage")
     retired: bool  # this device's key can sign no more, and there is no new one yet
     former: list[str]  # the devices that this home was before, the latest first
     standing_by: list[str] = Field(default=[], description="The devices that it could take over")

@@ -9,6 +9,7 @@ or event that the views still hold.
 import secrets
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from .. import ext
 from ..base import cbor
@@ -18,6 +19,7 @@ from .channels import RESERVED, WORDS, Event, Keyring, payloads
 from .channels.ids import UNENCRYPTED
 from .channels.keyring import ChannelKey
 from .channels.payloads import Form
+from .contents import GIVEN_UP
 from .inheritance import Inheritance
 from .log import Checkpoint, Claim, Damage, Damaged, Entry, Fork, Logs, Run
 from .projections import Snapshot
@@ -27,22 +29,30 @@ _READ_BYTES = 256 << 10
 _NEIGHBOURS = 16
 
 
+class Loss(NamedTuple):
+    """Entries of one run that are gone from here, the first of them at `seq`."""
+
+    run: Run
+    seq: int
+    entries: int
+
+
 def own_damaged_keys(store: Store) -> list[SigningKey]:
     """Of the logs that this home wrote, and that are to be cut."""
     logs = {run.log for run in store.mender.cuts()} & {store.logs.own, *store.replaced}
     return [key for key in (store.logs.key, *store.device.former_keys) if key.public in logs]
 
 
-async def abandon(store: Store) -> int:
-    """Returns how many entries are gone from here. A peer that has them brings them back."""
+async def abandon(store: Store) -> list[Loss]:
+    """Returns what is gone from here. A peer that has it brings it back."""
     logs, keys, inheritance = store.logs, own_damaged_keys(store), Inheritance(store)
     for key in keys:
         await logs.stored(logs.queue_fork(Fork(_any_claim(key), _any_claim(key))))
     await store.succession.ensure()
     own = {key.public for key in keys}.intersection(inheritance.logs())
     cuts = store.mender.cuts()
-    lost = sum(logs.head(run).count - seq for run, seq in cuts.items() if run.log not in own)
-    lost += store.mender.awaited()
+    lost = [Loss(r, seq, logs.head(r).count - seq) for r, seq in cuts.items() if r.log not in own]
+    lost += (Loss(each.run, each.seq, each.length) for each in store.mender.awaited())
     for run in sorted(run for log in own for run in logs.runs_of(log)):
         with store.read() as snapshot:
             holes = {
@@ -50,15 +60,19 @@ async def abandon(store: Store) -> int:
                 for damage in logs.damage.get(run, [])
                 if damage.is_of_entries
             }
-        lost += sum(damage.length - len(remade) for damage, remade in holes.items())
-        await inheritance.take(run, logs.head(run).leaf, logs.own, _entries(logs, run, holes))
+        lost += (Loss(run, each.seq, each.length - len(remade)) for each, remade in holes.items())
+        # With holes it is not the branch that ends in this leaf, which a peer may yet give whole.
+        name = logs.head(run).leaf + (b"in part" if holes else b"")
+        await inheritance.take(run, name, logs.own, _entries(logs, run, holes))
+    rows = [(run.key, b"") for run in logs.damage]
+    await store.engine.edit(lambda snapshot: snapshot.records(GIVEN_UP).put_many(rows))
     async with store.engine.exclusive():
         await store.mender.cut()
     await store.engine.rebuild(Job("rebuild", 0))
     await store.engine.edit(lambda snapshot: snapshot.timeline.void_missing())
     for rebuilder in store.rebuilders:
         await rebuilder()
-    return lost
+    return [each for each in lost if each.entries]
 
 
 def _any_claim(key: SigningKey) -> Claim:

@@ -22,7 +22,7 @@ from ..base.files import replacing, reporting, write_private
 from ..crypto import Device, Owner
 from ..crypto.backups import DAMAGED, Sealer, unseal
 from .blobs import CHUNK_BYTES, Blob
-from .contents import DROPPED, Contents, Counts
+from .contents import DROPPED, GIVEN_UP, Contents, Counts
 from .log import Batch, Damaged, Fork, Run
 from .projections.snapshot import KEPT_BY_REBUILD, VERSION
 from .store import Store, open_logs, open_views
@@ -85,7 +85,8 @@ async def back_up(store: Store) -> AsyncIterator[bytes]:
     files = {blob.attachment.id for blob in blobs}
     with store.read() as snapshot:
         absent = set(snapshot.timeline.files()) - files - set(snapshot.records(DROPPED).keys())
-    yield sealer.end() + Contents(runs, files, absent).seal(store.device.nonce_key)
+        given_up = set(map(Run.from_key, snapshot.records(GIVEN_UP).keys()))
+    yield sealer.end() + Contents(runs, files, absent, given_up).seal(store.device.nonce_key)
 
 
 def _sections_of(blob: Blob) -> Iterator[bytes]:

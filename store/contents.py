@@ -13,6 +13,8 @@ from .log import Run
 
 # The records of the files that the owner has dropped, by id. A backup may go without those.
 DROPPED = "dropped files"
+# The records of the runs in which the owner has given up damaged entries, by key.
+GIVEN_UP = "given up runs"
 _MARK = b"contents"
 _MAX_BYTES = 256 << 20
 
@@ -31,10 +33,12 @@ class Contents(NamedTuple):
     runs: dict[Run, Counts]
     files: set[bytes]
     absent_files: set[bytes]  # that a message has, and that the home neither held nor had dropped
+    given_up: set[Run]
 
     def seal(self, nonce_key: bytes) -> bytes:
         runs = [[run.key, *counts] for run, counts in self.runs.items()]
-        plain = cbor.encode([runs, sorted(self.files), sorted(self.absent_files)])
+        given_up = sorted(run.key for run in self.given_up)
+        plain = cbor.encode([runs, sorted(self.files), sorted(self.absent_files), given_up])
         sealed = encrypt(derive(nonce_key, "backup contents"), plain, b"")
         return sealed + len(sealed).to_bytes(4) + _MARK
 
@@ -50,16 +54,23 @@ class Contents(NamedTuple):
             plain = decrypt(derive(nonce_key, "backup contents"), file.read(length), b"")
         except Malformed:
             return None
-        runs, files, absent = cbor.decode_trusted(plain)
+        runs, files, absent, given_up = cbor.decode_trusted(plain)
         counts = {Run.from_key(key): Counts(*numbers) for key, *numbers in runs}
-        return cls(counts, set(files), set(absent))
+        return cls(counts, set(files), set(absent), set(map(Run.from_key, given_up)))
 
     def lacks(self, older: "Contents") -> str | None:
-        """Something that the older backup has and this one does not, if there is anything."""
-        for run, theirs in older.runs.items():
-            entries, _, lacking = self.runs.get(run, Counts(0, 0, 0))
-            if fewer := max(0, theirs.entries - entries, theirs.held - (entries - lacking)):
+        """Something that only the older backup has, and that the owner has not given up."""
+        for run in older.runs:
+            if run not in self.given_up and (fewer := self._fewer(older, run)):
                 return f"{fewer:,} of the entries of log {to_did(run.log)}"
         if lost := older.files & self.absent_files:
             return f"the file {min(lost).hex()[:8]}"
         return None
+
+    def gave_up_part_of(self, older: "Contents") -> bool:
+        """Whether the older backup may be the only copy of entries that were given up."""
+        return any(self._fewer(older, run) for run in self.given_up & older.runs.keys())
+
+    def _fewer(self, older: "Contents", run: Run) -> int:
+        theirs, (entries, _, lacking) = older.runs[run], self.runs.get(run, Counts(0, 0, 0))
+        return max(0, theirs.entries - entries, theirs.held - (entries - lacking))

@@ -68,8 +68,10 @@ class Succession:
             self._old, self._engine.device = old, heir
         heir = self._engine.device
         await self._logs.succeed(heir.key, first_entry(heir))
+        is_given_up = old.key.public in self._logs.given_up
         logger.warning(
-            "this home was copied or restored, so it goes on as the new device %s",
+            "this home %s, so it goes on as the new device %s",
+            "gave up damaged entries" if is_given_up else "was copied or restored",
             to_did(heir.key.public),
         )
         await self._engine.reach(self._logs.runs_of(heir.key.public))

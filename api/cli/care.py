@@ -10,7 +10,7 @@ import typer
 
 from ...base.errors import Conflict, Invalid, KithError, NotFound, StoreFailed
 from ...crypto import backups
-from ...features.health import Finding, Health, home
+from ...features.health import Finding, Health, Loss, home
 from ...store.contents import Contents
 from .. import restoring
 from ..home import Home
@@ -48,25 +48,33 @@ def backup(
             and not backups.is_backup_of(start or b"", client.address)
         ):
             raise Conflict(f"{file} exists and is not a backup of yours: choose another name")
-        lacks = old_to = None
-        if start and not force:
-            lacks = partial(_lacks, key := Home(kith.home.path).device().nonce_key)
-            old_to = None if _contents_of(file, key) else free_name_for_old(file)
-        size = write_out(client, file, client.back_up(), lacks, old_to)
-    if old_to:
-        kith.hint(f"The older backup does not say what it holds, so it is kept as {old_to}.")
+        older = _OlderBackup(file, Home(kith.home.path))
+        lacks = older.compare if start and not force else None
+        size = write_out(client, file, client.back_up(), lacks, lambda: older.kept_as)
+    if older.kept_as:
+        kith.hint(f"The older backup {older.reason}, so it is kept as {older.kept_as}.")
     kith.answer({"file": str(file), "bytes": size}, f"Wrote {count(size, 'byte')} to {file}.")
     kith.hint("Restoring it takes your recovery phrase: keep what `kith phrase` shows elsewhere.")
 
 
-def _contents_of(file: Path, key: bytes) -> Contents | None:
-    with file.open("rb") as opened:
-        return Contents.read(opened, key)
+class _OlderBackup:
+    """The file that a backup replaces. It is set aside if it may be the only copy of something."""
 
+    def __init__(self, file: Path, home: Home) -> None:
+        self._file, self._home = file, home
+        self.reason = ""
+        self.kept_as: Path | None = None
 
-def _lacks(key: bytes, new: IO[bytes], old: IO[bytes]) -> str | None:
-    ours, theirs = Contents.read(new, key), Contents.read(old, key)
-    return ours.lacks(theirs) if ours and theirs else None
+    def compare(self, new: IO[bytes], old: IO[bytes]) -> str | None:
+        """Names something that the new one lacks, and should not."""
+        key = self._home.device().nonce_key
+        ours, theirs = Contents.read(new, key), Contents.read(old, key)
+        if not theirs:
+            self.reason = "does not say what it holds"
+        elif ours and ours.gave_up_part_of(theirs):
+            self.reason = "holds entries that were given up as damaged"
+        self.kept_as = free_name_for_old(self._file) if self.reason else None
+        return ours.lacks(theirs) if ours and theirs else None
 
 
 def restore(
@@ -158,6 +166,8 @@ def repair(
         flush(client)
         done = with_progress(client, lambda: client.doctor.repair(give_up=give_up))
         left = flush(client).damaged if done.damaged else []
+        renderer = Renderer(client)
+        losses = [_described(each, renderer) for each in done.losses]
     if left:
         raise StoreFailed(
             f"nobody in reach has a sound copy of {left[0]}: try again when more peers run, "
@@ -165,7 +175,21 @@ def repair(
             "Failing those, run `kith repair --give-up`, or for a file `kith file drop`"
         )
     lost = f" Gave up {entries(done.lost)}." if done.lost else ""
-    kith.answer(done.model_copy(update={"damaged": []}), f"Nothing is damaged now.{lost}")
+    kith.answer(done.model_copy(update={"damaged": []}), f"Nothing is damaged now.{lost}", *losses)
+    if losses:
+        kith.hint(
+            "What a peer still has comes back when it connects. "
+            "So does what a backup has, if you restore it in a new home and run both."
+        )
+
+
+def _described(loss: Loss, renderer: Renderer) -> str:
+    by = f" by {renderer.name(loss.author)}" if loss.author else ""
+    where = "outside any conversation"
+    if loss.conversation:
+        where = f"in the conversation with {renderer.name(loss.conversation)}"
+    after = f", written after {loss.after.astimezone():%Y-%m-%d %H:%M}" if loss.after else ""
+    return f"Lost: {entries(loss.entries)}{by} {where}{after}."
 
 
 commands = {"backup": backup, "restore": restore, "repair": repair, "doctor": doctor}

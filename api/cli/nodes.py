@@ -130,7 +130,7 @@ def _report(kith: Kith, status: Status, *first: Line) -> None:
     }
     said = [line for line, applies in warnings.items() if applies]
     lines = [*said, *filter(None, [notice(kith.home.path)])] + [
-        forked(device, device in status.former) for device in status.forked
+        forked(device, status) for device in status.forked
     ]
     peers = table(
         ("peer", "trust", "state", "path"), rows, "No contacts yet, and nobody is connected."

@@ -37,16 +37,16 @@ def write_out(
     file: Path,
     pieces: Iterable[bytes],
     lacks: Lacks | None,
-    old_to: Path | None = None,
+    old_to: Callable[[], Path | None] = lambda: None,
 ) -> int:
     """Returns its size. The old file stays unless the new one is whole, and `lacks` nothing.
 
-    It is then deleted, or moved to `old_to`, which unlike a copy takes no room.
+    It is then deleted, or moved to where `old_to` says, which unlike a copy takes no room.
     """
 
     def cleared() -> Path:
-        if old_to:
-            file.rename(old_to)
+        if path := old_to():
+            file.rename(path)
         return file
 
     with replacing(cleared, file.parent) as out:

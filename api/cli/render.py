@@ -16,6 +16,7 @@ from ...features.news import Notice
 from ...features.rooms import SCHEME as ROOM
 from ...features.rooms import Room
 from ..client import Client
+from ..status import Status
 from .command import everything
 from .terminal import count, indented, one_line
 
@@ -82,8 +83,10 @@ def holdings(client: Client) -> str:
     return f"{count(len(contacts), 'contact')} and {count(len(rooms), 'room')}"
 
 
-def forked(device: str, is_former: bool = False) -> str:
-    if is_former:
+def forked(device: str, status: Status) -> str:
+    if device in status.given_up:
+        return f"The log of {device} was damaged and is stopped. A new key sends the rest again."
+    if device in status.former:
         return (
             f"This home was copied or restored while it was the device {device}. "
             "It has a new key, and sends again what both copies wrote."
@@ -260,7 +263,7 @@ class Renderer:
                 return [Text(one_line(f"{data['name']} is a device of yours."), "dim")]
             case "fork":
                 whose = self.name(data["owner"] or data["device"])
-                said = forked(data["device"], data["device"] in self._client.status().former)
+                said = forked(data["device"], self._client.status())
                 return [Text(one_line(f"{whose}: {said}"), "bold red")]
             case _:
                 return []

@@ -125,7 +125,7 @@ def verify(kith: Kith) -> None:
     """
     with kith.client() as client:
         audit = with_progress(client, client.logs.verify)
-    forks = [forked(device) for device in audit.forked]
+        forks = [forked(device, client.status()) for device in audit.forked]
     if audit.ok:
         return kith.answer(
             audit, f"{entries(audit.entries)} in {count(audit.logs, 'log')} verified.", *forks

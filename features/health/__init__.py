@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from ...base.lazy import lazily
-from .values import Finding, Health, Level, Repaired
+from .values import Finding, Health, Level, Loss, Repaired
 
 if TYPE_CHECKING:
     from .doctor import Doctor
 
-__all__ = ["Doctor", "Finding", "Health", "Level", "Repaired"]
+__all__ = ["Doctor", "Finding", "Health", "Level", "Loss", "Repaired"]
 __getattr__ = lazily(__name__, "doctor")

@@ -142,7 +142,8 @@ class Doctor:
                 if log in store.former
                 else "its owner's new device sends again what it wrote"
             )
-            detail = f"the log of {to_did(log)} has two histories and is stopped: {mended}"
+            why = "was damaged" if log in logs.given_up else "has two histories"
+            detail = f"the log of {to_did(log)} {why} and is stopped: {mended}"
             yield Finding(check="device", level="warning", detail=detail)
 
     def _check_reach(self) -> Iterator[Finding]:

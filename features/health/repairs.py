@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from ...base.errors import Forbidden
-from ...store import Store
-from ...store.abandoning import abandon, own_damaged_keys
+from ...store import Channel, Store, abandoning
+from ...store.channels import is_room, room_of
+from ...store.channels.envelope import time_of
 from ...sync import Healer, Replicator
-from .values import Repaired
+from ..rooms import name_of_room
+from .values import Loss, Repaired
 
 
 class Repairs:
@@ -29,7 +31,7 @@ class Repairs:
 
     async def repair(self, *, give_up: bool = False) -> Repaired:
         """Try every way to heal the logs now. With `give_up`, go on without what stays damaged."""
-        store, lost = self._store, 0
+        store, losses = self._store, list[Loss]()
         await store.verify()
         await store.logs.review()
         await store.blobs.verify()
@@ -40,12 +42,26 @@ class Repairs:
             await mender.correct()
         await self._healer.heal(is_last_resort=True)
         if give_up and store.logs.damage:
-            lost = await self._give_up()
-        return Repaired(found=found, lost=lost, damaged=self.damaged())
+            losses = [self._located(each) for each in await self._give_up()]
+        lost = sum(each.entries for each in losses)
+        return Repaired(found=found, lost=lost, losses=losses, damaged=self.damaged())
 
-    async def _give_up(self) -> int:
+    def _located(self, loss: abandoning.Loss) -> Loss:
+        (log, channel), me = loss.run, self._store.me
+        with self._store.read() as snapshot:
+            author, owners = snapshot.directory.author(log), snapshot.directory.owners()
+            events = snapshot.timeline.within(channel)
+            copies = (copy for event in events for copy in snapshot.timeline.copies(event))
+            before = (copy for copy in copies if copy.log == log and copy.seq < loss.seq)
+            last = max(before, key=lambda copy: copy.seq, default=None)
+        others = (owner for owner in owners if Channel.between(me, owner).id == channel)
+        conversation = name_of_room(room_of(channel)) if is_room(channel) else next(others, None)
+        after = time_of(last.sent_at) if last else None
+        return Loss(entries=loss.entries, author=author, conversation=conversation, after=after)
+
+    async def _give_up(self) -> list[abandoning.Loss]:
         store, peers = self._store, self._replicators[0]
-        if store.logs.key in own_damaged_keys(store) and not self._has_owner_key():
+        if store.logs.key in abandoning.own_damaged_keys(store) and not self._has_owner_key():
             raise Forbidden(
                 "giving up entries of this device's own log takes a new device key: write your "
                 f"recovery phrase into {store.directory / 'owner.key'} first"
@@ -54,6 +70,6 @@ class Repairs:
         was_paused = peers.paused
         peers.pause()
         try:
-            return await abandon(store)
+            return await abandoning.abandon(store)
         finally:
             peers.pause(was_paused)

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -14,11 +15,21 @@ class Finding(Value):
     peer: str | None = None
 
 
+class Loss(Value):
+    """Entries that were given up in one place."""
+
+    entries: int
+    author: str | None
+    conversation: str | None = Field(description="The contact's address or the room's id, if any")
+    after: datetime | None = Field(description="When the last event before them was sent")
+
+
 class Repaired(Value):
     """What came of a repair."""
 
     found: int = Field(description="In how many places damage was found")
     lost: int = Field(description="How many entries were given up")
+    losses: list[Loss] = Field(default=[], description="Where those were")
     damaged: list[str] = Field(description="The places that are still damaged")
 
 

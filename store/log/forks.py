@@ -89,6 +89,11 @@ class Fork:
     def log(self) -> bytes:
         return self.one.checkpoint.log
 
+    @property
+    def is_declared(self) -> bool:
+        """By its writer, to give up damage. Copies of a home agree on the log's first entry."""
+        return self.one.checkpoint.size == self.other.checkpoint.size == 1
+
     def check(self) -> None:
         one, other = self.one, self.other
         same_node = (one.level, one.index) == (other.level, other.index)

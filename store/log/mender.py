@@ -182,11 +182,10 @@ class Mender:
                 if leaf and (entry := await trio.to_thread.run_sync(_search, run, span, leaf)):
                     await self._repair(run, partial(Repair.put, entry=entry))
 
-    def awaited(self) -> int:
-        """How many payloads have yet to come again, of those that no cut takes away."""
+    def awaited(self) -> list[Damage]:
+        """The payloads that have yet to come again, of those that no cut takes away."""
         cuts, damage = self.cuts(), self.logs.known_damage()
-        kept = (each for each in damage if each.seq < cuts.get(each.run, UNLIMITED))
-        return sum(each.length for each in kept)
+        return [each for each in damage if each.seq < cuts.get(each.run, UNLIMITED)]
 
     def remains(self, run: Run, seq: int) -> ext.Entry | None:
         """A damaged entry as it is stored, if it still parses."""

@@ -142,6 +142,11 @@ class LogReader:
     def forked(self) -> set[bytes]:
         return {log for log, fork in self.stops.items() if fork}
 
+    @property
+    def given_up(self) -> set[bytes]:
+        """Those of the forked logs that their writers stopped because they were damaged."""
+        return {log for log, fork in self.stops.items() if fork and fork.is_declared}
+
     def runs_in(self, channel: bytes) -> list[Run]:
         return list(self._by_channel.get(channel, ()))
 

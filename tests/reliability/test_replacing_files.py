@@ -20,6 +20,7 @@ async def kith(node, *words):
     command = [KITH, *map(str, words), "--home", str(node.store.directory)]
     done = await trio.run_process(command, check=False, capture_stdout=True, capture_stderr=True)
     assert done.returncode == 0, done.stderr
+    return done.stdout.decode()
 
 
 async def contents_of(node):
