@@ -126,6 +126,8 @@ def revoke(
     said = f"{done.name or short(done.device)} is revoked, and {told} know so far."
     kith.answer(done, said + void_so_far(before[done.device], done.void_writing))
     _tell_void(kith, done)
+    if not keep_later:
+        kith.hint("What it never sent stays on it alone: `kith void --json` there exports that.")
     if done.owner_key:
         kith.hint("It had the owner key. Whoever can read that can still become you.")
 
