@@ -47,6 +47,7 @@ def test_the_menu_says_what_is_so_and_pins_private(pair, tab, tmp_path):
     app.shows("b.md", "dialog")
     assert alice.get("/vault")["public"] == 0
     app.press("Make them public")
+    expect(app.page.locator("dialog[open]")).to_have_count(0)
     lay(root, {"a.md": PUBLISHED + "a"})
     expect(app.field(MENU).locator("option:checked")).to_contain_text("Public", timeout=15_000)
     app.field(MENU).select_option("private")
