@@ -109,6 +109,8 @@ class Roster:
         """Raises unless it may act now."""
         staff = self.staff
         agent = next((a for a in self.here(staff.agents.values()) if a.id == id), None)
+        if agent is None and any(each.id == id for each in staff.active):
+            raise Forbidden("this agent belongs to another device: connect it to that one's node")
         if agent is None or (state := staff.state(agent)) == "revoked":
             raise Forbidden("this agent's token is revoked: its owner can run `kith agent add`")
         if state == "expired":
