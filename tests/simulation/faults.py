@@ -32,10 +32,14 @@ def order_by_wall_time():
 
 
 def forget_that_a_call_has_started():
-    by_doer = book._by_doer
+    by_doer, first_starts = book._by_doer, {}
 
     def forgetful(entry, event):
-        return {} if event.type == "task.start" else by_doer(entry, event)
+        # Only the first start, or the call would run again for ever.
+        is_start = event.type == "task.start"
+        if is_start and first_starts.setdefault(event.reply_to, event.id) == event.id:
+            return {}
+        return by_doer(entry, event)
 
     return patch.object(book, "_by_doer", forgetful)
 
