@@ -43,7 +43,7 @@ def is_edit(old: str, new: str) -> bool:
     before, after = (Counter(words(each) or pieces(each)) for each in (old.lower(), new.lower()))
     if is_short(old):
         # Only adding words merges, since one winner would lose what the other has added.
-        is_extended = old in new or (after - before).total() >= _SHORT_WORDS
+        is_extended = old.lower() in new.lower() or (after - before).total() >= _SHORT_WORDS
         return before < after and is_extended and not _URL.fullmatch(new)
     return 2 * (before & after).total() >= min(before.total(), after.total())
 
