@@ -44,7 +44,9 @@ class Warnings(logging.Handler):
 
     def emit(self, record):
         if not any(words in record.getMessage() for words in EXPECTED_WARNINGS):
-            self.lines.append(record.getMessage())
+            self.lines.append(
+                record.getMessage() + (f": {record.exc_info[1]!r}" if record.exc_info else "")
+            )
 
 
 async def play(story, warnings):
