@@ -31,6 +31,10 @@ class Statuses(Projection):
         view.put(event.author.encode(), event.id)
 
 
+class _KeyChanged(Exception):
+    """Raised to drop a write that was decided on under a key that has since been retired."""
+
+
 class Presence:
     def __init__(self, store: Store, contacts: Contacts, online: Callable[[], set[str]]) -> None:
         self._store, self._contacts, self._online, self._me = store, contacts, online, store.me
@@ -107,7 +111,17 @@ class Presence:
                     is_stale = _offers_in(told) != offered and not self._is_bystander(offered)
                     if (own and not told) or is_stale:
                         posts.append(self._post(peer, said))
-            await self._store.write(*posts)
+            key = self._store.logs.own
+
+            def check() -> None:
+                # A copy that has just had to take a new key is a bystander from now on.
+                if self._store.logs.own != key:
+                    raise _KeyChanged
+
+            try:
+                await self._store.write(*posts, check=check)
+            except _KeyChanged:
+                self._teller.notify(None)
 
     def discover(
         self, query: str = "", *, after: str | None = None, limit: int = DEFAULT_LIMIT

@@ -60,6 +60,11 @@ async def restored(mesh, node, name, file=None):
     return await mesh.start(name, tools=[where])
 
 
+def offering_devices(node, peer):
+    with node.store.read() as snapshot:
+        return {each.device for each in node.presence.capabilities(snapshot, peer.address)}
+
+
 async def heard(sender, *nodes):
     """Until all that the sender has written has been acted on everywhere."""
     await until(lambda: sender.status().settled)
@@ -226,6 +231,8 @@ async def test_a_copy_leaves_the_original_its_duties(mesh, how):
     await heard(copy, alice, laptop)
     assert (duties(alice), duties(copy)) == (ALL, set())
     assert (alice.identity.get().device == device) == (how == "beside it")
+    # A call that still names the retired key is refused, since it may have run already.
+    await until(lambda: offering_devices(bob, alice) == {alice.identity.get().device})
     assert (await bob.tasks.invoke("alice", "where")).value == "alice"
 
 
