@@ -17,6 +17,9 @@ _NO_BATCH = b'"'  # no key is a bare quote
 
 
 def check_json_size(body: bytes, path: str) -> None:
+    # Each thing counted takes a byte, so most requests cannot reach even the lowest limit.
+    if len(body) <= MAX_BATCH:
+        return
     # The parser reads UTF-16 and UTF-32 too, where a quote's byte can be part of any character.
     if not (encoding := json.detect_encoding(body)).startswith("utf-8"):
         body = body.decode(encoding, "replace").encode()
