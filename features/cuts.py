@@ -8,6 +8,7 @@ from ..crypto import to_did
 from ..store import Event, Post, Snapshot, Store
 from ..store.channels import DOCUMENT, KEYS, RESERVED, VOID, WORDS
 from ..store.void import VoidEntry
+from .fields import Address
 from .news import News
 from .pages import Value
 from .register import Register
@@ -26,7 +27,7 @@ class Cut(Value):
     """The news that writing has come which is past a cut."""
 
     room: str | None  # None for a revoked device
-    writer: str  # a member's address, or the device's
+    writer: Address  # a member's address, or the device's
     void: int  # messages, events and edits
 
 

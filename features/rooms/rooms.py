@@ -222,8 +222,8 @@ class Rooms(Reads):
             return self._store.seating(snapshot).close(roster, seats)
 
     def _count(self, cut: Cut) -> int:
-        held = self.circle.rooms.get(id_of(cut.room)) if cut.room else None
-        return self._void_in(held.id)[cut.writer] if held else 0
+        room = next((id for id in self.circle.rooms if name_of_room(id) == cut.room), None)
+        return self._void_in(room)[cut.writer] if room else 0
 
     async def _decide(self, _: object) -> None:
         await self._accept_from_friends()
