@@ -31,7 +31,8 @@ class Text(str):
 
 def splices(path: Path, old: str, new: str) -> list[dict[str, Any]]:
     """Ops that make one text of the other, and leave what they share for others' edits to keep."""
-    return [{"op": "splice", "path": path, **each._asdict()} for each in texts.splices(old, new)]
+    op = {"op": "splice", "path": path, "words": True}
+    return [op | each._asdict() for each in texts.splices(old, new)]
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
@@ -143,7 +144,7 @@ class Draft:
             isinstance(value, str) and has_room and prose.is_prose(value)
         ):
             self._new_texts += 1
-            filling.append({"op": "splice", "path": path, "index": 0, "text": _plain(value)})
+            filling += splices(path, "", _plain(value))
             return ""
         return _plain(value)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, Self, cast
 
-from pydantic import Field, StrictInt, StrictStr, ValidationError, model_validator
+from pydantic import Field, StrictBool, StrictInt, StrictStr, ValidationError, model_validator
 
 from ...base.errors import Invalid, TooLarge
 from ...ext import check_body
@@ -23,11 +23,14 @@ class Operation(Given):
     index: StrictInt | None = Field(default=None, description="For splice, in code points")
     delete: StrictInt = Field(default=0, description="For splice: how many code points")
     text: StrictStr = Field(default="", description="For splice")
+    words: StrictBool = Field(
+        default=False, description="For splice: no merge may join its words to another's"
+    )
 
     @model_validator(mode="after")
     def _has_its_fields(self) -> Self:
         needs = {"splice": {"index"}, "delete": set[str]()}.get(self.op, {"value"})
-        may = {"op", "path", *needs, *(("delete", "text") if self.op == "splice" else ())}
+        may = {"op", "path", *needs, *(("delete", "text", "words") if self.op == "splice" else ())}
         if needs - self.model_fields_set or (self.op == "splice" and self.index is None):
             raise ValueError(f"it needs `{min(needs)}`")
         if extra := self.model_fields_set - may:
@@ -90,7 +93,7 @@ def parse_ops(ops: Ops) -> list[Op]:
             named.item = index
             raise named from None
         value = op.text if op.op == "splice" else op.value
-        parsed.append(Op(op.op, op.path, value, op.index or 0, op.delete))
+        parsed.append(Op(op.op, op.path, value, op.index or 0, op.delete, op.words))
     return parsed
 
 

@@ -5,7 +5,6 @@ did, the trial is rolled back, the containers are made by changes of their own, 
 steps are repeated on top of those.
 """
 
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -17,6 +16,7 @@ from .containers import container
 from .graph import judge
 from .ops import Editor, Op, Step
 from .replica import Replica, Writing
+from .seams import Seams, edits_by_words, new_actor
 
 # Each is a change of its own, and all of them go into one entry.
 MAX_CONTAINERS = 8000
@@ -31,25 +31,27 @@ class Author:
     """This device's actors, which are new each run and begin with its key (rule 15)."""
 
     def __init__(self, log: bytes, graph: Graph) -> None:
-        self.log, self._graph = log, graph
+        self.log, self._graph, self.seams = log, graph, Seams(graph)
         self._actors: list[bytes] = []
 
-    def _actor(self, replica: Replica) -> bytes:
+    def _actor(self, replica: Replica, *, by_words: bool) -> bytes:
         """An actor's changes form a line, so an edit at earlier heads may need another."""
         for actor in reversed(self._actors):
             _, last = self._graph.latest(actor)
-            if last is None or last.is_in(replica.version):
+            if edits_by_words(actor) == by_words and (last is None or last.is_in(replica.version)):
                 return actor
-        self._actors = [*self._actors[-_KEPT_ACTORS:], self.log + secrets.token_bytes(8)]
+        self._actors = [*self._actors[-_KEPT_ACTORS:], new_actor(self.log, by_words=by_words)]
         return self._actors[-1]
 
     def edit(self, replica: Replica, ops: Sequence[Op]) -> list[Node]:
         """Changes the replica and adds to the graph, unless the ops are Invalid."""
-        actor = self._actor(replica)
+        actor = self._actor(replica, by_words=any(op.is_by_words for op in ops))
+        spaces = self.seams.spaces(replica, replica.version) if ops else {}
         made: list[bytes] = []
         steps: list[Step] = []
         with suppress(_Shares), replica.writing(actor, made) as writing:
             editor = Editor(writing)
+            editor.write_spaces(spaces)
             editor.run(ops)
             if shared := sum(step.shared for step in editor.steps):
                 if shared > MAX_CONTAINERS:

@@ -4,6 +4,7 @@ A document is made from the logs when it is first wanted, and kept in memory. Au
 changes only when a value is asked for, since each call costs as much as the document is large.
 """
 
+import secrets
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
@@ -24,7 +25,7 @@ from .graph import Version, is_within, version_of
 from .history import Revision, effects
 from .ledger import CHANGE_OPS, MAX_DEVICE_OPS, Entered, Ledger
 from .letters import kept
-from .ops import ROOT, Op, find
+from .ops import ROOT, Editor, Op, find
 from .replica import Reading, Replica
 
 _KEPT_DOCUMENTS = 16
@@ -58,6 +59,7 @@ class Document:
     def _reset(self) -> None:
         self.graph = self.ledger.graph
         self.author = Author(self._store.logs.own, self.graph)
+        self.seams = self.author.seams
         self._replicas: list[Replica] = []
 
     async def refresh(self) -> None:
@@ -131,6 +133,11 @@ class Document:
         self._replicas = [*sorted(self._replicas, key=_progress)[-1:], replica]
         return replica
 
+    def reading(self, replica: Replica, version: Version) -> Reading:
+        """The replica holds that version, or a later one."""
+        heads = None if version == replica.version else self.heads(version)
+        return replica.reading(heads, self.seams.spaces(replica, version))
+
 
 class Documents:
     def __init__(self, store: Store) -> None:
@@ -160,7 +167,7 @@ class Documents:
     async def read(self, room: bytes, heads: Sequence[bytes] | None = None) -> State:
         async with self.open(room) as document:
             version, ledger = await document.version_at(heads), document.ledger
-            value = (await document.replica(version)).reading().value(ROOT)
+            value = document.reading(await document.replica(version), version).value(ROOT)
             void = 0 if heads else len(document.own_void())
             return State(value, document.heads(version), ledger.set_aside, ledger.waiting, void)
 
@@ -169,19 +176,24 @@ class Documents:
         async with self.open(room) as document:
             earlier = await document.version_at(since) if since else None
             replica = await document.replica(version := await document.version_at())
-            now, heads = replica.reading(), document.heads(version)
+            now, heads = document.reading(replica, version), document.heads(version)
             if not (found := now.get(ROOT.id, key) or find(now, key.split("."))):
                 return TextState(False, None, heads, [])
             if not isinstance(text := now.value(found), str):
                 return TextState(True, None, heads, [])
             runs = [(0, 0, len(text))] if earlier == version else []
             if earlier and not runs and found.action == Action.TEXT and is_within(earlier, version):
-                runs = kept(replica.reading(document.heads(earlier)), now, found.id)
+                runs = kept(document.reading(replica, earlier), now, found.id)
             return TextState(True, text, heads, runs)
 
     async def save(self, room: bytes) -> bytes:
         async with self.open(room) as document:
-            return (await document.replica(await document.version_at())).save()
+            replica = await document.replica(await document.version_at())
+            if spaces := document.seams.spaces(replica, replica.version):
+                replica = replica.fork()
+                with replica.writing(secrets.token_bytes(16), []) as writing:
+                    Editor(writing).write_spaces(spaces)
+            return replica.save()
 
     async def edit(
         self,

@@ -2,7 +2,8 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 from automerge import core
 
@@ -24,7 +25,10 @@ _SCALARS = {
 # A sync message that holds only changes: the one way in which the library takes any.
 _SYNC_MESSAGE = b"\x42\0\0\0"
 
+Item = TypeVar("Item")
 Scalar = bool | int | float | None
+# By text: the spaces that it is read with, each by the index of the letter that it goes before.
+Spaces = dict[OpId, dict[int, str]]
 
 
 class Found(NamedTuple):
@@ -52,11 +56,20 @@ def _found(value: Any, id: bytes) -> Found:
     return Found(next(action for action, kind in _TYPES.items() if kind == value), _inner(id))
 
 
+def _interleaved(items: Sequence[Item], before: dict[int, Item]) -> list[Item]:
+    found: list[Item] = []
+    for start, stop in pairwise([0, *sorted(before)]):
+        found += [*items[start:stop], before[stop]]
+    return [*found, *items[max(before, default=0) :]]
+
+
 class Reading:
     """A document or a transaction, as it is or as it was at some heads."""
 
-    def __init__(self, source: Any, heads: list[bytes] | None = None) -> None:
-        self._source, self._heads = source, heads
+    def __init__(
+        self, source: Any, heads: list[bytes] | None = None, spaces: Spaces | None = None
+    ) -> None:
+        self._source, self._heads, self._spaces = source, heads, spaces or {}
 
     def get(self, where: OpId, key: str | int) -> Found | None:
         found = self._source.get(_outer(where), key, self._heads)
@@ -73,13 +86,19 @@ class Reading:
 
     def letters(self, where: OpId) -> list[bytes]:
         """A text's, each by an id that holds within this replica."""
-        return [id for _, id in self._source.values(_outer(where), self._heads)]
+        ids = [id for _, id in self._source.values(_outer(where), self._heads)]
+        spaces = self._spaces.get(where, {})
+        return _interleaved(ids, {index: b" " + ids[index] for index in spaces})
+
+    def text(self, where: OpId) -> str:
+        text = self._source.text(_outer(where), self._heads)
+        return "".join(_interleaved(text, self._spaces[where])) if where in self._spaces else text
 
     def value(self, found: Found) -> Any:
         if found.action == Action.SET:
             return found.value
         if found.action == Action.TEXT:
-            return self._source.text(_outer(found.id), self._heads)
+            return self.text(found.id)
         values = [self.value(item) for item in self.items(found.id)]
         if found.action == Action.LIST:
             return values
@@ -116,8 +135,13 @@ class Replica:
         message = b"".join([_SYNC_MESSAGE, unsigned(len(changes)), *listed])
         self._document.receive_sync_message(_library.SyncState(), _library.Message.decode(message))
 
-    def reading(self, heads: list[bytes] | None = None) -> Reading:
-        return Reading(self._document, heads)
+    def reading(self, heads: list[bytes] | None = None, spaces: Spaces | None = None) -> Reading:
+        return Reading(self._document, heads, spaces)
+
+    def fork(self) -> "Replica":
+        fork = Replica()
+        fork._document, fork.version = self._document.fork(), self.version
+        return fork
 
     @property
     def heads(self) -> list[bytes]:

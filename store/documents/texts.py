@@ -3,11 +3,7 @@
 Automerge keeps every letter that anyone inserts, and drops every letter that anyone deletes. Two
 changes to one word would so make a third, and two new words in one place would run together. So a
 word is replaced whole, and comes and goes with the space or line break before it. The first word of
-a text has none, and takes the one after it.
-
-Whoever deletes more of a text's start must delete the space of a word that stays, and what another
-wrote in that part runs into it. Only a new space on both sides of every word would prevent that,
-and would double a space wherever two edits touch.
+a text has none, and takes the one after it. Where a merge still leaves no space, `seams` adds one.
 """
 
 import re

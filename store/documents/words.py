@@ -34,6 +34,11 @@ def words(text: str) -> list[str]:
     return [piece for piece in pieces(text) if any(map(str.isalnum, piece))]
 
 
+def can_join(char: str) -> bool:
+    """Whether it makes one piece with a word that stands right beside it."""
+    return not char.isspace() and _kind(char) != "x"
+
+
 @lru_cache(maxsize=4096)
 def _kind(first: str) -> str:
     """Of a segment: `w` is a word, `p` punctuation that may be part of one, and `x` stays apart."""

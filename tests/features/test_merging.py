@@ -6,6 +6,7 @@ import random
 from collections import Counter
 
 import pytest
+from automerge import core
 
 from kithmesh.api import Invalid, NotFound, Text
 
@@ -173,9 +174,6 @@ async def test_two_changes_to_a_word_leave_both_whole_and_apart_in_every_script(
         ("ቤት", "ሴት", "ቤቱ"),
         ("Việt", "Kiệt", "Viết"),
         ("cafe\u0301", "safe\u0301", "cafe\u0300"),
-        ("👩‍👩‍👧", "👨‍👩‍👧", "👩‍👩‍👦"),
-        ("🇩🇪", "🇧🇪", "🇩🇰"),
-        ("👍🏻", "👎🏻", "👍🏿"),
         ("1,500.00", "2,500.00", "1,500.50"),
         ("$100", "$150", "€100"),
         ("10:30", "11:30", "10:45"),
@@ -183,6 +181,7 @@ async def test_two_changes_to_a_word_leave_both_whole_and_apart_in_every_script(
         ("don't", "won't", "don'ts"),
         ("a@b.org", "c@b.org", "a@d.org"),
     ]
+    pictures = [("👩‍👩‍👧", "👨‍👩‍👧", "👩‍👩‍👦"), ("🇩🇪", "🇧🇪", "🇩🇰"), ("👍🏻", "👎🏻", "👍🏿")]
     unspaced = [("明天", "今天", "明年"), ("ข้าว", "ข่าว", "ข้าง"), ("テスト", "ベスト", "テント")]
     cases = [
         (
@@ -191,8 +190,9 @@ async def test_two_changes_to_a_word_leave_both_whole_and_apart_in_every_script(
             frame % gap.join((b, a)),
         )
         for frames, gap, listed in [
-            (("so %s it is", "%s it is"), " ", spaced),
-            (["「%s」"], "", unspaced),
+            (("so %s it is", "%s it is"), " ", spaced + pictures),
+            (("%s", "「%s」"), " ", spaced),
+            (("%s", "「%s」"), "", unspaced + pictures),
         ]
         for frame in frames
         for old, a, b in listed
@@ -211,6 +211,13 @@ async def test_words_and_lines_stay_apart_and_in_their_places():
         ("a b c d", "a b X d", "a b d", "a b X d"),
         ("a b c d", "X b c d", "b c d", "X b c d"),
         ("a b c d", "a b X d", "a b c, d", "a b X, d"),
+        ("a b c d", "a X c d", "c d", " X c d"),
+        ("a b\nc d", "a X\nc d", "c d", " X\nc d"),
+        ("a,b,c", "a,X,c", "c", ",X,c"),
+        ("Hi Bob. Go", "Hi Ann. Go", "Go", " Ann Go"),
+        ("a b", "X Y.", "P Q.", "X Y. P Q.", "P Q. X Y."),
+        ("a b", "X", "a b c", "X c"),
+        ("a b\n", "a b\nX\n", "a b", "a b\nX\n", "a b X\n"),
         ("a b c", "a b X c", "a b Y c", "a b X Y c", "a b Y X c"),
         ("a b\nc d\n", "a b X\nc d\n", "a b\nnew\nc d\n", "a b X\nnew\nc d\n"),
         ("t\na b\nc d\n", "t\na b\nX d\n", "t\nc d\n", "t\nX d\n"),
@@ -298,12 +305,39 @@ async def test_a_short_value_has_one_winner():
 
 async def test_two_who_make_a_text_under_one_key_keep_both():
     cases = [
-        (None, "doc['v'] = Text('a')", "doc['v'] = Text('b')", "ab", "ba"),
-        (5, "doc['v'] = Text('a')", "doc['v'] = Text(''); doc['v'] += 'b'", "ab", "ba"),
-        (None, *(f"doc['v'] = {{'t': Text('{t}')}}" for t in "ab"), {"t": "ab"}, {"t": "ba"}),
+        (None, "doc['v'] = Text('a')", "doc['v'] = Text('b')", "a b", "b a"),
+        (5, "doc['v'] = Text('a')", "doc['v'] = Text(''); doc['v'] += 'b'", "a b", "b a"),
+        (None, *(f"doc['v'] = {{'t': Text('{t}')}}" for t in "ab"), {"t": "a b"}, {"t": "b a"}),
         (None, *(f"doc['v'] = doc.get('v', '') + '{t}\\n'" for t in "ab"), "a\nb\n", "b\na\n"),
     ]
     assert await outcomes(cases, running) == []
+
+
+async def test_the_space_between_two_beginnings_is_in_every_reading_and_lasts():
+    async with room_of("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        end = await merged(mesh, {}, assigning(Text("one")), assigning(Text("one")))
+        parted = await alice.documents.text(ROOM, "v")
+        assert end["v"] == parted.text == "one one"
+        exported = core.Document.load(await bob.documents.export(ROOM))
+        assert exported.text(exported.get(core.ROOT, "v")[1]) == "one one"
+        assert (await alice.documents.patch(ROOM, [])).heads == parted.heads
+
+        await patch(alice, {"op": "splice", "path": ["v"], "index": 4, "text": "and "})
+        await mesh.settle()
+        now = await bob.documents.text(ROOM, "v", since=parted.heads)
+        assert (now.text, [*map(list, now.kept)]) == ("one and one", [[0, 0, 3], [4, 8, 3]])
+        assert (await bob.documents.get(ROOM, heads=parted.heads)).value == end
+
+
+async def test_an_edit_elsewhere_keeps_that_space_and_plain_splices_get_none():
+    async with room_of("alice", "bob") as mesh:
+        await merged(mesh, {}, *[assigning({"t": Text("one")})] * 2)
+        await patch(mesh["bob"], put("other", 1))
+        assert await value(mesh["bob"]) == {"v": {"t": "one one"}, "other": 1}
+        await mesh.settle()
+        splice = {"op": "splice", "path": ["letters"], "index": 0, "text": "a"}
+        assert await merged(mesh, {}, splice, splice) == {"letters": "aa"}
 
 
 async def test_a_text_is_found_by_its_path_or_refused():
@@ -358,18 +392,21 @@ class Member:
                     items.append(items.pop(at))
 
     def rewrite(self, lines):
-        """Any words or lines, but for the first word: no space before it parts it from others."""
+        """Any words or lines, or all of them."""
         row = self.draw.randrange(len(lines))
         line = lines[row]
-        at = self.draw.randint(row == 0, len(line))
-        match self.draw.choice(["words", "words", "words", "line", "delete", "split", "join"]):
+        at = self.draw.randint(0, len(line))
+        match self.draw.choice(["words"] * 6 + ["line", "delete", "split", "join"] * 2 + ["all"]):
+            case "all":
+                self.touched.update(*lines)
+                lines[:] = [[self.word() for _ in range(self.draw.randint(0, 3))]]
             case "words":
                 stop = at + self.draw.randint(0, 3)
                 self.touched.update(line[at:stop])
                 line[at:stop] = [self.word() for _ in range(self.draw.randint(0, 2))]
             case "line":
                 lines.insert(row + 1, [self.word()])
-            case "delete" if row:
+            case "delete" if len(lines) > 1:
                 self.touched.update(lines.pop(row))
             case "split":
                 lines[row : row + 1] = line[:at], line[at:]
@@ -385,7 +422,8 @@ class Member:
         lines = [line.split() for line in doc["text"].split("\n")]
         for _ in range(self.draw.randint(1, 6)):
             self.rewrite(lines)
-        doc["text"] = "\n".join(map(" ".join, lines))
+        text = "\n".join(map(" ".join, lines))
+        doc["text"] = text if len(lines) > 1 else Text(text)
         # Of items assigned to one place in a recorded list, one wins. These are all kept.
         self.lasting = self.added & {*doc["whole"], *doc["text"].split()}
 
@@ -416,3 +454,21 @@ async def test_random_drafts_double_and_lose_nothing_untouched_and_invent_no_wor
             assert set(end) <= founder.added | added, seed
             assert all(Counter(end)[item] <= 1 for item in added), seed
             assert all(member.lasting <= set(end) for member in members), seed
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+async def test_no_word_is_invented_in_a_text_that_is_edited_and_merged_over_and_over(seed):
+    draw = random.Random(seed)
+    member = Member(draw, iter(range(100, 1000)))
+    async with room_of("alice", "bob", "carol") as mesh:
+        for _ in range(40):
+            mesh.partition(*draw.sample(mesh.nodes, draw.randint(1, 3)))
+            for node in draw.choices(mesh.nodes, k=3):
+                async with node.documents.edit(ROOM) as doc:
+                    assert set(doc.get("text", "").split()) <= member.added
+                    lines = [line.split() for line in doc.get("text", "").split("\n")]
+                    member.rewrite(lines)
+                    doc["text"] = Text("\n".join(map(" ".join, lines)))
+            mesh.heal()
+            await mesh.settle()
+        assert await value(mesh["alice"]) == await value(mesh["bob"]) == await value(mesh["carol"])

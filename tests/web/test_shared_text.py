@@ -141,6 +141,17 @@ def test_a_word_stays_apart_when_its_line_is_deleted_or_has_no_space(apart):
     assert end == "Menu stew\nnow"
 
 
+def test_words_stay_apart_when_both_replace_all_or_the_first_ones_are_deleted(apart):
+    end = apart("100", *(lambda one, w=w: one.select("100").press(*w) for w in ("1500", "200")))
+    assert end in ("1500 200", "200 1500")
+    end = apart(
+        "hot soup now\nrice",
+        lambda one: one.select("soup").paste("stew"),
+        lambda one: one.select("hot soup now\n").press("Delete"),
+    )
+    assert end == " stew\nrice"
+
+
 def test_what_nobody_touched_is_left_as_it_was(apart):
     end = apart(
         "Hello all\r\nBye all",

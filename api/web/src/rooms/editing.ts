@@ -115,7 +115,7 @@ export class Editor {
     if (this.doubtful) await this.settleDoubt(this.doubtful);
     if (this.heads && !this.isSaved) {
       const sent = (this.doubtful = this.letters);
-      const ops = splices(this.stored, sent).map((splice) => ({ op: "splice", path: [PATH], ...splice }));
+      const ops = splices(this.stored, sent).map((splice) => ({ op: "splice", path: [PATH], words: true, ...splice }));
       const { heads } = await patch<Doc>(this.path, { ops, heads: this.heads });
       [this.stored, this.heads, this.doubtful] = [sent, heads, undefined];
     }
