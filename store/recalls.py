@@ -1,14 +1,12 @@
 """Recalls: which erased publications of the owner's another could read, and so may still hold."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from itertools import pairwise
 
 import trio
 
-from ..base.errors import Malformed
-from .channels import FOR_FRIENDS, Keyring, Topic, payloads
-from .channels.erasures import RECALLS, Erasures, Recall, is_for_us
+from .channels import FOR_FRIENDS, Keyring, payloads
+from .channels.erasures import Erasures
 from .channels.payloads import Form, Target
 from .log import MAX_ENTRIES, Run
 from .projections import Snapshot
@@ -16,7 +14,6 @@ from .store import Store
 
 _READ_BYTES = 1 << 20
 _PER_TURN = 500
-_CHECKED = b"checked"
 _GRANT = payloads.header(Form.GRANT)[:2]
 
 
@@ -76,23 +73,3 @@ async def still_held(store: Store, run: Run, seqs: Collection[int]) -> list[Targ
             targets += (Target(run.log, e.seq, e.digest) for e in entries if e.erasable)
         await trio.lowlevel.checkpoint()
     return targets
-
-
-async def obey_earlier_recalls(store: Store) -> None:
-    """A release that knew no recalls admitted them to no effect. A rebuild admits them anew."""
-    with store.read() as snapshot:
-        channels = snapshot.timeline.channels(RECALLS)
-        if not channels or snapshot.records(RECALLS).get(_CHECKED):
-            return
-        erasures = Erasures(snapshot.txn)
-        events = (e for each in channels for e in snapshot.timeline.scan(Topic(each, RECALLS)))
-        is_obeyed = True
-        for event in (each for each in events if is_for_us(each, store.me)):
-            with suppress(Malformed):
-                _, channel, targets = Recall.of(event)
-                is_obeyed &= all(
-                    erasures.any_in(Run(t.log, channel), t.seq, t.seq) for t in targets
-                )
-    if not is_obeyed:
-        await store.rebuild()
-    await store.engine.edit(lambda snapshot: snapshot.records(RECALLS).put(_CHECKED, b"+"))

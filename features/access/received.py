@@ -9,7 +9,7 @@ from ...base import cbor
 from ...store import Channel, Post, Run, Store
 from ...store.channels import PUBLISHED
 from ...store.channels.erasures import RECALLS, Recall
-from ...store.recalls import obey_earlier_recalls, still_held
+from ...store.recalls import still_held
 from ...sync import Peer
 from ..contacts import Contacts, People
 
@@ -37,7 +37,6 @@ class ReceivedRecalls:
         self._store, self._contacts = store, contacts
         self._due: dict[Run, tuple[str, set[int]]] = {}  # its author, and sequence numbers
         self._eraser = store.react(self._erase)
-        store.react(lambda _: obey_earlier_recalls(store))
 
     async def answer(self, peer: Peer, question: bytes) -> bytes | None:
         me, people = self._store.me, self._contacts.people

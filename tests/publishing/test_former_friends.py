@@ -115,7 +115,8 @@ async def test_a_retraction_reaches_a_former_friend_by_mailbox(mesh, tenant):
     assert await feed(reader) == []
 
 
-async def test_a_recall_that_was_admitted_to_no_effect_is_obeyed_at_the_next_start(monkeypatch):
+async def test_a_recall_that_was_admitted_to_no_effect_is_obeyed_by_a_rebuild(monkeypatch):
+    """As on the upgrade from a release that knew no recalls."""
     async with open_mesh("alice", "bob") as mesh:
         alice, bob = mesh.nodes
         await bob.follows.follow("alice")
@@ -127,7 +128,7 @@ async def test_a_recall_that_was_admitted_to_no_effect_is_obeyed_at_the_next_sta
             await alice.posts.retract(post.id)
             await mesh.settle()
         assert await feed(bob) == ["walnut"]
-        bob = await mesh.restart(bob)
+        await bob.logs.rebuild()
         await mesh.settle()
         assert await feed(bob) == []
 
