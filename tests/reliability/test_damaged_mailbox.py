@@ -8,7 +8,7 @@ import pytest
 from kithmesh.features.mailboxes.ledger import Ledger, Parcel, Ticket, Visit
 
 from ..damage import flip_at, flip_in, places_of, tables_of
-from .test_healing import run_between, send_many
+from .healing import run_between, send_many
 
 
 def rows_of(ledger):

@@ -1,66 +1,28 @@
-"""Whole nodes whose stored bytes change: what they refuse meanwhile, and how they heal."""
+"""Whole nodes whose logs are damaged: what they refuse meanwhile, and how they heal."""
 
 import io
-import random
 import shutil
 from base64 import b64decode
 
-import httpx
 import pytest
 
-from kithmesh.api import Outgoing, StoreFailed, join_device, restore
+from kithmesh.api import StoreFailed, restore
 from kithmesh.features.forks import forks
-from kithmesh.store import Channel, Run
 
 from ..damage import GARBLE, flip_at, flip_in, overwrite_from, places_of
 from ..helpers import flip, until
-from ..mesh import chat, level, texts
+from ..mesh import chat, level
+from .healing import (
+    NAMED,
+    healed,
+    linked,
+    payload_in,
+    run_between,
+    said_in,
+    send_many,
+    spoil,
+)
 from .test_backups import backup_of, phrase_of
-
-NAMED = r"log \S+, entry \d+, number \d+ of channel \w+ is damaged"
-CONTENT = random.Random(0).randbytes(600_000)
-
-
-def run_between(author, other):
-    return Run(author.store.logs.own, Channel.between(author.address, other.address).id)
-
-
-def payload_in(node, run, share=0.5):
-    """Of an erasable entry, so far into the run."""
-    logs = node.store.logs if hasattr(node, "store") else node.logs
-    payloads = [entry.payload for entry in logs.read(run) if entry.erasable]
-    return payloads[int(share * len(payloads))]
-
-
-def spoil(node, payload, mask=GARBLE):
-    flip_in(node.store.directory / "logs.mdb", payload, len(payload) // 2, mask)
-
-
-async def send_many(node, to, count):
-    said = [f"m{n}" for n in range(count)]
-    await node.messages.send_batch([Outgoing(to=to, type="chat", body={"text": t}) for t in said])
-    return said
-
-
-def said_in(node, place):
-    said, after = [], None
-    while True:
-        page = node.messages.conversation(place, after=after, limit=1000)
-        said += texts(page)
-        if not (after := page.next) or not page.items:
-            return said
-
-
-async def linked(mesh, node, name="laptop"):
-    await join_device((await node.devices.link()).link, mesh.directory / name)
-    return await mesh.start(name)
-
-
-async def healed(node):
-    await until(lambda: not node.store.logs.verify())
-    assert (await node.logs.verify()).ok
-    status = node.status()
-    assert (status.forked, status.former, status.retired) == ([], [], False)
 
 
 async def test_a_document_is_refused_by_name_until_a_member_has_healed_it(mesh):
@@ -279,150 +241,6 @@ async def test_healing_brings_back_no_erased_payload(mesh):
     await alice.bundles.import_(bundle)
     await healed(alice)
     assert payload not in path.read_bytes()
-
-
-async def test_a_mailbox_and_its_tenant_heal_each_other(mesh):
-    box, alice = await mesh.start("box"), await mesh.start("alice")
-    await alice.mailboxes.use((await box.mailboxes.serve()).link)
-    await send_many(alice, "self", 20)
-    await alice.mailboxes.sync()
-    logs, run = alice.store.logs, run_between(alice, alice)
-    grant = next(entry.payload for entry in logs.read(run) if not entry.erasable)
-    spoil(alice, grant)
-    assert not (await alice.logs.verify()).ok
-    await healed(alice)
-
-    await mesh.stop(box)
-    flip_in(path := box.store.directory / "mailbox" / "logs.mdb", grant, 40, GARBLE)
-    await mesh.start("box")
-    await until(lambda: grant in path.read_bytes())
-
-
-@pytest.mark.parametrize("mask", [1, GARBLE], ids=["by itself", "from its author"])
-async def test_a_payload_that_the_mailbox_has_freed_is_healed(mesh, mask):
-    box, (alice, bob) = await mesh.start("box"), await mesh.friends("alice", "bob")
-    await bob.mailboxes.use((await box.mailboxes.serve()).link)
-    await until(lambda: alice.mailboxes.list().items)
-    await send_many(alice, "bob", 5)
-    await level(alice, bob)
-    payload, depot = payload_in(bob, run := run_between(alice, bob)), box.mailboxes.host._depot
-    count = alice.store.logs.head(run).count
-    await until(lambda: depot.logs.head(run).count >= count and not payload_in(depot, run))
-    alice.network.pause()
-    spoil(bob, payload, mask)
-    await bob.doctor.repair()
-    if mask == GARBLE:
-        assert "has yet to come" in (await bob.logs.verify()).damaged[0].problem
-        alice.network.resume()
-    await healed(bob)
-    assert payload_in(bob, run) == payload
-
-
-async def test_a_mailbox_fetches_a_damaged_file_again_from_its_sender(mesh):
-    box, (alice, bob) = await mesh.start("box"), await mesh.friends("alice", "bob")
-    await alice.mailboxes.use((await box.mailboxes.serve()).link)
-    await until(lambda: bob.mailboxes.list().items)
-    await mesh.stop(bob)
-    sent = await chat(alice, "bob", "here", attachments=[await alice.files.add(CONTENT)])
-    await until(lambda: alice.messages.get(sent.id).state == "held")
-    await mesh.stop(box)
-    (path,) = (box.store.directory / "mailbox" / "files").iterdir()
-    sound = path.read_bytes()
-    flip_at(path, 400_000)
-    await mesh.start("box")
-    await until(lambda: holds(path, sound))
-
-
-async def sent_file(mesh):
-    alice, bob = await mesh.friends("alice", "bob")
-    file = await alice.files.add(CONTENT, name="a.bin")
-    await chat(alice, "bob", "here", attachments=[file])
-    await until(lambda: [each for each in bob.files.list().items if each.state == "held"])
-    return alice, bob, file
-
-
-async def content_of(node, file, **options):
-    return b"".join([piece async for piece in node.files.read(file, **options)])
-
-
-@pytest.mark.parametrize("offset", [10, 2050, 400_000], ids=["header", "hashes", "chunk"])
-async def test_a_damaged_file_is_fetched_again(mesh, offset):
-    alice, _, file = await sent_file(mesh)
-    await mesh.stop(alice)
-    sound = (path := alice.store.directory / "files" / file.id).read_bytes()
-    flip_at(path, offset)
-    alice = await mesh.start("alice")
-    await until(lambda: alice.files.get(file).state == "held" and holds(path, sound[2048:]))
-    assert await content_of(alice, file) == CONTENT
-
-
-def holds(path, part):
-    try:
-        return part in path.read_bytes()
-    except FileNotFoundError:
-        return False
-
-
-async def test_a_damaged_file_is_named_and_not_backed_up(mesh):
-    alice, bob, file = await sent_file(mesh)
-    alice.network.pause()
-    flip_at(alice.store.directory / "files" / file.id, 400_000)
-    with pytest.raises(StoreFailed, match=f"the file {file.id[:8]} is damaged"):
-        await backup_of(alice)
-    with pytest.raises(StoreFailed, match=f"the file {file.id[:8]} is damaged"):
-        await content_of(alice, file, wait=0)
-    assert (await alice.logs.verify()).damaged_files == [file.id]
-    alice.network.resume()
-    await level(alice, bob)
-    assert await content_of(alice, file) == CONTENT
-    assert alice.status().damaged == []
-
-
-async def test_a_backup_over_http_fails_before_it_begins(mesh):
-    alice = await mesh.start("alice", api="127.0.0.1:0")
-    await send_many(alice, "self", 10)
-    spoil(alice, payload_in(alice, run_between(alice, alice)))
-    headers = {"Authorization": f"Bearer {alice.info.token}"}
-    async with httpx.AsyncClient(trust_env=False) as http:
-        answer = await http.get(f"{alice.info.api}/v1/backup", headers=headers)
-    assert answer.status_code == 500
-    assert "is damaged" in answer.json()["detail"]
-
-
-@pytest.mark.slow
-def test_a_backup_is_not_replaced_by_a_damaged_home_s_or_a_poorer_one_s(person, tmp_path):
-    alice, earlier, file = person("alice"), person("earlier"), tmp_path / "backup"
-    alice.says("chat", "self", "one")
-    shutil.copytree(alice.home, earlier.home)
-    alice.says("backup", file)
-    alice.says("chat", "self", "two")
-    alice.says("backup", file)
-    good = file.read_bytes()
-    assert "which this home lacks" in earlier.fails("backup", file)
-
-    alice.up()
-    entries = alice.get(f"/logs/{alice.get('/identity')['device']}/entries")["items"]
-    alice.stop()
-    payload = b64decode([entry for entry in entries if entry["erasable"]][-1]["payload"])
-    flip_in(alice.home / "logs.mdb", payload, 30)
-    assert "is damaged" in alice.fails("backup", file)
-    assert file.read_bytes() == good
-    assert "Damaged" in alice.says("status")
-    assert "Nothing is damaged" in alice.says("repair")
-    alice.says("backup", file)
-    earlier.says("backup", file, "--force")
-
-
-@pytest.mark.slow
-def test_a_bundle_that_has_not_been_imported_is_not_replaced(person, tmp_path):
-    alice, bob, stick = person("alice"), person("bob"), tmp_path / "stick"
-    alice.says("add", bob.json("invite")["link"], "bob")
-    bob.says("add", alice.json("invite")["link"], "alice")
-    bob.says("chat", "alice", "by hand")
-    bob.says("export", stick, "--for", "alice")
-    assert "which this home lacks" in alice.fails("export", stick, "--for", "bob")
-    alice.says("import", stick)
-    alice.says("export", stick, "--for", "bob")
 
 
 async def test_a_branch_that_was_damaged_when_it_was_asked_for_is_asked_for_again(

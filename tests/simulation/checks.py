@@ -13,7 +13,7 @@ from kithmesh.store.log.audit import StoredRun
 
 from ..jobs.helpers import leaves
 from ..rooms import counting
-from .story import holds
+from .mishaps import holds
 from .world import STREAM
 
 
