@@ -173,6 +173,11 @@ class Editor:
                 self._fill(where, index, item, insert=True)
 
     def _fill(self, where: OpId, key: str | int, value: Any, *, insert: bool) -> None:
+        """It is measured first, so that one which is too large is refused quickly."""
+        self._check_room(_size(value))
+        self._write(where, key, value, insert=insert)
+
+    def _write(self, where: OpId, key: str | int, value: Any, *, insert: bool) -> None:
         if (action := _action_of(value)) == Action.SET:
             self._do(Writing.set, where, key, insert, value)
             return
@@ -181,10 +186,10 @@ class Editor:
             self._splice(made, 0, 0, value)
         elif action == Action.MAP:
             for name, item in value.items():
-                self._fill(made, _check_key(name), item, insert=False)
+                self._write(made, _check_key(name), item, insert=False)
         else:
             for index, item in enumerate(value):
-                self._fill(made, index, item, insert=True)
+                self._write(made, index, item, insert=True)
 
     def _make(
         self, where: OpId, key: str | int, insert: bool, action: Action, *, shared: bool
@@ -204,14 +209,17 @@ class Editor:
         cost: int = 1,
         shared: bool = False,
     ) -> OpId | None:
+        self._check_room(cost)
         self._ops += cost
-        if self._ops > MAX_CHANGE_OPS:
-            raise TooLarge(
-                f"one patch changes at most {MAX_CHANGE_OPS:,} values and letters: split it"
-            )
         made = call(self._writing, where, key, *rest)
         self.steps.append(Step(call, where, key, rest, made, shared))
         return made
+
+    def _check_room(self, cost: int) -> None:
+        if self._ops + cost > MAX_CHANGE_OPS:
+            raise TooLarge(
+                f"one patch changes at most {MAX_CHANGE_OPS:,} values and letters: split it"
+            )
 
 
 def find(reading: Reading, path: Sequence[str]) -> Found | None:
@@ -237,6 +245,14 @@ def _action_of(value: Any) -> Action:
     if isinstance(value, list | tuple):
         return Action.LIST
     return Action.TEXT if isinstance(value, str) else Action.SET
+
+
+def _size(value: Any) -> int:
+    """Its values and letters."""
+    action = _action_of(value)
+    if action in (Action.MAP, Action.LIST):
+        return 1 + sum(map(_size, value.values() if action == Action.MAP else value))
+    return 1 + (len(value) if action == Action.TEXT else 0)
 
 
 def _check_key(key: str) -> str:
