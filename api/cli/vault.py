@@ -23,7 +23,7 @@ from .terminal import show as say
 from .waiting import flush, with_progress
 
 _MAX_NOTE = 8 << 20
-_REFUSED = "its frontmatter says not to publish it, or it is empty"
+_REFUSED = "its frontmatter or a tag says not to publish it, or it is empty"
 
 VaultPath = Annotated[str, typer.Argument(metavar="PATH", help="In the vault, such as notes/idea.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before more is opened.")]

@@ -17,6 +17,7 @@ import yaml
 from ...base.errors import Invalid
 from ..markdown import code_blocks
 from .content import Consent
+from .markup import find, in_prose
 from .refusals import closed_between, is_switch, plain_key, refuses
 from .yaml_fields import Field, yaml_fields
 
@@ -52,6 +53,8 @@ _HEXO = re.compile(
     r"""(?=["\w])(?P<lines>(?:(?:(?:"?[\w-]++"?:|[ \t#\]}]|- )[^\n]*+)?\n){1,200}+)"""
     rf"(?:-{{3,}}+|;{{3,}}+){_END}"
 )
+# Pandoc's title, authors and date.
+_PANDOC = re.compile(r"(?:%(?: [^\n]*+)?(?:\n +\S[^\n]*+)*+(?:\n|\Z)){1,3}+")
 _PAIR = re.compile(r"""^[ \t]*+"?(?P<key>[\w-]++)"?[ \t]*+[:=](?P<value>[^\n]*+)""", re.MULTILINE)
 # As when a heading was typed above it. It is text, but what it refuses stays refused.
 _MISPLACED = re.compile(
@@ -60,6 +63,9 @@ _MISPLACED = re.compile(
 # Dataview's fields within a line, and Nikola's within the comment that a page begins with.
 _DATAVIEW = re.compile(r"(?<![\w:-])(?P<key>[\w-]++):: *+(?P<value>true|false)\b")
 _NIKOLA = re.compile(r"^\.\. (?P<key>[\w-]++):(?P<value>[^\n]*+)", re.MULTILINE)
+# To Obsidian and Logseq, a tag in the text is the same as one in frontmatter.
+_PRIVATE_WORD = re.compile(r"#(?i:private|nopublish)(?![\w-])")
+_PRIVATE_TAG = in_prose(rf"(?<!\S){_PRIVATE_WORD.pattern}")
 # The time that TOML takes grows with the square of a key's parts.
 _DEEP_KEY = re.compile(
     r"""^[ \t[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){20}""", re.M
@@ -130,6 +136,8 @@ def _refuses(field: Field) -> bool:
 
 
 def _refuses_further_down(body: str) -> bool:
+    if _PRIVATE_WORD.search(body) and any(find(_PRIVATE_TAG, body)):
+        return True
     found = [
         block.start()
         for block in (_MISPLACED.finditer(body) if "---\n" in body or "+++\n" in body else ())
@@ -174,6 +182,8 @@ def _block_at(text: str, at: int) -> _Block | None:
         return None
     if not at and _JSON.match(text, start):
         return _braced(text, start)
+    if not at and (found := _PANDOC.match(text, start)):
+        return _Block([], found.end())
     if not at and (found := _HEXO.match(text, start)):
         fields = [*map(_field, _PAIR.finditer(found["lines"]))]
         if any(each.keys[0] in _HEXO_KEYS for each in fields):

@@ -18,7 +18,7 @@ from .obsidian import Obsidian
 from .plugin import Annotation, Plugin, Source
 
 # Raise it when reading changes, and every file is read again.
-VERSION = 3
+VERSION = 4
 NOTE_SUFFIXES = (".md", ".markdown")
 # Pages in formats that are not read. They are attachments, but may have frontmatter.
 PAGE_SUFFIXES = (

@@ -18,7 +18,7 @@ def for_readers(note: str) -> str:
     _, consent, body, _ = frontmatter.split(plain(note.encode()))
     if consent == "refused":
         raise Invalid(
-            "its frontmatter says not to publish it, as `published: false`, `draft: true`, "
+            "it says not to publish it, as `published: false`, `draft: true`, `#private`, "
             "a password or a date of expiry does: remove that to publish it"
         )
     body, _ = without_comments(body)

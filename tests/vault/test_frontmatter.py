@@ -67,6 +67,8 @@ REFUSING = [
     "title: Plums\ntags:\n- a\n\npublished: false\n---\n",
     "title: Plums\npassword: sesame\n---\n",
     "#+hugo_draft: true\n",
+    "# Plums\n\nMine. #Private/health\n\n",
+    "%% #nopublish %%\n",
     "# Plums [publish:: false]\n",
     "<!--\n.. title: Plums\n.. status: private\n-->\n",
 ]
@@ -100,6 +102,7 @@ HIDING = [
 ]
 BARE = [
     "alias:: a\nkey:: hunter2\n",
+    "% Plums\n  and pears\n%\n% hunter2\n",
     "Title: Plums\nKey: hunter2\n",
     "date: 2020-01-01\nkey: hunter2\n---\n",
     "title: Plums\n\n# a comment\nkey: hunter2\n---\n",
@@ -112,6 +115,8 @@ PROSE = [
     "Dinner: at eight\n\nBudget: 100\n\n---\ntea",
     "tea `crate::private::Sealed`",
     "{{date}} tea",
+    "tea `a #private field`, #private-equity and a#private",
+    "tea\n```js\nthis. #private = 1\n```\n",
     "----\n\ntea\n\n----\n",
     "-- tea",
     "tea\n```\n---\ndraft: true\n---\n```\n",
