@@ -1,10 +1,13 @@
 """Checking the pages of an LMDB file without LMDB, which bad ones can crash."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from lmdb.verify import VerifyError, _Verifier  # pyright: ignore[reportPrivateUsage]
 
+# Checking the pages of this much is quick enough for any start.
+_SMALL_BYTES = 64 << 20
 _ROOMY = re.compile(r".* overflow page (\d+) header mp_pages (\d+) != OVPAGES\(\d+\)=(\d+)")
 _MISCOUNTED = re.compile(r".* walked \d+ overflow pages, .*")
 
@@ -31,3 +34,30 @@ def is_well_formed(path: Path) -> bool:
             return not _PageCheck(file, path.stat().st_size).verify()  # pyright: ignore[reportUnknownMemberType]
         except VerifyError:
             return False
+
+
+class UseMark:
+    """A file beside a database for as long as that is open, by which a crash shows afterwards.
+
+    A bad page crashes LMDB again at the next start, and a power cut or a kill does not. So a large
+    file, whose check takes seconds, is spared it after one crash, though not after two in a row.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._mark = path, Path(f"{path}-in-use")
+        self.is_large = path.exists() and path.stat().st_size > _SMALL_BYTES
+        self.has_crashed = self._mark.exists()
+        # A copy of a running home has the mark too, and its file may be torn.
+        self.is_spared = self.is_large and self.has_crashed and self._mark.read_bytes() == self._id
+
+    @property
+    def _id(self) -> bytes:
+        return str(self._path.stat().st_ino).encode()
+
+    def set(self) -> None:
+        with suppress(OSError):  # a home on a full disk can still be read
+            self._mark.touch(0o600)
+            self._mark.write_bytes(b"" if self.is_spared else self._id)
+
+    def clear(self) -> None:
+        self._mark.unlink(missing_ok=True)

@@ -5,12 +5,13 @@ change within the file undoes either.
 """
 
 from collections.abc import Generator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ...base.errors import StoreFailed
 from ...base.files import reporting
 from ..database import Database, Txn
+from ..structure import UseMark
 from .audit import StoredRun
 from .commit import TABLES, VERSION
 from .damage import flips
@@ -20,26 +21,20 @@ from .runs import Head, Run, Span
 
 REMEDY = "restore it from a copy, or remove it and get back from peers what they hold"
 _LAYOUT = Layout(TABLES, ("heads", "packs", "tiles"), VERSION, REMEDY)
-# Checking the pages of this much takes about 40 ms, so it is done at every start.
-_ALWAYS_CHECKED = 64 << 20
 
 
 @contextmanager
 def with_sound_pages(path: Path) -> Generator[None]:
-    """Around the use of a file, which is first rewritten if its pages could crash LMDB.
-
-    A large one is checked only if its last use did not end well, as after such a crash.
-    """
-    in_use, size = Path(f"{path}-in-use"), path.stat().st_size if path.exists() else 0
-    if size and (size <= _ALWAYS_CHECKED or in_use.exists()):
+    """Around the use of a file, which is first rewritten if its pages could crash LMDB."""
+    mark = UseMark(path)
+    is_due = not mark.is_large or (mark.has_crashed and not mark.is_spared)
+    if is_due and path.exists() and path.stat().st_size:
         mend_pages(path, _LAYOUT)
-    with suppress(OSError):
-        if size > _ALWAYS_CHECKED:
-            in_use.touch(0o600)
+    mark.set()
     try:
         yield
     finally:
-        in_use.unlink(missing_ok=True)
+        mark.clear()
 
 
 def salvage(path: Path, target: Database, heads: Mapping[Run, Head]) -> None:

@@ -16,7 +16,7 @@ import lmdb
 from ...base.errors import Malformed, NewerFormat, StoreFailed
 from ...base.files import reporting
 from ..database import Database, FileDamaged, Txn, remove_database, u64
-from ..structure import is_well_formed
+from ..structure import UseMark, is_well_formed
 from .checksums import Change, Changes, CheckedTxn, Row, checked
 from .converting import convert, convert_damaged
 from .journal import Frame, StateJournal
@@ -86,6 +86,7 @@ class ViewsFile(_CheckedFile):
         self._remedy, self._is_journal_whole, self._trim_at = _REMEDY, True, _SLACK_BYTES
         try:
             with reporting(path):
+                self._mark = UseMark(path)
                 self._recover()
         except BaseException:
             self._journal.close()
@@ -107,12 +108,14 @@ class ViewsFile(_CheckedFile):
 
     def _recover(self) -> None:
         is_untouched = False
+        if self._mark.is_spared:
+            self._mark.set()  # before anything is read that could crash
         with suppress(FileNotFoundError):
             stamp = self._stamp.read_bytes()
             self._stamp.unlink()
             is_untouched = stamp == self._state()
         try:
-            self._open_checked(is_untouched)
+            self._open_checked(is_untouched or self._mark.is_spared)
         except (FileDamaged, Malformed) as error:
             # With a journal of this release beside it, a later version can only be damage.
             if isinstance(error, NewerFormat) and not self._journal.last().number:
@@ -123,10 +126,11 @@ class ViewsFile(_CheckedFile):
             self.is_damaged = is_untouched = False
         if not is_untouched:
             self._agree_with_journal()
+        self._mark.set()  # for the file that is there now
 
-    def _open_checked(self, is_untouched: bool) -> None:
-        """After a crash, or if something else has written to the file, all of it is checked."""
-        if not is_untouched and self.path.exists() and not is_well_formed(self.path):
+    def _open_checked(self, is_trusted: bool) -> None:
+        """Unless it is trusted, all of it is checked."""
+        if not is_trusted and self.path.exists() and not is_well_formed(self.path):
             raise self._damaged()
         try:
             self._open_present()
@@ -139,7 +143,7 @@ class ViewsFile(_CheckedFile):
             self._env.close()
             raise
         try:
-            if not is_untouched:
+            if not is_trusted:
                 self._check_rows()
         except FileDamaged:
             self.note_mended(self.path.name)
@@ -327,6 +331,7 @@ class ViewsFile(_CheckedFile):
     def close(self) -> None:
         super().close()
         self._journal.close()
+        self._mark.clear()
         if self._is_journal_whole and not self.is_damaged:
             with suppress(OSError):
                 self._stamp.touch(mode=0o600)

@@ -2,14 +2,17 @@
 
 import json
 import random
+import shutil
 import sqlite3
 import tarfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import trio
 
 from kithmesh.api import Conflict, Projection, StoreFailed
+from kithmesh.store import structure
 from kithmesh.store.database import Database
 from kithmesh.store.projections import TABLES
 
@@ -320,3 +323,33 @@ async def test_whichever_bits_flip_the_home_opens_and_answers_rightly(mesh, seed
         await node.logs.verify()
         assert await answers(node) == RIGHT
         assert (await node.logs.verify()).ok
+
+
+async def test_large_files_are_checked_after_two_crashes_in_a_row_and_in_a_copy(mesh, monkeypatch):
+    checked, check = set(), structure._PageCheck
+
+    def noting(file, size):
+        checked.add(Path(file.name).name)
+        return check(file, size)
+
+    async def checked_at_start(name):
+        checked.clear()
+        node = await mesh.start(name, online=False, projections=[Last])
+        found = set(checked)
+        assert await answers(node) == RIGHT
+        await mesh.stop(node)
+        return found
+
+    monkeypatch.setattr(structure, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(structure, "_PageCheck", noting)
+    monkeypatch.setattr(structure.UseMark, "clear", lambda _: None)
+    node, home = await filled(mesh)
+    await mesh.stop(node)
+    found = []
+    for _ in range(4):
+        (home / "views.mdb-closed").unlink()
+        found.append(await checked_at_start("node"))
+    shutil.copytree(home, mesh.directory / "copy")
+    assert await checked_at_start("copy") == {"logs.mdb", "views.mdb"}
+    for name in ("logs.mdb", "views.mdb"):
+        assert [name in each for each in found] in ([True, False] * 2, [False, True] * 2)
