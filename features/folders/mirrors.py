@@ -14,7 +14,7 @@ from ..contacts import Contacts, Trust
 from ..fields import AbsolutePath
 from ..files import Files, safe_name
 from ..pages import Page, Value
-from ..places import PlaceName, Places
+from ..places import PlaceId, PlaceName, Places
 from ..register import Register
 from ..vault import Vault
 from ..vault.settings import name_for
@@ -29,7 +29,7 @@ _MOST_TOLD = 100
 
 class Kept(Value):
     device: str
-    source: str  # an address, or a room's id
+    source: PlaceId
     path: AbsolutePath
 
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from ...base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .places import Place, Places
+    from .places import Place, PlaceId, Places
     from .values import PlaceName
 
 __getattr__ = lazily(__name__, "values", "places")
-__all__ = ["Place", "PlaceName", "Places"]
+__all__ = ["Place", "PlaceId", "PlaceName", "Places"]

@@ -1,13 +1,20 @@
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from ...base.errors import Invalid, NotFound
 from ...store import Channel, Event, Store, Topic
 from ...store.channels import chat_of, is_room, room_of
 from ..contacts import SELF, Contacts, Trust, fold
+from ..fields import Address
 from ..names import check_identifier
 from ..rooms import SCHEME, Room, Rooms, name_of_room
+from ..rooms.names import RoomId
 from .values import PlaceName
+
+# A place as events name it.
+PlaceId = Annotated[RoomId | Address, Field(union_mode="left_to_right")]
 
 
 class Place(NamedTuple):

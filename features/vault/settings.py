@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter
 from ...store import Channel, Event, Kind, Post, Projection, Store, Topic, View
 from ..fields import AbsolutePath
 from ..pages import Page, Value, bad_cursor, number_cursor, paged, place_cursor
+from ..places import PlaceId
 from ..register import Register
 from .sight import Marks
 from .values import Change, Sensitivity
@@ -39,7 +40,7 @@ class Mark(Value):
 class Shared(Value):
     vault: str
     folder: str
-    place: str  # an address, or a room's id
+    place: PlaceId
     all_files: bool = False
 
 
