@@ -13,7 +13,16 @@ _CLOSED = frozenset(
 _UNFINISHED = frozenset(("wip", "inprogress", "todo", "pending", "review", "unfinished"))
 # Jekyll, Dendron, Obsidian Publish, Quartz, Digital Garden, Logseq, Ghost and others.
 _OPENING_KEYS = frozenset(
-    ("published", "publish", "dgpublish", "public", "ispublished", "ispublic", "visibility")
+    (
+        "published",
+        "publish",
+        "dgpublish",
+        "quartzpublish",
+        "public",
+        "ispublished",
+        "ispublic",
+        "visibility",
+    )
 )
 # Hugo, Zola, Astro, Eleventy, Quartz, Docusaurus and others.
 _CLOSING_KEYS = frozenset(("draft", "isdraft", "private", "isprivate", "unlisted", "unpublished"))

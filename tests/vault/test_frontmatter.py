@@ -21,6 +21,7 @@ REFUSING = [
             "publish: later",
             "published: 0",
             "dg-publish: false",
+            "quartz-publish: false",
             "share: false",
             "public: off",
             "draft: true",
