@@ -1,6 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Hashing, the Merkle tree, encryption and the codecs, each working on a whole batch per call."""
 
+from bisect import bisect_right
 from operator import attrgetter
 from os import urandom
 

@@ -51,6 +51,10 @@ cdef class Node:
         return False
 
 
+def count_of(Node node not None):
+    return node.count
+
+
 @cython.final
 @cython.no_gc
 cdef class Made:
@@ -75,11 +79,12 @@ cdef class Graph:
     cdef readonly dict made  # by id
     cdef list chains
     cdef dict last  # by actor: its seq and its node
+    cdef dict edits  # by a text's id and then by chain: the changes to it, but for the one that made it
 
     def __cinit__(self):
         cdef Made root = Made.__new__(Made)
         root.id, root.action = START, MAKE_MAP
-        self.nodes, self.made, self.chains, self.last = {}, {START: root}, [], {}
+        self.nodes, self.made, self.chains, self.last, self.edits = {}, {START: root}, [], {}, {}
 
     def latest(self, bytes actor):
         return self.last.get(actor, (0, None))
@@ -94,6 +99,19 @@ cdef class Graph:
                 if chain != tip.chain and count > below.get(chain, 0):
                     below[chain] = count
         return sorted([tip.hash for tip in tips if not tip.is_in(below)])
+
+    def edited_texts(self):
+        return list(self.edits)
+
+    def last_edits(self, tuple text, dict version):
+        """The hashes of the changes to a text that no other change to it in the version has seen."""
+        cdef dict counts = {}
+        cdef list nodes
+        for chain, nodes in self.edits.get(text, {}).items():
+            held = bisect_right(nodes, version.get(chain, 0), key=count_of)
+            if held:
+                counts[chain] = count_of(nodes[held - 1])
+        return self.heads(counts)
 
     def between(self, dict old, dict new):
         """What the newer version adds, ancestors first."""
@@ -126,10 +144,10 @@ cdef class Graph:
         node.raw, node.hash, node.seen, node.chain = change.raw, change.hash, version, -1
         node.end, node.length = start + change.length, change.length
         node.riders = tuple([rider for rider in riders if not (<Node>rider).is_in(version)]) if riders else ()
-        cdef list added = []
+        cdef list added = [], texts = []
         try:
             for operation in change.operations():
-                self.check((start, change.actor), operation, node, riders, added)
+                self.check((start, change.actor), operation, node, riders, added, texts)
                 start += 1
         except BaseException:
             for id in added:
@@ -140,6 +158,8 @@ cdef class Graph:
             node.carriers = []
         else:
             self.string(node, dep if len(change.deps) == 1 else None)
+            for text in set(texts):
+                self.edits.setdefault(text, {}).setdefault(node.chain, []).append(node)
         return node
 
     cdef int string(self, Node node, Node only_dep) except -1:
@@ -166,7 +186,7 @@ cdef class Graph:
             return made
         raise ValueError("an op names one that its change has not seen")
 
-    cdef int check(self, tuple id, tuple operation, Node node, dict riders, list added) except -1:
+    cdef int check(self, tuple id, tuple operation, Node node, dict riders, list added, list texts) except -1:
         cdef bint insert, fits
         cdef int action
         cdef tuple earlier
@@ -191,6 +211,8 @@ cdef class Graph:
             raise ValueError("an op does not fit the ops that it names")
         if action != SET and action != DELETE and parent.depth == NESTING:
             raise ValueError(f"a document is nested at most {NESTING} deep")
+        if parent.action == MAKE_TEXT and parent.node is not node and (not texts or texts[-1] is not parent.id):
+            texts.append(parent.id)
         if action != DELETE:
             made = self.made[id] = Made.__new__(Made)
             made.node, made.parent, made.id, made.action = node, parent, id, action

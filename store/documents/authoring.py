@@ -11,12 +11,13 @@ from contextlib import suppress
 from ...base.errors import Malformed, TooLarge
 from ...ext import Change, Graph, Node
 from . import changes
+from .actors import edits_by_words, new_actor
 from .changes import START, OpId
 from .containers import container
 from .graph import judge
 from .ops import Editor, Op, Step
 from .replica import Replica, Writing
-from .seams import Seams, edits_by_words, new_actor
+from .seams import Seams
 
 # Each is a change of its own, and all of them go into one entry.
 MAX_CONTAINERS = 8000
@@ -30,8 +31,8 @@ class _Shares(Exception):
 class Author:
     """This device's actors, which are new each run and begin with its key (rule 15)."""
 
-    def __init__(self, log: bytes, graph: Graph) -> None:
-        self.log, self._graph, self.seams = log, graph, Seams(graph)
+    def __init__(self, log: bytes, graph: Graph, seams: Seams) -> None:
+        self.log, self._graph, self._seams = log, graph, seams
         self._actors: list[bytes] = []
 
     def _actor(self, replica: Replica, *, by_words: bool) -> bytes:
@@ -45,13 +46,12 @@ class Author:
 
     def edit(self, replica: Replica, ops: Sequence[Op]) -> list[Node]:
         """Changes the replica and adds to the graph, unless the ops are Invalid."""
-        actor = self._actor(replica, by_words=any(op.is_by_words for op in ops))
-        spaces = self.seams.spaces(replica, replica.version) if ops else {}
+        actor = self._actor(replica, by_words=all(op.words for op in ops if op.op == "splice"))
+        spaces = self._seams.at(replica.version)
         made: list[bytes] = []
         steps: list[Step] = []
-        with suppress(_Shares), replica.writing(actor, made) as writing:
+        with suppress(_Shares), replica.writing(actor, made, spaces) as writing:
             editor = Editor(writing)
-            editor.write_spaces(spaces)
             editor.run(ops)
             if shared := sum(step.shared for step in editor.steps):
                 if shared > MAX_CONTAINERS:
@@ -89,7 +89,7 @@ class Author:
                 real[step.made] = nodes[-1].end - 1, Change(nodes[-1].raw).actor
         replica.apply([node.raw for node in nodes])
         made = []
-        with replica.writing(actor, made) as writing:
+        with replica.writing(actor, made, self._seams.at(replica.version)) as writing:
             _repeat(writing, steps, real)
         if not made:
             # A container is in the document only through a member's change, even an empty one.

@@ -25,8 +25,9 @@ from .graph import Version, is_within, version_of
 from .history import Revision, effects
 from .ledger import CHANGE_OPS, MAX_DEVICE_OPS, Entered, Ledger
 from .letters import kept
-from .ops import ROOT, Editor, Op, find
+from .ops import ROOT, Op, find
 from .replica import Reading, Replica
+from .seams import Seams
 
 _KEPT_DOCUMENTS = 16
 _APPLY_CHANGES = 25_000
@@ -58,8 +59,8 @@ class Document:
 
     def _reset(self) -> None:
         self.graph = self.ledger.graph
-        self.author = Author(self._store.logs.own, self.graph)
-        self.seams = self.author.seams
+        self._seams = Seams(self.graph)
+        self.author = Author(self._store.logs.own, self.graph, self._seams)
         self._replicas: list[Replica] = []
 
     async def refresh(self) -> None:
@@ -136,7 +137,18 @@ class Document:
     def reading(self, replica: Replica, version: Version) -> Reading:
         """The replica holds that version, or a later one."""
         heads = None if version == replica.version else self.heads(version)
-        return replica.reading(heads, self.seams.spaces(replica, version))
+        return replica.reading(heads, self._seams.at(version))
+
+    async def save(self) -> bytes:
+        """The spaces that its texts are read with are one more change, of an actor of its own."""
+        replica = await self.replica(version := await self.version_at())
+        reading = self.reading(replica, version)
+        if texts := [text for text in self.graph.edited_texts() if reading.spaces(text)]:
+            replica = replica.fork()
+            with replica.writing(secrets.token_bytes(16), [], self._seams.at(version)) as writing:
+                for text in texts:
+                    writing.splice(text, 0, 0, "")
+        return replica.save()
 
 
 class Documents:
@@ -188,12 +200,7 @@ class Documents:
 
     async def save(self, room: bytes) -> bytes:
         async with self.open(room) as document:
-            replica = await document.replica(await document.version_at())
-            if spaces := document.seams.spaces(replica, replica.version):
-                replica = replica.fork()
-                with replica.writing(secrets.token_bytes(16), []) as writing:
-                    Editor(writing).write_spaces(spaces)
-            return replica.save()
+            return await document.save()
 
     async def edit(
         self,

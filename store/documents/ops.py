@@ -13,7 +13,7 @@ from ...ext import MAX_CHANGE_OPS, MAX_NESTING
 from .changes import START, Action, OpId
 from .lists import fingerprint, same_items
 from .matching import gaps
-from .replica import Found, Reading, Spaces, Writing
+from .replica import Found, Reading, Writing
 from .texts import splices
 
 MAX_PATCH_OPS = 100_000
@@ -31,11 +31,6 @@ class Op(NamedTuple):
     at: int = 0
     delete: int = 0
     words: bool = False  # a splice changes whole words
-
-    @property
-    def is_by_words(self) -> bool:
-        """The texts in a list that is put whole are changed so too."""
-        return self.words or (self.op == "put" and isinstance(self.value, dict | list | tuple))
 
 
 class Step(NamedTuple):
@@ -56,11 +51,6 @@ class Editor:
         # Containers that nobody else can know of, so that nothing in them needs sharing.
         self._private: set[OpId] = set()
         self._ops = 0
-
-    def write_spaces(self, spaces: Spaces) -> None:
-        for text, before in spaces.items():
-            for index in sorted(before, reverse=True):
-                self._splice(text, index, 0, before[index])
 
     def run(self, ops: Sequence[Op]) -> None:
         for index, op in enumerate(ops):

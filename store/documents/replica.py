@@ -1,6 +1,6 @@
 """Automerge itself, holding one version of a document. No other module imports it."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -27,8 +27,9 @@ _SYNC_MESSAGE = b"\x42\0\0\0"
 
 Item = TypeVar("Item")
 Scalar = bool | int | float | None
-# By text: the spaces that it is read with, each by the index of the letter that it goes before.
-Spaces = dict[OpId, dict[int, str]]
+# The spaces or line breaks that a text is read with, by the index of the letter that follows each.
+Spaces = dict[int, str]
+FindSpaces = Callable[["Reading", OpId], Spaces]
 
 
 class Found(NamedTuple):
@@ -63,13 +64,24 @@ def _interleaved(items: Sequence[Item], before: dict[int, Item]) -> list[Item]:
     return [*found, *items[max(before, default=0) :]]
 
 
+def _no_spaces(reading: "Reading", text: OpId) -> Spaces:
+    return {}
+
+
 class Reading:
     """A document or a transaction, as it is or as it was at some heads."""
 
     def __init__(
-        self, source: Any, heads: list[bytes] | None = None, spaces: Spaces | None = None
+        self, source: Any, heads: list[bytes] | None = None, find_spaces: FindSpaces = _no_spaces
     ) -> None:
-        self._source, self._heads, self._spaces = source, heads, spaces or {}
+        self._source, self._heads, self._find_spaces = source, heads, find_spaces
+
+    def at(self, heads: list[bytes]) -> "Reading":
+        """With only the letters that are stored."""
+        return Reading(self._source, heads)
+
+    def spaces(self, text: OpId) -> Spaces:
+        return self._find_spaces(self, text)
 
     def get(self, where: OpId, key: str | int) -> Found | None:
         found = self._source.get(_outer(where), key, self._heads)
@@ -79,7 +91,7 @@ class Reading:
         return self._source.keys(_outer(where), self._heads)
 
     def length(self, where: OpId) -> int:
-        return self._source.length(_outer(where), self._heads)
+        return self._source.length(_outer(where), self._heads) + len(self.spaces(where))
 
     def items(self, where: OpId) -> list[Found]:
         return [_found(*each) for each in self._source.values(_outer(where), self._heads)]
@@ -87,12 +99,12 @@ class Reading:
     def letters(self, where: OpId) -> list[bytes]:
         """A text's, each by an id that holds within this replica."""
         ids = [id for _, id in self._source.values(_outer(where), self._heads)]
-        spaces = self._spaces.get(where, {})
-        return _interleaved(ids, {index: b" " + ids[index] for index in spaces})
+        # A space that is not stored is named after the letter that follows it.
+        return _interleaved(ids, {index: b" " + ids[index] for index in self.spaces(where)})
 
     def text(self, where: OpId) -> str:
         text = self._source.text(_outer(where), self._heads)
-        return "".join(_interleaved(text, self._spaces[where])) if where in self._spaces else text
+        return "".join(_interleaved(text, spaces)) if (spaces := self.spaces(where)) else text
 
     def value(self, found: Found) -> Any:
         if found.action == Action.SET:
@@ -108,6 +120,13 @@ class Reading:
 class Writing(Reading):
     """A transaction."""
 
+    def __init__(self, source: Any, find_spaces: FindSpaces) -> None:
+        super().__init__(source, None, find_spaces)
+        self._spliced: set[OpId] = set()
+
+    def spaces(self, text: OpId) -> Spaces:
+        return {} if text in self._spliced else super().spaces(text)
+
     def set(self, where: OpId, key: str | int, insert: bool, value: Scalar) -> None:
         write = self._source.insert if insert else self._source.put
         write(_outer(where), key, _SCALARS[type(value)], value)
@@ -120,6 +139,10 @@ class Writing(Reading):
         self._source.delete(_outer(where), key)
 
     def splice(self, where: OpId, index: int, delete: int, text: str) -> None:
+        """The spaces that the text was read with are stored first, since the index counts them."""
+        for at, space in sorted(self.spaces(where).items(), reverse=True):
+            self._source.splice_text(_outer(where), at, 0, space)
+        self._spliced.add(where)
         self._source.splice_text(_outer(where), index, delete, text)
 
 
@@ -135,8 +158,10 @@ class Replica:
         message = b"".join([_SYNC_MESSAGE, unsigned(len(changes)), *listed])
         self._document.receive_sync_message(_library.SyncState(), _library.Message.decode(message))
 
-    def reading(self, heads: list[bytes] | None = None, spaces: Spaces | None = None) -> Reading:
-        return Reading(self._document, heads, spaces)
+    def reading(
+        self, heads: list[bytes] | None = None, find_spaces: FindSpaces = _no_spaces
+    ) -> Reading:
+        return Reading(self._document, heads, find_spaces)
 
     def fork(self) -> "Replica":
         fork = Replica()
@@ -148,13 +173,15 @@ class Replica:
         return self._document.get_heads()
 
     @contextmanager
-    def writing(self, actor: bytes, made: list[bytes]) -> Generator[Writing]:
+    def writing(
+        self, actor: bytes, made: list[bytes], find_spaces: FindSpaces = _no_spaces
+    ) -> Generator[Writing]:
         """Adds to `made` the change, if the block made any and did not raise."""
         document, before = self._document, self.heads
         if document.get_actor() != actor:
             document.set_actor(actor)
         with document.transaction() as transaction:
-            yield Writing(transaction)
+            yield Writing(transaction, find_spaces)
         if self.heads != before:
             made.append(document.get_last_local_change().raw_bytes)
 

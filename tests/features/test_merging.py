@@ -213,7 +213,8 @@ async def test_words_and_lines_stay_apart_and_in_their_places():
         ("a b c d", "a b X d", "a b c, d", "a b X, d"),
         ("a b c d", "a X c d", "c d", " X c d"),
         ("a b\nc d", "a X\nc d", "c d", " X\nc d"),
-        ("a,b,c", "a,X,c", "c", ",X,c"),
+        ("a,b,c", "a,X,c", "c", ",X c"),
+        ("Done 🎉", "Done 🎉!", "Done now", "Done now!"),
         ("Hi Bob. Go", "Hi Ann. Go", "Go", " Ann Go"),
         ("a b", "X Y.", "P Q.", "X Y. P Q.", "P Q. X Y."),
         ("a b", "X", "a b c", "X c"),
@@ -330,14 +331,33 @@ async def test_the_space_between_two_beginnings_is_in_every_reading_and_lasts():
         assert (await bob.documents.get(ROOM, heads=parted.heads)).value == end
 
 
-async def test_an_edit_elsewhere_keeps_that_space_and_plain_splices_get_none():
+async def test_that_space_is_written_only_by_an_edit_of_its_text():
     async with room_of("alice", "bob") as mesh:
-        await merged(mesh, {}, *[assigning({"t": Text("one")})] * 2)
-        await patch(mesh["bob"], put("other", 1))
-        assert await value(mesh["bob"]) == {"v": {"t": "one one"}, "other": 1}
+        await merged(mesh, {}, *[assigning(Text("one"))] * 2)
+        mesh.partition(*mesh.nodes)
+        for node in mesh.nodes:
+            await patch(node, put("other", 1))
+        mesh.heal()
         await mesh.settle()
-        splice = {"op": "splice", "path": ["letters"], "index": 0, "text": "a"}
-        assert await merged(mesh, {}, splice, splice) == {"letters": "aa"}
+        assert await value(mesh["bob"]) == {"v": "one one", "other": 1}
+        async with mesh["bob"].documents.edit(ROOM) as doc:
+            doc.update(v=doc["v"] + " two", other={})
+        await mesh.settle()
+        assert await value(mesh["alice"]) == {"v": "one one two", "other": {}}
+        await patch(mesh["alice"], put("v", ""))
+        assert (await value(mesh["alice"]))["v"] == ""
+
+
+async def test_plain_splices_get_no_space():
+    async with room_of("alice", "bob") as mesh:
+        mesh.partition(*mesh.nodes)
+        for node in mesh.nodes:
+            await patch(
+                node, {"op": "splice", "path": ["t"], "index": 0, "text": "a"}, put("m", {})
+            )
+        mesh.heal()
+        await mesh.settle()
+        assert await value(mesh["alice"]) == {"t": "aa", "m": {}}
 
 
 async def test_a_text_is_found_by_its_path_or_refused():
