@@ -21,6 +21,7 @@ from .channels import (
     Cursor,
     Event,
     Item,
+    Kind,
     Post,
     Revoked,
     Seating,
@@ -298,7 +299,9 @@ class Store:
     def check_shown(self, is_asked: Callable[[Run], bool]) -> None:
         """Raise if damage keeps entries of these runs out of the views."""
         for damage in self._hiding_damage() if self.logs.damage else ():
-            if is_asked(damage.run):
+            # A log's first entry says whose it is, and none of it is shown without that.
+            is_first = damage.run.channel[0] == Kind.PUBLIC and damage.seq == 0
+            if any(map(is_asked, self.logs.runs_of(damage.run.log) if is_first else [damage.run])):
                 raise damage.error()
 
     def _hiding_damage(self) -> list[Damage]:

@@ -133,6 +133,7 @@ class Reads:
         """By name. The state `all` gives every one."""
         if state not in ("all", "joined", *_OUT):
             raise Invalid(f"a room's state is all, joined, {', '.join(_OUT)}")
+        self._store.check_shown(lambda run: run.channel[0] in (Kind.SELF, Kind.ROOM))
         trust = self._contacts.people.trust
         rooms = [
             self._present(held)

@@ -62,9 +62,10 @@ class Mender:
     ) -> None:
         self.logs, self._exclusive, self._erased = logs, exclusive, erased
         self._mending = trio.Lock()
+        self._recorded: set[bytes] = set()
         with suppress(StoreFailed), logs.database.read() as txn:
-            logs.suspects.update(key for key, _ in txn["damaged"].scan() if key != _REWRITTEN)
-        self._recorded = set(logs.suspects)
+            self._recorded = {key for key, _ in txn["damaged"].scan() if key != _REWRITTEN}
+        logs.suspects |= self._recorded
 
     async def record(self) -> None:
         """Note on disk which logs are in doubt, so that the next start looks at them at once."""

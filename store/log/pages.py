@@ -31,7 +31,7 @@ class Pages:
             size for size in _PAGE_SIZES if data[size + _HEADER : size + _HEADER + 4] == _MAGIC
         )
         self._size = next(sizes, mmap.PAGESIZE)
-        self.is_complete = True  # whether each table has given as many rows as it says it has
+        self.short: set[bytes] = set()  # the tables that have not given the rows that they count
         self.tables: dict[bytes, bytes] = {}
         with suppress(struct.error):
             metas = (_META.unpack_from(data, offset) for offset in (0, self._size))
@@ -55,7 +55,8 @@ class Pages:
                     rows = [*filter(None, (self._row(page, at) for at in nodes))]
                     count -= len(rows)
                     yield from rows
-        self.is_complete = self.is_complete and not count
+        if count:
+            self.short.add(table)
 
     def _row(self, page: bytes, at: int) -> tuple[bytes, bytes] | None:
         size, flags, length = _NODE.unpack_from(page, at)

@@ -27,6 +27,8 @@ class Layout(NamedTuple):
     essential: Sequence[str]  # the tables without which it is not worth rewriting
     version: int
     remedy: str
+    # Tables of which each shows what the others have lost. One of them must be whole.
+    witnesses: Sequence[str] = ()
 
     def meant(self, name: bytes) -> bytes | None:
         """The table that has this name, but perhaps for one bit."""
@@ -51,7 +53,7 @@ def mend_pages(path: Path, layout: Layout) -> None:
         is_misnamed = any(layout.meant(name) not in (None, name) for name in pages.tables)
         if not is_misnamed and is_well_formed(path):
             return
-        tables, essential, version, remedy = layout
+        tables, essential, version, remedy, witnesses = layout
         is_ours = any((b"version", u64(version)) in some for some in layout.lots(pages, "meta"))
         if not is_ours or set(map(str.encode, essential)) - set(map(layout.meant, pages.tables)):
             raise StoreFailed(f"{path} is damaged: {remedy}")
@@ -64,6 +66,11 @@ def mend_pages(path: Path, layout: Layout) -> None:
                         with fresh.write() as txn:
                             txn[name].put_many(some)
                 fresh.sync()
+            short = {
+                layout.meant(name) for name, each in pages.tables.items() if each in pages.short
+            }
+            if witnesses and short.issuperset(map(str.encode, witnesses)):
+                raise StoreFailed(f"{path} is damaged: {remedy}")
             keep_if_incomplete(pages, path)
             pages.close()
             new.replace(path)
@@ -74,7 +81,7 @@ def mend_pages(path: Path, layout: Layout) -> None:
 
 def keep_if_incomplete(pages: Pages, path: Path) -> None:
     """What could not be read may be the only copy, which an expert could still get at."""
-    if not pages.is_complete:
+    if pages.short:
         with suppress(OSError):
             os.link(path, kept_copy(path))
             logger.warning("rows of %s cannot be read: it is kept as %s", path, kept_copy(path))

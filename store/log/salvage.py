@@ -20,7 +20,7 @@ from .rewriting import Layout, keep_if_incomplete, mend_pages
 from .runs import Head, Run, Span
 
 REMEDY = "restore it from a copy, or remove it and get back from peers what they hold"
-_LAYOUT = Layout(TABLES, ("heads", "packs", "tiles"), VERSION, REMEDY)
+_LAYOUT = Layout(TABLES, ("heads", "packs", "tiles"), VERSION, REMEDY, ("heads", "packs"))
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """Whole nodes whose logs are damaged: what they refuse meanwhile, and how they heal."""
 
 import io
+import os
 import shutil
 from base64 import b64decode
 
 import pytest
 
-from kithmesh.api import StoreFailed, restore
+from kithmesh.api import StoreFailed, open_node, restore
 from kithmesh.features.forks import forks
 
 from ..damage import GARBLE, flip_at, flip_in, overwrite_from, places_of
@@ -269,3 +270,25 @@ async def test_a_branch_that_was_damaged_when_it_was_asked_for_is_asked_for_agai
         bob.store.directory / "logs.mdb", payload[: len(payload) // 2], len(payload) // 2, GARBLE
     )
     await until(lambda: sorted(said_in(alice, "bob")) == sorted([*said, "apart"]))
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.6, 0.7, 0.8, 0.9])
+async def test_logs_that_are_cut_short_give_every_message_or_a_refusal_at_each_start(mesh, share):
+    node = await mesh.start("node", online=False)
+    await node.rooms.create("trip")
+    for number in range(40):
+        await chat(node, "self", f"m{number}")
+        await node.documents.patch("trip", [{"op": "put", "path": [f"k{number}"], "value": 1}])
+    await mesh.stop(node)
+    path = mesh.directory / "node/logs.mdb"
+    os.truncate(path, int(share * path.stat().st_size))
+    outcomes = []
+    for _ in range(2):
+        try:
+            async with open_node(path.parent, online=False) as node:
+                outcomes.append(bool(node.status().damaged))
+                assert (len(said_in(node, "self")), len(node.rooms.list().items)) == (40, 1)
+        except StoreFailed as error:
+            outcomes.append("is damaged" in str(error) or error)
+    assert len({*outcomes}) == 1
+    assert isinstance(outcomes[0], bool)
