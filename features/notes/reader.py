@@ -102,7 +102,9 @@ class Reader:
             return Reading(Content(text.encode(errors="replace").decode()), _refusal_in(text))
         except (Exception, SystemExit) as error:
             lead = blame(name) if plugin else "" if isinstance(error, KithError) else "unreadable: "
-            return Reading(Content(), None, lead + cause(error))
+            # It can still be shared as a file, but not with frontmatter that nobody could take out.
+            consent = "refused" if has_frontmatter(data) else None
+            return Reading(Content(), consent, lead + cause(error))
 
     def _note(self, data: bytes) -> Reading:
         source, problem, body, until = "", None, "", None

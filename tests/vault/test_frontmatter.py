@@ -1,6 +1,7 @@
 """What frontmatter may open, what it closes, and that none of it leaves."""
 
 import time
+from pathlib import Path
 
 import pytest
 
@@ -228,3 +229,13 @@ async def test_frontmatter_opens_no_note_further_than_its_folder(mesh):
     (root / "own/club").rename(root / "club")
     (root / "own/b.md").rename(root / "b.md")
     assert (await seen_by(alice, "public"), await seen_by(alice, "friends")) == ([], ["club/a.md"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32", "latin-1"])
+async def test_a_text_in_another_encoding_is_not_shared_with_its_frontmatter(mesh, encoding):
+    alice, *_ = await circle(mesh, {"open.md": "tea"})
+    root = Path((await alice.vault.status()).path)
+    (root / "with.txt").write_bytes("---\nkey: hunter2\n---\ncafé".encode(encoding))
+    (root / "without.txt").write_bytes("café".encode(encoding))
+    share = await alice.shares.add("", "bob", all_files=True)
+    assert (share.files, share.withheld) == (2, 1)
