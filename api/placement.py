@@ -24,6 +24,8 @@ class Placement(Value):
     brought: frozenset[str] = frozenset()  # the keys that came here by a copy or a backup
     original: str | None = None  # the home on this machine that it is a copy of
     inherited: dict[str, int] = Field(default_factory=dict[str, int])  # as in `Takeovers`
+    device: str | None = None  # the key that it was opened with
+    lost: frozenset[str] = frozenset()  # its own earlier keys, whose file was removed
 
     def original_runs(self, device: Device) -> bool:
         """Whether the original's node is using this key now."""
@@ -74,7 +76,7 @@ def note_place(home: Home, device: Device, logs: Logs | None = None) -> Placemen
     """A home with no record brought its former keys, but for those that it retired itself."""
     last, former = _last(home), {key.public for key in device.former_keys}
     machine, every = _machine(), frozenset(map(to_did, {device.key.public, *former}))
-    inherited = dict[str, int]()
+    inherited, lost = dict[str, int](), frozenset[str]()
     if last is None:
         former -= logs.stops.keys() if logs else set()
         brought, original = frozenset(map(to_did, former)), None
@@ -85,11 +87,18 @@ def note_place(home: Home, device: Device, logs: Logs | None = None) -> Placemen
         brought, original = every, last.path
     else:  # it is where it was, or was renamed
         brought, original, inherited = last.brought, last.original, last.inherited
+        lost = last.lost | (frozenset(filter(None, [last.device])) - every - brought)
     if original and not _is_another_home(original, home):
         original = None  # it has taken the original's place
     path = str(home.path.resolve())
     now = Placement(
-        machine=machine, path=path, brought=brought, original=original, inherited=inherited
+        machine=machine,
+        path=path,
+        brought=brought,
+        original=original,
+        inherited=inherited,
+        device=to_did(device.key.public),
+        lost=lost,
     )
     if now != last:
         # A full disk must still open.

@@ -209,4 +209,5 @@ def open_store(home: Home, *, online: bool = False) -> Store:
         )
         store = Store(home.path, heir, home.make_heir)
     store.takeovers.brought, store.takeovers.inherited = place.brought, place.inherited
+    store.takeovers.lost = place.lost
     return store

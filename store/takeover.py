@@ -36,6 +36,8 @@ class Takeovers(Projection):
         # Of those, the ones whose duties an earlier release gave to this home with no claim, and
         # the sizes of their logs then. One whose log has grown since is still in use.
         self.inherited: Mapping[str, int] = {}
+        # This very home's earlier keys, of which it no longer has the secrets.
+        self.lost: Collection[str] = ()
 
     def apply(self, event: Event, view: View) -> None:
         view.put(_CLAIM + from_did(event.body["device"]), from_did(event.body["by"]))
@@ -50,7 +52,8 @@ class Takeovers(Projection):
 
     @property
     def _former(self) -> list[str]:
-        return [to_did(key.public) for key in self._succession.device.former_keys]
+        held = (to_did(key.public) for key in self._succession.device.former_keys)
+        return [*held, *sorted(self.lost)]
 
     @property
     def unclaimed(self) -> list[str]:
