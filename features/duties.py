@@ -25,5 +25,5 @@ class Duties:
         # Under a key that was taken over, whatever is set up here would go to the other machine.
         if self._takeovers.is_replaced:
             await self._store.logs.retire()
-            await self._store.succession.ensure()
+            await self._store.succession.ensure("was taken over from by another machine")
         await self._store.write(*map(self._takeovers.claim, self._takeovers.unclaimed))

@@ -44,20 +44,20 @@ class Succession:
         newest = self._engine.device
         return newest if newest.key.public == self._logs.own else self._old
 
-    async def ensure(self) -> None:
-        """Return once the own log can be appended to."""
+    async def ensure(self, why: str = "was copied or restored") -> None:
+        """Return once the own log can be appended to. `why` is what is said of this home if not."""
         if not self._logs.is_closed(self._logs.own):
             return
         async with self._lock:
             if self._logs.is_closed(self._logs.own):
                 try:
                     with trio.CancelScope(shield=True):
-                        await self._succeed(self.device)
+                        await self._succeed(self.device, why)
                 except KithError as error:
                     self.obstacle = str(error)
                     raise
 
-    async def _succeed(self, old: Device) -> None:
+    async def _succeed(self, old: Device, why: str) -> None:
         with self._views.read() as txn:
             if Directory(txn).is_revoked(old.certificate.address, old.key.public):
                 raise Revoked
@@ -71,7 +71,7 @@ class Succession:
         is_given_up = old.key.public in self._logs.given_up
         logger.warning(
             "this home %s, so it goes on as the new device %s",
-            "gave up damaged entries" if is_given_up else "was copied or restored",
+            "gave up damaged entries" if is_given_up else why,
             to_did(heir.key.public),
         )
         await self._engine.reach(self._logs.runs_of(heir.key.public))

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import trio
 
-from ...base.errors import KithError
+from ...base.errors import KithError, StoreFailed
 from ...crypto import to_did
 from ...store import Channel, Store
 from ...store.channels.clocks import EARLIEST_MS
@@ -39,7 +39,7 @@ class Doctor:
     ) -> None:
         repairs = Repairs(store, [network.replicator, mailboxes.replicator], has_owner_key)
         self.run, self.repair, self.damaged = repairs.run, repairs.repair, repairs.damaged
-        self._reach, self._mailboxes = reach, mailboxes
+        self._reach, self._mailboxes, self._has_owner_key = reach, mailboxes, has_owner_key
         self._store, self._contacts, self._access, self._network = store, contacts, access, network
         network.replicator.answerers[_CLOCK] = self._tell_time
         network.replicator.answerers[_DAMAGED] = self._tell_damage
@@ -76,7 +76,7 @@ class Doctor:
         findings = [*await self._check_store(), home.disk(directory), home.permissions(directory)]
         findings += [await self._check_clock(), *self._check_device(), *self._check_reach()]
         boxes = self._mailboxes.list().items
-        findings += map(_check_mailbox, boxes)
+        findings += *self._check_owner_key(), *map(_check_mailbox, boxes)
         held = {owner for box in boxes if _is_working(box) for owner in box.owners}
         damaged = {Credential.of(peer).owner for peer in await self._ask_all(_DAMAGED)}
         for peer in self._network.peers():
@@ -111,6 +111,12 @@ class Doctor:
         return [
             Finding(check="store", level=level, detail=text) for is_so, level, text in said if is_so
         ]
+
+    def _check_owner_key(self) -> Iterator[Finding]:
+        try:
+            self._has_owner_key()
+        except StoreFailed as error:
+            yield Finding(check="device", level="problem", detail=str(error))
 
     async def _check_clock(self) -> Finding:
         now = self._now
