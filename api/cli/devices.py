@@ -12,7 +12,7 @@ from ..joining import join_device
 from .codes import QrFile, check_kind, show_code
 from .command import Advertise, Expires, Kith, Mode, everything
 from .inputs import read_link, read_phrase, seconds_in
-from .render import cut_off, holdings, short, void_so_far
+from .render import cut_off, holdings, short, vault_held, void_so_far
 from .terminal import count, entries, table
 from .waiting import flush, wait_for_sync
 
@@ -151,9 +151,12 @@ def take_over(
         found = [*client.devices.take_over(device)]
         flush(client)
         lacks_remote = client.phones.list() and not client.remote.get().access
+        vault = client.vault.status() if client.status().has_vault else None
     names = ", ".join(each.name or short(each.device) for each in found)
     said = f"Took over from {names}." if found else "There is nothing to take over."
     kith.answer(Page(items=found, next=None), said)
+    if vault and vault.held:
+        kith.hint(vault_held(vault.path))
     if found and lacks_remote:
         kith.hint(
             "For the phones, run `kith remote on` at the address and port that they know, and "

@@ -1,6 +1,7 @@
 """Messages and news as lines for a person."""
 
 import json
+import shlex
 from contextlib import suppress
 from datetime import date, datetime
 from typing import Any, cast
@@ -72,9 +73,17 @@ def _standing(contact: Contact) -> str:
 
 
 STANDING_BY = (
-    "Phones, the vault, agents, tools and jobs are still with another machine. "
+    "Phones, the vault, agents, tools and jobs are with another machine. "
     "If that is gone for good, `kith device take-over` brings them here."
 )
+
+
+def vault_held(path: str) -> str:
+    return (
+        "The vault's marks and shares are those of the backup, so nothing of it leaves yet. Check "
+        "`kith vault shares` and `kith vault ls`, close again what you had closed since, and run "
+        f"`kith vault use {shlex.quote(path)}`."
+    )
 
 
 def holdings(client: Client) -> str:

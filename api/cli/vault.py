@@ -17,7 +17,7 @@ from ..client import Client
 from .command import Kith, Limit, Mode, everything
 from .editor import edited
 from .inputs import STDIN, read_text
-from .render import Renderer, when
+from .render import Renderer, vault_held, when
 from .terminal import count, table
 from .terminal import show as say
 from .waiting import flush, with_progress
@@ -71,6 +71,8 @@ def _report(kith: Kith, status: VaultStatus) -> None:
             f"`published: true` is in {count(len(status.published), 'note')}, and opens nothing "
             "without `kith vault use DIR --allow-published`."
         )
+    if status.held:
+        lines.append(vault_held(status.path))
     if status.state == "paused":
         lines.append("The folder is missing, so scanning is paused. Nothing has been taken back.")
     lines += (

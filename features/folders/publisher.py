@@ -73,7 +73,7 @@ class Publisher:
         return []
 
     async def publish(self) -> None:
-        if not (vaults := {each.id for each in self._settings.here()}):
+        if not (vaults := {each.id for each in self._settings.here()}) or self._settings.is_held:
             return
         async with self._turn:
             with self._store.read() as snapshot:

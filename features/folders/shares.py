@@ -36,6 +36,11 @@ class Shares:
         self._settings, self._publisher = vault.settings, Publisher(store, places, files, vault)
         self.start = self._publisher.start
 
+    def _error(self, share: Shared, scanner: Scanner) -> str | None:
+        if self._settings.is_held:
+            return "nothing is sent until you have checked the vault: see `kith vault status`"
+        return _missing(share, scanner) or self._publisher.errors.get(share.place)
+
     async def _share(self, share: Shared) -> Share:
         going, scanner = await self._publisher.going_with([share]), await self._vault.scanner()
         entries = scanner.entries
@@ -45,7 +50,7 @@ class Shares:
             all_files=share.all_files,
             files=len(going),
             withheld=sum(paths.is_within(p, share.folder) for p in entries.keys() - going.keys()),
-            error=_missing(share, scanner) or self._publisher.errors.get(share.place),
+            error=self._error(share, scanner),
         )
 
     async def add(self, folder: str, to: PlaceName, *, all_files: bool = False) -> Share:

@@ -39,6 +39,7 @@ def status(scanner: Scanner, settings: Settings) -> VaultStatus:
     return VaultStatus(
         path=scanner.vault.path,
         state="paused" if scanner.is_paused else "ready",
+        held=settings.is_held,
         notes=kinds.count("note"),
         documents=kinds.count("document"),
         attachments=kinds.count("attachment"),

@@ -66,6 +66,9 @@ class Vault:
     async def scan_in_turn(self, *deleted: str) -> tuple[Scanner, Embedder]:
         """The caller has the turn. What is `deleted` went by the owner's word."""
         if not (current := self.settings.current):
+            elsewhere = self.settings.vaults.all.values()
+            if any(each.in_use and self._store.stands_by_for(each.device) for each in elsewhere):
+                raise NotFound("the vault is with another machine: see `kith device take-over`")
             raise NotFound("there is no vault here yet: run `kith vault use DIR`")
         if not self._open or self._open[0].vault.id != current.id:
             await self._close()
@@ -178,7 +181,7 @@ class Vault:
 
     async def _choose(self, chosen: Located | None) -> None:
         current, post = self.settings.current, self.settings.vaults.post
-        if chosen != current:
+        if chosen != current or self.settings.is_held:
             left = [
                 v.model_copy(update={"in_use": False}) for v in self.settings.here() if v.in_use
             ]
@@ -211,7 +214,8 @@ class Vault:
         """What they are to this vault now."""
         if owner == self._store.me:
             return OWNER
-        if (record := self._contacts.people.record(owner)).trust is Trust.BLOCKED:
+        record = self._contacts.people.record(owner)
+        if record.trust is Trust.BLOCKED or self.settings.is_held:
             return NOBODY
         folders = {each.folder for each in self.settings.shares if self.reaches(each.place, owner)}
         clearance = "friends" if allows(record, Action.FRIENDS) else "public"

@@ -73,7 +73,8 @@ def test_a_member_gets_their_threads_on_a_revoked_phone_and_on_a_new_one(named, 
 def test_the_app_tells_of_a_replaced_authority_and_offers_to_take_over(
     named, tab, person, tmp_path
 ):
-    (alice := named("alice")).says("backup", file := tmp_path / "backup")
+    (alice := named("alice")).says("vault", "use", tmp_path / "notes")
+    alice.says("backup", file := tmp_path / "backup")
     alice.stop()
     (new := person("new")).says("restore", file, input=(alice.home / "owner.key").read_text())
     (new.home / "authority-replaced.txt").touch()
@@ -84,3 +85,8 @@ def test_the_app_tells_of_a_replaced_authority_and_offers_to_take_over(
     expect(desk.page.get_by_text("still with another machine")).to_have_count(0)
     assert new.get("/status")["standing_by"] == []
     assert "Kithmesh home" not in desk.page.content()
+    desk.go("library")
+    desk.shows("The vault came from a backup")
+    desk.press("Continue")
+    expect(desk.page.get_by_text("The vault came from a backup")).to_have_count(0)
+    assert not new.get("/vault")["held"]

@@ -138,6 +138,7 @@ export interface Moved extends Listed {
 export interface VaultStatus {
   path: string;
   state: "ready" | "paused";
+  held: boolean;
   allow_published: boolean;
   published: string[];
   missing: string[];

@@ -1,4 +1,4 @@
-// What the vault leaves to its owner: files that went missing, and notes that ask to be public.
+// What the vault leaves to its owner: an old backup's marks, files that went missing, and notes that ask to be public.
 import { del, get, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
@@ -10,10 +10,16 @@ import { RESCAN_SECONDS } from "./Sharing";
 export function VaultNotices() {
   const { value } = useLoad(() => get<VaultStatus>("/vault"), [], [], RESCAN_SECONDS);
   if (!value) return null;
-  const { path, state, allow_published: isAllowed, published, missing } = value;
+  const { path, state, held, allow_published: isAllowed, published, missing } = value;
   return (
     <>
       {state == "paused" && <p class="banner">{t("The vault's folder is missing. Nothing has been taken back.")}</p>}
+      {held && (
+        <p class="banner">
+          {t("The vault came from a backup, so nothing of it leaves yet. First close again what you had closed since.")}
+          <Action run={() => put("/vault", { path })}>{t("Continue")}</Action>
+        </p>
+      )}
       {missing.map((folder) => (
         <p class="banner" key={folder}>
           {t("The files of {folder} are missing. Those you share them with keep them.", { folder: `${folder}/` })}
