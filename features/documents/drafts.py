@@ -153,10 +153,19 @@ class Draft:
         for key, item in new.items():
             yield from self._changes([*path, _plain(key)], old.get(key, _ABSENT), item)
 
+    def _is_another_record(self, old: Any, new: Any) -> bool:
+        are_maps = isinstance(old, dict) and isinstance(new, dict)
+        return are_maps and self._source(new) is not old and not same_items([old], [_plain(new)])
+
     def _in_list(self, path: Path, old: Any, new: Any) -> Ops:
         is_recorded = self._source(new) is old
         pairs = self._recorded_items(old, new) if is_recorded else self._same_items(old, new)
         for was, now in pairs:
+            if is_recorded and self._is_another_record(old[was], new[now]):
+                # A map that is put over a map would take in what others do to the old one.
+                yield {"op": "put", "path": [*path, was], "value": None}
+                yield {"op": "put", "path": [*path, was], "value": _plain(new[now])}
+                continue
             yield from self._changes([*path, was], old[was], new[now])
         # From the end, so that no op moves the place of the next.
         for was, now in reversed(list(gaps(pairs, len(old), len(new)))):
