@@ -15,9 +15,9 @@ from .actors import edits_by_words, new_actor
 from .changes import START, OpId
 from .containers import container
 from .graph import judge
+from .mending import TextMender
 from .ops import Editor, Op, Step
 from .replica import Replica, Writing
-from .seams import Seams
 
 # Each is a change of its own, and all of them go into one entry.
 MAX_CONTAINERS = 8000
@@ -31,8 +31,8 @@ class _Shares(Exception):
 class Author:
     """This device's actors, which are new each run and begin with its key (rule 15)."""
 
-    def __init__(self, log: bytes, graph: Graph, seams: Seams) -> None:
-        self.log, self._graph, self._seams = log, graph, seams
+    def __init__(self, log: bytes, graph: Graph, mender: TextMender) -> None:
+        self.log, self._graph, self._mender = log, graph, mender
         self._actors: list[bytes] = []
 
     def _actor(self, replica: Replica, *, by_words: bool) -> bytes:
@@ -47,10 +47,10 @@ class Author:
     def edit(self, replica: Replica, ops: Sequence[Op]) -> list[Node]:
         """Changes the replica and adds to the graph, unless the ops are Invalid."""
         actor = self._actor(replica, by_words=all(op.words for op in ops if op.op == "splice"))
-        spaces = self._seams.at(replica.version)
+        mends = self._mender.at(replica.version)
         made: list[bytes] = []
         steps: list[Step] = []
-        with suppress(_Shares), replica.writing(actor, made, spaces) as writing:
+        with suppress(_Shares), replica.writing(actor, made, mends) as writing:
             editor = Editor(writing)
             editor.run(ops)
             if shared := sum(step.shared for step in editor.steps):
@@ -89,7 +89,7 @@ class Author:
                 real[step.made] = nodes[-1].end - 1, Change(nodes[-1].raw).actor
         replica.apply([node.raw for node in nodes])
         made = []
-        with replica.writing(actor, made, self._seams.at(replica.version)) as writing:
+        with replica.writing(actor, made, self._mender.at(replica.version)) as writing:
             _repeat(writing, steps, real)
         if not made:
             # A container is in the document only through a member's change, even an empty one.

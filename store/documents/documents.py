@@ -25,9 +25,9 @@ from .graph import Version, is_within, version_of
 from .history import Revision, effects
 from .ledger import CHANGE_OPS, MAX_DEVICE_OPS, Entered, Ledger
 from .letters import kept
+from .mending import TextMender
 from .ops import ROOT, Op, find
 from .replica import Reading, Replica
-from .seams import Seams
 
 _KEPT_DOCUMENTS = 16
 _APPLY_CHANGES = 25_000
@@ -59,8 +59,8 @@ class Document:
 
     def _reset(self) -> None:
         self.graph = self.ledger.graph
-        self._seams = Seams(self.graph)
-        self.author = Author(self._store.logs.own, self.graph, self._seams)
+        self._mender = TextMender(self.graph)
+        self.author = Author(self._store.logs.own, self.graph, self._mender)
         self._replicas: list[Replica] = []
 
     async def refresh(self) -> None:
@@ -137,15 +137,15 @@ class Document:
     def reading(self, replica: Replica, version: Version) -> Reading:
         """The replica holds that version, or a later one."""
         heads = None if version == replica.version else self.heads(version)
-        return replica.reading(heads, self._seams.at(version))
+        return replica.reading(heads, self._mender.at(version))
 
     async def save(self) -> bytes:
-        """The spaces that its texts are read with are one more change, of an actor of its own."""
+        """The mends that its texts are read with are one more change, of an actor of its own."""
         replica = await self.replica(version := await self.version_at())
         reading = self.reading(replica, version)
-        if texts := [text for text in self.graph.edited_texts() if reading.spaces(text)]:
+        if texts := [text for text in self.graph.edited_texts() if reading.mends(text)]:
             replica = replica.fork()
-            with replica.writing(secrets.token_bytes(16), [], self._seams.at(version)) as writing:
+            with replica.writing(secrets.token_bytes(16), [], self._mender.at(version)) as writing:
                 for text in texts:
                     writing.splice(text, 0, 0, "")
         return replica.save()

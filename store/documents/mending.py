@@ -1,45 +1,46 @@
-"""Where a merge has run two words together, and the space that parts them.
+"""Finding the mends that a document's texts are read with.
 
-A merge has only the letters that somebody typed. When two members both begin a text, or one deletes
-its first words while the other edits them, no space is left between what they wrote: a **seam**.
-
-So a text whose last edits are concurrent is read with a space at each seam, and the next edit of
-that text writes those spaces first. The text as one of the last edits left it is called a **side**,
-and has no seam of its own. Only edits by whole words are parted: others mean just what they say.
+A text whose last edits are concurrent is read as mended, and the next edit of that text stores the
+mends first. So a text with one last edit needs none. Only edits by whole words are mended: others
+mean just what they say.
 """
 
+import re
 from collections import Counter, defaultdict
-from itertools import pairwise
-from unicodedata import category
+from itertools import count
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from ...ext import Change, Graph
 from .actors import edits_by_words
 from .changes import OpId
 from .graph import Version
-from .replica import FindSpaces, Reading, Spaces
-from .words import can_join
+from .mends import Letter, may_be_flawed, mends
+from .replica import FindMends, Reading
+from .texts import Splice
 
 # Every side is read, and a hostile member could make many. Past these, a text is left as it is.
 MAX_SIDES, MAX_SIDE_LETTERS = 32, 1 << 20
 # Of each text: enough for the present, and for editors that are a little behind.
 _KEPT_ANSWERS = 4
+_LINE = re.compile(r"[^\n]*+\n|[^\n]++")
 
 
-class Seams:
-    """Finds the spaces that the texts of one document lack."""
+class TextMender:
+    """Works out the mends of one document's texts, and remembers them."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         # By text, and by the hashes of its last edits, which settle all that it holds.
-        self._answers: dict[OpId, dict[tuple[bytes, ...], Spaces]] = defaultdict(dict)
+        self._answers: dict[OpId, dict[tuple[bytes, ...], list[Splice]]] = defaultdict(dict)
 
-    def at(self, version: Version) -> FindSpaces:
+    def at(self, version: Version) -> FindMends:
         return lambda reading, text: self._find(reading, text, version)
 
-    def _find(self, reading: Reading, text: OpId, version: Version) -> Spaces:
+    def _find(self, reading: Reading, text: OpId, version: Version) -> list[Splice]:
         edits = self._graph.last_edits(text, version)
         if not 1 < len(edits) <= MAX_SIDES:
-            return {}
+            return []
         answers, key = self._answers[text], tuple(edits)
         if key not in answers:
             if len(answers) == _KEPT_ANSWERS:
@@ -47,40 +48,36 @@ class Seams:
             answers[key] = self._between(reading, text, edits)
         return answers[key]
 
-    def _between(self, reading: Reading, text: OpId, edits: list[bytes]) -> Spaces:
+    def _between(self, reading: Reading, text: OpId, edits: list[bytes]) -> list[Splice]:
         actors = (Change(self._graph.nodes[edit].raw).actor for edit in edits)
         if sum(map(edits_by_words, actors)) <= 1:
-            return {}
+            return []
         merged, sides = reading.at(edits), [reading.at([edit]) for edit in edits]
         if sum(side.length(text) for side in sides) > MAX_SIDE_LETTERS:
-            return {}
-        return _spaces(text, merged, sides) if _has_new_word(text, merged, sides) else {}
+            return []
+        if not may_be_flawed(merged.text(text), [side.text(text) for side in sides]):
+            return []
+        base = reading.at(self._seen_by_all(text, edits))
+        start, (whole, old, *written) = _where_they_differ([merged, base, *sides], text)
+        return [each._replace(index=start + each.index) for each in mends(whole, written, old)]
+
+    def _seen_by_all(self, text: OpId, edits: list[bytes]) -> list[bytes]:
+        """The text's last edits before these, or else the change that made it."""
+        seen = Counter(self._graph.nodes[edits[0]].version)
+        for edit in edits:
+            seen &= Counter(self._graph.nodes[edit].version)
+        return self._graph.last_edits(text, dict(seen)) or [self._graph.made[text].node.hash]
 
 
-def _has_new_word(text: OpId, merged: Reading, sides: list[Reading]) -> bool:
-    """Most merges have none, and this is much quicker than going through the letters."""
-    known = Counter[str]()
-    for side in sides:
-        known |= Counter(side.text(text).split())
-    return bool(Counter(merged.text(text).split()) - known)
-
-
-def _spaces(text: OpId, merged: Reading, sides: list[Reading]) -> Spaces:
-    """A seam is where the start of one side's word follows a letter that it follows in no side."""
-    neighbours: set[tuple[bytes, bytes]] = set()
-    word_starts: dict[bytes, str] = {}  # by the letter's id: the space to put before it
-    for side in sides:
-        ids = side.letters(text)
-        neighbours.update(pairwise(ids))
-        for id, (before, char) in zip(ids, pairwise(" " + side.text(text)), strict=True):
-            if before == "\n":
-                word_starts[id] = before
-            # Punctuation that follows a picture or a comma is no word.
-            elif before.isspace() or not (can_join(before) or category(char).startswith("P")):
-                word_starts.setdefault(id, " ")
-    pairs = zip(pairwise(merged.letters(text)), pairwise(merged.text(text)), strict=True)
-    return {
-        index: word_starts[ids[1]]
-        for index, (ids, chars) in enumerate(pairs, 1)
-        if ids[1] in word_starts and ids not in neighbours and all(map(can_join, chars))
-    }
+def _where_they_differ(versions: list[Reading], text: OpId) -> tuple[int, list[list[Letter]]]:
+    """Each version without the lines that all begin and end with, and where the rest starts."""
+    ids, chars = [each.letters(text) for each in versions], [each.text(text) for each in versions]
+    head = min(Prefix.similarity(ids[0], each) for each in ids)
+    tail = min(Postfix.similarity(ids[0][head:], each[head:]) for each in ids)
+    # A line of context stays on each side.
+    start = len("".join(_LINE.findall(chars[0], 0, head)[:-2]))
+    rest = len("".join(_LINE.findall(chars[0], len(chars[0]) - tail)[2:]))
+    return start, [
+        [*map(Letter, count(), letters[start : len(letters) - rest], string[start:])]
+        for letters, string in zip(ids, chars, strict=True)
+    ]

@@ -44,6 +44,7 @@ def is_edit(old: str, new: str) -> bool:
     if is_short(old):
         # Only adding words merges, since one winner would lose what the other has added.
         is_extended = old.lower() in new.lower() or (after - before).total() >= _SHORT_WORDS
+        is_extended |= before.total() > 1 and bool(_SENTENCE_END.search(old))
         return before < after and is_extended and not _URL.fullmatch(new)
     return 2 * (before & after).total() >= min(before.total(), after.total())
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from automerge import core
 
 from .changes import START, Action, OpId, counted, unsigned
 from .graph import Version
+from .texts import Splice
 
 _library: Any = core  # its stubs lack methods that it has
 _TYPES = {
@@ -25,11 +25,9 @@ _SCALARS = {
 # A sync message that holds only changes: the one way in which the library takes any.
 _SYNC_MESSAGE = b"\x42\0\0\0"
 
-Item = TypeVar("Item")
 Scalar = bool | int | float | None
-# The spaces or line breaks that a text is read with, by the index of the letter that follows each.
-Spaces = dict[int, str]
-FindSpaces = Callable[["Reading", OpId], Spaces]
+# Gives the splices that a text is read with, from its end to its start.
+FindMends = Callable[["Reading", OpId], list[Splice]]
 
 
 class Found(NamedTuple):
@@ -57,31 +55,24 @@ def _found(value: Any, id: bytes) -> Found:
     return Found(next(action for action, kind in _TYPES.items() if kind == value), _inner(id))
 
 
-def _interleaved(items: Sequence[Item], before: dict[int, Item]) -> list[Item]:
-    found: list[Item] = []
-    for start, stop in pairwise([0, *sorted(before)]):
-        found += [*items[start:stop], before[stop]]
-    return [*found, *items[max(before, default=0) :]]
-
-
-def _no_spaces(reading: "Reading", text: OpId) -> Spaces:
-    return {}
+def _no_mends(reading: "Reading", text: OpId) -> list[Splice]:
+    return []
 
 
 class Reading:
     """A document or a transaction, as it is or as it was at some heads."""
 
     def __init__(
-        self, source: Any, heads: list[bytes] | None = None, find_spaces: FindSpaces = _no_spaces
+        self, source: Any, heads: list[bytes] | None = None, find_mends: FindMends = _no_mends
     ) -> None:
-        self._source, self._heads, self._find_spaces = source, heads, find_spaces
+        self._source, self._heads, self._find_mends = source, heads, find_mends
 
     def at(self, heads: list[bytes]) -> "Reading":
         """With only the letters that are stored."""
         return Reading(self._source, heads)
 
-    def spaces(self, text: OpId) -> Spaces:
-        return self._find_spaces(self, text)
+    def mends(self, text: OpId) -> list[Splice]:
+        return self._find_mends(self, text)
 
     def get(self, where: OpId, key: str | int) -> Found | None:
         found = self._source.get(_outer(where), key, self._heads)
@@ -91,7 +82,8 @@ class Reading:
         return self._source.keys(_outer(where), self._heads)
 
     def length(self, where: OpId) -> int:
-        return self._source.length(_outer(where), self._heads) + len(self.spaces(where))
+        added = sum(len(mend.text) - mend.delete for mend in self.mends(where))
+        return self._source.length(_outer(where), self._heads) + added
 
     def items(self, where: OpId) -> list[Found]:
         return [_found(*each) for each in self._source.values(_outer(where), self._heads)]
@@ -99,12 +91,19 @@ class Reading:
     def letters(self, where: OpId) -> list[bytes]:
         """A text's, each by an id that holds within this replica."""
         ids = [id for _, id in self._source.values(_outer(where), self._heads)]
-        # A space that is not stored is named after the letter that follows it.
-        return _interleaved(ids, {index: b" " + ids[index] for index in self.spaces(where)})
+        for index, delete, text in self.mends(where):
+            # A letter that is not stored is named after the one in whose place it is read.
+            ids[index : index + delete] = [char.encode() + ids[index] for char in text]
+        return ids
 
     def text(self, where: OpId) -> str:
         text = self._source.text(_outer(where), self._heads)
-        return "".join(_interleaved(text, spaces)) if (spaces := self.spaces(where)) else text
+        if not (mends := self.mends(where)):
+            return text
+        chars = list(text)
+        for index, delete, added in mends:
+            chars[index : index + delete] = added
+        return "".join(chars)
 
     def value(self, found: Found) -> Any:
         if found.action == Action.SET:
@@ -120,12 +119,12 @@ class Reading:
 class Writing(Reading):
     """A transaction."""
 
-    def __init__(self, source: Any, find_spaces: FindSpaces) -> None:
-        super().__init__(source, None, find_spaces)
+    def __init__(self, source: Any, find_mends: FindMends) -> None:
+        super().__init__(source, None, find_mends)
         self._spliced: set[OpId] = set()
 
-    def spaces(self, text: OpId) -> Spaces:
-        return {} if text in self._spliced else super().spaces(text)
+    def mends(self, text: OpId) -> list[Splice]:
+        return [] if text in self._spliced else super().mends(text)
 
     def set(self, where: OpId, key: str | int, insert: bool, value: Scalar) -> None:
         write = self._source.insert if insert else self._source.put
@@ -139,9 +138,9 @@ class Writing(Reading):
         self._source.delete(_outer(where), key)
 
     def splice(self, where: OpId, index: int, delete: int, text: str) -> None:
-        """The spaces that the text was read with are stored first, since the index counts them."""
-        for at, space in sorted(self.spaces(where).items(), reverse=True):
-            self._source.splice_text(_outer(where), at, 0, space)
+        """The mends that the text was read with are stored first, since the index counts them."""
+        for mend in self.mends(where):
+            self._source.splice_text(_outer(where), *mend)
         self._spliced.add(where)
         self._source.splice_text(_outer(where), index, delete, text)
 
@@ -159,9 +158,9 @@ class Replica:
         self._document.receive_sync_message(_library.SyncState(), _library.Message.decode(message))
 
     def reading(
-        self, heads: list[bytes] | None = None, find_spaces: FindSpaces = _no_spaces
+        self, heads: list[bytes] | None = None, find_mends: FindMends = _no_mends
     ) -> Reading:
-        return Reading(self._document, heads, find_spaces)
+        return Reading(self._document, heads, find_mends)
 
     def fork(self) -> "Replica":
         fork = Replica()
@@ -174,14 +173,14 @@ class Replica:
 
     @contextmanager
     def writing(
-        self, actor: bytes, made: list[bytes], find_spaces: FindSpaces = _no_spaces
+        self, actor: bytes, made: list[bytes], find_mends: FindMends = _no_mends
     ) -> Generator[Writing]:
         """Adds to `made` the change, if the block made any and did not raise."""
         document, before = self._document, self.heads
         if document.get_actor() != actor:
             document.set_actor(actor)
         with document.transaction() as transaction:
-            yield Writing(transaction, find_spaces)
+            yield Writing(transaction, find_mends)
         if self.heads != before:
             made.append(document.get_last_local_change().raw_bytes)
 

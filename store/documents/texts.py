@@ -3,7 +3,7 @@
 Automerge keeps every letter that anyone inserts, and drops every letter that anyone deletes. Two
 changes to one word would so make a third, and two new words in one place would run together. So a
 word is replaced whole, and comes and goes with the space or line break before it. The first word of
-a text has none, and takes the one after it. Where a merge still leaves no space, `seams` adds one.
+a text has none, and takes the one after it. What a merge still gets wrong is in `mends`.
 """
 
 import re
@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Prefix
 
+from . import markers
 from .matching import Pairs, common, gaps
-from .words import SEPARATORS, pieces
+from .words import SEPARATORS
 
 _STRAY_PIECES = 2
 _LINE_OR_BLANK = re.compile(r"\S(?:[^\n]*\S)?|\s+")
@@ -132,8 +133,9 @@ def _changes(old: str, new: str) -> Iterator[_Change]:
 
 
 def _changed_words(start: int, old: str, new: str) -> Iterator[_Change]:
-    before, after = _Parts.of(pieces(old)), _Parts.of(pieces(new))
-    for was, now in _stretches(before, after, _kept_pieces(before.items, after.items)):
+    before, after = (_Parts.of(markers.pieces_of(each)) for each in (old, new))
+    kept = markers.matched(before.items, after.items, _kept_pieces)
+    for was, now in _stretches(before, after, kept):
         if old[was] != new[now]:
             yield _Change(start + was.start, old[was], new[now])
 

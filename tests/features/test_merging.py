@@ -3,6 +3,7 @@
 import copy
 import heapq
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -150,6 +151,8 @@ async def test_a_draft_does_what_was_done_to_its_lists():
         ),
         (named[:2], "v.append(v.pop(0))", "v[1]['n'] = 1", [{"k": "c", "n": 1}, {"k": "b"}]),
         (named[:1], "v.append(v.pop())", "v[0]['n'] = 1", [{"k": "b", "n": 1}]),
+        ([todo("tent")], "v[0] = {'what': 'map'}", "v[0]['done'] = True", [{"what": "map"}]),
+        ([{"n": 0}], "v[0] = {'n': 1}", "v[0] = {'m': 2}", [{"n": 1}], [{"m": 2}]),
         ([[]], "v.append(v[0]); v[1].append(1)", "v.insert(0, 7)", [7, [1], [1]]),
         ({"l": [1]}, "c = dict(v); v.clear(); v.update(c)", "v['l'].append(2)", {"l": [1, 2]}),
     ]
@@ -222,8 +225,8 @@ async def test_words_and_lines_stay_apart_and_in_their_places():
         ("a b c", "a b X c", "a b Y c", "a b X Y c", "a b Y X c"),
         ("a b\nc d\n", "a b X\nc d\n", "a b\nnew\nc d\n", "a b X\nnew\nc d\n"),
         ("t\na b\nc d\n", "t\na b\nX d\n", "t\nc d\n", "t\nX d\n"),
-        ("t\na b\nc d", "t\na X\nc d", "t\nc d", "t X\nc d"),
-        ("t\na b c", "t\na X c", "t\nc", "t X\nc"),
+        ("t\na b\nc d", "t\na X\nc d", "t\nc d", "t\nX\nc d"),
+        ("t\na b c", "t\na X c", "t\nc", "t\nX\nc"),
         ("t\na b", "t\nX b", "t\na Y", "t\nX Y"),
         ("t\na", "t\nX", "t\nY", "t\nX\nY", "t\nY\nX"),
         ("t\n", "t\nX", "t\nY", "t\nX\nY", "t\nY\nX"),
@@ -240,6 +243,60 @@ async def test_words_and_lines_stay_apart_and_in_their_places():
             "Dinner: table for the Red Lion\nBudget: 1500 euros",
         ),
     ]
+    assert await outcomes(cases, lambda new: assigning(Text(new))) == []
+
+
+async def test_the_same_replacement_by_both_is_made_once():
+    cases = [
+        (old, new, new, new)
+        for old, new in [
+            ("We recieve it", "We receive it"),
+            ("Monday", "Friday"),
+            ("teh end is here", "The end was near"),
+            ("- [ ] milk\n- [ ] eggs\n", "- [x] milk\n- [ ] eggs\n"),
+            ("a\nb c\nd", "a\nX Y\nd"),
+            ("我们明天去。", "我们后天去。"),
+        ]
+    ]
+    cases += [
+        ("a b c d", "a X c Y", "a X c d e", "a X c Y e"),
+        ("votes:", "votes: +1", "votes: +1", "votes: +1 +1"),
+    ]
+    assert await outcomes(cases, lambda new: assigning(Text(new))) == []
+
+
+async def test_the_items_of_a_written_list_keep_their_own_words_and_boxes():
+    cases = [
+        (
+            "1. tent/2. stove/3. map/4. rope/",
+            "1. stove/2. map/3. rope/",
+            "1. tent/2. stove/3. rope/",
+            "1. stove/3. rope/",
+        ),
+        ("1. a/2. b/3. c/", "1. b/2. c/", "1. a/2. gas b/3. c/", "1.  gas b/2. c/"),
+        (
+            "1. a/2. b/3. c/",
+            "1. x/2. a/3. b/4. c/",
+            "1. a/2. b/3. c now/",
+            "1. x/2. a/3. b/4. c now/",
+        ),
+        ("- [ ] a/- [ ] b/", "- [x] a/- [ ] b/", "- [ ] oat a/- [x] b/", "- [x] oat a/- [x] b/"),
+        ("- [ ] a/- [ ] b/", "- [ ] a/", "- [ ] a/- [x] b/", "- [ ] a/"),
+        ("- [ ] a/- [ ] b/", "- [ ] b/", "- [x] a/- [ ] b/", "- [ ] b/"),
+        ("1. a/2. b/", "1. x/2. a/3. b/", "1. a/2. c/", "1. x/2. a/3. c/"),
+        ("- a b/", "- a X/- /", "- a Y/", "- a X Y/- /", "- a Y X/- /"),
+        ("- [ ] a/- [ ] b/", "- [ ] b/", "- [ ] a/- [x] b/", "- [x] b/"),
+        ("t/- a/", "t/- X/", "t/- Y/", "t/- X Y/", "t/- Y X/"),
+        ("a\r/b 1\r/", "a\r/", "a\r/b 2\r/", "a\r/2\r/"),
+        ("a/It is 3./", "a/", "a/It is 5./", "a/5/"),
+        ("a/It is 3/", "a/", "a/It is 5./", "a/5./"),
+        ("Ann 10/Bob 20/", "Ann 10/", "Ann 10/Bob 25/", "Ann 10/25/"),
+        ("Ann 10/Bob 20/", "Ann 10 paid/", "Ann 10/Bob 25/", "Ann 10 paid/25/"),
+        ("soy milk/eggs/", "eggs/", "good soy milk/eggs/", "good /eggs/"),
+        ("牛奶/鸡蛋/茶", "牛奶/茶", "牛奶/鸡蛋十个/茶", "牛奶/十个/茶"),
+    ]
+    cases += [[f"u/v/w/x/{each}y/z/" for each in case] for case in cases[:1]]
+    cases = [[each.replace("/", "\n") for each in case] for case in cases]
     assert await outcomes(cases, lambda new: assigning(Text(new))) == []
 
 
@@ -268,6 +325,7 @@ async def test_how_a_string_was_computed_does_not_matter():
         ]
     ]
     cases += [
+        ("Buy milk.", "doc['v'] = 'Buy oat milk.'", "doc['v'] += ' Go.'", "Buy oat milk. Go."),
         ("It is far.", "doc['v'] = v.upper()", "doc['v'] += ' Go.'", "IT IS FAR. Go."),
         ("open", *(f"doc['v'] = v.replace('open', '{to}')" for to in "xy"), "x", "y"),
         (
@@ -492,3 +550,23 @@ async def test_no_word_is_invented_in_a_text_that_is_edited_and_merged_over_and_
             mesh.heal()
             await mesh.settle()
         assert await value(mesh["alice"]) == await value(mesh["bob"]) == await value(mesh["carol"])
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+async def test_a_mended_text_is_what_the_next_edit_builds_on(seed):
+    """Few words, so that members often make the same change."""
+    draw, words = random.Random(seed), ["ab", "cd", "ef", "-", "1.", "[x]"]
+    async with room_of("alice", "bob", "carol") as mesh:
+        for _ in range(30):
+            mesh.partition(*mesh.nodes)
+            for node in draw.sample(mesh.nodes, draw.randint(1, 3)):
+                async with node.documents.edit(ROOM) as doc:
+                    assert set(doc.get("text", "").split()) <= set(words)
+                    parts = re.findall(r"\S+|\n", doc.get("text", ""))[:12]
+                    at = draw.randint(0, len(parts))
+                    parts[at : at + draw.randint(0, 3)] = draw.choices([*words, "\n"], k=at % 3 + 1)
+                    doc["text"] = typed = Text(re.sub(" ?\n ?", "\n", " ".join(parts)))
+                assert (await value(node))["text"] == typed
+            mesh.heal()
+            await mesh.settle()
+            assert await value(mesh["alice"]) == await value(mesh["carol"])

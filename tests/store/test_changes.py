@@ -12,9 +12,9 @@ from kithmesh.ext import Change, Graph
 from kithmesh.store.documents import Op, changes
 from kithmesh.store.documents.authoring import Author
 from kithmesh.store.documents.graph import judge
+from kithmesh.store.documents.mending import TextMender
 from kithmesh.store.documents.ops import ROOT
 from kithmesh.store.documents.replica import Replica
-from kithmesh.store.documents.seams import Seams
 
 from ..helpers import body_of
 
@@ -59,7 +59,7 @@ def model(value, op):
 def history(draw):
     """The changes of three who edit and merge at random, each edit checked against the model."""
     graph = Graph()
-    writers = [(Author(bytes([n]) * 32, graph, Seams(graph)), Replica()) for n in range(3)]
+    writers = [(Author(bytes([n]) * 32, graph, TextMender(graph)), Replica()) for n in range(3)]
     made = []
     for _ in range(120):
         author, replica = draw.choice(writers)

@@ -130,7 +130,7 @@ def test_a_word_stays_apart_when_its_line_is_deleted_or_has_no_space(apart):
             ),
         ):
             end = apart(first, lambda one: one.select("soup").paste("stew"), deleter)
-            assert end == gap.join(["Menu stew", "rice", "tea"])
+            assert end == gap.join(["Menu", "stew", "rice", "tea"])
         end = apart(first, *(lambda one, w=w: one.select("tea").press(*w) for w in ("ale", "gin")))
         assert end.split(gap)[3:] in (["ale", "gin"], ["gin", "ale"])
     end = apart(
@@ -138,7 +138,7 @@ def test_a_word_stays_apart_when_its_line_is_deleted_or_has_no_space(apart):
         lambda one: one.select("soup").paste("stew"),
         lambda one: one.select("hot soup ").press("Delete"),
     )
-    assert end == "Menu stew\nnow"
+    assert end == "Menu\nstew\nnow"
 
 
 def test_words_stay_apart_when_both_replace_all_or_the_first_ones_are_deleted(apart):
@@ -150,6 +150,11 @@ def test_words_stay_apart_when_both_replace_all_or_the_first_ones_are_deleted(ap
         lambda one: one.select("hot soup now\n").press("Delete"),
     )
     assert end == " stew\nrice"
+
+
+def test_a_box_that_both_tick_is_ticked_once(apart):
+    ticking = [lambda one: one.select("[ ]", 1, 1).press("x")] * 2
+    assert apart("Shop\n- [ ] milk", *ticking) == "Shop\n- [x] milk"
 
 
 def test_what_nobody_touched_is_left_as_it_was(apart):
