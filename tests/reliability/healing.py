@@ -7,7 +7,7 @@ from kithmesh.store import Channel, Run
 
 from ..damage import GARBLE, flip_in
 from ..helpers import until
-from ..mesh import texts
+from ..mesh import chat, texts
 
 NAMED = r"log \S+, entry \d+, number \d+ of channel \w+ is damaged"
 CONTENT = random.Random(0).randbytes(600_000)
@@ -60,3 +60,11 @@ def holds(path, part):
         return part in path.read_bytes()
     except FileNotFoundError:
         return False
+
+
+async def sent_file(mesh):
+    alice, bob = await mesh.friends("alice", "bob")
+    file = await alice.files.add(CONTENT, name="a.bin")
+    await chat(alice, "bob", "here", attachments=[file])
+    await until(lambda: [each for each in bob.files.list().items if each.state == "held"])
+    return alice, bob, file

@@ -4,7 +4,7 @@ import pytest
 
 from ..helpers import until
 from ..mesh import chat, level
-from .test_healing import payload_in, run_between, said_in, send_many, spoil
+from .healing import payload_in, run_between, said_in, send_many, spoil
 from .test_replacing_files import API, contents_of, kith
 
 

@@ -10,17 +10,9 @@ from kithmesh.api import StoreFailed
 
 from ..damage import flip_at, flip_in
 from ..helpers import until
-from ..mesh import chat, level
-from .healing import CONTENT, holds, payload_in, run_between, send_many, spoil
+from ..mesh import level
+from .healing import CONTENT, holds, payload_in, run_between, send_many, sent_file, spoil
 from .test_backups import backup_of
-
-
-async def sent_file(mesh):
-    alice, bob = await mesh.friends("alice", "bob")
-    file = await alice.files.add(CONTENT, name="a.bin")
-    await chat(alice, "bob", "here", attachments=[file])
-    await until(lambda: [each for each in bob.files.list().items if each.state == "held"])
-    return alice, bob, file
 
 
 async def content_of(node, file, **options):

@@ -5,7 +5,7 @@ import pytest
 from kithmesh.api import StoreFailed
 
 from ..mesh import chat, level, texts
-from .test_healing import NAMED, healed, payload_in, run_between, send_many, spoil
+from .healing import NAMED, healed, payload_in, run_between, send_many, spoil
 
 
 async def test_messages_are_refused_by_name_and_then_come_once_each(mesh):

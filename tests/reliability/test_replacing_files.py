@@ -10,8 +10,8 @@ from kithmesh.api import restore
 from kithmesh.store.contents import Contents
 
 from ..mesh import KITH, chat, level
+from .healing import CONTENT, run_between, sent_file
 from .test_backups import backup_of, phrase_of
-from .test_healing import CONTENT, run_between, sent_file
 
 API = "127.0.0.1:0"
 
