@@ -30,6 +30,7 @@ from .channels import (
 )
 from .channels.erasures import Erasures
 from .log import Damage, Draft, Entry, Logs, Mender, Retired, Run
+from .log.salvage import REMEDY
 from .projections import Engine, React, Reactor, Snapshot, ViewsCheck, ViewsFile
 from .resealing import Resealing
 from .succession import MakeHeir, Succession, first_entry
@@ -38,7 +39,11 @@ from .void import VoidWriting
 
 
 def open_logs(directory: Path, device: Device) -> Logs:
-    return Logs(directory / "logs.mdb", device.key)
+    path = directory / "logs.mdb"
+    # LMDB would begin anew in an empty file, and the views would then be emptied to match.
+    if path.exists() and not path.stat().st_size and (directory / "views.mdb").exists():
+        raise StoreFailed(f"{path} is damaged: {REMEDY}")
+    return Logs(path, device.key)
 
 
 def open_views(directory: Path) -> ViewsFile:

@@ -13,16 +13,20 @@ _MISCOUNTED = re.compile(r".* walked \d+ overflow pages, .*")
 
 
 class _PageCheck(_Verifier):
-    """The library's check, but for one false alarm.
+    """The library's check, but for one false alarm and one oversight."""
 
-    A large value that shrinks within a transaction keeps the pages that it no longer needs.
-    """
+    def _mark_live(self, pgno: int, what: str) -> bool:
+        # The library reads only the first page of a large value, and the rest may be cut off.
+        if (pgno + 1) * self.psize > self.filesize:
+            self.err(f"{what} lies past the end of the file")
+        return super()._mark_live(pgno, what)  # pyright: ignore[reportUnknownMemberType]
 
     def err(self, msg: str) -> None:
+        # A large value that shrinks within a transaction keeps the pages that it no longer needs.
         first, held, needed = map(int, m.groups()) if (m := _ROOMY.fullmatch(msg)) else (0, 0, 0)
         if needed < held <= self.next_pgno:
             for page in range(first + needed, first + held):
-                self._mark_live(page, "a large value")  # pyright: ignore[reportUnknownMemberType]
+                super()._mark_live(page, "a large value")  # pyright: ignore[reportUnknownMemberType]
         elif not _MISCOUNTED.fullmatch(msg):
             super().err(msg)  # pyright: ignore[reportUnknownMemberType]
 

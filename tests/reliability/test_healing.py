@@ -1,6 +1,7 @@
 """Whole nodes whose logs are damaged: what they refuse meanwhile, and how they heal."""
 
 import io
+import mmap
 import os
 import shutil
 from base64 import b64decode
@@ -272,7 +273,7 @@ async def test_a_branch_that_was_damaged_when_it_was_asked_for_is_asked_for_agai
     await until(lambda: sorted(said_in(alice, "bob")) == sorted([*said, "apart"]))
 
 
-@pytest.mark.parametrize("share", [0.3, 0.5, 0.6, 0.7, 0.8, 0.9])
+@pytest.mark.parametrize("share", [0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9])
 async def test_logs_that_are_cut_short_give_every_message_or_a_refusal_at_each_start(mesh, share):
     node = await mesh.start("node", online=False)
     await node.rooms.create("trip")
@@ -292,3 +293,16 @@ async def test_logs_that_are_cut_short_give_every_message_or_a_refusal_at_each_s
             outcomes.append("is damaged" in str(error) or error)
     assert len({*outcomes}) == 1
     assert isinstance(outcomes[0], bool)
+
+
+@pytest.mark.slow
+async def test_logs_that_lose_their_last_pages_crash_no_command(mesh, person):
+    node = await mesh.start("node", online=False)
+    for number in range(150):
+        await chat(node, "self", f"m{number}")
+    await mesh.stop(node)
+    for pages in (1, 2, 3):
+        shutil.copytree(mesh.directory / "node", (alice := person(f"cut{pages}")).home)
+        os.truncate(path := alice.home / "logs.mdb", path.stat().st_size - pages * mmap.PAGESIZE)
+        done = alice.run("verify")
+        assert done.returncode == 0 or (done.returncode, "damage" in done.stderr) == (1, True)
