@@ -144,7 +144,8 @@ cdef class Graph:
         node.raw, node.hash, node.seen, node.chain = change.raw, change.hash, version, -1
         node.end, node.length = start + change.length, change.length
         node.riders = tuple([rider for rider in riders if not (<Node>rider).is_in(version)]) if riders else ()
-        cdef list added = [], texts = []
+        cdef list added = []
+        cdef set texts = set()
         try:
             for operation in change.operations():
                 self.check((start, change.actor), operation, node, riders, added, texts)
@@ -158,7 +159,7 @@ cdef class Graph:
             node.carriers = []
         else:
             self.string(node, dep if len(change.deps) == 1 else None)
-            for text in set(texts):
+            for text in texts:
                 self.edits.setdefault(text, {}).setdefault(node.chain, []).append(node)
         return node
 
@@ -186,7 +187,7 @@ cdef class Graph:
             return made
         raise ValueError("an op names one that its change has not seen")
 
-    cdef int check(self, tuple id, tuple operation, Node node, dict riders, list added, list texts) except -1:
+    cdef int check(self, tuple id, tuple operation, Node node, dict riders, list added, set texts) except -1:
         cdef bint insert, fits
         cdef int action
         cdef tuple earlier
@@ -211,8 +212,8 @@ cdef class Graph:
             raise ValueError("an op does not fit the ops that it names")
         if action != SET and action != DELETE and parent.depth == NESTING:
             raise ValueError(f"a document is nested at most {NESTING} deep")
-        if parent.action == MAKE_TEXT and parent.node is not node and (not texts or texts[-1] is not parent.id):
-            texts.append(parent.id)
+        if parent.action == MAKE_TEXT and parent.node is not node:
+            texts.add(parent.id)
         if action != DELETE:
             made = self.made[id] = Made.__new__(Made)
             made.node, made.parent, made.id, made.action = node, parent, id, action
