@@ -100,8 +100,9 @@ cdef class Graph:
                     below[chain] = count
         return sorted([tip.hash for tip in tips if not tip.is_in(below)])
 
-    def edited_texts(self):
-        return list(self.edits)
+    def texts_edited_apart(self):
+        """All that may have had concurrent edits, in any version."""
+        return [text for text, by_chain in self.edits.items() if len(by_chain) > 1]
 
     def last_edits(self, tuple text, dict version):
         """The hashes of the changes to a text that no other change to it in the version has seen."""

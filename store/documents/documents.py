@@ -139,15 +139,20 @@ class Document:
         heads = None if version == replica.version else self.heads(version)
         return replica.reading(heads, self._mender.at(version))
 
+    async def whole(self, version: Version) -> tuple[Replica, Reading]:
+        """For reading all of it."""
+        reading = self.reading(replica := await self.replica(version), version)
+        await self._mender.prepare(reading, version)
+        return replica, reading
+
     async def save(self) -> bytes:
         """The mends that its texts are read with are one more change, of an actor of its own."""
-        replica = await self.replica(version := await self.version_at())
-        reading = self.reading(replica, version)
-        if texts := [text for text in self.graph.edited_texts() if reading.mends(text)]:
+        replica, reading = await self.whole(version := await self.version_at())
+        if texts := [*filter(reading.mends, self._mender.merged_texts(version))]:
             replica = replica.fork()
             with replica.writing(secrets.token_bytes(16), [], self._mender.at(version)) as writing:
                 for text in texts:
-                    writing.splice(text, 0, 0, "")
+                    writing.store_mends(text)
         return replica.save()
 
 
@@ -179,7 +184,7 @@ class Documents:
     async def read(self, room: bytes, heads: Sequence[bytes] | None = None) -> State:
         async with self.open(room) as document:
             version, ledger = await document.version_at(heads), document.ledger
-            value = document.reading(await document.replica(version), version).value(ROOT)
+            value = (await document.whole(version))[1].value(ROOT)
             void = 0 if heads else len(document.own_void())
             return State(value, document.heads(version), ledger.set_aside, ledger.waiting, void)
 

@@ -6,6 +6,9 @@ with its own item, or a box that another ticks meanwhile would be that of a diff
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from rapidfuzz.distance import Indel
 
 from .matching import Pairs, common, refined
 from .words import pieces
@@ -14,6 +17,9 @@ _BULLET, _BOX = r"[-*+]|\d{1,9}[.)]", r"\[[ xX]\]"
 MARKERS = re.compile(rf"^[ \t]*+({_BULLET}) ++({_BOX}(?!\S))?", re.MULTILINE)
 # A line that has nothing but markers, with its line break.
 BARE_LINE = re.compile(rf"^[ \t]*+(?:(?:{_BULLET}|{_BOX})[ \t]*+)++(?:\r?\n|\Z)", re.MULTILINE)
+# The markers that a text ends with, and the line break before them.
+LAST_MARKERS = re.compile(rf"(?:\A|\r?\n)[ \t]*+(?:{_BULLET})(?: ++{_BOX})? *+\Z")
+_RESPELT = 0.7  # the share of letters that stay
 
 
 class _Marker(str):
@@ -43,13 +49,24 @@ def matched(
             equal = common([old[n] for n in was], [new[n] for n in now])
             pairs += ((was[one], now[other]) for one, other in equal)
         pairs.append(last := (old_words[a], new_words[b]))
-    return refined(pairs, old, new, _bullet_in_place)
+    return refined(pairs, old, new, _markers_in_place)
 
 
-def _bullet_in_place(old: Sequence[str], new: Sequence[str]) -> Pairs:
-    """An item that gets other words keeps its bullet or number, unless it has a box."""
-    shapes = {tuple(isinstance(item, _Marker) for item in each[:2]) for each in (old, new)}
-    return [(0, 0)] if shapes == {(True, False)} and old[0] == new[0] else []
+def _markers_in_place(old: Sequence[str], new: Sequence[str]) -> Pairs:
+    """An item that gets other words keeps its bullet, and its box if they are only respelt."""
+    (was, words), (now, new_words) = _first_item(old), _first_item(new)
+    has_box = any(marker.startswith("[") for marker in (*was, *now))
+    is_same = not has_box or Indel.normalized_similarity(words, new_words) >= _RESPELT
+    return common(was, now) if words and new_words and is_same else []
+
+
+def _first_item(items: Sequence[str]) -> tuple[list[str], str]:
+    """The markers that these pieces begin with, and the words up to the next."""
+    runs = ([*run] for _, run in groupby(items, lambda item: isinstance(item, _Marker)))
+    first = next(runs)
+    # Two bullets in a row are those of two items.
+    is_item = isinstance(first[0], _Marker) and all(each.startswith("[") for each in first[1:])
+    return (first, " ".join(next(runs, ()))) if is_item else ([], "")
 
 
 def _markers_by_word(items: Sequence[str]) -> dict[int, range]:

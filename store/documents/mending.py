@@ -9,6 +9,7 @@ import re
 from collections import Counter, defaultdict
 from itertools import count
 
+import trio
 from rapidfuzz.distance import Postfix, Prefix
 
 from ...ext import Change, Graph
@@ -20,7 +21,7 @@ from .replica import FindMends, Reading
 from .texts import Splice
 
 # Every side is read, and a hostile member could make many. Past these, a text is left as it is.
-MAX_SIDES, MAX_SIDE_LETTERS = 32, 1 << 20
+MAX_SIDES, MAX_SIDE_LETTERS = 16, 1 << 19
 # Of each text: enough for the present, and for editors that are a little behind.
 _KEPT_ANSWERS = 4
 _LINE = re.compile(r"[^\n]*+\n|[^\n]++")
@@ -36,6 +37,19 @@ class TextMender:
 
     def at(self, version: Version) -> FindMends:
         return lambda reading, text: self._find(reading, text, version)
+
+    async def prepare(self, reading: Reading, version: Version) -> None:
+        """Work out all the mends beforehand, since other tasks can then run between two texts."""
+        for text in self.merged_texts(version):
+            self._find(reading, text, version)
+            await trio.lowlevel.checkpoint()
+
+    def merged_texts(self, version: Version) -> list[OpId]:
+        """Those whose last edits are concurrent."""
+        graph = self._graph
+        return [
+            text for text in graph.texts_edited_apart() if len(graph.last_edits(text, version)) > 1
+        ]
 
     def _find(self, reading: Reading, text: OpId, version: Version) -> list[Splice]:
         edits = self._graph.last_edits(text, version)
@@ -74,7 +88,7 @@ def _where_they_differ(versions: list[Reading], text: OpId) -> tuple[int, list[l
     ids, chars = [each.letters(text) for each in versions], [each.text(text) for each in versions]
     head = min(Prefix.similarity(ids[0], each) for each in ids)
     tail = min(Postfix.similarity(ids[0][head:], each[head:]) for each in ids)
-    # A line of context stays on each side.
+    # The line in which they differ stays whole, and so does the one beside it.
     start = len("".join(_LINE.findall(chars[0], 0, head)[:-2]))
     rest = len("".join(_LINE.findall(chars[0], len(chars[0]) - tail)[2:]))
     return start, [

@@ -19,7 +19,7 @@ from unicodedata import category
 from .markers import BARE_LINE, MARKERS
 from .matching import gaps
 from .texts import Splice
-from .words import can_join
+from .words import SEPARATORS, can_join
 
 _WORD_OR_BREAK = re.compile(r"\S+|\n")
 
@@ -53,7 +53,7 @@ def mends(merged: Letters, sides: Sequence[Letters], base: Letters) -> list[Spli
     letters = _without(merged, _twins(merged, sides, base))
     for side in sides:
         letters = _with(letters, dict(_strays(letters, side, old)))
-    letters = _with(letters, dict.fromkeys(_seams(letters, sides), " "))
+    letters = _with(letters, dict(_seams(letters, sides)))
     letters = _without(letters, _husks(letters, sides, old))
 
     kept, added = {letter.id for letter in letters}, defaultdict[int, str](str)
@@ -69,7 +69,7 @@ def _without(letters: Letters, dropped: Iterable[Letter]) -> Letters:
 
 
 def _with(letters: Letters, spaces: dict[Letter, str]) -> Letters:
-    """With white space before some letters, or in the place of those that are spaces."""
+    """With spaces or separators before some letters, or in the place of those that are spaces."""
     found: list[Letter] = []
     for letter in letters:
         if space := spaces.get(letter):
@@ -80,26 +80,29 @@ def _with(letters: Letters, spaces: dict[Letter, str]) -> Letters:
 
 
 def _twins(merged: Letters, sides: Sequence[Letters], base: Letters) -> Iterator[Letter]:
-    """The letters of each replacement that says the same as another writer's just before it."""
+    """The letters of each replacement that another writer's of the same old letters includes."""
     held = [{letter.id for letter in side} for side in sides]
 
     def writers_of(letter: Letter) -> set[int]:
         return {number for number, ids in enumerate(held) if letter.id in ids}
 
-    for stretch in _replacements(merged, base):
-        runs = ((writers, [*run]) for writers, run in groupby(stretch, writers_of))
+    for gone, added in _replacements(merged, base):
+        runs = ((writers, [*run]) for writers, run in groupby(added, writers_of))
         for (writers, run), (others, next_run) in pairwise(runs):
-            if writers.isdisjoint(others) and _text(run) == _text(next_run):
-                yield from next_run
+            # Two who give neighbouring words the same value have made two changes.
+            deleted = [gone - held[min(each)] for each in (writers, others)]
+            if writers.isdisjoint(others) and deleted[0] == deleted[1] != set():
+                shorter, longer = sorted((next_run, run), key=len)
+                if f"{_text(longer)} ".startswith(f"{_text(shorter)} "):
+                    yield from shorter
 
 
-def _replacements(merged: Letters, base: Letters) -> Iterator[Letters]:
-    """Each stretch of new letters that lies where old ones have gone."""
+def _replacements(merged: Letters, base: Letters) -> Iterator[tuple[set[bytes], Letters]]:
+    """Between each two old letters that stay: the ids of those that are gone, and the new ones."""
     was_at = {letter.id: letter.at for letter in base}
     stayed = [(was_at[letter.id], letter.at) for letter in merged if letter.id in was_at]
     for gone, added in gaps(stayed, len(base), len(merged)):
-        if base[gone]:
-            yield merged[added]
+        yield {letter.id for letter in base[gone]}, merged[added]
 
 
 def _strays(merged: Letters, side: Letters, old: set[bytes]) -> Iterator[tuple[Letter, str]]:
@@ -115,15 +118,17 @@ def _strays(merged: Letters, side: Letters, old: set[bytes]) -> Iterator[tuple[L
             yield merged[one + 1] if right.id in old else right, line_break
 
 
-def _seams(merged: Letters, sides: Sequence[Letters]) -> Iterator[Letter]:
+def _seams(merged: Letters, sides: Sequence[Letters]) -> Iterator[tuple[Letter, str]]:
     """The starts of a side's words that follow a letter which they follow in no side."""
     neighbours = {(left.id, right.id) for side in sides for left, right in pairwise(side)}
-    starts = {letter.id for side in sides for letter in side[:1]}
-    starts.update(r.id for side in sides for left, r in pairwise(side) if _begins_word(left, r))
+    # By id, with what is to part each from the word before.
+    starts = {letter.id: " " for side in sides for letter in side[:1]}
+    for left, right in (pair for side in sides for pair in pairwise(side) if _begins_word(*pair)):
+        starts[right.id] = left.char if left.char in SEPARATORS else " "
     for left, right in pairwise(merged):
         is_new = right.id in starts and (left.id, right.id) not in neighbours
         if is_new and can_join(left.char) and can_join(right.char):
-            yield right
+            yield right, starts[right.id]
 
 
 def _husks(merged: Letters, sides: Sequence[Letters], old: set[bytes]) -> Iterator[Letter]:

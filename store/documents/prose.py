@@ -24,7 +24,7 @@ def is_short(text: str) -> bool:
     if _URL.fullmatch(text) or (text.istitle() and len(listed) <= _NAME_WORDS):
         return True
     if _SENTENCE_END.search(text):
-        return len(listed) < _SHORT_WORDS
+        return len(listed) <= 1
     numbers = sum(word.lstrip("+-(")[0].isdigit() for word in listed)
     return len(listed) <= _NAME_WORDS and len(listed) - numbers <= _SHORT_WORDS
 
@@ -44,7 +44,6 @@ def is_edit(old: str, new: str) -> bool:
     if is_short(old):
         # Only adding words merges, since one winner would lose what the other has added.
         is_extended = old.lower() in new.lower() or (after - before).total() >= _SHORT_WORDS
-        is_extended |= before.total() > 1 and bool(_SENTENCE_END.search(old))
         return before < after and is_extended and not _URL.fullmatch(new)
     return 2 * (before & after).total() >= min(before.total(), after.total())
 

@@ -121,10 +121,10 @@ class Writing(Reading):
 
     def __init__(self, source: Any, find_mends: FindMends) -> None:
         super().__init__(source, None, find_mends)
-        self._spliced: set[OpId] = set()
+        self._stored: set[OpId] = set()  # the texts whose mends it has stored
 
     def mends(self, text: OpId) -> list[Splice]:
-        return [] if text in self._spliced else super().mends(text)
+        return [] if text in self._stored else super().mends(text)
 
     def set(self, where: OpId, key: str | int, insert: bool, value: Scalar) -> None:
         write = self._source.insert if insert else self._source.put
@@ -138,11 +138,13 @@ class Writing(Reading):
         self._source.delete(_outer(where), key)
 
     def splice(self, where: OpId, index: int, delete: int, text: str) -> None:
-        """The mends that the text was read with are stored first, since the index counts them."""
-        for mend in self.mends(where):
-            self._source.splice_text(_outer(where), *mend)
-        self._spliced.add(where)
+        self.store_mends(where)  # since the index is in the text as it was read
         self._source.splice_text(_outer(where), index, delete, text)
+
+    def store_mends(self, text: OpId) -> None:
+        for mend in self.mends(text):
+            self._source.splice_text(_outer(text), *mend)
+        self._stored.add(text)
 
 
 class Replica:

@@ -86,6 +86,11 @@ def _placed(change: _Change) -> list[Splice]:
     start, gone, added = change
     if not added or not gone.strip():
         return [Splice(start + len(gone), 0, added), Splice(start, len(gone), "")]
+    if (cut := _next_markers_at(change)) is not None:
+        # An item's new number goes within its old one, to stay with the item's words.
+        within = len(gone.rstrip()) - 1
+        number = Splice(start + within, len(gone) - within, added[cut:])
+        return [number, *_placed(_Change(start, gone[:within], added[:cut]))]
     # The next word's space goes last, so that nothing comes between the two.
     text = added.rstrip() if start else added
     # Words go within those that they replace, to stay between what others add before and after.
@@ -95,6 +100,15 @@ def _placed(change: _Change) -> list[Splice]:
         Splice(start + within, len(gone) - within, text),
         Splice(start, within, ""),
     ]
+
+
+def _next_markers_at(change: _Change) -> int | None:
+    """Where the added text ends in the markers of the item that follows, if it does."""
+    last = markers.LAST_MARKERS.search(change.added)
+    if not last or (change.start and "\n" not in last[0]):
+        return None
+    # At the start of a text, a line takes the break that follows it.
+    return last.start() if change.start else last.end() - len(last[0].lstrip("\r\n"))
 
 
 class _Parts(NamedTuple):

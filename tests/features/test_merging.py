@@ -216,7 +216,8 @@ async def test_words_and_lines_stay_apart_and_in_their_places():
         ("a b c d", "a b X d", "a b c, d", "a b X, d"),
         ("a b c d", "a X c d", "c d", " X c d"),
         ("a b\nc d", "a X\nc d", "c d", " X\nc d"),
-        ("a,b,c", "a,X,c", "c", ",X c"),
+        ("a,b,c", "a,X,c", "c", ",X,c"),
+        ("a,b,c", "a,B,c", "a,c", "a,B,c"),
         ("Done 🎉", "Done 🎉!", "Done now", "Done now!"),
         ("Hi Bob. Go", "Hi Ann. Go", "Go", " Ann Go"),
         ("a b", "X Y.", "P Q.", "X Y. P Q.", "P Q. X Y."),
@@ -260,6 +261,10 @@ async def test_the_same_replacement_by_both_is_made_once():
     ]
     cases += [
         ("a b c d", "a X c Y", "a X c d e", "a X c Y e"),
+        ("Ann,no,no", "Ann,yes,no", "Ann,no,yes", "Ann,yes,yes"),
+        ("Score 1 2", "Score 3 2", "Score 1 3", "Score 3 3"),
+        ("on Monday", "on Friday", "on Friday night", "on Friday night"),
+        ("on Monday", "on Fri", "on Friday", "on Fri Friday", "on Friday Fri"),
         ("votes:", "votes: +1", "votes: +1", "votes: +1 +1"),
     ]
     assert await outcomes(cases, lambda new: assigning(Text(new))) == []
@@ -283,6 +288,15 @@ async def test_the_items_of_a_written_list_keep_their_own_words_and_boxes():
         ("- [ ] a/- [ ] b/", "- [x] a/- [ ] b/", "- [ ] oat a/- [x] b/", "- [x] oat a/- [x] b/"),
         ("- [ ] a/- [ ] b/", "- [ ] a/", "- [ ] a/- [x] b/", "- [ ] a/"),
         ("- [ ] a/- [ ] b/", "- [ ] b/", "- [x] a/- [ ] b/", "- [ ] b/"),
+        (
+            "- [ ] mlik/- [ ] b/",
+            "- [ ] milk/- [ ] b/",
+            "- [x] mlik/- [ ] b/",
+            "- [x] milk/- [ ] b/",
+        ),
+        ("1. a/", "1. x/2. a/", "1. y/2. a/", "1. x/1. y/2. a/", "1. y/1. x/2. a/"),
+        ("- [ ] a/", "- [x] a/", "- [x] oat a/", "- [x] oat a/"),
+        ("1. a/2. b/3. c/4. d/", "1. c/2. d/", "1. a/2. X/3. c/4. d/", " X/1. c/2. d/"),
         ("1. a/2. b/", "1. x/2. a/3. b/", "1. a/2. c/", "1. x/2. a/3. c/"),
         ("- a b/", "- a X/- /", "- a Y/", "- a X Y/- /", "- a Y X/- /"),
         ("- [ ] a/- [ ] b/", "- [ ] b/", "- [ ] a/- [x] b/", "- [x] b/"),
@@ -326,6 +340,7 @@ async def test_how_a_string_was_computed_does_not_matter():
     ]
     cases += [
         ("Buy milk.", "doc['v'] = 'Buy oat milk.'", "doc['v'] += ' Go.'", "Buy oat milk. Go."),
+        ("Buy milk.", "doc['v'] = 'Buy eggs.'", "doc['v'] += ' Go.'", "Buy eggs. Go."),
         ("It is far.", "doc['v'] = v.upper()", "doc['v'] += ' Go.'", "IT IS FAR. Go."),
         ("open", *(f"doc['v'] = v.replace('open', '{to}')" for to in "xy"), "x", "y"),
         (
@@ -570,3 +585,14 @@ async def test_a_mended_text_is_what_the_next_edit_builds_on(seed):
             mesh.heal()
             await mesh.settle()
             assert await value(mesh["alice"]) == await value(mesh["carol"])
+
+
+async def test_every_text_of_one_edit_is_mended_alike_by_every_member():
+    keys = [f"k{number}" for number in range(200)]
+
+    def replacing(new):
+        return lambda doc: doc.update(dict.fromkeys(keys, Text(new)))
+
+    async with room_of("alice", "bob") as mesh:
+        end = await merged(mesh, dict.fromkeys(keys, "Sunday"), replacing("Mon"), replacing("Fri"))
+        assert {*end.values()} <= {"Mon Fri", "Fri Mon"}
