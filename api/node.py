@@ -212,6 +212,7 @@ class Node:
             served=self.files.served,
             fetching=self.files.fetching,
             has_vault=self.vault.settings.current is not None,
+            vault_held=self.vault.settings.is_held,
             jobs=[Progress(name=job.name, done=job.done, total=job.total) for job in jobs],
             cursor=self.news.cursor,
             opened_cursor=self.news.opened,

@@ -87,7 +87,9 @@ def note_place(home: Home, device: Device, logs: Logs | None = None) -> Placemen
         brought, original = every, last.path
     else:  # it is where it was, or was renamed
         brought, original, inherited = last.brought, last.original, last.inherited
-        lost = last.lost | (frozenset(filter(None, [last.device])) - every - brought)
+        lost = last.lost
+        if last.device and last.device not in every | brought:
+            lost |= {last.device}
     if original and not _is_another_home(original, home):
         original = None  # it has taken the original's place
     path = str(home.path.resolve())

@@ -35,6 +35,7 @@ class Status(Value):
     served: int  # bytes of files that peers have fetched since the node started
     fetching: int  # bytes that have come of files that are not yet whole
     has_vault: bool
+    vault_held: bool = False  # nothing of it leaves until it is used again
     jobs: list[Progress]
     cursor: str  # where the event stream stands
     opened_cursor: str  # where it stood when the node started

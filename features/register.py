@@ -66,6 +66,15 @@ class Register(Projection, Generic[V]):
             own = {event.body[0] for event in events if event.log == self._store.logs.own}
         return {name: each for name, each in self.all.items() if name in own}
 
+    def writer_of(self, name: str) -> bytes | None:
+        """The log in which its value was last set whole, and not just moved or amended."""
+        with self._store.read() as snapshot:
+            for event in snapshot.scan(Topic(self._channel.id, self.stream), reverse=True):
+                named, value = event.body
+                if named == name and event.type != "move" and _CHANGED not in (value or ()):
+                    return event.log
+        return None
+
     def post(self, name: str, value: V | None) -> Post:
         """None removes it."""
         return Post(

@@ -48,7 +48,8 @@ class Inheritance:
             name = run.key + leaf + bytes([self._may_write(snapshot, run)])
             if snapshot.records(_RECORDS).get_many([name, name + holder]):
                 return
-        reader, is_whole = Branch(run, self._store.device, self._logs.forked), True
+        left_out = self._store.unrepeated if holder == self._logs.own else ()
+        reader, is_whole = Branch(run, self._store.device, self._logs.forked, left_out), True
         async for entries in branch:
             is_whole = is_whole and all(entry.payload is not None for entry in entries)
             async with self._writing:

@@ -61,6 +61,9 @@ class Store:
         self.now_ns: Callable[[], int] = time.time_ns
         # For what features derive outside the views.
         self.rebuilders: list[Callable[[], Awaitable[None]]] = []
+        # Streams that are not written again from this home's own branch after a fork. What it
+        # wrote there rested on settings that were out of date, and their features decide anew.
+        self.unrepeated: set[str] = set()
         # Of the logs that the home keeps for others, as a mailbox.
         self.hosted: list[Mender] = []
         self._reactors: list[Reactor] = []

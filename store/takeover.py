@@ -53,7 +53,13 @@ class Takeovers(Projection):
     @property
     def _former(self) -> list[str]:
         held = (to_did(key.public) for key in self._succession.device.former_keys)
-        return [*held, *sorted(self.lost)]
+        return [*dict.fromkeys([*held, *sorted({*self.lost, *self.brought} - {self._own})])]
+
+    @property
+    def outdated(self) -> set[bytes]:
+        """The former keys that may have signed more, on another disk, than this home knows of."""
+        former = {from_did(device) for device in self._former if device not in self.lost}
+        return former - self._logs.given_up if former else former
 
     @property
     def unclaimed(self) -> list[str]:

@@ -151,12 +151,14 @@ def take_over(
         found = [*client.devices.take_over(device)]
         flush(client)
         lacks_remote = client.phones.list() and not client.remote.get().access
-        vault = client.vault.status() if client.status().has_vault else None
+        vault = client.vault.status() if client.status().vault_held else None
     names = ", ".join(each.name or short(each.device) for each in found)
     said = f"Took over from {names}." if found else "There is nothing to take over."
     kith.answer(Page(items=found, next=None), said)
-    if vault and vault.held:
+    if vault:
         kith.hint(vault_held(vault.path))
+    if found and not device:
+        kith.hint("Whom you blocked or revoked since the backup may be back: look them over.")
     if found and lacks_remote:
         kith.hint(
             "For the phones, run `kith remote on` at the address and port that they know, and "

@@ -125,6 +125,7 @@ def _report(kith: Kith, status: Status, *first: Line) -> None:
         "This device was revoked, and can no longer write or sync.": status.revoked,
         REQUESTS_FULL: status.requests_full,
         STANDING_BY: status.standing_by,
+        "Nothing of the vault leaves for now: see `kith vault status`.": status.vault_held,
         "This home was copied or restored and cannot write: see `kith doctor`.": status.retired
         and not status.revoked,
     }

@@ -80,8 +80,8 @@ STANDING_BY = (
 
 def vault_held(path: str) -> str:
     return (
-        "The vault's marks and shares are those of the backup, so nothing of it leaves yet. Check "
-        "`kith vault shares` and `kith vault ls`, close again what you had closed since, and run "
+        "The vault's marks and shares are from a backup or a copy, so nothing of it leaves yet. "
+        "Check `kith vault preview --as PEER`, set again what you had changed since, and run "
         f"`kith vault use {shlex.quote(path)}`."
     )
 

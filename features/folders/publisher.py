@@ -39,6 +39,7 @@ class Publisher:
         self.errors: dict[str, str] = {}  # by place
         self._is_live = False
         store.engine.projections.append(Copies())
+        store.unrepeated.add(STREAM)
         self._reactor = store.react(self._react, SHARES, MARKS, VAULTS, CONTACTS)
         vault.listeners.append(lambda: self._reactor.notify(None))
 
@@ -97,7 +98,8 @@ class Publisher:
         state = settings.shares, settings.marks, scanner and scanner.entries
 
         def check() -> None:
-            if state != (settings.shares, settings.marks, scanner and scanner.entries):
+            now = settings.shares, settings.marks, scanner and scanner.entries
+            if state != now or settings.is_held:
                 raise _Outdated
 
         if shares != [each for each in state[0] if each.place == name]:
@@ -115,10 +117,11 @@ class Publisher:
         check: Callable[[], None],
     ) -> None:
         vault, stale, missing = self._settings.id, defaultdict[str, list[Copy]](list), dict(going)
+        stopped = self._in_stopped_logs(own)
         for copy in own:
             wanted = copy.vault == vault and missing.get(copy.path)
             is_here = not copy.file or bytes.fromhex(copy.file) in self._store.blobs.held
-            if wanted and wanted.digest == copy.digest and is_here:
+            if wanted and wanted.digest == copy.digest and is_here and copy.id not in stopped:
                 del missing[copy.path]
             else:
                 stale[copy.path].append(copy)
@@ -141,6 +144,13 @@ class Publisher:
                 items, size = [], 0
         rest = [copy for copies in stale.values() for copy in copies]
         await self._store.write(*items, *self._erasing(channel, rest), check=check)
+
+    def _in_stopped_logs(self, copies: Sequence[Copy]) -> set[str]:
+        """Their ids. Some peers may never get those, so they are sent anew."""
+        forked = self._store.logs.forked
+        with self._store.read() as snapshot:
+            events = snapshot.timeline.many(bytes.fromhex(each.id) for each in copies if forked)
+        return {event.id.hex() for event in events if event.log in forked}
 
     async def file_of(self, scanner: Scanner, path: str) -> File:
         entry = scanner.entries[path]

@@ -99,7 +99,7 @@ class Shares:
         if anyone := self._anyone(name):
             return anyone
         if not is_room((place := self._places.get(name)).chat.id):
-            return self._vault.viewers_of(place.id)
+            return self._vault.viewers_by_marks(place.id)
         return Viewers(
             [Viewer(None, tuple(s.folder for s in self._settings.shares if s.place == place.id))]
         )

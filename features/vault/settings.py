@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
-from ...crypto import to_did
 from ...store import Channel, Event, Kind, Post, Projection, Store, Topic, View
 from ..fields import AbsolutePath
 from ..pages import Page, Value, bad_cursor, number_cursor, paged, place_cursor
@@ -99,17 +98,12 @@ class Settings:
 
     @property
     def is_held(self) -> bool:
-        """Whether the vault came with a backup or a copy, and has not been chosen here since.
+        """Whether this home was restored, copied or put back since the vault was last chosen.
 
-        Its marks and shares are then as old as that, and may open what has since been closed.
+        Its marks and shares are then out of date, and may open what has since been closed.
         """
-        brought, id = self._store.takeovers.brought, self.id
-        if not (id and brought) or to_did(self._store.logs.own) in brought:
-            return False
-        with self._store.read() as snapshot:
-            events = snapshot.scan(Topic(self._own.id, VAULTS), reverse=True)
-            choices = (each for each in events if each.body[0] == id and each.type != "move")
-            return any(to_did(each.log) in brought for each in islice(choices, 1))
+        earlier = self._store.takeovers.outdated
+        return bool(earlier and self.id) and self.vaults.writer_of(self.id) in earlier
 
     @property
     def id(self) -> str:

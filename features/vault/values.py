@@ -15,7 +15,7 @@ class VaultStatus(Value):
     path: str
     state: Literal["ready", "paused"] = Field(description="`paused` while its folder is missing")
     held: bool = Field(
-        default=False, description="After a take-over, nothing leaves until it is used again"
+        default=False, description="After a restore, nothing leaves until it is used again"
     )
     notes: int
     documents: int

@@ -174,9 +174,12 @@ class Vault:
             if allow_published is None:
                 allow_published = bool(known and known.in_use and known.allow_published)
             device = to_did(self._store.logs.own)
-            await self._choose(
-                Located(id=id, device=device, path=str(root), allow_published=allow_published)
-            )
+            chosen = Located(id=id, device=device, path=str(root), allow_published=allow_published)
+            if moved and self.settings.is_held:
+                # Saying where it is now is the first step in checking it, and not the last.
+                await self._store.write(self.settings.vaults.amend(id, chosen))
+            else:
+                await self._choose(chosen)
         return await self.scan()
 
     async def _choose(self, chosen: Located | None) -> None:
@@ -212,10 +215,14 @@ class Vault:
 
     def viewers_of(self, owner: str) -> Viewers:
         """What they are to this vault now."""
+        is_shut_out = owner != self._store.me and self.settings.is_held
+        return NOBODY if is_shut_out else self.viewers_by_marks(owner)
+
+    def viewers_by_marks(self, owner: str) -> Viewers:
+        """What they are to this vault when it is not held."""
         if owner == self._store.me:
             return OWNER
-        record = self._contacts.people.record(owner)
-        if record.trust is Trust.BLOCKED or self.settings.is_held:
+        if (record := self._contacts.people.record(owner)).trust is Trust.BLOCKED:
             return NOBODY
         folders = {each.folder for each in self.settings.shares if self.reaches(each.place, owner)}
         clearance = "friends" if allows(record, Action.FRIENDS) else "public"

@@ -27,10 +27,15 @@ from .validity import bounds_in, within
 
 
 class Branch:
-    """One branch of one run, to be given its entries in order from the first."""
+    """One branch of one run, to be given its entries in order from the first.
 
-    def __init__(self, run: Run, heir: Device, forked: Container[bytes]) -> None:
-        self._forked = forked
+    The events of the streams that are `left_out` are not written again.
+    """
+
+    def __init__(
+        self, run: Run, heir: Device, forked: Container[bytes], left_out: Container[str]
+    ) -> None:
+        self._forked, self._left_out = forked, left_out
         # Whether something was left for later, since its writer knew of more than is known here.
         self.is_early = False
         self._run, self._boxes, self._me = run, heir.boxes, heir.certificate.address
@@ -98,6 +103,8 @@ class Branch:
         if was.form == Form.TOMBSTONE:
             return was
         (event,) = read_events(self._run, self._me, [was.plaintext], [0], erased=False)
-        if isinstance(event, str) or ((held := Timeline(txn).get(event.id)) and held.erased):
+        if isinstance(event, str) or event.stream in self._left_out:
+            return None
+        if (held := Timeline(txn).get(event.id)) and held.erased:
             return None
         return was._replace(form=Form.REPOST)

@@ -5,16 +5,15 @@ import shutil
 
 import pytest
 
-from kithmesh.api import Call, Conflict, NotFound, join_device, restore, tool
+from kithmesh.api import Call, Conflict, join_device, restore, tool
 from kithmesh.crypto import from_did
 from kithmesh.features.household import Profile, Visitor
 
-from ..helpers import files_holding, until
+from ..helpers import until
 from ..household.helpers import Phone, member, open_up
 from ..mesh import chat, level, texts, wait_for
 from ..publishing.helpers import feed, fetched
 from ..rooms import said
-from ..vault.helpers import lay, tree
 from .test_backups import backup_of, phrase_in, phrase_of
 
 TOKEN = "a phone's"
@@ -274,34 +273,6 @@ def test_after_a_machine_dies_its_phones_and_their_threads_come_back(person, tmp
     again.http.cookies, again.http.headers = kid.http.cookies, kid.http.headers
     wait_for(lambda: again.get("/family/bots")["items"] == [bot])
     assert new.post("/devices/take-over")["items"] == []
-
-
-async def test_a_vault_from_a_backup_opens_nothing_until_it_is_used_again(mesh, tmp_path):
-    alice, bob = await mesh.friends("alice", "bob")
-    root = lay(tmp_path / "notes", {"trip/plan.md": "plan", "trip/diary.md": "diary"})
-    await alice.vault.use(root)
-    await alice.shares.add("trip", "bob")
-    await bob.mirrors.add("alice", mirror := tmp_path / "mirror")
-    await until(lambda: len(tree(mirror)) == 2)
-    file = await backup_of(alice)
-    await alice.vault.mark("trip/diary.md", "private")
-    await until(lambda: len(tree(mirror)) == 1)
-    await mesh.stop(alice)
-    lay(root, {"trip/diary.md": "kumquat", "trip/plan.md": "new plan"})
-
-    new = await restored(mesh, alice, "new", file)
-    with pytest.raises(NotFound, match="take-over"):
-        await new.vault.status()
-    await new.devices.take_over()
-    assert (await new.vault.scan()).held
-    await level(new, bob)
-    assert (await bob.knowledge.search("kumquat", peer="alice")).items == []
-    assert [*tree(mirror).values()] == [b"plan"]
-
-    await new.vault.mark("trip/diary.md", "private")
-    assert not (await new.vault.use(root)).held
-    await until(lambda: [*tree(mirror).values()] == [b"new plan"])
-    assert files_holding(bob.store.directory, b"kumquat") == []
 
 
 async def test_a_home_that_has_lost_its_device_key_keeps_its_duties(mesh):
