@@ -1,4 +1,5 @@
 import hashlib
+import re
 import sys
 import threading
 from array import array
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from kithmesh import ext
 
 from .. import oracle
-from ..helpers import A, B
+from ..helpers import ROOT, A, B
 
 # The path is chosen once for all of a test's examples.
 on_each_path = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -157,3 +158,11 @@ def test_hashing_leaves_the_gil_free(work):
     finally:
         sys.setswitchinterval(interval)
         other.join()
+
+
+def test_no_source_of_the_kernel_has_a_negative_index():
+    """It is built without wraparound, so one would read outside its list."""
+    sources = {path.name: path.read_text() for path in (ROOT / "ext").glob("*.p[xy][ix]")}
+    found = {name for name, text in sources.items() if re.search(r"\w\[-\d", text)}
+    assert "graph.pxi" in sources
+    assert found == set()
