@@ -64,7 +64,7 @@ _MISPLACED = re.compile(
 _DATAVIEW = re.compile(r"(?<![\w:-])(?P<key>[\w-]++):: *+(?P<value>true|false)\b")
 _NIKOLA = re.compile(r"^\.\. (?P<key>[\w-]++):(?P<value>[^\n]*+)", re.MULTILINE)
 # To Obsidian and Logseq, a tag in the text is the same as one in frontmatter.
-_PRIVATE_WORD = re.compile(r"#(?i:private|nopublish)(?![\w-])")
+_PRIVATE_WORD = re.compile(r"#(?i:(?:private|nopublish)(?![\w-])|\[\[private\]\])")
 _PRIVATE_TAG = in_prose(rf"(?<!\S){_PRIVATE_WORD.pattern}")
 # The time that TOML takes grows with the square of a key's parts.
 _DEEP_KEY = re.compile(

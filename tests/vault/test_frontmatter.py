@@ -71,6 +71,7 @@ REFUSING = [
     "#+hugo_draft: true\n",
     "# Plums\n\nMine. #Private/health\n\n",
     "%% #nopublish %%\n",
+    "- Plums #[[private]]\n",
     "# Plums [publish:: false]\n",
     "<!--\n.. title: Plums\n.. status: private\n-->\n",
 ]
