@@ -55,7 +55,9 @@ def held(
     came = [path for path in changed if path not in old]
     digests, names = {changed[path].digest for path in came}, {*map(paths.name, came)}
     lost = {path for path in gone if old[path].digest not in digests}
-    left = {folder for path in old if path in found.files for folder in _above(path)}
+    # A file of the same name may lie under a mount point.
+    kept = (p for p in old if p in found.files and changed.get(p, old[p]).digest == old[p].digest)
+    left = {folder for path in kept for folder in _above(path)}
     losses = Counter(folder for path in lost for folder in _above(path))
     moves = Counter(folder for path in gone if path not in lost for folder in _above(path))
     filled = {folder for path in found.files for folder in _above(path)}

@@ -8,12 +8,12 @@ from typing import TypeVar
 
 import trio
 
-from ...store import Store
+from ...store import Snapshot, Store
 from . import missing, paths
 from .index import Entry, Index
 from .plugins import Plugins
 from .renames import Renames, following
-from .settings import Located, Settings
+from .settings import Located, Settings, name_for
 from .shelves import Shelves
 from .sight import OWNER, Marks, Sight, Viewers
 from .walk import Walk, attachment_folder, stamp_of, walk
@@ -116,7 +116,11 @@ class Scanner:
 
         loaded = await self._plugins.load()
         if not self.entries and not self.has_scanned:
-            self.entries = Reads(loaded, {}).unseen(self._settings.manifest())
+            unseen = Reads(loaded, {}).unseen(self._settings.manifest())
+            with self._store.read() as snapshot:
+                noted = {row.decode() for _, row in snapshot.records(self._records).scan()}
+            self.missing = noted & unseen.keys()
+            self.entries = unseen | {path: missing.entry(unseen[path]) for path in self.missing}
         reads = Reads(loaded, old := self.entries)
         if not (walked := await self._walk_when_calm(deleted)):
             if unverified := reads.unverified():
@@ -150,6 +154,15 @@ class Scanner:
             async with self.lock:
                 await self.blocking(partial(self.shelves.stock, self.sight(OWNER)))
 
+    @property
+    def _records(self) -> str:
+        return f"missing from {self.vault.id}"
+
+    def _note_missing(self, snapshot: Snapshot) -> None:
+        """Outside the index, since one that is made again could not tell them from deleted ones."""
+        (records := snapshot.records(self._records)).clear()
+        records.put_many((name_for(path).encode(), path.encode()) for path in sorted(self.missing))
+
     async def _apply(self, changed: dict[str, Entry], gone: set[str]) -> None:
         """The log first, so that no moved note is ever seen without its mark."""
         old, settings = self.entries, self._settings
@@ -179,4 +192,7 @@ class Scanner:
         await self._store.write(*settings.moving(moves), *settings.indexing(differences))
         keys = {entry.key for entry in new.values() if entry.key}
         await self.blocking(partial(self.index.update, changed, gone, keys))
+        was_missing = self.missing
         self.entries, self.changed, self.missing = new, len(differences), missing.among(new)
+        if self.missing != was_missing:
+            await self._store.engine.edit(self._note_missing)

@@ -27,8 +27,8 @@ class Layout(NamedTuple):
     essential: Sequence[str]  # the tables without which it is not worth rewriting
     version: int
     remedy: str
-    # Tables of which each shows what the others have lost. One of them must be whole.
-    witnesses: Sequence[str] = ()
+    # Each of these shows what the others have lost, so one of them must be whole.
+    overlapping: Sequence[str] = ()
 
     def meant(self, name: bytes) -> bytes | None:
         """The table that has this name, but perhaps for one bit."""
@@ -53,7 +53,7 @@ def mend_pages(path: Path, layout: Layout) -> None:
         is_misnamed = any(layout.meant(name) not in (None, name) for name in pages.tables)
         if not is_misnamed and is_well_formed(path):
             return
-        tables, essential, version, remedy, witnesses = layout
+        tables, essential, version, remedy, overlapping = layout
         is_ours = any((b"version", u64(version)) in some for some in layout.lots(pages, "meta"))
         if not is_ours or set(map(str.encode, essential)) - set(map(layout.meant, pages.tables)):
             raise StoreFailed(f"{path} is damaged: {remedy}")
@@ -69,7 +69,7 @@ def mend_pages(path: Path, layout: Layout) -> None:
             short = {
                 layout.meant(name) for name, each in pages.tables.items() if each in pages.short
             }
-            if witnesses and short.issuperset(map(str.encode, witnesses)):
+            if overlapping and short.issuperset(map(str.encode, overlapping)):
                 raise StoreFailed(f"{path} is damaged: {remedy}")
             keep_if_incomplete(pages, path)
             pages.close()

@@ -166,3 +166,17 @@ async def test_a_mirror_keeps_files_that_their_sharer_never_took_back(mesh, tmp_
     await until(lambda: not cy.mirrors.offered().items)
     await cy.mirrors.list()
     assert tree(copy) == {"a.md": b"a"}
+
+
+@pytest.mark.parametrize("name", ["NOT_MOUNTED.txt", "n0.md"])
+async def test_a_file_under_the_mount_point_takes_nothing_from_mirrors(mesh, name):
+    files = {"trip/plan.md": "plan"} | {f"trip/disk/n{n}.md": f"note {n}" for n in range(4)}
+    alice, bob, root, copy = await shared(mesh, files)
+    await mirrored(copy, files)
+    (root / "trip/disk").rename(mesh.directory / "away")
+    lay(root, {f"trip/disk/{name}": "stale"})
+    assert files.keys() <= (await settled(alice, bob, copy)).keys()
+    await alice.logs.rebuild()
+    assert files.keys() <= (await settled(alice, bob, copy)).keys()
+    await alice.vault.forget("trip/disk")
+    assert len(await settled(alice, bob, copy)) == 2
