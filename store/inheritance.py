@@ -5,6 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 import trio
 
 from .channels import Branch, Clear, is_room, room_of
+from .channels.payloads import Form, header
 from .log import Entry, Holdings, Run
 from .projections import Snapshot
 from .store import Store
@@ -12,6 +13,14 @@ from .store import Store
 # By the digests of payloads, and by the names of whole branches. A crash only repeats some.
 _RECORDS = "inherited"
 _READ_BYTES = 256 << 10
+_REPEATABLE = tuple(
+    header(form)[:2] for form in (Form.ERASURE, Form.CITATION, Form.ACT, Form.REVOCATION)
+)
+
+
+def _tells_apart(last: Entry) -> bool:
+    """Whether no other branch can end in this entry. Two can make the very same erasure."""
+    return last.erasable or not (last.payload or b"").startswith(_REPEATABLE)
 
 
 class Inheritance:
@@ -28,7 +37,11 @@ class Inheritance:
     def is_held(self, run: Run, stated: Holdings) -> bool:
         """Whether all of a peer's branch is part of the one held here."""
         ours = self._logs.holdings(run, stated.next)
-        return (ours.next, ours.leaf) == stated[1:3] and not self._logs.head(run).lacking
+        if (ours.next, ours.leaf) != stated[1:3] or self._logs.head(run).lacking:
+            return False
+        return all(
+            map(_tells_apart, self._logs.read(run, max(0, ours.next - 1), min(ours.next, 1)))
+        )
 
     async def take_own(self, run: Run) -> None:
         async def held() -> AsyncIterator[list[Entry]]:
@@ -50,13 +63,15 @@ class Inheritance:
                 return
         left_out = self._store.unrepeated if holder == self._logs.own else ()
         reader, is_whole = Branch(run, self._store.device, self._logs.forked, left_out), True
+        last: list[Entry] = []
         async for entries in branch:
+            last = entries[-1:] or last
             is_whole = is_whole and all(entry.payload is not None for entry in entries)
             async with self._writing:
                 await self._write(run, reader, entries)
         # What one holder lacks or keeps back, another may give.
         if not reader.is_early:
-            await self._note([name if is_whole else name + holder])
+            await self._note([name if is_whole and all(map(_tells_apart, last)) else name + holder])
 
     def _may_write(self, snapshot: Snapshot, run: Run) -> bool:
         roster = snapshot.roster(room_of(run.channel))

@@ -283,3 +283,23 @@ async def test_branches_that_end_in_erasures_of_one_number_are_told_apart(mesh):
     sides = (copy, bob.address), (bob, copy.address)
     both = {"one", "two", None}
     await until(lambda: all({*texts(n.messages.conversation(to))} == both for n, to in sides))
+
+
+async def test_branches_that_end_in_the_very_same_erasure_are_told_apart(mesh):
+    async def say_and_erase(node, text):
+        await chat(node, bob.address, text)
+        await node.messages.erase(oops.id)
+
+    alice, bob = await mesh.friends("alice", "bob")
+    oops = await chat(alice, bob.address, "oops")
+    await level(alice, bob)
+    alice = await copied(mesh, alice, "alice")
+    await say_and_erase(alice, "one")
+    await level(alice, bob)
+    await mesh.stop(alice)
+    await apart(mesh, lambda node: say_and_erase(node, "two"))
+    copy = await mesh.start("copy")
+    await chat(copy, "self", "so that the logs differ in length")
+    sides = (copy, bob.address), (bob, copy.address)
+    both = {"one", "two", None}
+    await until(lambda: all({*texts(n.messages.conversation(to))} == both for n, to in sides))
