@@ -57,9 +57,8 @@ class Takeovers(Projection):
 
     @property
     def outdated(self) -> set[bytes]:
-        """The former keys that may have signed more, on another disk, than this home knows of."""
-        former = {from_did(device) for device in self._former if device not in self.lost}
-        return former - self._logs.given_up if former else former
+        """The former keys that may have signed more than this home still holds."""
+        return {from_did(device) for device in self._former if device not in self.lost}
 
     @property
     def unclaimed(self) -> list[str]:

@@ -80,7 +80,7 @@ STANDING_BY = (
 
 def vault_held(path: str) -> str:
     return (
-        "The vault's marks and shares are from a backup or a copy, so nothing of it leaves yet. "
+        "The vault's marks and shares may be out of date, so nothing of it leaves yet. "
         "Check `kith vault preview --as PEER`, set again what you had changed since, and run "
         f"`kith vault use {shlex.quote(path)}`."
     )

@@ -8,7 +8,7 @@ from functools import partial
 import trio
 
 from ...base.errors import Invalid, KithError, NotFound, StoreFailed
-from ...store import Channel, Store
+from ...store import Channel, Store, Topic
 from ...store.channels import Attachment, Erasure, Item
 from ..contacts import CONTACTS
 from ..files import File, Files, check_size
@@ -42,6 +42,13 @@ class Publisher:
         store.unrepeated.add(STREAM)
         self._reactor = store.react(self._react, SHARES, MARKS, VAULTS, CONTACTS)
         vault.listeners.append(lambda: self._reactor.notify(None))
+        store.engine.listeners.append(self._notice_reposts)
+
+    def _notice_reposts(self, topics: set[Topic]) -> None:
+        """A peer's branch of a forked log brings back copies that may have been closed since."""
+        store = self._store
+        if any(t.stream == STREAM for t in topics) and store.logs.forked.intersection(store.former):
+            self._reactor.notify(None)
 
     async def start(self) -> None:
         """Before peers are met, take back what was made private while the node was off."""

@@ -98,9 +98,9 @@ class Settings:
 
     @property
     def is_held(self) -> bool:
-        """Whether this home was restored, copied or put back since the vault was last chosen.
+        """Whether this home may have lost entries of its own since the vault was last chosen.
 
-        Its marks and shares are then out of date, and may open what has since been closed.
+        Its marks and shares may then be out of date, and open what has since been closed.
         """
         earlier = self._store.takeovers.outdated
         return bool(earlier and self.id) and self.vaults.writer_of(self.id) in earlier

@@ -67,3 +67,22 @@ async def test_nor_does_that_of_a_home_that_is_put_back(mesh):
     shutil.rmtree(home)
     older.rename(home)
     await check_held_and_go_on(await mesh.start("alice"), bob, root, mirror)
+
+
+async def test_what_a_peer_brings_back_from_the_lost_branch_is_closed_again(mesh):
+    alice, bob, root, mirror = await sharing(mesh)
+    await mesh.stop(alice)
+    older = shutil.copytree(home := mesh.directory / "alice", mesh.directory / "older")
+    alice = await mesh.start("alice")
+    lay(root, {"trip/later.md": "later"})
+    await alice.vault.scan()
+    await until(lambda: len(tree(mirror)) == 3)
+    await mesh.stop(alice)
+    shutil.rmtree(home)
+    older.rename(home)
+    (root / "trip/later.md").unlink()
+    alice = await mesh.start("alice")
+    await until(lambda: alice.status().vault_held)
+    await alice.vault.use(root)
+    await level(alice, bob)
+    await until(lambda: sorted(tree(mirror).values()) == [b"diary", b"plan"])
