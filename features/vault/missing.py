@@ -55,9 +55,14 @@ def held(
     came = [path for path in changed if path not in old]
     digests, names = {changed[path].digest for path in came}, {*map(paths.name, came)}
     lost = {path for path in gone if old[path].digest not in digests}
-    # A file of the same name may lie under a mount point.
-    kept = (p for p in old if p in found.files and changed.get(p, old[p]).digest == old[p].digest)
-    left = {folder for path in kept for folder in _above(path)}
+    same = {folder for folder in identities if identities[folder] == found.identities.get(folder)}
+    # In another folder of that name, as under a mount point, a file that differs is another file.
+    left = {
+        folder
+        for path in old.keys() & found.files.keys()
+        for folder in _above(path)
+        if folder in same or changed.get(path, old[path]).digest == old[path].digest
+    }
     losses = Counter(folder for path in lost for folder in _above(path))
     moves = Counter(folder for path in gone if path not in lost for folder in _above(path))
     filled = {folder for path in found.files for folder in _above(path)}
@@ -71,8 +76,7 @@ def held(
         if paths.name(path) in names or folder in filled:
             return False
         # The one file of a folder is deleted every day. That leaves the very same folder behind.
-        is_same = folder in identities and identities[folder] == found.identities.get(folder)
-        return not is_same or any(paths.is_within(each, folder) for each in shared)
+        return folder not in same or any(paths.is_within(each, folder) for each in shared)
 
     return {
         path

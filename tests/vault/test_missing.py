@@ -180,3 +180,13 @@ async def test_a_file_under_the_mount_point_takes_nothing_from_mirrors(mesh, nam
     assert files.keys() <= (await settled(alice, bob, copy)).keys()
     await alice.vault.forget("trip/disk")
     assert len(await settled(alice, bob, copy)) == 2
+
+
+async def test_files_that_are_deleted_beside_one_that_is_edited_leave_the_mirror(mesh):
+    files = {f"trip/n{n}.md": f"note {n}" for n in range(3)}
+    alice, bob, root, copy = await shared(mesh, files)
+    await mirrored(copy, files)
+    for number in (1, 2):
+        (root / f"trip/n{number}.md").unlink()
+    lay(root, {"trip/n0.md": "edited"})
+    assert [*(await settled(alice, bob, copy)).values()] == [b"edited"]
