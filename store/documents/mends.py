@@ -80,7 +80,7 @@ def _with(letters: Letters, spaces: dict[Letter, str]) -> Letters:
 
 
 def _twins(merged: Letters, sides: Sequence[Letters], base: Letters) -> Iterator[Letter]:
-    """The letters of each replacement that another writer's of the same old letters includes."""
+    """The letters of each replacement that another writer's of the same words includes."""
     held = [{letter.id for letter in side} for side in sides]
 
     def writers_of(letter: Letter) -> set[int]:
@@ -90,11 +90,15 @@ def _twins(merged: Letters, sides: Sequence[Letters], base: Letters) -> Iterator
         runs = ((writers, [*run]) for writers, run in groupby(added, writers_of))
         for (writers, run), (others, next_run) in pairwise(runs):
             # Two who give neighbouring words the same value have made two changes.
-            deleted = [gone - held[min(each)] for each in (writers, others)]
-            if writers.isdisjoint(others) and deleted[0] == deleted[1] != set():
+            if writers.isdisjoint(others) and gone - held[min(writers)] - held[min(others)]:
                 shorter, longer = sorted((next_run, run), key=len)
-                if f"{_text(longer)} ".startswith(f"{_text(shorter)} "):
+                if _includes(_text(longer), _text(shorter)):
                     yield from shorter
+
+
+def _includes(text: str, words: str) -> bool:
+    """At its start or its end."""
+    return f"{text} ".startswith(f"{words} ") or (words[0] == " " and text.endswith(words))
 
 
 def _replacements(merged: Letters, base: Letters) -> Iterator[tuple[set[bytes], Letters]]:

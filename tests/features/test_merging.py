@@ -264,6 +264,8 @@ async def test_the_same_replacement_by_both_is_made_once():
         ("Ann,no,no", "Ann,yes,no", "Ann,no,yes", "Ann,yes,yes"),
         ("Score 1 2", "Score 3 2", "Score 1 3", "Score 3 3"),
         ("on Monday", "on Friday", "on Friday night", "on Friday night"),
+        ("t a mlik", "t b milk", "t a milk", "t b milk"),
+        ("no no go", "yes no go", "no yes go", "yes yes go", "yes  yes go"),
         ("on Monday", "on Fri", "on Friday", "on Fri Friday", "on Friday Fri"),
         ("votes:", "votes: +1", "votes: +1", "votes: +1 +1"),
     ]
