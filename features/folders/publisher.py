@@ -42,12 +42,11 @@ class Publisher:
         store.unrepeated.add(STREAM)
         self._reactor = store.react(self._react, SHARES, MARKS, VAULTS, CONTACTS)
         vault.listeners.append(lambda: self._reactor.notify(None))
-        store.engine.listeners.append(self._notice_reposts)
+        store.engine.listeners.append(self._notice_old_copies)
 
-    def _notice_reposts(self, topics: set[Topic]) -> None:
-        """A peer's branch of a forked log brings back copies that may have been closed since."""
-        store = self._store
-        if any(t.stream == STREAM for t in topics) and store.logs.forked.intersection(store.former):
+    def _notice_old_copies(self, topics: set[Topic]) -> None:
+        """Peers bring back copies that a former key sent, and that may have been closed since."""
+        if any(topic.stream == STREAM for topic in topics) and self._store.takeovers.outdated:
             self._reactor.notify(None)
 
     async def start(self) -> None:

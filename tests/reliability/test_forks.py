@@ -299,7 +299,7 @@ async def test_branches_that_end_in_the_very_same_erasure_are_told_apart(mesh):
     await mesh.stop(alice)
     await apart(mesh, lambda node: say_and_erase(node, "two"))
     copy = await mesh.start("copy")
-    await chat(copy, "self", "so that the logs differ in length")
+    await chat(copy, bob.address, "three")
     sides = (copy, bob.address), (bob, copy.address)
-    both = {"one", "two", None}
+    both = {"one", "two", "three", None}
     await until(lambda: all({*texts(n.messages.conversation(to))} == both for n, to in sides))
