@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ..fields import Address
+from ..fields import Address, ShortId
 from ..pages import Given, Value
 
 # Among peers: every direct contact, or any until the agent has dealt with another.
@@ -56,7 +56,7 @@ class Terms(Given):
 
 class Agent(Value):
     name: str
-    id: str
+    id: ShortId
     device: Address
     kind: Literal["token", "bridge", "builtin"] = "token"
     description: str = ""

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from pydantic import Field, TypeAdapter
+from pydantic import TypeAdapter
 
 from ...store import Channel, Event, Kind, Post, Projection, Store, Topic, View
-from ..fields import AbsolutePath
+from ..fields import AbsolutePath, ShortId
 from ..pages import Page, Value, bad_cursor, number_cursor, paged, place_cursor
 from ..places import PlaceId
 from ..register import Register
@@ -23,7 +23,7 @@ _INDEXED = TypeAdapter(tuple[str, list[tuple[str, str | None]]])
 
 
 class Located(Value):
-    id: str = Field(min_length=1)
+    id: ShortId
     device: str
     path: AbsolutePath
     in_use: bool = True

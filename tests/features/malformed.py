@@ -1,5 +1,6 @@
 """Sound events of every built-in stream, and ways to spoil them."""
 
+import random
 import re
 
 import httpx
@@ -23,6 +24,7 @@ JUNK = [
     *([], [1], [None, None], ["x", {}], [[]], {}, {"who": 1}, {"address": []}),
     "did:key:z6Mk",
 ]
+EXTREMES = ["", "x", "0" * 64, "é\0\n", "x" * 5000, "did:key:z6Mk", 0, -1, 2**63, 10**30, 1e308]
 # These never end, or are the whole home.
 UNREAD = ("/events", "/notices", "/subscriptions/{name}", "/backup", "/doctor")
 # Names in the source that look like those of streams, and that no event has.
@@ -142,8 +144,9 @@ def samples(alice):
         ),
         *(("", type, {"value": 1, "text": "t"}) for type in ("task.input", "task.cancel", "call")),
     ]
+    names = {me: "me"} | {each.address: each.alias for each in alice.contacts.list().items}
     found = {
-        (e.channel[0], e.stream, e.type, e.author): (
+        (e.channel[0], e.stream, e.type, names.get(e.author, "")): (
             e.stream,
             e.type,
             e.body,
@@ -153,6 +156,8 @@ def samples(alice):
         for e in events
         if not (e.erased or is_app_stream(e.stream))
     }
+    # In no order of arrival, so that a seed spoils the same things each time.
+    found = dict(sorted(found.items()))
     written += changes(alice, [*found.values(), *written])
     direct = "kith.recalls", "recall", recall.body, None, Kind.DIRECT
     return [*found.values(), *((*each, None, None) for each in written), direct]
@@ -171,6 +176,20 @@ def spoiled(rng, value):
     return copy
 
 
+def extremes(value):
+    """With one field at a time changed to an extreme of its type, which a type check lets by."""
+    if isinstance(value, dict | list):
+        for key in [*value] if isinstance(value, dict) else range(min(len(value), 3)):
+            for inner in extremes(value[key]):
+                (copy := value.copy())[key] = inner
+                yield copy
+    elif isinstance(value, bool):
+        yield not value
+    else:
+        kind = str if value is None or isinstance(value, str) else int | float
+        yield from (each for each in EXTREMES if isinstance(each, kind))
+
+
 def channels(writer, alice):
     """All in which the writer's events reach Alice, by kind."""
     with alice.store.read() as snapshot:
@@ -187,10 +206,11 @@ def channels(writer, alice):
     return {channel.id[0]: channel for channel in every}
 
 
-def posts(rng, writer, alice, sound, spoil=spoiled):
+def posts(seeds, writer, alice, sound, spoil=spoiled):
     """Each where it belongs if the writer can write there, and now and then somewhere else."""
     reach = channels(writer, alice)
     for stream, type, body, reply_to, kind in sound:
+        rng = random.Random(seeds.random())
         kind = kind or {"kith.lacking": Kind.ROOM, "kith.mailboxes": Kind.PUBLIC}.get(stream)
         kind = kind or (Kind.SELF if stream not in ("", "kith.introductions") else Kind.DIRECT)
         if kind not in reach or rng.random() < 0.1:

@@ -16,9 +16,13 @@ from kithmesh.features.queries import declared
 from kithmesh.store import Channel, Post
 from kithmesh.store.channels import Erasure
 
+from ..agents.helpers import mail
 from ..helpers import until
 from ..mesh import chat, level, texts
-from .malformed import JUNK, household, live, own_streams, posts, read_everything, samples
+from .malformed import JUNK, extremes, household, live, own_streams, posts, read_everything, samples
+
+# The largest body has about this many extremes. Each part tries a share of them.
+TURNS, PARTS = 144, 8
 
 
 def bad_contact(node, body=None):
@@ -122,6 +126,59 @@ async def follow_news(node):
         pass
 
 
+async def broken(node, before):
+    """The routes that fail, and did not before."""
+    now = await read_everything(node)
+    return {
+        path: said
+        for path, said in now.items()
+        if said[0] >= 500 > before.get(path, (0,))[0]
+        or (said[0] == 400 != before.get(path, (0,))[0])
+    }
+
+
+def errors(caplog):
+    return [each.message for each in caplog.records if each.levelno >= logging.ERROR]
+
+
+@pytest.mark.parametrize("id", ["é\0\n", "x" * 5000, "../x"], ids=["nul", "long", "path"])
+async def test_a_vault_or_agent_whose_id_could_not_be_stored_is_ignored(mesh, id, caplog):
+    alice, bob = await mesh.friends("alice", "bob")
+    await alice.vault.use(mesh.directory / "notes")
+    helper = alice.agents.acting((await alice.agents.add("helper", chat=["bob"])).token)
+    for register in (alice.vault.settings.vaults, alice.agents.roster.agents):
+        ((name, value),) = register.all.items()
+        body = [name, value.model_dump(mode="json") | {"id": id}]
+        await alice.store.write(Post(Channel.own(alice.address), register.stream, "set", body))
+    await chat(bob, "alice", "hello")
+    await level(alice, bob)
+    assert (await alice.vault.scan()).state == "ready"
+    assert len(await mail(helper)) == 1
+    assert (alice.status().malformed, errors(caplog)) == (2, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", range(PARTS))
+async def test_an_extreme_value_in_any_field_breaks_nothing(mesh, part, caplog, monkeypatch):
+    monkeypatch.chdir(mesh.directory)
+    rng = random.Random(part)
+    alice, phone, bob, carol = await household(mesh)
+    await live(alice, bob, carol, mesh.directory)
+    await level(alice, phone)
+    sound, before = samples(alice), await read_everything(alice)
+    for turn in range(part, TURNS, PARTS):
+
+        def spoil(_, body, turn=turn):
+            every = [*extremes(body)] or [body]
+            return every[turn % len(every)]
+
+        for writer in (phone, bob):
+            await deliver(rng, writer, alice, posts(rng, writer, alice, sound, spoil))
+        assert await broken(alice, before) == {}
+    await follow_news(alice)
+    assert errors(caplog) == []
+
+
 @pytest.mark.parametrize(
     ("seed", "rounds"),
     [(0, 1), *(pytest.param(n, 12, marks=pytest.mark.slow) for n in range(1, 4))],
@@ -138,15 +195,6 @@ async def test_spoiled_events_in_every_stream_break_nothing(
     assert own_streams(alice) - {stream for stream, *_ in sound} == set(), "give it a sample"
     was_malformed = dict(alice.status()).get("malformed")
 
-    async def broken(node):
-        now = await read_everything(node)
-        return {
-            path: said
-            for path, said in now.items()
-            if said[0] >= 500 > before.get(path, (0,))[0]
-            or (said[0] == 400 != before.get(path, (0,))[0])
-        }
-
     await deliver(rng, phone, alice, posts(rng, phone, alice, sound, lambda _, body: body))
     for writer in (phone, bob, carol):
         junk = [
@@ -158,7 +206,7 @@ async def test_spoiled_events_in_every_stream_break_nothing(
     for _ in range(rounds):
         for writer in (phone, bob, carol):
             await deliver(rng, writer, alice, posts(rng, writer, alice, sound))
-        assert await broken(alice) == {}
+        assert await broken(alice, before) == {}
     await follow_news(alice)
     count = alice.status().malformed
     assert (was_malformed, count > 100) == (0, True)
@@ -166,7 +214,7 @@ async def test_spoiled_events_in_every_stream_break_nothing(
     await mesh.stop(alice)
     alice = await mesh.start("alice", api="127.0.0.1:0")
     await alice.store.settle()
-    assert await broken(alice) == {}
+    assert await broken(alice, before) == {}
     assert alice.status().malformed >= count
     assert (await alice.logs.verify()).ok
-    assert [each.message for each in caplog.records if each.levelno >= logging.ERROR] == []
+    assert errors(caplog) == []
