@@ -277,9 +277,10 @@ def test_two_who_type_alike_at_one_place_keep_their_words_whole(pair, tab):
     for one, other in zip(fox := "the quick fox ", dog := "the lazy dogs ", strict=True):
         hers.press_sequentially(one, delay=40)
         his.press_sequentially(other, delay=40)
+    # While the first words were unfinished they touched, so each writer may have parted them.
     for area in (hers, his):
         expect(area).to_have_value(
-            re.compile(f"^{start}({fox}{dog}|{dog}{fox})$".replace("\n", r"\n"))
+            re.compile(f"^{start}({fox} *{dog}|{dog} *{fox})$".replace("\n", r"\n"))
         )
 
 
