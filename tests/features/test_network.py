@@ -3,7 +3,7 @@ from io import BytesIO
 import pytest
 import trio
 
-from kithmesh.api import Forbidden, Invalid
+from kithmesh.api import Forbidden, Invalid, StoreFailed
 from kithmesh.sync import Endpoint, bind
 
 from ..helpers import flip, until
@@ -68,6 +68,9 @@ async def test_a_home_that_lost_its_log_or_its_key_never_signs_the_old_log_again
     (path := mesh.directory / "alice" / lost.split()[-1]).unlink()
     if lost.startswith("empty"):
         path.touch()
+        with pytest.raises(StoreFailed, match="remove it"):
+            await mesh.start("alice")
+        path.unlink()
     alice = await mesh.start("alice")
     assert alice.address == old.address
     assert alice.identity.get().device != old.device
