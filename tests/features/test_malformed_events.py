@@ -126,6 +126,15 @@ async def follow_news(node):
         pass
 
 
+async def lived_in(mesh, monkeypatch):
+    """A household that has used every feature. A spoiled path stays within its folder."""
+    monkeypatch.chdir(mesh.directory)
+    alice, phone, bob, carol = await household(mesh)
+    await live(alice, bob, carol, mesh.directory)
+    await level(alice, phone)
+    return alice, phone, bob, carol
+
+
 async def broken(node, before):
     """The routes that fail, and did not before."""
     now = await read_everything(node)
@@ -160,11 +169,8 @@ async def test_a_vault_or_agent_whose_id_could_not_be_stored_is_ignored(mesh, id
 @pytest.mark.slow
 @pytest.mark.parametrize("part", range(PARTS))
 async def test_an_extreme_value_in_any_field_breaks_nothing(mesh, part, caplog, monkeypatch):
-    monkeypatch.chdir(mesh.directory)
     rng = random.Random(part)
-    alice, phone, bob, carol = await household(mesh)
-    await live(alice, bob, carol, mesh.directory)
-    await level(alice, phone)
+    alice, phone, bob, _ = await lived_in(mesh, monkeypatch)
     sound, before = samples(alice), await read_everything(alice)
     for turn in range(part, TURNS, PARTS):
 
@@ -186,11 +192,8 @@ async def test_an_extreme_value_in_any_field_breaks_nothing(mesh, part, caplog, 
 async def test_spoiled_events_in_every_stream_break_nothing(
     mesh, seed, rounds, caplog, monkeypatch
 ):
-    monkeypatch.chdir(mesh.directory)
     rng = random.Random(seed)
-    alice, phone, bob, carol = await household(mesh)
-    await live(alice, bob, carol, mesh.directory)
-    await level(alice, phone)
+    alice, phone, bob, carol = await lived_in(mesh, monkeypatch)
     sound, before = samples(alice), await read_everything(alice)
     assert own_streams(alice) - {stream for stream, *_ in sound} == set(), "give it a sample"
     was_malformed = dict(alice.status()).get("malformed")
