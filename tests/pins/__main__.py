@@ -6,13 +6,15 @@ from pathlib import Path
 
 import trio
 
-from . import commands, openapi, python
+from . import commands, openapi, python, stored
 
 
 def present(scratch):
     yield openapi.PIN, openapi.facts(openapi.document(), openapi.PIN.read())
     yield commands.PIN, commands.facts()
     yield python.PIN, trio.run(python.facts, python.PIN.read(), scratch / "home")
+    scenario = trio.run(stored.facts_of_scenario, scratch)
+    yield stored.PIN, scenario | stored.facts_of_source(stored.PIN.read())
 
 
 refusals = []
