@@ -53,8 +53,8 @@ class Pin:
             ]
         return lines
 
-    def check(self, present):
-        if lines := self.moved(self.read(), present):
+    def check(self, present, pinned=None):
+        if lines := self.moved(pinned or self.read(), present):
             raise AssertionError("\n".join([f"{len(lines)} moved in {self.path.name}:", *lines]))
 
     def extend(self, present):
