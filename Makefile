@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 DESKTOP := .venv/desktop
 
-.PHONY: setup app run demo screenshots test test-slow test-web test-desktop test-install bundle test-bundle wheels lab soak fuzz lint bench bench-trial clean
+.PHONY: setup app generate run demo screenshots test test-slow test-web test-desktop test-install bundle test-bundle wheels lab soak fuzz lint bench bench-trial clean
 
 setup: $(READY) app
 
@@ -21,6 +21,10 @@ $(READY): pyproject.toml setup.py constraints.txt $(wildcard ext/*.pyx ext/*.pxi
 $(DESKTOP): $(READY)
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt 'kithmesh[desktop]'
 	touch $@
+
+# `Client`, the types of `Node` and of the web app, and the reference tables in docs/.
+generate: $(READY)
+	$(BIN)/python -m kithmesh.api.generating
 
 run: app
 	$(BIN)/kith up $(ARGS)
@@ -82,6 +86,8 @@ build/relay/bin/iroh-relay:
 lint: app $(DESKTOP)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python -m kithmesh.api.generating --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pyright
 	$(BIN)/python api/web/compiling.py check
 

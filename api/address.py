@@ -6,7 +6,7 @@ from pathlib import Path
 import platformdirs
 from pydantic import ValidationError
 
-from ..features.pages import Value
+from ..features.contract import Value
 
 # Names the task on whose behalf a request is made.
 TASK_HEADER = "Kith-Task"

@@ -6,19 +6,21 @@ import traceback
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeGuard
+from typing import TYPE_CHECKING, TypeGuard
 
 from ..base.errors import Invalid, describe
-from ..features.queries import Declaration, Declared, Projection, checked, declarations_in
-from ..features.reactors import Reactor
-from ..features.tasks import Tool
+from ..features.data.queries import Declaration, Declared, Projection, checked, declarations_in
+from ..features.data.reactors import Reactor
+
+if TYPE_CHECKING:
+    from ..features.agents.tasks import Tool
 
 
 @dataclass(frozen=True)
 class App:
     projections: Sequence[Projection | type[Projection]] = ()
     reactors: Sequence[Reactor] = ()
-    tools: Sequence[Tool] = ()
+    tools: Sequence["Tool"] = ()
 
 
 def read_declarations(path: Path) -> dict[str, Declaration]:
@@ -45,7 +47,7 @@ def load(paths: Iterable[Path]) -> App:
     return App(
         [checked(part) for part in found if _is_projection(part) and part not in made],
         [part for part in found if isinstance(part, Reactor)],
-        [part for part in found if isinstance(part, Tool)],
+        [part for part in found if _is_tool(part)],
     )
 
 
@@ -58,8 +60,18 @@ def _is_projection(value: object) -> TypeGuard[Projection | type[Projection]]:
     return isinstance(value, Projection)
 
 
+def _is_tool(value: object) -> TypeGuard["Tool"]:
+    """Without importing the agents, which a file that has a tool has done already."""
+    functions = sys.modules.get("kithmesh.features.agents.tasks.functions")
+    return functions is not None and isinstance(value, functions.Tool)
+
+
 def _is_part(value: object) -> bool:
-    return isinstance(value, Reactor | Tool) or (value is not Projection and _is_projection(value))
+    return (
+        isinstance(value, Reactor)
+        or _is_tool(value)
+        or (value is not Projection and _is_projection(value))
+    )
 
 
 def _run(path: Path) -> dict[str, object]:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from ..base.errors import Forbidden, Invalid, KithError, StoreFailed, Unavailable, check_version
 from ..base.files import Busy, locked, reporting, write_private
 from ..crypto import Certificate, Device, Owner
-from ..features.pages import Value
+from ..features.contract import Value
 from .address import Address, NodeInfo
 
 VERSION = 1

@@ -8,13 +8,12 @@ import trio
 
 from ..base.errors import Conflict, Forbidden, KithError, Unavailable
 from ..base.files import Busy
-from ..base.tasks import background
 from ..crypto import Device, Link
 from ..crypto.linking import Applicant, Petition
-from ..features.devices import TOPIC, default_name
-from ..features.identity import check_name
-from ..features.network.endpoints import Endpoints
-from ..features.tickets import check_fresh
+from ..features.core.devices import TOPIC, default_name
+from ..features.core.identity import check_name
+from ..features.core.tickets import check_fresh
+from ..features.network.connections.endpoints import Endpoints
 from ..store.store import open_logs
 from ..store.succession import first_entry
 from ..sync import Connection, frames, tcp
@@ -22,7 +21,7 @@ from ..sync.dialler import Dial
 from .apps import App
 from .home import Home
 from .node import Node
-from .running import open_store, own
+from .running import open_home, own
 
 _CONNECT_SECONDS = 3
 _ANSWER_SECONDS = 15
@@ -86,9 +85,8 @@ async def enrol(home: Home, pasted: str, name: str, dial: Dial) -> None:
     endpoints.learn({link.certificate.device: link.endpoints})
     await endpoints.save()
     home.install(device, owner)
-    with closing(open_store(home)) as store:
-        async with background() as nursery:
-            await nursery.start(Node(store, (), App(), home).run)
+    with closing(open_home(home)) as store:
+        async with Node(store, home, App()).running():
             await store.introduce(link.certificate)
 
 

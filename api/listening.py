@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from ..base.errors import Unavailable
 from ..crypto.links import MAX_ENDPOINTS
-from ..features.identity import parse_advertised
+from ..features.core.identity import parse_advertised
 from ..sync import Endpoint, bind
 from ..sync.tcp import ANYWHERE, interfaces
 from .home import Settings

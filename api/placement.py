@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from ..base.errors import KithError
 from ..base.files import Busy, locked, write_private
 from ..crypto import Device, to_did
-from ..features.pages import Value
+from ..features.contract import Value
 from ..store import Logs
 from .home import Home
 

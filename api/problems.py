@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 from ..base import errors
-from ..features.pages import Value
+from ..features.contract import Value
 
 MEDIA_TYPE = "application/problem+json"
 _PREFIX = "urn:kithmesh:problem:"

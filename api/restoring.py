@@ -9,8 +9,8 @@ import trio
 
 from ..base.errors import Conflict, Invalid
 from ..crypto import Link, Owner
-from ..features.network.endpoints import Endpoints
-from ..features.tickets import check_fresh
+from ..features.core.tickets import check_fresh
+from ..features.network.connections.endpoints import Endpoints
 from ..store import backup
 from . import listening
 from .apps import App

@@ -14,18 +14,18 @@ from contextlib import (
     closing,
     suppress,
 )
-from functools import partial
-from typing import ParamSpec
+from typing import TYPE_CHECKING, ParamSpec
 
 import trio
 
 from ..base.errors import Conflict, Invalid, Unavailable
 from ..base.files import Busy
-from ..base.tasks import background, persisting
+from ..base.tasks import background
 from ..crypto import to_did
-from ..features.queries import Projection
-from ..features.reactors import Reactor
-from ..features.tasks import Tool
+from ..features import ALL_GROUPS, STORE_GROUPS
+from ..features.contract import Activity
+from ..features.data.queries import Projection
+from ..features.data.reactors import Reactor
 from ..store import Store
 from ..store.database import FileDamaged
 from ..store.succession import NO_OWNER_KEY
@@ -33,12 +33,15 @@ from ..sync import Endpoint, bind
 from . import listening
 from .address import NodeInfo
 from .apps import App
-from .bridge import Listener
 from .home import Home
 from .node import Node
 from .placement import is_brought, note_place
 from .sessions import Sessions
 from .staging import move_in
+
+if TYPE_CHECKING:
+    from ..features.agents.tasks import Tool
+
 
 DEFAULT_API = "127.0.0.1:0"
 # A command that opened the home itself is done with it within seconds.
@@ -49,8 +52,7 @@ P = ParamSpec("P")
 logger = logging.getLogger("kithmesh")
 
 
-@asynccontextmanager
-async def open_node(
+def open_node(
     home: str | os.PathLike[str] | None = None,
     *,
     listen: str | None = None,
@@ -59,32 +61,57 @@ async def open_node(
     online: bool = True,
     projections: Sequence[Projection | type[Projection]] = (),
     reactors: Sequence[Reactor] = (),
-    tools: Sequence[Tool] = (),
-) -> AsyncGenerator[Node]:
+    tools: Sequence["Tool"] = (),
+) -> AbstractAsyncContextManager[Node]:
     """Run a home's node for the length of the block, making its identity if it has none.
 
     `api` is where to serve HTTP, through which `kith` and `Client` work beside this program; None
     serves none. With `online=False` the node neither listens nor dials.
     """
-    place = Home(home)
+    app = App(projections, reactors, tools)
+    return _open(ALL_GROUPS, Home(home), app, listen, advertise, api, online=online)
+
+
+def open_store(
+    home: str | os.PathLike[str] | None = None,
+    *,
+    listen: str | None = None,
+    advertise: Sequence[str] | None = None,
+    api: str | None = DEFAULT_API,
+    online: bool = True,
+    projections: Sequence[Projection | type[Projection]] = (),
+    reactors: Sequence[Reactor] = (),
+    tools: Sequence["Tool"] = (),
+) -> AbstractAsyncContextManager[Node]:
+    """As `open_node`, but with no chat, vault, publishing, agents or household."""
+    if tools:
+        raise Invalid("a node that is only a store runs no tools: open the whole node for those")
+    app = App(projections, reactors)
+    return _open(STORE_GROUPS, Home(home), app, listen, advertise, api, online=online)
+
+
+@asynccontextmanager
+async def _open(
+    groups: Sequence[str],
+    home: Home,
+    app: App,
+    listen: str | None,
+    advertise: Sequence[str] | None,
+    api: str | None,
+    *,
+    online: bool,
+) -> AsyncGenerator[Node]:
     with ExitStack() as stack:
-        await own(place, stack)
+        await own(home, stack)
         async with run_node(
-            place,
-            App(projections, reactors, tools),
-            listen,
-            advertise,
-            api,
-            serve=online,
-            dial=online,
-            stays=True,
+            home, app, listen, advertise, api, serve=online, dial=online, stays=True, groups=groups
         ) as node:
             if node.info:
-                place.publish(node.info)
+                home.publish(node.info)
             try:
                 yield node
             finally:
-                place.withdraw()
+                home.withdraw()
 
 
 async def own(home: Home, stack: ExitStack) -> None:
@@ -130,6 +157,7 @@ async def run_node(
     serve: bool,
     dial: bool,
     stays: bool = False,
+    groups: Sequence[str] = ALL_GROUPS,
 ) -> AsyncGenerator[Node]:
     """The caller owns the home. Ports are bound first, so that a busy one changes nothing."""
     with ExitStack() as stack:
@@ -143,24 +171,13 @@ async def run_node(
         )
         if peers:
             stack.enter_context(peers)
-        store = stack.enter_context(closing(open_store(home, online=dial)))
+        store = stack.enter_context(closing(open_home(home, online=dial)))
         home.save(settings)
-        node = Node(store, listening.endpoints(settings), app, home)
-        async with background() as nursery:
-            await nursery.start(node.run)
-            if serve or stays:
-                nursery.start_soon(persisting, node.vault.watch)
-            if dial:
-                await node.shares.start()
-                at = Endpoint(*peers.getsockname()[:2]) if peers else None
-                nursery.start_soon(node.network.run, peers)
-                nursery.start_soon(persisting, partial(node.reach.run, at))
-                nursery.start_soon(persisting, node.mailboxes.run)
-                if at:
-                    await nursery.start(node.pairings.run, at.host)
-            if serve:
-                node.engines.listen = Listener(node, nursery)
-                nursery.start_soon(persisting, node.engines.run)
+        activities = Activity.ONLINE | Activity.DIALLING if dial else Activity(0)
+        activities |= Activity.LISTENING | Activity.SERVING if serve else Activity(0)
+        activities |= Activity.LASTING if serve or stays else Activity(0)
+        node = Node(store, home, app, groups, activities, listening.endpoints(settings), peers)
+        async with node.running(), background() as nursery:
             if http:
                 # Imported here, since it takes longer than all the rest together.
                 from .http import serve_http
@@ -189,7 +206,7 @@ def bind_locally(api: str, usual: int | None = None) -> socket.socket:
     raise Invalid(f"HTTP is served only on loopback: use 127.0.0.1:{endpoint.port}")
 
 
-def open_store(home: Home, *, online: bool = False) -> Store:
+def open_home(home: Home, *, online: bool = False) -> Store:
     """Under a device key that is sure never to have signed anything that this home lacks.
 
     A copy that goes `online` beside its original leaves the key to that.

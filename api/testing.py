@@ -23,15 +23,21 @@ import trio.testing
 from ..base.errors import Invalid, KithError
 from ..base.tasks import background
 from ..crypto import SigningKey
-from ..features.queries import Projection
-from ..features.reactors import Reactor
-from ..features.tasks import Tool
+from ..features import ALL_GROUPS
+from ..features.agents.tasks import Functions, Tool
+from ..features.contract import Activity
+from ..features.core.contacts import Contacts
+from ..features.core.files import Files
+from ..features.core.peers import Peers
+from ..features.data.queries import Projection
+from ..features.data.reactors import Reactor, Reactors
+from ..features.network.connections import Network
 from ..sync import Connection, noise
 from .apps import App
 from .home import Home
 from .joining import enrol
 from .node import Node
-from .running import open_store
+from .running import open_home
 
 Projections = Sequence[Projection | type[Projection]]
 
@@ -91,7 +97,7 @@ class Mesh:
 
     async def _call(self, called: Node, key: SigningKey, device: bytes, _: str) -> Connection:
         near, far = trio.testing.memory_stream_pair()
-        self._nursery.start_soon(called.network.replicator.answer, far)
+        self._nursery.start_soon(called.services[Peers].answer, far)
         return await noise.call(near, key, device)
 
     def _home(self, name: str) -> Home:
@@ -99,15 +105,13 @@ class Mesh:
 
     async def _start(self, name: str, app: App) -> Node:
         async def run(task_status: trio.TaskStatus[Node]) -> None:
-            with closing(open_store(self._home(name))) as store, trio.CancelScope() as scope:
-                async with background() as nursery:
-                    # An endpoint that is never dialled, but that makes contacts want to.
-                    node = Node(store, ["mesh.invalid:1"], app, self._home(name))
-                    await nursery.start(node.run)
-                    await node.shares.start()
-                    nursery.start_soon(node.engines.run)
+            with closing(open_home(self._home(name))) as store, trio.CancelScope() as scope:
+                # An endpoint that is never dialled, but that makes contacts want to.
+                activities, endpoints = Activity.ONLINE | Activity.SERVING, ["mesh.invalid:1"]
+                node = Node(store, self._home(name), app, ALL_GROUPS, activities, endpoints)
+                async with node.running():
                     self._members[name] = _Member(node, app, scope, stopped)
-                    node.contacts.listeners.append(self._connect)
+                    node.services[Contacts].people_changed.all.append(self._connect)
                     task_status.started(node)
                     await trio.sleep_forever()
             stopped.set()
@@ -177,9 +181,10 @@ class Mesh:
             if pair in self._links or not self._reaches(*pair):
                 continue
             for caller, called in itertools.permutations(self[name] for name in pair):
-                revoked = (called.address, called.store.logs.own) in caller.contacts.people.revoked
-                knows = called.address in caller.network.dialled() and not revoked
-                if knows and not (caller.network.paused or called.network.paused):
+                people, network = caller.services[Contacts].people, caller.services[Network]
+                revoked = (called.address, called.store.logs.own) in people.revoked
+                knows = called.address in network.dialled() and not revoked
+                if knows and not (network.paused or called.services[Network].paused):
                     self._links[pair] = trio.CancelScope()
                     self._nursery.start_soon(self._link, pair, caller, called)
                     break
@@ -188,12 +193,12 @@ class Mesh:
         near, far = trio.testing.memory_stream_pair()
         with self._links[pair] as scope:
             async with trio.open_nursery() as nursery, near:
-                nursery.start_soon(called.network.replicator.answer, far)
+                nursery.start_soon(called.services[Peers].answer, far)
                 with suppress(KithError):
                     connection = await noise.call(
                         near, caller.store.logs.key, called.store.logs.own
                     )
-                    await caller.network.replicator.replicate(connection, dialled=True)
+                    await caller.services[Peers].replicate(connection, dialled=True)
         del self._links[pair]
         if scope.cancel_called:
             # The partition may have healed already.
@@ -212,15 +217,16 @@ class Mesh:
                 if before == (before := state):
                     return
                 for node in self.nodes:
-                    node.files.hurry()
+                    node.services[Files].hurry()
             else:
                 await trio.sleep(_POLL_SECONDS)
 
 
 def _is_idle(node: Node) -> bool:
-    sessions = node.network.replicator.sessions
-    is_done = node.store.settled and node.reactors.idle and node.files.idle
-    is_done = is_done and node.functions.idle
+    sessions = node.services[Peers].sessions
+    is_done = node.store.settled and all(
+        node.services[each].idle for each in (Reactors, Files, Functions)
+    )
     return is_done and all(session.idle for session in sessions)
 
 

@@ -1,20 +1,47 @@
-"""Packages that import their modules only when a name is asked for.
+"""Packages that import a module only when one of its names is asked for.
 
 A command that is only a client needs a feature's values, and must not wait for the store and trio.
+Such a package lists its public names once, where type checkers read them too:
+
+    if TYPE_CHECKING:
+        from .values import Contact
+    else:
+        __getattr__ = lazily(__name__)
 """
 
+import ast
+import sys
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 
-def lazily(package: str, *modules: str) -> Callable[[str], object]:
-    """A `__getattr__` that looks through the modules in turn, so list the lightest first."""
+@cache
+def exports(package: str) -> dict[str, str]:
+    """Each name that the package's `__init__.py` imports for type checkers, with its module."""
+    source = Path(sys.modules[package].__file__ or "").read_bytes()
+    (block,) = (each for each in ast.parse(source).body if isinstance(each, ast.If))
+    return {
+        name.name: "." * each.level + (each.module or "")
+        for each in block.body
+        if isinstance(each, ast.ImportFrom)
+        for name in each.names
+    }
+
+
+def lazily(package: str) -> Callable[[str], object]:
+    """The package's `__getattr__`."""
 
     def find(name: str) -> object:
-        # Python asks for a submodule by this route before it imports it.
-        for module in () if name.startswith("__") or name in modules else modules:
-            if name in (names := vars(import_module(f".{module}", package))):
-                return names[name]
-        raise AttributeError(f"{package} has no {name}")
+        if (module := exports(package).get(name)) is None:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        try:
+            value = getattr(import_module(module, package), name)
+        except AttributeError as error:
+            # Python would take this for a missing name, and hide what went wrong in the module.
+            raise ImportError(f"{package}{module} failed to give {name}") from error
+        setattr(sys.modules[package], name, value)
+        return value
 
     return find

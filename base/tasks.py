@@ -43,13 +43,16 @@ async def uninterrupted() -> AsyncGenerator[None]:
         yield
 
 
-async def persisting(task: Callable[[], Awaitable[None]]) -> None:
+async def persisting(
+    task: Callable[[], Awaitable[None]], report: Callable[[Exception], None] = lambda _: None
+) -> None:
     """Run a task, and again if it fails, so that one feature's fault does not stop the node."""
     while True:
         try:
             return await task()
-        except Exception:
+        except Exception as error:
             logger.exception("a task failed, and will be started again")
+            report(error)
         await trio.sleep(_RESTART_SECONDS)
 
 
@@ -64,7 +67,7 @@ def _lone(error: BaseException) -> BaseException:
             return error
 
 
-class Errands:
+class ThreadQueue:
     """Blocking calls, one after another on a thread, which is woken once for all that wait."""
 
     def __init__(self) -> None:

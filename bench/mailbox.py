@@ -22,7 +22,7 @@ from processes import running
 
 from kithmesh.base.tasks import background
 from kithmesh.crypto import Link, Owner
-from kithmesh.features.mailboxes.orders import Orders, Role, Welcome
+from kithmesh.features.network.mailboxes.orders import Orders, Role, Welcome
 from kithmesh.store import Channel, Logs, Run
 from kithmesh.store.channels.payloads import Form, header
 from kithmesh.store.log import Batch, Draft, Holdings, Quota

@@ -35,5 +35,5 @@ class Ownership:
     async def revoke(self, device: bytes, phrase: str | None, *also: Item) -> None:
         """All that is held of its log goes on counting, and nothing after that."""
         with self._store.read() as snapshot:
-            entries = self._store.seating(snapshot).revoke(self._owner(phrase), device)
+            entries = self._store.membership_writer(snapshot).revoke(self._owner(phrase), device)
         await self._store.write(*entries, *also)

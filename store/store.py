@@ -1,7 +1,7 @@
 """Logs, channels and projections of one home, as features use them."""
 
 import time
-from collections.abc import Awaitable, Callable, Collection, Generator, Sequence
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,25 +14,21 @@ from ..crypto import Certificate, Device, derive, to_did
 from .blobs import Blobs
 from .channels import (
     CERTIFICATES,
-    KEYS,
-    MEMBERS,
     Channel,
     Composition,
     Cursor,
     Event,
     Item,
     Kind,
+    MembershipWriter,
     Post,
     Revoked,
-    Seating,
-    Topic,
     is_app_stream,
 )
 from .channels.erasures import Erasures
 from .log import Damage, Draft, Entry, Logs, Mender, Retired, Run
 from .log.salvage import REMEDY
 from .projections import Engine, React, Reactor, Snapshot, ViewsCheck, ViewsFile
-from .resealing import Resealing
 from .succession import MakeHeir, Succession, first_entry
 from .takeover import Takeovers
 from .void import VoidWriting
@@ -66,7 +62,7 @@ class Store:
         self.unrepeated: set[str] = set()
         # Of the logs that the home keeps for others, as a mailbox.
         self.hosted: list[Mender] = []
-        self._reactors: list[Reactor] = []
+        self._reactors: dict[Reactor, Callable[[Exception], None]] = {}
         self._under_way: list[Composition] = []
         self._making_keys = trio.Lock()
         with ExitStack() as stack:
@@ -80,11 +76,6 @@ class Store:
         self.engine.listeners.append(self.void.changed)
         self.succession = Succession(self.logs, self._views, self.engine, make_heir)
         self.takeovers = Takeovers(self.logs, self.succession)
-        # The owners who are connected now. Call `resealer.notify` when there are more.
-        self.nearby: Callable[[], Collection[str]] = tuple
-        # Who may read what the owner publishes for friends. Call it too when that changes.
-        self.friends: Callable[[Snapshot], Collection[str]] = lambda _: ()
-        self.resealer = self.react(self._reseal, CERTIFICATES, KEYS, MEMBERS)
 
     @property
     def device(self) -> Device:
@@ -125,10 +116,13 @@ class Store:
         def wants(stream: str) -> bool:
             return stream in streams or (apps and is_app_stream(stream))
 
-        reactor = Reactor(react, wants, self.engine.stepped)
-        self._reactors.append(reactor)
-        self.engine.listeners.append(reactor.notify)
+        self.add_reactor(reactor := Reactor(react, wants), lambda _: None)
         return reactor
+
+    def add_reactor(self, reactor: Reactor, report: Callable[[Exception], None]) -> None:
+        """It runs from the start of `run`. `report` is given each error that it did not expect."""
+        self._reactors[reactor] = report
+        self.engine.listeners.append(reactor.notify)
 
     def wake_reactors(self) -> None:
         for reactor in self._reactors:
@@ -152,11 +146,9 @@ class Store:
                 await self.engine.reach(self.logs.heads)
             await self.succession.ensure()
         async with trio.open_nursery() as nursery:
-            for task in (
-                self.engine.run,
-                *(reactor.run for reactor in self._reactors),
-            ):
-                nursery.start_soon(task)
+            nursery.start_soon(self.engine.run)
+            for reactor, report in self._reactors.items():
+                nursery.start_soon(reactor.run, self.engine.stepped, report)
             task_status.started()
 
     async def settle(self) -> None:
@@ -235,11 +227,12 @@ class Store:
             check()
         self._under_way.append(composition)
         try:
-            await self._append(drafts)
+            await self.append(drafts)
         finally:
             self._under_way.remove(composition)
 
-    async def _append(self, drafts: Sequence[Draft]) -> None:
+    async def append(self, drafts: Sequence[Draft]) -> None:
+        """Commit entries that are sealed already, and return when they are in the views."""
         if drafts:
             self.check_shown(lambda run: run in (Run(self.logs.own, d.channel) for d in drafts))
             with trio.CancelScope(shield=True):
@@ -266,24 +259,8 @@ class Store:
     def introduction(self, certificate: Certificate) -> Post:
         return Post(Channel.own(self.me), CERTIFICATES, "certificate", certificate.encode().hex())
 
-    def seating(self, snapshot: Snapshot) -> Seating:
-        return Seating(snapshot.txn, self.logs, self.me, self.logs.own)
-
-    async def _reseal(self, topics: set[Topic] | None) -> None:
-        everywhere = topics is None or any(topic.stream == CERTIFICATES for topic in topics)
-        await self.reseal(self.nearby(), None if everywhere else {t.channel for t in topics or ()})
-
-    async def reseal(self, nearby: Collection[str], channels: set[bytes] | None = None) -> None:
-        with self.read() as snapshot:
-            if snapshot.directory.is_revoked(self.me, self.logs.own):
-                return
-            resealing = Resealing(snapshot, self.logs, self.me, nearby)
-            drafts = list(resealing.drafts(channels, self.friends))
-        try:
-            await self._append(drafts)
-        except Retired:
-            # The heir's certificate brings this round again.
-            await self.succession.ensure()
+    def membership_writer(self, snapshot: Snapshot) -> MembershipWriter:
+        return MembershipWriter(snapshot.txn, self.logs, self.me, self.logs.own)
 
     async def verify(self) -> tuple[int, list[Damage]]:
         """Check every stored entry against its signature. Returns how many, and what is wrong."""

@@ -3,10 +3,11 @@
 import logging
 import secrets
 import socket
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import trio
 
@@ -40,20 +41,27 @@ class _Attached:
 
 
 class Replicator:
-    def __init__(self, logs: Logs, policy: Policy, beside: "Replicator | None" = None) -> None:
-        """One that is `beside` another pauses with it, and shares its choice of sources."""
+    def __init__(
+        self,
+        logs: Logs,
+        policy: Policy,
+        beside: "Replicator | None" = None,
+        *,
+        answerers: dict[str, Any] | None = None,
+        doormen: dict[str, Any] | None = None,
+    ) -> None:
+        """One that is `beside` another pauses with it, and shares its choice of sources.
+
+        By topic, `answerers` answer a peer's questions, and `doormen` a caller with no credential.
+        Both tables are kept, so that they can be filled in later.
+        """
         self.logs, self.policy = logs, policy
         self.paused, self.greetings = False, 0
         # Fires when a connection begins or ends.
         self.connections = Signal()
-        self.on_greeting: Callable[[Peer], None] = lambda peer: None
-        # The keys that this device had before, under which peers may still call.
-        self.former_keys: Callable[[], Sequence[SigningKey]] = tuple
-        # By topic: who answers a peer's questions, and who those of a caller with no credential.
-        self.answerers: dict[str, Answerer] = {
-            branches.TOPIC: partial(branches.serve, logs, policy)
-        }
-        self.doormen: dict[str, Answerer] = {}
+        self.answerers: dict[str, Answerer] = {} if answerers is None else answerers
+        self.answerers[branches.TOPIC] = partial(branches.serve, logs, policy)
+        self.doormen: dict[str, Answerer] = {} if doormen is None else doormen
         # Takes the calls that come to this listener for its own, other key.
         self.lodger: Replicator | None = None
         self._followers: list[Replicator] = []
@@ -69,6 +77,13 @@ class Replicator:
         # Who shares each run, so that a write does no work for anyone else. Filled on demand.
         self._audiences: dict[Run, list[Driver]] = {}
         logs.listeners.append(self._changed)
+
+    def greeted(self, peer: Peer) -> None:
+        """Called when a connection has begun, for a subclass to act on."""
+
+    def former_keys(self) -> Sequence[SigningKey]:
+        """The keys that this device had before, under which peers may still call."""
+        return ()
 
     def close(self) -> None:
         self.logs.listeners.remove(self._changed)
@@ -199,7 +214,7 @@ class Replicator:
             try:
                 logger.info("connected to %s", to_did(device))
                 self.greetings += 1
-                self.on_greeting(peer)
+                self.greeted(peer)
                 error = await driver.run()
             finally:
                 if self._attached.get(device) is attached:

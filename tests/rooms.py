@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from kithmesh.api import open_node
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.rooms import id_of
+from kithmesh.features.core.rooms import id_of
 from kithmesh.store.channels import Keyring, chat_of, payloads
 
 from .helpers import copy

@@ -13,7 +13,7 @@ import pytest
 
 from kithmesh.api.http import create_app
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.queries import declarations_in
+from kithmesh.features.data.queries import declarations_in
 
 from .agents.helpers import bearing, free_port, said_to
 from .helpers import ROOT

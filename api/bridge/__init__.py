@@ -1,5 +1,11 @@
 """The agent bridge: EnvoyMesh's contract, so that agents written for it work unchanged."""
 
-from .listener import Listener
+from typing import TYPE_CHECKING
 
-__all__ = ["Listener"]
+from ...base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .feature import FEATURE
+    from .listener import Listener
+else:
+    __getattr__ = lazily(__name__)

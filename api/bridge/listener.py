@@ -4,20 +4,32 @@ import socket
 
 import trio
 
+from ...features.agents.agents import AgentEngines
+from ...features.contract import Activity, Service, Setup, background_task, provides
 from ...sync import Endpoint, bind
 from ..node import Node
 
 
-class Listener:
-    def __init__(self, node: Node, nursery: trio.Nursery) -> None:
-        self._node, self._nursery = node, nursery
+class Listener(Service):
+    """Serves the bridge wherever the agents' engines say."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._node: Node = setup.node
+        self._nursery: trio.Nursery | None = None
         self._port: int | None = None
         self._url: str | None = None
         self._scope = trio.CancelScope()
 
-    def __call__(self, port: int | None) -> str | None:
+    @background_task(Activity.LISTENING)
+    async def _run(self, task_status: trio.TaskStatus[None]) -> None:
+        async with trio.open_nursery() as self._nursery:
+            task_status.started()
+            await trio.sleep_forever()
+
+    @provides(AgentEngines.listen)
+    def _listen(self, port: int | None) -> str | None:
         """Listen on this port and no other. If it is busy, the old one stays."""
-        if port != self._port:
+        if self._nursery and port != self._port:
             listening = None if port is None else bind(Endpoint("127.0.0.1", port))
             self._scope.cancel()
             self._port, self._scope = port, trio.CancelScope()

@@ -17,8 +17,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ...base.errors import Forbidden, KithError, NeedsApproval, TooLarge
-from ...features.agents import Delegate
-from ...features.pages import first_mistake
+from ...features.agents.agents import AgentView
+from ...features.contract import first_mistake
 from ..http.guards import CloseIfUnread, bearer
 from ..node import Node
 from . import tools
@@ -50,12 +50,12 @@ class _Proposal(_Body):
     summary: str | None = Field(default=None, max_length=4096)
 
 
-async def _send(agent: Delegate, body: bytes) -> Json:
+async def _send(agent: AgentView, body: bytes) -> Json:
     given = _Send.model_validate_json(body)
     return {"messageId": await agent.answer(given.to, given.text, given.message_id)}
 
 
-async def _execute(agent: Delegate, body: bytes) -> Json:
+async def _execute(agent: AgentView, body: bytes) -> Json:
     given, began = _Execute.model_validate_json(body), time.monotonic()
     try:
         outcome = {
@@ -68,7 +68,7 @@ async def _execute(agent: Delegate, body: bytes) -> Json:
     return {"result": outcome | about | {"latencyMs": round(1000 * (time.monotonic() - began))}}
 
 
-async def _propose(agent: Delegate, body: bytes) -> Json:
+async def _propose(agent: AgentView, body: bytes) -> Json:
     given = _Proposal.model_validate_json(body)
     try:
         await agent.files.propose(*dict(given).values())
@@ -77,7 +77,7 @@ async def _propose(agent: Delegate, body: bytes) -> Json:
         return {"proposal": given.model_dump(by_alias=True, exclude_none=True) | state}
 
 
-async def _list(agent: Delegate, body: bytes) -> Json:
+async def _list(agent: AgentView, body: bytes) -> Json:
     return {"tools": tools.listing()}
 
 
@@ -97,7 +97,7 @@ async def _read(request: Request) -> bytes:
 
 
 async def _serve(
-    node: Node, handle: Callable[[Delegate, bytes], Awaitable[Json]], request: Request
+    node: Node, handle: Callable[[AgentView, bytes], Awaitable[Json]], request: Request
 ) -> Response:
     try:
         agent = node.agents.acting(bearer(request.scope))

@@ -6,45 +6,45 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ...base.errors import NotFound
-from ...features.agents import Delegate, toolbox
-from ...features.tasks import Signature
+from ...features.agents.agents import AgentView, toolbox
+from ...features.agents.tasks import Signature
 
 _ASKING = ("share_file", "add_contact", "run_job")
 
 
 async def _search(
-    mesh: Delegate, query: str, limit: Annotated[int, Field(ge=1, le=100)] = 8
+    mesh: AgentView, query: str, limit: Annotated[int, Field(ge=1, le=100)] = 8
 ) -> Any:
     """Search the notes that you may read in your owner's vault."""
     return await toolbox.search_knowledge(mesh, query, limit=limit)
 
 
-async def _find_contact(mesh: Delegate, query: str) -> Any:
+async def _find_contact(mesh: AgentView, query: str) -> Any:
     """Contacts whose name, address or offers hold every word."""
     return await toolbox.find_contacts(mesh, query)
 
 
-async def _list_contacts(mesh: Delegate) -> Any:
+async def _list_contacts(mesh: AgentView) -> Any:
     """The contacts in your scope."""
     return await toolbox.find_contacts(mesh)
 
 
-async def _profile(mesh: Delegate) -> Any:
+async def _profile(mesh: AgentView) -> Any:
     """Your name, your owner and your scope."""
     return await toolbox.whoami(mesh)
 
 
-async def _send(mesh: Delegate, to: str, text: str) -> Any:
+async def _send(mesh: AgentView, to: str, text: str) -> Any:
     """Send text to a contact."""
     return {"messageId": (await mesh.say(to, text)).id}
 
 
-async def _chat(mesh: Delegate, targetOwnerId: str, text: str) -> Any:
+async def _chat(mesh: AgentView, targetOwnerId: str, text: str) -> Any:
     """Send text to a contact."""
     return await _send(mesh, targetOwnerId, text)
 
 
-async def _query(mesh: Delegate, targetOwnerId: str, query: str) -> Any:
+async def _query(mesh: AgentView, targetOwnerId: str, query: str) -> Any:
     """Search the notes that a contact lets your owner read. `*` asks all contacts."""
     return await toolbox.search_knowledge(mesh, query, targetOwnerId)
 
@@ -63,7 +63,7 @@ def _signatures() -> dict[str, Signature]:
     }
     # Its mail is posted to it.
     rest = {name: each for name, each in toolbox.signatures().items() if name != toolbox.WAIT}
-    return {name: Signature(function, Delegate) for name, function in named.items()} | rest
+    return {name: Signature(function, AgentView) for name, function in named.items()} | rest
 
 
 def listing() -> list[dict[str, Any]]:
@@ -79,7 +79,7 @@ def listing() -> list[dict[str, Any]]:
     ]
 
 
-async def use(mesh: Delegate, name: str, params: dict[str, Any]) -> Any:
+async def use(mesh: AgentView, name: str, params: dict[str, Any]) -> Any:
     if name not in _signatures():
         raise NotFound(f"no tool is called {name[:70]!r}")
     # Its clients send fields of their own along.

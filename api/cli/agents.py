@@ -8,9 +8,9 @@ from typing import Annotated, Any, cast
 import typer
 
 from ...base.errors import Conflict, Invalid, Unavailable
-from ...features.agents import ASSISTANT, NO_MODEL, AgentInfo, Engines, NewModel
-from ...features.agents import Mode as Engaged
-from ...features.pages import Page
+from ...features.agents.agents import ASSISTANT, NO_MODEL, AgentInfo, Engines, NewModel
+from ...features.agents.agents import Mode as Engaged
+from ...features.contract import Page
 from ..client import Client
 from .calls import value_lines
 from .command import Kith, Mode, everything

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...features.publishing import PostKind
+from ...features.social.publishing import PostKind
 from . import cards
 from .command import Kith, Limit, Mode
 from .inputs import read_body

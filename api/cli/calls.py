@@ -9,8 +9,8 @@ import typer
 from rich.text import Text
 
 from ...base.errors import KithError
-from ...features.pages import Page
-from ...features.tasks import Invocation, Task, plain_text
+from ...features.agents.tasks import Invocation, Task, plain_text
+from ...features.contract import Page
 from ..client import Client
 from .command import Kith, Mode, everything
 from .inputs import parse_json, read_body, seconds_in

@@ -6,8 +6,8 @@ from contextlib import suppress
 from rich.text import Text
 
 from ...base.errors import NotFound
-from ...features.news import Notice
-from ...features.publishing import Comment, Followed, PostCard, Profile, Published
+from ...features.core.news import Notice
+from ...features.social.publishing import Comment, Followed, PostCard, Profile, Published
 from ..client import Client
 from .render import short, when
 from .terminal import Line, count, indented, one_line, table

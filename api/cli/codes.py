@@ -8,7 +8,7 @@ import segno
 import typer
 
 from ...base.errors import Invalid
-from ...features.files import new_file
+from ...features.core.files import new_file
 from .command import Kith
 
 QrFile = Annotated[

@@ -14,8 +14,8 @@ from pydantic import BaseModel
 
 from ...base.errors import Unavailable
 from ...crypto.links import Link
-from ...features.links import Invitation
-from ...features.pages import MAX_LIMIT, Page
+from ...features.contract import MAX_LIMIT, Page
+from ...features.core.tickets import Invitation
 from ..address import Address
 from ..client import Client
 from .terminal import Line, console, note, show

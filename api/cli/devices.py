@@ -6,8 +6,8 @@ from typing import Annotated
 import trio
 import typer
 
-from ...features.devices import DeviceInfo
-from ...features.pages import Page
+from ...features.contract import Page
+from ...features.core.devices import DeviceInfo
 from ..joining import join_device
 from .codes import QrFile, check_kind, show_code
 from .command import Advertise, Expires, Kith, Mode, everything

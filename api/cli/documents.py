@@ -13,8 +13,8 @@ from rich.text import Text
 
 from ...base.errors import Conflict, Invalid, KithError, NotFound
 from ...base.files import replacing
-from ...features.documents import Change, Doc, splices
-from ...features.pages import Page
+from ...features.contract import Page
+from ...features.data.documents import Doc, DocumentChange, splices
 from . import editor
 from .command import Kith, Limit, Mode, RoomArgument
 from .inputs import STDIN, parse_json, read_body
@@ -200,7 +200,7 @@ def edit(kith: Kith, room: RoomArgument, path: PathArgument = "notes") -> None:
     file.unlink()
 
 
-def _lines(change: Change, names: Renderer) -> Text:
+def _lines(change: DocumentChange, names: Renderer) -> Text:
     line = Text(f"{when(change.time)} {change.head[:_SHORT_HEAD]} ", "dim")
     line.append("[void] " if change.void else "")
     said: list[str] = []

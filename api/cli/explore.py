@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...features.explore import SEARCH_SECONDS, Found
+from ...features.social.explore import SEARCH_SECONDS, ExploreResults
 from . import cards
 from .command import Kith, Limit, Mode
 from .render import short
@@ -12,7 +12,7 @@ from .terminal import Line, count, table
 from .waiting import flush
 
 
-def _results(found: Found) -> list[Line]:
+def _results(found: ExploreResults) -> list[Line]:
     lines: list[Line] = []
     for each in found.documents:
         lines += [

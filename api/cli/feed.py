@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Invalid
-from ...features.pages import Page
-from ...features.publishing import Followed, urls
+from ...features.contract import Page
+from ...features.social.publishing import Followed, urls
 from . import cards
 from .browser import open_app
 from .command import Kith, Limit, Mode, everything

@@ -10,8 +10,8 @@ import typer
 from rich.filesize import decimal
 
 from ...base.errors import Invalid, NotFound, Unavailable
-from ...features.files import File, FileStatus, check_free
-from ...features.pages import Page
+from ...features.contract import Page
+from ...features.core.files import File, FileStatus, check_free
 from ..client import Client
 from . import messages
 from .command import Kith, Mode, everything

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...features.folders import Mirror
+from ...features.knowledge.folders import Mirror
 from ..client import Client
 from .command import Kith, Mode
 from .render import Renderer

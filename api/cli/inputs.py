@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...base.errors import Invalid, KithError, NotFound, TooLarge
 from ...ext import MAX_BODY
-from ...features.pages import first_mistake
+from ...features.contract import first_mistake
 
 M = TypeVar("M", bound=BaseModel)
 

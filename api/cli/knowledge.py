@@ -7,8 +7,8 @@ import typer
 from rich.text import Text
 
 from ...base.errors import Invalid
-from ...features.knowledge import EVERYONE, Asked
-from ...features.vault import Hit, McpResult
+from ...features.knowledge.asking import EVERYONE, Asked
+from ...features.knowledge.vault import Hit, McpResult
 from .command import Kith, Limit, Mode
 from .inputs import check_program, parse_json, read_body, seconds_in
 from .render import Renderer

@@ -8,9 +8,9 @@ import typer
 from pydantic import BaseModel, ValidationError
 
 from ...base.errors import Invalid, NotFound
-from ...features.jobs import Joining, Skill
-from ...features.jobs.plans import shown
-from ...features.pages import Page, first_mistake
+from ...features.agents.jobs import Joining, Skill
+from ...features.agents.jobs.plans import shown
+from ...features.contract import Page, first_mistake
 from .command import Kith, Mode, everything
 from .inputs import check_program
 from .jobs import Id

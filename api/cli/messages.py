@@ -9,10 +9,11 @@ from typing import Annotated, Any, cast
 import typer
 
 from ...base.errors import Invalid
-from ...features.messages import ACK, Message, Thread
-from ...features.pages import Page
+from ...features.chat.messages import ReplyTree
+from ...features.contract import Page
+from ...features.core.delivery import ACK, Message
+from ...features.data.status import Status
 from ..client import Client
-from ..status import Status
 from .command import Kith, Limit, Mode, everything
 from .inputs import parse_json, read_body
 from .render import Renderer
@@ -230,7 +231,7 @@ def thread(kith: Kith, id: Id) -> None:
     with kith.client() as client:
         replies, renderer = list(everything(partial(client.messages.thread, id))), Renderer(client)
         lines = [renderer.message(reply, reply.depth) for reply in replies]
-    kith.answer(Thread(root=replies[0].id, items=replies, next=None), *lines)
+    kith.answer(ReplyTree(root=replies[0].id, items=replies, next=None), *lines)
 
 
 def search(

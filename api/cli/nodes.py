@@ -10,12 +10,12 @@ import trio
 import typer
 
 from ...base.errors import Unavailable
-from ...features.mailboxes import Mailbox
-from ...features.network import PeerStatus
+from ...features.data.status import Status
+from ...features.network.connections import PeerStatus
+from ...features.network.mailboxes import Mailbox
 from .. import apps
 from ..remote.superseded import notice
 from ..running import DEFAULT_API, open_node
-from ..status import Status
 from .command import AppFiles, Kith, Mode
 from .render import REQUESTS_FULL, STANDING_BY, forked, short
 from .terminal import Line, console, count, entries, table

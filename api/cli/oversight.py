@@ -13,10 +13,10 @@ import typer
 from pydantic import ValidationError
 
 from ...base.errors import Conflict, Invalid, Malformed
-from ...features.approvals import Approval
-from ...features.audit import AuditProof
-from ...features.contacts import Contact, Rule
-from ...features.pages import Page, first_mistake
+from ...features.agents.approvals import Approval
+from ...features.contract import Page, first_mistake
+from ...features.core.audit import AuditProof
+from ...features.core.contacts import Contact, Rule
 from ..client import Client
 from .command import Kith, Limit, Mode, Peer, everything
 from .inputs import parse_json, read_text, seconds_in
@@ -145,7 +145,7 @@ def policy(
       kith policy bob call ask
       kith policy carol call:translate allow
     """
-    from ...features.policy import Action, Incoming, decide
+    from ...features.core.policy import Action, Incoming, decide
 
     if what and not choice:
         raise Invalid("say what to do about it: allow, ask, deny or default")
@@ -169,7 +169,7 @@ def policy(
 
 
 def _verify(kith: Kith, file: Path) -> None:
-    from ...features.audit import check_proof
+    from ...features.core.audit import check_proof
 
     try:
         given = parse_json(read_text(str(file), _PROOF_BYTES), "export it again")

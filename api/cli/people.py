@@ -6,11 +6,11 @@ import typer
 
 from ...base.errors import Conflict, Invalid
 from ...crypto.links import Link, unquoted
-from ...features.contacts import Contact, Trust
-from ...features.identity import Me, check_name
-from ...features.pages import Page
+from ...features.contract import Page
+from ...features.core.contacts import Contact, Trust
+from ...features.core.identity import Me, check_name
+from ...features.data.status import Status
 from ..home import Home
-from ..status import Status
 from .command import Advertise, Expires, Kith, Mode, Peer, everything
 from .inputs import read_link, seconds_in
 from .render import REQUESTS_FULL, Renderer, label, refusal

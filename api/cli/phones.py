@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...features.household import OWNER
+from ...features.contract import OWNER_ID
 from .codes import QrFile, check_kind, show_code
 from .command import Kith
 from .terminal import table
@@ -81,7 +81,7 @@ def revoke(
         gone = client.phones.revoke(id)
         is_last = all(each.person != gone.person for each in client.phones.list())
     kith.answer(gone, f"Revoked {gone.name}.")
-    if is_last and gone.person != OWNER:
+    if is_last and gone.person != OWNER_ID:
         kith.hint(f"That was their last phone: `kith phone pair --for {gone.person}` pairs one.")
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ...base.errors import Invalid, Unavailable
-from ...features.vault import PluginInfo
+from ...features.knowledge.vault import PluginInfo
 from .command import Kith
 from .inputs import parse_json
 from .terminal import Line, table

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Conflict, Invalid, KithError, NotFound
-from ...features.publishing import MAX_PAGE, Audience, Published, urls
+from ...features.social.publishing import MAX_PAGE, Audience, Published, urls
 from ..client import Client
 from . import cards
 from .command import Kith, Mode
@@ -84,7 +84,7 @@ def publish(
       kith publish pruning.md --public --topic garden
       kith publish notes.md --path blog/spring
     """
-    from ...features.publishing import files
+    from ...features.social.publishing import files
 
     text = files.for_readers(read_text(file, 4 * MAX_PAGE))
     stem = "" if file == STDIN else Path(file).stem

@@ -9,9 +9,9 @@ import typer
 from rich.text import Text
 
 from ...base.errors import Invalid
-from ...features.contacts import SELF
-from ...features.pages import MAX_LIMIT, Page
-from ...features.queries import Query, Row, Rows, typed_query
+from ...features.contract import MAX_LIMIT, Page
+from ...features.core.contacts import SELF
+from ...features.data.queries import Query, Row, Rows, typed_query
 from .. import apps
 from ..client import Client
 from .command import AppFiles, In, Kith, Mode, everything

@@ -10,14 +10,14 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from ...base.errors import KithError, NotFound
-from ...features.approvals import Approval
-from ...features.contacts import Contact
-from ...features.messages import Message
-from ...features.news import Notice
-from ...features.rooms import SCHEME as ROOM
-from ...features.rooms import Room
+from ...features.agents.approvals import Approval
+from ...features.core.contacts import Contact
+from ...features.core.delivery import Message
+from ...features.core.news import Notice
+from ...features.core.rooms import SCHEME as ROOM
+from ...features.core.rooms import Room
+from ...features.data.status import Status
 from ..client import Client
-from ..status import Status
 from .command import everything
 from .terminal import count, indented, one_line
 

@@ -7,11 +7,11 @@ import typer
 
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound
 from ...crypto import Link
-from ...features.contacts import Contact
-from ...features.pages import Page
-from ...features.rooms import Room
+from ...features.contract import Page
+from ...features.core.contacts import Contact
+from ...features.core.rooms import Room
+from ...features.data.status import Status
 from ..client import Client
-from ..status import Status
 from . import messages
 from .command import Advertise, Expires, Kith, Mode, Peer, RoomArgument, everything
 from .inputs import read_link, seconds_in

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
 from ...base.tasks import background
-from ...features.pages import first_mistake
-from ...features.tasks import Offer, Task
+from ...features.agents.tasks import Offer, Task
+from ...features.contract import first_mistake
 from ...sync import Endpoint
 from ..client import Client
 from ..running import bind_locally
@@ -21,9 +21,9 @@ from ..serving.command import Command
 from ..serving.worker import Run, work
 from .command import Kith
 from .inputs import check_program, parse_json, read_text, seconds_in
+from .reconnecting import ReconnectingClient, until_signalled
 from .render import short
 from .terminal import note
-from .tether import Tether, until_signalled
 
 _SCHEMA_BYTES = 1 << 20
 _DEFAULT_AGENT = "mcp"
@@ -48,31 +48,33 @@ def _complain(task: Task, text: str) -> None:
         note(f"{task.id[:8]} | {line}")
 
 
-def _begin(kith: Kith, offers: dict[str, Offer]) -> Tether:
+def _begin(kith: Kith, offers: dict[str, Offer]) -> ReconnectingClient:
     # Before going online, or a call that has been waiting would find no such tool.
     with kith.client() as client:
         offered = [client.tools.offer(name, offer) for name, offer in offers.items()]
-    tether = Tether(kith)
+    connection = ReconnectingClient(kith)
     for each in offered:
         kith.answer(each, f"Serving {each.name}. Ctrl-C stops, and calls then wait.")
     if any(each.to != [] and (each.description or each.parameters) for each in offered):
         kith.hint("Contacts who may call a tool can read its description and schema.")
     kith.welcome()
-    return tether
+    return connection
 
 
-async def _work(kith: Kith, tether: Tether, runs: dict[str, Run], jobs: int) -> None:
+async def _work(
+    kith: Kith, connection: ReconnectingClient, runs: dict[str, Run], jobs: int
+) -> None:
     def tell(task: Task) -> None:
         why = f": {task.error}" if task.error else ""
         kith.answer(task, f"{task.id[:8]} {task.title} for {short(task.author)} {task.state}{why}")
 
     async def keep_working(name: str, run: Run) -> None:
         while True:
-            client = tether.client
+            client = connection.client
             try:
                 await work(client, name, run, tell)
             except Unavailable as error:
-                await tether.renew(client, error)
+                await connection.renew(client, error)
 
     async with background() as nursery:
         for name, run in runs.items():
@@ -134,8 +136,8 @@ def serve(
             await with_runs(offers, {name: partial(server.run, name) for name in offers})
 
     async def with_runs(offers: dict[str, Offer], runs: dict[str, Run]) -> None:
-        with await trio.to_thread.run_sync(_begin, kith, offers) as tether:
-            await _work(kith, tether, runs, jobs)
+        with await trio.to_thread.run_sync(_begin, kith, offers) as connection:
+            await _work(kith, connection, runs, jobs)
 
     if mcp:
         return until_signalled(with_mcp)
@@ -184,13 +186,13 @@ def mcp_(
 
     with ExitStack() as stack:
         listening = http and stack.enter_context(bind_locally(http))
-        tether = stack.enter_context(Tether(kith))
+        connection = stack.enter_context(ReconnectingClient(kith))
         if not listening:
-            work = partial(serve_stdio, tether.ask, _token(tether.client, agent))
+            work = partial(serve_stdio, connection.ask, _token(connection.client, agent))
             return until_signalled(work, stack.close)
         url = f"http://{Endpoint(*listening.getsockname()[:2])}/mcp"
         kith.answer({"url": url}, url)
-        return until_signalled(partial(serve_http, tether.ask, listening))
+        return until_signalled(partial(serve_http, connection.ask, listening))
 
 
 commands = {"serve": serve, "mcp": mcp_}

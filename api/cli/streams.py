@@ -10,10 +10,10 @@ import typer
 
 from ...base.errors import Invalid, KithError, TooLarge
 from ...ext import check_body
-from ...features.contacts import SELF
-from ...features.messages import Message, Sent
-from ...features.pages import MAX_LIMIT, Page
-from ...features.streams import MAX_BATCH, NewEvent
+from ...features.contract import MAX_LIMIT, Page
+from ...features.core.contacts import SELF
+from ...features.core.delivery import Message, Sent
+from ...features.data.streams import MAX_BATCH, NewEvent
 from ...store.channels import check_type
 from .command import In, Kith, Mode, everything
 from .inputs import STDIN, at_line, json_lines, parse_json, read_body, read_text

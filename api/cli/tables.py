@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, cast
 
-from ...features.queries import Row
+from ...features.data.queries import Row
 from .terminal import one_line
 
 _MAX_COLUMNS = 200

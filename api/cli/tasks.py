@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from ...base.errors import Conflict
-from ...features.pages import Page
-from ...features.tasks import Task
+from ...features.agents.tasks import Task
+from ...features.contract import Page
 from ..client import Client
 from .calls import Lasts, Parent, Wait, conclude, uploaded, value_lines
 from .command import Kith, Limit, Mode

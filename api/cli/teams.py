@@ -12,13 +12,13 @@ import typer
 from ...base.errors import Invalid, Unavailable
 from ...base.files import replacing
 from ...crypto.teams import HEADING
-from ...features.pages import Page
-from ...features.teams import (
+from ...features.contract import Page
+from ...features.home.teams import (
     KIOSK_AT,
     KIOSK_INVITES,
     MAX_LIST_BYTES,
-    Imported,
-    Preview,
+    ImportedRoster,
+    RosterPreview,
     Team,
     TeamLink,
     TeamMember,
@@ -102,7 +102,7 @@ def _about(team: Team) -> str:
     return f"{team.name}, version {team.version}, {count(team.size, 'member')}, signed by {signer}."
 
 
-def _report(preview: Preview) -> list[str]:
+def _report(preview: RosterPreview) -> list[str]:
     if preview.outcome in ("stale", "unchanged"):
         what = "An older roster was ignored" if preview.outcome == "stale" else "Nothing is new"
         return [f"{what}. You have {_about(preview.team)}"]
@@ -112,7 +112,7 @@ def _report(preview: Preview) -> list[str]:
     ]
     if preview.team.state == "unlisted":
         lines.append("You are not on it, so it gives you no contacts.")
-    if isinstance(preview, Imported) and preview.overruled:
+    if isinstance(preview, ImportedRoster) and preview.overruled:
         lines.append(f"Your own choice of tier stands for {len(preview.overruled):,} of them.")
     return lines
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Invalid, NotFound
-from ...features.terminals import Preset, Terms
+from ...features.home.terminals import Preset, Terms
 from .command import Kith
 from .inputs import check_program, shaped
 from .terminal import table

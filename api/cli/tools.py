@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...features.pages import Page
+from ...features.contract import Page
 from .command import Kith, everything
 from .render import Renderer
 from .terminal import table

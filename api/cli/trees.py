@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rich.text import Text
 
-from ...features.jobs import Job, Preview, Subtask
-from ...features.jobs.plans import shown
-from ...features.jobs.tree import steps_in
+from ...features.agents.jobs import Job, PlanPreview, Subtask
+from ...features.agents.jobs.plans import shown
+from ...features.agents.jobs.tree import steps_in
 from .terminal import one_line
 
 Name = Callable[[str], str]
@@ -33,7 +33,7 @@ def _branches(
         yield from _branches(each.tasks, tell, stem + rest)
 
 
-def of_plan(preview: Preview, name: Name) -> list[Text]:
+def of_plan(preview: PlanPreview, name: Name) -> list[Text]:
     plan = preview.plan
 
     def tell(each: Subtask) -> tuple[Text, list[str]]:

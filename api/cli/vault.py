@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Conflict, Invalid, KithError
-from ...features.pages import Page
-from ...features.vault import Listed, Moved, Note, VaultStatus
+from ...features.contract import Page
+from ...features.knowledge.vault import Listed, Moved, Note, VaultStatus
 from ..client import Client
 from .command import Kith, Limit, Mode, everything
 from .editor import edited

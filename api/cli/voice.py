@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ...base.errors import NotFound
-from ...features.calls import IceServer, Servers
+from ...features.chat.calls import IceServer, Servers
 from .command import Kith
 from .inputs import read_link, shaped
 from .terminal import table

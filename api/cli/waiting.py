@@ -17,15 +17,15 @@ from rich.progress import (
 )
 
 from ...base.errors import Unavailable
-from ...features.network import PeerStatus
-from ...features.rooms import SCHEME
+from ...features.core.rooms import SCHEME
+from ...features.data.status import Status
+from ...features.network.connections import PeerStatus
 from ..client import Client
-from ..status import Status
 from .render import short
 from .terminal import console, one_line
 
 if TYPE_CHECKING:
-    from ...features.tasks import Task
+    from ...features.agents.tasks import Task
 
 T = TypeVar("T")
 

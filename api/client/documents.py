@@ -1,15 +1,25 @@
-"""Rooms' documents over HTTP."""
+"""The methods of `Client.documents` that are not generated."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ...features.documents import Change, Doc, Draft, Heads, Operation, Ops, Patched, parse_ops
-from ...features.documents.values import Letters
-from ...features.pages import Order, Page
-from ...features.rooms import Room, RoomName
+from ...features.contract import Order, Page
+from ...features.core.rooms import Room, RoomName
+from ...features.data.documents import (
+    Doc,
+    DocumentChange,
+    Draft,
+    Heads,
+    Operation,
+    Ops,
+    Patched,
+    parse_ops,
+)
+from ...features.data.documents.values import Letters
+from ..generated.client import documents as generated
 from .rooms import path_of
-from .transport import Part, escaped
+from .transport import escaped
 
 
 def _checked(ops: Ops) -> list[Any]:
@@ -18,7 +28,7 @@ def _checked(ops: Ops) -> list[Any]:
     return [op.model_dump(exclude_unset=True) if isinstance(op, Operation) else op for op in ops]
 
 
-class Documents(Part):
+class Documents(generated.Documents):
     def get(self, room: RoomName, *, heads: Heads | None = None) -> Doc:
         at = None if heads is None else ",".join(heads)
         return self._call(Doc, "GET", f"{path_of(room)}/doc", heads=at)
@@ -58,6 +68,6 @@ class Documents(Part):
         order: Order = "asc",
         after: str | None = None,
         limit: int | None = None,
-    ) -> Page[Change]:
+    ) -> Page[DocumentChange]:
         path = f"{path_of(room)}/doc/history"
-        return self._call(Page[Change], "GET", path, order=order, after=after, limit=limit)
+        return self._call(Page[DocumentChange], "GET", path, order=order, after=after, limit=limit)

@@ -1,4 +1,4 @@
-"""Files over HTTP."""
+"""The methods of `Client.files` that are not generated."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -6,16 +6,25 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from ...features.files import WAIT_SECONDS, File, FileName, FileStatus, Space, check_size, new_file
-from ...features.pages import Page
-from .transport import CHUNK_BYTES, Part, segment
+from ...features.contract import Page
+from ...features.core.files import (
+    WAIT_SECONDS,
+    File,
+    FileName,
+    FileStatus,
+    Space,
+    check_size,
+    new_file,
+)
+from ..generated.client import files as generated
+from .transport import CHUNK_BYTES, segment
 
 
 def _file(file: FileName) -> str:
     return f"/files/{segment(file if isinstance(file, str) else file.id)}"
 
 
-class Files(Part):
+class Files(generated.Files):
     def add(
         self,
         source: str | os.PathLike[str] | bytes | Iterable[bytes],

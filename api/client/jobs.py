@@ -1,4 +1,4 @@
-"""Jobs over HTTP."""
+"""The methods of `Client.jobs` that are not generated."""
 
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -6,10 +6,17 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
-from ...features.jobs import Job, Joining, Member, Merge, Plan, Preview, Provider, Report, Skill
-from ...features.jobs.plans import plan_of
-from ...features.pages import Page
-from .transport import Part, escaped, segment
+from ...features.agents.jobs import (
+    Job,
+    Merge,
+    Plan,
+    PlanPreview,
+    Report,
+)
+from ...features.agents.jobs.plans import plan_of
+from ...features.contract import Page
+from ..generated.client import jobs as generated
+from .transport import escaped, segment
 
 Format = Literal["md", "html", "zip"]
 
@@ -18,13 +25,13 @@ def _fields(plan: Plan | Mapping[str, Any]) -> dict[str, Any]:
     return plan_of(plan).model_dump(mode="json")
 
 
-class Jobs(Part):
-    def preview(self, plan: Plan | Mapping[str, Any]) -> Preview:
-        return self._call(Preview, "POST", "/plans", _fields(plan))
+class Jobs(generated.Jobs):
+    def preview(self, plan: Plan | Mapping[str, Any]) -> PlanPreview:
+        return self._call(PlanPreview, "POST", "/plans", _fields(plan))
 
-    def decompose(self, goal: str, terms: Mapping[str, Any]) -> Preview:
+    def decompose(self, goal: str, terms: Mapping[str, Any]) -> PlanPreview:
         return self._call(
-            Preview, "POST", "/plans/drafts", {"goal": goal, "terms": to_jsonable_python(terms)}
+            PlanPreview, "POST", "/plans/drafts", {"goal": goal, "terms": to_jsonable_python(terms)}
         )
 
     def run(self, plan: Plan | Mapping[str, Any], *, idempotency_key: str | None = None) -> Job:
@@ -63,30 +70,3 @@ class Jobs(Part):
 
     def list(self, *, after: str | None = None, limit: int | None = None) -> Page[Job]:
         return self._call(Page[Job], "GET", "/jobs", after=after, limit=limit)
-
-
-class Market(Part):
-    def providers(
-        self, query: str = "", *, after: str | None = None, limit: int | None = None
-    ) -> Page[Provider]:
-        return self._call(Page[Provider], "GET", "/providers", q=query, after=after, limit=limit)
-
-
-class Membership(Part):
-    def get(self) -> Member:
-        return self._call(Member, "GET", "/membership")
-
-    def join(self, terms: Joining | None = None) -> Member:
-        given = (terms or Joining()).model_dump(mode="json", exclude_unset=True)
-        return self._call(Member, "PUT", "/membership", given)
-
-    def leave(self) -> Member:
-        return self._call(Member, "DELETE", "/membership")
-
-    def offer(self, name: str, skill: Skill) -> Member:
-        return self._call(
-            Member, "PUT", f"/membership/skills/{segment(name)}", skill.model_dump(mode="json")
-        )
-
-    def withdraw(self, name: str) -> Member:
-        return self._call(Member, "DELETE", f"/membership/skills/{segment(name)}")

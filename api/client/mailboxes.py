@@ -1,14 +1,15 @@
-"""Mailboxes over HTTP."""
+"""The methods of `Client.mailboxes` that are not generated."""
 
 from collections.abc import Sequence
 
-from ...features.links import WEEK_SECONDS, Invitation
-from ...features.mailboxes import DEFAULT_QUOTA, Mailbox, Tenant
-from ...features.pages import Page
-from .transport import Part, segment
+from ...features.contract import Page
+from ...features.core.tickets import WEEK_SECONDS, Invitation
+from ...features.network.mailboxes import DEFAULT_QUOTA, Mailbox, Tenant
+from ..generated.client import mailboxes as generated
+from .transport import segment
 
 
-class Mailboxes(Part):
+class Mailboxes(generated.Mailboxes):
     def use(self, link: str) -> Mailbox:
         return self._call(Mailbox, "POST", "/mailboxes", {"link": link})
 

@@ -1,22 +1,21 @@
-"""Posts and comments over HTTP."""
+"""The methods of `Client.posts` that are not generated."""
 
 from collections.abc import Sequence
 
 from ...base.errors import NotFound
-from ...features.contacts import PeerName
-from ...features.pages import Page
-from ...features.publishing import (
+from ...features.contract import Page, reference_to
+from ...features.core.contacts import PeerName
+from ...features.social.publishing import (
     Audience,
-    Comment,
     Opened,
-    PostCard,
     PostKind,
-    Preview,
+    PostPreview,
     Published,
     Retracted,
     urls,
 )
-from .transport import Part, name_of, segment
+from ..generated.client import posts as generated
+from .transport import Part, segment
 
 
 class _Addressing(Part):
@@ -29,7 +28,7 @@ class _Addressing(Part):
         raise NotFound("that address has no path: see `kith posts PEER`")
 
 
-class Posts(_Addressing):
+class Posts(_Addressing, generated.Posts):
     def publish(
         self,
         text: str,
@@ -70,8 +69,8 @@ class Posts(_Addressing):
     def open(self, url: str, *, wait: float | None = None) -> Opened:
         return self._call(Opened, "GET", "/pages", url=url, wait=wait)
 
-    def preview(self, text: str, path: str = "") -> Preview:
-        return self._call(Preview, "POST", "/preview", {"text": text, "path": path})
+    def preview(self, text: str, path: str = "") -> PostPreview:
+        return self._call(PostPreview, "POST", "/preview", {"text": text, "path": path})
 
     def feed(self, *, after: str | None = None, limit: int | None = None) -> Page[Published]:
         return self._call(Page[Published], "GET", "/feed", after=after, limit=limit)
@@ -84,7 +83,7 @@ class Posts(_Addressing):
         friends: bool = False,
         limit: int | None = None,
     ) -> bytes:
-        query = {"author": author and name_of(author), "feed": feed, "friends": friends}
+        query = {"author": author and reference_to(author), "feed": feed, "friends": friends}
         with self._http.stream("GET", "/atom", query | {"limit": limit}) as response:
             return response.read()
 
@@ -97,22 +96,5 @@ class Posts(_Addressing):
         after: str | None = None,
         limit: int | None = None,
     ) -> Page[Published]:
-        query = {"author": author and name_of(author), "topic": topic, "kind": kind}
+        query = {"author": author and reference_to(author), "topic": topic, "kind": kind}
         return self._call(Page[Published], "GET", "/posts", **query, after=after, limit=limit)
-
-
-class Comments(_Addressing):
-    def add(self, post: str, text: str) -> Comment:
-        return self._call(Comment, "POST", f"{self._path(post)}/comments", {"text": text})
-
-    def remove(self, comment: str) -> Retracted:
-        return self._call(Retracted, "DELETE", f"/comments/{segment(comment)}")
-
-    def star(self, post: str, starred: bool = True) -> PostCard:
-        return self._call(PostCard, "PUT" if starred else "DELETE", f"{self._path(post)}/star")
-
-    def list(
-        self, post: str, *, after: str | None = None, limit: int | None = None
-    ) -> Page[Comment]:
-        path = f"{self._path(post)}/comments"
-        return self._call(Page[Comment], "GET", path, after=after, limit=limit)

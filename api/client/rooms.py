@@ -1,28 +1,29 @@
-"""Rooms over HTTP."""
+"""The methods of `Client.rooms` that are not generated."""
 
 from collections.abc import Sequence
 
-from ...features.contacts import PeerName
-from ...features.links import WEEK_SECONDS, Invitation
-from ...features.pages import Page
-from ...features.rooms import Member, Room, RoomName, RoomState
-from .transport import Part, name_of, segment
+from ...features.contract import Page, reference_to
+from ...features.core.contacts import PeerName
+from ...features.core.rooms import Member, Room, RoomName, RoomState
+from ...features.core.tickets import WEEK_SECONDS, Invitation
+from ..generated.client import rooms as generated
+from .transport import segment
 
 
 def path_of(room: RoomName) -> str:
-    return f"/rooms/{segment(name_of(room))}"
+    return f"/rooms/{segment(reference_to(room))}"
 
 
-class Rooms(Part):
+class Rooms(generated.Rooms):
     def create(
         self, name: str, members: Sequence[PeerName] = (), *, shared_history: bool = True
     ) -> Room:
-        listed = members if isinstance(members, str) else [*map(name_of, members)]
+        listed = members if isinstance(members, str) else [*map(reference_to, members)]
         new = {"name": name, "members": listed, "shared_history": shared_history}
         return self._call(Room, "POST", "/rooms", new)
 
     def invite(self, room: RoomName, peer: PeerName) -> Room:
-        return self._call(Room, "POST", f"{path_of(room)}/members", {"address": name_of(peer)})
+        return self._call(Room, "POST", f"{path_of(room)}/members", {"address": reference_to(peer)})
 
     def link(
         self,
@@ -48,12 +49,12 @@ class Rooms(Part):
         return self._call(
             Room,
             "DELETE",
-            f"{path_of(room)}/members/{segment(name_of(peer))}",
+            f"{path_of(room)}/members/{segment(reference_to(peer))}",
             keep_later=keep_later,
         )
 
     def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
-        path = f"{path_of(room)}/admins/{segment(name_of(peer))}"
+        path = f"{path_of(room)}/admins/{segment(reference_to(peer))}"
         return self._call(Room, "PUT" if admin else "DELETE", path)
 
     def get(self, room: RoomName) -> Room:

@@ -1,17 +1,18 @@
-"""Tools and tasks over HTTP."""
+"""The methods of `Client.tasks` that are not generated."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from ...ext import check_body
-from ...features.contacts import PeerName
-from ...features.files import FileName
-from ...features.pages import Page
-from ...features.tasks import WAIT_SECONDS, Invocation, Offer, Offered, Task
-from .transport import Part, name_of, segment
+from ...features.agents.tasks import WAIT_SECONDS, Invocation, Task
+from ...features.contract import Page, reference_to
+from ...features.core.contacts import PeerName
+from ...features.core.files import FileName
+from ..generated.client import tasks as generated
+from .transport import segment
 
 
-class Tasks(Part):
+class Tasks(generated.Tasks):
     def invoke(
         self,
         to: PeerName,
@@ -25,7 +26,7 @@ class Tasks(Part):
         attachments: Sequence[FileName] = (),
     ) -> Invocation:
         check_body(args)
-        call = {"to": name_of(to), "tool": tool, "args": args, "timeout": timeout}
+        call = {"to": reference_to(to), "tool": tool, "args": args, "timeout": timeout}
         terms = {"expires_in": expires_in, "parent": parent, "idempotency_key": idempotency_key}
         return self._call(
             Invocation, "POST", "/invocations", {**call, **terms, "attachments": attachments}
@@ -45,7 +46,7 @@ class Tasks(Part):
         attachments: Sequence[FileName] = (),
     ) -> Task:
         check_body(args)
-        task = {"to": name_of(to), "title": title, "description": description, "args": args}
+        task = {"to": reference_to(to), "title": title, "description": description, "args": args}
         terms = {"expires_in": expires_in, "parent": parent, "idempotency_key": idempotency_key}
         return self._call(
             Task,
@@ -87,16 +88,3 @@ class Tasks(Part):
         self, *, open: bool = False, after: str | None = None, limit: int | None = None
     ) -> Page[Task]:
         return self._call(Page[Task], "GET", "/tasks", open=open, after=after, limit=limit)
-
-
-class Tools(Part):
-    def offer(self, name: str, offer: Offer | None = None) -> Offered:
-        return self._call(
-            Offered, "PUT", f"/tools/{segment(name)}", (offer or Offer()).model_dump()
-        )
-
-    def withdraw(self, name: str) -> Offered:
-        return self._call(Offered, "DELETE", f"/tools/{segment(name)}")
-
-    def list(self, *, after: str | None = None, limit: int | None = None) -> Page[Offered]:
-        return self._call(Page[Offered], "GET", "/tools", after=after, limit=limit)

@@ -3,9 +3,10 @@
 import json
 import os
 import ssl
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any, TypeVar
+from datetime import datetime
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 import httpx
@@ -13,10 +14,7 @@ from pydantic import BaseModel
 
 from ...base.errors import Invalid, KithError, NotFound, Unavailable
 from ...ext import check_body
-from ...features.contacts import Contact
-from ...features.files import Attached, File
-from ...features.pages import all_of
-from ...features.places import PlaceName
+from ...features.contract import all_of
 from ..address import TASK_HEADER
 from ..problems import MEDIA_TYPE, NoNode, Problem
 
@@ -25,16 +23,6 @@ M = TypeVar("M", bound=BaseModel)
 # How long each request of an endless wait lasts.
 FOLLOW_SECONDS = 60
 CHUNK_BYTES = 1 << 20
-
-
-def name_of(place: PlaceName) -> str:
-    return (
-        place.address
-        if isinstance(place, Contact)
-        else place
-        if isinstance(place, str)
-        else place.id
-    )
 
 
 def segment(text: str) -> str:
@@ -58,10 +46,22 @@ def checked(kind: type[Any], items: Sequence[Any]) -> list[dict[str, Any]]:
     return [dict(item) for item in items]
 
 
-def _fields(value: object) -> object:
-    if not isinstance(value, File | Attached):
-        raise TypeError(f"it holds a {type(value).__name__}")
-    return value.model_dump()
+def each(encode: Callable[[Any], Any], items: Sequence[Any]) -> Any:
+    """The items encoded. Text in place of a list is left for the node to refuse."""
+    return items if isinstance(items, str) else [*map(encode, items)]
+
+
+def _text(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, datetime) else value
+
+
+def _plain(value: object) -> object:
+    """What `json` is to write for a value that it does not know."""
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json", exclude_unset=True)
+    if isinstance(value, Mapping):
+        return dict(cast("Mapping[str, object]", value))
+    raise TypeError(f"it holds a {type(value).__name__}")
 
 
 def _settings(api: str, token: str) -> dict[str, Any]:
@@ -157,7 +157,7 @@ class Transport:
     def stream(
         self, method: str, path: str, query: dict[str, Any] | None = None, **options: Any
     ) -> Generator[httpx.Response]:
-        given = {name: value for name, value in (query or {}).items() if value is not None}
+        given = {name: _text(value) for name, value in (query or {}).items() if value is not None}
         with _translating(), self._http.stream(method, path, params=given, **options) as response:
             if response.is_error:
                 response.read()
@@ -171,24 +171,38 @@ class Transport:
             yield from filter(None, (_event_in(fields, line) for line in response.iter_lines()))
         raise Unavailable("the node stopped")
 
-    def get(self, path: str) -> bytes:
-        with self.stream("GET", path) as response:
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: object = None,
+        query: dict[str, Any] | None = None,
+        retry_key: str | None = None,
+    ) -> bytes:
+        """Send a JSON body, if there is one, and return the whole answer."""
+        try:
+            content = None if body is None else json.dumps(body, allow_nan=False, default=_plain)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise Invalid(f"the body is not JSON that can be stored: {error}") from None
+        headers = {"Content-Type": "application/json"}
+        headers |= {"Idempotency-Key": escaped(retry_key)} if retry_key else {}
+        with self.stream(method, path, query, content=content, headers=headers) as response:
             return response.read()
+
+    def get(self, path: str) -> bytes:  # TRANSITIONAL
+        return self.request("GET", path)
 
     def call(
         self, kind: type[M], method: str, path: str, body: object = None, /, **query: Any
     ) -> M:
-        try:
-            content = None if body is None else json.dumps(body, allow_nan=False, default=_fields)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise Invalid(f"the body is not JSON that can be stored: {error}") from None
-        headers = {"Content-Type": "application/json"}
-        with self.stream(method, path, query, content=content, headers=headers) as response:
-            return kind.model_validate_json(response.read())
+        """A request whose answer is a `kind`."""
+        return kind.model_validate_json(self.request(method, path, body=body, query=query))
 
 
 class Part:
-    """One feature of a client."""
+    """One attribute of a client, such as `client.contacts`."""
 
-    def __init__(self, http: Transport) -> None:
+    def __init__(self, http: Transport, opened: str) -> None:
         self._http, self._call = http, http.call
+        self._opened = opened  # where the node's news stood when the client was made

@@ -1,87 +1,32 @@
 """The application: its token, its errors and its OpenAPI document."""
 
 import socket
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any, cast
 
 import trio
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ...base.errors import KithError
+from ...features import ALL_GROUPS
+from ..catalogue import features_in
 from ..node import Node
 from ..problems import MEDIA_TYPE, Problem
-from . import (
-    a2a,
-    agents,
-    browsers,
-    bundles,
-    contacts,
-    devices,
-    documents,
-    explore,
-    files,
-    household,
-    jobs,
-    knowledge,
-    logs,
-    mailboxes,
-    messages,
-    notices,
-    oversight,
-    pages,
-    posts,
-    projections,
-    reach,
-    rooms,
-    status,
-    streams,
-    tasks,
-    teams,
-    terminals,
-    vault,
-    voice,
-)
-from .access import Role, admit, roles_of
+from . import browsers, pages
+from .access import admit, callers_of, names_of
+from .derived import router_of
 from .guards import CloseIfUnread, Identify, respond
 from .limits import LimitBody
 from .server import serve_app
-
-_ROUTERS = (
-    contacts.router,
-    teams.router,
-    messages.router,
-    rooms.router,
-    documents.router,
-    files.router,
-    posts.router,
-    explore.router,
-    vault.router,
-    knowledge.router,
-    devices.router,
-    mailboxes.router,
-    tasks.router,
-    jobs.router,
-    agents.router,
-    oversight.router,
-    a2a.router,
-    streams.router,
-    projections.router,
-    logs.router,
-    bundles.router,
-    reach.router,
-    status.router,
-    browsers.router,
-    household.router,
-    notices.router,
-    voice.router,
-    terminals.router,
-)
 
 
 async def _explain(request: Request, error: Exception) -> Response:
@@ -108,13 +53,28 @@ def _first_mistake(request: Request, mistake: dict[str, Any]) -> str:
     return f"{'.'.join(where[1:]) or 'the request'}: {mistake['msg'].removeprefix('Value error, ')}"
 
 
-def declared() -> Iterator[tuple[str, Iterable[str], frozenset[Role]]]:
+@cache
+def _routers_in(group: str) -> list[APIRouter]:
+    """Those derived from the group's operations, and the handwritten ones in its folder."""
+    names = sorted(each.name for each in iter_modules([Path(__file__).with_name(group)]))
+    modules = (import_module(f".{group}.{name}", __package__) for name in names)
+    handwritten = [each.router for each in modules if hasattr(each, "router")]
+    return [*map(router_of, features_in(group)), *handwritten]
+
+
+def _routers(groups: Sequence[str]) -> list[APIRouter]:
+    return [browsers.router, *(router for group in groups for router in _routers_in(group))]
+
+
+def declared(
+    groups: Sequence[str] = ALL_GROUPS,
+) -> Iterator[tuple[str, Iterable[str], frozenset[str]]]:
     """Each route's path, its methods, of which a WebSocket has none, and who may call it."""
-    for route in (each for router in _ROUTERS for each in cast("list[Any]", router.routes)):
-        yield f"/v1{route.path_format}", getattr(route, "methods", ()), roles_of(route)
+    for route in (each for router in _routers(groups) for each in cast("list[Any]", router.routes)):
+        yield f"/v1{route.path_format}", getattr(route, "methods", ()), names_of(callers_of(route))
 
 
-def create_app(node: Node, token: str) -> FastAPI:
+def create_app(node: Node, token: str, groups: Sequence[str] = ALL_GROUPS) -> FastAPI:
     app = FastAPIOffline(
         title="Kithmesh",
         version=version("kithmesh"),
@@ -128,7 +88,7 @@ def create_app(node: Node, token: str) -> FastAPI:
         "description": "A problem",
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
     }
-    for router in _ROUTERS:
+    for router in _routers(groups):
         app.include_router(
             router, prefix="/v1", responses={"default": problem}, dependencies=[Depends(admit)]
         )
@@ -146,7 +106,7 @@ def create_app(node: Node, token: str) -> FastAPI:
         document = describe()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
-        for path, verbs, roles in declared():
+        for path, verbs, roles in declared(groups):
             for verb in verbs:
                 document["paths"][path][verb.lower()]["x-access"] = sorted(roles)
         return document
@@ -162,8 +122,12 @@ async def serve_http(
     to_phones: bool,
     task_status: trio.TaskStatus[Any] = trio.TASK_STATUS_IGNORED,
 ) -> None:
-    app = create_app(node, token)
+    app = create_app(node, token, node.groups)
     async with trio.open_nursery() as nursery:
-        if to_phones:
-            await nursery.start(node.remote.run, partial(serve_app, pages.only_the_app(app)))
+        if to_phones and "home" in node.groups:
+            from ..remote import Remote
+
+            await nursery.start(
+                node.services[Remote].run, partial(serve_app, pages.only_the_app(app))
+            )
         await serve_app(app, listening, task_status=task_status)

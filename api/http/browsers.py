@@ -4,10 +4,10 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ...base.errors import Conflict, Forbidden
-from ...features.household import Phones
-from ...features.pages import Given, Value
+from ...features.contract import Given, Value
+from ..node import Node
 from ..sessions import SESSION_SECONDS, new_pair
-from .access import Anyone, Paired, TheHost
+from .access import Anyone, OnAPhone, OwnerOnThisMachine
 from .origins import check_origin, cookie_name, credentials, is_remote, port_of
 
 router = APIRouter(tags=["browsers"])
@@ -36,7 +36,7 @@ class Phrase(Value):
 
 
 @router.post("/logins")
-async def make_login(node: TheHost) -> Login:
+async def make_login(node: OwnerOnThisMachine) -> Login:
     """A link that signs one browser in to the web app, within ten minutes."""
     return Login(link=node.login())
 
@@ -48,7 +48,11 @@ def _set_cookie(request: Request, response: Response, value: str, seconds: int) 
     )
 
 
-async def _pair(phones: Phones, given: Code, cookie: str, key: str) -> tuple[str, str]:
+async def _pair(node: Node, given: Code, cookie: str, key: str) -> tuple[str, str]:
+    # Imported only now, since a node that is only a store has no phones.
+    from ...features.home.household import Phones
+
+    phones = node.services[Phones]
     earlier = [f"{cookie} {each}" for each in (key, *given.earlier) if each and cookie]
     # The link's maker could read what is then written.
     if any(map(phones.visitor, earlier)):
@@ -66,7 +70,7 @@ async def sign_in(node: Anyone, request: Request, response: Response, given: Cod
     """For the app itself: a link's code gives a cookie, and a key to send beside it."""
     check_origin(request)
     if is_remote(request):
-        pair = await _pair(node.phones, given, *credentials(request))
+        pair = await _pair(node, given, *credentials(request))
     elif not (pair := node.sessions.begin(given.code, port_of(request), credentials(request))):
         raise Forbidden("that link was used or has expired: run `kith open`")
     _set_cookie(
@@ -76,7 +80,7 @@ async def sign_in(node: Anyone, request: Request, response: Response, given: Cod
 
 
 @router.put("/session")
-async def renew(_: Paired, request: Request, response: Response) -> dict[str, str]:
+async def renew(_: OnAPhone, request: Request, response: Response) -> dict[str, str]:
     """A phone's cookie, so that it lasts as long as it is used."""
     _set_cookie(request, response, credentials(request)[0], _PHONE_SECONDS)
     return {}
@@ -84,7 +88,7 @@ async def renew(_: Paired, request: Request, response: Response) -> dict[str, st
 
 @router.delete("/session")
 async def sign_out(
-    node: TheHost, request: Request, response: Response, all: bool = False
+    node: OwnerOnThisMachine, request: Request, response: Response, all: bool = False
 ) -> dict[str, str]:
     """This browser, or with `all` every one on this machine. A phone is revoked instead."""
     if all:
@@ -96,7 +100,7 @@ async def sign_out(
 
 
 @router.post("/phrase")
-async def show_phrase(node: TheHost, response: Response) -> Phrase:
+async def show_phrase(node: OwnerOnThisMachine, response: Response) -> Phrase:
     """The recovery phrase, if this device has the owner key."""
     response.headers["Cache-Control"] = "no-store"
     return Phrase(phrase=node.phrase())

@@ -9,9 +9,9 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 from pydantic_core import to_json
 
-from ...features.links import WEEK_SECONDS
-from ...features.messages import Presented
-from ...features.pages import MAX_LIMIT, Given
+from ...features.contract import MAX_LIMIT, Given
+from ...features.core.delivery import Presented
+from ...features.core.tickets import WEEK_SECONDS
 
 T = TypeVar("T")
 

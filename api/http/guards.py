@@ -3,7 +3,8 @@
 import hmac
 import json
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
@@ -13,15 +14,20 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ...base.errors import KithError
 from ...base.signal import Signal
 from ...base.tasks import background
-from ...features.household import Visitor
-from ...features.messages import current_task
+from ...features.contract import AGENT, HOST, MEMBER, PHONE, Callers, Visitor
+from ...features.core.delivery import current_task
 from ..address import TASK_HEADER
 from ..node import Node
 from ..problems import MEDIA_TYPE, REVOKED, Problem
 from .access import WHO, Who
 from .origins import check_origin, credentials, is_remote
 
-_HOST = Who("host", visitor=Visitor())
+if TYPE_CHECKING:
+    from ...features.agents.agents import AgentView
+    from ...features.home.household import Phones
+
+
+_HOST = Who(HOST, visitor=Visitor())
 _SIGNING_IN = "POST", "/v1/session"
 
 
@@ -43,20 +49,34 @@ class Identify:
     def __init__(self, app: ASGIApp, node: Node, token: str) -> None:
         self._app, self._node, self._token = app, node, token.encode()
 
+    @cached_property
+    def _phones(self) -> "Phones":
+        """Asked for only on the listener for phones, which a node that is only a store lacks."""
+        from ...features.home.household import Phones
+
+        return self._node.services[Phones]
+
+    def _agent(self, token: str) -> "AgentView | None":
+        if "agents" not in self._node.groups:
+            return None
+        from ...features.agents.agents import Agents
+
+        return self._node.services[Agents].acting(token)
+
     def _who(self, request: HTTPConnection) -> Who | None:
         """Other machines get in only as paired phones, whatever token they have come by."""
         if (request.scope.get("method"), request.scope["path"]) == _SIGNING_IN:
-            return Who("nobody")
+            return Who(Callers.NOBODY)
         if is_remote(request):
-            if not (visitor := self._node.phones.visitor(" ".join(credentials(request)))):
+            if not (visitor := self._phones.visitor(" ".join(credentials(request)))):
                 return None
             check_origin(request)
-            return Who("phone" if visitor.is_owner else "member", visitor=visitor)
+            return Who(PHONE if visitor.is_owner else MEMBER, visitor=visitor)
         if token := bearer(request.scope):
             if hmac.compare_digest(token.encode(), self._token):
                 return _HOST
-            agent = self._node.agents.acting(token)
-            return None if agent is None else Who("agent", agent)
+            agent = self._agent(token)
+            return None if agent is None else Who(AGENT, agent)
         if not self._node.sessions.has(*credentials(request)):
             return None
         check_origin(request)
@@ -73,8 +93,8 @@ class Identify:
             return await self._unknown(request)(scope, receive, send)
         current_task.set(request.headers.get(TASK_HEADER))
         if who.visitor and (phone := who.visitor.phone):
-            stands = partial(self._node.phones.has, phone)
-            return await self._while(stands, self._node.phones.changed, request, receive, send)
+            stands = partial(self._phones.has, phone)
+            return await self._while(stands, self._phones.changed, request, receive, send)
         if who is _HOST and not bearer(scope):
             stands = partial(self._node.sessions.has, *credentials(request))
             return await self._while(stands, self._node.sessions.changed, request, receive, send)
@@ -115,7 +135,7 @@ class Identify:
         problem = Problem.of_status(
             401, "this phone is not paired" if is_remote(request) else detail
         )
-        if is_remote(request) and self._node.phones.is_revoked(" ".join(credentials(request))):
+        if is_remote(request) and self._phones.is_revoked(" ".join(credentials(request))):
             problem = problem.model_copy(update={"type": REVOKED})
         return respond(problem, {"WWW-Authenticate": "Bearer"})
 

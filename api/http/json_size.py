@@ -5,7 +5,7 @@ import json
 from starlette.exceptions import HTTPException
 
 from ...ext import measure_json
-from ...features.streams import MAX_BATCH
+from ...features.data.streams import MAX_BATCH
 
 # Twice as many as the largest body holds.
 MAX_VALUES = 1 << 21

@@ -7,6 +7,7 @@ import trio
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ...features.contract import HOST, MEMBER, Callers
 from ..problems import Problem
 from .access import WHO, Who
 from .guards import respond
@@ -14,7 +15,7 @@ from .json_size import check_json_size
 
 MAX_REQUEST_BYTES = 32 << 20
 # A member's is room for the longest line, all in escapes.
-_BYTES = {"nobody": 4096, "member": 256 << 10}
+_BYTES = {Callers.NOBODY: 4096, MEMBER: 256 << 10}
 _BODY_SECONDS = 20
 # Of what one member sends in a day, each write counting for at least a little.
 _DAY_BYTES, _WRITE_BYTES = 8 << 20, 1024
@@ -33,8 +34,8 @@ class LimitBody:
         return self._sent[member] <= _DAY_BYTES
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        who: Who = scope.get(WHO, Who("host"))
-        member = who.visitor.person if who.visitor and who.role == "member" else None
+        who: Who = scope.get(WHO, Who(HOST))
+        member = who.visitor.person if who.visitor and who.role == MEMBER else None
         if member and scope.get("method") in ("POST", "PUT") and not self._has_room(member):
             refusal = Problem.of_status(429, "you have sent all that you may in a day")
             return await respond(refusal)(scope, receive, send)

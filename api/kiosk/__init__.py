@@ -1,5 +1,11 @@
 """A page on a port of its own, which issues one invite at the press of a button."""
 
-from .kiosk import Kiosk
+from typing import TYPE_CHECKING
 
-__all__ = ["Kiosk"]
+from ...base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .feature import FEATURE
+    from .kiosk import Kiosk
+else:
+    __getattr__ = lazily(__name__)

@@ -10,9 +10,10 @@ import trio
 
 from ...base.errors import Conflict, Forbidden, Invalid, Unavailable
 from ...base.tasks import uninterrupted
-from ...features.audit import AuditTrail
-from ...features.identity import Identity
-from ...features.teams import (
+from ...features.contract import Service, background_task
+from ...features.core.audit import AuditTrail
+from ...features.core.identity import Identity
+from ...features.home.teams import (
     KIOSK_AT,
     KIOSK_INVITES,
     KIOSK_SECONDS,
@@ -53,7 +54,9 @@ def _bind(listen: str) -> tuple[socket.socket, str]:
     return listening, str(Endpoint(host, port)).removesuffix(":80")
 
 
-class Kiosk:
+class Kiosk(Service):
+    part = "kiosk"
+
     def __init__(
         self, store: Store, identity: Identity, links: TeamLinks, audit: AuditTrail
     ) -> None:
@@ -62,6 +65,7 @@ class Kiosk:
         self._turn = trio.Lock()
         self._nursery: trio.Nursery
 
+    @background_task()
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         async with trio.open_nursery() as self._nursery:
             task_status.started()

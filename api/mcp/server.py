@@ -16,8 +16,8 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from ...base.errors import KithError
-from ...features.agents import MeshTool
-from ...features.agents.values import with_instructions
+from ...features.agents.agents import MeshTool
+from ...features.agents.agents.values import with_instructions
 from ..client.transport import segment
 from ..problems import Problem, Unauthorized
 

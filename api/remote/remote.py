@@ -5,7 +5,7 @@ import re
 import socket
 import ssl
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
@@ -17,8 +17,9 @@ from pydantic import ValidationError
 from ...base.errors import Invalid, KithError, StoreFailed, Unavailable
 from ...base.files import reporting, sync_directory, write_private
 from ...base.tasks import uninterrupted
-from ...features.audit import AuditTrail
-from ...features.household import Push
+from ...features.contract import Service, provides
+from ...features.core.audit import AuditTrail
+from ...features.home.household import Push
 from ...store import Store
 from ...sync import Endpoint, bind
 from ...sync.tcp import ANYWHERE, interfaces
@@ -70,7 +71,9 @@ def _places(access: Access) -> list[Endpoint]:
     return [*dict.fromkeys([*named, *(_reached_at(host, at.port) for host in hosts)])]
 
 
-class Remote:
+class Remote(Service):
+    part = "remote"
+
     def __init__(self, store: Store, audit: AuditTrail, push: Push) -> None:
         self._store, self._audit, self._push = store, audit, push
         self._path, self._editing = store.directory / "remote.json", trio.Lock()
@@ -84,10 +87,13 @@ class Remote:
         )
         self._error: str | None = None
         self.authority: Authority | None = None
-        push.services = lambda: self._access and self._access.push_hosts
         # Also while phones are not served. A full disk must still open.
         with suppress(StoreFailed):
             discard_stored_root(store.directory)
+
+    @provides(Push.services)
+    def _push_hosts(self) -> Sequence[str] | None:
+        return self._access and self._access.push_hosts
 
     def _saved(self) -> Access | None:
         try:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...features.pages import Given, Value
+from ...features.contract import Given, Value
 
 DEFAULT_AT = "0.0.0.0:8443"
 _Path = Annotated[str | None, Field(max_length=4096, pattern="^[^\0]+$")]

@@ -14,7 +14,7 @@ import trio
 from ...base.errors import Invalid
 from ...base.tasks import background
 from ...ext import MAX_BODY, check_body
-from ...features.tasks import Task
+from ...features.agents.tasks import Task
 from .worker import Outcome
 
 # Which leaves room for the fields around it.

@@ -12,8 +12,8 @@ import trio
 from mcp.shared.exceptions import MCPError
 
 from ...base.errors import Invalid, NotFound, Unavailable, describe
-from ...features.agents.urls import check_url
-from ...features.tasks import Task
+from ...features.agents.agents.urls import check_url
+from ...features.agents.tasks import Task
 from .worker import Outcome
 
 _START_SECONDS, _CALL_SECONDS = 120, 300

@@ -10,7 +10,7 @@ import trio
 
 from ...base.errors import Conflict, Invalid, TooLarge, Unavailable
 from ...base.tasks import background
-from ...features.tasks import Task
+from ...features.agents.tasks import Task
 from ...store.channels.attachments import MAX_ATTACHMENTS
 from ..client import Client
 from ..client.transport import AsyncTransport, segment

@@ -1,12 +1,8 @@
-"""Asking vaults questions, one's own and those of peers, and answering theirs."""
+"""The vault of notes: keeping it, sharing its folders, and asking peers about theirs."""
 
-from typing import TYPE_CHECKING
-
-from ...base.lazy import lazily
-
-if TYPE_CHECKING:
-    from .knowledge import Knowledge
-    from .values import DEADLINE_SECONDS, EVERYONE, Answer, Asked, Citation, Found
-
-__getattr__ = lazily(__name__, "values", "knowledge", "composing")
-__all__ = ["DEADLINE_SECONDS", "EVERYONE", "Answer", "Asked", "Citation", "Found", "Knowledge"]
+# Each is a package or a module here that has a `FEATURE`. They are started in this order.
+FEATURES = [
+    "vault",
+    "folders",
+    "asking",
+]

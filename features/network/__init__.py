@@ -1,13 +1,12 @@
-"""Keeping in touch with contacts, over connections or through bundle files."""
+"""Reaching other nodes, and mending what goes wrong on the way."""
 
-from typing import TYPE_CHECKING
-
-from ...base.lazy import lazily
-
-if TYPE_CHECKING:
-    from .bundles import Bundles
-    from .network import Network
-    from .values import Imported, PeerStatus
-
-__getattr__ = lazily(__name__, "values", "announcing", "bundles", "network")
-__all__ = ["Bundles", "Imported", "Network", "PeerStatus"]
+# Each is a package or a module here that has a `FEATURE`. They are started in this order.
+FEATURES = [
+    "connections",
+    "bundles",
+    "forks",
+    "mailboxes",
+    "reach",
+    "doctor",
+    "introductions",
+]

@@ -31,8 +31,8 @@ from .ids import (
 )
 from .items import Clear, Edit, Erasure, Item, Post
 from .keyring import KEYS, ChannelKey, Keyring
+from .membership import MembershipWriter
 from .roster import Roster, Seat, roster_in
-from .seating import Seating
 from .streams import RESERVED, WORDS, Change, Step, is_app_stream
 from .timeline import Arrival, Newcomers, Timeline
 
@@ -79,13 +79,13 @@ __all__ = [
     "Item",
     "Keyring",
     "Kind",
+    "MembershipWriter",
     "Newcomers",
     "Post",
     "Revoked",
     "Role",
     "Roster",
     "Seat",
-    "Seating",
     "Step",
     "Timeline",
     "Topic",

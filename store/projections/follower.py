@@ -13,7 +13,7 @@ from ..log import Head, Logs, Run
 from .projection import Projection
 from .recorders import Recorder, commit_recorded
 from .snapshot import Snapshot
-from .step import INLINE_WORK, HeldUp, Step, TooMuch
+from .step import INLINE_WORK, HeldUp, Step, StepTooLong
 
 
 class Advance(Protocol):
@@ -87,9 +87,9 @@ class Follower:
         try:
             try:
                 if self.lag > INLINE_WORK:
-                    raise TooMuch
+                    raise StepTooLong
                 await self._database.run(partial(commit, inline=True), small=True)
-            except TooMuch:
+            except StepTooLong:
                 await self._database.run(partial(commit, inline=False), small=False)
         except HeldUp as held:
             # The others go on. Healing notes every run again, unless it has just done so.

@@ -90,8 +90,13 @@ class Schema(Projection):
     """For a stream that needs no view: an event on which `parse` raises is malformed."""
 
     def __init__(
-        self, stream: str, kinds: Collection[Kind], parse: Callable[[Event], object] | None = None
+        self,
+        stream: str,
+        kinds: Collection[Kind],
+        parse: Callable[[Event], object] | None = None,
+        version: int = 1,
     ) -> None:
+        self.version = version
         self.name, self.stream, self.kinds, self._parse = f"{stream} schema", stream, kinds, parse
 
     def apply(self, event: Event, view: View) -> None:

@@ -22,11 +22,17 @@ React = Callable[[set[Topic] | None], Awaitable[None]]
 
 
 class Reactor:
-    def __init__(self, react: React, wants: Callable[[str], bool], settled: Signal) -> None:
+    """Calls `react` whenever a stream that it `wants` has changed, one call at a time."""
+
+    def __init__(self, react: React, wants: Callable[[str], bool]) -> None:
         self.idle = False
-        self._react, self._wants, self._settled = react, wants, settled
+        self._react, self._wants = react, wants
         self._topics: set[Topic] | None = None
         self._work = Signal()
+
+    def wake(self) -> None:
+        """Have it look at everything again."""
+        self.notify(None)
 
     def notify(self, topics: set[Topic] | None) -> None:
         if topics is None or self._topics is None:
@@ -37,7 +43,8 @@ class Reactor:
             self.idle = False
             self._work.fire()
 
-    async def run(self) -> None:
+    async def run(self, settled: Signal, report: Callable[[Exception], None]) -> None:
+        """`settled` fires when it has become idle, and `report` is given each unexpected error."""
         said = None
         while True:
             topics, self._topics = self._topics, set()
@@ -48,12 +55,14 @@ class Reactor:
                     logger.warning("%s", error)
                 elif str(error) != said:
                     logger.exception("a reactor failed, and will be tried again")
+                if not isinstance(error, KithError):
+                    report(error)
                 said = str(error)
                 self._topics, self.idle = None, True
-                self._settled.fire()
+                settled.fire()
                 await trio.sleep(_RETRY_SECONDS)
                 continue
             if self._topics == set():
                 self.idle = True
-                self._settled.fire()
+                settled.fire()
             await self._work.until(lambda: not self.idle)

@@ -14,7 +14,7 @@ INLINE_WORK = 512
 _INLINE_SECONDS = 0.025
 
 
-class TooMuch(Exception):
+class StepTooLong(Exception):
     """For the event loop."""
 
 
@@ -41,7 +41,7 @@ class Step:
     def _spend(self, work: float) -> None:
         self._work += work
         if self._deadline and (self._work > INLINE_WORK or time.perf_counter() > self._deadline):
-            raise TooMuch
+            raise StepTooLong
 
     def take(
         self,

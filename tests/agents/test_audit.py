@@ -11,7 +11,7 @@ from kithmesh.api.testing import open_mesh
 from kithmesh.base import cbor
 from kithmesh.base.errors import Malformed
 from kithmesh.crypto import cipher
-from kithmesh.features.audit import audit, check_proof
+from kithmesh.features.core.audit import audit, check_proof
 from kithmesh.store import disclosure
 
 from ..helpers import flip

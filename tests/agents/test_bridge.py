@@ -8,7 +8,7 @@ import pytest
 import trio
 
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.agents import courier
+from kithmesh.features.agents.agents import webhooks as courier
 
 from ..helpers import PATIENCE, until
 from ..mesh import chat, wait_for

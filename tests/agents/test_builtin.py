@@ -6,7 +6,7 @@ import pytest
 
 from kithmesh.api import NewModel, tool
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.agents import builtin
+from kithmesh.features.agents.agents import builtin
 
 from ..helpers import files_holding, until
 from ..mesh import chat

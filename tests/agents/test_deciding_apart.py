@@ -345,7 +345,7 @@ async def test_an_approved_message_that_a_new_rule_let_in_can_no_longer_be_refus
 
 async def test_more_held_messages_than_can_wait_are_each_asked_about_in_turn(monkeypatch):
     for module in ("approvals", "held"):
-        monkeypatch.setattr(f"kithmesh.features.approvals.{module}.MAX_PENDING", 2)
+        monkeypatch.setattr(f"kithmesh.features.agents.approvals.{module}.MAX_PENDING", 2)
     async with open_mesh("alice", "bob") as mesh:
         alice, bob = mesh.nodes
         await alice.contacts.set_rule("bob", "message", "ask")

@@ -6,8 +6,8 @@ import trio
 
 from kithmesh.api import Call, Conflict, Forbidden, Invalid, NeedsApproval, NotFound, tool
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.approvals import approvals
-from kithmesh.features.policy import MAX_HOPS
+from kithmesh.features.agents.approvals import approvals
+from kithmesh.features.core.policy import MAX_HOPS
 
 from ..helpers import until
 from ..mesh import chat, texts
@@ -298,8 +298,8 @@ async def test_echoing_agents_in_a_ring_stop(size, addressed):
 
 
 async def test_mail_past_the_budget_wakes_nobody_whatever_its_sender_allows(monkeypatch):
-    monkeypatch.setattr("kithmesh.features.agents.acts._hops", lambda *_: MAX_HOPS + 1)
-    monkeypatch.setattr("kithmesh.features.agents.acts.MAX_HOPS", 1000)
+    monkeypatch.setattr("kithmesh.features.agents.agents.acts._hops", lambda *_: MAX_HOPS + 1)
+    monkeypatch.setattr("kithmesh.features.agents.agents.acts.MAX_HOPS", 1000)
     async with open_mesh("alice", "bob") as mesh:
         helper, theirs = await hire(mesh, "alice"), await hire(mesh, "bob")
         await theirs.say("alice/helper", "again")
@@ -351,7 +351,7 @@ async def test_a_room_cannot_take_the_place_of_an_agent(monkeypatch):
     async with open_mesh("alice", "bob", "carol") as mesh:
         alice, bob, carol = mesh.nodes
         with monkeypatch.context() as patch:
-            patch.setattr("kithmesh.features.rooms.rooms.check_name", lambda *_: Sly("bob/x"))
+            patch.setattr("kithmesh.features.core.rooms.rooms.check_name", lambda *_: Sly("bob/x"))
             await carol.rooms.create("any", ["alice"])
         await mesh.settle()
         assert [room.name for room in alice.rooms.list().items] == ["bob/x"]

@@ -12,7 +12,7 @@ import mcp
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
-from kithmesh.features.agents.toolbox import signatures
+from kithmesh.features.agents.agents.toolbox import signatures
 
 from ..mesh import KITH, wait_for
 from .helpers import free_port, said_to, serve

@@ -2,8 +2,8 @@ import pytest
 
 from kithmesh.api import Forbidden, Invalid, Offer, Trust, tool
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.introductions import introductions
-from kithmesh.features.policy import MAX_HOPS, Action, Incoming, decide
+from kithmesh.features.core.policy import MAX_HOPS, Action, Incoming, decide
+from kithmesh.features.network.introductions import introductions
 
 from ..mesh import chat, texts
 from .helpers import actions

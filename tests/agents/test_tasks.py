@@ -8,7 +8,7 @@ import trio
 
 from kithmesh.api import Call, Conflict, Forbidden, Invalid, Offer, ToolError, tool
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.tasks import desk
+from kithmesh.features.agents.tasks import dispatcher as desk
 
 from ..helpers import until
 from .helpers import actions, endpoint

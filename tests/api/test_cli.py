@@ -278,5 +278,5 @@ def test_listing_against_a_running_node_imports_no_store_and_no_server(person):
     alice = person("alice").up()
     alice.chat(alice, "hello")
     done = alice.run("list", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
-    assert "hello" in done.stdout and "kithmesh.features.pages" in done.stderr
+    assert "hello" in done.stdout and "kithmesh.features.contract.pages" in done.stderr
     assert not {"kithmesh.store", "fastapi", "lmdb"} & set(done.stderr.split())

@@ -11,7 +11,7 @@ from automerge import core
 from PIL import Image
 
 from kithmesh.api import Client
-from kithmesh.features.files import AUTO_BYTES
+from kithmesh.features.core.files import AUTO_BYTES
 
 from ..mesh import wait_for
 

@@ -8,8 +8,8 @@ import trio.lowlevel
 from kithmesh.api import Attached, Conflict, Invalid, NotFound, TooLarge, Unavailable
 from kithmesh.api.testing import open_mesh
 from kithmesh.base import cbor
-from kithmesh.features.files import files, transfer
-from kithmesh.features.files.transfer import CHUNK
+from kithmesh.features.core.files import files, transfer
+from kithmesh.features.core.files.transfer import CHUNK
 from kithmesh.store.blobs import CHUNK_BYTES
 
 from ..helpers import files_holding, flip, until

@@ -10,7 +10,7 @@ import trio
 from kithmesh.api import KithError
 from kithmesh.api.testing import open_mesh
 from kithmesh.base import cbor
-from kithmesh.features.rooms import events, name_of_room
+from kithmesh.features.core.rooms import events, name_of_room
 from kithmesh.store import Draft, Run
 from kithmesh.store.channels import Edit, Role, acts, payloads
 from kithmesh.store.channels.carrying import carry

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.contacts import CONTACTS
+from kithmesh.features.core.contacts import CONTACTS
 from kithmesh.store import Channel, Post
 
 from ..mesh import chat, texts

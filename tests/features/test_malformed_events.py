@@ -9,10 +9,10 @@ import pytest
 import trio
 
 from kithmesh.api import StoreFailed
-from kithmesh.api.http.metrics import exposition
+from kithmesh.api.http.data.metrics import exposition
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.messages.conversations import Conversations
-from kithmesh.features.queries import declared
+from kithmesh.features.chat.messages.conversations import Conversations
+from kithmesh.features.data.queries import declared
 from kithmesh.store import Channel, Post
 from kithmesh.store.channels import Erasure
 

@@ -7,7 +7,7 @@ import trio.testing
 
 from kithmesh.api import Conflict, Forbidden, Invalid, NotFound, Outgoing, TooLarge
 from kithmesh.base.progress import Job
-from kithmesh.features import pages
+from kithmesh.features.contract import pages
 
 from ..helpers import files_holding, until
 from ..mesh import chat, level, texts

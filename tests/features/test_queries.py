@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kithmesh.api import Invalid, NewEvent, NotFound
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.queries.keys import sortable
+from kithmesh.features.data.queries.keys import sortable
 
 LONG = "k" * 399
 KEYS = [

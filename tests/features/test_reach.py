@@ -11,9 +11,15 @@ from kithmesh.base.errors import KithError
 from kithmesh.base.signal import Signal
 from kithmesh.crypto import Link, Owner, from_did
 from kithmesh.crypto.codes import Code
-from kithmesh.features.reach.directory import Directory
-from kithmesh.features.reach.records import DEVICES, FRESH_SECONDS, LOCATOR, DeviceList, Locator
-from kithmesh.features.tickets import now_of
+from kithmesh.features.core.tickets.tickets import now_of
+from kithmesh.features.network.reach.directory import Directory
+from kithmesh.features.network.reach.records import (
+    DEVICES,
+    FRESH_SECONDS,
+    LOCATOR,
+    DeviceList,
+    Locator,
+)
 from kithmesh.sync import Endpoint, tcp
 from kithmesh.sync.carrier import Relayed
 from kithmesh.sync.meeting import Meeting

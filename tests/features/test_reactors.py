@@ -6,7 +6,7 @@ import trio
 
 from kithmesh.api import Invalid, reactor
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.reactors import reactors
+from kithmesh.features.data.reactors import reactors
 
 from ..helpers import until
 from ..rooms import ROOM, room_of

@@ -4,7 +4,7 @@ import pytest
 
 from kithmesh.api import Forbidden, Outgoing
 from kithmesh.crypto import Owner
-from kithmesh.features.access import Credential, access
+from kithmesh.features.core.access import Credential, access
 from kithmesh.store import Channel, Draft, Post, Run
 from kithmesh.sync import Dialler, Replicator, Share
 

@@ -6,7 +6,7 @@ import pytest
 
 from kithmesh.api import Invalid, NotFound
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.access import access
+from kithmesh.features.core.access import access
 from kithmesh.store.log import Quota
 
 from ..helpers import files_holding

@@ -3,7 +3,7 @@
 import base58
 
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.access import Credential
+from kithmesh.features.core.access import Credential
 from kithmesh.store.channels import Keyring, payloads
 from kithmesh.store.channels.payloads import Form
 from kithmesh.store.log import Quota

@@ -4,7 +4,7 @@ import pytest
 
 from kithmesh.api import Conflict, Forbidden
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.calls import calls
+from kithmesh.features.chat.calls import calls
 
 from ..helpers import until
 

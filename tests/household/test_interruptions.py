@@ -9,9 +9,9 @@ import trio
 
 from kithmesh.api import NotFound, StoreFailed, open_node, restore
 from kithmesh.api.remote import Access
-from kithmesh.features.household import NewLine, NewThread, Profile
-from kithmesh.features.household.lines import Lines
-from kithmesh.features.terminals import Preset
+from kithmesh.features.home.household import NewLine, NewThread, Profile
+from kithmesh.features.home.household.lines import Lines
+from kithmesh.features.home.terminals import Preset
 
 from ..helpers import until
 from ..mesh import chat

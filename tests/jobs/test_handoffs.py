@@ -7,7 +7,7 @@ import trio
 
 from kithmesh.api import Invalid, Joining, Offer, Skill
 from kithmesh.base.errors import Malformed
-from kithmesh.features.jobs import archive
+from kithmesh.features.agents.jobs import archive
 
 from ..agents.helpers import hire
 from .helpers import plan, team_of

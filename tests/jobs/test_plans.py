@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 
 from kithmesh.api import Invalid, NewModel, Unavailable
-from kithmesh.features.jobs.parsing import from_json, from_yaml
-from kithmesh.features.jobs.plans import plan_of
+from kithmesh.features.agents.jobs.parsing import from_json, from_yaml
+from kithmesh.features.agents.jobs.plans import plan_of
 
 from ..agents.helpers import endpoint
 from ..vault.helpers import lay

@@ -9,7 +9,7 @@ import pytest
 
 from kithmesh.api import NewModel, Unavailable
 from kithmesh.base.errors import Malformed, NewerFormat
-from kithmesh.features.jobs import archive, rendering
+from kithmesh.features.agents.jobs import archive, rendering
 from kithmesh.store import disclosure
 
 from ..agents.helpers import endpoint

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kithmesh.api import Conflict, Forbidden, Invalid, Joining, Skill
-from kithmesh.features.jobs import board, ledger
-from kithmesh.features.jobs.values import Award
+from kithmesh.features.agents.jobs import board, ledger
+from kithmesh.features.agents.jobs.values import Award
 from kithmesh.store import Channel
 
 from ..agents.helpers import actions, held, hire, mail
@@ -402,7 +402,7 @@ async def test_no_price_and_no_fault_in_one_job_stops_the_node(monkeypatch):
         go.set()
         assert (await team.ended(job)).error.endswith("no ceiling can be so high")
         with monkeypatch.context() as patch:
-            patch.setattr("kithmesh.features.jobs.awarding.assign", None)
+            patch.setattr("kithmesh.features.agents.jobs.awarding.assign", None)
             assert (await team.run("a")).error == "an internal TypeError"
         assert (await team.run("a")).state == "completed"
 

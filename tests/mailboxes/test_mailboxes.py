@@ -11,7 +11,7 @@ from kithmesh.base.errors import Conflict, Forbidden, Invalid, NotFound, Unavail
 from kithmesh.base.tasks import background
 from kithmesh.crypto import Link, from_did
 from kithmesh.crypto.links import Lead
-from kithmesh.features.mailboxes import door, roster
+from kithmesh.features.network.mailboxes import door, roster
 from kithmesh.store import Channel, Run, Topic
 from kithmesh.store.channels import Keyring, chat_of
 from kithmesh.store.channels.payloads import Form
@@ -31,7 +31,7 @@ def apart(monkeypatch):
         aim(self, endpoints if hasattr(self._replicator, "busy") else {})
 
     monkeypatch.setattr(Dialler, "aim", aim)
-    monkeypatch.setattr("kithmesh.features.mailboxes.depot._PAUSE_SECONDS", 0.02)
+    monkeypatch.setattr("kithmesh.features.network.mailboxes.depot._PAUSE_SECONDS", 0.02)
     monkeypatch.setattr("kithmesh.sync.dialler.FIRST_DELAY", 0.02)
 
 
@@ -160,7 +160,7 @@ async def test_a_room_is_served_to_its_members_and_to_nobody_else(mesh):
     await until(lambda: said(carol, room) == said(alice, room) == ["from bob"])
 
     # Eve is a tenant who knows the ids, and claims a seat and everyone as her contacts.
-    (id,) = alice.rooms.circle.rooms
+    (id,) = alice.rooms.known.rooms
     book, key, owner = depot(box).book, eve.store.logs.own, from_did(eve.address)
     everyone = frozenset(from_did(each.address) for each in (alice, bob, carol, eve))
     claims = book.parties[owner].orders[key]._replace(rooms={id: everyone}, contacts=everyone)
@@ -185,7 +185,7 @@ async def test_a_rooms_link_leads_to_a_mailbox_which_gets_back_what_it_freed_for
     await chat(alice, room.id, long := "x" * 50_000)
     await bob.rooms.join((await alice.rooms.link(room.id)).link)
     await until(lambda: bob.rooms.list().items and said(bob, room) == [long])
-    run = Run(alice.store.logs.own, chat_of(*alice.rooms.circle.rooms))
+    run = Run(alice.store.logs.own, chat_of(*alice.rooms.known.rooms))
     await until(lambda: bulk(box, run) < 10_000)
 
     carol = await mesh.start("carol")

@@ -3,7 +3,7 @@
 import pytest
 
 from kithmesh.api import Invalid
-from kithmesh.features.publishing.urls import parse
+from kithmesh.features.social.publishing.urls import parse
 
 
 @pytest.mark.parametrize("who", ["a" * 500_000, "a/" + "b" * 500_000], ids=["author", "path"])

@@ -6,8 +6,8 @@ import pytest
 
 from kithmesh.api import Conflict, NotFound
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.publishing.events import Site
-from kithmesh.features.publishing.remarks import RELAYS
+from kithmesh.features.social.publishing.events import Site
+from kithmesh.features.social.publishing.remarks import RELAYS
 from kithmesh.store import Post, Topic, disclosure
 
 from ..helpers import files_holding, flip, until
@@ -117,7 +117,7 @@ async def test_policy_blocks_revocations_and_retraction_take_remarks_down():
 
 
 async def test_one_peer_makes_an_author_relay_only_so_much(monkeypatch):
-    monkeypatch.setattr("kithmesh.features.publishing.remarks.MAX_REMARKS", 2)
+    monkeypatch.setattr("kithmesh.features.social.publishing.remarks.MAX_REMARKS", 2)
     async with open_mesh("alice", "bob") as mesh:
         alice, bob = mesh.nodes
         post = await alice.posts.publish("plums")
@@ -126,6 +126,6 @@ async def test_one_peer_makes_an_author_relay_only_so_much(monkeypatch):
             await bob.comments.add(post.id, str(number))
         await mesh.settle()
         assert comments(alice, post) == [("0", "shown"), ("1", "shown")]
-        monkeypatch.setattr("kithmesh.features.publishing.comments.MAX_REMARKS", 2)
+        monkeypatch.setattr("kithmesh.features.social.publishing.comments.MAX_REMARKS", 2)
         with pytest.raises(Conflict, match="at most 2"):
             await bob.comments.add(post.id, "more")

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.publishing.events import CARDS, TEXTS, Site
+from kithmesh.features.social.publishing.events import CARDS, TEXTS, Site
 from kithmesh.store import Post
 
 from ..helpers import files_holding

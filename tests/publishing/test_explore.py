@@ -7,7 +7,7 @@ import trio
 
 from kithmesh.api import Offer
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.explore import pages
+from kithmesh.features.social.explore import pages
 
 from ..helpers import until
 from ..vault.helpers import lay

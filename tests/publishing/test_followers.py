@@ -4,7 +4,7 @@ import pytest
 
 from kithmesh.api import NotFound
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.access import access, interest
+from kithmesh.features.core.access import access, interest
 from kithmesh.store.log import Quota
 
 from ..helpers import until

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from kithmesh.features.publishing.drafts import Draft
-from kithmesh.features.publishing.merging import Edit, Version
+from kithmesh.features.social.publishing.drafts import Draft
+from kithmesh.features.social.publishing.merging import Edit, Version
 
 
 def page(text):

@@ -8,7 +8,7 @@ import pytest
 
 from kithmesh.api import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.publishing.events import CARDS, Site
+from kithmesh.features.social.publishing.events import CARDS, Site
 from kithmesh.store import Channel, Kind, Post
 
 from ..helpers import files_holding, until

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from kithmesh.features.mailboxes.ledger import Ledger, Parcel, Ticket, Visit
+from kithmesh.features.network.mailboxes.ledger import Ledger, Parcel, Ticket, Visit
 
 from ..damage import flip_at, flip_in, places_of, tables_of
 from .healing import run_between, send_many

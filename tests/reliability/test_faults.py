@@ -1,7 +1,7 @@
 """A fault in the code of one connection or transfer takes nothing else down."""
 
 from kithmesh.base import tasks
-from kithmesh.features.files.transfer import Transfer
+from kithmesh.features.core.files.transfer import Transfer
 from kithmesh.sync.driver import Driver
 
 from ..helpers import until

@@ -4,8 +4,8 @@ import pytest
 
 from kithmesh.api import Conflict
 from kithmesh.base.errors import Unavailable
-from kithmesh.features.network import Network
-from kithmesh.features.network.directions import DIRECTIONS
+from kithmesh.features.network.connections import Network
+from kithmesh.features.network.connections.directions import DIRECTIONS
 
 from ..helpers import until
 from ..mesh import chat, level, texts

@@ -207,7 +207,7 @@ async def test_a_member_whose_seat_was_lost_with_the_disk_gives_it_back(mesh):
     await level(alice, bob)
     alice = await copied(mesh, alice, "alice")
     with alice.store.read() as snapshot:
-        seat = alice.store.seating(snapshot).add(
+        seat = alice.store.membership_writer(snapshot).add(
             alice.rooms.roster(ROOM), [bob.address], Role.MEMBER
         )
     await alice.store.write(*seat)  # with no invitation, which would give the loss away

@@ -9,7 +9,7 @@ from base64 import b64decode
 import pytest
 
 from kithmesh.api import StoreFailed, open_node, restore
-from kithmesh.features.forks import forks
+from kithmesh.features.network.forks import forks
 
 from ..damage import GARBLE, flip_at, flip_in, overwrite_from, places_of
 from ..helpers import flip, until

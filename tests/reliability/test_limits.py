@@ -10,7 +10,7 @@ import trio
 
 from kithmesh.api import KithError, Unavailable
 from kithmesh.crypto import Link, Owner, from_did
-from kithmesh.features.access import Credential
+from kithmesh.features.core.access import Credential
 from kithmesh.store import Channel, Run
 from kithmesh.store.log import Holdings, Quota
 from kithmesh.sync import Endpoint, dial, driver, frames
@@ -132,7 +132,7 @@ async def test_a_frame_past_the_limit_is_refused_at_its_first_bytes(mesh, is_gre
 
 
 async def test_one_owner_stores_only_their_share_in_all_channels_together(mesh, monkeypatch):
-    monkeypatch.setattr("kithmesh.features.access.access.OWNER_BYTES", MIB)
+    monkeypatch.setattr("kithmesh.features.core.access.access.OWNER_BYTES", MIB)
     alice, bob, carol = await mesh.friends("alice", "bob", "carol")
     await bob.rooms.create("trip", ["alice"])
     for place in ("alice", "trip", "alice", "trip"):

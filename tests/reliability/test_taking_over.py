@@ -7,7 +7,8 @@ import pytest
 
 from kithmesh.api import Call, Conflict, join_device, restore, tool
 from kithmesh.crypto import from_did
-from kithmesh.features.household import Profile, Visitor
+from kithmesh.features.contract import Visitor
+from kithmesh.features.home.household import Profile
 
 from ..helpers import until
 from ..household.helpers import Phone, member, open_up

@@ -91,7 +91,7 @@ async def test_a_trial_does_not_rejoin_a_room_that_was_left_since(mesh):
     await level(alice, bob)
     await mesh.stop(alice)
     trial = await tried(mesh, alice, file)
-    await until(lambda: trial.rooms.circle.rooms)
+    await until(lambda: trial.rooms.known.rooms)
     await level(trial, bob)
     alice = await mesh.start("alice")
     trial.network.found("lan", alice.store.logs.own, alice.identity.endpoints[0])

@@ -6,7 +6,7 @@ import trio
 
 from kithmesh.api import NotFound
 from kithmesh.crypto import to_did
-from kithmesh.features.rooms import name_of_room
+from kithmesh.features.core.rooms import name_of_room
 from kithmesh.store import Channel, Kind
 from kithmesh.store.channels import FOR_FRIENDS, PUBLISHED, is_published_by, is_room, room_of
 from kithmesh.store.log.audit import StoredRun

@@ -2,9 +2,9 @@
 
 from unittest.mock import AsyncMock, patch
 
-from kithmesh.features.access import Access
-from kithmesh.features.rooms.circle import OPEN
-from kithmesh.features.tasks import book
+from kithmesh.features.agents.tasks import book
+from kithmesh.features.core.access import Access
+from kithmesh.features.core.rooms.known import OPEN
 from kithmesh.store.channels import Composition, Topic, admission
 from kithmesh.store.channels.clocks import clock_name
 from kithmesh.store.documents import authoring

@@ -10,7 +10,7 @@ from kithmesh.api import Call, Projection, ToolError, Unavailable, reactor, tool
 from kithmesh.api.apps import App
 from kithmesh.api.home import Home
 from kithmesh.api.node import Node
-from kithmesh.api.running import open_store
+from kithmesh.api.running import open_home
 from kithmesh.base.tasks import background
 from kithmesh.sync import noise
 
@@ -68,18 +68,20 @@ class Host:
             return title
 
         async def run(task_status):
-            with closing(open_store(self.home)) as store:
+            with closing(open_home(self.home)) as store:
                 store.now_ns = lambda: time.time_ns() + self.skew * 10**9
                 node = Node(
-                    store, [self.endpoint], App([Tally], [counting], [work, toil]), self.home
+                    store,
+                    self.home,
+                    App([Tally], [counting], [work, toil]),
+                    endpoints=[self.endpoint],
                 )
                 store.logs.listeners.append(lambda _: self.keys.add((store.me, store.logs.own)))
                 self.keys.add((store.me, store.logs.own))
                 store.engine.listeners.append(lambda topics: self._audit(node, topics))
                 node.network.dialler._dial = self.dial
-                async with background() as nursery:
-                    await nursery.start(node.run)
-                    nursery.start_soon(node.network.run, None)
+                async with node.running(), background() as nursery:
+                    nursery.start_soon(node.network.run)
                     self.node, self.nursery = node, nursery
                     task_status.started()
                     await trio.sleep_forever()

@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 
-from kithmesh.features.network.neighbours import NEIGHBOURS, neighbours
+from kithmesh.features.network.connections.neighbours import NEIGHBOURS, neighbours
 from kithmesh.store import Batch, Draft
 from kithmesh.sync import Peer, Session, Share, frames
 from kithmesh.sync.sources import Sources

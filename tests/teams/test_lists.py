@@ -6,7 +6,7 @@ import pytest
 
 from kithmesh.api import Invalid
 from kithmesh.crypto import Link, Owner, to_did
-from kithmesh.features.teams.lists import read_members
+from kithmesh.features.home.teams.lists import read_members
 
 from .helpers import card
 

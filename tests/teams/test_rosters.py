@@ -8,7 +8,7 @@ from kithmesh.api import Forbidden, Invalid, TooLarge, join_device
 from kithmesh.base.errors import NewerFormat
 from kithmesh.crypto import Owner
 from kithmesh.crypto.teams import TeamRoster
-from kithmesh.features.access import access
+from kithmesh.features.core.access import access
 from kithmesh.store import Channel
 
 from ..helpers import until

@@ -8,9 +8,9 @@ import trio
 from kithmesh.api import Forbidden, NewModel, Unavailable
 from kithmesh.api.bridge import tools
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.agents import toolbox
-from kithmesh.features.knowledge.serving import TOPIC, Reply
-from kithmesh.features.vault import Hit
+from kithmesh.features.agents.agents import toolbox
+from kithmesh.features.knowledge.asking.serving import TOPIC, Reply
+from kithmesh.features.knowledge.vault import Hit
 
 from ..agents.helpers import endpoint, held, hire, mail
 from ..helpers import until

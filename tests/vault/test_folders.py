@@ -5,7 +5,7 @@ import os
 import pytest
 
 from kithmesh.api import Invalid, join_device
-from kithmesh.features.folders import copies, writing
+from kithmesh.features.knowledge.folders import copies, writing
 from kithmesh.store import Channel
 
 from ..helpers import files_holding, until

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from kithmesh.api import Invalid, NotFound
-from kithmesh.features.publishing.files import for_readers
-from kithmesh.features.vault.settings import VAULTS
+from kithmesh.features.knowledge.vault.settings import VAULTS
+from kithmesh.features.social.publishing.files import for_readers
 from kithmesh.store import Channel, Post
 
 from ..helpers import files_holding, until
@@ -177,7 +177,7 @@ async def test_what_an_older_reader_indexed_is_not_served_while_its_disk_is_away
     await alice.vault.mark("", "public")
     await mesh.stop(alice)
     root.rename(away := mesh.directory / "away")
-    monkeypatch.setattr("kithmesh.features.vault.reading.VERSION", "next")
+    monkeypatch.setattr("kithmesh.features.knowledge.vault.reading.VERSION", "next")
     alice = await mesh.start("alice")
     assert await seen_by(alice, "public") == []
     away.rename(root)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from kithmesh.api import Conflict
-from kithmesh.features.vault import walk
+from kithmesh.features.knowledge.vault import walk
 
 from ..helpers import until
 from ..mesh import level
@@ -93,7 +93,7 @@ async def test_a_folder_that_empties_file_by_file_went_at_once(mesh, monkeypatch
     alice, bob, root, copy = await shared(mesh, files := {f"trip/{n}.md": n for n in "abc"})
     await mirrored(copy, files)
     going = [*files]
-    monkeypatch.setattr("kithmesh.features.vault.scanner.walk", walking)
+    monkeypatch.setattr("kithmesh.features.knowledge.vault.scanner.walk", walking)
     assert (await settled(alice, bob, copy)).keys() == files.keys()
     assert not going
 

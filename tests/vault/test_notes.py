@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from kithmesh.features.notes import markup
-from kithmesh.features.notes.obsidian import Obsidian
-from kithmesh.features.notes.reader import Reader
-from kithmesh.features.vault.links import Resolver
+from kithmesh.features.knowledge.notes import markup
+from kithmesh.features.knowledge.notes.obsidian import Obsidian
+from kithmesh.features.knowledge.notes.reader import Reader
+from kithmesh.features.knowledge.vault.links import Resolver
 
 READER = Reader({"obsidian": Obsidian(Obsidian.Settings())})
 

@@ -5,8 +5,8 @@ import io
 import pypdf
 from pypdf.generic import DecodedStreamObject, NameObject
 
-from kithmesh.features.notes import formats
-from kithmesh.features.notes.reader import Reader
+from kithmesh.features.knowledge.notes import formats
+from kithmesh.features.knowledge.notes.reader import Reader
 
 from .helpers import pdf
 

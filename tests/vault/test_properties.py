@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from kithmesh.api import NotFound
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.knowledge.serving import TOPIC, Question
+from kithmesh.features.knowledge.asking.serving import TOPIC, Question
 
 from .helpers import PUBLISHED, lay, tree
 

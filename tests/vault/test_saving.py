@@ -63,7 +63,7 @@ async def test_an_edit_keeps_every_byte_that_was_not_touched(mesh, name):
 
 @given(st.lists(st.sampled_from(["\n", "\r\n", "\r"]), min_size=1, max_size=12), st.data())
 def test_lines_keep_their_breaks_whatever_is_added_or_deleted_around_them(breaks, data):
-    from kithmesh.features.vault.saving import _with_breaks_of
+    from kithmesh.features.knowledge.vault.saving import _with_breaks_of
 
     old = [f"line {n}{end}" for n, end in enumerate(breaks)]
     kept = [line for line in old if data.draw(st.booleans())]

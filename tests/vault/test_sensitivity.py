@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from kithmesh.api import Forbidden, TooOften
-from kithmesh.features.knowledge import serving
+from kithmesh.features.knowledge.asking import serving
 
 from ..helpers import ROOT, files_holding
 from .helpers import PUBLISHED, circle, fingerprint, found, lay, owner, problems, read, seen_by
@@ -95,7 +95,9 @@ async def test_nothing_hidden_shows_through_a_note_that_is_not(mesh):
 
 
 async def test_published_false_holds_at_once_even_if_no_change_is_heard_of(mesh, monkeypatch):
-    monkeypatch.setattr("kithmesh.features.vault.watching._watch", lambda *given: given[-1].wait())
+    monkeypatch.setattr(
+        "kithmesh.features.knowledge.vault.watching._watch", lambda *given: given[-1].wait()
+    )
     files = {"a.md": PUBLISHED + "tea", "b.md": PUBLISHED + "[[a]]", "c.md": PUBLISHED + "tea"}
     _, bob, _, root = await circle(mesh, files, allow_published=True)
     lay(root, {"a.md": "---\npublished: false\n---\ntea"})
@@ -175,7 +177,9 @@ MORE = " ".join(f"more{n}" for n in range(40))
 async def test_a_mark_that_closes_follows_every_way_of_moving(
     mesh, monkeypatch, mark, marked, scans
 ):
-    monkeypatch.setattr("kithmesh.features.vault.watching._watch", lambda *given: given[-1].wait())
+    monkeypatch.setattr(
+        "kithmesh.features.knowledge.vault.watching._watch", lambda *given: given[-1].wait()
+    )
     alice, root = await owner(
         mesh, {"open.md": "open", **({"a.md": WORDS} if marked == "a.md" else {"in/x.md": MORE})}
     )

@@ -10,8 +10,8 @@ import docx
 import pytest
 
 from kithmesh.api import Conflict, Invalid, McpResult, NotFound, TooLarge, Unavailable
-from kithmesh.features.notes import formats, frontmatter
-from kithmesh.features.vault import walk
+from kithmesh.features.knowledge.notes import formats, frontmatter
+from kithmesh.features.knowledge.vault import walk
 
 from ..helpers import until
 from .helpers import PUBLISHED, eventually, found, lay, owner, pdf, problems, seen_by, tree
@@ -131,7 +131,7 @@ async def test_every_format_is_searchable_and_no_file_stops_a_scan(mesh, monkeyp
 
 
 async def test_a_file_that_is_never_done_is_left_behind(mesh, monkeypatch):
-    monkeypatch.setattr("kithmesh.features.vault.reading.STALL_SECONDS", 0.5)
+    monkeypatch.setattr("kithmesh.features.knowledge.vault.reading.STALL_SECONDS", 0.5)
     monkeypatch.setitem(formats.EXTRACTORS, ".pdf", lambda _: str(over.wait(30)))
     over = threading.Event()
     alice, _ = await owner(mesh, {"a.md": "ant", "b.pdf": "", "c.md": "cat"})

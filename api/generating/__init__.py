@@ -1,0 +1,1 @@
+"""Writing the files that come from the features' operations: `make generate`."""

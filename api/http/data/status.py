@@ -1,0 +1,90 @@
+"""How sync stands, and what happens as it happens."""
+
+import json
+from collections.abc import AsyncIterable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header
+from fastapi.responses import PlainTextResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from ....features.agents.agents import AgentView
+from ....features.data.status import Status
+from ....features.network.doctor import Health, Repaired
+from ..access import AnyoneKnown, OwnerOnAnyClient, OwnerOrAgent
+from ..common import After
+
+router = APIRouter(tags=["status"])
+
+
+@router.get("/ping")
+async def ping(_: AnyoneKnown) -> dict[str, str]:
+    """Does nothing, to show that the node answers."""
+    return {}
+
+
+@router.get("/status")
+async def status(caller: OwnerOrAgent) -> Status:
+    """Peers, sync progress and long jobs. An agent is told only where its mail stands."""
+    if isinstance(caller, AgentView):
+        return Status.of_agent(caller.address, str(caller.mandate.trail.done))
+    return caller.status()
+
+
+@router.get("/doctor")
+async def doctor(node: OwnerOnAnyClient) -> Health:
+    """Check the store, the disk, permissions and the clock, and say why a peer is not syncing."""
+    return await node.doctor.check()
+
+
+@router.post("/repair")
+async def repair(node: OwnerOnAnyClient, give_up: bool = False) -> Repaired:
+    """Try every way to heal the logs now. With `give_up`, go on without what stays damaged."""
+    return await node.doctor.repair(give_up=give_up)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(node: OwnerOnAnyClient) -> PlainTextResponse:
+    """In Prometheus's text format."""
+    # Imported here, since most nodes are never asked.
+    from .metrics import MEDIA_TYPE, exposition
+
+    return PlainTextResponse(exposition(node), media_type=MEDIA_TYPE)
+
+
+@router.post("/sync/pause")
+async def pause(node: OwnerOnAnyClient) -> Status:
+    """Go offline until `resume` or a restart. Writes still succeed."""
+    node.network.pause()
+    return node.status()
+
+
+@router.post("/sync/resume")
+async def resume(node: OwnerOnAnyClient) -> Status:
+    """Come back online, and try every contact at once."""
+    node.network.resume()
+    return node.status()
+
+
+async def _start(
+    node: OwnerOnAnyClient,
+    after: After = None,
+    last_event_id: Annotated[str | None, Header()] = None,
+) -> str:
+    # A dependency, so that a bad cursor is refused before the stream begins.
+    return str(node.news.position(last_event_id or after or node.news.cursor))
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def events(
+    node: OwnerOnAnyClient, start: Annotated[str, Depends(_start)]
+) -> AsyncIterable[ServerSentEvent]:
+    """Server-sent events from now on, or from `Last-Event-ID` or `after`.
+
+    Their names are `message`, `sent`, `erased` and `presence` with a message, `delivered`,
+    `progress`, `approval`, `request`, `contact`, `room`, `device`, `void`, `restored`, `cut`,
+    `fork`, and `stream` with a program's event.
+    """
+    yield ServerSentEvent(comment="open", id=start)
+    async for notice in node.news.follow(start):
+        yield ServerSentEvent(id=notice.id, event=notice.kind, raw_data=json.dumps(notice.data))

@@ -1,0 +1,1 @@
+"""The handwritten routes of the `home` group. Each module's `router` is served."""

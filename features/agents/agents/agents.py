@@ -1,0 +1,236 @@
+"""The owner's commands about agents."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import trio
+from pydantic import ValidationError
+
+from ....base.errors import Conflict, Forbidden, Invalid, NotFound
+from ....crypto import to_did
+from ....store import Post
+from ...chat.presence import Capability, Presence
+from ...contract import (
+    DEFAULT_LIMIT,
+    Page,
+    Service,
+    check_identifier,
+    first_mistake,
+    page_of,
+    provides,
+)
+from ...core.contacts import CONTACTS
+from ..approvals import Asked, Decided
+from ..tasks import Doer
+from .acts import shared, write_approved
+from .kit import Kit
+from .mail import box_name, count_waiting
+from .permissions import AgentPermissions
+from .roster import AGENTS, SWITCHES, Roster, Switch
+from .sorter import Sorter
+from .trail import Dealings, confine
+from .urls import check_url
+from .values import ALL, ASSISTANT, AUTO, Agent, AgentInfo, AgentToken, Terms
+from .view import AgentView
+
+MAX_AGENTS = 128
+
+
+class Agents(Service):
+    part = "agents"
+
+    def __init__(self, kit: Kit) -> None:
+        self._kit, self._store, self._me = kit, kit.store, kit.store.me
+        self.roster, self.editing = Roster(kit.store), trio.Lock()
+        self.errors: dict[str, str] = {}  # by id
+        self._delegates: dict[str, AgentView] = {}
+        kit.store.engine.projections.append(Dealings())
+        self._sorter = Sorter(kit.store, self.roster)
+        kit.desk.follow(AGENTS, SWITCHES)
+        kit.desk.is_paused = lambda: self.roster.staff.is_paused
+        kit.desk.judge.find_agent = self._doer
+        kit.approvals.performers |= dict.fromkeys(
+            ("send", "read", "share", "befriend", "job"), self._perform
+        )
+        kit.approvals.withdraw = self._withdraw
+
+    @provides(Presence.offered_to, AGENTS, SWITCHES, CONTACTS)
+    def _offered_to(self, peer: str) -> Iterator[Capability]:
+        for agent in self.roster.staff.open_to(peer, self._me):
+            yield Capability(
+                kind="agent", **agent.model_dump(include={"name", "description", "device"})
+            )
+
+    def _doer(self, peer: str, name: str | None) -> Doer | None:
+        agent = self.roster.staff.taking(peer, self._me, name)
+        return agent and Doer("agent", agent.name, agent.device)
+
+    def delegate(self, box: str) -> AgentView:
+        if box not in self._delegates:
+            mandate = AgentPermissions(self._kit, self.roster, box)
+            for agent in self.roster.agents.all.values():
+                # The built-in agent's tokens each begin with one peer's mail, and have no other.
+                if agent.kind != "builtin" and box == box_name(agent, ""):
+                    with self._store.read() as snapshot:
+                        confine(mandate.trail, snapshot, self._me, agent)
+            self._delegates[box] = AgentView(mandate)
+        return self._delegates[box]
+
+    def acting(self, token: str) -> AgentView | None:
+        """None if it is no agent's token. Raises if that agent may not act now."""
+        id = self.roster.id_in(token)
+        return self.delegate(box_name(self.roster.acting(id), "")) if id else None
+
+    def _agent(self, name: str) -> Agent:
+        if name not in self.roster.agents.all:
+            raise NotFound(f"no agent is called {name[:70]!r}: see `kith agent list`")
+        return self.roster.agents.all[name]
+
+    def get(self, name: str) -> AgentInfo:
+        agent, staff = self._agent(name), self.roster.staff
+        with self._store.read() as snapshot:
+            waiting = count_waiting(snapshot, agent)
+        state = staff.state(agent)
+        return AgentInfo(
+            **dict(agent),
+            instructions=self.roster.instructions(agent),
+            state="paused" if state == "active" and staff.is_paused else state,
+            audience=sorted(self.delegate(box_name(agent, "")).mandate.audience),
+            waiting=waiting,
+            error=self.errors.get(agent.id),
+        )
+
+    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[AgentInfo]:
+        page = page_of([*self.roster.agents.all], str, after, limit)
+        return Page(items=[*map(self.get, page.items)], next=page.next)
+
+    def token(self, name: str) -> AgentToken:
+        agent = self._agent(name)
+        if agent.kind == "builtin" or not self._store.is_here(agent.device):
+            raise Forbidden(
+                "that agent is built in, or runs on another device: it has no token here"
+            )
+        if self.roster.staff.state(agent) == "revoked":
+            raise Forbidden(f"that agent is revoked: `kith agent add {name}` makes a new token")
+        return AgentToken(name=name, token=self.roster.token(agent.id))
+
+    def new(self, name: str, **fields: Any) -> Agent:
+        known = self.roster.agents.all
+        if name not in known and len(known) >= MAX_AGENTS:
+            raise Invalid(f"an owner has at most {MAX_AGENTS} agents: use an old name again")
+        here = to_did(self._store.logs.own)
+        return Agent(
+            name=check_identifier(name, "an agent"), id=secrets.token_hex(8), device=here, **fields
+        )
+
+    def changed(self, agent: Agent, given: dict[str, Any]) -> Agent:
+        try:
+            terms = Terms.model_validate(given)
+        except ValidationError as error:
+            raise Invalid(first_mistake(error)) from None
+        fields = terms.model_dump(exclude_none=True, exclude={"expires_in", "instructions"})
+        if terms.peers:
+            places = (p if p in (ALL, AUTO) else self._kit.places.get(p).id for p in terms.peers)
+            fields["peers"] = sorted(set(places))
+        if terms.chat:
+            fields["chat"] = sorted(
+                {p if p == ALL else self._kit.contacts.resolve(p) for p in terms.chat}
+            )
+        for name in {*(terms.tools or ())} - {ALL}:
+            check_identifier(name, "a tool")
+        if terms.expires_in is not None:
+            end = datetime.fromtimestamp(self._store.now_ns() // 10**9 + terms.expires_in, UTC)
+            fields["expires_at"] = end if terms.expires_in else None
+        if terms.url is not None:
+            if agent.kind == "builtin":
+                raise Invalid("the built-in agent has no URL: see `kith agent model`")
+            fields |= {
+                "url": check_url(terms.url, local=True),
+                "kind": "bridge",
+                "on": agent.chosen and agent.on,
+            }
+        return agent.model_copy(update=fields)
+
+    async def save(self, action: str, *agents: Agent, instructions: str | None = None) -> None:
+        told = self.roster.instructing(agents[0], instructions)
+        await self._store.write(*self.saving(action, *agents), *told)
+
+    def saving(self, action: str, *agents: Agent) -> Sequence[Post]:
+        """A peer's ordinary chat goes to one agent, so the first takes its peers from the rest."""
+        taken, changed = set(agents[0].chat), {agent.name: agent for agent in agents}
+        for name, other in (self.roster.agents.all | changed).items():
+            if name != agents[0].name and taken.intersection(other.chat):
+                changed[name] = other.model_copy(update={"chat": sorted({*other.chat} - taken)})
+        known = self.roster.agents
+        ids = {each.id for each in known.all.values()}
+        posts = [(known.amend if a.id in ids else known.post)(n, a) for n, a in changed.items()]
+        return [*posts, self._kit.audit.post(action, agent=agents[0].name)]
+
+    async def add(self, name: str, **terms: Any) -> AgentToken:
+        """On this device. A revoked agent's name may be used again.
+
+        Contacts can read its name and `description`. Its `instructions` are private.
+        """
+        if name == ASSISTANT:
+            raise Invalid(f"{name} is the built-in agent: see `kith agent model`")
+        async with self.editing:
+            old = self.roster.agents.all.get(name)
+            if old and self.roster.staff.state(old) != "revoked":
+                raise Conflict(f"{name} exists: see `kith agent set`, or revoke it for a new token")
+            agent = self.changed(self.new(name), terms)
+            await self.save("agent.added", agent, instructions=terms.get("instructions"))
+        return self.token(name)
+
+    async def update(self, name: str, **terms: Any) -> AgentInfo:
+        """It keeps its token."""
+        async with self.editing:
+            agent = self.changed(self._agent(name), terms)
+            await self.save("agent.changed", agent, instructions=terms.get("instructions"))
+        return self.get(name)
+
+    async def revoke(self, name: str) -> AgentInfo:
+        """For good, and what it has asked for is no longer put before the owner."""
+        agent, approvals = self._agent(name), self._kit.approvals
+        noted = self._kit.audit.post("agent.revoked", agent=name, once=agent.id)
+        posts = [self.roster.switches.post(agent.id, Switch(on=False)), noted]
+        with self._store.read() as snapshot:
+            for entry in approvals.reader(snapshot).pending():
+                posts += approvals.closing(entry) if entry.asker.startswith(agent.id) else ()
+        await self._store.write(*posts)
+        return self.get(name)
+
+    def _asker(self, asked: Asked) -> Agent | None:
+        """None if no agent asked, or if it has been revoked."""
+        agent = self.roster.agents.all.get(asked.agent or "")
+        if agent and asked.token and asked.token.startswith(agent.id):
+            return None if self.roster.staff.state(agent) == "revoked" else agent
+        return None
+
+    async def _withdraw(self, asked: Asked, decided: Decided) -> Sequence[Post]:
+        """Ends a granted reading, and a peer's place in the scope that `always` gave."""
+        if not (asked.token and asked.peer and (agent := self._asker(asked))):
+            return []
+        if asked.kind == "read":
+            await self.delegate(asked.token).mandate.withdraw(asked.peer)
+        if not decided.always:
+            return []
+        peers = [each for each in agent.peers if each != asked.peer]
+        return self.saving("agent.changed", agent.model_copy(update={"peers": peers}))
+
+    async def _perform(self, asked: Asked, decided: Decided, id: str) -> str | None:
+        if not (asked.token and (agent := self._asker(asked))):
+            raise Forbidden("the agent that asked has been revoked")
+        mandate = self.delegate(asked.token).mandate
+        if asked.kind == "read":
+            return await mandate.grant(asked)
+        if asked.kind == "job":
+            origin = {"token": asked.token, "heard_from": asked.heard_from}
+            return (await self._kit.jobs.run(asked.detail, idempotency_key=id, **origin)).id
+        if asked.kind == "befriend":
+            return (await self._kit.contacts.add(**asked.detail)).address
+        if decided.always and asked.peer and asked.peer not in agent.peers:
+            await self.update(agent.name, peers=[*agent.peers, asked.peer])
+        asked = shared(asked, decided) if asked.kind == "share" else asked
+        return await write_approved(mandate, agent.name, asked, id)

@@ -1,0 +1,237 @@
+"""Which agents the node itself wakes: the built-in one, the one behind the bridge, both or none."""
+
+import logging
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import trio
+
+from ....base.errors import Forbidden, Invalid, KithError, NotFound
+from ....base.tasks import uninterrupted
+from ....crypto import to_did
+from ....store import Post
+from ....sync import Endpoint, bind
+from ...contract import Activity, Service, background_task, port, provides
+from ...knowledge.asking import Knowledge
+from .agents import Agents
+from .kit import Kit
+from .mail import box_name, boxes_with_mail
+from .settings import ModelFile
+from .values import ASSISTANT, PRESETS, Agent, Engines, Mode, Model, NewModel
+
+_MODES: dict[tuple[bool, bool], Mode] = {
+    (True, False): "builtin",
+    (False, True): "external",
+    (True, True): "both",
+    (False, False): "none",
+}
+# Requests to the model at once.
+_TURNS = 2
+_RETRY_SECONDS = 5
+
+logger = logging.getLogger("kithmesh.agents")
+
+# Has the bridge listen on a port, or with None on none. Raises if it cannot.
+
+
+def _free_port() -> int:
+    """Picked once, since the agent is told it."""
+    with bind(Endpoint("127.0.0.1", 0)) as listening:
+        return listening.getsockname()[1]
+
+
+class AgentEngines(Service):
+    part = "engines"
+
+    def __init__(self, kit: Kit, agents: Agents) -> None:
+        self._kit, self._store, self._agents, self._roster = kit, kit.store, agents, agents.roster
+        self._model = ModelFile(kit.store.directory)
+        self._bridge: str | None = None
+        self._error: str | None = None
+        self._running: dict[str, trio.CancelScope] = {}  # by mailbox
+        self._is_choosing = False
+        self._turns = trio.CapacityLimiter(_TURNS)
+
+    @port
+    def listen(self, number: int | None, /) -> str | None:
+        """Serve the bridge on this port and no other, or with None not at all. Gives its URL."""
+        return None
+
+    def _own(self, kind: str) -> Agent | None:
+        """The built-in agent, or the one behind the bridge, if this device has it."""
+        staff = self._roster.staff
+        here = (a for a in self._roster.here(staff.agents.values()) if staff.state(a) != "revoked")
+        return next((a for a in here if a.kind == kind and (a.chosen or kind == "builtin")), None)
+
+    def get(self) -> Engines:
+        builtin, external, model = self._own("builtin"), self._own("bridge"), self._model.get()
+        return Engines(
+            mode=_MODES[bool(builtin and builtin.on), bool(external and external.on)],
+            paused=self._roster.staff.is_paused,
+            external=external and external.name,
+            bridge=self._bridge,
+            error=self._error,
+            model=model and Model(url=model.url, name=model.name, tools=model.tools),
+        )
+
+    async def pause(self, paused: bool = True) -> Engines:
+        """Every agent and tool, on all of the owner's devices. Their mail and calls wait."""
+        noted = self._kit.audit.post("agent.paused" if paused else "agent.resumed")
+        await self._store.write(self._roster.pausing(paused), noted)
+        return self.get()
+
+    def _assistant(self) -> Agent:
+        staff = self._roster.staff
+        old = staff.agents.get(ASSISTANT)
+        if old and staff.state(old) != "revoked":
+            return old.model_copy(update={"device": to_did(self._store.logs.own)})
+        return self._agents.new(ASSISTANT, kind="builtin", sensitivity="private")
+
+    async def set_mode(self, mode: Mode) -> Engines:
+        wanted = next((pair for pair, name in _MODES.items() if name == mode), None)
+        if wanted is None:
+            raise Invalid(f"the mode is one of {', '.join(_MODES.values())}")
+        async with self._agents.editing:
+            pair = self._assistant() if wanted[0] else self._own("builtin"), self._own("bridge")
+            if wanted[1] and not pair[1]:
+                raise NotFound("no agent is behind the bridge yet: run `kith agent use NAME`")
+            posts, known = list[Post](), self._roster.agents.all
+            for agent, on in zip(pair, wanted, strict=True):
+                if agent and (new := agent.model_copy(update={"on": on})) != known.get(agent.name):
+                    posts += self._agents.saving("agent.changed", new)
+            await self._store.write(*posts)
+        self._listen()
+        return self.get()
+
+    async def set_model(self, model: NewModel) -> Engines:
+        """This also switches the built-in agent on."""
+        async with uninterrupted():
+            self._model.set(model)
+            has_external = self.get().mode in ("external", "both")
+            return await self.set_mode("both" if has_external else "builtin")
+
+    @provides(Knowledge.complete)
+    async def complete(self, messages: list[Any]) -> str | None:
+        """What the model says, with no tools. None if no model is set."""
+        from .model import ModelFailed, complete
+
+        if (model := self._model.get()) is None:
+            return None
+        async with self._turns:
+            said = await complete(model, messages, [])
+        if not (text := (said.content or "").strip()):
+            raise ModelFailed("the model's answer was empty")
+        return text
+
+    async def use(self, name: str, *, port: int | None = None, **terms: Any) -> Engines:
+        """Put a preset, or an agent with a URL, behind the bridge. It takes over the chat."""
+        if port is not None and not 0 <= port < 65536:
+            raise Invalid("a port is from 1 to 65535, or 0 for any")
+        async with self._agents.editing:
+            staff, old = self._roster.staff, self._own("bridge")
+            agent = staff.agents.get(name)
+            if not agent or staff.state(agent) == "revoked":
+                agent = self._agents.new(name)
+            if not self._store.is_here(agent.device) or name == ASSISTANT:
+                raise Forbidden(
+                    "that agent is built in, or on another device: see `kith agent mode`"
+                )
+            if not (url := terms.get("url") or agent.url or PRESETS.get(name)):
+                raise Invalid(f"give --url, or name one of {', '.join(PRESETS)}")
+            port = _free_port() if port == 0 else port or (old or agent).port
+            chat = agent.chat or (old.chat if old else [])
+            fields = {"chosen": True, "on": True, "port": port, "chat": chat}
+            agent = self._agents.changed(agent.model_copy(update=fields), terms | {"url": url})
+            retired = (
+                [old.model_copy(update={"chosen": False, "on": False})]
+                if old and old.name != name
+                else []
+            )
+            self.listen(port)
+            self._is_choosing = True
+            try:
+                told = terms.get("instructions")
+                await self._agents.save("agent.chosen", agent, *retired, instructions=told)
+            finally:
+                self._is_choosing = False
+                self._listen()  # which gives the port up again, if nothing was saved
+        return self.get()
+
+    def _listen(self) -> None:
+        external = self._own("bridge")
+        # It listens on for one that was revoked, which is to be told so.
+        chosen = [
+            a for a in self._roster.here(self._roster.agents.all.values()) if a.chosen and a.on
+        ]
+        try:
+            agent = external or next(iter(chosen), None)
+            self._bridge, self._error = (
+                self.listen(agent.port if agent and agent.on else None),
+                None,
+            )
+        except KithError as error:
+            if self._error != str(error):
+                logger.warning("the bridge is not served: %s", error)
+            self._bridge, self._error = None, str(error)
+
+    def _woken(self) -> list[Agent]:
+        staff = self._roster.staff
+        return [
+            a for a in self._roster.here(staff.active) if a.kind != "token" and not staff.is_paused
+        ]
+
+    @background_task(Activity.SERVING)
+    async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            while True:
+                # Or it would give up the port that has just been taken for an agent not yet saved.
+                if not self._is_choosing:
+                    self._listen()
+                wanted = dict(self._jobs())
+                for box, scope in self._running.items():
+                    if box.partition("/")[0] not in {agent.id for agent in self._woken()}:
+                        scope.cancel()
+                for box in wanted.keys() - self._running.keys():
+                    self._running[box] = trio.CancelScope()
+                    nursery.start_soon(self._work, box, wanted[box])
+                with trio.move_on_after(_RETRY_SECONDS if self._error else math.inf):
+                    await self._store.engine.stepped.wait()
+
+    def _jobs(self) -> Iterator[tuple[str, Agent]]:
+        for agent in self._woken():
+            with self._store.read() as snapshot:
+                boxes = (
+                    [*boxes_with_mail(snapshot, agent)]
+                    if agent.kind == "builtin"
+                    else [box_name(agent, "")]
+                )
+            yield from ((box, agent) for box in boxes)
+
+    def _report(self, agent: Agent, error: str | None) -> None:
+        if error and error != self._agents.errors.get(agent.id):
+            logger.warning("the agent %s gets no mail: %s", agent.name, error)
+        self._agents.errors.pop(agent.id, None)
+        self._agents.errors |= {agent.id: error} if error else {}
+
+    async def _work(self, box: str, agent: Agent) -> None:
+        # Imported only now, since most nodes wake no agent.
+        from .builtin import Conversation
+        from .webhooks import WebhookDelivery
+
+        delegate, report = self._agents.delegate(box), partial(self._report, agent)
+        with self._running[box]:
+            try:
+                if agent.kind == "builtin":
+                    await Conversation(delegate, self._model.get, report, self._turns).run()
+                else:
+                    await WebhookDelivery(delegate, self._roster.token(agent.id), report).run()
+            except* Exception as errors:
+                # Whatever a model or an agent does, the node carries on.
+                if agent in self._woken():
+                    first = errors.exceptions[0]
+                    report(str(first) if isinstance(first, KithError) else type(first).__name__)
+                    await trio.sleep(_RETRY_SECONDS)
+        del self._running[box]
+        self._store.engine.stepped.fire()

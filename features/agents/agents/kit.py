@@ -1,0 +1,41 @@
+"""The features that act for an agent."""
+
+from dataclasses import dataclass
+
+from ....store import Store
+from ...chat.messages import Messages
+from ...chat.presence import Presence
+from ...contract import Service
+from ...core.audit import AuditTrail
+from ...core.contacts import Contacts
+from ...core.delivery import Deliveries
+from ...core.files import Files
+from ...core.identity import Identity
+from ...core.places import Places
+from ...core.rooms import Rooms
+from ...knowledge.asking import Knowledge
+from ...knowledge.vault import Vault
+from ..approvals import Approvals
+from ..jobs import Jobs, Market
+from ..tasks import TaskDispatcher, Tasks
+
+
+@dataclass(eq=False)
+class Kit(Service):
+    store: Store
+    identity: Identity
+    contacts: Contacts
+    rooms: Rooms
+    places: Places
+    presence: Presence
+    files: Files
+    messages: Messages
+    deliveries: Deliveries
+    tasks: Tasks
+    desk: TaskDispatcher
+    approvals: Approvals
+    audit: AuditTrail
+    vault: Vault
+    knowledge: Knowledge
+    jobs: Jobs
+    market: Market

@@ -1,0 +1,36 @@
+"""Which model the built-in agent uses. That may hold a key, so it stays out of the log."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ....base.errors import Invalid, StoreFailed
+from ....base.files import reporting, write_private
+from .urls import check_url
+from .values import NewModel
+
+
+class ModelFile:
+    def __init__(self, directory: Path) -> None:
+        self._path = directory / "model.json"
+
+    def get(self) -> NewModel | None:
+        try:
+            return NewModel.model_validate_json(self._path.read_text("utf-8-sig"))
+        except FileNotFoundError:
+            return None
+        except (ValidationError, UnicodeError):
+            raise StoreFailed(f"{self._path} is damaged: run `kith agent model` again") from None
+
+    def set(self, model: NewModel) -> None:
+        url = check_url(model.url, local=False).rstrip("/").removesuffix("/chat/completions")
+        if (key := model.key and model.key.strip()) and not (key.isascii() and key.isprintable()):
+            raise Invalid("a key is one line of ASCII: copy it again")
+        with suppress(StoreFailed):
+            # One that is not given stays, but goes to no other address. An empty one removes it.
+            if key is None and (old := self.get()) and old.url == url:
+                key = old.key
+        with reporting(self._path):
+            saved = model.model_copy(update={"url": url, "key": key})
+            write_private(self._path, saved.model_dump_json(indent=1))

@@ -1,0 +1,110 @@
+"""Which agent, if any, an event is for.
+
+Mail is a peer's message that is addressed to the agent, replies to one of its own, or is ordinary
+chat that its owner sends its way; and a task that it is to do. Nothing else wakes an agent.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from ....store import Event, Kind, Run, Snapshot, Store
+from ....store.channels import Newcomers
+from ....store.database import u64
+from ...chat.messages import Messages
+from ...contract import Service, provides
+from ...core.contacts import record_in
+from ...core.delivery import CHAT_STREAM, UPDATED, Routing
+from ...core.policy import Action, Incoming, Verdict, decide
+from ..tasks import INPUT, TYPES, TaskTable, fields_of
+from .mail import box_name, enqueue
+from .roster import Roster, Staff
+from .values import Agent
+
+
+class Sorter(Service):
+    """Puts what arrives into mailboxes, in the same transaction."""
+
+    def __init__(self, store: Store, roster: Roster) -> None:
+        self._store, self._roster, self._me = store, roster, store.me
+        with store.read() as snapshot:
+            are_views_new = not snapshot.timeline.last_arrival
+        # Views that were lost are made from entries which are no news.
+        self._old = {run: h.count for run, h in store.logs.heads.items()} if are_views_new else {}
+
+    @provides(Messages.on_reached)
+    def record(
+        self, snapshot: Snapshot, arrived: Sequence[Newcomers], reached: list[tuple[bytes, bytes]]
+    ) -> None:
+        steps = [
+            (u64(number), id)
+            for first, topic, _, ids, types in arrived
+            if topic.stream == CHAT_STREAM and (UPDATED in types or INPUT in types)
+            for number, (id, type) in enumerate(zip(ids, types, strict=True), first)
+            if type in (UPDATED, INPUT)
+        ]
+        if not (steps or reached):
+            return
+        staff = self._roster.within(snapshot)
+        if not any(self._collects_for(agent.device) for agent in staff.active):
+            return
+        for key, event in self._news(snapshot, sorted({*reached, *steps})):
+            mail = _mail_in(snapshot, self._me, event)
+            agent = mail and recipient(snapshot, staff, self._me, mail)
+            if agent and mail and self._collects_for(agent.device):
+                enqueue(snapshot, box_name(agent, mail.author), key, mail.id)
+
+    def _collects_for(self, device: str) -> bool:
+        """Also in a restored home, whose agents find their mail once it has taken over."""
+        return self._store.is_here(device) or self._store.stands_by_for(device)
+
+    def _news(
+        self, snapshot: Snapshot, rows: list[tuple[bytes, bytes]]
+    ) -> Iterator[tuple[bytes, Event]]:
+        keys = {id: key for key, id in rows}
+        for event in snapshot.timeline.many(keys):
+            if not event.erased and event.seq >= self._old.get(Run(event.log, event.channel), 0):
+                yield keys[event.id], event
+
+
+def _mail_in(snapshot: Snapshot, me: str, event: Event) -> Event | None:
+    """A task becomes mail when this node says so, and not when it comes."""
+    if event.type == UPDATED and event.author == me and fields_of(event).get("agent"):
+        return snapshot.timeline.get(event.reply_to or b"")
+    return event if event.type == INPUT or event.type not in TYPES else None
+
+
+def _doer(snapshot: Snapshot, me: str, event: Event) -> str | None:
+    id = event.reply_to if event.type == INPUT else event.id
+    entry = TaskTable(snapshot, event.channel).entry(id or b"")
+    # For a task that was given from here, that is the name of a peer's agent.
+    if not entry or (entry.asker == me and event.channel[0] != Kind.SELF):
+        return None
+    return entry.agent if event.type != INPUT or entry.answer == event.id.hex() else None
+
+
+def recipient(snapshot: Snapshot, staff: Staff, me: str, event: Event) -> Agent | None:
+    if event.type in TYPES:
+        return staff.called(_doer(snapshot, me, event))
+    routing, agent = Routing.of(event), None
+    parent = snapshot.timeline.get(event.reply_to) if event.reply_to else None
+    writer = routing.sender if event.author == me else None
+    if parent and (parent.author, parent.channel) == (me, event.channel) and not writer:
+        asker = Routing.of(parent).sender
+        agent = staff.called(asker) if routing.to in (None, asker) else None
+    if not agent and (routing.to or event.type == "chat"):
+        agent = staff.taking(event.author, me, routing.to)
+    return agent if agent and agent.name != writer else None
+
+
+def may_be_given(snapshot: Snapshot, me: str, event: Event) -> bool:
+    """It has reached the owner, by their approval if that was needed. The rest may have changed."""
+    peer = record_in(snapshot, me, event.author)
+    incoming = Incoming(
+        Action.CALL if event.type in TYPES else Action.MESSAGE,
+        peer.trust,
+        peer.rules,
+        signed=not snapshot.directory.is_revoked(event.author, event.log),
+        tool=Routing.of(event).to if event.type in TYPES else None,
+        approved=True,
+        hops=Routing.of(event).hops,
+    )
+    return not event.erased and decide(incoming).verdict is Verdict.ALLOW

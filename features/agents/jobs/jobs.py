@@ -1,0 +1,244 @@
+"""Starting, following and ending jobs."""
+
+from collections.abc import AsyncIterator, Mapping
+from decimal import Decimal
+from typing import Any, get_args
+
+import trio
+from pydantic import ValidationError
+
+from ....base.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
+from ....crypto import to_did
+from ....store import Channel, Event, Post, Snapshot
+from ....store.channels import Arrival
+from ...contract import (
+    DEFAULT_LIMIT,
+    Page,
+    Service,
+    Value,
+    background_task,
+    find,
+    paged,
+    place_cursor,
+)
+from ...core.news import News
+from ...knowledge.asking import Knowledge
+from ...knowledge.asking.composing import checked
+from ..tasks import TaskDispatcher
+from . import archive, ledger, reports, views
+from .handoffs import Handoffs
+from .ledger import Created, Decision, Ended, Raised, Rated, Reader, State, Summarised
+from .membership import Membership
+from .planning import Planner
+from .plans import Merge, Plan, shown
+from .runner import Runner
+from .turn import Kit
+from .values import Job, PlanPreview, Report
+from .worker import Worker
+
+MAX_OPEN = 100
+_TIDY_SECONDS = 10
+_MAX_SUMMARY = 100_000
+
+
+class Jobs(Service):
+    part = "jobs"
+
+    def __init__(
+        self, kit: Kit, desk: TaskDispatcher, member: Membership, knowledge: Knowledge, news: News
+    ) -> None:
+        self._kit, self._store, self._me = kit, kit.store, kit.store.me
+        self.planner, self._runner = Planner(kit, knowledge), Runner(kit)
+        self._knowledge, self._starting = knowledge, trio.Lock()
+        worker = Worker(kit.store, kit.contacts, desk, member)
+        self._handoffs = Handoffs(kit, desk, member, worker, self._creating)
+        news.describers[ledger.STREAM] = self._describe
+
+    @background_task()
+    async def keep_time(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._runner.run)
+            nursery.start_soon(self._handoffs.run)
+
+    async def preview(self, plan: Plan | Mapping[str, Any]) -> PlanPreview:
+        """Check a plan, and say who would get what. Nothing is sent."""
+        return self.planner.check(await self.planner.resolved(plan))[0]
+
+    async def decompose(self, goal: str, terms: Mapping[str, Any]) -> PlanPreview:
+        """Have the model plan a goal. `terms` are a plan's other fields, `budget` among them."""
+        return self.planner.check(await self.planner.decompose(goal, terms))[0]
+
+    def _creating(self, plan: Plan, key: str | None = None, **origin: Any) -> list[Post]:
+        with self._store.read() as snapshot:
+            if len(Reader(snapshot, self._me).open()) >= MAX_OPEN:
+                raise Invalid(f"{MAX_OPEN} jobs are running already: wait, or cancel some")
+        allotted = self.planner.check(plan, origin.get("handed_by"))[1]
+        device = to_did(self._store.logs.own)
+        created = Created(plan=plan, allotted=allotted, device=device, key=key, **origin)
+        # Attached, an input's file is kept for as long as the job is.
+        ids = sorted({id for each in plan.inputs.values() for id in each.files})
+        files = self._kit.files.attachments([] if created.parent else ids)
+        post = Post(
+            Channel.own(self._me),
+            ledger.STREAM,
+            "created",
+            created.model_dump(mode="json"),
+            attachments=files,
+        )
+        detail = f"{len(allotted)} subtasks, within {shown(plan.budget)}"
+        return [
+            *self._kit.audit.beside(post, "chain.created", peer=created.handed_by, detail=detail)
+        ]
+
+    async def run(
+        self, plan: Plan | Mapping[str, Any], *, idempotency_key: str | None = None, **origin: Any
+    ) -> Job:
+        """Returns once it is on disk. It goes on whenever this device's node runs."""
+        async with self._starting:
+            plan, key = (
+                await self.planner.resolved(plan),
+                idempotency_key and f"key {idempotency_key}",
+            )
+            with self._store.read() as snapshot:
+                earlier = key and Reader(snapshot, self._me).keyed(key)
+            if earlier and self.created(earlier.id).plan != plan:
+                raise Conflict("that key was used for another plan: give a new one")
+            if earlier:
+                return self.now(earlier.id)
+            return self.now(
+                (await self._store.write(*self._creating(plan, key, **origin)))[0].id.hex()
+            )
+
+    def created(self, id: str) -> Created:
+        return self._runner.created(id)[0]
+
+    def _state(self, snapshot: Snapshot, id: str) -> State:
+        event = find(
+            snapshot,
+            id,
+            lambda e: (e.stream, e.type, e.author) == (ledger.STREAM, "created", self._me),
+        )
+        if state := event and Reader(snapshot, self._me).state(event.id):
+            return state
+        raise no_job(id)
+
+    def state(self, id: str) -> State:
+        with self._store.read() as snapshot:
+            return self._state(snapshot, id)
+
+    def _present(self, snapshot: Snapshot, state: State) -> Job:
+        job, notes = self._runner.created(state.id), self._runner.notes.get(state.id, {})
+        return views.present(snapshot, self._kit.tasks, state, job, notes)
+
+    def now(self, id: str) -> Job:
+        with self._store.read() as snapshot:
+            return self._present(snapshot, self._state(snapshot, id))
+
+    async def get(self, id: str, *, wait: float = 0, version: str | None = None) -> Job:
+        """`wait` waits for it to end; or, given a `version`, to change."""
+
+        def is_news() -> bool:
+            return self.now(id).version != version if version else self.state(id).state != "running"
+
+        with trio.move_on_after(wait):
+            await self._store.engine.stepped.until(is_news)
+        return self.now(id)
+
+    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Job]:
+        """Newest first."""
+        with self._store.read() as snapshot:
+            book = Reader(snapshot, self._me)
+            states = ((place, book.state(place[8:])) for place in book.places(place_cursor(after)))
+            items, cursor = paged(
+                ((p.hex(), self._present(snapshot, s)) for p, s in states if s), limit
+            )
+        return Page(items=items, next=cursor)
+
+    async def _decide(
+        self, state: State, decision: Decision, action: str, detail: str | None = None
+    ) -> Job:
+        noted = self._kit.audit.post(f"chain.{action}", subject=state.id, detail=detail)
+        await self._store.write(ledger.posting(self._me, state.id, decision), noted)
+        return self.now(state.id)
+
+    def _running(self, id: str) -> State:
+        if (state := self.state(id)).state != "running":
+            raise Conflict(f"that job is {state.state} already")
+        return state
+
+    async def cancel(self, id: str) -> Job:
+        """What is reserved is released, and every worker and orchestrator beneath it is told."""
+        if (state := self.state(id)).state == "canceled":
+            return self.now(id)
+        await self._decide(self._running(id), Ended(state="canceled"), "canceled")
+        with trio.move_on_after(_TIDY_SECONDS):
+            await self._store.engine.stepped.until(lambda: not self.state(state.id).loose)
+        return self.now(state.id)
+
+    async def raise_budget(self, id: str, ceiling: Decimal | str | int) -> Job:
+        """A subtask that lacks budget then gets it as the plan's `rebalance` says."""
+        created = self.created((state := self._running(id)).id)
+        try:
+            raised = Raised.model_validate({"ceiling": ceiling})
+        except ValidationError:
+            raise Invalid("a budget is a number such as 12.50, with at most six decimals") from None
+        if created.parent:
+            raise Forbidden("that job was handed to you, so its ceiling is not yours to raise")
+        if raised.ceiling < state.ceiling or created.plan.rebalance == "never":
+            raise Invalid(
+                f"a ceiling only goes up from {shown(state.ceiling)}, in a plan that rebalances"
+            )
+        return await self._decide(state, raised, "raised", shown(raised.ceiling))
+
+    async def rate(self, id: str, subtask: str, *, good: bool) -> Job:
+        """A result counts as good until it is rated otherwise."""
+        work = (state := self.state(id)).works.get(subtask)
+        if not work or work.state != "completed":
+            raise NotFound(
+                f"that job has no completed subtask {subtask[:70]!r}: see `kith job show`"
+            )
+        return await self._decide(
+            state,
+            Rated(subtask=subtask, good=good),
+            "rated",
+            f"{subtask}: {'good' if good else 'bad'}",
+        )
+
+    async def report(self, id: str, *, merge: Merge | None = None, costs: bool = False) -> Report:
+        """Of what there is so far. The model's summary of a job that has ended is kept."""
+        if merge not in (None, *get_args(Merge)):
+            raise Invalid(f"merge by one of {', '.join(get_args(Merge))}")
+        plan = self.created((state := self.state(id)).id).plan
+        with self._store.read() as snapshot:
+            report = reports.gather(snapshot, state, plan, merge or plan.merge, costs=costs)
+        if report.merge != "model" or not report.sections:
+            return report
+        # It would still quote a result that has since been erased, and cite the wrong numbers.
+        basis = [each.result for each in report.sections]
+        if not (summary := state.summary and state.summary.basis == basis and state.summary.text):
+            if (said := await self._knowledge.complete(reports.prompt(report))) is None:
+                raise Unavailable(
+                    "no model is set: run `kith agent model`, or give another --merge"
+                )
+            summary = checked(said[:_MAX_SUMMARY], len(basis))[0]
+            await self._store.write(
+                ledger.posting(self._me, state.id, Summarised(text=summary, basis=basis))
+            )
+        return report.model_copy(update={"summary": summary})
+
+    async def archive(
+        self, id: str, *, merge: Merge | None = None, costs: bool = False
+    ) -> AsyncIterator[bytes]:
+        """The pieces of a ZIP file that `kith job verify` checks."""
+        async for piece in archive.pack(self._kit, await self.report(id, merge=merge, costs=costs)):
+            yield piece
+
+    def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
+        state = Reader(snapshot, self._me).state(event.reply_to or event.id)
+        return (
+            ("job", self._present(snapshot, state)) if state and event.author == self._me else None
+        )
+
+
+def no_job(id: str) -> NotFound:
+    return NotFound(f"no job has the id {id[:70]!r}: see `kith job list`")

@@ -1,0 +1,125 @@
+"""Who offers what, and how well they have done."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import cached_property
+
+from ....store import Snapshot, Store
+from ...contract import DEFAULT_LIMIT, Page, Service, ranked_page_of
+from ...core.contacts import Contacts, fold
+from ...core.peers import Peers
+from .board import ORCHESTRATE, Advert, Board, Outcomes, veiled
+from .ledger import Reader
+from .values import Provider
+
+# However much one contact says of a worker, it weighs no more than so many outcomes of one's own.
+_HEARSAY = 3
+
+
+class Stalls:
+    """The market at one moment. Use it while its snapshot is open."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        contacts: Contacts,
+        online: set[str],
+        may_use: Callable[[str], bool],
+    ) -> None:
+        self._people, self._online, me = contacts.people, online, contacts.people.me
+        self._may_use = may_use  # a skill of one's own
+        self._boards = {peer: Board(snapshot, me, peer) for peer in self._people.direct()}
+        self._book = Reader(snapshot, me)
+
+    @cached_property
+    def adverts(self) -> dict[str, Advert]:
+        return {peer: board.newest(Advert, peer) for peer, board in self._boards.items()}
+
+    @cached_property
+    def _told(self) -> dict[str, Outcomes]:
+        told = {peer: board.newest(Outcomes, peer) for peer, board in self._boards.items()}
+        return {peer: each for peer, each in told.items() if each.seen}
+
+    @cached_property
+    def _tallies(self) -> dict[str, tuple[int, int]]:
+        return self._book.tallies()
+
+    @cached_property
+    def _loads(self) -> Counter[tuple[str, bool]]:
+        works = (work for state in self._book.open() for work in state.works.values())
+        return Counter(
+            (w.awards[-1].worker, w.awards[-1].handed) for w in works if w.state == "awarded"
+        )
+
+    def is_online(self, peer: str) -> bool:
+        return peer in self._online or peer == self._people.me
+
+    def _provider(self, peer: str, skill: str, description: str, price: Decimal) -> Provider:
+        """What a worker says of itself is never read."""
+        good, bad = self._tallies.get(peer, (0, 0))
+        name = veiled(peer, self._people.me)
+        heard = [
+            t.seen[name] for w, t in self._told.items() if w != peer and any(t.seen.get(name, ()))
+        ]
+        shares = [(g / (g + b), min(g + b, _HEARSAY)) for g, b in heard]
+        liked = good + sum(share * weight for share, weight in shares)
+        seen = good + bad + sum(weight for _, weight in shares)
+        return Provider(
+            peer=peer,
+            alias=self._people.alias(peer),
+            online=self.is_online(peer),
+            skill=skill,
+            description=description,
+            price=price,
+            capacity=self.adverts[peer].capacity,
+            load=self._loads[peer, skill == ORCHESTRATE],
+            reputation=round((liked + 1) / (seen + 2), 4),
+            good=good,
+            bad=bad,
+            witnesses=len(heard),
+        )
+
+    def providers(self, skill: str | None = None) -> Iterator[Provider]:
+        for peer, advert in self.adverts.items():
+            for name, offered in advert.skills.items():
+                if skill in (None, name) and (peer != self._people.me or self._may_use(name)):
+                    yield self._provider(peer, name, offered.description, offered.price)
+            if advert.hires is not None and skill in (None, ORCHESTRATE):
+                about = f"Runs groups that need {', '.join(advert.hires) or 'nothing yet'}"
+                yield self._provider(peer, ORCHESTRATE, about, Decimal(0))
+
+    def prices(self, may_use: Callable[[str], bool]) -> dict[str, Decimal]:
+        """The lowest for each skill, with only some of one's own."""
+        offers = (
+            (offered.price, name)
+            for peer, advert in self.adverts.items()
+            for name, offered in advert.skills.items()
+            if peer != self._people.me or may_use(name)
+        )
+        return {name: price for price, name in sorted(offers, reverse=True)}
+
+
+class Market(Service):
+    part = "market"
+
+    def __init__(self, store: Store, contacts: Contacts, peers: Peers) -> None:
+        self._store, self._contacts, self._online = store, contacts, peers.online
+        self.lends: Callable[[str, str], bool] = lambda _peer, _skill: False
+
+    def at(self, snapshot: Snapshot, handed_by: str | None = None) -> Stalls:
+        def may_use(skill: str) -> bool:
+            return not handed_by or self.lends(handed_by, skill)
+
+        return Stalls(snapshot, self._contacts, self._online(), may_use)
+
+    def providers(
+        self, query: str = "", *, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[Provider]:
+        """Those whose skill or its description has every word: by skill, the best first."""
+        with self._store.read() as snapshot:
+            every = [*self.at(snapshot).providers()]
+        words = fold(query).split()
+        found = [p for p in every if all(w in fold(f"{p.skill} {p.description}") for w in words)]
+        found.sort(key=lambda each: (each.skill, -each.reputation, each.price, each.peer))
+        return ranked_page_of(found, lambda each: f"{each.peer}/{each.skill}", after, limit)

@@ -1,0 +1,158 @@
+"""Being a worker: joining, offering skills, and telling contacts of them and of what one saw."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import trio
+
+from ....base.errors import Invalid, NotFound
+from ....base.tasks import uninterrupted
+from ....crypto import to_did
+from ....store import Post, Snapshot, Store
+from ...contract import DeviceRegister, Service, check_identifier
+from ...core.audit import AuditTrail
+from ...core.contacts import CONTACTS, GREETINGS, Contacts
+from ...core.policy import Action, Incoming, Verdict, decide
+from ..tasks import Doer, TaskPolicy, tools
+from . import board, ledger
+from .board import MAX_SKILLS, MAX_TOLD, Advert, Board, Offered, Outcomes, veiled
+from .market import Market, Stalls
+from .values import Joining, Skill, WorkerStatus
+
+STREAM = "kith.membership"
+_AGENTS = ("kith.agents", "kith.switches")
+
+
+class Membership(Service):
+    part = "membership"
+
+    def __init__(
+        self, store: Store, contacts: Contacts, judge: TaskPolicy, market: Market, audit: AuditTrail
+    ) -> None:
+        self._store, self._contacts, self._judge = store, contacts, judge
+        self._market, self._audit = market, audit
+        self._register, self._editing = DeviceRegister(store, STREAM, WorkerStatus), trio.Lock()
+        self._telling, market.lends = trio.Lock(), self._lends
+        store.engine.projections.append(board.Notices())
+        causes = STREAM, CONTACTS, GREETINGS, tools.STREAM, board.STREAM, ledger.STREAM, *_AGENTS
+        store.react(self._tell, *causes)
+
+    def get(self) -> WorkerStatus:
+        return self._register.all.get("member") or WorkerStatus(device=to_did(self._store.logs.own))
+
+    @property
+    def here(self) -> WorkerStatus | None:
+        """If the owner has joined, and this is the device that speaks for them."""
+        member = self.get()
+        return member if member.joined and self._store.is_here(member.device) else None
+
+    async def _save(self, action: str, tool: str | None = None, **changes: object) -> WorkerStatus:
+        member = self.get().model_copy(update=changes)
+        noted = self._audit.post(action, tool=tool)
+        # After a crash between these, the reactor tells contacts.
+        async with uninterrupted():
+            await self._store.write(self._register.post("member", member), noted)
+            await self._tell(None)
+        return member
+
+    async def join(self, terms: Joining | None = None) -> WorkerStatus:
+        """Take work from direct contacts, and tell them how those whom you hired have done."""
+        async with self._editing:
+            given = (terms or Joining()).model_dump(exclude_unset=True)
+            return await self._save(
+                "chain.joined", **given, joined=True, device=to_did(self._store.logs.own)
+            )
+
+    async def leave(self) -> WorkerStatus:
+        """Work that has begun goes on. The skills are remembered."""
+        async with self._editing:
+            return await self._save("chain.left", joined=False, device=to_did(self._store.logs.own))
+
+    async def offer(self, name: str, skill: Skill) -> WorkerStatus:
+        """It is advertised while its tool is offered, or to those who may address its agent."""
+        async with self._editing:
+            skills = self.get().skills | {check_identifier(name, "a skill"): skill}
+            if not self.get().joined:
+                raise Invalid("you take no work yet: run `kith job join` first")
+            if len(skills) > MAX_SKILLS or (skill.floor or 0) > skill.price:
+                raise Invalid(
+                    f"offer at most {MAX_SKILLS} skills, each with a floor below its price"
+                )
+            return await self._save("chain.offered", name, skills=skills)
+
+    async def withdraw(self, name: str) -> WorkerStatus:
+        async with self._editing:
+            if name not in (skills := self.get().skills):
+                raise NotFound(f"you offer no skill {name[:70]!r}: see `kith job providers`")
+            rest = {each: skill for each, skill in skills.items() if each != name}
+            return await self._save("chain.withdrawn", name, skills=rest)
+
+    def doer(self, peer: str, name: str) -> Doer | None:
+        """Of a skill. Offering that opens its tool to awards, even if nobody may call it."""
+        member = self.get()
+        if not member.joined or not (skill := member.skills.get(name)):
+            return None
+        by = skill.by or name
+        tool = self._judge.tools.offers.all.get(by)
+        is_barred = tool and tool.to and peer not in (*tool.to, self._store.me)
+        as_tool = (
+            tool and not is_barred and Doer("tool", by, tool.device, "ask" if tool.ask else "allow")
+        )
+        found = self._judge.find_agent(peer, by) or as_tool
+        return found if found and self.may_call(peer, by) else None
+
+    def _verdict(self, peer: str, name: str | None) -> Verdict:
+        record = self._contacts.people.record(peer)
+        return decide(Incoming(Action.CALL, record.trust, record.rules, tool=name)).verdict
+
+    def may_call(self, peer: str, name: str | None) -> bool:
+        return self._verdict(peer, name) is not Verdict.DENY
+
+    def _lends(self, peer: str, name: str) -> bool:
+        """Whether a skill may work in a group that they handed here.
+
+        That award is the owner's own: nobody would be asked, and an agent would not be confined.
+        """
+        theirs, own = self.doer(peer, name), self.doer(self._store.me, name)
+        if not theirs or theirs != own or theirs.kind != "tool" or theirs.terms != "allow":
+            return False
+        return self._verdict(peer, theirs.name) is Verdict.ALLOW
+
+    def _advert(self, member: WorkerStatus, peer: str, stalls: Stalls) -> Advert:
+        skills = {
+            name: Offered(description=skill.description, price=skill.price, by=skill.by or name)
+            for name, skill in member.skills.items()
+            if self.doer(peer, name)
+        }
+        runs = (
+            member.joined
+            and member.orchestrate
+            and peer != self._store.me
+            and self.may_call(peer, None)
+        )
+        if not (skills or runs):
+            return Advert()
+        prices = stalls.prices(partial(self._lends, peer)) if runs else {}
+        hires = dict(sorted(prices.items())[:MAX_TOLD]) if runs else None
+        return Advert(skills=skills, capacity=member.capacity, hires=hires)
+
+    def _news(self, snapshot: Snapshot, member: WorkerStatus) -> Iterator[Post]:
+        me, asleep = self._store.me, self._contacts.asleep()
+        stalls = self._market.at(snapshot)
+        tallies = ledger.Reader(snapshot, me).tallies() if member.joined else {}
+        for peer in (each for each in self._contacts.people.direct() if each not in asleep):
+            others = [(w, t) for w, t in tallies.items() if peer != me and w not in (me, peer)]
+            seen = Outcomes(
+                seen={veiled(worker, peer): tally for worker, tally in others[:MAX_TOLD]}
+            )
+            theirs = Board(snapshot, me, peer)
+            for said in (self._advert(member, peer, stalls), seen):
+                if said != theirs.newest(type(said), me):
+                    yield board.posting(theirs.channel, said)
+
+    async def _tell(self, _: object) -> None:
+        if (member := self._register.all.get("member")) and self._store.is_here(member.device):
+            async with self._telling:
+                with self._store.read() as snapshot:
+                    posts = [*self._news(snapshot, self.get())]
+                await self._store.write(*posts)

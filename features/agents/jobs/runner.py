@@ -1,0 +1,141 @@
+"""Taking each open job a step further, whenever anything has happened.
+
+It keeps nothing that matters in memory: after a crash it reads the same state, and decides again.
+"""
+
+import logging
+from contextlib import suppress
+from functools import lru_cache
+
+import trio
+
+from ....base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from ....base.signal import Signal
+from ....store import Topic
+from ....store.database import is_local_fault
+from ...core.contacts import Trust
+from ..tasks import CANCEL, ENDED, reply
+from . import awarding, ledger, settling
+from .ledger import Created, Dropped, Ended, Reader, State, Tidied
+from .plans import shown
+from .tree import Tree
+from .turn import Kit, Turn, Watch
+
+# While a job is open, for what no event tells of: time, files and connections.
+TICK_SECONDS = 0.5
+
+logger = logging.getLogger("kithmesh.jobs")
+
+
+class Runner:
+    def __init__(self, kit: Kit) -> None:
+        self._kit, self._store, self._watch = kit, kit.store, Watch()
+        self._has_work, self._looked = False, Signal()
+        self.notes: dict[str, dict[str, str]] = {}  # why subtasks wait, by job
+        self.created = lru_cache(64)(self._created)
+        kit.store.engine.projections.append(ledger.Book())
+        self._reactor = kit.store.react(self._react, ledger.STREAM)
+        kit.store.engine.listeners.append(self._notice)
+
+    def _created(self, id: str) -> tuple[Created, Tree]:
+        with self._store.read() as snapshot:
+            event = snapshot.timeline.get(bytes.fromhex(id))
+        created = Created.model_validate(event and event.body)
+        return created, Tree(created.plan)
+
+    def _notice(self, _: set[Topic]) -> None:
+        if self._has_work:
+            self._reactor.notify(None)
+
+    async def run(self) -> None:
+        while True:
+            await self._looked.until(lambda: self._has_work)
+            await trio.sleep(TICK_SECONDS)
+            self._reactor.notify(None)
+
+    async def _react(self, _: object) -> None:
+        with self._store.read() as snapshot:
+            states = Reader(snapshot, self._store.me).open()
+        self._has_work = any(self._store.is_here(each.device) for each in states)
+        self._looked.fire()
+        for state in states:
+            if state.loose:
+                await self._tidy(state)
+            elif self._store.is_here(state.device):
+                await self._advance(state.id)
+        self._watch.forget_unused()
+        self.notes = {s.id: self.notes[s.id] for s in states if s.id in self.notes}
+
+    async def _tidy(self, state: State) -> None:
+        """Any device may, since the one that runs the job may be lost."""
+        kit, posts = self._kit, [ledger.posting(self._store.me, state.id, Tidied(ids=state.loose))]
+        for id in state.loose:
+            posts += kit.approvals.closing(kit.approvals.about(id))
+            with suppress(NotFound):
+                found = kit.tasks.find(id)
+                is_heard = kit.contacts.people.trust(found.peer) is not Trust.BLOCKED
+                if is_heard and found.entry.state not in ENDED and not found.entry.is_canceled:
+                    posts.append(kit.messages.draft(reply(found, CANCEL, {})))
+        await self._store.write(*posts)
+
+    async def _advance(self, id: str) -> None:
+        job = self.created(id)
+        with self._store.read() as snapshot:
+            if not (state := Reader(snapshot, self._store.me).state(bytes.fromhex(id))):
+                return
+            turn = Turn(self._kit, self._watch, snapshot, state, job)
+            try:
+                if state.state == "running":
+                    _decide(turn)
+            except Exception as error:
+                if is_local_fault(error):
+                    raise
+                # It would happen again at every start, and no command could cancel the job.
+                logger.exception("job %s cannot go on", id[:8])
+                turn.posts.clear()
+                _end(turn, Ended(state="failed", error=f"an internal {type(error).__name__}"))
+        self.notes[id] = turn.notes
+        await self._store.write(*turn.posts)
+        # Each is tried again at the next look.
+        for asked in turn.questions:
+            with suppress(Forbidden):
+                await self._kit.approvals.ask(asked)
+        for file in turn.fetches:
+            try:
+                await self._kit.files.fetch(file)
+            except (TooLarge, NotFound) as error:
+                self._watch.refusals[file] = str(error)
+
+
+def _end(turn: Turn, ended: Ended) -> None:
+    spent = f"spent {shown(turn.state.ledger.spent)} of {shown(turn.state.ceiling)}"
+    turn.decide(ended, ended.state, detail=spent)
+
+
+def _decide(turn: Turn) -> None:
+    """At most one award a turn, since each changes who is free and what is left."""
+    works, parent = turn.state.works, turn.created.parent and turn.task(turn.created.parent)
+    if turn.created.parent and (not parent or parent.entry.state in ENDED):
+        return _end(turn, Ended(state="canceled", error="the task that it was handed by has ended"))
+    if all(work.is_over for work in works.values()):
+        error = next((f"{id}: {w.error}" for id, w in works.items() if w.state == "failed"), None)
+        return _end(turn, Ended(state="failed" if error else "completed", error=error))
+    for id, leaf in turn.tree.leaves.items():
+        if works[id].state == "awarded":
+            settling.follow(turn, leaf)
+    if not turn.posts and turn.has_lasted("deadline", turn.state.created_at, turn.plan.deadline):
+        return _end(turn, Ended(state="failed", error="its deadline passed"))
+    for id, leaf in turn.tree.leaves.items():
+        if turn.posts:
+            break
+        unmet = sorted(each for each in leaf.waits if works[each].state != "completed")
+        lost = next((each for each in unmet if works[each].is_over), None)
+        if works[id].state == "pending" and lost:
+            turn.decide(Dropped(subtask=id, state="skipped", error=f"{lost} gave no result"))
+        elif works[id].state == "pending" and not unmet:
+            try:
+                awarding.assign(turn, leaf)
+            except (Invalid, NotFound, Conflict) as error:
+                turn.posts.clear()
+                awarding.fail(turn, leaf, f"it could not be sent: {error}")
+    return None

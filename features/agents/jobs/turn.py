@@ -1,0 +1,108 @@
+"""One look at one job, and what is decided in it. All of that is written in one commit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+import trio
+
+from ....store import Post, Snapshot, Store
+from ...chat.messages import Messages
+from ...contract import Service
+from ...core.audit import AuditTrail
+from ...core.contacts import Contacts
+from ...core.files import Files
+from ..approvals import Approvals, Asked
+from ..tasks import TaskRecord, Tasks
+from . import ledger
+from .choosing import candidates
+from .ledger import Created, Decision, State
+from .market import Market, Stalls
+from .tree import Leaf, Tree
+from .values import Provider
+
+# After a start, what waits in a mailbox has this long to come before the wall clock counts.
+GRACE_SECONDS = 10.0
+
+
+@dataclass(eq=False)
+class Kit(Service):
+    store: Store
+    contacts: Contacts
+    messages: Messages
+    files: Files
+    tasks: Tasks
+    approvals: Approvals
+    audit: AuditTrail
+    market: Market
+
+
+class Watch:
+    """How long things have lasted while this node ran. No peer's clock has a say."""
+
+    def __init__(self) -> None:
+        self._began: float | None = None
+        self._since: dict[object, float] = {}
+        self._used: dict[object, float] = {}
+        self.refusals: dict[str, str] = {}  # why files were not fetched
+
+    def seconds(self, what: object) -> float:
+        now = trio.current_time()
+        self._began = now if self._began is None else self._began
+        self._used[what] = self._since.setdefault(what, now)
+        return now - self._used[what]
+
+    @property
+    def is_past_grace(self) -> bool:
+        return self._began is not None and trio.current_time() - self._began >= GRACE_SECONDS
+
+    def forget_unused(self) -> None:
+        self._since, self._used = self._used, {}
+
+
+class Turn:
+    def __init__(
+        self, kit: Kit, watch: Watch, snapshot: Snapshot, state: State, job: tuple[Created, Tree]
+    ) -> None:
+        self.kit, self.watch, self.snapshot, self.state = kit, watch, snapshot, state
+        (self.created, self.tree), self.me = job, kit.store.me
+        self.plan, self.now = (
+            self.created.plan,
+            datetime.fromtimestamp(kit.store.now_ns() / 1e9, UTC),
+        )
+        self.posts: list[Post] = []
+        # What cannot be done while the snapshot is open.
+        self.questions: list[Asked] = []
+        self.fetches: list[str] = []
+        self.notes: dict[str, str] = {}  # why subtasks wait
+
+    @cached_property
+    def stalls(self) -> Stalls:
+        return self.kit.market.at(self.snapshot, self.created.handed_by)
+
+    def decide(self, decision: Decision, action: str | None = None, **about: str | None) -> None:
+        self.posts.append(ledger.posting(self.me, self.state.id, decision))
+        if action:
+            subtask = getattr(decision, "subtask", None)
+            about["detail"] = ": ".join(filter(None, [subtask, about.get("detail")])) or None
+            self.posts.append(
+                self.kit.audit.post(f"chain.{action}", once=None, subject=self.state.id, **about)
+            )
+
+    def has_lasted(self, what: object, since: datetime, seconds: float) -> bool:
+        """By how long this node has run, or by its wall clock, which may have been set back."""
+        if self.watch.seconds((self.state.id, what, since)) >= seconds:
+            return True
+        return self.watch.is_past_grace and (self.now - since).total_seconds() >= seconds
+
+    def task(self, id: str) -> TaskRecord | None:
+        return self.kit.tasks.found(self.snapshot, self.snapshot.timeline.get(bytes.fromhex(id)))
+
+    def eligible(self, leaf: Leaf) -> Sequence[Provider]:
+        """Nobody is asked again who failed, and no group goes back to where it came from."""
+        out = {each.worker for each in self.state.works[leaf.id].awards if not each.may_retry}
+        out |= {self.created.handed_by} if leaf.step.hand_to else set[str]()
+        return [
+            p for p in candidates(leaf, self.stalls, self.kit.contacts.people) if p.peer not in out
+        ]

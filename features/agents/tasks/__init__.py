@@ -1,0 +1,35 @@
+"""Tools, calls of them, and tasks."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .book import REQUESTS, TYPES, TaskTable, fields_of
+    from .dispatcher import TaskDispatcher
+    from .feature import FEATURE
+    from .functions import Call, Functions, Tool, tool
+    from .judging import Doer, TaskPolicy
+    from .reads import TaskRecord
+    from .signatures import Signature
+    from .tasks import Tasks, ending, reply, tool_in, tool_of
+    from .tools import Tools
+    from .values import (
+        CALL_SECONDS,
+        CANCEL,
+        ENDED,
+        INPUT,
+        INVOKE,
+        REQUEST,
+        RESULT,
+        RUN_SECONDS,
+        WAIT_SECONDS,
+        Invocation,
+        Offer,
+        OfferedTool,
+        Task,
+        ToolError,
+        plain_text,
+    )
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,139 @@
+"""Tasks as their askers and doers see them."""
+
+import heapq
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import trio
+
+from ....base.errors import NotFound
+from ....store import Channel, Event, Snapshot, Store
+from ...contract import DEFAULT_LIMIT, Page, find, paged, place_cursor
+from ...core.contacts import Contacts
+from ...core.delivery import CHAT_STREAM, Routing
+from ...core.files import shown
+from ...core.policy import is_heard
+from .book import REQUESTS, Asked, Entry, TaskTable, Update, expiry, fields_of
+from .values import ENDED, RETURN, Task
+
+_LAST_SECOND = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
+
+
+class TaskRecord(NamedTuple):
+    request: Event
+    entry: Entry
+    peer: str  # the other side, or oneself
+
+
+def _outcome(entry: Entry, result: Event | None) -> dict[str, Any]:
+    fields = fields_of(result)
+    value = fields.get("value" if result and result.type == RETURN else "payload")
+    if not result or entry.state not in ENDED:
+        return {"question": value} if entry.state == "input-required" else {}
+    files = [*map(shown, result.attachments)]
+    if entry.state == "completed":
+        return {"value": value, "files": files}
+    error = (
+        "the result was erased" if result.erased else fields.get("error") or value or entry.state
+    )
+    return {"error": error if isinstance(error, str) else json.dumps(error), "files": files}
+
+
+class TaskReads:
+    def __init__(self, store: Store, contacts: Contacts) -> None:
+        self._store, self._contacts, self._me = store, contacts, store.me
+
+    def _is_visible(self, snapshot: Snapshot, found: TaskRecord) -> bool:
+        return True
+
+    def _is_known(self, snapshot: Snapshot, found: TaskRecord) -> bool:
+        """Whether it can be named by its id."""
+        return True
+
+    def found(self, snapshot: Snapshot, request: Event | None) -> TaskRecord | None:
+        entry = request and TaskTable(snapshot, request.channel).entry(request.id)
+        peer = request and self._contacts.people.by_channel.get(request.channel)
+        return TaskRecord(request, entry, peer) if request and entry and peer else None
+
+    def find(self, id: str) -> TaskRecord:
+        with self._store.read() as snapshot:
+            request = find(snapshot, id, lambda e: e.stream == CHAT_STREAM and e.type in REQUESTS)
+            if (found := self.found(snapshot, request)) and self._is_known(snapshot, found):
+                return found
+        raise NotFound(f"no task has the id {id[:70]!r}: see `kith task list`")
+
+    def _shelves(self, snapshot: Snapshot) -> Iterator[TaskTable]:
+        """Strangers' requests are not tasks."""
+        records = self._contacts.people.records.values()
+        for peer in (self._me, *(each.address for each in records if is_heard(each))):
+            yield TaskTable(snapshot, Channel.between(self._me, peer).id)
+
+    def subtasks(self, snapshot: Snapshot, id: bytes) -> Iterator[TaskRecord]:
+        for shelf in self._shelves(snapshot):
+            children = map(snapshot.timeline.get, shelf.children(id))
+            yield from filter(None, (self.found(snapshot, child) for child in children))
+
+    def present(self, snapshot: Snapshot, found: TaskRecord) -> Task:
+        request, entry, peer = found
+
+        def event(id: str | None) -> Event | None:
+            return snapshot.timeline.get(bytes.fromhex(id)) if id else None
+
+        asked, routing = Asked.of(request) or Asked(), Routing.of(request)
+        update = (said := event(entry.update)) and Update.model_validate(said.body)
+        subtasks = (s for s in self.subtasks(snapshot, request.id) if self._is_visible(snapshot, s))
+        return Task(
+            **asked.model_dump(include={"description", "context"}),
+            **_outcome(entry, event(entry.result)),
+            id=request.id.hex(),
+            author=request.author,
+            to=peer if request.author == self._me else self._me,
+            agent=routing.sender,
+            to_agent=routing.to,
+            tool=asked.name,
+            title=asked.title or asked.name or "",
+            args=asked.args,
+            attachments=[*map(shown, request.attachments)],
+            state=entry.state,
+            progress=update.text if update else None,
+            fraction=update.fraction if update else None,
+            answer=fields_of(event(entry.answer)).get("value"),
+            parent=request.reply_to.hex() if request.reply_to else None,
+            subtasks=[each.request.id.hex() for each in subtasks],
+            created_at=request.time,
+            expires_at=datetime.fromtimestamp(min(expiry(request, asked), _LAST_SECOND), UTC),
+            version=entry.version,
+        )
+
+    def now(self, id: str) -> Task:
+        found = self.find(id)
+        with self._store.read() as snapshot:
+            return self.present(snapshot, found)
+
+    async def get(self, id: str, *, wait: float = 0, version: str | None = None) -> Task:
+        """`wait` waits for it to end or ask a question; or, given a `version`, to change."""
+
+        def is_news() -> bool:
+            entry = self.find(id).entry
+            is_changed = entry.version != version if version else entry.state == "input-required"
+            return is_changed or entry.state in ENDED
+
+        with trio.move_on_after(wait):
+            await self._store.engine.stepped.until(is_news)
+        return self.now(id)
+
+    def list(
+        self, *, open: bool = False, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[Task]:
+        """Given and received, newest first."""
+        with self._store.read() as snapshot:
+            before = place_cursor(after)
+            each = (shelf.places(before, only_open=open) for shelf in self._shelves(snapshot))
+            requests = (snapshot.timeline.get(p[8:]) for p in heapq.merge(*each, reverse=True))
+            found = filter(None, (self.found(snapshot, request) for request in requests))
+            visible = (one for one in found if self._is_visible(snapshot, one))
+            rows = ((one.entry.place, self.present(snapshot, one)) for one in visible)
+            items, cursor = paged(rows, limit, lambda task: len(str((task.args, task.value))))
+        return Page(items=items, next=cursor)

@@ -1,0 +1,216 @@
+"""Giving tasks and doing them. Each step is a message that replies to the request."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from ....base.errors import Conflict, Forbidden, Invalid, NotFound
+from ....store import Event, Post, Store
+from ...chat.messages import Messages, Outgoing
+from ...contract import Service, check_identifier, is_identifier
+from ...core.audit import AuditTrail
+from ...core.contacts import Contact, Contacts, PeerName, Trust
+from ...core.delivery import UPDATED, Routing, current_task
+from .book import Update, fields_of
+from .reads import TaskReads, TaskRecord
+from .values import (
+    CANCEL,
+    ENDED,
+    INPUT,
+    INVOKE,
+    MOST_SECONDS,
+    REQUEST,
+    RESULT,
+    RETURN,
+    WAIT_SECONDS,
+    Files,
+    Invocation,
+    Task,
+)
+
+
+def reply(found: TaskRecord, type: str, body: Any, files: Files = ()) -> Outgoing:
+    link = found.request.id.hex()
+    return Outgoing(to=found.peer, type=type, body=body, in_reply_to=link, attachments=files)
+
+
+def ending(
+    found: TaskRecord, state: str, value: Any = None, error: str | None = None, files: Files = ()
+) -> Outgoing:
+    why = {} if state == "completed" else {"status": state, "error": error}
+    if found.request.type == INVOKE:
+        return reply(found, RETURN, {"ok": not why, "value": value, **why}, files)
+    return reply(found, RESULT, {"status": state, "payload": value, **why}, files)
+
+
+class Tasks(TaskReads, Service):
+    part = "tasks"
+
+    def __init__(
+        self, store: Store, contacts: Contacts, messages: Messages, audit: AuditTrail
+    ) -> None:
+        super().__init__(store, contacts)
+        self._messages, self._audit = messages, audit
+
+    async def _send(
+        self, item: Outgoing, action: str | None, found: TaskRecord | None, *beside: Post
+    ) -> Event:
+        post = self._messages.draft(item)
+        peer = found.peer if found else self._contacts.people.by_channel.get(post.channel.id)
+        fields = {
+            "peer": peer,
+            "tool": tool_of(item, found),
+            "subject": found and found.request.id.hex(),
+        }
+        posts = self._audit.beside(post, action, **fields) if action else [post]
+        return (await self._store.write(*posts, *beside))[0]
+
+    async def _give(
+        self,
+        to: PeerName,
+        type: str,
+        body: dict[str, Any],
+        expires_in: int | None,
+        parent: str | None,
+        key: str | None,
+        files: Files,
+    ) -> str:
+        if expires_in is not None and not 0 < expires_in <= MOST_SECONDS:
+            raise Invalid("a task lasts from a second to a year")
+        if not parent and (doing := current_task.get()):
+            with suppress(NotFound):  # it may be another home's
+                parent = self.find(doing).request.id.hex()
+        item = Outgoing(
+            to=to.address if isinstance(to, Contact) else to,
+            type=type,
+            body=body | ({"expires_in": expires_in} if expires_in else {}),
+            in_reply_to=parent and self.find(parent).request.id.hex(),
+            idempotency_key=key,
+            attachments=files,
+        )
+        return (await self._send(item, "call.sent", None)).id.hex()
+
+    async def invoke(
+        self,
+        to: PeerName,
+        tool: str,
+        args: Any = None,
+        *,
+        timeout: float = WAIT_SECONDS,
+        expires_in: int | None = None,
+        parent: str | None = None,
+        idempotency_key: str | None = None,
+        attachments: Files = (),
+    ) -> Invocation:
+        """Call a peer's tool. `timeout` ends only the wait: the call stands until it expires."""
+        body: dict[str, Any] = {
+            "name": check_identifier(tool, "a tool"),
+            "args": {} if args is None else args,
+        }
+        id = await self._give(to, INVOKE, body, expires_in, parent, idempotency_key, attachments)
+        return Invocation.of(await self.get(id, wait=timeout))
+
+    async def start(
+        self,
+        to: PeerName,
+        title: str,
+        description: str = "",
+        *,
+        args: Any = None,
+        context: str | None = None,
+        expires_in: int | None = None,
+        parent: str | None = None,
+        idempotency_key: str | None = None,
+        attachments: Files = (),
+    ) -> Task:
+        """Give a task to a peer, or to PEER/AGENT."""
+        if not title.strip():
+            raise Invalid("a task needs a title")
+        extra = {"args": args, "context": context}
+        body = {"title": title, "description": description}
+        body |= {name: value for name, value in extra.items() if value is not None}
+        id = await self._give(to, REQUEST, body, expires_in, parent, idempotency_key, attachments)
+        return self.now(id)
+
+    def _open(self, id: str, *, as_asker: bool) -> TaskRecord:
+        found = self.find(id)
+        if found.peer != self._me and as_asker != (found.request.author == self._me):
+            raise Forbidden(f"only the side that {'gave' if as_asker else 'got'} a task does that")
+        if found.entry.state in ENDED:
+            raise Conflict(f"that task is {found.entry.state} already")
+        return found
+
+    async def _say(
+        self, found: TaskRecord, item: Outgoing, action: str | None = None, *beside: Post
+    ) -> Task:
+        await self._send(item, action, found, *beside)
+        with self._store.read() as snapshot:
+            return self.present(snapshot, self.found(snapshot, found.request) or found)
+
+    async def answer(self, id: str, value: Any) -> Task:
+        """Answer the question that a task of one's own has asked."""
+        if (found := self._open(id, as_asker=True)).entry.state != "input-required":
+            raise Conflict("that task has asked no question: see `kith task show`")
+        return await self._say(found, reply(found, INPUT, {"value": value}), "call.answered")
+
+    async def cancel(self, id: str) -> Task:
+        """One that was given here is canceled when its doer's node says so."""
+        found = self.find(id)
+        if found.entry.state == "canceled":
+            return self.now(id)
+        if self._open(id, as_asker=found.request.author == self._me).request.author == self._me:
+            return await self._say(found, reply(found, CANCEL, {}), "call.withdrawn")
+        item = ending(found, "canceled", error="its doer gave it up")
+        return await self._say(found, item, "call.canceled", *self.cancels_below(found.request.id))
+
+    def cancels_below(self, id: bytes) -> Sequence[Post]:
+        """Of the subtasks that were given from here."""
+        with self._store.read() as snapshot:
+            below = [
+                each for each in self.subtasks(snapshot, id) if each.request.author == self._me
+            ]
+        return [
+            self._messages.draft(reply(each, CANCEL, {}))
+            for each in below
+            if each.entry.state not in ENDED
+            and self._contacts.people.trust(each.peer) is not Trust.BLOCKED
+        ]
+
+    async def progress(self, id: str, text: str, fraction: float | None = None) -> Task:
+        try:
+            update = Update(state="working", text=text, fraction=fraction)
+        except ValidationError:
+            raise Invalid(
+                "progress is at most 2000 characters, and a fraction from 0 to 1"
+            ) from None
+        found = self._open(id, as_asker=False)
+        return await self._say(found, reply(found, UPDATED, update.model_dump(exclude_none=True)))
+
+    async def ask(self, id: str, question: Any) -> Task:
+        """The task is `input-required` until its asker answers."""
+        found, body = self._open(id, as_asker=False), {"status": "input-required"}
+        return await self._say(
+            found, reply(found, RESULT, body | {"payload": question}), "call.asked"
+        )
+
+    async def finish(
+        self, id: str, value: Any = None, *, error: str | None = None, attachments: Files = ()
+    ) -> Task:
+        """With an `error`, it has failed."""
+        found, state = self._open(id, as_asker=False), "completed" if error is None else "failed"
+        item = ending(found, state, value, error, attachments)
+        return await self._say(found, item, f"call.{state}")
+
+
+def tool_of(item: Outgoing, found: TaskRecord | None) -> str | None:
+    if found:
+        return tool_in(found.request)
+    return item.body["name"] if item.type == INVOKE else None
+
+
+def tool_in(request: Event) -> str | None:
+    """The tool or agent that a request names, if that is a name at all."""
+    name = fields_of(request).get("name") if request.type == INVOKE else Routing.of(request).to
+    return name if isinstance(name, str) and is_identifier(name) else None

@@ -1,0 +1,120 @@
+"""The tools that an owner offers. An offer stands while nothing serves it, and its calls wait."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from ....base.errors import Invalid, NotFound, TooLarge
+from ....crypto import to_did
+from ....ext import check_body
+from ....store import Channel, Snapshot, Store, Topic
+from ...chat.messages import Messages
+from ...chat.presence import Capability, Presence
+from ...contract import (
+    DEFAULT_LIMIT,
+    DeviceRegister,
+    Page,
+    Service,
+    check_identifier,
+    page_of,
+    provides,
+)
+from ...core.audit import AuditTrail
+from ...core.contacts import CONTACTS, GREETINGS, Contacts, Rule
+from ...core.policy import Action, Incoming, Verdict, decide
+from .book import REQUESTS
+from .schemas import check_schema
+from .values import Offer, OfferedTool
+
+STREAM = "kith.tools"
+# So that all of them fit one presence.
+MAX_TOOLS, MAX_OFFER_BYTES = 64, 10 << 10
+
+
+def terms(tool: OfferedTool, peer: str) -> Rule:
+    if tool.to is not None and peer not in tool.to:
+        return "deny"
+    return "ask" if tool.ask else "allow"
+
+
+class Tools(Service):
+    part = "tools"
+
+    def __init__(
+        self,
+        store: Store,
+        contacts: Contacts,
+        presence: Presence,
+        audit: AuditTrail,
+    ) -> None:
+        self._store, self._contacts, self._presence, self._audit = store, contacts, presence, audit
+        self.offers = DeviceRegister(store, STREAM, OfferedTool)
+
+    @provides(Presence.offered_to, STREAM, CONTACTS)
+    def _offered_to(self, peer: str) -> Iterator[Capability]:
+        record = self._contacts.people.record(peer)
+        for name, tool in self.offers.all.items():
+            offer = "allow" if peer == self._store.me else terms(tool, peer)
+            call = Incoming(Action.CALL, record.trust, record.rules, tool=name, offer=offer)
+            if decide(call).verdict is not Verdict.DENY:
+                about = tool.model_dump(include={"name", "description", "parameters", "device"})
+                yield Capability(kind="tool", **about)
+
+    @provides(Messages.aim, *REQUESTS)
+    def _aim(self, snapshot: Snapshot, peer: str, agent: str | None, body: Any) -> str | None:
+        """The device that has what is asked for, or else one that can pass the request on."""
+        if peer == self._store.me:
+            return to_did(self._store.logs.own)
+        match body:
+            case {"name": str(name)} if not agent:
+                pass
+            case _:
+                name = agent
+        devices = [to_did(each.device) for each in snapshot.directory.devices(peer)]
+        offers = sorted(self._presence.capabilities(snapshot, peer), key=lambda c: c.name != name)
+        card = self._contacts.people.record(peer).card
+        # A device that came later may be a backup that was only tried.
+        greetings = snapshot.scan(Topic(Channel.between(self._store.me, peer).id, GREETINGS))
+        greeters = (to_did(event.log) for event in greetings)
+        likely = chain((each.device for each in offers), [card and card.device], greeters, devices)
+        return next((each for each in likely if each in devices), None)
+
+    async def offer(self, name: str, offer: Offer | None = None) -> OfferedTool:
+        """From this device, in the place of any tool of that name."""
+        offer, known = offer or Offer(), self.offers.all
+        check_identifier(name, "a tool")
+        if len(offer.model_dump_json().encode()) > MAX_OFFER_BYTES:
+            raise TooLarge(f"a tool's description and schema are at most {MAX_OFFER_BYTES:,} bytes")
+        if name not in known and len(known) >= MAX_TOOLS:
+            raise Invalid(f"at most {MAX_TOOLS} tools are offered: see `kith tool remove`")
+        if offer.parameters is not None:
+            check_body(
+                {"capabilities": [{"parameters": offer.parameters}]}
+            )  # as deep as it will be
+            check_schema(offer.parameters)
+        to = offer.to and sorted(map(self._contacts.resolve, offer.to))
+        fields = dict(offer) | {"name": name, "to": to, "device": to_did(self._store.logs.own)}
+        if (tool := OfferedTool.model_validate(fields)) != known.get(name):
+            noted = self._audit.post("tool.offered", tool=name)
+            await self._store.write(self.offers.post(name, tool), noted)
+        return tool
+
+    def is_standing_by(self, name: str) -> bool:
+        """Whether the tool is on the machine that this home was restored or copied from."""
+        return (tool := self.offers.all.get(name)) is not None and self._store.stands_by_for(
+            tool.device
+        )
+
+    def get(self, name: str) -> OfferedTool:
+        if name not in self.offers.all:
+            raise NotFound(f"no tool is called {name[:70]!r}: see `kith tool list`")
+        return self.offers.all[name]
+
+    async def withdraw(self, name: str) -> OfferedTool:
+        """Calls that wait for it are refused."""
+        tool, noted = self.get(name), self._audit.post("tool.withdrawn", tool=name)
+        await self._store.write(self.offers.post(name, None), noted)
+        return tool
+
+    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[OfferedTool]:
+        return page_of([*self.offers.all.values()], lambda tool: tool.name, after, limit)

@@ -1,0 +1,113 @@
+"""What the tasks feature takes and gives. A call of a tool is a task too."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from pydantic import Field
+
+from ...contract import Address, Given, Value
+from ...core.files import Attached, File
+
+INVOKE, RETURN = "tool.invoke", "tool.result"
+REQUEST, RESULT = "task.request", "task.result"
+INPUT, CANCEL = "task.input", "task.cancel"
+
+Ended = Literal["completed", "failed", "canceled", "rejected", "expired", "interrupted"]
+TaskState = Literal["submitted", "waiting", "working", "input-required"] | Ended
+ENDED: frozenset[str] = frozenset(get_args(Ended))
+
+WAIT_SECONDS = 30.0
+CALL_SECONDS, TASK_SECONDS, MOST_SECONDS = 86_400, 7 * 86_400, 365 * 86_400
+RUN_SECONDS = 300.0
+
+Files = Sequence[str | File | Attached]
+
+
+def plain_text(value: object) -> str | None:
+    """The text, if a value is nothing more."""
+    match value:
+        case str(text):
+            return text
+        case {"text": str(text)} if value == {"text": text}:
+            return text
+        case _:
+            return None
+
+
+class Task(Value):
+    id: str
+    author: str = Field(validation_alias="from", serialization_alias="from")
+    to: str
+    agent: str | None = Field(description="The asker's agent")
+    to_agent: str | None
+    tool: str | None = Field(description="Null unless it is a call")
+    title: str
+    description: str
+    args: Any
+    attachments: list[File]
+    context: str | None = Field(description="The asker's own name for a series of tasks")
+    state: TaskState = Field(description="`waiting` is for the approval of the other's owner")
+    progress: str | None = None
+    fraction: float | None = None
+    question: Any = None
+    answer: Any = Field(default=None, description="To the last question")
+    value: Any = None
+    error: str | None = None
+    files: list[File] = Field(default=[], description="Of the result")
+    parent: str | None
+    subtasks: list[str]
+    created_at: datetime
+    expires_at: datetime = Field(description="It is not begun after this")
+    version: str = Field(description="Changes whenever the task does")
+
+    @property
+    def is_over(self) -> bool:
+        return self.state in ENDED
+
+    @property
+    def is_resting(self) -> bool:
+        """Whether nothing more will happen until its asker acts."""
+        return self.is_over or self.state == "input-required"
+
+
+class Invocation(Value):
+    ok: bool
+    value: Any
+    error: str | None
+    id: str
+    state: TaskState
+    files: list[File]
+
+    @staticmethod
+    def of(task: Task) -> "Invocation":
+        unfinished = {
+            "submitted": "there is no answer yet: it runs when they take it, unless it expires",
+            "waiting": "it waits for their approval",
+            "working": "it is still running",
+            "input-required": "it has asked a question",
+        }
+        ok, error = task.state == "completed", task.error or unfinished.get(task.state)
+        fields = {"value": task.value, "id": task.id, "state": task.state, "files": task.files}
+        return Invocation.model_validate({"ok": ok, "error": error, **fields})
+
+
+class Offer(Given):
+    """The terms on which a tool is offered."""
+
+    description: str = Field(
+        default="", max_length=2000, description="Public: all who may call the tool can read it"
+    )
+    parameters: dict[str, Any] | None = Field(default=None, description="A JSON Schema, as public")
+    to: list[str] | None = Field(default=None, description="By default, every direct contact")
+    ask: bool = Field(default=False, description="Whether each call waits for approval")
+    timeout: float = Field(default=RUN_SECONDS, gt=0, le=MOST_SECONDS, description="Of one run")
+
+
+class OfferedTool(Offer):
+    name: str
+    device: Address
+
+
+class ToolError(Exception):
+    """Raised by a tool, its words go to the caller. Those of any other error stay here."""

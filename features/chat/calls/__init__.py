@@ -1,0 +1,12 @@
+"""Voice calls between contacts' browsers. The nodes carry only the signalling."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .calls import Calls
+    from .feature import FEATURE
+    from .values import IceServer, Servers, VoiceCall
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,68 @@
+"""What every feature is made of. docs/architecture.md builds one step by step."""
+
+from typing import TYPE_CHECKING
+
+from ...base.lazy import lazily
+
+if TYPE_CHECKING:
+    from ...base.backoff import Backoff
+    from .callers import AGENT, AT_THE_HOST, HOST, MEMBER, OWNER, OWNER_ID, PHONE, Callers, Visitor
+    from .events import Stream, TypedProjection
+    from .feature import Feature, Service
+    from .fields import AbsolutePath, Address, Digest, Hex, Moment, ShortId
+    from .hooks import (
+        background_task,
+        derived_file,
+        on_append,
+        on_change,
+        on_rebuild,
+        on_start,
+        reacts_to,
+        recorder,
+    )
+    from .ids import find
+    from .keys import INDEXED_BYTES, Scalar, sortable, text_start
+    from .names import NAME, check_identifier, is_identifier
+    from .operations import Operation, operation, operations_of
+    from .pages import (
+        DEFAULT_LIMIT,
+        MAX_LIMIT,
+        MAX_PAGE_BYTES,
+        Given,
+        Order,
+        Page,
+        Value,
+        all_of,
+        bad_cursor,
+        first_mistake,
+        is_descending,
+        number_cursor,
+        page_of,
+        paged,
+        pinned_cursor,
+        place_cursor,
+        ranked_page_of,
+    )
+    from .parameters import (
+        BY_NAME,
+        IN_QUERY,
+        After,
+        Caller,
+        Json,
+        Limit,
+        RetryKey,
+        Source,
+        Wait,
+        Wire,
+        Words,
+        reference_to,
+    )
+    from .ports import multiport, port, provides
+    from .register import DeviceRegister, Register
+    from .services import Services
+    from .setup import Activity, Setup
+    from .supervisor import Supervisor
+    from .tables import Table, TableRows
+    from .values import Crash
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,88 @@
+"""Operations: the methods that users call, in Python and over HTTP.
+
+Each is declared once, on the method. Its route, its `Client` method, its TypeScript types and its
+row in the manual all come from that declaration and from the method's signature and docstring.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from .callers import Callers
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_CLOSED = Callers(0)
+
+
+@dataclass(frozen=True)
+class Operation:
+    """One declared method. `operation` explains the fields."""
+
+    function: Callable[..., Any]
+    route: str | None
+    access: Callers
+    id: str | None
+    body: str | type[BaseModel] | None
+    tag: str | None
+    media: str | None
+    part: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+
+def operation(
+    route: str | None = None,
+    access: Callers = _CLOSED,
+    *,
+    id: str | None = None,
+    body: str | type[BaseModel] | None = None,
+    tag: str | None = None,
+    media: str | None = None,
+) -> Callable[[F], F]:
+    """Puts a service's method on its part of `Node`.
+
+    With a `route`, such as "POST /jobs/{job}/cancel", it is also served under /v1 to the callers in
+    `access`, and is a method of `Client`. Each `{name}` in the path is the parameter of that name,
+    or else the first one that is left. The others are the query of a GET or a DELETE, and otherwise
+    the fields of a JSON body. A lone one that is a pydantic model is that body. A returned list is
+    sent as a page. For an agent, the method of the same name on its `AgentView` is called instead.
+
+    With no `route`, as for a method that streams, the route and the `Client` method are
+    handwritten.
+
+    `id`, `tag` and `body` name the route, its section and its request in the OpenAPI document, and
+    have defaults. `body` may be a model instead, whose fields are passed as keyword arguments.
+    `media` is the media type of a result that is text or bytes.
+    """
+
+    def declare(function: F) -> F:
+        vars(function)["operation"] = Operation(function, route, access, id, body, tag, media)
+        return function
+
+    return declare
+
+
+def members_of(kind: type) -> dict[str, Any]:
+    """What a class and its bases define, in the order in which it is written."""
+    return {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
+
+
+@cache
+def operations_of(service: Any) -> list[Operation]:
+    """Those of a service class and its bases."""
+    declared = (
+        vars(each).get("operation")
+        for each in members_of(service).values()
+        if inspect.isfunction(each)
+    )
+    found = [replace(each, part=service.part) for each in declared if each]
+    if found and not service.part:
+        raise TypeError(f'{service.__name__} has operations, so give it `part = "NAME"`')
+    return found

@@ -1,0 +1,12 @@
+"""The signed record of what was decided, called and done by agents."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .audit import AuditTrail, check_proof
+    from .feature import FEATURE
+    from .values import AuditEntry, AuditProof
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,356 @@
+"""The commands of the contact book, and the one decision that it makes by itself."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, get_args
+
+import trio
+from pydantic import Field
+
+from ....base.errors import Forbidden, Invalid
+from ....crypto import Link, from_did, is_did, to_did
+from ....crypto.links import unquoted
+from ....store import Channel, Event, Post, Snapshot, Store, Topic
+from ....store.channels import CERTIFICATES, Arrival
+from ...contract import (
+    DEFAULT_LIMIT,
+    NAME,
+    OWNER,
+    Page,
+    Service,
+    Value,
+    multiport,
+    operation,
+    page_of,
+    port,
+)
+from .. import tickets
+from ..identity import Identity
+from ..news import News
+from ..tickets import WEEK_SECONDS, Invitation
+from . import events
+from .events import CONTACTS, GREETINGS, Answer, Hello
+from .grants import Grant, Use
+from .people import People
+from .records import Card, Change, Issued
+from .values import Contact, Outcome, PeerName, Rule, Trust
+
+_RULED = re.compile(f"message|friends|comment|search|call(:{NAME})?")
+
+
+class Knock(Value):
+    """Someone asks to be a contact, or is introduced."""
+
+    contact: Contact
+
+
+def _parse(link: str) -> tuple[str, Link | None]:
+    if (bare := unquoted(link)).startswith("did:"):
+        return to_did(from_did(bare)), None
+    return (parsed := Link.parse(link)).certificate.address, parsed
+
+
+class Contacts(Service):
+    part = "contacts"
+
+    def __init__(self, store: Store, identity: Identity, news: News) -> None:
+        self._store, self._identity, self._me = store, identity, store.me
+        self._people: People | None = None
+        # Commands read the book before they write to it.
+        self._editing = trio.Lock()
+        store.engine.projections += [events.ContactBook(), events.Greetings()]
+        store.engine.listeners.append(self._changed)
+        store.react(self._redeem, GREETINGS)
+        store.react(self._greet_listed, CONTACTS, CERTIFICATES, GREETINGS)
+        news.describers |= {CONTACTS: self._describe, GREETINGS: self._describe}
+
+    @multiport
+    def acquaintances(self) -> set[str]:
+        """Owners known for another reason than the book. Keyed by the streams that change them."""
+        raise NotImplementedError
+
+    @multiport
+    def people_changed(self) -> None:
+        """Called when a contact, a trust or a device has changed."""
+
+    @port
+    def on_joining(self, link: Issued, peer: str, /) -> Sequence[Post]:
+        """What else to write when someone joins by a team's link."""
+        return ()
+
+    @property
+    def people(self) -> People:
+        if self._people is None:
+            acquaintances = {owner for some in self.acquaintances() for owner in some}
+            with self._store.read() as snapshot:
+                self._people = People(snapshot, self._me, acquaintances)
+        return self._people
+
+    @property
+    def editing(self) -> trio.Lock:
+        """To be held from reading the book until what follows from that is written."""
+        return self._editing
+
+    def _changed(self, topics: set[Topic]) -> None:
+        book = Topic(Channel.own(self._me).id, CONTACTS)
+        streams = self.acquaintances.by_key
+        if book in topics or any(s == CERTIFICATES or s in streams for _, s in topics):
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Have all that depends on who is known worked out again."""
+        self._people = None
+        self.people_changed()
+
+    def asleep(self) -> set[str]:
+        """The members of large rosters with whom nothing has been written yet."""
+        runs_in, dormant = self._store.logs.runs_in, self.people.dormant
+        return {peer for peer in dormant if not runs_in(Channel.between(self._me, peer).id)}
+
+    def resolve(self, peer: PeerName) -> str:
+        return self.people.resolve(peer.address if isinstance(peer, Contact) else peer)
+
+    def channel(self, peer: PeerName, *, writing: bool = False) -> Channel:
+        """The one shared with the peer, or `self`."""
+        address = self.resolve(peer)
+        if writing and self.people.trust(address) is Trust.BLOCKED:
+            raise Forbidden("that peer is blocked: `kith trust PEER direct` lifts that")
+        return Channel.between(self._me, address)
+
+    def get(self, peer: PeerName) -> Contact:
+        address = self.resolve(peer)
+        with self._store.read() as snapshot:
+            return self.people.contact(snapshot, address)
+
+    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Contact]:
+        people = self.people
+        page = page_of(sorted(people.records), str, after, limit)
+        with self._store.read() as snapshot:
+            items = [people.contact(snapshot, address) for address in page.items]
+        return Page(items=items, next=page.next)
+
+    async def invite(
+        self, *, expires_in: int = WEEK_SECONDS, advertise: Sequence[str] = ()
+    ) -> Invitation:
+        """A link that makes its first user a direct contact."""
+        invite = tickets.issue(self._store, expires_in)
+        link = self._identity.link(invite, advertise)
+        digest, made = tickets.digest_of(invite.ticket), invite.expires - expires_in
+        issued = Issued(digest=digest, made=made, expires=invite.expires)
+        await self._store.write(events.post(self._me, issued))
+        return tickets.invitation(link, invite)
+
+    def address_in(self, link: str) -> str:
+        return _parse(link)[0]
+
+    async def add(self, link: str, alias: str | None = None) -> Contact:
+        """Make a direct contact of an invite, a card or an address. Needs no network."""
+        return await self.add_with(link, alias)
+
+    async def add_with(self, link: str, alias: str | None, *also: Post) -> Contact:
+        """As `add`, and writes these in the same commit."""
+        address, parsed = _parse(link)
+        invite = parsed and parsed.invite
+        if address == self._me:
+            raise Invalid("that is your own link: give it to the other person, who adds it")
+        if invite:
+            tickets.check_fresh(invite, tickets.now_of(self._store))
+        async with self._editing:
+            name = parsed.name if parsed else None
+            record, hello = self._change(address, Trust.DIRECT, alias, name), Hello()
+            if parsed:
+                device, ticket = to_did(parsed.certificate.device), invite and invite.ticket.hex()
+                card = Card(
+                    device=device, name=parsed.name, endpoints=parsed.endpoints, ticket=ticket
+                )
+                record = record.model_copy(update={"card": card})
+                hello = Hello(ticket=ticket, device=device)
+                also += (*self._identity.noting_leads(parsed),)
+                # The hello is sealed to this device. Knowing it has no effect by itself.
+                await self._store.introduce(parsed.certificate)
+            greeting = self._greet(address, hello)
+            await self._store.write(events.post(self._me, record), *greeting, *also)
+        return self.get(address)
+
+    async def update(
+        self, peer: PeerName, *, trust: Trust | str | None = None, alias: str | None = None
+    ) -> Contact:
+        """Change a tier or an alias. An empty alias removes it."""
+        # Someone can be blocked before they ever write.
+        is_address = isinstance(peer, str) and trust == Trust.BLOCKED and is_did(peer)
+        address = str(peer) if is_address else self.resolve(peer)
+        if address == self._me:
+            raise Invalid("you are not your own contact: name someone else")
+        if trust is not None and trust not in tuple(Trust):
+            raise Invalid(f"trust is one of {', '.join(Trust)}")
+        async with self._editing:
+            record = self._change(address, None if trust is None else Trust(trust), alias, None)
+            greeting = self._greet(address, Hello()) if trust == Trust.DIRECT else ()
+            await self._store.write(events.post(self._me, record), *greeting)
+        return self.get(address)
+
+    async def accept(self, peer: PeerName, alias: str | None = None) -> Contact:
+        """Make a direct contact of someone in the requests list."""
+        return await self.update(peer, trust=Trust.DIRECT, alias=alias)
+
+    @operation(
+        "PUT /contacts/{address}/rules/{what}",
+        OWNER,
+        id="set_rule",
+        body="NewRule",
+        tag="oversight",
+    )
+    async def set_rule(
+        self,
+        peer: PeerName,
+        what: str,
+        rule: Annotated[Rule | None, Field(description="Null leaves it to the tier")],
+    ) -> Contact:
+        """Override the tier for `message`, `friends`, `comment`, `search`, `call`, `call:TOOL`."""
+        if (address := self.resolve(peer)) == self._me:
+            raise Invalid("you are not your own contact: name someone else")
+        if not _RULED.fullmatch(what) or rule not in (*get_args(Rule), None):
+            raise Invalid(
+                "a rule is allow, ask or deny, "
+                "for message, friends, comment, search, call or call:TOOL"
+            )
+        async with self._editing:
+            rules = dict(self.people.record(address).rules)
+            rules.pop(what, None)
+            if rule:
+                rules[what] = rule
+            change = Change(address=address, rules=rules, rule=what)
+            await self._store.write(events.post(self._me, change))
+        return self.get(address)
+
+    def _change(
+        self, address: str, trust: Trust | None, alias: str | None, name: str | None
+    ) -> Change:
+        people, fields = self.people, dict[str, object](address=address)
+        if alias is not None:
+            fields["alias"] = people.check_alias(alias, address) if alias else None
+        elif trust is Trust.DIRECT and people.trust(address) is not Trust.DIRECT:
+            if default := self._default_alias(address, name):
+                fields |= {"alias": default, "is_default": True}
+        elif trust and address in people.grants and people.has_granted_alias(address):
+            fields |= {"alias": people.alias(address), "is_default": True}
+        if trust is not None:
+            fields["trust"] = trust
+            if address in people.grants and (card := people.record(address).card):
+                # The owner's choice outlasts the roster, and so must the way to reach them.
+                fields["card"] = card
+        return Change.model_validate(fields)
+
+    def _default_alias(self, address: str, name: str | None) -> str | None:
+        with self._store.read() as snapshot:
+            name = name or self.people.contact(snapshot, address).name
+        return self.people.default_alias(address, name)
+
+    def _greet(self, address: str, hello: Hello) -> Sequence[Post]:
+        """The hello, unless it would say nothing new."""
+        with self._store.read() as snapshot:
+            said = events.exchange_in(snapshot, self._me, address)
+        if said and hello.ticket in (None, said.hello.ticket):
+            return []
+        return [events.greeting(self._me, address, hello)]
+
+    def is_expected(self, peer: str) -> bool:
+        """Whether a stranger may be about to be a contact, by an invite or on another device."""
+        if peer in self.people.records or peer == self._me:
+            return False
+        with self._store.read() as snapshot:
+            theirs = events.exchange_in(snapshot, peer, self._me)
+            is_invited = theirs and theirs.hello.ticket and theirs.outcome in (None, "accepted")
+            return bool(is_invited) or events.has_greeted(snapshot, self._me, peer)
+
+    def judge(self, ticket: str) -> tuple[Outcome, Issued | None]:
+        """What presenting the ticket now would come to."""
+        with self._store.read() as snapshot:
+            issued = events.invite_in(snapshot, self._me, ticket)
+        if issued is None:
+            return "unknown", None
+        if issued.revoked:
+            return "revoked", issued
+        if issued.used_by:
+            return "used", issued
+        is_over = tickets.has_expired(self._store, issued.made, issued.expires)
+        return "expired" if is_over else "accepted", issued
+
+    async def _redeem(self, topics: set[Topic] | None) -> None:
+        """Decide on one ticket at a time, recorded with its effect in one commit (rule 10)."""
+        for peer in self.people.peers_in(topics):
+            async with self._editing:
+                await self._store.write(*self._decide(peer))
+
+    def _decide(self, peer: str) -> Sequence[Post]:
+        with self._store.read() as snapshot:
+            asked = events.awaits_decision(snapshot, self._me, self._store.logs.own, peer)
+        trust = self.people.trust(peer)
+        if not asked or not asked.hello.ticket or trust is Trust.BLOCKED:
+            return []
+        outcome, issued = self.judge(asked.hello.ticket)
+        posts: Sequence[Post] = []
+        if issued and outcome == "accepted" and issued.label is not None:
+            if self.people.record(peer).decided and trust is not Trust.DIRECT:
+                outcome = "unknown"  # a link that many hold does not undo the owner's choice
+            else:
+                posts = self._admit(issued, peer)
+        elif issued and outcome == "accepted":
+            used = Issued(digest=issued.digest, expires=issued.expires, used_by=peer)
+            record = self._change(peer, Trust.DIRECT, None, None)
+            posts = [events.post(self._me, used), events.post(self._me, record)]
+        answer = Answer(hello=asked.id, outcome="accepted" if trust is Trust.DIRECT else outcome)
+        return [*posts, events.greeting(self._me, peer, answer)]
+
+    def _admit(self, issued: Issued, peer: str) -> Sequence[Post]:
+        is_new = self.people.trust(peer) is not Trust.DIRECT
+        alias = self._default_alias(peer, None) if is_new else self.people.alias(peer)
+        grant = Grant(address=peer, alias=alias)
+        use = Use(digest=issued.digest, grant=grant)
+        return [events.post(self._me, use), *self.on_joining(issued, peer)]
+
+    async def _greet_listed(self, _: object) -> None:
+        """Tell a roster's members that they are contacts. A dormant one, once we write."""
+        async with self._editing:
+            await self._store.write(*self._hellos_due())
+
+    def _hellos_due(self) -> Sequence[Post]:
+        people = self.people
+        if (self._me, self._store.logs.own) in people.revoked:
+            return []
+        listed = (peer for peer, some in people.grants.items() if any(g.listed for g in some))
+        asleep = self.asleep()
+        with self._store.read() as snapshot:
+            return [
+                events.greeting(self._me, peer, Hello())
+                for peer in listed
+                if peer not in asleep
+                and people.trust(peer) is Trust.DIRECT
+                and not events.has_greeted(snapshot, self._me, peer)
+            ]
+
+    def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
+        people = self.people
+        if event.stream == CONTACTS and event.type == "use":
+            peer = event.body["grant"]["address"]
+        elif event.stream == CONTACTS:
+            peer = (
+                event.body["address"]
+                if event.type in ("contact", "referral") and event.author == self._me
+                else None
+            )
+        else:
+            peer = people.by_channel.get(event.channel)
+        if peer is None or people.trust(peer) is Trust.BLOCKED:
+            return None
+        if event.type == "hello" and event.author == peer:
+            # A ticket is announced by what comes of it: a contact, or our refusal.
+            said = events.exchange_in(snapshot, peer, self._me)
+            if said and said.hello.ticket and said.hello.device == to_did(self._store.logs.own):
+                return None
+        contact = people.contact(snapshot, peer)
+        if peer not in people.records:
+            return "request", Knock(contact=contact)
+        return (
+            None if event.stream == GREETINGS and event.author == self._me else ("contact", contact)
+        )

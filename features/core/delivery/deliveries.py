@@ -1,0 +1,120 @@
+"""Finding, showing and erasing messages and programs' events, each with how far it has got."""
+
+from collections.abc import Container, Iterable
+from itertools import groupby
+from operator import attrgetter
+
+from ....base.errors import Forbidden, Invalid, NotFound
+from ....store import Erasure, Event, Post, Snapshot, Store
+from ....store.channels import is_room
+from ...contract import Service, find, port
+from ..places import Places
+from .kinds import CHAT_KINDS, CHAT_STREAM, QUIET, is_app_event, is_message
+from .presenting import Presented
+from .receipts import received
+from .values import PRESENCE, Message
+
+
+def no_message(id: str) -> NotFound:
+    return NotFound(f"no message has the id {id[:70]!r}: see `kith list`")
+
+
+class Deliveries(Service):
+    """Turns events into `Message` values, which say whether they have reached their recipient."""
+
+    def __init__(self, store: Store, places: Places) -> None:
+        self._store, self._places, self._me = store, places, store.me
+
+    @port
+    def held(self, snapshot: Snapshot, events: list[Event], /) -> set[bytes]:
+        """Of own events of one channel, the ids of those that a mailbox has."""
+        return set()
+
+    @port
+    def acknowledged(self, snapshot: Snapshot, channel: bytes, log: bytes, /) -> bytes:
+        """The place up to which the other side has acknowledged a log's messages."""
+        return b""
+
+    def check_shown(self, channels: Container[bytes] | None = None) -> None:
+        """Raise if damage hides messages of these channels, by default of any."""
+        self._store.check_shown(
+            lambda run: (
+                run.channel[0] in CHAT_KINDS if channels is None else run.channel in channels
+            )
+        )
+
+    def present(self, snapshot: Snapshot, events: Iterable[Event]) -> list[Message]:
+        return self.present_later(snapshot, events).data
+
+    def present_later(self, snapshot: Snapshot, events: Iterable[Event]) -> Presented:
+        """They are as this snapshot has them, whenever they are looked at."""
+        found, me = Presented(), self._me
+        for (channel, author), same in groupby(events, attrgetter("channel", "author")):
+            place, alike = self._places.of(channel), list(same)
+            to = (place.id if place else "") if author == me or is_room(channel) else me
+            found.events += alike
+            found.recipients += [to] * len(alike)
+            if author != me or to == me:
+                found.states += ["delivered"] * len(alike)
+            else:
+                reached, held = self._have_reached(snapshot, alike, to), self.held(snapshot, alike)
+                found.states += [
+                    "delivered" if has else "held" if held and event.id in held else "queued"
+                    for event, has in zip(alike, reached, strict=True)
+                ]
+        return found
+
+    def _have_reached(self, snapshot: Snapshot, events: list[Event], to: str) -> list[bool]:
+        def judge(some: list[Event]) -> list[bool]:
+            if is_room(some[0].channel):
+                return [*map(self._places.has_reached_a_member, some)]
+            return self._are_acknowledged(snapshot, some, to)
+
+        if not (forked := self._store.logs.forked) or forked.isdisjoint(e.log for e in events):
+            return judge(events)
+        # What a forked log held arrives as its heir's repost.
+        return [any(judge(snapshot.timeline.copies(event))) for event in events]
+
+    def _are_acknowledged(self, snapshot: Snapshot, events: list[Event], to: str) -> list[bool]:
+        """For own events of one direct channel."""
+        channel, logs = events[0].channel, {event.log for event in events}
+        acked = {log: self.acknowledged(snapshot, channel, log) for log in logs}
+        clocks = {log: received(snapshot, channel, to, log) for log in logs}
+        return [
+            e.clock <= clocks[e.log] if e.stream else e.clock.to_bytes(8) + e.id <= acked[e.log]
+            for e in events
+        ]
+
+    def find(self, snapshot: Snapshot, id: str, *, or_event: bool = False) -> Event:
+        def fits(event: Event) -> bool:
+            return is_message(event) or (or_event and is_app_event(event))
+
+        # The void ones are gone through only if need be.
+        found = find(snapshot, id, fits) or find(snapshot, id, fits, self._store.void)
+        if found is None:
+            self.check_shown()
+            raise no_message(id)
+        return found
+
+    def get(self, id: str) -> Message:
+        with self._store.read() as snapshot:
+            return self.present(snapshot, [self.find(snapshot, id, or_event=True)])[0]
+
+    async def write(self, *items: Post | Erasure, batch: bool = False) -> Presented:
+        events = await self._store.write(*items, batch=batch)
+        with self._store.read() as snapshot:
+            return self.present_later(snapshot, events)
+
+    async def erase(self, id: str) -> Message:
+        """Take back a message or a stream's event of one's own, here and at the peers."""
+        with self._store.read() as snapshot:
+            event = self.find(snapshot, id, or_event=True)
+        if event.author != self._me:
+            raise Forbidden("only its author can erase a message: ask them to")
+        if event.stream == CHAT_STREAM and event.type in QUIET - {PRESENCE}:
+            raise Invalid("an ack, or a task's progress, cannot be taken back")
+        if event.erased:
+            return self.get(id)
+        place = self._places.of(event.channel)
+        assert place
+        return (await self.write(Erasure(place.streams if event.stream else place.chat, event)))[0]

@@ -1,0 +1,262 @@
+import itertools
+import platform
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import trio
+from pydantic import Field
+
+from ....base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from ....crypto import from_did, to_did
+from ....crypto.did import SCHEME
+from ....crypto.linking import Petition
+from ....crypto.links import MAX_NAME
+from ....store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
+from ....store.channels import CERTIFICATES
+from ....store.channels.validity import count_void, revoked_from
+from ....store.ownership import Ownership
+from ....sync import Peer
+from ...contract import DEFAULT_LIMIT, Page, Service, Setup, Value, page_of, provides
+from .. import tickets
+from ..access.access import LOGS_PER_CONTACT
+from ..contacts import fold
+from ..cuts import CutWatcher, is_writing
+from ..identity import Identity, check_name
+from ..news import News
+from ..peers import Peers
+from ..tickets import Invitation
+
+STREAM = "kith.devices"
+_CUTS = "kith.cuts.devices"
+TOPIC = "device"
+# Whoever has the link becomes you, so it is good only briefly.
+LINK_SECONDS = 15 * 60
+
+
+class DeviceInfo(Value):
+    device: str
+    name: str | None
+    this: bool
+    connected: bool
+    owner_key: bool = Field(description="Whether it is known to have had the owner key")
+    revoked: bool
+    retired: bool = Field(description="Whether this home, or a copy of its own, gave up the key")
+    void: int = Field(description="Entries held here that it wrote past its revocation")
+    void_writing: int = Field(default=0, description="The messages, events and edits among those")
+
+
+class Issued(Value):
+    """A link. Only its ticket's hash is kept."""
+
+    device: str  # which alone decides on it, also if an heir posts this again
+    digest: str
+    made: int = 0
+    expires: int
+    owner_key: bool
+    used: bool = False
+
+
+class Named(Value):
+    device: str
+    name: str
+    owner_key: bool
+
+
+class Own(Projection):
+    name = "devices"
+    stream = STREAM
+    kinds = (Kind.SELF,)
+    version = 2
+
+    def apply(self, event: Event, view: View) -> None:
+        if event.type == "link":
+            issued = Issued.model_validate(event.body)
+            view.put(
+                b"l" + from_did(issued.device) + issued.digest.encode(),
+                issued.model_dump_json().encode(),
+            )
+        elif event.type == "device":
+            named = Named.model_validate(event.body)
+            view.put(b"d" + from_did(named.device), named.model_dump_json().encode())
+
+
+def default_name() -> str:
+    return platform.node()[:MAX_NAME] or "device"
+
+
+class Devices(Service):
+    part = "devices"
+
+    def __init__(
+        self,
+        store: Store,
+        setup: Setup,
+        identity: Identity,
+        peers: Peers,
+        news: News,
+    ) -> None:
+        self._store, self._identity = store, identity
+        self._ownership = Ownership(store, setup.owner)
+        self._replicator, self._channel = peers, Channel.own(store.me)
+        self._deciding = trio.Lock()
+        store.engine.projections.append(Own())
+        news.describers[STREAM] = self._describe
+        store.react(self._name_restored, CERTIFICATES)
+        self._cuts = CutWatcher(store, news, _CUTS, lambda cut: self._void_of(from_did(cut.writer)))
+
+    def _post(self, value: Issued | Named) -> Post:
+        kind = "link" if isinstance(value, Issued) else "device"
+        return Post(self._channel, STREAM, kind, value.model_dump())
+
+    async def _name_restored(self, _: object) -> None:
+        """Nobody linked a restored or copied home, and its owner must tell it from the original."""
+        own, brought = to_did(self._store.logs.own), self._store.takeovers.brought
+        if not brought or own in brought:
+            return
+        names = {each.device: each.name for each in self._all() if not each.revoked}
+        if own not in names or names[own]:
+            return
+        stem = f"{default_name()[: MAX_NAME - 12]}-restored"
+        numbered = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
+        name = next(each for each in numbered if each not in names.values())
+        with suppress(Forbidden):  # without the owner key it was linked anew, and named then
+            self._ownership.check()
+            await self._store.write(self._post(Named(device=own, name=name, owner_key=True)))
+
+    async def link(
+        self,
+        *,
+        owner_key: bool = False,
+        expires_in: int = LINK_SECONDS,
+        advertise: Sequence[str] = (),
+    ) -> Invitation:
+        """A link for one new device, which must be able to reach this one while it runs."""
+        self._ownership.check()
+        devices = self._all()
+        if len(devices) >= LOGS_PER_CONTACT:
+            raise TooLarge(f"an identity has at most {LOGS_PER_CONTACT} devices, revoked or not")
+        invite = tickets.issue(self._store, expires_in)
+        link = replace(self._identity.link(invite, advertise), kind="device")
+        digest = tickets.digest_of(invite.ticket)
+        issued = Issued(
+            device=to_did(self._store.logs.own),
+            digest=digest,
+            made=invite.expires - expires_in,
+            expires=invite.expires,
+            owner_key=owner_key,
+        )
+        unnamed = [each.device for each in devices if each.this and not each.name]
+        named = [Named(device=each, name=default_name(), owner_key=True) for each in unnamed]
+        await self._store.write(*map(self._post, (issued, *named)))
+        return tickets.invitation(link, invite)
+
+    @provides(Peers.answer_stranger, TOPIC)
+    async def _let_in(self, peer: Peer, body: bytes) -> bytes | None:
+        """The link is used up on disk before anything is told (rule 10)."""
+        petition = Petition.decode(peer.device, body)
+        key = b"l" + self._store.logs.own + tickets.digest_of(petition.ticket).encode()
+        async with self._deciding:
+            with self._store.read() as snapshot:
+                row = snapshot.view(Own, self._channel.id).get(key)
+            issued = Issued.model_validate_json(row) if row else None
+            if (
+                not issued
+                or issued.used
+                or tickets.has_expired(self._store, issued.made, issued.expires)
+            ):
+                return None
+            certificate, welcome = self._ownership.certify(
+                petition.application, with_phrase=issued.owner_key
+            )
+            name = check_name(petition.name)
+            named = Named(device=to_did(peer.device), name=name, owner_key=issued.owner_key)
+            await self._store.write(
+                self._post(issued.model_copy(update={"used": True})),
+                self._store.introduction(certificate),
+                self._post(named),
+            )
+        return welcome
+
+    async def revoke(
+        self, device: str, *, phrase: str | None = None, keep_later: bool = False
+    ) -> DeviceInfo:
+        """Cut a device off. What it wrote stays, as far as that is held here.
+
+        `keep_later` is for a device that is revoked already: its entries that have come since then
+        count after all.
+        """
+        found = self._find(device)
+        if found.this:
+            raise Invalid("that is this very device: revoke it from another")
+        if found.revoked and not keep_later:
+            raise Conflict(
+                "that device is revoked already: --keep-later accepts what has come from it since"
+            )
+        watch = self._cuts.watching(None, found.device)
+        await self._ownership.revoke(from_did(found.device), phrase, watch)
+        return self._find(found.device)
+
+    async def take_over(self, device: str | None = None) -> Sequence[DeviceInfo]:
+        """Bring here the phones, vault, mirrors, agents, tools and jobs of a device that is gone.
+
+        By default it is the one that this home was restored or copied from. Returns that device.
+        """
+        takeovers = self._store.takeovers
+        holders = [takeovers.holder(self._find(device).device)] if device else takeovers.standing_by
+        found = [each for each in self._all() if each.device in holders and not each.this]
+        if running := next((each for each in found if each.connected), None):
+            raise Conflict(f"{running.name or running.device} is running: stop its node first")
+        await self._store.write(*(takeovers.claim(each.device) for each in found))
+        return found
+
+    def _void_of(self, device: bytes) -> int:
+        store, count = self._store, 0
+        with store.read() as snapshot:
+            is_revoked = snapshot.directory.is_revoked(store.me, device)
+            for run in store.logs.runs_of(device) if is_revoked else ():
+                limit = revoked_from(snapshot.txn, store.logs, run, store.me)
+                held = store.void.held(snapshot, run.channel)
+                count += sum(e.run == run and e.seq >= limit and is_writing(e) for e in held)
+        return count
+
+    def _find(self, name: str) -> DeviceInfo:
+        devices, key = self._all(), name.strip().removeprefix(SCHEME)
+        found = [each for each in devices if each.name and fold(each.name) == fold(name)]
+        found = [each for each in found if not each.revoked] or found
+        if not found and key.startswith("z6Mk"):
+            found = [each for each in devices if each.device.startswith(SCHEME + key)]
+        if len(found) > 1:
+            raise Invalid(f"{name[:70]!r} is ambiguous: give the key from `kith device list`")
+        if not found:
+            raise NotFound(f"no device of yours is called {name[:70]!r}: see `kith device list`")
+        return found[0]
+
+    def _all(self) -> Sequence[DeviceInfo]:
+        with self._store.read() as snapshot:
+            certificates = snapshot.directory.certificates(self._store.me)
+            return [self._info(snapshot, each.device) for each in certificates]
+
+    def _info(self, snapshot: Snapshot, device: bytes) -> DeviceInfo:
+        row, logs = snapshot.view(Own, self._channel.id).get(b"d" + device), self._store.logs
+        named = Named.model_validate_json(row) if row else None
+        revoked = snapshot.directory.is_revoked(self._store.me, device)
+        return DeviceInfo(
+            device=to_did(device),
+            name=named and named.name,
+            this=device == logs.own,
+            connected=not revoked and self._replicator.session(device) is not None,
+            owner_key=named is None or named.owner_key,
+            revoked=revoked,
+            retired=device in logs.stops,
+            void=count_void(snapshot.txn, logs, self._store.me, device),
+            void_writing=self._void_of(device),
+        )
+
+    def _describe(self, snapshot: Snapshot, _: object, event: Event) -> tuple[str, Value] | None:
+        if (event.type, event.channel) != ("device", self._channel.id):
+            return None
+        return "device", Named.model_validate(event.body)
+
+    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[DeviceInfo]:
+        return page_of(self._all(), lambda each: each.device, after, limit)

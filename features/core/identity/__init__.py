@@ -1,0 +1,11 @@
+"""Who this home is: its address, its device, its card, and the name that it gives in public."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .feature import FEATURE
+    from .identity import Identity, Me, check_name, name_of, parse_advertised
+else:
+    __getattr__ = lazily(__name__)

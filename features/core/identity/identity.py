@@ -1,0 +1,98 @@
+import unicodedata
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from ....base.errors import Invalid
+from ....crypto import Invite, Link, to_did
+from ....crypto.links import MAX_ENDPOINTS, MAX_NAME
+from ....store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
+from ....sync import Endpoint
+from ...contract import Service, Setup, Value, port
+
+STREAM = "kith.profile"
+
+
+class Me(Value):
+    address: str
+    device: str
+    card: str
+    name: str | None
+
+
+class Profile(Value):
+    name: str = Field(max_length=MAX_NAME)
+
+
+class Profiles(Projection):
+    name = "profiles"
+    stream = STREAM
+    kinds = (Kind.PUBLIC,)
+
+    def apply(self, event: Event, view: View) -> None:
+        view.put(b"name", Profile.model_validate(event.body).name.encode())
+
+
+def name_of(snapshot: Snapshot, owner: str) -> str | None:
+    """What an owner calls themselves. Nobody vouches for it."""
+    return (snapshot.view(Profiles, Channel.public(owner).id).get(b"name") or b"").decode() or None
+
+
+def check_name(name: str, what: str = "a name") -> str:
+    name = unicodedata.normalize("NFC", " ".join(name.split()))
+    # Joiners are part of Persian names and of emoji.
+    if (
+        not 0 < len(name) <= MAX_NAME
+        or not name.translate({0x200C: None, 0x200D: None}).isprintable()
+    ):
+        raise Invalid(f"{what} is 1 to {MAX_NAME} printable characters")
+    return name
+
+
+def parse_advertised(texts: Sequence[str]) -> tuple[str, ...]:
+    if len(texts) > MAX_ENDPOINTS:
+        raise Invalid(f"a link carries at most {MAX_ENDPOINTS} addresses")
+    endpoints = [Endpoint.parse(text) for text in texts]
+    if not all(endpoint.port for endpoint in endpoints):
+        raise Invalid("an advertised address needs its real port, not 0")
+    return tuple(map(str, endpoints))
+
+
+class Identity(Service):
+    part = "identity"
+
+    def __init__(self, store: Store, setup: Setup) -> None:
+        self._store = store
+        self.endpoints = tuple(setup.endpoints)
+        store.engine.projections.append(Profiles())
+
+    @port
+    def with_leads(self, link: Link, /) -> Link:
+        """The link, with the owner's mailboxes added."""
+        return link
+
+    @port
+    def noting_leads(self, link: Link, /) -> list[Post]:
+        """What to write in order to remember the mailboxes in another's link."""
+        return []
+
+    def get(self) -> Me:
+        link = self.link()
+        device = to_did(link.certificate.device)
+        return Me(address=self._store.me, device=device, card=str(link), name=link.name or None)
+
+    def link(self, invite: Invite | None = None, advertise: Sequence[str] = ()) -> Link:
+        endpoints = parse_advertised(advertise) or self.endpoints
+        with self._store.read() as snapshot:
+            name = name_of(snapshot, self._store.me)
+        return self.with_leads(Link(self._store.certificate, name or "", endpoints, invite))
+
+    async def rename(self, name: str) -> Me:
+        """The name is public: anyone who has the card can read it."""
+        await self._store.write(*self.renaming(name))
+        return self.get()
+
+    def renaming(self, name: str) -> list[Post]:
+        profile, public = Profile(name=check_name(name)), Channel.public(self._store.me)
+        is_new = profile.name != self.link().name
+        return [Post(public, STREAM, "profile", profile.model_dump())] if is_new else []

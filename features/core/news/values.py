@@ -1,0 +1,9 @@
+from typing import Any
+
+from ...contract import Value
+
+
+class Notice(Value):
+    id: str
+    kind: str
+    data: dict[str, Any]

@@ -1,0 +1,6 @@
+"""What this feature adds to a node."""
+
+from ...contract import Feature
+from .peers import Peers
+
+FEATURE = Feature("peers", services=[Peers])

@@ -1,0 +1,165 @@
+"""Telling those who may no longer read the owner's posts which of them have been erased.
+
+They are not served the runs that hold the erasures, since those hold later posts too. A **recall**
+names only the erased entries that they could read, and travels in two ways:
+
+- As an event in the direct channel, which mailboxes and bundles carry too.
+- As a question, for those whom that channel does not reach: one who takes no more of it, and one
+  who is blocked. A blocked caller gets the question in place of a hello, and nothing else.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import trio
+
+from ....base import cbor
+from ....base.errors import Unavailable
+from ....crypto import from_did
+from ....store import Channel, Event, Kind, Post, Projection, Run, Snapshot, Store, Topic, View
+from ....store.channels import CERTIFICATES, FOR_FRIENDS, PUBLISHED
+from ....store.channels.erasures import RECALLS, Recall
+from ....store.channels.payloads import Target
+from ....store.database import u64
+from ....store.recalls import Readership
+from ....sync import Questions
+from ...contract import Service, provides
+from ..access import Access
+from ..contacts import CONTACTS, Contacts, Trust, has_greeted
+from ..peers import Peers
+from ..policy import Action, allows
+from ..rooms import DeliveredCounts
+from .received import MAX_RECALLED, TOPIC, ReceivedRecalls, owner_of, recall_events
+
+_ENTRY, _NEWEST = b"e", b"n"
+_ANSWER_SECONDS = 5
+
+
+def _key(kind: int, target: Target) -> bytes:
+    return bytes([kind]) + target.log + u64(target.seq)
+
+
+def _question(recalls: Sequence[Recall]) -> bytes:
+    seqs: dict[Run, list[int]] = defaultdict(list)
+    for recall in recalls:
+        for target in recall.targets[-MAX_RECALLED:]:
+            seqs[Run(target.log, recall.channel)].append(target.seq)
+    return cbor.encode([[*run, some] for run, some in seqs.items()])
+
+
+class Recalled(Projection):
+    """The entries that each side has recalled, and the newest recall of each of its logs."""
+
+    name = "recalls"
+    stream = RECALLS
+    kinds = (Kind.DIRECT, Kind.SELF)
+    version = 2
+
+    def apply(self, event: Event, view: View) -> None:
+        author, recall = from_did(event.author), Recall.of(event)
+        if event.channel[0] == Kind.SELF:
+            return  # one that was received, which need only be well formed
+        for target in recall.targets:
+            view.put(_ENTRY + author + _key(recall.channel[0], target), b"")
+        view.put(_NEWEST + author + event.log, event.id)
+
+
+class Recalls(Service):
+    """Sends the owner's recalls until they have arrived."""
+
+    def __init__(self, store: Store, contacts: Contacts, peers: Peers) -> None:
+        self._store, self._contacts, self._peers, self._me = store, contacts, peers, store.me
+        self._published = [Channel.published(kind, store.me).id for kind in PUBLISHED]
+        self._readership, self._holders = Readership(store), DeliveredCounts(store, "recalled")
+        # Those who are not blocked, and have not been heard to hold all of theirs.
+        self.owed = frozenset[str]()
+        # By former reader: all that they are to erase.
+        self.questions: dict[str, bytes] = {}
+        self._watched, self._received = {*self._published}, ReceivedRecalls(store, contacts)
+        store.engine.projections.append(Recalled())
+        self._writer = store.react(self._write, CONTACTS, CERTIFICATES)
+        self._reviewer = store.react(self._review, RECALLS)
+        store.engine.listeners.append(self._changed)
+
+    def _changed(self, topics: set[Topic]) -> None:
+        if any(topic.channel in self._watched for topic in topics):
+            self._writer.notify(None)
+
+    @provides(Access.parting_question)
+    def _question_for(self, owner: str) -> tuple[str, bytes] | None:
+        return (TOPIC, self.questions[owner]) if owner in self.questions else None
+
+    @provides(Access.on_holding)
+    def heard(self, peer: str, run: Run, count: int) -> None:
+        if peer in self.owed and run.channel == Channel.between(self._me, peer).id:
+            self._holders.heard(run, count)
+            self._reviewer.notify(None)
+
+    def _former_readers(self) -> dict[bytes, list[str]]:
+        """By channel. One who is blocked is no longer served the direct channel either."""
+        people, runs_in = self._contacts.people, self._store.logs.runs_in
+        met = sorted({*people.records, *people.logs})
+        outsiders = [each for each in met if not allows(people.record(each), Action.FRIENDS)]
+        blocked = [each for each in outsiders if people.trust(each) is Trust.BLOCKED]
+        readers = {Channel.between(self._me, each).id: [each] for each in blocked}
+        self._watched = {*self._published, *readers}
+        with self._store.read() as snapshot:
+            for channel in filter(runs_in, self._published) if outsiders else ():
+                if channel[0] in FOR_FRIENDS:
+                    had_keys = self._readership.owners(snapshot, channel)
+                    readers[channel] = [each for each in outsiders if each in had_keys]
+                else:
+                    readers[channel] = [p for p in blocked if has_greeted(snapshot, self._me, p)]
+        return {channel: peers for channel, peers in readers.items() if peers}
+
+    async def _write(self, _: object) -> None:
+        if (self._me, self._store.logs.own) in self._contacts.people.revoked:
+            self.questions = {}
+            return
+        due: dict[str, list[Recall]] = defaultdict(list)
+        for channel, peers in self._former_readers().items():
+            await self._readership.catch_up(channel)
+            with self._store.read() as snapshot:
+                for peer in peers:
+                    if erased := [*self._readership.erased(snapshot, channel, peer)]:
+                        due[peer].append(Recall(self._me, channel, erased))
+        self.questions = {peer: _question(recalls) for peer, recalls in due.items()}
+        with self._store.read() as snapshot:
+            posts = [post for each in due.items() for post in self._unwritten(snapshot, *each)]
+        await self._store.write(*posts)
+        self._reviewer.notify(None)
+
+    def _unwritten(self, snapshot: Snapshot, peer: str, recalls: list[Recall]) -> Iterator[Post]:
+        if self._contacts.people.trust(peer) is Trust.BLOCKED:
+            return
+        direct = Channel.between(self._me, peer)
+        done = {*snapshot.view(Recalled, direct.id).under(_ENTRY + from_did(self._me)).keys()}
+        for recall in (each for each in recalls if each.channel in self._published):
+            new = [each for each in recall.targets if _key(recall.channel[0], each) not in done]
+            yield from recall_events(direct, recall._replace(targets=new))
+
+    async def _review(self, _: object) -> None:
+        owed, people = dict[str, list[Event]](), self._contacts.people
+        with self._store.read() as snapshot:
+            for channel in people.by_channel.keys() & snapshot.timeline.channels(RECALLS):
+                rows = snapshot.view(Recalled, channel).under(_NEWEST + from_did(self._me)).scan()
+                ids = (id for log, id in rows if log not in self._store.logs.forked)
+                newest, peer = snapshot.timeline.many(ids), people.by_channel[channel]
+                if people.trust(peer) is not Trust.BLOCKED and not all(
+                    map(self._holders.have, newest)
+                ):
+                    owed[peer] = newest
+        if frozenset(owed) != self.owed:
+            self.owed = frozenset(owed)
+            self._contacts.refresh()
+        async with trio.open_nursery() as nursery:
+            for questions in self._peers.questions if owed else ():
+                if (peer := owner_of(people, questions.peer)) in owed and peer in self.questions:
+                    nursery.start_soon(self._ask, questions, peer, owed[peer])
+
+    async def _ask(self, questions: Questions, peer: str, newest: list[Event]) -> None:
+        with trio.move_on_after(_ANSWER_SECONDS), suppress(Unavailable):
+            if await questions.ask(TOPIC, self.questions.get(peer, b"")) is not None:
+                for event in newest:
+                    self.heard(peer, Run(event.log, event.channel), event.seq + 1)

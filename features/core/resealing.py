@@ -1,0 +1,64 @@
+"""Giving the channels' keys to devices that have come since those keys were made."""
+
+from collections.abc import Collection
+
+from ...store import Channel, Snapshot, Store, Topic
+from ...store.channels import CERTIFICATES, FOR_FRIENDS, KEYS, MEMBERS
+from ...store.log import Retired
+from ...store.resealing import Resealing
+from ...sync import Peer
+from ..contract import Feature, Service, provides, reacts_to
+from .access import Credential
+from .contacts import Contacts, People
+from .peers import Peers
+from .policy import Action, allows
+from .rooms import Rooms
+
+
+class Resealer(Service):
+    """Seals each key to every device that may read its channel, and lacks it."""
+
+    def __init__(self, store: Store, rooms: Rooms, peers: Peers) -> None:
+        self._store, self._rooms, self._peers = store, rooms, peers
+
+    def friends(self, snapshot: Snapshot, people: People | None = None) -> list[str]:
+        """Who may read the owner's posts for friends, by default as this very snapshot has it."""
+        store, records = self._store, (people or People(snapshot, self._store.me, set())).records
+        friends = [peer for peer, record in records.items() if allows(record, Action.FRIENDS)]
+        # A restored home's book may still have some whom its original has dropped.
+        others = [each for each in store.former if each not in store.replaced]
+        dropped = Resealing(snapshot, store.logs, store.me, ()).dropped_by(others, friends)
+        return [each for each in friends if each not in dropped]
+
+    @provides(Contacts.people_changed)
+    def _look_at_friends(self) -> None:
+        ids = (Channel.published(kind, self._store.me).id for kind in FOR_FRIENDS)
+        self.review.notify({Topic(id, KEYS) for id in ids if self._store.logs.runs_in(id)})
+
+    @provides(Peers.on_greeting)
+    def _look_at_shared_rooms(self, peer: Peer) -> None:
+        owner, rooms = Credential.of(peer).owner, self._rooms.known.rooms
+        self.review.notify({Topic(id, MEMBERS) for id, it in rooms.items() if owner in it.members})
+
+    @reacts_to(CERTIFICATES, KEYS, MEMBERS)
+    async def review(self, topics: set[Topic] | None) -> None:
+        everywhere = topics is None or any(topic.stream == CERTIFICATES for topic in topics)
+        channels = None if everywhere else {topic.channel for topic in topics or ()}
+        await self.reseal(self._peers.online(), channels)
+
+    async def reseal(self, nearby: Collection[str], channels: set[bytes] | None = None) -> None:
+        """In these channels, or in all. `nearby` are the owners who are about to be sent them."""
+        store = self._store
+        with store.read() as snapshot:
+            if snapshot.directory.is_revoked(store.me, store.logs.own):
+                return
+            resealing = Resealing(snapshot, store.logs, store.me, nearby)
+            drafts = list(resealing.drafts(channels, self.friends))
+        try:
+            await store.append(drafts)
+        except Retired:
+            # The heir's certificate brings this round again.
+            await store.succession.ensure()
+
+
+FEATURE = Feature("resealing", services=[Resealer])

@@ -1,0 +1,15 @@
+"""Groups: making them, who is in them, and how one is invited or asks to join."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .delivered import DeliveredCounts
+    from .feature import FEATURE
+    from .known import KnownRoom, KnownRooms, SharingTerms
+    from .names import id_of, name_of_room
+    from .rooms import MAX_MEMBERS, Rooms
+    from .values import SCHEME, Member, Room, RoomName, RoomState
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,53 @@
+"""How much of what this owner wrote in rooms some other member is known to hold.
+
+Rooms have no acks: each would go to every member, from every member. A peer's statement of its
+holdings says as much, and is remembered here.
+"""
+
+from functools import cached_property
+
+from ....store import Event, Run, Snapshot, Store
+from ....store.database import u64
+
+
+class DeliveredCounts:
+    def __init__(self, store: Store, records: str = "held") -> None:
+        self._store, self._records = store, records
+        self._unsaved: set[Run] = set()
+        self._saver = store.react(self._save)
+
+    @cached_property
+    def _counts(self) -> dict[Run, int]:
+        with self._store.read() as snapshot:
+            rows = snapshot.records(self._records).scan()
+            return {Run.from_key(key): int.from_bytes(count) for key, count in rows}
+
+    def heard(self, run: Run, count: int) -> None:
+        if (count := min(count, self._store.logs.head(run).count)) > self._counts.get(run, 0):
+            self._counts[run] = count
+            self._unsaved.add(run)
+            self._saver.notify(None)
+
+    def have(self, event: Event) -> bool:
+        """A count says nothing of a forked log, since it may be of the other branch."""
+        held = self._counts.get(Run(event.log, event.channel), 0)
+        return event.seq < held and not self._store.logs.stops.get(event.log)
+
+    @property
+    def are_any(self) -> bool:
+        return bool(self._counts)
+
+    def have_all(self, channel: bytes) -> bool:
+        """Of this device's."""
+        run = Run(self._store.logs.own, channel)
+        return self._store.logs.head(run).count <= self._counts.get(run, 0)
+
+    async def _save(self, _: object) -> None:
+        counts, self._unsaved = {run: self._counts[run] for run in self._unsaved}, set()
+
+        def save(snapshot: Snapshot) -> None:
+            for run, count in counts.items():
+                snapshot.records(self._records).put(run.key, u64(count))
+
+        if counts:
+            await self._store.engine.edit(save)

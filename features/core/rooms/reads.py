@@ -1,0 +1,179 @@
+"""What can be asked about rooms."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pydantic import ValidationError
+
+from ....base.errors import Conflict, Forbidden, Invalid
+from ....store import Event, Kind, Snapshot, Store, Topic
+from ....store.channels import CERTIFICATES, KEYS, MEMBERS, VOID, Role, Roster, chat_of, room_of
+from ....store.channels.validity import revoked_from
+from ....store.projections import Schema
+from ....store.void import VoidEntry
+from ...contract import DEFAULT_LIMIT, Page, Value, page_of, provides
+from ..contacts import Contacts, Trust
+from ..cuts import is_writing
+from ..identity import name_of
+from ..news import News
+from .events import INVITATIONS, ROOMS, Fact, Invitations, Issued, OwnRooms
+from .known import KnownRoom, KnownRooms
+from .names import id_of, name_of_room
+from .values import Member, Room, RoomName, RoomState
+
+_OUT: dict[RoomState, str] = {
+    "invited": "you have not accepted that room yet: `kith room accept` does",
+    "pending": "that room has not arrived yet: run `kith sync` while a member's node is up",
+    "refused": "the link to that room did not work: ask for a new one",
+    "left": "you left that room: ask an admin to invite you again",
+    "removed": "you were removed from that room: ask an admin to invite you again",
+}
+
+
+class Reads:
+    def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
+        self._store, self._contacts, self._me = store, contacts, store.me
+        self._known: KnownRooms | None = None
+        self._void: dict[bytes, Counter[str]] = {}  # by room
+        store.engine.projections += [OwnRooms(), Invitations(), Schema(ROOMS, (Kind.ROOM,))]
+        # First, so that the contacts' listeners never hear of a change with the old circle.
+        store.engine.listeners.insert(0, self._forget)
+        news.describers |= {ROOMS: self._describe, INVITATIONS: self._describe}
+
+    @property
+    def known(self) -> KnownRooms:
+        if self._known is None:
+            with self._store.read() as snapshot:
+                self._known = KnownRooms(snapshot, self._store.logs, self._me)
+        return self._known
+
+    @provides(Contacts.acquaintances, ROOMS, INVITATIONS, MEMBERS)
+    def _fellow_members(self) -> set[str]:
+        return self.known.acquaintances
+
+    def _forget(self, topics: set[Topic]) -> None:
+        if any(topic.stream in (ROOMS, INVITATIONS, MEMBERS, CERTIFICATES) for topic in topics):
+            self._known = None
+        for channel, stream in topics:
+            if stream == CERTIFICATES:
+                self._void.clear()  # what a revocation cuts off is not the room's to accept
+            elif stream in (VOID, KEYS, MEMBERS):
+                self._void.pop(room_of(channel), None)
+
+    def held(self, room: RoomName) -> KnownRoom:
+        return self.known.resolve(room.id if isinstance(room, Room) else room)
+
+    def readable(self, room: RoomName) -> bytes:
+        """Its id. What came before one left or was removed can still be read."""
+        held = self.held(room)
+        if held.roster is None:
+            raise Conflict(_OUT[held.state])
+        return held.id
+
+    def roster(self, room: RoomName, least: Role = Role.MEMBER) -> Roster:
+        """Of a room in which this owner has at least that role."""
+        held = self.held(room)
+        role = held.roster and held.roster.role(self._me)
+        if held.roster is None or role is None:
+            raise Forbidden(_OUT[held.state])
+        if role < least:
+            who = "its creator" if least == Role.CREATOR else "an admin"
+            raise Forbidden(f"in that room only {who} can do that: see `kith room members`")
+        return held.roster
+
+    def get(self, room: RoomName) -> Room:
+        return self._present(self.held(room))
+
+    def _present(self, held: KnownRoom) -> Room:
+        return _room(held, self._void_in(held.id))
+
+    def _void_in(self, room: bytes) -> Counter[str]:
+        if room not in self._void:
+            with self._store.read() as snapshot:
+                writing = filter(is_writing, _cut_off(self._store, snapshot, room))
+                self._void[room] = Counter(each.author for each in writing)
+        return self._void[room]
+
+    def members(
+        self, room: RoomName, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[Member]:
+        held = self.held(room)
+        page = page_of(held.members, str, after, limit)
+        with self._store.read() as snapshot:
+            items = [
+                Member.model_validate(
+                    {
+                        "address": address,
+                        "alias": self._contacts.people.alias(address),
+                        "name": name_of(snapshot, address),
+                        "role": role.name.lower(),
+                    }
+                )
+                for address in page.items
+                if held.roster and (role := held.roster.role(address))
+            ]
+        return Page(items=items, next=page.next)
+
+    def _describe(self, _: Snapshot, __: object, event: Event) -> tuple[str, Value] | None:
+        if event.type == Issued.type or self._contacts.people.trust(event.author) is Trust.BLOCKED:
+            return None
+        room = event.channel
+        if room[0] != Kind.ROOM:
+            try:
+                room = id_of(Fact.model_validate(event.body).room)
+            except ValidationError:
+                return None
+        held = self.known.rooms.get(room)
+        return ("room", self._present(held)) if held else None
+
+    def list(
+        self,
+        *,
+        state: RoomState | str = "joined",
+        after: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+    ) -> Page[Room]:
+        """By name. The state `all` gives every one."""
+        if state not in ("all", "joined", *_OUT):
+            raise Invalid(f"a room's state is all, joined, {', '.join(_OUT)}")
+        self._store.check_shown(lambda run: run.channel[0] in (Kind.SELF, Kind.ROOM))
+        trust = self._contacts.people.trust
+        rooms = [
+            self._present(held)
+            for held in sorted(self.known.rooms.values(), key=lambda h: (h.name.casefold(), h.id))
+            if state in ("all", held.state)
+            and (
+                held.joinings
+                or held.asking
+                or any(trust(o.by) != Trust.BLOCKED for o in held.offers)
+            )
+        ]
+        return page_of(rooms, lambda room: room.id, after, limit)
+
+
+def _cut_off(store: Store, snapshot: Snapshot, room: bytes) -> Iterator[VoidEntry]:
+    """What is void in the room for lack of a seat, and not because its device was revoked."""
+    limits: dict[bytes, int] = {}
+    for channel in (room, chat_of(room)):
+        for each in store.void.held(snapshot, channel):
+            if (key := each.run.key) not in limits:
+                limits[key] = revoked_from(snapshot.txn, store.logs, each.run, each.author)
+            if each.seq < limits[key]:
+                yield each
+
+
+def _room(held: KnownRoom, void: dict[str, int]) -> Room:
+    roster = held.roster
+    inviters = [each.by for each in (*held.offers, *held.joinings) if each.by != held.me]
+    return Room(
+        id=name_of_room(held.id),
+        name=held.name,
+        state=held.state,
+        members=held.members,
+        admins=[each for each in held.members if roster and roster.role(each) != Role.MEMBER],
+        creator=roster and roster.creator,
+        shared_history=roster and roster.history,
+        invited_by=next(iter(inviters), None),
+        refusal=held.outcome if held.state == "refused" else None,
+        void=void,
+    )

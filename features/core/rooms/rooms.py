@@ -1,0 +1,297 @@
+"""The commands of rooms, and the decisions that a node makes by itself."""
+
+from collections.abc import Sequence
+
+import trio
+
+from ....base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from ....crypto import Link, to_did
+from ....store import Snapshot, Store
+from ....store.channels import Item, Role, Roster, Seat
+from ...contract import Service
+from .. import tickets
+from ..contacts import CONTACTS, Card, Contacts, PeerName, Trust
+from ..cuts import Cut, CutWatcher
+from ..identity import Identity, check_name
+from ..news import News
+from ..tickets import WEEK_SECONDS, Invitation
+from . import events
+from .delivered import DeliveredCounts
+from .events import INVITATIONS, ROOMS, Answer, Ask, Asked, Declined, Invite, Issued, Joined
+from .known import KnownRoom, Offer
+from .names import id_of, name_of_room
+from .reads import Reads
+from .values import SCHEME, Outcome, Room, RoomName
+
+MAX_MEMBERS = 256
+# Past this many rooms, even a direct contact's invitation waits to be accepted.
+MAX_ROOMS = 1000
+_CUTS = "kith.cuts.rooms"
+
+
+class Rooms(Reads, Service):
+    part = "rooms"
+
+    def __init__(self, store: Store, identity: Identity, contacts: Contacts, news: News) -> None:
+        super().__init__(store, contacts, news)
+        self._identity = identity
+        self.holders = DeliveredCounts(store)
+        # Commands read the roster before they write to it.
+        self._editing = trio.Lock()
+        store.react(self._decide, INVITATIONS, ROOMS, CONTACTS)
+        self._cuts = CutWatcher(store, news, _CUTS, self._count)
+
+    async def create(
+        self, name: str, members: Sequence[PeerName] = (), *, shared_history: bool = True
+    ) -> Room:
+        """Needs no network. Without shared history, a newcomer cannot read the earlier chat."""
+        name, invited = check_name(name, "a room's name"), self._invitees(members, ())
+        if "/" in name or name.startswith(SCHEME):
+            raise Invalid(f"a room's name holds no slash, and does not begin with {SCHEME}")
+        with self._store.read() as snapshot:
+            found = self._store.membership_writer(snapshot).found(history=shared_history)
+            adding = self._adding(snapshot, found.roster, name, invited)
+        room = name_of_room(found.channel)
+        joined = Joined(room=room, name=name, creator=self._me, by=self._me)
+        await self._store.write(found, events.post(self._me, joined), *adding)
+        return self.get(room)
+
+    def _invitees(self, peers: Sequence[PeerName], present: Sequence[str]) -> list[str]:
+        if isinstance(peers, str):
+            raise Invalid("give the members as a list")
+        for peer in peers:
+            self._contacts.channel(peer, writing=True)  # refuses one who is blocked
+        addresses = dict.fromkeys(map(self._contacts.resolve, peers))
+        new = [address for address in addresses if address not in (self._me, *present)]
+        if len(new) + max(1, len(present)) > MAX_MEMBERS:
+            raise TooLarge(f"a room has at most {MAX_MEMBERS} members: start another")
+        return new
+
+    def _adding(
+        self, snapshot: Snapshot, roster: Roster, name: str, members: Sequence[str]
+    ) -> list[Item]:
+        invite = Invite(room=name_of_room(roster.room), name=name, creator=roster.creator)
+        acts = self._store.membership_writer(snapshot).add(roster, members, Role.MEMBER)
+        invites = [events.post(self._me, invite, member) for member in members]
+        return [*acts, events.notice(roster.room), *invites] if members else []
+
+    async def invite(self, room: RoomName, peer: PeerName) -> Room:
+        """Give a peer a seat. If you are their direct contact, they join without being asked.
+
+        If they were a member before, what they wrote past their cut stays void: see `remove`.
+        """
+        async with self._editing:
+            held, roster = self.held(room), self.roster(room, Role.ADMIN)
+            with self._store.read() as snapshot:
+                items = self._adding(
+                    snapshot, roster, held.name, self._invitees([peer], held.members)
+                )
+            await self._store.write(*items)
+        return self.get(name_of_room(held.id))
+
+    async def link(
+        self,
+        room: RoomName,
+        *,
+        uses: int = 1,
+        expires_in: int = WEEK_SECONDS,
+        advertise: Sequence[str] = (),
+    ) -> Invitation:
+        """A link with which others join, without becoming contacts. This device lets them in."""
+        held, _ = self.held(room), self.roster(room, Role.ADMIN)
+        if not 0 < uses <= MAX_MEMBERS:
+            raise Invalid(f"a link is for 1 to {MAX_MEMBERS} people")
+        invite = tickets.issue(self._store, expires_in)
+        card, digest = self._identity.link(None, advertise), tickets.digest_of(invite.ticket)
+        link = Link(card.certificate, held.name, card.endpoints, invite, "room", held.id)
+        link = self._identity.with_leads(link)
+        issued = Issued(
+            room=name_of_room(held.id),
+            digest=digest,
+            made=invite.expires - expires_in,
+            expires=invite.expires,
+            uses=uses,
+        )
+        await self._store.write(events.post(self._me, issued))
+        return tickets.invitation(link, invite)
+
+    async def join(self, link: str) -> Room:
+        """Needs no network. The room is `pending` until the link's maker has answered."""
+        parsed = Link.parse(link, "room")
+        assert parsed.invite and parsed.room
+        room, issuer = name_of_room(parsed.room), parsed.certificate.address
+        if (held := self.known.rooms.get(parsed.room)) and held.is_member:
+            return self.get(room)
+        ticket = tickets.check_fresh(parsed.invite, tickets.now_of(self._store)).ticket.hex()
+        if issuer == self._me or self._contacts.people.trust(issuer) is Trust.BLOCKED:
+            raise Forbidden("that link is your own, or a blocked peer's: ask another admin for one")
+        device = to_did(parsed.certificate.device)
+        card = Card(device=device, name="", endpoints=parsed.endpoints, ticket=None)
+        asked = Asked(room=room, name=check_name(parsed.name), issuer=issuer, card=card)
+        # In a commit of its own, so that the request is sealed to it. Alone it changes nothing.
+        await self._store.introduce(parsed.certificate)
+        await self._store.write(
+            *self._identity.noting_leads(parsed),
+            events.post(self._me, asked),
+            events.post(self._me, Ask(room=room, ticket=ticket, device=device), issuer),
+        )
+        return self.get(room)
+
+    async def accept(self, room: RoomName) -> Room:
+        """Take up an invitation from someone who is not a direct contact."""
+        held = self.held(room)
+        if held.state not in ("invited", "pending", "joined"):
+            raise Conflict("there is no invitation to that room: ask an admin to invite you")
+        await self._store.write(*map(self._joining, held.offers))
+        return self.get(name_of_room(held.id))
+
+    def _joining(self, offer: Offer) -> Item:
+        return events.post(self._me, Joined(**dict(offer.invite), by=offer.by))
+
+    async def leave(self, room: RoomName) -> Room:
+        """Also declines an invitation. What has been read so far stays readable."""
+        async with self._editing:
+            before = self.get(room)
+            held = self.held(before)
+            waiting = [offer.id for offer in held.offers] + [*(held.asking or ())][:1]
+            if held.state == "pending":
+                waiting += held.grounds
+            items: list[Item] = [
+                events.post(self._me, Declined(room=before.id, event=str(id)))
+                for id in dict.fromkeys(waiting)
+            ]
+            if held.is_member or not waiting:
+                roster = self.roster(before)
+                # In a commit of its own, so that the cut covers it. Alone it changes nothing.
+                await self._store.write(events.notice(held.id))
+                items.insert(0, self._closing(roster, roster.members[self._me]))
+            await self._store.write(*items)
+        if held.id in self.known.rooms:
+            return self.get(before)
+        return before.model_copy(update={"state": "left"})
+
+    async def remove(self, room: RoomName, peer: PeerName, *, keep_later: bool = False) -> Room:
+        """What they wrote stays, as far as it is held here. Anything later is void.
+
+        `keep_later` is for one who was removed already: what has come from them since then counts.
+        If they have been invited again, they stay.
+        """
+        address, found = self._contacts.resolve(peer), self.get(room)
+        if address == self._me:
+            return await self.leave(found)
+        async with self._editing:
+            role = self.roster(found, Role.ADMIN).role(address)
+            if role == Role.CREATOR:
+                raise Forbidden("nobody can remove a room's creator: you can leave instead")
+            least = Role.CREATOR if role == Role.ADMIN else Role.ADMIN
+            roster = self.roster(found, least)
+            # Also those that they left, so that they do not pass for one who may come back.
+            own = roster.role(self._me) or Role.ADMIN
+            seats = [s for s in roster.seats_of(address) if s.role < own]
+            # Not an admin's seat: the changes of members that they made past its cut stay void.
+            earlier = [s for s in seats if s.role == Role.MEMBER and s.cut is not None]
+            if keep_later and role and earlier:
+                seats = earlier
+            elif keep_later and role and address in found.void:
+                raise Conflict("they had no seat when they wrote that: ask them to send it again")
+            elif role or not keep_later:
+                seats = [seat for seat in seats if not seat.removed]
+            watch = self._cuts.watching(found.id, address)
+            await self._store.write(events.notice(roster.room), self._closing(roster, seats), watch)
+        return self.get(found)
+
+    async def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
+        """Make a member an admin, or an ordinary member again. Only the creator can."""
+        address, found = self._contacts.resolve(peer), self.get(room)
+        async with self._editing:
+            roster = self.roster(found, Role.CREATOR)
+            if (role := roster.role(address)) is None:
+                raise NotFound("they are not a member of that room: invite them first")
+            if role == Role.CREATOR:
+                raise Invalid("a room's creator is always an admin: name another member")
+            if admin and role == Role.MEMBER:
+                with self._store.read() as snapshot:
+                    acts = self._store.membership_writer(snapshot).add(
+                        roster, [address], Role.ADMIN
+                    )
+                await self._store.write(events.notice(roster.room), *acts)
+            elif not admin and role == Role.ADMIN:
+                seats = [seat for seat in roster.members[address] if seat.role == role]
+                await self._store.write(events.notice(roster.room), self._closing(roster, seats))
+        return self.get(found)
+
+    def _closing(self, roster: Roster, seats: Sequence[Seat]) -> Item:
+        if not seats:
+            raise NotFound("they are not a member of that room: see `kith room members`")
+        with self._store.read() as snapshot:
+            return self._store.membership_writer(snapshot).close(roster, seats)
+
+    def _count(self, cut: Cut) -> int:
+        room = next((id for id in self.known.rooms if name_of_room(id) == cut.room), None)
+        return self._void_in(room)[cut.writer] if room else 0
+
+    async def _decide(self, _: object) -> None:
+        await self._accept_from_friends()
+        for peer in self.known.correspondents:
+            await self._store.write(*self._forgotten(peer))
+            async with self._editing:
+                while items := self._answering(peer):
+                    await self._store.write(*items)
+
+    async def _accept_from_friends(self) -> None:
+        def is_wanted(held: KnownRoom, offer: Offer) -> bool:
+            is_asked = held.asking is not None and held.asking[1].issuer == offer.by
+            is_friend = self._contacts.people.trust(offer.by) is Trust.DIRECT
+            # A backup that is only being tried may not know who has been blocked since.
+            return is_asked or (is_friend and not self._store.takeovers.standing_by)
+
+        rooms = self.known.rooms.values()
+        offers = [offer for held in rooms for offer in held.offers if is_wanted(held, offer)]
+        space = max(0, MAX_ROOMS - sum(bool(held.joinings) for held in rooms))
+        await self._store.write(*map(self._joining, offers[:space]))
+
+    def _forgotten(self, peer: str) -> Sequence[Item]:
+        """Rooms to which this owner invited the peer, but which a restored home has forgotten."""
+        with self._store.read() as snapshot:
+            return [
+                self._joining(Offer(id, peer, invite))
+                for id, invite in events.facts(snapshot, Invite, self._me, peer)
+                if not any(events.facts(snapshot, Joined, self._me, None, invite.room))
+            ]
+
+    def _answering(self, peer: str) -> Sequence[Item]:
+        """The decision on one ticket, to be recorded with its effect in one commit (rule 10)."""
+        if self._contacts.people.trust(peer) is Trust.BLOCKED:
+            return []
+        with self._store.read() as snapshot:
+            answered = {each.ask for _, each in events.facts(snapshot, Answer, self._me, peer)}
+            for id, ask in events.facts(snapshot, Ask, peer, self._me):
+                if id not in answered and ask.device == to_did(self._store.logs.own):
+                    outcome, effect = self._judge(snapshot, peer, ask)
+                    answer = Answer(room=ask.room, ask=id, outcome=outcome)
+                    return [*effect, events.post(self._me, answer, peer)]
+        return []
+
+    def _judge(self, snapshot: Snapshot, peer: str, ask: Ask) -> tuple[Outcome, Sequence[Item]]:
+        digest = tickets.digest_of(bytes.fromhex(ask.ticket))
+        _, issued = next(events.facts(snapshot, Issued, self._me, None, digest), (None, None))
+        held = self.known.rooms.get(id_of(ask.room))
+        if not issued or issued.room != ask.room or not held or not (roster := held.roster):
+            return "unknown", []
+        if peer in roster.members:
+            invite = Invite(room=ask.room, name=held.name, creator=roster.creator)
+            return "accepted", [events.post(self._me, invite, peer)]
+        is_admin = (roster.role(self._me) or Role.MEMBER) >= Role.ADMIN
+        refusals: dict[Outcome, object] = {
+            "expired": tickets.has_expired(self._store, issued.made, issued.expires)
+            or not is_admin,
+            "used": not issued.uses,
+            # Whoever was removed may well still have a link.
+            "removed": peer in roster.outsiders and not roster.has_left(peer),
+            "full": len(roster.members) >= MAX_MEMBERS,
+        }
+        for outcome, applies in refusals.items():
+            if applies:
+                return outcome, []
+        used = events.post(self._me, issued.model_copy(update={"uses": issued.uses - 1}))
+        return "accepted", [used, *self._adding(snapshot, roster, held.name, [peer])]

@@ -1,0 +1,11 @@
+"""The secret in an invite, a room's link or a device's link."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .tickets import Ticket, check_fresh, digest_of, has_expired, invitation, issue, now_of
+    from .values import WEEK_SECONDS, Invitation
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,13 @@
+"""Each room's document: reading it, patching it, following it, and its history."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .documents import Documents
+    from .drafts import Draft, Text, splices
+    from .feature import FEATURE
+    from .values import Doc, DocumentChange, Heads, Operation, Ops, Patched, parse_ops
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,11 @@
+"""The raw logs as their owner sees them: entries, proofs, checks, and news of a fork."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .feature import FEATURE
+    from .logs import Audit, Damaged, LogInfo, Proof, RawEntry, RawLogs, Rebuilt
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,295 @@
+"""The projections that programs have loaded or declared, and reading from them."""
+
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import suppress
+from typing import Any, Literal, TypeVar, Unpack
+
+import trio
+
+from ....base.errors import Conflict, Invalid, NotFound
+from ....base.progress import Job
+from ....store import Channel, Post, Snapshot, Store, Topic
+from ....store.channels import is_app_stream
+from ....store.projections import Generation, Stage, generation_of
+from ...contract import (
+    DEFAULT_LIMIT,
+    Page,
+    Service,
+    Setup,
+    Value,
+    bad_cursor,
+    page_of,
+    paged,
+    place_cursor,
+)
+from ...core.contacts import SELF
+from ...core.delivery import Deliveries, Message
+from ...core.places import PlaceName, Places
+from .declared import STREAM, Declaration, Declarations, Declared, declared_in, parse_declaration
+from .projection import PREFIX, Hosted, Projection
+from .query import Query, Row, Rows, answer, etag_of, row_in
+from .totals import Totals
+
+T = TypeVar("T")
+
+
+class ProjectionInfo(Value):
+    name: str
+    stream: str
+    version: int | str
+    indexes: list[str]
+    declaration: Declaration | None
+    # `unloaded`: its views are stored, but the node was started without its code.
+    state: Literal["ready", "building", "unloaded"]
+    lag: int  # events that it has yet to apply
+    failed: int  # events on which it raised
+
+
+class Failure(Value):
+    event: Message
+    error: str
+    traceback: str
+
+
+class _NotYet(Exception):
+    """The view is catching up, and there is no other to serve."""
+
+
+class Projections(Service):
+    part = "projections"
+
+    def __init__(
+        self,
+        store: Store,
+        places: Places,
+        deliveries: Deliveries,
+        setup: Setup,
+    ) -> None:
+        self._store, self._places, self._deliveries = store, places, deliveries
+        self._given: dict[str, Hosted] = {}
+        for projection in setup.projections:
+            hosted = _host(projection, kept=False)
+            if self._given.setdefault(hosted.name, hosted) is not hosted:
+                raise Invalid(f"two projections are called {projection.name!r}: rename one")
+        self._loaded: dict[str, Hosted] | None = None
+        self._revisions = Counter[bytes]()  # by channel
+        store.engine.projections.append(Declarations())
+        store.engine.listeners.append(self._changed)
+        store.react(self._drop_undeclared, STREAM)
+
+    def _changed(self, topics: set[Topic]) -> None:
+        self._revisions.update(channel for channel, stream in topics if is_app_stream(stream))
+        if self._loaded is None or Topic(Channel.own(self._store.me).id, STREAM) in topics:
+            with self._store.read() as snapshot:
+                declared = declared_in(snapshot, self._store.me)
+            hosted = [_host(Declared(*each), kept=True) for each in declared.items()]
+            self._loaded = {each.name: each for each in hosted} | self._given
+            engine = self._store.engine
+            others = [each for each in engine.projections if not isinstance(each, Hosted)]
+            engine.projections = [*others, *self._loaded.values()]
+
+    async def _drop_undeclared(self, _: object) -> None:
+        def drop(snapshot: Snapshot) -> None:
+            for generation in list(snapshot.catalogue.generations.values()):
+                if generation.about.get("kept") and generation.name not in (self._loaded or {}):
+                    snapshot.catalogue.drop(generation.name)
+
+        await self._store.engine.edit(drop)
+
+    def _is_loaded(self, generation: Generation) -> bool:
+        hosted = (self._loaded or {}).get(generation.name)
+        return hosted is not None and generation_of(hosted) == generation.id
+
+    def _names(self, snapshot: Snapshot) -> list[str]:
+        stored = snapshot.catalogue.generations.values()
+        names = {each.name for each in stored if each.stage != Stage.DROPPED}
+        return sorted(name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX))
+
+    def _generations(self, snapshot: Snapshot, name: str) -> tuple[Generation | None, Generation]:
+        """The one that is served, if any is yet, and the newest."""
+        served = snapshot.catalogue.find(PREFIX + name, Stage.SERVED)
+        newest = snapshot.catalogue.find(PREFIX + name, Stage.BUILDING) or served
+        if newest is None:
+            known = (
+                ", ".join(self._names(snapshot)[:10]) or "none: load one with `kith up --app FILE`"
+            )
+            raise NotFound(f"no projection is called {name[:70]!r}; there is {known}")
+        return served, newest
+
+    def info(self, name: str) -> ProjectionInfo:
+        with self._store.read() as snapshot:
+            catalogue, (_, newest) = snapshot.catalogue, self._generations(snapshot, name)
+            lag = catalogue.lag(newest)
+            return ProjectionInfo(
+                name=name,
+                stream=newest.stream,
+                version=newest.about["version"],
+                indexes=newest.about["indexes"],
+                declaration=newest.about.get("declaration"),
+                state=("building" if lag else "ready") if self._is_loaded(newest) else "unloaded",
+                lag=lag,
+                failed=sum(
+                    catalogue.fold(newest, channel).failed for channel in catalogue.channels(newest)
+                ),
+            )
+
+    def jobs(self) -> Iterator[Job]:
+        with self._store.read() as snapshot:
+            catalogue, streams = snapshot.catalogue, snapshot.timeline.streams
+            for generation in filter(self._is_loaded, catalogue.generations.values()):
+                if lag := catalogue.lag(generation):
+                    topics = (
+                        Topic(channel, generation.stream)
+                        for channel in catalogue.channels(generation)
+                    )
+                    total = sum(map(streams.position, topics))
+                    yield Job(
+                        f"projection {generation.name.removeprefix(PREFIX)}",
+                        total,
+                        max(0, total - lag),
+                    )
+
+    async def declare(self, name: str, declaration: Declaration | dict[str, Any]) -> ProjectionInfo:
+        """Kept in the log. Returns once built; until then, any earlier version is served."""
+        parsed = parse_declaration(name, declaration)
+        if PREFIX + name in self._given:
+            raise Conflict(f"{name!r} is loaded from the node's app: choose another name")
+        with self._store.read() as snapshot:
+            is_new = declared_in(snapshot, self._store.me).get(name) != parsed
+        if is_new:
+            await self._store.write(self._declaring(name, parsed.model_dump()))
+        await self._store.engine.stepped.until(lambda: self.info(name).state != "building")
+        return self.info(name)
+
+    def _declaring(self, name: str, declaration: object) -> Post:
+        body = {"name": name, "declaration": declaration}
+        return Post(Channel.own(self._store.me), STREAM, "declaration", body)
+
+    async def drop(self, name: str) -> ProjectionInfo:
+        """Delete a declared or unloaded projection's views. Its stream's events stay."""
+        info = self.info(name)
+        if PREFIX + name in self._given:
+            raise Conflict(
+                f"{name!r} is loaded from the node's app: start the node without it first"
+            )
+        if info.state != "unloaded":
+            await self._store.write(self._declaring(name, None))
+
+        def drop(snapshot: Snapshot) -> None:
+            if PREFIX + name not in (self._loaded or {}):  # it may have been declared again
+                snapshot.catalogue.drop(PREFIX + name)
+
+        await self._store.engine.edit(drop)
+        return info
+
+    async def _read(
+        self,
+        name: str,
+        channel: bytes,
+        index: str | None,
+        read: Callable[[Snapshot, Generation, int], T],
+    ) -> T:
+        """From one snapshot of the view to serve, given with how far it lags."""
+        while True:
+            with self._store.read() as snapshot, suppress(_NotYet):
+                return read(snapshot, *self._servable(snapshot, name, channel, index))
+            await self._store.engine.stepped.wait()
+
+    def _servable(
+        self, snapshot: Snapshot, name: str, channel: bytes, index: str | None
+    ) -> tuple[Generation, int]:
+        served, newest = self._generations(snapshot, name)
+        is_replaced = served is not newest and self._is_loaded(newest)
+        if served and not is_replaced and not snapshot.catalogue.is_stale(served, channel):
+            return served, 0
+        if not self._is_loaded(newest):
+            raise Conflict(
+                f"{name!r} is behind its stream and the node has not loaded its code: "
+                f"stop any node that runs, and give `--app FILE`"
+            )
+        # What earlier rules gave was wrong, and not merely an older version.
+        is_right = served and served.about.get("rules") == newest.about.get("rules")
+        if served and is_right and is_replaced and index in (None, *served.about["indexes"]):
+            return served, snapshot.catalogue.lag(newest)
+        raise _NotYet
+
+    async def get(self, name: str, key: str, *, in_: PlaceName = SELF) -> Row:
+        channel = self._places.get(in_).streams.id
+
+        def read(snapshot: Snapshot, generation: Generation, _: int) -> Row | None:
+            return row_in(snapshot.catalogue.fold(generation, channel).rows, key)
+
+        if (row := await self._read(name, channel, None, read)) is None:
+            raise NotFound(f"{name!r} has no key {key[:70]!r} there: check the key, and `in`")
+        return row
+
+    async def query(self, name: str, **query: Unpack[Query]) -> Rows:
+        """A page of rows in order of key, or of an index. Waits for a view's first build."""
+        channel = self._places.get(query.get("in_", SELF)).streams.id
+
+        def read(snapshot: Snapshot, generation: Generation, lag: int) -> Rows:
+            fold, scope = snapshot.catalogue.fold(generation, channel), channel + name.encode()
+            items, cursor = answer(fold.rows, generation.about["indexes"], query, scope)
+            held = snapshot.timeline.streams.position(Topic(channel, generation.stream))
+            return Rows(items=items, next=cursor, position=fold.applied() if lag else held, lag=lag)
+
+        return await self._read(name, channel, query.get("index"), read)
+
+    async def watch(self, name: str, **query: Unpack[Query]) -> AsyncGenerator[Rows]:
+        """The answer now, and again whenever it has changed. Quick changes may come as one."""
+        channel, shown = self._places.get(query.get("in_", SELF)).streams.id, None
+
+        def stamp() -> object:
+            with self._store.read() as snapshot:
+                served = snapshot.catalogue.find(PREFIX + name, Stage.SERVED)
+            return self._revisions[channel], served and served.id
+
+        while True:
+            before, rows = stamp(), await self.query(name, **query)
+            if shown != (shown := etag_of(rows)):
+                yield rows
+            await trio.lowlevel.checkpoint()
+            while stamp() == before:
+                await self._store.engine.stepped.wait()
+
+    def failures(
+        self, name: str, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[Failure]:
+        """The events on which the projection raised, in every channel, each with its traceback."""
+        start, dot, place = (after or "").partition(".")
+        if after is not None and not dot:
+            raise bad_cursor()
+        last = place_cursor(place if dot else None)
+        with self._store.read() as snapshot:
+            catalogue, (_, newest) = snapshot.catalogue, self._generations(snapshot, name)
+            rows = (
+                (f"{channel.hex()}.{failure.place.hex()}", (event, failure))
+                for channel in catalogue.channels(newest)
+                if channel.hex() >= start
+                for failure in catalogue.fold(newest, channel).failures(
+                    last if channel.hex() == start else None
+                )
+                if (event := snapshot.timeline.get(failure.place[8:])) and not event.erased
+            )
+            found, cursor = paged(rows, limit, lambda row: len(row[0].content))
+            events = self._deliveries.present(snapshot, (event for event, _ in found))
+        items = [
+            Failure(event=event, error=failure.error, traceback=failure.traceback)
+            for event, (_, failure) in zip(events, found, strict=True)
+        ]
+        return Page(items=items, next=cursor)
+
+    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[ProjectionInfo]:
+        with self._store.read() as snapshot:
+            page = page_of(self._names(snapshot), str, after, limit)
+        return Page(items=[self.info(name) for name in page.items], next=page.next)
+
+
+def _host(projection: Projection | type[Projection], *, kept: bool) -> Hosted:
+    """`kept` says that it is declared in the log, and so goes when it is undeclared."""
+    if isinstance(projection, Declared):
+        declaration = projection.declaration.model_dump()
+        # `rules` is raised when `Declared.apply` changes, so that its views are folded again.
+        return Hosted(projection, Totals, declaration=declaration, kept=kept, rules=2)
+    return Hosted(projection)

@@ -1,0 +1,12 @@
+"""A program's own events, in named streams that stay out of inboxes."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .checks import check_label, takes
+    from .feature import FEATURE
+    from .streams import MAX_BATCH, Events, NewEvent, StreamInfo, Streams
+else:
+    __getattr__ = lazily(__name__)

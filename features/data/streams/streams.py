@@ -1,0 +1,257 @@
+"""Appending to streams and reading them.
+
+Reading gives the history in the order that every peer agrees on, as it stood at the first page.
+What comes later follows in order of arrival, since a late event sorts before any cursor. So a
+cursor is either `arrival.place`, within the history, or `arrival`, past it.
+"""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+import trio
+from pydantic import Field
+
+from ....base.errors import Conflict, NotFound, TooLarge
+from ....store import Channel, Event, Post, Snapshot, Store, Topic
+from ....store.channels import Arrival, Change
+from ....store.void import VoidEvent
+from ...contract import (
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    Given,
+    Order,
+    Page,
+    Service,
+    Value,
+    all_of,
+    is_descending,
+    page_of,
+    paged,
+    place_cursor,
+)
+from ...core.contacts import SELF
+from ...core.delivery import Deliveries, Message, Presented, is_app_event, item_key
+from ...core.news import News
+from ...core.places import PlaceName, Places
+from .checks import check_label
+from .turns import Turns
+
+MAX_BATCH = 100_000
+
+
+class NewEvent(Given):
+    type: str
+    body: Any = Field(description="Any JSON value")
+    idempotency_key: str | None = None
+
+
+class Events(Page[Message]):
+    cursor: str = Field(description="Where to go on from, even at the end")
+    position: int = Field(description="How many events the stream has come to hold here")
+
+
+class StreamInfo(Value):
+    name: str
+    position: int
+
+
+class Streams(Service):
+    part = "streams"
+
+    def __init__(self, store: Store, places: Places, deliveries: Deliveries, news: News) -> None:
+        self._store, self._places, self._deliveries, self._news = store, places, deliveries, news
+        self._turns = WeakValueDictionary[Topic, Turns]()
+        news.describers[None] = self._describe
+
+    def _topic(self, name: str, in_: PlaceName) -> Topic:
+        return Topic(self._places.get(in_).streams.id, check_label(name, "a stream"))
+
+    async def append(
+        self,
+        name: str,
+        type: str,
+        body: Any,
+        *,
+        in_: PlaceName = SELF,
+        idempotency_key: str | None = None,
+        expected: int | None = None,
+    ) -> Message:
+        """Succeeds offline. With `expected`, only if that is the stream's position here."""
+        channel = self._places.get(in_, writing=True).streams
+        post = Post(
+            channel, check_label(name, "a stream"), type, body, None, True, idempotency_key or None
+        )
+        return (await self._write(channel, name, [post], expected, batch=False))[0]
+
+    async def append_batch(
+        self,
+        name: str,
+        items: Sequence[NewEvent],
+        *,
+        in_: PlaceName = SELF,
+        idempotency_key: str | None = None,
+        expected: int | None = None,
+    ) -> Presented:
+        """All in one commit, or none. The batch's key, with its index, is each item's default."""
+        if len(items) > MAX_BATCH:
+            raise TooLarge(f"a batch holds at most {MAX_BATCH:,} events: split it")
+        channel, name = self._places.get(in_, writing=True).streams, check_label(name, "a stream")
+        posts = [
+            Post(
+                channel,
+                name,
+                item.type,
+                item.body,
+                None,
+                True,
+                item_key(item.idempotency_key, idempotency_key, index),
+            )
+            for index, item in enumerate(all_of(NewEvent, items))
+        ]
+        return await self._write(channel, name, posts, expected, batch=True)
+
+    async def _write(
+        self,
+        channel: Channel,
+        name: str,
+        posts: Sequence[Post],
+        expected: int | None,
+        *,
+        batch: bool,
+    ) -> Presented:
+        topic = Topic(channel.id, name)
+
+        def check() -> None:
+            if expected is not None and expected != (position := self._position(topic)):
+                raise Conflict(
+                    f"the stream is at position {position}, not {expected}: read it again"
+                )
+
+        turns = self._turns.setdefault(topic, Turns())
+        async with turns.together() if expected is None else turns.alone():
+            events = await self._store.write(*posts, batch=batch, check=check)
+        with self._store.read() as snapshot:
+            return self._deliveries.present_later(snapshot, events)
+
+    def _position(self, topic: Topic) -> int:
+        with self._store.read() as snapshot:
+            return snapshot.timeline.streams.position(topic)
+
+    async def erase(self, name: str, id: str) -> Message:
+        """Take back an event of one's own. Projections on every peer go on as if it never was."""
+        if (event := self._deliveries.get(id)).stream != name:
+            raise NotFound(f"that id is not of an event in {name[:70]!r}: see `kith stream read`")
+        return await self._deliveries.erase(event.id)
+
+    async def read(
+        self,
+        name: str,
+        *,
+        in_: PlaceName = SELF,
+        type: str | None = None,
+        order: Order = "asc",
+        after: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+        wait: float = 0,
+    ) -> Events:
+        """With `wait`, an empty page waits for news, and `next` is always where to go on from."""
+        topic, reverse = self._topic(name, in_), is_descending(order)
+        page = self._read(topic, type, after, limit, reverse)
+        with trio.move_on_after(wait):
+            while not page.items:
+                # The history may have ended just before events that are here already.
+                after = page.cursor
+                page = self._read(topic, type, after, limit, reverse)
+                if not page.items:
+                    await self._store.engine.stepped.wait()
+        return page.model_copy(update={"next": page.cursor}) if wait else page
+
+    def _read(
+        self, topic: Topic, type: str | None, after: str | None, limit: int, reverse: bool
+    ) -> Events:
+        number, dot, place = (after or "").partition(".")
+        with self._store.read() as snapshot:
+            end = snapshot.timeline.last_arrival
+            if after is None or dot:
+                end = end if after is None else self._news.position(number)
+                start = place_cursor(place if dot else None)
+                rows = _history(snapshot, self._store, topic, type, end, start, reverse)
+            else:
+                rows = _arrivals(snapshot, topic, type, self._news.position(number))
+            events, cursor = paged(rows, limit, lambda event: len(event.content))
+            return Events(
+                items=self._deliveries.present(snapshot, events),
+                next=cursor,
+                cursor=cursor or str(end),
+                position=snapshot.timeline.streams.position(topic),
+            )
+
+    async def follow(
+        self, name: str, *, in_: PlaceName = SELF, type: str | None = None, after: str | None = None
+    ) -> AsyncIterator[Message]:
+        """The history, then each event as it comes. One that is erased comes again, as such.
+
+        Void ones are left out, since they are not to be acted on.
+        """
+        while True:
+            page = await self.read(
+                name, in_=in_, type=type, after=after, limit=MAX_LIMIT, wait=float("inf")
+            )
+            await trio.lowlevel.checkpoint()
+            for event in page.items:
+                if not event.void:
+                    yield event
+            after = page.cursor
+
+    def _describe(
+        self, snapshot: Snapshot, arrival: Arrival, event: Event
+    ) -> tuple[str, Value] | None:
+        is_news = (
+            event.erased
+            if arrival.gone
+            else not event.erased and arrival.number == snapshot.timeline.first_arrival(event.id)
+        )
+        if is_news and is_app_event(event) and self._places.heeds(event):
+            return "stream", self._deliveries.present(snapshot, [event])[0]
+        return None
+
+    def list(
+        self, *, in_: PlaceName = SELF, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[StreamInfo]:
+        with self._store.read() as snapshot:
+            positions = snapshot.timeline.streams.positions(self._places.get(in_).streams.id)
+        items = [StreamInfo(name=name, position=positions[name]) for name in sorted(positions)]
+        return page_of(items, lambda item: item.name, after, limit)
+
+
+def _history(
+    snapshot: Snapshot,
+    store: Store,
+    topic: Topic,
+    type: str | None,
+    end: int,
+    place: bytes | None,
+    reverse: bool,
+) -> Iterator[tuple[str, Event]]:
+    timeline = snapshot.timeline
+    if type is None:
+        events = timeline.scan(topic, place, reverse=reverse)
+    else:
+        ids = timeline.streams.ids_of_type(topic, type, place, reverse=reverse)
+        events = filter(None, map(timeline.get, ids))
+    for event in store.void.among(snapshot, topic, events, place, reverse=reverse):
+        # A program that adds up what it reads must not count what a removed member wrote.
+        if isinstance(event, VoidEvent) and event.author != store.me:
+            continue
+        if type in (None, event.type) and timeline.first_arrival(event.id) <= end:
+            yield f"{end}.{event.place.hex()}", event
+
+
+def _arrivals(
+    snapshot: Snapshot, topic: Topic, type: str | None, after: int
+) -> Iterator[tuple[str, Event]]:
+    for step in snapshot.timeline.streams.steps(topic, after):
+        event = snapshot.timeline.get(step.id)
+        if event and event.erased == (step.change is Change.WENT) and type in (None, event.type):
+            yield str(step.number), event

@@ -1,0 +1,12 @@
+"""Programs on this machine, for its owner alone."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .feature import FEATURE
+    from .terminals import Terminals
+    from .values import NewTerminal, Preset, Terminal, Terms
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,6 @@
+"""What this feature adds to a node."""
+
+from ...contract import Feature
+from .terminals import Terminals
+
+FEATURE = Feature("terminals", services=[Terminals])

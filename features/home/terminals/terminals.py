@@ -1,0 +1,240 @@
+"""Terminals and coding agents. What may run is in a file of this home, which no log can change."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import trio
+from pydantic import ValidationError
+
+from ....base.errors import Forbidden, Invalid, KithError, NotFound, StoreFailed, Unavailable
+from ....base.files import reporting, write_private
+from ....base.tasks import persisting, uninterrupted
+from ....ext import check_body
+from ....store import Store
+from ...contract import Service, background_task
+from ...core.audit import AuditTrail
+from ..household import Phones
+from .pty import Pty, end
+from .values import NewTerminal, Preset, Terminal, Terms
+
+MAX_TERMINALS = 16
+CHAT_SECONDS = 3600
+_ANSWER_BYTES, _QUOTED = 400_000, 500
+# Offered where they are installed.
+_KNOWN = {
+    "claude": Preset(command=["claude"], chat=["claude", "-p"]),
+    "codex": Preset(command=["codex"], chat=["codex", "exec", "-"]),
+}
+
+
+def _folder(given: str | None) -> str:
+    folder = given or "~"
+    folder = folder if "\0" in folder else os.path.expanduser(folder)  # noqa: PTH111, which raises less
+    if not (Path(folder).is_absolute() and os.path.isdir(folder)):  # noqa: PTH112
+        raise Invalid(f"{folder[:200]!r} is no folder on the node's machine: give its whole path")
+    return folder
+
+
+def _prompt(turns: Sequence[tuple[str, str]]) -> str:
+    *earlier, (_, last) = turns
+    said = "".join(f"{role}: {text}\n\n" for role, text in earlier)
+    return f"Our conversation so far:\n\n{said}Now answer this:\n\n{last}" if earlier else last
+
+
+class _Open(NamedTuple):
+    shown: Terminal
+    pty: Pty
+    phone: str | None  # that opened it
+
+
+class Terminals(Service):
+    part = "terminals"
+
+    def __init__(self, store: Store, audit: AuditTrail, phones: Phones) -> None:
+        self._store, self._audit, self._path = store, audit, store.directory / "terminals.json"
+        self._phones, self._open = phones, dict[str, _Open]()
+        self._chats: set[trio.CancelScope] = set()
+        self._nursery: trio.Nursery | None = None
+        self._editing = trio.Lock()
+
+    @background_task()
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        async with trio.open_nursery() as self._nursery:
+            task_status.started()
+            await persisting(self._close_orphans)
+
+    async def _close_orphans(self) -> None:
+        """What a stolen phone has started must not outlive its revocation."""
+        while True:
+            await self._phones.changed.until(self._orphan)
+            if id := self._orphan():
+                with suppress(KithError):
+                    await self.close(id)
+
+    def _orphan(self) -> str | None:
+        opened = self._open.items()
+        return next((id for id, o in opened if o.phone and not self._phones.has(o.phone)), None)
+
+    def _saved(self) -> Terms:
+        try:
+            return Terms.model_validate_json(self._path.read_text("utf-8-sig"))
+        except FileNotFoundError:
+            return Terms()
+        except (ValidationError, UnicodeError):
+            raise StoreFailed(f"{self._path} is damaged: mend it or remove it") from None
+
+    def terms(self) -> Terms:
+        known = {name: each for name, each in _KNOWN.items() if shutil.which(each.command[0])}
+        return (saved := self._saved()).model_copy(update={"presets": known | saved.presets})
+
+    async def note(self, what: str, detail: str | None = None, tool: str | None = None) -> None:
+        """Before it is done. What is typed and printed is never recorded."""
+        await self._store.write(self._audit.post(f"terminal.{what}", detail=detail, tool=tool))
+
+    def _changed(self, **changes: object) -> Terms:
+        try:
+            return Terms.model_validate(dict(self._saved()) | changes)
+        except ValidationError:
+            raise Invalid(
+                "give at most 64 presets, each with a name of letters and digits"
+            ) from None
+
+    def _save(self, terms: Terms) -> None:
+        with reporting(self._path):
+            write_private(self._path, terms.model_dump_json(indent=1))
+
+    async def switch(self, *, on: bool) -> Terms:
+        """Turning them off ends all that run."""
+        if on and not hasattr(os, "openpty"):
+            raise Unavailable("this system has no pseudo-terminals")
+        async with self._editing, uninterrupted():
+            if on:
+                terms = self._changed(on=True)
+                await self.note("enabled")
+                self._save(terms)
+            else:
+                for scope in (*self._chats, *(each.pty.scope for each in self._open.values())):
+                    scope.cancel()
+                self._open.clear()
+                # The audit comes last, so that its failure keeps nothing on.
+                self._save(self._changed(on=False))
+                await self.note("disabled")
+        return self.terms()
+
+    async def set_preset(self, name: str, preset: Preset | None) -> Terms:
+        check_body(preset and preset.model_dump())
+        async with self._editing:
+            others = {each: kept for each, kept in self._saved().presets.items() if each != name}
+            if not preset and name not in self._saved().presets:
+                raise NotFound(f"you have saved no preset {name[:70]!r}: see `kith terminal list`")
+            terms = self._changed(presets=others | ({name: preset} if preset else {}))
+            await self.note("preset", preset and preset.command[0], name)
+            self._save(terms)
+        return self.terms()
+
+    def _preset(self, name: str | None) -> Preset:
+        if not (terms := self.terms()).on:
+            raise Forbidden("terminals are off: run `kith terminal on` on the node's machine")
+        if name and name not in terms.presets:
+            raise NotFound(f"no preset is called {name[:70]!r}: see `kith terminal list`")
+        return (
+            terms.presets[name] if name else Preset(command=[os.environ.get("SHELL") or "/bin/sh"])
+        )
+
+    def list(self) -> list[Terminal]:
+        return [
+            shown.model_copy(update={"status": pty.status}) for shown, pty, _ in self._open.values()
+        ]
+
+    def pty(self, id: str) -> Pty:
+        if id not in self._open:
+            raise NotFound("that terminal has been closed")
+        return self._open[id].pty
+
+    async def open(self, new: NewTerminal, phone: str | None = None) -> Terminal:
+        async with self._editing:
+            preset = self._preset(new.preset)
+            folder, name = (
+                _folder(new.folder or preset.folder),
+                new.preset or Path(preset.command[0]).name,
+            )
+            if "/" not in (program := preset.command[0]) and not shutil.which(program):
+                raise NotFound(f"there is no program {program[:70]!r} on the node's PATH")
+            if len(self._open) >= MAX_TERMINALS:
+                raise Invalid(f"{MAX_TERMINALS} terminals are open: close one")
+            shown, pty = (
+                Terminal(id=secrets.token_hex(8), name=name, folder=folder, status=None),
+                Pty(),
+            )
+            await self.note("opened", f"{shown.id}, in {folder}", name)
+            assert self._nursery
+            try:
+                with trio.CancelScope(shield=True):
+                    await self._nursery.start(pty.run, preset.command, folder, new)
+            except OSError as error:
+                raise Unavailable(f"no terminal could be opened: {error.strerror}") from None
+            self._open[shown.id] = _Open(shown, pty, phone)
+        # Its phone may have been revoked meanwhile.
+        self._phones.changed.fire()
+        return shown
+
+    async def close(self, id: str) -> Terminal:
+        async with uninterrupted():
+            self.pty(id).scope.cancel()
+            shown = self._open.pop(id).shown
+            await self.note("closed", id, shown.name)
+        return shown
+
+    def for_chat(self, name: str, folder: str | None) -> tuple[Sequence[str], str]:
+        if not (preset := self._preset(name)).chat:
+            raise Invalid(
+                f"{name} has no command for a chat: give it one with `kith terminal preset`"
+            )
+        return preset.chat, _folder(folder or preset.folder)
+
+    async def chat(self, name: str, folder: str | None, turns: Sequence[tuple[str, str]]) -> str:
+        """The conversation is its stdin, and its stdout is the answer."""
+        words, folder = self.for_chat(name, folder)
+        self._chats.add(scope := trio.move_on_after(CHAT_SECONDS))
+        try:
+            with scope:
+                await self.note("asked", f"in {folder}", name)
+                return await _answer(words, folder, _prompt(turns))
+        except OSError as error:
+            raise Unavailable(f"{words[0]} could not be run: {error.strerror}") from None
+        finally:
+            self._chats.remove(scope)
+        raise Unavailable(f"{name} was stopped before it had answered")
+
+
+async def _answer(words: Sequence[str], folder: str, prompt: str) -> str:
+    """Through files, which a process that it leaves behind cannot hold up."""
+    with (
+        tempfile.TemporaryFile() as given,
+        tempfile.TemporaryFile() as out,
+        tempfile.TemporaryFile() as err,
+    ):
+        given.write(prompt.encode())
+        given.seek(0)
+        process = await trio.lowlevel.open_process(
+            words, cwd=folder, stdin=given, stdout=out, stderr=err, start_new_session=True
+        )
+        try:
+            status = await process.wait()
+        finally:
+            end(process)
+        out.seek(0)
+        err.seek(max(0, os.fstat(err.fileno()).st_size - _QUOTED))
+        text, complaint = (
+            each.read(_ANSWER_BYTES).decode(errors="replace").strip() for each in (out, err)
+        )
+    if status or not text:
+        why = complaint or text[:_QUOTED] or "it said nothing"
+        raise Unavailable(f"{words[0]} exited with status {status}: {why}")
+    return text

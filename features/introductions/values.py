@@ -1,5 +1,0 @@
-from ..pages import Value
-
-
-class Introduction(Value):
-    peers: list[str]

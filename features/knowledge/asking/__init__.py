@@ -1,0 +1,12 @@
+"""Asking vaults questions, one's own and those of peers, and answering theirs."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .feature import FEATURE
+    from .knowledge import Knowledge
+    from .values import DEADLINE_SECONDS, EVERYONE, Answer, Asked, Citation, PassageResults
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,35 @@
+"""What asking gives."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ...contract import Page, Value
+from ..vault import Hit
+
+EVERYONE = "*"  # as a peer: every direct contact
+DEADLINE_SECONDS, MAX_DEADLINE = 5.0, 120.0
+
+
+class Asked(Value):
+    peer: str
+    state: Literal["answered", "offline", "late", "limited", "failed"]
+
+
+class PassageResults(Page[Hit]):
+    peers: list[Asked] = Field(description="What came of asking each")
+
+
+class Citation(Value):
+    number: int = Field(description="As in the answer's brackets: a place in `passages`, from 1")
+    peer: str
+    path: str
+    title: str
+
+
+class Answer(Value):
+    answer: str | None = Field(description="Null with no model, or no passage")
+    citations: list[Citation]
+    passages: list[Hit]
+    peers: list[Asked]
+    error: str | None = Field(description="Why the model gave no answer")

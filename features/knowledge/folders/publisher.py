@@ -1,0 +1,202 @@
+"""Keeping what each channel holds equal to what its members may have."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+import trio
+
+from ....base.errors import Invalid, KithError, NotFound, StoreFailed
+from ....store import Channel, Store, Topic
+from ....store.channels import Attachment, Erasure, Item
+from ...contract import Activity, Service, on_start
+from ...core.contacts import CONTACTS
+from ...core.files import File, Files, check_size
+from ...core.places import Places
+from ..vault import Vault, paths, walk
+from ..vault.links import Resolver
+from ..vault.scanner import Scanner
+from ..vault.settings import MARKS, SHARES, VAULTS, Shared
+from ..vault.visibility import shown
+from .copies import STREAM, Body, Copies, Copy, copies_in, posting
+from .selection import Going, for_others, for_self
+
+# Text up to this size travels in the log, and so through bundles too. The rest is attached.
+_INLINE_BYTES = 256 << 10
+_COMMIT_ITEMS, _COMMIT_BYTES = 500, 4 << 20
+_PIECE_BYTES = 1 << 20
+_START_SECONDS = 5
+
+
+class _Outdated(Exception):
+    """The vault or its marks changed while files were being readied."""
+
+
+class Publisher(Service):
+    def __init__(self, store: Store, places: Places, files: Files, vault: Vault) -> None:
+        self._store, self._places, self._files, self._vault = store, places, files, vault
+        self._settings, self._turn = vault.settings, trio.Lock()
+        self.errors: dict[str, str] = {}  # by place
+        self._is_live = False
+        store.engine.projections.append(Copies())
+        store.unrepeated.add(STREAM)
+        self._reactor = store.react(self._react, SHARES, MARKS, VAULTS, CONTACTS)
+        vault.listeners.append(lambda: self._reactor.notify(None))
+        store.engine.listeners.append(self._notice_old_copies)
+
+    def _notice_old_copies(self, topics: set[Topic]) -> None:
+        """Peers bring back copies that a former key sent, and that may have been closed since."""
+        if any(topic.stream == STREAM for topic in topics) and self._store.takeovers.outdated:
+            self._reactor.notify(None)
+
+    @on_start(Activity.ONLINE)
+    async def start(self) -> None:
+        """Before peers are met, take back what was made private while the node was off."""
+        self._is_live = True
+        if self._settings.here():
+            self._reactor.notify(None)
+            with trio.move_on_after(_START_SECONDS):
+                await self._store.engine.stepped.until(lambda: self._reactor.idle)
+
+    async def _react(self, _: object) -> None:
+        # A command that meets no peer need not wait for a scan.
+        if self._is_live or self._vault.is_open:
+            await self.publish()
+
+    async def going_with(self, shares: Sequence[Shared]) -> dict[str, Going]:
+        """They are with one place."""
+        if not shares:
+            return {}
+        scanner, marks = await self._vault.scanner(), self._settings.marks
+        sent = {each.path: each.digest for each in self._sent(shares[0].place, {scanner.vault.id})}
+        async with scanner.lock:
+            if shares[0].place == self._store.me:
+                return await scanner.blocking(partial(for_self, scanner, shares, sent))
+            return await scanner.blocking(partial(for_others, scanner, shares, marks, sent))
+
+    def _sent(self, place: str, vaults: set[str]) -> list[Copy]:
+        with suppress(NotFound), self._store.read() as snapshot:
+            held = copies_in(snapshot, self._places.get(place).streams.id)
+            return [e for e in held if e.author == self._store.me and e.vault in vaults]
+        return []
+
+    async def publish(self) -> None:
+        if not (vaults := {each.id for each in self._settings.here()}) or self._settings.is_held:
+            return
+        async with self._turn:
+            with self._store.read() as snapshot:
+                used = map(self._places.of, snapshot.timeline.channels(STREAM))
+                names = {place.id for place in used if place}
+            self.errors = {}
+            for name in sorted(names | {each.place for each in self._settings.shares}):
+                try:
+                    await self._publish(name, vaults)
+                except _Outdated:
+                    self._reactor.notify(None)
+                except StoreFailed:
+                    raise
+                except KithError as error:
+                    self.errors[name] = str(error)
+
+    async def _publish(self, name: str, vaults: set[str]) -> None:
+        channel, settings = self._places.get(name, writing=True).streams, self._settings
+        shares = [each for each in settings.shares if each.place == name]
+        scanner = await self._vault.scanner() if shares else None
+        state = settings.shares, settings.marks, scanner and scanner.entries
+
+        def check() -> None:
+            now = settings.shares, settings.marks, scanner and scanner.entries
+            if state != now or settings.is_held:
+                raise _Outdated
+
+        if shares != [each for each in state[0] if each.place == name]:
+            raise _Outdated
+        going = await self.going_with(shares)
+        await self._level(name, channel, self._sent(name, vaults), going, scanner, check)
+
+    async def _level(
+        self,
+        name: str,
+        channel: Channel,
+        own: Sequence[Copy],
+        going: dict[str, Going],
+        scanner: Scanner | None,
+        check: Callable[[], None],
+    ) -> None:
+        vault, stale, missing = self._settings.id, defaultdict[str, list[Copy]](list), dict(going)
+        stopped = self._in_stopped_logs(own)
+        for copy in own:
+            wanted = copy.vault == vault and missing.get(copy.path)
+            is_here = not copy.file or bytes.fromhex(copy.file) in self._store.blobs.held
+            if wanted and wanted.digest == copy.digest and is_here and copy.id not in stopped:
+                del missing[copy.path]
+            else:
+                stale[copy.path].append(copy)
+        # What is taken back goes first, but an attachment that only moves is not fetched again.
+        moving = {each.digest for each in missing.values()}
+        gone = [p for p, c in stale.items() if p not in missing and c[0].digest not in moving]
+        await self._store.write(*self._erasing(channel, [c for p in gone for c in stale.pop(p)]))
+        items, size = list[Item](), 0
+        for path, each in missing.items():
+            assert scanner
+            try:
+                body, file = await self._readied(scanner, path, each)
+            except (Invalid, OSError) as error:
+                self.errors[name] = f"{path} is not sent: {getattr(error, 'strerror', error)}"
+                stale.pop(path, None)  # mirrors keep the last version that could be read
+                continue
+            items += posting(channel, body, file), *self._erasing(channel, stale.pop(path, ()))
+            if (size := size + len(body.text or "")) > _COMMIT_BYTES or len(items) > _COMMIT_ITEMS:
+                await self._store.write(*items, check=check)
+                items, size = [], 0
+        rest = [copy for copies in stale.values() for copy in copies]
+        await self._store.write(*items, *self._erasing(channel, rest), check=check)
+
+    def _in_stopped_logs(self, copies: Sequence[Copy]) -> set[str]:
+        """Their ids. Some peers may never get those, so they are sent anew."""
+        forked = self._store.logs.forked
+        with self._store.read() as snapshot:
+            events = snapshot.timeline.many(bytes.fromhex(each.id) for each in copies if forked)
+        return {event.id.hex() for event in events if event.log in forked}
+
+    async def file_of(self, scanner: Scanner, path: str) -> File:
+        entry = scanner.entries[path]
+        async with scanner.lock:
+            content = await scanner.blocking(partial(scanner.index.content, entry.key))
+        text = shown(content, path, Resolver([path])) if entry.kind == "note" else content.copy
+        if text is None:
+            return await self._files.add(_pieces(scanner.walk.files[path]), name=paths.name(path))
+        return await self._files.add(text.encode(), name=paths.name(path))
+
+    def _erasing(self, channel: Channel, copies: Sequence[Copy]) -> list[Erasure]:
+        with self._store.read() as snapshot:
+            events = snapshot.timeline.many(bytes.fromhex(each.id) for each in copies)
+        return [Erasure(channel, event) for event in events]
+
+    async def _readied(
+        self, scanner: Scanner, path: str, going: Going
+    ) -> tuple[Body, Attachment | None]:
+        body, found = Body(vault=scanner.vault.id, path=path, digest=going.digest), None
+        if going.text is not None:
+            data = going.text.encode()
+        elif (found := scanner.walk.files.get(path)) and not scanner.is_paused:
+            check_size(found.size)
+            is_small = found.size <= _INLINE_BYTES
+            data = b"".join([piece async for piece in _pieces(found)]) if is_small else None
+        else:
+            raise Invalid("its folder is missing")
+        if data is not None and len(data) <= _INLINE_BYTES:
+            with suppress(UnicodeError):
+                return body.model_copy(update={"text": data.decode()}), None
+        source = _pieces(found) if found and data is None else data or b""
+        file = await self._files.add(source, name=paths.name(path))
+        return body, self._files.attachments([file])[0]
+
+
+async def _pieces(found: walk.Found) -> AsyncIterator[bytes]:
+    with walk.opened(found.disk) as file:
+        while piece := await trio.to_thread.run_sync(file.read, _PIECE_BYTES):
+            yield piece
+    if walk.stamp_of(found.disk) != found.stamp:
+        raise Invalid("it is being changed")

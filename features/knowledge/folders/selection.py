@@ -1,0 +1,104 @@
+"""Which files go with some shared folders, and in what form."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..notes import Content
+from ..vault import paths, walk
+from ..vault.index import Entry
+from ..vault.links import Resolver
+from ..vault.renames import Digests
+from ..vault.scanner import Scanner
+from ..vault.settings import Shared
+from ..vault.visibility import Marks, is_shared, nearest_mark, shown
+
+
+class Going(NamedTuple):
+    digest: str
+    text: str | None = None  # unless the file goes as it is
+
+
+def for_self(scanner: Scanner, shares: Sequence[Shared], sent: Digests) -> dict[str, Going]:
+    """The owner's other devices get all that is in the folders, and what their notes use."""
+    entries = {
+        path: entry
+        for path, entry in scanner.entries.items()
+        if entry.key or not entry.problem or (entry.is_unavailable and path in sent)
+    }
+    inside = {p for p in entries if any(paths.is_within(p, share.folder) for share in shares)}
+    resolver = Resolver(entries)
+    used = {
+        found
+        for path in inside
+        for link in scanner.index.content(entries[path].key).links_for(is_owner=True)
+        if (found := resolver.resolve(link.target, path)) and entries[found].kind != "note"
+    }
+    kept = {path for path in inside | used if entries[path].is_unavailable}
+    if kept:  # there is no telling which attachments those use
+        used |= {path for path in sent if path in entries and entries[path].kind != "note"}
+    return {
+        p: Going(sent[p] if entries[p].is_unavailable else entries[p].digest)
+        for p in sorted(inside | used)
+    }
+
+
+def for_others(
+    scanner: Scanner, shares: Sequence[Shared], marks: Marks, sent: Digests
+) -> dict[str, Going]:
+    """An attachment goes only with a note that uses it, since a hidden note's lies beside it.
+
+    What was `sent` stays as it is while the disk does not give it, unless a mark closes it.
+    """
+    kept = {p for p in sent if (entry := scanner.entries.get(p)) and entry.is_unavailable}
+    entries = scanner.entries | {p: scanner.entries[p]._replace(consent=None) for p in kept}
+    chosen, usable = set[str](), set[str]()
+    for path, entry in entries.items():
+        through = [share for share in shares if is_shared(path, entry, share.folder, marks)]
+        if through and (entry.kind != "attachment" or any(s.all_files for s in through)):
+            chosen.add(path)
+        elif through or _is_kept_for_notes(scanner, path, entry, marks):
+            usable.add(path)
+    contents = {p: scanner.index.content(entries[p].key) for p in chosen - kept}
+    notes = {path: each for path, each in contents.items() if entries[path].kind == "note"}
+    if any(entries[path].kind == "note" for path in kept & chosen):
+        chosen.update(usable.intersection(sent))  # there is no telling which that note uses
+    # Among all of them, or one of the same name could go in the place of the one that is meant.
+    files = Resolver(path for path, entry in entries.items() if entry.kind != "note")
+    for path, content in notes.items():
+        chosen.update(usable.intersection(files.resolve(k.target, path) for k in content.links))
+    resolver = Resolver(chosen)
+    going = {p: Going(sent[p] if p in kept else entries[p].digest) for p in sorted(chosen)}
+    for path in chosen - kept:
+        content = contents.get(path) or scanner.index.content(entries[path].key)
+        text = (
+            _with_properties(content, shown(content, path, resolver))
+            if path in notes
+            else content.copy
+        )
+        if text is not None:
+            going[path] = Going(walk.digest_of(text.encode()), text)
+    return going
+
+
+def _is_kept_for_notes(scanner: Scanner, path: str, entry: Entry, marks: Marks) -> bool:
+    """Whether it is where Obsidian puts attachments. A note can pull in no file from elsewhere."""
+    folder = paths.parent(path).casefold()
+    if entry.kind == "note" or entry.consent == "refused" or nearest_mark(path, marks) == "private":
+        return False
+    if not folder:
+        return entry.kind == "attachment" and not scanner.attachments
+    return paths.is_within(folder, scanner.attachments.casefold() or "attachments")
+
+
+def _with_properties(content: Content, text: str) -> str:
+    """Of the frontmatter, only what a plugin has read and the text does not already say."""
+    from ..notes.frontmatter import with_frontmatter
+
+    inline = set(text.split()) if content.tags else set[str]()
+    fields = {
+        "tags": [tag for tag in content.tags if f"#{tag}" not in inline],
+        "aliases": [*content.aliases],
+        "date": content.date,
+        "category": content.category,
+    }
+    return with_frontmatter({name: value for name, value in fields.items() if value}, text)

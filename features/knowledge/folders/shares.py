@@ -1,0 +1,140 @@
+"""Sharing a folder, and showing the owner what a peer gets."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+from ....base.errors import Conflict, Invalid, NotFound
+from ....store import Store
+from ....store.channels import is_room
+from ...contract import DEFAULT_LIMIT, Page, Service, page_of
+from ...core.contacts import fold
+from ...core.files import Files
+from ...core.places import PlaceName, Places
+from ..vault import Note, Vault, paths
+from ..vault.answers import Answers
+from ..vault.scanner import Scanner
+from ..vault.settings import Shared
+from ..vault.visibility import FRIEND, NOBODY, STRANGER, Viewer, Viewers
+from .publisher import Publisher
+from .values import Seen, Share
+
+_ANYONE = {"friends": FRIEND, "public": STRANGER}
+
+
+def _missing(share: Shared, scanner: Scanner) -> str | None:
+    absent = scanner.entries if scanner.is_paused else scanner.missing
+    if count := sum(paths.is_within(path, share.folder) for path in absent):
+        return f"{count:,} of its files are missing, and mirrors keep them: see `kith vault status`"
+    return None
+
+
+class Shares(Service):
+    """The folders that this device's vault shares."""
+
+    part = "shares"
+
+    def __init__(self, store: Store, places: Places, files: Files, vault: Vault) -> None:
+        self._store, self._places, self._vault = store, places, vault
+        self._settings, self._publisher = vault.settings, Publisher(store, places, files, vault)
+
+    def _error(self, share: Shared, scanner: Scanner) -> str | None:
+        if self._settings.is_held:
+            return "nothing is sent until you have checked the vault: see `kith vault status`"
+        return _missing(share, scanner) or self._publisher.errors.get(share.place)
+
+    async def _share(self, share: Shared) -> Share:
+        going, scanner = await self._publisher.going_with([share]), await self._vault.scanner()
+        entries = scanner.entries
+        return Share(
+            folder=share.folder,
+            to=share.place,
+            all_files=share.all_files,
+            files=len(going),
+            withheld=sum(paths.is_within(p, share.folder) for p in entries.keys() - going.keys()),
+            error=self._error(share, scanner),
+        )
+
+    async def add(self, folder: str, to: PlaceName, *, all_files: bool = False) -> Share:
+        """With a peer, a room or `self`. `all_files` also sends attachments that no note uses."""
+        place = self._places.get(to, writing=True)
+        async with self._vault.holding(folder) as (scanner, folder):
+            if folder in scanner.entries:
+                raise Invalid(f"{folder!r} is a file: share a folder, or use `kith file send`")
+            vault = scanner.vault.id
+            share = Shared(vault=vault, folder=folder, place=place.id, all_files=all_files)
+            await self._store.write(self._settings.sharing(share))
+        await self._publisher.publish()
+        return await self._share(share)
+
+    async def remove(self, folder: str, to: PlaceName | None = None) -> Page[Share]:
+        """With them, or with everyone. Their mirrors then delete its files."""
+        wanted, shares = paths.checked(folder), self._settings.shares
+        place = to if to is None or to in {s.place for s in shares} else self._places.get(to).id
+        theirs = [each for each in shares if place in (None, each.place)]
+        found = [each for each in theirs if each.folder == wanted] or [
+            each for each in theirs if each.folder.casefold() == wanted.casefold()
+        ]
+        if not found:
+            raise NotFound(f"{wanted[:200]!r} is not shared so: see `kith vault shares`")
+        ended = [await self._share(each) for each in found]
+        async with self._vault.turn:
+            if any(each not in self._settings.shares for each in found):
+                raise Conflict(f"{wanted[:200]!r} has just moved: see `kith vault shares`")
+            await self._store.write(*(self._settings.sharing(each, on=False) for each in found))
+        await self._publisher.publish()
+        return Page(items=ended, next=None)
+
+    async def list(self) -> Page[Share]:
+        await self._publisher.publish()
+        return Page(items=[await self._share(each) for each in self._settings.shares], next=None)
+
+    def _anyone(self, name: PlaceName) -> Viewers | None:
+        """A contact or a room of that very name comes first."""
+        if not isinstance(name, str) or name not in _ANYONE:
+            return None
+        is_taken = any(fold(place.label or "") == name for place in self._places.trusted())
+        return None if is_taken else _ANYONE[name]
+
+    def viewers(self, name: PlaceName) -> Viewers:
+        """Of a peer; of a room, what it is given; or `friends` or `public` for any such."""
+        if anyone := self._anyone(name):
+            return anyone
+        if not is_room((place := self._places.get(name)).chat.id):
+            return self._vault.viewers_by_marks(place.id)
+        return Viewers(
+            [Viewer(None, tuple(s.folder for s in self._settings.shares if s.place == place.id))]
+        )
+
+    async def preview(
+        self, name: PlaceName, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Page[Seen]:
+        """Every file that they get, by the code that gives it to them."""
+        scanner, _ = await self._vault.opened(afresh=after is None)
+        viewers, copied = self.viewers(name), set[str]()
+        if not self._anyone(name) and viewers != NOBODY:
+            whom, by_place = self._places.get(name).id, defaultdict[str, list[Shared]](list)
+            for share in self._settings.shares:
+                if share.place == whom or self._vault.reaches(share.place, whom):
+                    by_place[share.place].append(share)
+            for shares in by_place.values():
+                copied.update(await self._publisher.going_with(shares))
+        entries, seen = scanner.entries, scanner.sight(viewers).files
+        page = page_of(sorted((copied | seen.keys()) & entries.keys()), str, after, limit)
+        items = [
+            Seen(path=path, kind=entries[path].kind, answers=path in seen, copied=path in copied)
+            for path in page.items
+        ]
+        return Page(items=items, next=page.next)
+
+    async def as_file(self, path: str) -> str | None:
+        """The id of a copy to attach: of a note, what others may read. None if there is no such."""
+        with suppress(NotFound, Invalid):
+            scanner, _ = await self._vault.opened(afresh=True)
+            entry = scanner.entries.get(path := await self._vault.find(path))
+            if entry and entry.consent != "refused" and path in scanner.walk.files:
+                return (await self._publisher.file_of(scanner, path)).id
+        return None
+
+    async def preview_note(self, name: PlaceName, path: str) -> Note:
+        """As they are given it."""
+        return await Answers(self._vault, self._store.me).note(lambda: self.viewers(name), path)

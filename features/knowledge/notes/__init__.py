@@ -1,0 +1,11 @@
+"""What a file says, and which part of that others may read. Nothing here touches a log."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .content import Consent, Content, Kind, Link
+    from .plugin import Annotation, Plugin, Source
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,102 @@
+"""Notes and search results, as one set of viewers may have them."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeVar
+
+from ....base.errors import Invalid, NotFound, Unavailable
+from . import paths
+from .links import Resolver
+from .listing import listed
+from .query import Query
+from .scanner import Scanner
+from .values import Hit, Note, Sensitivity
+from .vault import Vault
+from .visibility import OWNER, Viewers, VisibleFiles, shown
+
+T = TypeVar("T")
+# Asked anew when the answer is ready, since trust may have been lowered meanwhile.
+Who = Callable[[], Viewers]
+
+_ATTEMPTS = 4
+# So many more are ranked by words when that is to be fused with meaning.
+_FUSED = 200
+
+
+def no_note(path: str) -> NotFound:
+    return NotFound(f"no note is at {path[:200]!r}: check the path, or search for it")
+
+
+class Answers:
+    def __init__(self, vault: Vault, me: str) -> None:
+        self._vault, self._me = vault, me
+
+    async def _computed(
+        self,
+        who: Who,
+        work: Callable[[Scanner, VisibleFiles], T],
+        named: Callable[[T], Iterable[str]],
+    ) -> T:
+        """No answer names a file that has changed since it was read, for it may now be private."""
+        afresh = False
+        for _ in range(_ATTEMPTS):
+            scanner, _ = await self._vault.opened(afresh=afresh)
+            async with scanner.lock:
+                sight = scanner.sight(who())
+                answer = await scanner.blocking(partial(work, scanner, sight))
+                afresh = await scanner.blocking(lambda: any(map(scanner.is_stale, named(answer))))  # noqa: B023
+                if not afresh and scanner.sight(who()) is sight and self._vault.settings.current:
+                    return answer
+        raise Unavailable("the vault keeps changing: try again")
+
+    async def note(self, who: Who, typed: str) -> Note:
+        """What is hidden is refused as what is absent is."""
+
+        def work(scanner: Scanner, sight: VisibleFiles) -> Note | None:
+            if not (path := sight.find(wanted)):
+                return None
+            return sight.note(scanner.index, path)
+
+        try:
+            wanted = paths.checked(typed)
+        except Invalid:
+            raise no_note(typed) from None
+        if note := await self._computed(
+            who, work, lambda note: (note.path, *note.links, *note.backlinks) if note else ()
+        ):
+            return await self._with_standing(note) if who() == OWNER else note
+        raise no_note(typed)
+
+    async def excerpt(self, typed: str) -> tuple[str, Sensitivity]:
+        """A note's text as others may read it, with none of its links, and whom it is for."""
+        note, scanner = await self.note(lambda: OWNER, typed), await self._vault.scanner()
+        async with scanner.lock:
+            entry = scanner.entries.get(note.path)
+            content = await scanner.blocking(partial(scanner.index.content, entry and entry.key))
+        if note.problem:
+            raise Invalid(f"{note.path} cannot be given, since {note.problem}")
+        return shown(content, note.path, Resolver([note.path])), note.sensitivity or "private"
+
+    async def _with_standing(self, note: Note) -> Note:
+        standing = listed(await self._vault.scanner(), self._vault.settings, note.path)
+        return note.model_copy(update=standing.model_dump(exclude={"path", "kind"}))
+
+    async def search(self, who: Who, query: Query, most: int) -> list[Hit]:
+        _, embedder = await self._vault.opened()
+        embedded = await embedder.embed(query.text)
+
+        def work(scanner: Scanner, sight: VisibleFiles) -> list[Hit]:
+            places, hits = (
+                scanner.shelves.rank(sight, query, most + _FUSED * len(embedded)),
+                list[Hit](),
+            )
+            if embedded and (vectors := embedder.vectors):
+                places = vectors.fuse(sight, embedded[0], places)
+            for path, number in places[:most]:
+                content = scanner.index.content(sight.files[path].key)
+                heading, text = content.passages(is_owner=sight.is_owner)[number]
+                said = {"heading": heading, "passage": text, "snippet": query.snippet(text)}
+                hits.append(Hit(peer=self._me, path=path, title=paths.title(path), **said))
+            return hits
+
+        return await self._computed(who, work, lambda hits: (hit.path for hit in hits))

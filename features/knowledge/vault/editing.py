@@ -1,0 +1,247 @@
+"""The owner's notes: reading, writing, moving and deleting. Nothing is ever lost to a mistake."""
+
+import json
+import os
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import trio
+
+from ....base.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
+from ....base.tasks import uninterrupted
+from ....store import Store
+from ...contract import Service
+from ...core.files import new_file, safe_name
+from . import paths
+from .answers import Answers
+from .listing import described, find, folders_of, listed
+from .opening import Standing, opened
+from .saving import free_name_in_trash, numbered, replace
+from .scanner import Scanner
+from .settings import Moves
+from .values import Listed, McpResult, Moved, Note
+from .vault import Vault
+from .visibility import OWNER, closes, nearest_mark
+
+_NOTE_SUFFIXES = (".md", ".markdown")
+_TEXT_SUFFIXES = (*_NOTE_SUFFIXES, ".txt")
+
+
+class Notes(Service):
+    """The commands that change the vault's files."""
+
+    part = "notes"
+
+    def __init__(self, store: Store, vault: Vault) -> None:
+        self._store, self._vault, self._answers = store, vault, Answers(vault, store.me)
+
+    @asynccontextmanager
+    async def _changing(self) -> AsyncGenerator[Scanner]:
+        """Between two scans, with no other in between. Once begun, a change is seen through."""
+        async with self._vault.turn:
+            scanner, _ = await self._vault.scan_in_turn()
+            if scanner.is_paused:
+                raise Unavailable(f"the vault at {scanner.vault.path} is missing: bring it back")
+            async with uninterrupted():
+                try:
+                    yield scanner
+                except OSError as error:
+                    raise Conflict(f"{error.filename}: {error.strerror}: check the path") from None
+                await self._vault.scan_in_turn()
+
+    async def _written(self, path: str) -> Note:
+        """A command that raises `Cancelled` has changed nothing."""
+        with trio.CancelScope(shield=True):
+            return await self._answers.note(lambda: OWNER, path)
+        raise AssertionError("nothing cancels that scope")
+
+    async def write(
+        self, path: str, text: str, *, version: str | None = None, new: bool = False
+    ) -> Note:
+        """It is refused if the note is no longer that `version`, or with `new` if there is one.
+
+        What it replaces is kept in the vault's `.trash`.
+        """
+        path = paths.checked(path)
+        if not path:
+            raise Invalid("give the note a path, such as notes/idea.md")
+        async with self._changing() as scanner:
+            path = _written_at(scanner, path, version)
+            entry, data = scanner.entries.get(path), _encoded(text)
+            if entry and (new or paths.suffix(path) not in _TEXT_SUFFIXES or not entry.key):
+                raise Conflict(f"{path!r} exists, and is not written over: choose another path")
+            if version is not None and version != (entry and entry.digest):
+                raise Conflict(f"{path!r} has changed since you read it: read it again")
+            if entry:
+                disk = _on_disk(scanner, path)
+                await trio.to_thread.run_sync(replace, scanner.vault.path, disk, text, entry.digest)
+            else:
+                await trio.to_thread.run_sync(_create, _free(scanner, path), data)
+        return await self._written(path)
+
+    async def move(
+        self, path: str, to: str, *, confirm: bool = False, dry_run: bool = False
+    ) -> Moved:
+        """A file or a folder, to a new path or into a folder. Links to it are not rewritten.
+
+        It takes `confirm` if more people could then read any of it. With `dry_run` nothing
+        changes, and the answer tells what would be opened, and to whom.
+        """
+        path, settings = paths.checked(path), self._vault.settings
+        async with self._changing() as scanner:
+            new = _destination(scanner, path := find(scanner, path), to)
+            if any(paths.is_within(each, path) for each in scanner.missing):
+                raise Conflict(
+                    f"files of {path!r} are missing, and mirrors would lose them: "
+                    "bring them back, or see `kith vault status`"
+                )
+            old, disk = _on_disk(scanner, path), _free(scanner, new, path)
+            now, moves = Standing.of(settings), self._following(scanner, path, new)
+            then = now.after(moves)
+            count, whom = opened(scanner.entries, now, then, path, new)
+            moved = Moved(**dict(described(scanner, then, path, new)), opened=count, opened_to=whom)
+            if dry_run:
+                return moved
+            if count and not confirm:
+                raise Conflict(
+                    f"at {new!r} more people could read it ({', '.join(whom)}): "
+                    "confirm the move, or mark it private first"
+                )
+            await trio.to_thread.run_sync(self._vault.relocations.begin, path, old, disk, moves)
+        return moved.model_copy(update=dict(listed(scanner, settings, new)))
+
+    def _following(self, scanner: Scanner, path: str, new: str) -> Moves:
+        """What closes it follows it anywhere. What opens it follows only a renaming."""
+        moves, marks = self._leaving(path), self._vault.settings.marks
+        is_renamed = paths.parent(new) == paths.parent(path)
+        for was, mark in sorted(marks.items()):
+            if paths.is_within(was, path):
+                now, entry = paths.moved(was, path, new), scanner.entries.get(was)
+                if is_renamed or closes(mark, now, entry, marks.changed(moves.marks)):
+                    moves.marks[now] = mark
+        if is_renamed:
+            moves.shares.update({s: paths.moved(s.folder, path, new) for s in moves.shares})
+        return moves
+
+    def _leaving(self, path: str) -> Moves:
+        """The end of all that opens it, so that a new file of its name begins as private."""
+        settings = self._vault.settings
+        marks = (
+            p for p, m in settings.marks.items() if m != "private" and paths.is_within(p, path)
+        )
+        shares = (each for each in settings.shares if paths.is_within(each.folder, path))
+        return Moves(dict.fromkeys(marks), dict.fromkeys(shares), {})
+
+    async def delete(self, path: str) -> Listed:
+        """A file or a folder goes to the vault's `.trash`, as it does in Obsidian."""
+        if not (path := paths.checked(path)):
+            raise Invalid("the whole vault is not deleted: name a note or a folder")
+        async with self._changing() as scanner:
+            gone = listed(scanner, self._vault.settings, path := find(scanner, path))
+            old = _on_disk(scanner, path)
+            new = free_name_in_trash(scanner.vault.path, paths.name(path))
+            begin = self._vault.relocations.begin
+            await trio.to_thread.run_sync(begin, path, old, new, self._leaving(path))
+        return gone
+
+    async def save(self, result: McpResult) -> Note:
+        """What an MCP server answered, as a new note in `inbox`: private, even if that is not."""
+        from ..notes.frontmatter import with_frontmatter
+
+        now = datetime.fromtimestamp(self._store.now_ns() // 10**9, UTC)
+        said = {"server": result.server, "tool": result.tool, "query": result.query}
+        text = with_frontmatter(said | {"time": now.isoformat()}, _as_text(result.result))
+        title = result.title or f"{result.tool} {now:%Y-%m-%d %H%M%S}"
+        name, settings = safe_name(f"{title.replace('/', '-')}.md"), self._vault.settings
+        async with self._changing() as scanner:
+            free = (_spelt(scanner, paths.checked(f"inbox/{each}")) for each in numbered(name))
+            path = next(each for each in free if not scanner.sight(OWNER).resolver.twins(each))
+            is_shared = any(paths.is_within(path, share.folder) for share in settings.shares)
+            if is_shared or nearest_mark(path, settings.marks) not in (None, "private"):
+                await self._store.write(settings.marking(path, "private"))
+            await trio.to_thread.run_sync(_create, _free(scanner, path), _encoded(text))
+        return await self._written(path)
+
+
+def _as_text(result: object) -> str:
+    if isinstance(result, str):
+        return result.removesuffix("\n") + "\n"
+    return f"```json\n{json.dumps(result, indent=2, ensure_ascii=False)}\n```\n"
+
+
+def _written_at(scanner: Scanner, typed: str, version: str | None) -> str:
+    """A note whose name differs in letter case is meant only by one who gives its version."""
+    path = _spelt(scanner, typed)
+    if path not in scanner.entries and paths.suffix(path) not in _TEXT_SUFFIXES:
+        path += ".md"
+    if path in scanner.entries or version is None:
+        return path
+    return scanner.sight(OWNER).find(typed) or path
+
+
+def _destination(scanner: Scanner, path: str, to: str) -> str:
+    new = paths.checked(to)
+    if new in folders_of(scanner) or to.endswith("/"):
+        new = f"{new}/{paths.name(path)}".removeprefix("/")
+    elif (entry := scanner.entries.get(path)) and entry.kind == "note":
+        # As anything else, it would show its frontmatter and comments.
+        new += "" if paths.suffix(new) in _NOTE_SUFFIXES else paths.suffix(path)
+    if paths.is_within(new := _spelt(scanner, new), path):
+        raise Invalid("nothing can be moved into itself: choose another path")
+    return new
+
+
+def _encoded(text: str) -> bytes:
+    from ..notes.reader import MAX_TEXT
+
+    try:
+        data = text.encode()
+    except UnicodeError:
+        raise Invalid("the text is not valid Unicode") from None
+    if len(data) > MAX_TEXT:
+        raise TooLarge(f"a note is at most {MAX_TEXT:,} bytes: split it")
+    return data
+
+
+def _on_disk(scanner: Scanner, path: str) -> Path:
+    found = scanner.walk.files.get(path)
+    if disk := found.disk if found else scanner.walk.folders.get(path):
+        return Path(disk)
+    raise NotFound(f"the vault no longer has {path[:200]!r}: see `kith vault ls`")
+
+
+def _spelt(scanner: Scanner, path: str) -> str:
+    """With its folders as they are spelt, or it could miss their marks."""
+    folders = {each.casefold(): each for each in sorted(scanner.walk.folders, reverse=True)}
+    for above in paths.upwards(paths.parent(path)):
+        if above in scanner.walk.folders:
+            break
+        if like := folders.get(above.casefold()):
+            return paths.moved(path, above, like)
+    return path
+
+
+def _free(scanner: Scanner, path: str, own: str | None = None) -> Path:
+    """Where a new file would be. A link is a file here, so none is followed."""
+    path = _spelt(scanner, path)
+    # On many disks, a mirror's among them, names that differ only in letter case are one file.
+    twins = {*scanner.sight(OWNER).resolver.twins(path)} - {own}
+    taken = (each for each in (*paths.upwards(path), *sorted(twins)) if each in scanner.entries)
+    above = next(each for each in paths.upwards(paths.parent(path)) if each in scanner.walk.folders)
+    disk = Path(scanner.walk.folders[above], path.removeprefix(above).lstrip("/"))
+    is_recased = own and disk.exists() and disk.samefile(_on_disk(scanner, own))
+    if (blocking := next(taken, None)) or (os.path.lexists(disk) and not is_recased):
+        raise Conflict(f"{blocking or path!r} is in the way: choose another path")
+    if disk.is_relative_to(scanner.home) and not Path(scanner.vault.path).is_relative_to(
+        scanner.home
+    ):
+        raise Conflict("that is in the home, which is no part of the vault: choose another path")
+    return disk
+
+
+def _create(disk: Path, data: bytes) -> None:
+    disk.parent.mkdir(parents=True, exist_ok=True)
+    with new_file(disk, disk.name) as saving:
+        saving.file.write(data)

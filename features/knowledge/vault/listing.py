@@ -1,0 +1,99 @@
+"""The vault as its owner browses it."""
+
+from ....base.errors import NotFound
+from . import missing, paths
+from .opening import Standing, opened
+from .scanner import Scanner
+from .settings import Settings
+from .values import Listed, Marked, Sensitivity, VaultStatus
+from .visibility import FRIEND, OWNER, STRANGER, asks_to_be_public, sensitivity
+
+
+def folders_of(scanner: Scanner) -> set[str]:
+    if scanner.is_paused or scanner.walk.closed or scanner.missing:
+        above = {each for path in scanner.entries for each in paths.upwards(paths.parent(path))}
+        return {"", *above, *scanner.walk.folders}
+    return {*scanner.walk.folders}
+
+
+def find(scanner: Scanner, path: str) -> str:
+    """A file or a folder, in any letter case, and a note with or without `.md`."""
+    if path in (folders := folders_of(scanner)) or path in scanner.entries:
+        return path
+    like = [folder for folder in folders if folder.casefold() == path.casefold()]
+    note = scanner.sight(OWNER).find(path)
+    if note and (not like or note == f"{path}.md"):
+        return note
+    if len(like) == 1:
+        return like[0]
+    raise NotFound(f"the vault has no {path[:200]!r}: see `kith vault ls`")
+
+
+def status(scanner: Scanner, settings: Settings) -> VaultStatus:
+    entries = scanner.entries.values()
+    kinds = [entry.kind for entry in entries]
+    marks = settings.marks
+    published = sorted(p for p, e in scanner.entries.items() if asks_to_be_public(p, e, marks))
+    # Whether anything could be open is quicker to tell than what.
+    opens = marks or published
+    return VaultStatus(
+        path=scanner.vault.path,
+        state="paused" if scanner.is_paused else "ready",
+        held=settings.is_held,
+        notes=kinds.count("note"),
+        documents=kinds.count("document"),
+        attachments=kinds.count("attachment"),
+        problems=len(scanner.walk.closed) + sum(bool(entry.problem) for entry in entries),
+        friends=len(scanner.sight(FRIEND).files) if opens else 0,
+        public=len(scanner.sight(STRANGER).files) if opens else 0,
+        shared=len({share.folder for share in settings.shares if share.place != settings.me}),
+        changed=scanner.changed,
+        allow_published=marks.allow_published,
+        published=published,
+        missing=missing.folders(scanner.missing, scanner.entries),
+    )
+
+
+def listed(scanner: Scanner, settings: Settings, path: str) -> Listed:
+    return described(scanner, Standing.of(settings), path, path)
+
+
+def described(scanner: Scanner, standing: Standing, path: str, at: str) -> Listed:
+    """The file or folder at `path`, as it would be `at` that place."""
+    entry = scanner.entries.get(path)
+    return Listed(
+        path=at,
+        kind=entry.kind if entry else "folder",
+        sensitivity=sensitivity(at, entry, standing.marks),
+        mark=standing.marks.get(at),
+        shared_with=sorted(standing.places(at, entry)),
+        problem=entry.problem if entry else scanner.walk.closed.get(path),
+    )
+
+
+def beneath(scanner: Scanner, folder: str, *, deep: bool, problems: bool) -> list[str]:
+    entries, closed = scanner.entries, scanner.walk.closed
+    return [
+        path
+        for path in (*sorted(folders_of(scanner) - {folder}), *sorted(entries))
+        if path and paths.is_within(path, folder)
+        if deep or problems or folder in (path, paths.parent(path))
+        if not problems or path in closed or (path in entries and entries[path].problem)
+    ]
+
+
+def marked(scanner: Scanner, settings: Settings, path: str, to: Sensitivity | None) -> Marked:
+    """What would come of that mark. Of a folder it also tells who gets any folder within it."""
+    now = Standing.of(settings)
+    then = now._replace(marks=now.marks.changed({path: to}))
+    itself = described(scanner, then, path, path)
+    inside = (each for each in scanner.entries.items() if paths.is_within(each[0], path))
+    others = sum(sensitivity(p, e, then.marks) != itself.sensitivity for p, e in inside if e.key)
+    places = {
+        *itself.shared_with,
+        *(s.place for s in now.shares if paths.is_within(s.folder, path)),
+    }
+    count, whom = opened(scanner.entries, now, then, path, path)
+    return Marked(
+        **dict(itself, others=others, shared_with=sorted(places), opened=count, opened_to=whom)
+    )

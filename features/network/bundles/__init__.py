@@ -1,0 +1,12 @@
+"""Syncing with a peer through a file."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .bundles import Bundles
+    from .feature import FEATURE
+    from .values import ImportedBundle
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,12 @@
+"""Keeping in touch with contacts: whom to dial, and where."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .feature import FEATURE
+    from .network import Network
+    from .values import PeerStatus
+else:
+    __getattr__ = lazily(__name__)

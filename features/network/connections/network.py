@@ -1,0 +1,375 @@
+"""Whom to dial and where, and how sync stands with each."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+
+import trio
+
+from ....base.errors import Unavailable
+from ....crypto import SigningKey, from_did
+from ....store import Channel, Post, Run, Store, Topic
+from ....store.channels import CERTIFICATES, MEMBERS, chat_of, is_room, room_of
+from ....sync import Connection, Dialler, Peer, Questions, Replicator, Session, tcp
+from ....sync.carrier import Relayed
+from ...contract import Activity, Service, Setup, background_task, provides
+from ...core.access import Access, Credential
+from ...core.contacts import Contacts, Trust
+from ...core.files import Files
+from ...core.identity import Identity
+from ...core.peers import Peers
+from ...core.recalls import Recalls
+from ...core.rooms import Rooms
+from ...core.rooms.events import ROOMS
+from . import announcing
+from .directions import Directions
+from .endpoints import Endpoints
+from .neighbours import NEIGHBOURS, neighbours
+from .values import PeerStatus
+
+# Of one device's endpoints, which several may have told of.
+_MOST_TRIED = 24
+_ASKED_SECONDS, _LOOK_SECONDS = 600, 0.05
+
+
+async def _no_relays(_: Relayed) -> trio.abc.Stream:
+    raise Unavailable("a relay is called only after `kith network internet`")
+
+
+class Network(Service):
+    part = "network"
+
+    def __init__(
+        self,
+        store: Store,
+        setup: Setup,
+        identity: Identity,
+        contacts: Contacts,
+        rooms: Rooms,
+        access: Access,
+        peers: Peers,
+        recalls: Recalls,
+        files: Files,
+    ) -> None:
+        self._identity, self._rooms, self._access = identity, rooms, access
+        self._store, self._contacts = store, contacts
+        self._endpoints = Endpoints(store.directory)
+        self.replicator, self._recalls, self._files = peers, recalls, files
+        self._listening = setup.listening
+        self.dialler = Dialler(self.replicator, self._dial)
+        self._directions = Directions(contacts, self.replicator, self._endpoints)
+        self.open_relayed: Callable[[Relayed], Awaitable[trio.abc.Stream]] = _no_relays
+        self._found: dict[str, dict[bytes, str]] = {"lan": {}, "dht": {}}
+        # What the search for each owner has come to. None while the first is under way.
+        self.searches: dict[str, str | None] = {}
+        self.has_just_begun = False  # to look for others
+        self.on_aim: list[Callable[[], None]] = []
+        self._spare: set[str] = set()
+        self._asked: dict[str, float] = {}  # until when each stays dialled for having been asked
+        self._devices: dict[str, list[bytes]] = {}  # of those whom we dial
+        self.dialler.on_failure = self._fall_back
+        store.logs.listeners.append(self._written)
+        store.engine.projections.append(announcing.Announced())
+        store.engine.listeners.append(self._announced)
+        self._announcer = store.react(self._announce, CERTIFICATES, MEMBERS, ROOMS)
+        self._saver = store.react(lambda _: self._endpoints.save())
+
+    @background_task(Activity.DIALLING)
+    async def run(self) -> None:
+        self._note_own()
+        self.aim()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self.dialler.run)
+            nursery.start_soon(self._directions.run, self.aim)
+            if self._listening:
+                nursery.start_soon(self.replicator.serve, self._listening)
+
+    async def _dial(self, key: SigningKey, device: bytes, endpoint: str) -> Connection:
+        if relayed := Relayed.parse(endpoint):
+            return await tcp.secure(await self.open_relayed(relayed), key, device)
+        return await tcp.dial(key, device, endpoint)
+
+    def found(self, way: str, device: bytes, endpoint: str) -> None:
+        """A known device was found by `lan` or `dht`."""
+        if self._found[way].get(device) != endpoint:
+            self._found[way][device] = endpoint
+            self.aim()
+        self.dialler.hurry(device)
+
+    def forget_found(self) -> None:
+        self._found, self.searches = {way: {} for way in self._found}, {}
+        self.aim()
+
+    def move(self, endpoints: tuple[str, ...]) -> None:
+        """This device's own have changed."""
+        if endpoints != self._identity.endpoints:
+            self._identity.endpoints = endpoints
+            self.replicator.reconsider()
+            self._announcer.notify(None)
+            self._note_own()
+
+    def _note_own(self) -> None:
+        """So that a home that is restored or copied from this one can find it."""
+        if self._endpoints.learn({self._store.logs.own: self._identity.endpoints}):
+            self._saver.notify(None)
+
+    def missing(self) -> set[str]:
+        """The owners who are wanted, and of whom a device, or any trace, cannot be reached."""
+
+        def is_lost(device: bytes) -> bool:
+            return not self.dialler.may_answer(device)
+
+        online, devices = self.online(), self._devices
+        return {
+            owner
+            for owner in self.dialled() - self._spare
+            if any(map(is_lost, devices.get(owner, ()))) or owner not in (*online, self._store.me)
+        }
+
+    def dialler_for(self, replicator: Replicator) -> Dialler:
+        """Another that reaches endpoints by the same carriers."""
+        return Dialler(replicator, self._dial)
+
+    @property
+    def paused(self) -> bool:
+        return self.replicator.paused
+
+    def pause(self) -> None:
+        """Go offline. Writes still succeed, and are delivered after `resume`."""
+        self.replicator.pause()
+
+    def resume(self) -> None:
+        self.replicator.pause(False)
+        for device, target in self.dialler.targets.items():
+            target.failures = 0
+            self.dialler.hurry(device)
+
+    @provides(Contacts.people_changed)
+    def _people_changed(self) -> None:
+        self.replicator.reconsider()
+        self.meet(session.peer for session in self.replicator.sessions)
+        self.aim()
+        self._directions.due.fire()
+
+    @provides(Peers.on_greeting)
+    def _greeted(self, peer: Peer) -> None:
+        self.meet([peer])
+        self._directions.due.fire()
+
+    def meet(self, peers: Iterable[Peer]) -> None:
+        """Remember where these devices listen. One with no log here has no place in the file."""
+        authors = self._contacts.people.authors
+        heard = {p.device: Credential.of(p).endpoints for p in peers if p.device in authors}
+        if self._endpoints.learn(heard):
+            self.aim()
+            self._saver.notify(None)
+            self._announcer.notify(None)
+
+    def endpoints_of(self, device: bytes) -> tuple[str, ...]:
+        _, card = self._contacts.people.cards.get(device, (None, None))
+        return self._endpoints.of(device) or (card.endpoints if card else ())
+
+    def _announced(self, topics: set[Topic]) -> None:
+        if any(topic.stream == announcing.STREAM for topic in topics):
+            self.aim()
+
+    async def _announce(self, _: object) -> None:
+        people, me, own = self._contacts.people, self._store.me, self._store.logs.own
+        here, posts = {own: self._identity.endpoints}, list[Post]()
+        if (me, own) in people.revoked:
+            return
+        with self._store.read() as snapshot:
+            if len(snapshot.directory.devices(me)) > 1:
+                dialled = self.dialled()
+                known = {
+                    d: self._endpoints.of(d)
+                    for d, owner in people.devices.items()
+                    if owner in dialled
+                }
+                posts += announcing.announcing(snapshot, Channel.own(me), own, known | here)
+            for id, held in self._rooms.known.rooms.items():
+                if held.is_member:
+                    posts += announcing.announcing(snapshot, Channel(id), own, here)
+        await self._store.write(*posts)
+
+    def dialled(self) -> set[str]:
+        """The owners whose devices may be dialled."""
+        people, circle = self._contacts.people, self._rooms.known
+        if (self._store.me, self._store.logs.own) in people.revoked:
+            return set()
+        owners = {*people.direct()} - people.dormant | {
+            *circle.companions,
+            *self._written_to(),
+            *self._asked,
+            *self._access.interest().wanted,
+            *self._recalls.owed,
+        }
+        for id, held in circle.rooms.items():
+            is_out = held.state in ("left", "removed")
+            if is_out and not all(map(self._rooms.holders.have_all, (id, chat_of(id)))):
+                owners.update(held.members)  # none of whom has all that was written here
+        return {owner for owner in owners if people.trust(owner) is not Trust.BLOCKED}
+
+    def _written_to(self) -> list[str]:
+        """Of the referred. An introduction alone has nobody dialled."""
+        records, logs = self._contacts.people.records.values(), self._store.logs
+        referred = (each.address for each in records if each.trust is Trust.REFERRED)
+        referred = (*referred, *self._contacts.people.dormant)
+        return [each for each in referred if logs.runs_in(Channel.between(self._store.me, each).id)]
+
+    @provides(Files.on_sought)
+    def aim(self) -> None:
+        people, rooms, dialled = self._contacts.people, self._rooms.known.rooms, self.dialled()
+        cards = [card for _, card in people.cards.values()]
+        cards += [held.asking[1].card for held in rooms.values() if held.asking]
+        with self._store.read() as snapshot:
+            heard = announcing.heard_in(snapshot, [Channel.own(self._store.me).id, *rooms])
+        for card in cards:
+            heard[from_did(card.device)] += card.endpoints
+        for device, listed in self._access.interest().endpoints.items():
+            heard[device] += listed
+        aims, former = dict[bytes, list[str]](), self._store.former
+        devices: dict[str, list[bytes]] = defaultdict(list)
+        for device, owner in people.devices.items():
+            lan, dht = (self._found[way].get(device) for way in ("lan", "dht"))
+            endpoints = [*filter(None, [lan, *self._endpoints.of(device), dht, *heard[device]])]
+            endpoints += self._directions.to(device)
+            if device in former:  # whose original may still run elsewhere
+                endpoints = [each for each in endpoints if each not in self._identity.endpoints]
+            is_out = device == self._store.logs.own or (owner, device) in people.revoked
+            if endpoints and owner in dialled and not is_out:
+                aims[device] = list(dict.fromkeys(endpoints))[:_MOST_TRIED]
+                devices[owner].append(device)
+        spared = self._spared(devices)
+        self._devices = {owner: each for owner, each in devices.items() if owner not in spared}
+        self._spare = spared
+        for listener in self.on_aim:
+            listener()
+        self.dialler.aim(
+            {device: aims[device] for each in self._devices.values() for device in each}
+        )
+
+    def _spared(self, devices: dict[str, list[bytes]]) -> set[str]:
+        """The members of large rooms who need not be dialled, since enough others answer."""
+
+        def answers(owner: str) -> bool:
+            return any(map(self.dialler.may_answer, devices.get(owner, ())))
+
+        people, spare, sought = self._contacts.people, set[str](), self._files.sought()
+        needed = {*people.direct()} - people.dormant | people.dormant.intersection(
+            self._written_to()
+        )
+        needed.update(self._asked, self._recalls.owed)
+        for id, held in self._rooms.known.rooms.items():
+            if held.is_member and len(held.members) > NEIGHBOURS + 1 and chat_of(id) not in sought:
+                needed.update(neighbours(self._store.me, held.members, answers))
+                spare.update(held.members)
+            else:
+                needed.update(held.known, [held.asking[1].issuer] if held.asking else ())
+        return spare - needed - self._access.interest().wanted
+
+    def _fall_back(self) -> None:
+        if self._spare:
+            self.aim()
+
+    def _written(self, runs: set[Run]) -> None:
+        """A new message is a reason to try its recipients now."""
+        aimed = False
+        for log, channel in runs:
+            if log == self._store.logs.own:
+                held = self._rooms.known.rooms.get(room_of(channel)) if is_room(channel) else None
+                owners = (
+                    held.members if held else [self._contacts.people.by_channel.get(channel, "")]
+                )
+                for owner in owners:
+                    is_referred = self._contacts.people.trust(owner) is Trust.REFERRED
+                    is_dormant = owner in self._contacts.people.dormant and not held
+                    if (is_referred or is_dormant) and owner not in self._devices and not aimed:
+                        aimed = True  # once serves a whole commit
+                        self.aim()
+                    for device in self._devices.get(owner, ()):
+                        self.dialler.hurry(device)
+
+    def knows_more_of_us(self, peer: str) -> bool:
+        """Whether they, or a device of our own, say that they hold more of this device's log."""
+        logs, asked = self._store.logs, (peer, self._store.me)
+        return any(
+            offer.holdings.next > logs.head(offer.run).count
+            for offer in self.replicator.offers(logs.own)
+            if Credential.of(offer.questions.peer).owner in asked
+        )
+
+    def seek(self, owners: Iterable[str]) -> None:
+        """Dial these too for a while, since there is a question for them."""
+        now, dialled = trio.current_time(), self.dialled() - self._spare - self._asked.keys()
+        before, self._asked = self._asked, {o: t for o, t in self._asked.items() if t > now}
+        self._asked |= {owner: now + _ASKED_SECONDS for owner in owners if owner not in dialled}
+        if self._asked.keys() != before.keys():
+            self.aim()
+
+    async def questions_to(self, owner: str) -> list[Questions]:
+        """Of their connected devices. With none, each is tried once more, or while sought."""
+        failures: dict[bytes, int] = {}
+        while not self.paused:
+            sessions = (
+                each
+                for each in self.replicator.live_sessions()
+                if Credential.of(each.peer).owner == owner
+            )
+            devices = [self.replicator.questions_to(each.peer.device) for each in sessions]
+            if found := [*filter(None, devices)]:
+                return found
+            targets = {d: self.dialler.targets.get(d) for d in self._devices.get(owner, ())}
+            for device, target in targets.items():
+                if target and device not in failures:
+                    failures[device] = target.failures
+                    self.dialler.hurry(device)
+            is_tried = all(not t or t.failures > failures[d] for d, t in targets.items())
+            if is_tried and not self._status(owner, []).searching:
+                break
+            with trio.move_on_after(_LOOK_SECONDS):
+                await self.replicator.connections.wait()
+        return []
+
+    def online(self) -> set[str]:
+        return self.replicator.online()
+
+    def peers(self) -> list[PeerStatus]:
+        people = self._contacts.people
+        sessions: dict[str, list[Session]] = defaultdict(list)
+        for session in self.replicator.live_sessions():
+            sessions[Credential.of(session.peer).owner].append(session)
+        listed = (peer for peer in people.records if people.trust(peer) is not Trust.BLOCKED)
+        return [
+            self._status(peer, sessions.get(peer, []))
+            for peer in sorted({*listed, *sessions, *self._devices})
+        ]
+
+    def status_of(self, peer: str) -> PeerStatus:
+        theirs = [
+            each
+            for each in self.replicator.live_sessions()
+            if Credential.of(each.peer).owner == peer
+        ]
+        return self._status(peer, theirs)
+
+    def _status(self, peer: str, sessions: list[Session]) -> PeerStatus:
+        people = self._contacts.people
+        targets = [*filter(None, map(self.dialler.targets.get, self._devices.get(peer, ())))]
+        return PeerStatus(
+            address=peer,
+            alias=people.alias(peer),
+            trust=people.trust(peer),
+            connected=bool(sessions),
+            synced=bool(sessions) and all(session.idle for session in sessions),
+            to_send=sum(session.ahead for session in sessions),
+            to_receive=sum(session.behind for session in sessions),
+            endpoints=list(dict.fromkeys(e for target in targets for e in target.endpoints)),
+            paths=[self.replicator.connection(each.peer.device).path for each in sessions],
+            errors={} if sessions else {e: why for t in targets for e, why in t.errors.items()},
+            search=None if sessions else self.searches.get(peer),
+            searching=not sessions and (self.has_just_begun or self.searches.get(peer, "") is None),
+            failures=min((target.failures for target in targets), default=0),
+            error=None
+            if sessions or self.paused
+            else next((t.error for t in targets if t.error), None),
+        )

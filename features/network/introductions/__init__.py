@@ -1,0 +1,12 @@
+"""Vouching for one contact to another."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .feature import FEATURE
+    from .introductions import Introductions
+    from .values import Introduction
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,5 @@
+from ...contract import Value
+
+
+class Introduction(Value):
+    peers: list[str]

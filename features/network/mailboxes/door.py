@@ -1,0 +1,106 @@
+"""Letting a device into a mailbox: as a tenant's, as a guest's, or as one of a few strangers."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from ....base.errors import Malformed
+from ...core import tickets
+from ...core.access.access import LOGS_PER_STRANGER
+from .book import Book
+from .ledger import Visit
+from .orders import MAX_INVITED, MAX_LOGS, Orders, is_good
+
+MAX_STRANGERS = 32  # per tenant
+MAX_TENANTS = 10_000
+# On one connection. Each is a write, made before it is known whether the caller is let in.
+_NEW_VISITS = 8
+_STRANGER_SECONDS = 7 * 24 * 3600
+_STRANGER_ORDERS = 4 << 10
+# The orders of all of one tenant's guests, which are kept in memory.
+_GUESTS_ORDERS = 16 << 20
+
+
+class Door:
+    def __init__(self, book: Book, is_collected: Callable[[bytes, bytes], bool]) -> None:
+        """`is_collected` says whether a tenant has all that a visitor left."""
+        self._book, self._ledger, self._is_collected = book, book.ledger, is_collected
+
+    def enter(self, device: bytes, data: bytes, concerned: set[bytes]) -> Orders | None:
+        """Take a device's orders, or refuse them. Adds the owners whom any change concerns."""
+        book, orders = self._book, Orders.decode(data)
+        owner = orders.owner
+        if orders.certificates[0].device != device:
+            raise Malformed("a device showed another's certificate")
+        party = book.parties.get(owner)
+        known = party.orders if party else {}
+        is_anothers = book.authors.get(device, owner) != owner
+        is_too_many = party and device not in party.logs and len(party.logs) >= MAX_LOGS
+        if is_anothers or is_too_many or owner + device in self._ledger.revoked:
+            return None
+        is_admitted = self._redeem(owner, orders.ticket)
+        asked = (each for each in orders.visits if each in book.guests and each != owner)
+        given = (each for each in asked if self._visit(each, owner, orders.visits[each]))
+        for tenant in islice(given, _NEW_VISITS):
+            concerned |= book.index(tenant)
+        if not book.is_welcome(owner):
+            return None
+        if book.is_stranger(owner):
+            if len({*known, device}) > LOGS_PER_STRANGER:
+                return None
+            orders = orders._replace(certificates=orders.certificates[:1])
+            if len(data := orders.encode()) > _STRANGER_ORDERS:
+                return None
+        if is_admitted or self._ledger.orders.get(owner + device) != data:
+            if owner not in self._ledger.tenants and not self._fits(owner, len(data)):
+                return None
+            self._ledger.orders.put(owner + device, data)
+            concerned |= book.index(owner, known | {device: orders})
+        return orders
+
+    def _fits(self, guest: bytes, size: int) -> bool:
+        book = self._book
+
+        def taken(host: bytes) -> int:
+            others = (book.parties.get(each) for each in book.guests[host] if each != guest)
+            return sum(party.size for party in others if party)
+
+        return any(taken(host) + size <= _GUESTS_ORDERS for host in book.hosts[guest])
+
+    def _redeem(self, owner: bytes, secret: bytes) -> bool:
+        """Each owner once, so that one who was evicted needs a new link."""
+        ledger, digest = self._ledger, bytes.fromhex(tickets.digest_of(secret))
+        ticket = ledger.tickets.get(digest)
+        if not ticket or ticket.expires <= self._book.now() or owner in ticket.users:
+            return False
+        is_full = owner not in ledger.tenants and len(ledger.tenants) >= MAX_TENANTS
+        if is_full or len(ticket.users) >= ticket.uses:
+            return False
+        ledger.tickets.put(digest, ticket._replace(users=[*ticket.users, owner]))
+        ledger.tenants.put(owner, ticket.quota)
+        return True
+
+    def _visit(self, tenant: bytes, visitor: bytes, pass_: bytes) -> bool:
+        """Give a place to one whom the tenant has not named. Returns whether anything changed."""
+        book, now = self._book, self._book.now()
+        party, visits = book.parties[tenant], book.visits[tenant]
+        if visitor in party.named or visitor in party.blocked:
+            return False
+        is_spent = any(visit.pass_ == pass_ for visit in visits.values())
+        is_invited = not is_spent and is_good(pass_, party.secret, now)
+        if visitor in visits and not is_invited:
+            return False
+        alike = [each for each in visits if bool(visits[each].pass_) == is_invited]
+        if len(alike) >= (MAX_INVITED if is_invited else MAX_STRANGERS):
+            done = (
+                each
+                for each in sorted(alike, key=lambda each: visits[each].since)
+                if visits[each].since + _STRANGER_SECONDS < now
+                or each in party.named
+                or each in party.blocked
+                or self._is_collected(tenant, each)
+            )
+            if (oldest := next(done, None)) is None:
+                return False
+            book.set_visit(tenant, oldest, None)
+        book.set_visit(tenant, visitor, Visit(now, pass_ if is_invited else b""))
+        return True

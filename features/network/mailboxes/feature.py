@@ -1,0 +1,6 @@
+"""What this feature adds to a node."""
+
+from ...contract import Feature
+from .mailboxes import Mailboxes
+
+FEATURE = Feature("mailboxes", services=[Mailboxes])

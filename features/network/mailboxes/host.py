@@ -1,0 +1,106 @@
+"""The commands of a node that is a mailbox for others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from ....base.errors import Conflict, Invalid, NotFound
+from ....base.signal import Signal
+from ....crypto import from_did, to_did
+from ....crypto.did import SCHEME
+from ....crypto.links import Lead
+from ....store import Store
+from ....sync import Replicator
+from ...contract import DEFAULT_LIMIT, Page, Service, background_task, page_of
+from ...core import tickets
+from ...core.identity import Identity
+from ...core.tickets import WEEK_SECONDS, Invitation
+from .depot import Depot
+from .door import MAX_TENANTS
+from .ledger import Ticket
+from .values import DEFAULT_QUOTA, Tenant
+
+_LEAST_QUOTA = 64 << 10
+
+
+def one_of(keys: Sequence[bytes], name: str, what: str, command: str) -> bytes:
+    """The key whose address is this, or begins so."""
+    start = SCHEME + name.strip().removeprefix(SCHEME)
+    found = [key for key in keys if to_did(key).startswith(start)] if start != SCHEME else []
+    if len(found) > 1:
+        raise Invalid(f"{name[:70]!r} is ambiguous: type more of it")
+    if not found:
+        raise NotFound(f"no {what} is called {name[:70]!r}: see `kith mailbox {command}`")
+    return found[0]
+
+
+class Host(Service):
+    def __init__(self, store: Store, identity: Identity, replicator: Replicator) -> None:
+        self._store, self._identity, self._replicator = store, identity, replicator
+        self._directory = store.directory / "mailbox"
+        self._depot: Depot | None = None
+        self._opened = Signal()
+        if self._directory.exists():
+            self._open()
+
+    def _open(self) -> Depot:
+        if self._depot is None:
+            now = partial(tickets.now_of, self._store)
+            self._depot = Depot(self._directory, self._store.resources, now, self._replicator)
+            self._replicator.lodger = self._depot
+            self._store.hosted.append(self._depot.mender)
+            self._opened.fire()
+        return self._depot
+
+    @background_task()
+    async def run(self) -> None:
+        await self._opened.until(lambda: self._depot)
+        await self._open().run()
+
+    async def serve(
+        self,
+        *,
+        quota: int = DEFAULT_QUOTA,
+        uses: int = 1,
+        expires_in: int = WEEK_SECONDS,
+        advertise: Sequence[str] = (),
+    ) -> Invitation:
+        """Be a mailbox from now on, and make a link that admits so many owners."""
+        if not _LEAST_QUOTA <= quota < 1 << 60:
+            raise Invalid(f"a quota is a number of bytes, from {_LEAST_QUOTA:,}")
+        if not 0 < uses <= MAX_TENANTS:
+            raise Invalid(f"a link admits 1 to {MAX_TENANTS:,} owners")
+        invite, card = tickets.issue(self._store, expires_in), self._identity.link(None, advertise)
+        if not card.endpoints:
+            raise Conflict("this node has no address to be reached at: give --advertise")
+        depot, digest = self._open(), bytes.fromhex(tickets.digest_of(invite.ticket))
+        issued, now = depot.ledger.tickets, tickets.now_of(self._store)
+        issued.remove(key for key, each in issued.items() if each.expires <= now)
+        issued.put(digest, Ticket(invite.expires, quota, uses, []))
+        await depot.ledger.save()
+        leads = (Lead(depot.logs.own, card.endpoints),)
+        link = replace(card, endpoints=(), invite=invite, kind="mailbox", mailboxes=leads, serial=0)
+        return tickets.invitation(link, invite)
+
+    def tenants(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Tenant]:
+        if (depot := self._depot) is None:
+            return Page(items=[], next=None)
+        page = page_of(sorted(map(to_did, depot.ledger.tenants)), str, after, limit)
+        return Page(items=[_tenant(depot, from_did(each)) for each in page.items], next=page.next)
+
+    async def evict(self, owner: str) -> Tenant:
+        """Delete all that is held for an owner. Its senders still have it."""
+        keys = list(self._depot.ledger.tenants) if self._depot else []
+        key = one_of(keys, owner, "tenant", "tenants")
+        tenant = _tenant(self._open(), key)
+        await self._open().evict(key)
+        return tenant
+
+
+def _tenant(depot: Depot, key: bytes) -> Tenant:
+    return Tenant(
+        address=to_did(key),
+        used=depot.keeper.accounts.used[key],
+        quota=depot.ledger.tenants[key],
+        connected=any(map(depot.session, depot.book.logs_of([key]))),
+    )

@@ -1,0 +1,52 @@
+"""How far this device reaches. Kept out of the logs, since each device has its own."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ....base.errors import StoreFailed
+from ....base.files import reporting, write_private
+from ...contract import Value
+from .values import NetworkMode
+
+# Run by n0, who make iroh.
+RELAYS = tuple(f"https://{at}-1.relay.n0.iroh.link./" for at in ("euc1", "use1", "usw1", "aps1"))
+BOOTSTRAP = (
+    "dht.libtorrent.org:25401",
+    "dht.transmissionbt.com:6881",
+    "router.bittorrent.com:6881",
+)
+
+
+class Settings(Value):
+    mode: NetworkMode = "direct"
+    # Empty for the defaults, so that a later release can change those.
+    relays: tuple[str, ...] = ()
+    bootstrap: tuple[str, ...] = ()
+    relay: str | None = None  # the one that it last used, for links made while it is not running
+    fleet: str | None = None  # what the token derives
+
+
+class Saved:
+    def __init__(self, home: Path) -> None:
+        self._path = home / "network.json"
+        try:
+            self.now = Settings.model_validate_json(self._path.read_text("utf-8-sig"))
+        except FileNotFoundError:
+            self.now = Settings()
+        except (ValidationError, UnicodeError):
+            raise StoreFailed(f"{self._path} is damaged: mend its JSON, or remove it") from None
+
+    @property
+    def relays(self) -> tuple[str, ...]:
+        return self.now.relays or RELAYS
+
+    @property
+    def bootstrap(self) -> tuple[str, ...]:
+        return self.now.bootstrap or BOOTSTRAP
+
+    def change(self, **fields: object) -> None:
+        if (changed := self.now.model_copy(update=fields)) != self.now:
+            with reporting(self._path):
+                write_private(self._path, changed.model_dump_json(indent=1))
+            self.now = changed

@@ -1,4 +1,0 @@
-from ..contacts import Contact
-from ..rooms import Room
-
-PlaceName = str | Contact | Room

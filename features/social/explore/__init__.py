@@ -1,0 +1,12 @@
+"""Finding authors, topics, listings, pages and capabilities among known peers."""
+
+from typing import TYPE_CHECKING
+
+from ....base.lazy import lazily
+
+if TYPE_CHECKING:
+    from .explore import Explore
+    from .feature import FEATURE
+    from .values import SEARCH_SECONDS, Document, ExploreResults, Trend
+else:
+    __getattr__ = lazily(__name__)

@@ -1,0 +1,90 @@
+"""A question for a contact: which of your posts have these words?"""
+
+import trio
+from pydantic import Field, ValidationError
+
+from ....base.errors import Invalid, KithError
+from ....sync import Peer, Questions
+from ...contract import Value
+from ...core.access import Access, Credential
+from ...core.contacts import fold
+from ...core.policy import Action, allows
+from ..publishing import Publications, order
+from ..publishing.urls import MAX_PATH, check_path
+from ..publishing.values import MAX_TITLE
+
+TOPIC = "explore.search"
+MAX_QUERY, MAX_HITS = 200, 20
+_SNIPPET, _BEFORE = 160, 40
+_MAX_ANSWER = 128 << 10
+# One asker is answered at a time, so each gets only this long.
+_SCAN_SECONDS = 2
+
+
+class Hit(Value):
+    path: str = Field(max_length=MAX_PATH)
+    title: str = Field(max_length=MAX_TITLE)
+    snippet: str = Field(max_length=_SNIPPET)
+
+
+class Hits(Value):
+    items: list[Hit] = Field(max_length=MAX_HITS)
+
+
+def words_in(query: str) -> list[str]:
+    if len(query) > MAX_QUERY or not (
+        words := fold(query.encode(errors="replace").decode()).split()
+    ):
+        raise Invalid(f"say what to search for, in at most {MAX_QUERY} characters")
+    return words
+
+
+def _snippet(text: str, words: list[str]) -> str:
+    text = " ".join(text.split())
+    found = [at for at in map(text.lower().find, words) if at >= 0]
+    start = max(0, min(found, default=0) - _BEFORE)
+    if start:
+        start = max(start, text.find(" ", start, start + _BEFORE) + 1)
+    return text[start : start + _SNIPPET]
+
+
+async def ask(questions: Questions, words: list[str]) -> list[Hit] | None:
+    """None if no proper answer comes."""
+    try:
+        answer = await questions.ask(TOPIC, " ".join(words).encode())
+        hits = Hits.model_validate_json((answer or b"")[:_MAX_ANSWER]).items
+        return [hit.model_copy(update={"path": check_path(hit.path)}) for hit in hits]
+    except (KithError, ValidationError):
+        return None
+
+
+class Answering:
+    def __init__(self, press: Publications, access: Access) -> None:
+        self._press, self._access, self._turn = press, access, trio.Lock()
+
+    async def __call__(self, peer: Peer, body: bytes) -> bytes:
+        """One who may not search is told that nothing was found."""
+        words, hits = words_in(body.decode(errors="replace")), list[Hit]()
+        asker, people = Credential.of(peer).owner, self._press.contacts.people
+        if allows(people.record(asker), Action.SEARCH) and not self._access.is_revoked(peer):
+            async with self._turn:
+                with trio.move_on_after(_SCAN_SECONDS):
+                    await self._scan(asker, words, hits)
+        return Hits(items=hits).model_dump_json().encode()
+
+    async def _scan(self, asker: str, words: list[str], hits: list[Hit]) -> None:
+        """Newest first. A post that the asker may not read is never looked at."""
+        listing, after = order.by(self._press.store.me), None
+        while len(hits) < MAX_HITS:
+            await trio.lowlevel.checkpoint()
+            with self._press.shelf() as shelf:
+                readable = shelf.newest(
+                    listing, after, lambda s: self._access.may_read(asker, s.cards)
+                )
+                if (held := next(readable, None)) is None:
+                    return
+                after, card, text = held.slot.key.hex(), held.card, shelf.text(held) or ""
+            folded = fold(" ".join([card.title, *card.topics, text]))
+            if all(word in folded for word in words):
+                title, snippet = card.title or card.summary, _snippet(text, words)
+                hits.append(Hit(path=card.path, title=title, snippet=snippet))
