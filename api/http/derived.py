@@ -21,7 +21,7 @@ _EMPTY = inspect.Parameter.empty
 def router_of(feature: Feature) -> APIRouter:
     router = APIRouter()
     for operation in operations_in(feature):
-        if operation.route:
+        if operation.route and not operation.own_route:
             shape = shape_of(operation)
             router.add_api_route(
                 shape.path,

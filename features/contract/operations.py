@@ -30,6 +30,7 @@ class Operation:
     body: str | type[BaseModel] | None
     tag: str | None
     media: str | None
+    own_route: bool
     part: str = ""
 
     @property
@@ -45,6 +46,7 @@ def operation(
     body: str | type[BaseModel] | None = None,
     tag: str | None = None,
     media: str | None = None,
+    own_route: bool = False,
 ) -> Callable[[F], F]:
     """Puts a service's method on its part of `Node`.
 
@@ -55,7 +57,7 @@ def operation(
     sent as a page. For an agent, the method of the same name on its `AgentView` is called instead.
 
     With no `route`, as for a method that streams, the route and the `Client` method are
-    handwritten.
+    handwritten. With `own_route`, only the route is.
 
     `id`, `tag` and `body` name the route, its section and its request in the OpenAPI document, and
     have defaults. `body` may be a model instead, whose fields are passed as keyword arguments.
@@ -63,7 +65,8 @@ def operation(
     """
 
     def declare(function: F) -> F:
-        vars(function)["operation"] = Operation(function, route, access, id, body, tag, media)
+        declared = Operation(function, route, access, id, body, tag, media, own_route)
+        vars(function)["operation"] = declared
         return function
 
     return declare
