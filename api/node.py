@@ -17,6 +17,7 @@ from .address import NodeInfo
 from .apps import App
 from .catalogue import features_of
 from .home import Home
+from .problems import OnlyAStore
 from .sessions import Sessions
 
 if TYPE_CHECKING:
@@ -73,6 +74,13 @@ class Node(Parts):
             name = {"TaskDispatcher": "desk", "Functions": "functions"}.get(type(service).__name__)
             vars(self).update({name: service} if name else {})
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            is_whole = vars(self).get("groups", ALL_GROUPS) == ALL_GROUPS
+            hint = "" if is_whole else ": it runs only the store, and `open_node` runs the rest"
+            raise AttributeError(f"this node has no part called {name!r}{hint}")
+
     @asynccontextmanager
     async def running(self) -> AsyncGenerator[None]:
         """Run the store and the features' tasks for the length of the block."""
@@ -88,6 +96,8 @@ class Node(Parts):
         """A link that signs one browser in. Its code is in the fragment, which is never sent."""
         if not self.info:
             raise Unavailable("this node serves no HTTP: open it with `api`")
+        if self.groups != ALL_GROUPS:
+            raise OnlyAStore("this node runs only the store: `kith up` serves the web app too")
         return f"{self.info.api}/#/login/{self.sessions.new_code()}"
 
     def phrase(self) -> str | None:

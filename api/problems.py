@@ -9,6 +9,11 @@ MEDIA_TYPE = "application/problem+json"
 _PREFIX = "urn:kithmesh:problem:"
 REVOKED = _PREFIX + "revoked"  # of a 401 to a phone that is not merely unknown
 
+
+class OnlyAStore(errors.NotFound):
+    """The node was opened with `open_store`, and lacks the feature that was asked for."""
+
+
 # The most specific first.
 _KINDS: list[tuple[type[errors.KithError], str, int]] = [
     (errors.TooLarge, "too-large", 413),
@@ -17,6 +22,7 @@ _KINDS: list[tuple[type[errors.KithError], str, int]] = [
     (errors.NeedsApproval, "needs-approval", 403),
     (errors.Paused, "paused", 403),
     (errors.Forbidden, "forbidden", 403),
+    (OnlyAStore, "only-a-store", 404),
     (errors.NotFound, "not-found", 404),
     (errors.Conflict, "conflict", 409),
     (errors.TooOften, "too-often", 429),
@@ -43,7 +49,14 @@ class Problem(Value):
 
     @classmethod
     def of_status(cls, status: int, detail: str) -> "Problem":
-        name = next((name for _, name, code in _KINDS if code == status != 500), None)
+        name = next(
+            (
+                name
+                for kind, name, code in _KINDS
+                if code == status != 500 and kind is not OnlyAStore
+            ),
+            None,
+        )
         kind = _PREFIX + name if name else "about:blank"
         return cls(type=kind, title=HTTPStatus(status).phrase, status=status, detail=detail)
 

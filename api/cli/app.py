@@ -15,13 +15,15 @@ import typer
 
 from ...base.errors import KithError
 from .command import HomeOption, JsonOption, ListenOption, Options, register
+from .sections import Sections
 from .terminal import one_line
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 _TIDY_SECONDS = 2
 
 app = typer.Typer(
-    help="""A private peer-to-peer mesh, with no server and no account.
+    cls=Sections,
+    help="""An event store that syncs, and a private mesh on it, with no server and no account.
 
 \b
 Two terminals:

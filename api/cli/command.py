@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -18,6 +18,7 @@ from ...features.contract import MAX_LIMIT, Page
 from ...features.core.tickets import Invitation
 from ..address import Address
 from ..client import Client
+from ..problems import OnlyAStore
 from .terminal import Line, console, note, show
 
 if TYPE_CHECKING:
@@ -148,6 +149,13 @@ def everything(fetch: Callable[..., Page[T]]) -> Iterator[T]:
         yield from page.items
         if (after := page.next) is None:
             return
+
+
+def unless_a_store(fetch: Callable[..., Page[T]]) -> list[T]:
+    """Every item, or none from a node that is only a store, for what merely adds to an answer."""
+    with suppress(OnlyAStore):
+        return [*everything(fetch)]
+    return []
 
 
 def register(app: typer.Typer, commands: dict[str, Callable[..., None]]) -> None:

@@ -1,5 +1,6 @@
 """`kith device`: an owner's several devices."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 from ...features.contract import Page
 from ...features.core.devices import DeviceInfo
 from ..joining import join_device
+from ..problems import OnlyAStore
 from .codes import QrFile, check_kind, show_code
 from .command import Advertise, Expires, Kith, Mode, everything
 from .inputs import read_link, read_phrase, seconds_in
@@ -150,7 +152,9 @@ def take_over(
         flush(client)
         found = [*client.devices.take_over(device)]
         flush(client)
-        lacks_remote = client.phones.list() and not client.remote.get().access
+        lacks_remote = False
+        with suppress(OnlyAStore):
+            lacks_remote = client.phones.list() and not client.remote.get().access
         vault = client.vault.status() if client.status().vault_held else None
     names = ", ".join(each.name or short(each.device) for each in found)
     said = f"Took over from {names}." if found else "There is nothing to take over."

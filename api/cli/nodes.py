@@ -15,7 +15,7 @@ from ...features.network.connections import PeerStatus
 from ...features.network.mailboxes import Mailbox
 from .. import apps
 from ..remote.superseded import notice
-from ..running import DEFAULT_API, open_node
+from ..running import DEFAULT_API, open_node, open_store
 from .command import AppFiles, Kith, Mode
 from .render import REQUESTS_FULL, STANDING_BY, forked, short
 from .terminal import Line, console, count, entries, table
@@ -32,6 +32,12 @@ def up(
         typer.Option(metavar="HOST:PORT", help="What links carry from now on; auto undoes it."),
     ] = None,
     app: AppFiles = None,
+    store: Annotated[
+        bool,
+        typer.Option(
+            "--store", help="Only the store: no chat, vault, publishing, agents or household."
+        ),
+    ] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Also log each connection and why it ends.")
     ] = False,
@@ -56,7 +62,7 @@ def up(
         if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             stops.append(signal.SIGHUP)
         with trio.open_signal_receiver(*stops) as signals:
-            async with open_node(
+            async with (open_store if store else open_node)(
                 kith.home.path,
                 listen=kith.listen,
                 advertise=advertised,
@@ -67,12 +73,13 @@ def up(
             ) as node:
                 assert node.info
                 # One that signs in is for a person, and never for a log.
-                link = node.login() if console().is_terminal else f"{node.info.api}/"
+                link = node.login() if console().is_terminal and not store else f"{node.info.api}/"
+                web = [] if store else [f"app      {link}  (`kith open` signs in)"]
                 kith.answer(
                     {"address": node.address, **node.info.model_dump(exclude={"token"})},
                     f"address  {node.address}",
-                    f"peers    {', '.join(node.identity.endpoints)}",
-                    f"app      {link}  (`kith open` signs in)",
+                    f"peers    {', '.join(node.status().endpoints)}",
+                    *web,
                     f"api      {node.info.api}  (see /docs there)",
                     f"token    in {kith.home.path / 'node.json'}",
                 )
@@ -116,6 +123,8 @@ def _report(kith: Kith, status: Status, *first: Line) -> None:
     ]
     warnings = {
         "Sync is paused: `kith sync resume` ends that.": status.paused,
+        f"Code has crashed in {', '.join(sorted({each.feature for each in status.crashes}))}, and "
+        "was started again: see the node's output.": status.crashes,
         f"{entries(status.lag)} stored and still to be read.": status.lag,
         f"{entries(status.waiting)} waiting for a key or a payload.": status.waiting,
         f"{entries(status.skipped)} unusable, and skipped.": status.skipped,

@@ -11,7 +11,7 @@ from ...features.core.contacts import Contact, Trust
 from ...features.core.identity import Me, check_name
 from ...features.data.status import Status
 from ..home import Home
-from .command import Advertise, Expires, Kith, Mode, Peer, everything
+from .command import Advertise, Expires, Kith, Mode, Peer, everything, unless_a_store
 from .inputs import read_link, seconds_in
 from .render import REQUESTS_FULL, Renderer, label, refusal
 from .terminal import count, table
@@ -136,8 +136,8 @@ def contacts(kith: Kith) -> None:
     """
     with kith.client() as client:
         listed = sorted(everything(client.contacts.list), key=lambda each: label(each).casefold())
-        presence = {each.address: each for each in everything(client.presence.list)}
-        unread = {each.peer: each.unread for each in everything(client.messages.conversations)}
+        presence = {each.address: each for each in unless_a_store(client.presence.list)}
+        unread = {each.peer: each.unread for each in unless_a_store(client.messages.conversations)}
 
     def introduction(contact: Contact) -> str:
         by = next((label(each) for each in listed if each.address == contact.introduced_by), "")

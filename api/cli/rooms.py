@@ -13,7 +13,7 @@ from ...features.core.rooms import Room
 from ...features.data.status import Status
 from ..client import Client
 from . import messages
-from .command import Advertise, Expires, Kith, Mode, Peer, RoomArgument, everything
+from .command import Advertise, Expires, Kith, Mode, Peer, RoomArgument, everything, unless_a_store
 from .inputs import read_link, seconds_in
 from .render import ROOM_REFUSALS, Renderer, cut_off, short, short_room, void_so_far
 from .terminal import count, table
@@ -169,7 +169,7 @@ def list_(kith: Kith) -> None:
     """
     with kith.client() as client:
         listed, names = list(everything(partial(client.rooms.list, state="all"))), Renderer(client)
-        unread = {each.peer: each.unread for each in everything(client.messages.conversations)}
+        unread = {each.peer: each.unread for each in unless_a_store(client.messages.conversations)}
         _tell_void(kith, client, *listed)
         rows = [
             [r.name, r.id, len(r.members) or None, unread.get(r.id) or None, _state(r, names)]

@@ -20,13 +20,18 @@ from ...base.errors import KithError
 from ...features import ALL_GROUPS
 from ..catalogue import features_in
 from ..node import Node
-from ..problems import MEDIA_TYPE, Problem
+from ..problems import MEDIA_TYPE, OnlyAStore, Problem
 from . import browsers, pages
 from .access import admit, callers_of, names_of
 from .derived import router_of
 from .guards import CloseIfUnread, Identify, respond
 from .limits import LimitBody
 from .server import serve_app
+
+_ONLY_A_STORE = (
+    "this node runs only the store, which has no such route: for chat, the vault, publishing, "
+    "agents or the household, start it with `kith up` or `open_node`"
+)
 
 
 async def _explain(request: Request, error: Exception) -> Response:
@@ -37,6 +42,8 @@ async def _explain(request: Request, error: Exception) -> Response:
             return respond(Problem.of_status(400, _first_mistake(request, error.errors()[0])))
         case ClientDisconnect():
             return respond(Problem.of_status(400, "the request was cut short"))
+        case HTTPException(status_code=404) if request.app.state.node.groups != ALL_GROUPS:
+            return respond(Problem.of(OnlyAStore(_ONLY_A_STORE)))
         case HTTPException():
             problem = Problem.of_status(error.status_code, f"{error.detail}: see /docs")
             return respond(problem, dict(error.headers or {}))
@@ -92,7 +99,8 @@ def create_app(node: Node, token: str, groups: Sequence[str] = ALL_GROUPS) -> Fa
         app.include_router(
             router, prefix="/v1", responses={"default": problem}, dependencies=[Depends(admit)]
         )
-    app.router.routes += pages.routes
+    if groups == ALL_GROUPS:
+        app.router.routes += pages.routes
     app.state.node = node
     for kind in (KithError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _explain)

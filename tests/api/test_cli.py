@@ -278,5 +278,12 @@ def test_listing_against_a_running_node_imports_no_store_and_no_server(person):
     alice = person("alice").up()
     alice.chat(alice, "hello")
     done = alice.run("list", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
-    assert "hello" in done.stdout and "kithmesh.features.contract.pages" in done.stderr
+    assert "hello" in done.stdout and "httpx" in done.stderr
     assert not {"kithmesh.store", "fastapi", "lmdb"} & set(done.stderr.split())
+
+
+def test_the_help_lists_every_command_once_under_a_heading(person):
+    sections = person("nobody").says("--help").partition("\nRunning a node:\n")[2]
+    listed = [line.split()[0] for line in sections.splitlines() if line.startswith("  ")]
+    assert sorted(listed) == sorted({name.split()[0] for name in every_command()})
+    assert sections.index("The store:") < sections.index("Chat:")
