@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .engines import AgentEngines
     from .feature import FEATURE
     from .kit import Kit
+    from .urls import check_url, is_local
     from .values import (
         ALL,
         ASSISTANT,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
         NewModel,
         Sensitivity,
         Terms,
+        with_instructions,
     )
     from .view import AgentView
 else:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .reads import TaskRecord
     from .signatures import Signature
     from .tasks import Tasks, ending, reply, tool_in, tool_of
-    from .tools import Tools
+    from .tools import TOOLS, Tools, terms
     from .values import (
         CALL_SECONDS,
         CANCEL,

@@ -80,7 +80,8 @@ class TaskDispatcher(Service):
         self._terms.update(streams)
 
     def _notice(self, topics: set[Topic]) -> None:
-        if any(topic.stream in self._terms for topic in topics):
+        read = self.judge.depends_on.by_key
+        if any(stream in self._terms or stream in read for _, stream in topics):
             self._reviewer.notify(None)
 
     def has_ready(self, tool: str) -> bool:
