@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         reacts_to,
         recorder,
     )
-    from .ids import find
+    from .ids import find, find_by_prefix, only_match
     from .keys import INDEXED_BYTES, Scalar, sortable, text_start
     from .names import NAME, check_identifier, is_identifier
     from .operations import Operation, operation, operations_of

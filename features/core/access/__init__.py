@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .access import Access, Credential
+    from .access import (
+        CONTACT_QUOTA,
+        LOGS_PER_CONTACT,
+        LOGS_PER_STRANGER,
+        REMOVED_QUOTA,
+        STRANGER_PUBLIC_QUOTA,
+        STRANGER_QUOTA,
+        Access,
+        Credential,
+    )
     from .feature import FEATURE
     from .interest import Interest
 else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .audit import AuditTrail, check_proof
+    from .audit import AUDIT_STREAM, AuditTrail, check_proof
     from .feature import FEATURE
     from .values import AuditEntry, AuditProof
 else:

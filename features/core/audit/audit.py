@@ -27,7 +27,8 @@ from ...contract import (
 from ..contacts import Contacts, Issued, PeerName
 from .values import AuditEntry, AuditProof
 
-STREAM = "kith.audit"
+AUDIT_STREAM = "kith.audit"
+STREAM = AUDIT_STREAM
 # A page ends after looking at this many, so that a rare filter does not hold the node up.
 _MOST_SCANNED = 20_000
 
@@ -41,7 +42,7 @@ def _entry(event: Event) -> AuditEntry:
 
 def _proved(proof: bytes) -> AuditProof:
     event, claim = disclosure.check(proof)
-    if event.topic != (Channel.own(event.author).id, STREAM):
+    if event.topic != (Channel.own(event.author).id, AUDIT_STREAM):
         raise Malformed("it proves something other than an audit entry")
     return AuditProof(
         entry=_entry(event),
@@ -71,14 +72,14 @@ class AuditTrail(Service):
 
     def __init__(self, store: Store, contacts: Contacts) -> None:
         self._store, self._contacts = store, contacts
-        self._topic = Topic(Channel.own(store.me).id, STREAM)
-        store.engine.projections.append(Schema(STREAM, (Kind.SELF,), _entry))
+        self._topic = Topic(Channel.own(store.me).id, AUDIT_STREAM)
+        store.engine.projections.append(Schema(AUDIT_STREAM, (Kind.SELF,), _entry))
 
     def post(self, action: str, *, once: object = None, **fields: str | None) -> Post:
         """To be written with what it tells of. Entries that are alike in `once` too are one."""
         body = {name: value for name, value in fields.items() if value is not None}
         key = None if once is None else json.dumps([action, once, body])
-        return Post(Channel.own(self._store.me), STREAM, action, body, idempotency_key=key)
+        return Post(Channel.own(self._store.me), AUDIT_STREAM, action, body, idempotency_key=key)
 
     @provides(Contacts.on_joining)
     def _note_joining(self, link: Issued, peer: str) -> Sequence[Post]:

@@ -6,10 +6,22 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .contacts import Contacts
-    from .events import CONTACTS, GREETINGS, awaits_decision, has_greeted, record_in, referral
+    from .events import (
+        CONTACTS,
+        GREETINGS,
+        Hello,
+        awaits_decision,
+        contact_post,
+        greeting,
+        has_greeted,
+        record_in,
+        referral,
+    )
     from .feature import FEATURE
+    from .granting import editions_in, invites_in, joined_in, parting, team_links_in, with_aliases
+    from .grants import FLEET, Bond, Edition, Grant, Roll, Withdrawal
     from .people import People, fold
-    from .records import Card, Issued, Record
+    from .records import ID_LENGTH, Card, Change, Issued, Record
     from .values import SELF, Contact, PeerName, Rule, Trust
 else:
     __getattr__ = lazily(__name__)

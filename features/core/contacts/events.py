@@ -42,14 +42,17 @@ _TYPES = {
 }
 
 
-def post(me: str, value: Record | Issued | Roll | Use | Withdrawal | Bond) -> Post:
+def contact_post(me: str, value: Record | Issued | Roll | Use | Withdrawal | Bond) -> Post:
     kind = _TYPES[type(value)]
     return Post(Channel.own(me), CONTACTS, kind, value.model_dump(mode="json", exclude_unset=True))
 
 
+post = contact_post
+
+
 def referral(me: str, record: Record) -> Post:
     """It has no effect on one who is in the book, whichever device put them there."""
-    return post(me, record)._replace(type="referral")
+    return contact_post(me, record)._replace(type="referral")
 
 
 def greeting(me: str, peer: str, value: Hello | Answer) -> Post:

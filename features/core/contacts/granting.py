@@ -21,9 +21,12 @@ def editions_in(snapshot: Snapshot, me: str) -> list[Edition]:
     return [Edition.model_validate_json(row) for _, row in _rows(snapshot, me, EDITION)]
 
 
+def invites_in(snapshot: Snapshot, me: str) -> list[Issued]:
+    return [Issued.model_validate_json(row) for _, row in _rows(snapshot, me, INVITE)]
+
+
 def team_links_in(snapshot: Snapshot, me: str) -> list[Issued]:
-    invites = (Issued.model_validate_json(row) for _, row in _rows(snapshot, me, INVITE))
-    return [each for each in invites if each.label is not None]
+    return [each for each in invites_in(snapshot, me) if each.label is not None]
 
 
 def joined_in(snapshot: Snapshot, me: str, issued: Issued) -> list[str]:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .files import AUTO_BYTES, WAIT_SECONDS, Files, check_size
     from .labels import shown
     from .saving import check_free, new_file, safe_name
+    from .transfer import CHUNK, HASHES, Transfer
     from .values import Attached, File, FileName, FileStatus, Space
 else:
     __getattr__ = lazily(__name__)

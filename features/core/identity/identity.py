@@ -76,6 +76,10 @@ class Identity(Service):
         """What to write in order to remember the mailboxes in another's link."""
         return []
 
+    def set_endpoints(self, endpoints: Sequence[str]) -> None:
+        """Change where links and handshakes say that this device can be reached."""
+        self.endpoints = tuple(endpoints)
+
     def get(self) -> Me:
         link = self.link()
         device = to_did(link.certificate.device)

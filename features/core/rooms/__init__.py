@@ -6,9 +6,10 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .delivered import DeliveredCounts
+    from .events import ROOMS
     from .feature import FEATURE
-    from .known import KnownRoom, KnownRooms, SharingTerms
-    from .names import id_of, name_of_room
+    from .known import OPEN, KnownRoom, KnownRooms, SharingTerms
+    from .names import RoomId, id_of, name_of_room
     from .rooms import MAX_MEMBERS, Rooms
     from .values import SCHEME, Member, Room, RoomName, RoomState
 else:
