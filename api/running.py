@@ -225,6 +225,5 @@ def open_home(home: Home, *, online: bool = False) -> Store:
             "this home %s, so it goes on as the new device %s", why, to_did(heir.key.public)
         )
         store = Store(home.path, heir, home.make_heir)
-    store.takeovers.brought, store.takeovers.inherited = place.brought, place.inherited
-    store.takeovers.lost = place.lost
+    store.takeovers.place(place.brought, place.inherited, place.lost)
     return store

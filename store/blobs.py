@@ -20,6 +20,7 @@ import trio
 from ..base import cbor
 from ..base.errors import Malformed, NewerFormat, StoreFailed, check_version
 from ..base.files import replacing, reporting, sync_directory
+from ..base.listeners import Listeners
 from ..crypto import derive
 from ..crypto.cipher import CHUNK_TAG, decrypt_chunk, encrypt_chunk
 from .channels import Attachment
@@ -193,7 +194,9 @@ class Blob:
 class Blobs:
     def __init__(self, directory: Path, secret: bytes) -> None:
         self.directory, self._secret = directory, secret
-        self.on_damage: Callable[[Blob], None] = lambda blob: None
+        self.on_damage: Callable[[Blob], None] = lambda blob: None  # TRANSITIONAL
+        # Told of each whole file that turns out to be damaged.
+        self.damage_listeners = Listeners[[Blob]]()
         self._headless: list[Path] = []
 
     @cached_property
@@ -241,6 +244,7 @@ class Blobs:
             logger.warning("%s", blob.error())
             blob.mark_damaged()
             self.on_damage(blob)
+            self.damage_listeners.tell(blob)
 
     def known_damage(self) -> list[Blob]:
         return [blob for blob in self.held.values() if blob.is_damaged]

@@ -6,12 +6,17 @@ import trio
 
 from .channels import Branch, Clear, is_room, room_of
 from .channels.payloads import Form, header
+from .channels.streams import WORDS
 from .log import Entry, Holdings, Run
 from .projections import Snapshot
 from .store import Store
 
 # By the digests of payloads, and by the names of whole branches. A crash only repeats some.
 _RECORDS = "inherited"
+# Streams that are not written again from this home's own branch. What it wrote there rested on
+# settings that were out of date, so their features decide anew. They are named here because a
+# fork may be mended while those features are not loaded.
+UNREPEATED = frozenset({f"{WORDS}folders"})
 _READ_BYTES = 256 << 10
 _REPEATABLE = tuple(
     header(form)[:2] for form in (Form.ERASURE, Form.CITATION, Form.ACT, Form.REVOCATION)
@@ -61,7 +66,7 @@ class Inheritance:
             name = run.key + leaf + bytes([self._may_write(snapshot, run)])
             if snapshot.records(_RECORDS).get_many([name, name + holder]):
                 return
-        left_out = self._store.unrepeated if holder == self._logs.own else ()
+        left_out = UNREPEATED if holder == self._logs.own else ()
         reader, is_whole = Branch(run, self._store.device, self._logs.forked, left_out), True
         last: list[Entry] = []
         async for entries in branch:

@@ -57,9 +57,7 @@ class Store:
         self.now_ns: Callable[[], int] = time.time_ns
         # For what features derive outside the views.
         self.rebuilders: list[Callable[[], Awaitable[None]]] = []
-        # Streams that are not written again from this home's own branch after a fork. What it
-        # wrote there rested on settings that were out of date, and their features decide anew.
-        self.unrepeated: set[str] = set()
+        self.unrepeated: set[str] = set()  # TRANSITIONAL
         # Of the logs that the home keeps for others, as a mailbox.
         self.hosted: list[Mender] = []
         self._reactors: dict[Reactor, Callable[[Exception], None]] = {}
@@ -123,6 +121,10 @@ class Store:
         """It runs from the start of `run`. `report` is given each error that it did not expect."""
         self._reactors[reactor] = report
         self.engine.listeners.append(reactor.notify)
+
+    def host(self, mender: Mender) -> None:
+        """Have the logs that a mailbox keeps for others checked and repaired as well."""
+        self.hosted.append(mender)
 
     def wake_reactors(self) -> None:
         for reactor in self._reactors:

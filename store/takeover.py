@@ -39,6 +39,12 @@ class Takeovers(Projection):
         # This very home's earlier keys, of which it no longer has the secrets.
         self.lost: Collection[str] = ()
 
+    def place(
+        self, brought: Collection[str], inherited: Mapping[str, int], lost: Collection[str]
+    ) -> None:
+        """Say how this home came by its former keys. The logs cannot tell."""
+        self.brought, self.inherited, self.lost = brought, inherited, lost
+
     def apply(self, event: Event, view: View) -> None:
         view.put(_CLAIM + from_did(event.body["device"]), from_did(event.body["by"]))
 

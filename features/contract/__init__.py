@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         derived_file,
         on_append,
         on_change,
+        on_damaged_file,
         on_rebuild,
         on_start,
         reacts_to,

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ...store import Run, Snapshot, Topic
+from ...store.blobs import Blob
 from ...store.channels import Newcomers, is_app_stream
 from ...store.projections import Reactor
 from .events import Stream
@@ -17,6 +18,7 @@ from .setup import Activity
 StreamName = str | Stream[Any] | Callable[[Any], str]
 Listener = TypeVar("Listener", bound=Callable[[Any, set[Topic]], None])
 LogListener = TypeVar("LogListener", bound=Callable[[Any, set[Run]], None])
+FileListener = TypeVar("FileListener", bound=Callable[[Any, Blob], None])
 Recorder = TypeVar("Recorder", bound=Callable[[Any, Snapshot, Sequence[Newcomers]], None])
 Work = TypeVar("Work", bound=Callable[..., Awaitable[object]])
 
@@ -77,7 +79,7 @@ def on_change(*streams: StreamName, first: bool = False) -> Callable[[Listener],
                     return guarded(topics)
             return None
 
-        listeners.insert(0 if first else len(listeners), listen if names else guarded)
+        listeners.add(listen if names else guarded, first=first)
 
     return mark(install)
 
@@ -86,9 +88,18 @@ def on_append(*, first: bool = False) -> Callable[[LogListener], LogListener]:
     """Calls a quick method with the runs that each commit changes, before the views have them."""
 
     def install(node: Wiring, service: object, method: Any) -> None:
-        listeners = node.store.logs.listeners
         guarded = node.supervisor.guarded(node.features[service], method)
-        listeners.insert(0 if first else len(listeners), guarded)
+        node.store.logs.listeners.add(guarded, first=first)
+
+    return mark(install)
+
+
+def on_damaged_file() -> Callable[[FileListener], FileListener]:
+    """Calls a quick method with each whole file that turns out to be damaged."""
+
+    def install(node: Wiring, service: object, method: Any) -> None:
+        guarded = node.supervisor.guarded(node.features[service], method)
+        node.store.blobs.damage_listeners.add(guarded)
 
     return mark(install)
 

@@ -17,6 +17,7 @@ import trio
 
 from ...base.errors import Invalid, KithError, StoreFailed, TooLarge
 from ...base.files import locked
+from ...base.listeners import Listeners
 from ...base.signal import Signal
 from ...crypto import DOMAIN, SigningKey
 from ...ext import Disagreement, Entry
@@ -101,7 +102,7 @@ class Logs(LogReader):
         self.commits = self.failures = 0
         self._committed = Signal()
         # Called after each commit with the runs that it changed or stopped.
-        self.listeners: list[Callable[[set[Run]], None]] = []
+        self.listeners = Listeners[[set[Run]]]()
         self._group = _Group()
         self._writing = trio.Lock()
 

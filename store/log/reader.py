@@ -11,6 +11,7 @@ import trio
 
 from ... import ext
 from ...base.errors import Invalid, Malformed, NotFound, StoreFailed
+from ...base.listeners import Listeners
 from ...crypto import SigningKey
 from ..database import Database
 from .audit import StoredRun
@@ -43,8 +44,9 @@ class LogReader:
         # What is known to be wrong with each run, and the logs that have yet to be looked into.
         self.damage: dict[Run, list[Damage]] = {}
         self.suspects: set[bytes] = set()
-        # Called on any thread, when there is a new suspect.
-        self.on_suspect: Callable[[], None] = lambda: None
+        self.on_suspect: Callable[[], None] = lambda: None  # TRANSITIONAL
+        # Told on any thread, when there is a new suspect.
+        self.suspect_listeners = Listeners[[]]()
         heads, misfiled = read_heads(database, key)
         self._misfiled: set[Run] = misfiled
         self.needs_rewriting = bool(misfiled)
@@ -101,6 +103,7 @@ class LogReader:
         if new := set(logs) - self.suspects:
             self.suspects |= new
             self.on_suspect()
+            self.suspect_listeners.tell()
 
     def _note(self, run: Run, found: list[Damage]) -> None:
         before = self.damage.get(run)

@@ -6,7 +6,7 @@ transaction. So a reader never sees a view half wound back, and a crash repeats 
 
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable, Container, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Collection, Container, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import groupby, islice
@@ -14,6 +14,7 @@ from itertools import groupby, islice
 import trio
 
 from ...base.errors import StoreFailed
+from ...base.listeners import Listeners
 from ...base.progress import Job
 from ...base.signal import Signal
 from ...crypto import Device
@@ -43,21 +44,24 @@ class Engine:
     """Runs the steps of one home, one at a time, and makes its views again when they are lost."""
 
     def __init__(self, logs: Logs, database: ViewsFile, device: Device) -> None:
-        # Changed only before the start, or by a listener.
         self.projections: list[Projection] = []
         self._loaded: dict[bytes, Projection] = {}  # by generation
         self._catching_up = False
         self.recorders: list[Recorder] = []
         self.malformed = MalformedCount(database)
         # Called after each step with the topics that it changed.
-        self.listeners: list[Callable[[set[Topic]], None]] = [self.malformed.changed]
+        self.listeners = Listeners[[set[Topic]]]([self.malformed.changed])
         self.stepped = Signal()
         self._lock = trio.Lock()
         self._logs, self._database, self.device = logs, database, device
         self._stride = STEP_WORK
         self._work = Signal()
         self.follower = Follower(logs, database)
-        logs.listeners.append(self._note)
+        logs.listeners.add(self._note)
+
+    def load(self, *projections: Projection, replacing: Collection[Projection] = ()) -> None:
+        """Keep these views from now on. Call it only before the start, or from a listener."""
+        self.projections = [*(p for p in self.projections if p not in replacing), *projections]
 
     def _note(self, runs: Iterable[Run]) -> None:
         self.follower.note(runs)
@@ -162,7 +166,10 @@ class Engine:
     async def run(self) -> None:
         # Damage may be met on any thread.
         token = trio.lowlevel.current_trio_token()
-        self._database.on_damage = lambda: token.run_sync_soon(self._work.fire)
+        with self._database.damage_listeners.during(lambda: token.run_sync_soon(self._work.fire)):
+            await self._keep_level()
+
+    async def _keep_level(self) -> None:
         while True:
             await self._work.until(lambda: self._has_work or self._database.is_journal_due)
             try:

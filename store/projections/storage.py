@@ -15,6 +15,7 @@ import lmdb
 
 from ...base.errors import Malformed, NewerFormat, StoreFailed
 from ...base.files import reporting
+from ...base.listeners import Listeners
 from ..database import Database, FileDamaged, Txn, remove_database, u64
 from ..structure import UseMark, is_well_formed
 from .checksums import Change, Changes, CheckedTxn, Row, checked
@@ -80,7 +81,7 @@ class ViewsFile(_CheckedFile):
         self.is_damaged = False
         # Whether its rows are from a file without checksums, so that theirs show nothing.
         self.is_unchecked = False
-        self.on_damage: Callable[[], None] = lambda: None
+        self.damage_listeners = Listeners[[]]()  # told on any thread
         self.mended: list[str] = []  # the names of files, until someone has been told
         self.path, self._journal, self._changes = path, StateJournal(journal), Changes(_LOCAL)
         self._remedy, self._is_journal_whole, self._trim_at = _REMEDY, True, _SLACK_BYTES
@@ -212,7 +213,7 @@ class ViewsFile(_CheckedFile):
     def _damaged(self) -> FileDamaged:
         if not self.is_damaged:
             self.is_damaged = True
-            self.on_damage()
+            self.damage_listeners.tell()
         return super()._damaged()
 
     def note_mended(self, name: str) -> None:
