@@ -253,18 +253,38 @@ class ToolsPart:
 
 
 class MarketPart:
+    """The skills that direct contacts offer, with their prices and reputations."""
+
     def __init__(self, s0: Market) -> None:
-        pass
+        self.providers = s0.providers
 
 
 class MembershipPart:
+    """Whether the owner works on contacts' jobs, and which skills they offer."""
+
     def __init__(self, s0: Membership) -> None:
-        pass
+        self.get = s0.get
+        self.join = s0.join
+        self.leave = s0.leave
+        self.offer = s0.offer
+        self.withdraw = s0.withdraw
 
 
 class JobsPart:
+    """Jobs: plans whose subtasks are done by contacts' agents and tools, within a budget."""
+
     def __init__(self, s0: Jobs) -> None:
-        pass
+        self.preview = s0.preview
+        self.preview_text = s0.preview_text
+        self.decompose = s0.decompose
+        self.run = s0.run
+        self.get = s0.get
+        self.list = s0.list
+        self.cancel = s0.cancel
+        self.raise_budget = s0.raise_budget
+        self.rate = s0.rate
+        self.report = s0.report
+        self.archive = s0.archive
 
 
 class AgentsPart:

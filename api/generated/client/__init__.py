@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from ...client.knowledge import Knowledge
     from ...client.logs import Logs
     from ...client.mailboxes import Mailboxes
-    from ...client.market import Market
     from ...client.membership import Membership
     from ...client.messages import Messages
     from ...client.mirrors import Mirrors
@@ -53,6 +52,7 @@ if TYPE_CHECKING:
     from ...client.tools import Tools
     from ...client.vault import Vault
     from .audit import Audit
+    from .market import Market
     from .presence import Presence
     from .push import Push
     from .threads import Threads

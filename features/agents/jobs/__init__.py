@@ -5,13 +5,18 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
+    from .archive import verify
     from .feature import FEATURE
-    from .jobs import Jobs
+    from .jobs import Jobs, no_job
     from .market import Market
     from .membership import Membership
-    from .plans import Merge, Plan, Step
+    from .parsing import from_json, from_yaml
+    from .plans import Merge, Plan, Step, plan_of, shown
+    from .rendering import markdown, page
+    from .tree import Tree, steps_in
     from .values import (
         Bid,
+        Costs,
         Job,
         Joining,
         PlanPreview,

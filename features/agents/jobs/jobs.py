@@ -2,22 +2,29 @@
 
 from collections.abc import AsyncIterator, Mapping
 from decimal import Decimal
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import trio
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from ....base.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
 from ....crypto import to_did
 from ....store import Channel, Event, Post, Snapshot
 from ....store.channels import Arrival
 from ...contract import (
+    AGENT,
     DEFAULT_LIMIT,
+    OWNER,
+    After,
+    Limit,
     Page,
     Service,
     Value,
+    Wait,
+    Wire,
     background_task,
     find,
+    operation,
     paged,
     place_cursor,
 )
@@ -29,19 +36,31 @@ from . import archive, ledger, reports, views
 from .handoffs import Handoffs
 from .ledger import Created, Decision, Ended, Raised, Rated, Reader, State, Summarised
 from .membership import Membership
+from .parsing import from_json, from_yaml
 from .planning import Planner
-from .plans import Merge, Plan, shown
+from .plans import Amount, Merge, Plan, plan_of, shown
 from .runner import Runner
 from .turn import Kit
-from .values import Job, PlanPreview, Report
+from .values import Costs, Job, PlanPreview, Report, as_json
 from .worker import Worker
 
 MAX_OPEN = 100
 _TIDY_SECONDS = 10
 _MAX_SUMMARY = 100_000
 
+_Goal = Annotated[str, Field(min_length=1, max_length=20_000)]
+_OtherFields = Annotated[
+    Mapping[str, Any],
+    Wire(dict[str, Any], as_json),
+    Field(description="A plan's other fields: `budget`, `inputs` and so on"),
+]
+_PlanText = Annotated[str, Field(max_length=2 << 20, description="YAML or JSON")]
+_Version = Annotated[str | None, Field(description="Wait for any other than this")]
+
 
 class Jobs(Service):
+    """Jobs: plans whose subtasks are done by contacts' agents and tools, within a budget."""
+
     part = "jobs"
 
     def __init__(
@@ -60,12 +79,25 @@ class Jobs(Service):
             nursery.start_soon(self._runner.run)
             nursery.start_soon(self._handoffs.run)
 
-    async def preview(self, plan: Plan | Mapping[str, Any]) -> PlanPreview:
+    @operation("POST /plans", OWNER, id="preview_plan")
+    async def preview(
+        self, plan: Annotated[Plan | Mapping[str, Any], Wire(Plan, plan_of)]
+    ) -> PlanPreview:
         """Check a plan, and say who would get what. Nothing is sent."""
         return self.planner.check(await self.planner.resolved(plan))[0]
 
-    async def decompose(self, goal: str, terms: Mapping[str, Any]) -> PlanPreview:
-        """Have the model plan a goal. `terms` are a plan's other fields, `budget` among them."""
+    @operation("POST /plans/texts", OWNER, id="preview_text", body="Written")
+    async def preview_text(self, text: _PlanText) -> PlanPreview:
+        """Check a plan that is written in YAML or JSON, and say who would get what."""
+        is_json = (text := text.removeprefix("\ufeff")).lstrip().startswith("{")
+        return await self.preview((from_json if is_json else from_yaml)(text))
+
+    @operation("POST /plans/drafts", OWNER, id="decompose", body="Goal")
+    async def decompose(self, goal: _Goal, terms: _OtherFields) -> PlanPreview:
+        """Have the model make a plan for a goal. Nothing is sent to a peer.
+
+        `terms` are the plan's other fields, `budget` among them.
+        """
         return self.planner.check(await self.planner.decompose(goal, terms))[0]
 
     def _creating(self, plan: Plan, key: str | None = None, **origin: Any) -> list[Post]:
@@ -90,10 +122,11 @@ class Jobs(Service):
             *self._kit.audit.beside(post, "chain.created", peer=created.handed_by, detail=detail)
         ]
 
+    @operation()
     async def run(
         self, plan: Plan | Mapping[str, Any], *, idempotency_key: str | None = None, **origin: Any
     ) -> Job:
-        """Returns once it is on disk. It goes on whenever this device's node runs."""
+        """Start a job. It is on disk on return, and goes on whenever this device is running."""
         async with self._starting:
             plan, key = (
                 await self.planner.resolved(plan),
@@ -134,8 +167,9 @@ class Jobs(Service):
         with self._store.read() as snapshot:
             return self._present(snapshot, self._state(snapshot, id))
 
-    async def get(self, id: str, *, wait: float = 0, version: str | None = None) -> Job:
-        """`wait` waits for it to end; or, given a `version`, to change."""
+    @operation("GET /jobs/{job}", OWNER | AGENT, id="get_job")
+    async def get(self, id: str, *, wait: Wait = 0, version: _Version = None) -> Job:
+        """Get a job. `wait` waits for it to end or, given a `version`, to change."""
 
         def is_news() -> bool:
             return self.now(id).version != version if version else self.state(id).state != "running"
@@ -144,8 +178,9 @@ class Jobs(Service):
             await self._store.engine.stepped.until(is_news)
         return self.now(id)
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Job]:
-        """Newest first."""
+    @operation("GET /jobs", OWNER | AGENT, id="list_jobs")
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Job]:
+        """List jobs, newest first."""
         with self._store.read() as snapshot:
             book = Reader(snapshot, self._me)
             states = ((place, book.state(place[8:])) for place in book.places(place_cursor(after)))
@@ -166,8 +201,9 @@ class Jobs(Service):
             raise Conflict(f"that job is {state.state} already")
         return state
 
+    @operation("POST /jobs/{job}/cancel", OWNER | AGENT, id="cancel_job")
     async def cancel(self, id: str) -> Job:
-        """What is reserved is released, and every worker and orchestrator beneath it is told."""
+        """Cancel a job, release what it has reserved, and tell every worker beneath it."""
         if (state := self.state(id)).state == "canceled":
             return self.now(id)
         await self._decide(self._running(id), Ended(state="canceled"), "canceled")
@@ -175,8 +211,11 @@ class Jobs(Service):
             await self._store.engine.stepped.until(lambda: not self.state(state.id).loose)
         return self.now(state.id)
 
-    async def raise_budget(self, id: str, ceiling: Decimal | str | int) -> Job:
-        """A subtask that lacks budget then gets it as the plan's `rebalance` says."""
+    @operation("PUT /jobs/{job}/budget", OWNER, id="raise_budget", body="NewCeiling")
+    async def raise_budget(
+        self, id: str, ceiling: Annotated[Decimal | str | int, Wire(Amount, str)]
+    ) -> Job:
+        """Raise a job's ceiling. Subtasks that need more get it as the plan's `rebalance` says."""
         created = self.created((state := self._running(id)).id)
         try:
             raised = Raised.model_validate({"ceiling": ceiling})
@@ -190,8 +229,9 @@ class Jobs(Service):
             )
         return await self._decide(state, raised, "raised", shown(raised.ceiling))
 
+    @operation("PUT /jobs/{job}/ratings/{subtask}", OWNER, id="rate_result", body="Rating")
     async def rate(self, id: str, subtask: str, *, good: bool) -> Job:
-        """A result counts as good until it is rated otherwise."""
+        """Say how a result counts for its worker's reputation. Until then it counts as good."""
         work = (state := self.state(id)).works.get(subtask)
         if not work or work.state != "completed":
             raise NotFound(
@@ -204,8 +244,12 @@ class Jobs(Service):
             f"{subtask}: {'good' if good else 'bad'}",
         )
 
-    async def report(self, id: str, *, merge: Merge | None = None, costs: bool = False) -> Report:
-        """Of what there is so far. The model's summary of a job that has ended is kept."""
+    @operation("GET /jobs/{job}/report", OWNER | AGENT, id="get_report")
+    async def report(self, id: str, *, merge: Merge | None = None, costs: Costs = False) -> Report:
+        """Get a job's results so far, as sections that each cite a signed result.
+
+        The model's summary is kept for as long as the results stay the same.
+        """
         if merge not in (None, *get_args(Merge)):
             raise Invalid(f"merge by one of {', '.join(get_args(Merge))}")
         plan = self.created((state := self.state(id)).id).plan
@@ -226,10 +270,11 @@ class Jobs(Service):
             )
         return report.model_copy(update={"summary": summary})
 
+    @operation()
     async def archive(
         self, id: str, *, merge: Merge | None = None, costs: bool = False
     ) -> AsyncIterator[bytes]:
-        """The pieces of a ZIP file that `kith job verify` checks."""
+        """Stream a job's report and proofs as a ZIP file, which `kith job verify` checks."""
         async for piece in archive.pack(self._kit, await self.report(id, merge=merge, costs=costs)):
             yield piece
 

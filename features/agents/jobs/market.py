@@ -6,7 +6,18 @@ from decimal import Decimal
 from functools import cached_property
 
 from ....store import Snapshot, Store
-from ...contract import DEFAULT_LIMIT, Page, Service, ranked_page_of
+from ...contract import (
+    AGENT,
+    DEFAULT_LIMIT,
+    OWNER,
+    After,
+    Limit,
+    Page,
+    Service,
+    Words,
+    operation,
+    ranked_page_of,
+)
 from ...core.contacts import Contacts, fold
 from ...core.peers import Peers
 from .board import ORCHESTRATE, Advert, Board, Outcomes, veiled
@@ -101,6 +112,8 @@ class Stalls:
 
 
 class Market(Service):
+    """The skills that direct contacts offer, with their prices and reputations."""
+
     part = "market"
 
     def __init__(self, store: Store, contacts: Contacts, peers: Peers) -> None:
@@ -113,10 +126,11 @@ class Market(Service):
 
         return Stalls(snapshot, self._contacts, self._online(), may_use)
 
+    @operation("GET /providers", OWNER | AGENT, id="find_providers")
     def providers(
-        self, query: str = "", *, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, query: Words = "", *, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[Provider]:
-        """Those whose skill or its description has every word: by skill, the best first."""
+        """List who offers a skill whose name or description has every word, the best first."""
         with self._store.read() as snapshot:
             every = [*self.at(snapshot).providers()]
         words = fold(query).split()

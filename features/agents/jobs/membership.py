@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Annotated
 
 import trio
 
@@ -9,7 +10,7 @@ from ....base.errors import Invalid, NotFound
 from ....base.tasks import uninterrupted
 from ....crypto import to_did
 from ....store import Post, Snapshot, Store
-from ...contract import DeviceRegister, Service, check_identifier
+from ...contract import OWNER, DeviceRegister, Service, Wire, check_identifier, operation
 from ...core.audit import AuditTrail
 from ...core.contacts import CONTACTS, GREETINGS, Contacts
 from ...core.policy import Action, Incoming, Verdict, decide
@@ -17,13 +18,15 @@ from ..tasks import Doer, TaskPolicy, tools
 from . import board, ledger
 from .board import MAX_SKILLS, MAX_TOLD, Advert, Board, Offered, Outcomes, veiled
 from .market import Market, Stalls
-from .values import Joining, Skill, WorkerStatus
+from .values import Joining, Skill, WorkerStatus, or_unchanged
 
 STREAM = "kith.membership"
 _AGENTS = ("kith.agents", "kith.switches")
 
 
 class Membership(Service):
+    """Whether the owner works on contacts' jobs, and which skills they offer."""
+
     part = "membership"
 
     def __init__(
@@ -37,7 +40,9 @@ class Membership(Service):
         causes = STREAM, CONTACTS, GREETINGS, tools.STREAM, board.STREAM, ledger.STREAM, *_AGENTS
         store.react(self._tell, *causes)
 
+    @operation("GET /membership", OWNER, id="get_membership")
     def get(self) -> WorkerStatus:
+        """Say whether you take work, and which skills you offer."""
         return self._register.all.get("member") or WorkerStatus(device=to_did(self._store.logs.own))
 
     @property
@@ -55,21 +60,32 @@ class Membership(Service):
             await self._tell(None)
         return member
 
-    async def join(self, terms: Joining | None = None) -> WorkerStatus:
-        """Take work from direct contacts, and tell them how those whom you hired have done."""
+    @operation("PUT /membership", OWNER, id="join")
+    async def join(
+        self, terms: Annotated[Joining | None, Wire(Joining, or_unchanged)] = None
+    ) -> WorkerStatus:
+        """Take work from direct contacts, and tell them how those whom you hired have done.
+
+        A setting that is left out stays as it is.
+        """
         async with self._editing:
-            given = (terms or Joining()).model_dump(exclude_unset=True)
+            given = or_unchanged(terms).model_dump(exclude_unset=True)
             return await self._save(
                 "chain.joined", **given, joined=True, device=to_did(self._store.logs.own)
             )
 
+    @operation("DELETE /membership", OWNER, id="leave")
     async def leave(self) -> WorkerStatus:
-        """Work that has begun goes on. The skills are remembered."""
+        """Take no more work. What has begun goes on, and your skills are remembered."""
         async with self._editing:
             return await self._save("chain.left", joined=False, device=to_did(self._store.logs.own))
 
+    @operation()
     async def offer(self, name: str, skill: Skill) -> WorkerStatus:
-        """It is advertised while its tool is offered, or to those who may address its agent."""
+        """Offer a tool or an agent as a skill.
+
+        It is advertised while its tool is offered, or to those who may address its agent.
+        """
         async with self._editing:
             skills = self.get().skills | {check_identifier(name, "a skill"): skill}
             if not self.get().joined:
@@ -80,7 +96,9 @@ class Membership(Service):
                 )
             return await self._save("chain.offered", name, skills=skills)
 
+    @operation("DELETE /membership/skills/{skill}", OWNER, id="withdraw_skill")
     async def withdraw(self, name: str) -> WorkerStatus:
+        """Stop offering a skill."""
         async with self._editing:
             if name not in (skills := self.get().skills):
                 raise NotFound(f"you offer no skill {name[:70]!r}: see `kith job providers`")

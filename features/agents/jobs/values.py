@@ -1,9 +1,11 @@
 """What jobs give, and the terms on which one works on them."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
+from pydantic_core import to_jsonable_python
 
 from ...contract import Given, Value
 from ...core.files import File
@@ -21,6 +23,12 @@ SubtaskState = Literal[
     "skipped",
     "canceled",
 ]
+Costs = Annotated[bool, Field(description="With what each subtask cost")]
+
+
+def as_json(terms: Mapping[str, Any]) -> Any:
+    """A plan's fields as `Client` sends them, with amounts as text."""
+    return to_jsonable_python(terms)
 
 
 class Skill(Given):
@@ -34,6 +42,11 @@ class Joining(Given):
     capacity: int = Field(default=4, ge=1, le=1000, description="Subtasks at once")
     orchestrate: bool = Field(default=False, description="Whether groups may be handed to you")
     bids_last: Seconds = 86400
+
+
+def or_unchanged(terms: Joining | None) -> Joining:
+    """With no terms given, every setting stays as it is."""
+    return terms or Joining()
 
 
 class WorkerStatus(Joining):
