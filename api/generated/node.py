@@ -34,6 +34,8 @@ from ...features.knowledge.asking.knowledge import Knowledge
 from ...features.knowledge.folders.mirrors import Mirrors
 from ...features.knowledge.folders.shares import Shares
 from ...features.knowledge.vault.editing import Notes
+from ...features.knowledge.vault.indexer import Indexer
+from ...features.knowledge.vault.plugins import Plugins
 from ...features.knowledge.vault.vault import Vault
 from ...features.network.bundles.bundles import Bundles
 from ...features.network.connections.network import Network
@@ -180,32 +182,63 @@ class CallsPart:
 class VaultPart:
     """The folder of notes that this device uses."""
 
-    def __init__(self, s0: Vault) -> None:
-        pass
+    def __init__(self, s0: Vault, s1: Indexer) -> None:
+        self.use = s0.use
+        self.leave = s0.leave
+        self.list = s0.list
+        self.mark = s0.mark
+        self.history = s0.history
+        self.status = s1.status
+        self.scan = s1.scan
+        self.forget = s1.forget
 
 
 class NotesPart:
     """The commands that change the vault's files."""
 
     def __init__(self, s0: Notes) -> None:
-        pass
+        self.write = s0.write
+        self.move = s0.move
+        self.delete = s0.delete
+        self.save = s0.save
+
+
+class PluginsPart:
+    """The installed plugins, which read more formats, annotate notes or search by meaning."""
+
+    def __init__(self, s0: Plugins) -> None:
+        self.list = s0.list
+        self.update = s0.update
 
 
 class SharesPart:
     """The folders that this device's vault shares."""
 
     def __init__(self, s0: Shares) -> None:
-        pass
+        self.add = s0.add
+        self.remove = s0.remove
+        self.list = s0.list
+        self.preview = s0.preview
+        self.preview_note = s0.preview_note
 
 
 class MirrorsPart:
+    """Read-only folders on this device that hold what others share with you."""
+
     def __init__(self, s0: Mirrors) -> None:
-        pass
+        self.add = s0.add
+        self.remove = s0.remove
+        self.list = s0.list
+        self.offered = s0.offered
 
 
 class KnowledgePart:
+    """Searching and reading notes, in this device's vault and in those of peers."""
+
     def __init__(self, s0: Knowledge) -> None:
-        pass
+        self.search = s0.search
+        self.note = s0.note
+        self.ask = s0.ask
 
 
 class FollowsPart:
@@ -342,11 +375,6 @@ class RemotePart:
         pass
 
 
-class PluginsPart:
-    def __init__(self) -> None:
-        pass
-
-
 class Parts:
     news: NewsPart
     identity: IdentityPart
@@ -373,6 +401,7 @@ class Parts:
     calls: CallsPart
     vault: VaultPart
     notes: NotesPart
+    plugins: PluginsPart
     shares: SharesPart
     mirrors: MirrorsPart
     knowledge: KnowledgePart
@@ -398,4 +427,3 @@ class Parts:
     terminals: TerminalsPart
     kiosk: KioskPart
     remote: RemotePart
-    plugins: PluginsPart

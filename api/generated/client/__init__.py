@@ -24,18 +24,14 @@ if TYPE_CHECKING:
     from ...client.introductions import Introductions
     from ...client.jobs import Jobs
     from ...client.kiosk import Kiosk
-    from ...client.knowledge import Knowledge
     from ...client.logs import Logs
     from ...client.mailboxes import Mailboxes
     from ...client.membership import Membership
     from ...client.messages import Messages
-    from ...client.mirrors import Mirrors
     from ...client.network import Network
     from ...client.news import News
-    from ...client.notes import Notes
     from ...client.pairings import Pairings
     from ...client.phones import Phones
-    from ...client.plugins import Plugins
     from ...client.posts import Posts
     from ...client.profiles import Profiles
     from ...client.projections import Projections
@@ -43,19 +39,23 @@ if TYPE_CHECKING:
     from ...client.reactors import Reactors
     from ...client.remote import Remote
     from ...client.rooms import Rooms
-    from ...client.shares import Shares
     from ...client.streams import Streams
     from ...client.tasks import Tasks
     from ...client.team_links import TeamLinks
     from ...client.teams import Teams
     from ...client.terminals import Terminals
     from ...client.tools import Tools
-    from ...client.vault import Vault
     from .audit import Audit
+    from .knowledge import Knowledge
     from .market import Market
+    from .mirrors import Mirrors
+    from .notes import Notes
+    from .plugins import Plugins
     from .presence import Presence
     from .push import Push
+    from .shares import Shares
     from .threads import Threads
+    from .vault import Vault
 else:
     __getattr__ = lazily(__name__)
 
@@ -86,6 +86,7 @@ class Parts:
     calls: "Calls"
     vault: "Vault"
     notes: "Notes"
+    plugins: "Plugins"
     shares: "Shares"
     mirrors: "Mirrors"
     knowledge: "Knowledge"
@@ -111,4 +112,3 @@ class Parts:
     terminals: "Terminals"
     kiosk: "Kiosk"
     remote: "Remote"
-    plugins: "Plugins"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
+    from .composing import checked
     from .feature import FEATURE
     from .knowledge import Knowledge
     from .values import DEADLINE_SECONDS, EVERYONE, Answer, Asked, Citation, PassageResults

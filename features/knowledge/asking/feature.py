@@ -2,5 +2,6 @@
 
 from ...contract import Feature
 from .knowledge import Knowledge
+from .serving import QuestionServer
 
-FEATURE = Feature("asking", services=[Knowledge], tag="knowledge")
+FEATURE = Feature("asking", services=[Knowledge, QuestionServer], tag="knowledge")

@@ -2,41 +2,49 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 import trio
-from pydantic import ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from ....base.errors import Invalid, KithError, NotFound, TooOften, Unavailable
-from ....store import Store
 from ....sync import Questions
-from ...contract import MAX_LIMIT, Service, number_cursor, port
-from ...core.access import Access
+from ...contract import (
+    AGENT,
+    MAX_LIMIT,
+    OWNER,
+    After,
+    Limit,
+    Service,
+    Words,
+    number_cursor,
+    operation,
+    port,
+)
 from ...core.contacts import Contacts, PeerName
 from ...network.connections import Network
-from ..vault import Hit, Note, Vault
-from ..vault.answers import Answers, no_note
-from ..vault.query import Query
-from ..vault.visibility import OWNER
+from ..vault import Answers, Hit, Note, Query, Settings, no_note, visibility
 from . import composing
-from .serving import MAX_HITS, TOPIC, Question, QuestionServer, Reply
+from .serving import MAX_HITS, TOPIC, Question, Reply
 from .values import DEADLINE_SECONDS, EVERYONE, MAX_DEADLINE, Answer, Asked, PassageResults
 
-DEFAULT_HITS = 20
-_PASSAGES = 8
-
+# Over HTTP, an empty `peer` is the same as none.
+_Peer = Annotated[PeerName | None, AfterValidator(lambda peer: peer or None)]
+_Peers = Annotated[Sequence[PeerName], Field(description="Peers, `self`, or `*` for all contacts")]
+_Timeout = Annotated[float, Field(description="Seconds to wait for peers")]
 Replies = dict[str, tuple[Asked, list[Reply]]]  # by peer, one for each device
 
 
 class Knowledge(Service):
+    """Searching and reading notes, in this device's vault and in those of peers."""
+
     part = "knowledge"
 
     def __init__(
-        self, store: Store, contacts: Contacts, access: Access, network: Network, vault: Vault
+        self, contacts: Contacts, network: Network, settings: Settings, answers: Answers
     ) -> None:
-        self._me, self._contacts, self._network, self._vault = store.me, contacts, network, vault
-        self.answers = Answers(vault, store.me)
-        self._server = QuestionServer(vault, self.answers, contacts, access, network.replicator)
+        self._contacts, self._network, self._settings = contacts, network, settings
+        self._me, self.answers = settings.me, answers
 
     @port
     async def complete(self, messages: list[Any], /) -> str | None:
@@ -94,8 +102,8 @@ class Knowledge(Service):
         asked = Query(query)
         question = Question(search=asked.text, limit=min(most, MAX_HITS))
         gathered = await self._gather(peers, question, timeout)
-        if self._me in peers and self._vault.settings.current:
-            here = await self.answers.search(lambda: OWNER, asked, question.limit)
+        if self._me in peers and self._settings.current:
+            here = await self.answers.search(lambda: visibility.OWNER, asked, question.limit)
             replies = [Reply(hits=here), *gathered[self._me][1]]
             gathered[self._me] = Asked(peer=self._me, state="answered"), replies
         ranked = [
@@ -126,21 +134,24 @@ class Knowledge(Service):
                 f"{name} {said}: try again when their node runs, or see `kith status`"
             )
 
+    @operation("GET /knowledge", OWNER | AGENT)
     async def search(
         self,
-        query: str,
+        query: Words,
         *,
-        peer: PeerName | None = None,
-        timeout: float = DEADLINE_SECONDS,
-        after: str | None = None,
-        limit: int = DEFAULT_HITS,
+        peer: Annotated[_Peer, Field(description="A peer, or `*` for all direct contacts")] = None,
+        timeout: _Timeout = DEADLINE_SECONDS,
+        after: After = None,
+        limit: Limit = 20,
     ) -> PassageResults:
-        """This device's vault, one peer's, or with `*` those of all contacts who answer in time."""
+        """The best passage of each note that fits, the best first, in your vault or a peer's."""
         start = number_cursor(after or "0")
         if not 0 < limit <= MAX_LIMIT:
             raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
         if peer is None:
-            hits = await self.answers.search(lambda: OWNER, Query(query), start + limit + 1)
+            hits = await self.answers.search(
+                lambda: visibility.OWNER, Query(query), start + limit + 1
+            )
             states = [Asked(peer=self._me, state="answered")]
         else:
             found = await self.among(self._whom([peer]), query, start + limit + 1, timeout)
@@ -150,16 +161,17 @@ class Knowledge(Service):
         more = str(start + limit) if len(hits) > start + limit else None
         return PassageResults(items=hits[start : start + limit], next=more, peers=states)
 
+    @operation("GET /notes/{path:path}", OWNER | AGENT, id="get_note")
     async def note(
-        self, path: str, *, peer: PeerName | None = None, timeout: float = DEADLINE_SECONDS
+        self, path: str, *, peer: _Peer = None, timeout: _Timeout = DEADLINE_SECONDS
     ) -> Note:
-        """One that is forbidden is as one that is absent."""
+        """A note, or a document's text. One that is forbidden is not found, as if absent."""
         if peer == EVERYONE:
             raise Invalid("a note is read from one peer: name them")
         (whom,) = [self._me] if peer is None else self._whom([peer])
         if whom == self._me:
             try:
-                return await self.answers.note(lambda: OWNER, path)
+                return await self.answers.note(lambda: visibility.OWNER, path)
             except NotFound:
                 if peer is None or self._me not in self._network.online():
                     raise
@@ -170,13 +182,14 @@ class Knowledge(Service):
             return note
         raise no_note(path)
 
+    @operation("POST /ask", OWNER, id="ask", body="NewQuestion")
     async def ask(
         self,
         question: str,
         *,
-        peers: Sequence[PeerName] = (EVERYONE,),
-        timeout: float = DEADLINE_SECONDS,
-        limit: int = _PASSAGES,
+        peers: _Peers = (EVERYONE,),
+        timeout: _Timeout = DEADLINE_SECONDS,
+        limit: Annotated[int, Field(description="Passages")] = 8,
     ) -> Answer:
         """Passages from whoever answers in time, and with a model an answer that cites them."""
         if isinstance(peers, str) or not 0 < limit <= MAX_HITS:

@@ -7,15 +7,14 @@ import trio
 from pydantic import Field, ValidationError
 
 from ....base.errors import NotFound
-from ....sync import Peer, Replicator
+from ....sync import Peer
 from ....sync.frames import MAX_FRAME
-from ...contract import Value
+from ...contract import Service, Value, provides
 from ...core.access import Access, Credential
 from ...core.contacts import Contacts, Trust
+from ...core.peers import Peers
 from ...core.policy import Action
-from ..vault import Hit, Note, Vault
-from ..vault.answers import Answers
-from ..vault.query import Query
+from ..vault import Answers, Hit, Note, Query, Vault
 from ..vault.visibility import NOBODY, STRANGER, Viewers
 
 TOPIC = "knowledge"
@@ -60,19 +59,14 @@ class Rates:
         return True
 
 
-class QuestionServer:
-    def __init__(
-        self,
-        vault: Vault,
-        answers: Answers,
-        contacts: Contacts,
-        access: Access,
-        replicator: Replicator,
-    ) -> None:
+class QuestionServer(Service):
+    """Answers a peer's search or request for a note with what that peer may see."""
+
+    def __init__(self, vault: Vault, answers: Answers, contacts: Contacts, access: Access) -> None:
         self._vault, self._answers, self._contacts, self._access = vault, answers, contacts, access
         self._rates = Rates()
-        replicator.answerers[TOPIC] = self._answer
 
+    @provides(Peers.answer_question, TOPIC)
     async def _answer(self, peer: Peer, body: bytes) -> bytes | None:
         owner = Credential.of(peer).owner
 

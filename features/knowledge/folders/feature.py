@@ -1,7 +1,11 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
+from .copies import Copies
 from .mirrors import Mirrors
+from .publisher import Publisher
 from .shares import Shares
 
-FEATURE = Feature("folders", services=[Shares, Mirrors], tag="vault")
+FEATURE = Feature(
+    "folders", projections=[Copies], services=[Publisher, Shares, Mirrors], tag="vault"
+)

@@ -1,6 +1,5 @@
 """Read-only copies of what others share, kept level with the log and so usable offline."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,19 +10,23 @@ from ....base.errors import Invalid, NotFound
 from ....crypto import to_did
 from ....store import Store
 from ...contract import (
+    HOST,
+    OWNER,
     AbsolutePath,
     DeviceRegister,
     Page,
     Service,
     Value,
     background_task,
+    operation,
+    provides,
+    reacts_to,
 )
 from ...core.contacts import Contacts, Trust
 from ...core.files import Files, safe_name
 from ...core.places import PlaceId, PlaceName, Places
-from ..vault import Vault
+from ..vault import DiskPath, Settings, Vault, folder_at
 from ..vault.settings import name_for
-from ..vault.vault import folder_at
 from .copies import STREAM, Copy, copies_in
 from .levelling import Levelling
 from .values import Mirror, OfferedFolder
@@ -39,18 +42,19 @@ class Kept(Value):
 
 
 class Mirrors(Service):
+    """Read-only folders on this device that hold what others share with you."""
+
     part = "mirrors"
 
     def __init__(
-        self, store: Store, contacts: Contacts, places: Places, files: Files, vault: Vault
+        self, store: Store, contacts: Contacts, places: Places, files: Files, settings: Settings
     ) -> None:
         self._store, self._contacts, self._places = store, contacts, places
-        self._files, self._vault = files, vault
-        self._kept, self._turn = DeviceRegister(store, MIRRORS, Kept), trio.Lock()
+        self._files, self._settings = files, settings
+        self._kept, self._lock = DeviceRegister(store, MIRRORS, Kept), trio.Lock()
         self._is_waiting = False
-        self._reactor = store.react(self._react, STREAM, MIRRORS)
-        vault.check_root = self._check_apart
 
+    @reacts_to(STREAM, MIRRORS)
     async def _react(self, _: object) -> None:
         if self._here():
             await self.list()
@@ -58,8 +62,9 @@ class Mirrors(Service):
     def _here(self) -> dict[str, Kept]:
         return {id: each for id, each in self._kept.all.items() if self._store.is_here(each.device)}
 
+    @provides(Vault.check_root)
     def _check_apart(self, root: Path, *others: str) -> None:
-        """Or another's notes could be passed on as your own."""
+        """In a vault that overlapped a mirror, another's notes could be passed on as your own."""
         for other in map(Path, (*others, *(each.path for each in self._here().values()))):
             if root.is_relative_to(other) or other.is_relative_to(root):
                 raise Invalid(
@@ -73,10 +78,11 @@ class Mirrors(Service):
             seen = self._files.changes
             await self._files.changed.until(lambda seen=seen: self._files.changes != seen)
             if self._is_waiting:
-                self._reactor.notify(None)
+                self._react.wake()
 
-    async def add(self, peer: PlaceName, path: str | os.PathLike[str]) -> Mirror:
-        """Of all that a peer, `self` or the members of a room share with you."""
+    @operation("POST /mirrors", HOST, id="add_mirror", body="NewMirror")
+    async def add(self, peer: PlaceName, path: DiskPath) -> Mirror:
+        """Keep a read-only copy of all that a peer, a room or `self` shares with you."""
         root, source = folder_at(path), self._places.get(peer).id
         kept = Kept(device=to_did(self._store.logs.own), source=source, path=str(root))
         # The same again has the same name, and so knows the files that it wrote before.
@@ -84,9 +90,7 @@ class Mirrors(Service):
             to_did((self._store.replaced or [self._store.logs.own])[-1]), source, kept.path
         )
         if not (known := [n for n, each in self._here().items() if each == kept]):
-            self._check_apart(
-                root, *(each.path for each in self._vault.settings.here() if each.in_use)
-            )
+            self._check_apart(root, *(each.path for each in self._settings.here() if each.in_use))
         try:
             root.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -94,20 +98,22 @@ class Mirrors(Service):
         await self._store.write(*([] if known else [self._kept.post(id, kept)]))
         return next(each for each in (await self.list()).items if each.path == kept.path)
 
-    async def remove(self, path: str | os.PathLike[str]) -> Mirror:
-        """Its files stay as they are."""
+    @operation("DELETE /mirrors", HOST, id="remove_mirror")
+    async def remove(self, path: DiskPath) -> Mirror:
+        """Stop keeping the mirror at a path. Its files stay as they are."""
         root = str(folder_at(path))
         for id, kept in self._here().items():
             if kept.path == root:
-                async with self._turn:
+                async with self._lock:
                     last = await self._level(id, kept)
                     await self._store.write(self._kept.post(id, None))
                 return last
         raise NotFound(f"there is no mirror at {root}: see `kith vault shares`")
 
+    @operation("GET /mirrors", OWNER)
     async def list(self) -> Page[Mirror]:
-        """Each after bringing it up to date."""
-        async with self._turn:
+        """This device's mirrors, each after bringing it up to date with what the node holds."""
+        async with self._lock:
             self._is_waiting = True
             items = [await self._level(*each) for each in self._here().items()]
             self._is_waiting = any(each.waiting for each in items)
@@ -115,7 +121,7 @@ class Mirrors(Service):
 
     def _coming(self) -> Iterator[tuple[str, Copy]]:
         """What others, and the owner's other devices, share: each with its place."""
-        own, me = {each.id for each in self._vault.settings.here()}, self._store.me
+        own, me = {each.id for each in self._settings.here()}, self._store.me
         with self._store.read() as snapshot:
             held = {c: copies_in(snapshot, c) for c in sorted(snapshot.timeline.channels(STREAM))}
         for channel, copies in held.items():
@@ -124,7 +130,9 @@ class Mirrors(Service):
                     if copy.author != me or (place.id == me and copy.vault not in own):
                         yield place.id, copy
 
+    @operation("GET /mirrors/offered", OWNER, id="list_offered")
     def offered(self) -> Page[OfferedFolder]:
+        """Who shares files with you, and how many."""
         trust = self._contacts.people.trust
         counts = Counter((copy.author, place) for place, copy in self._coming())
         items = [

@@ -10,16 +10,16 @@ import trio
 from ....base.errors import Invalid, KithError, NotFound, StoreFailed
 from ....store import Channel, Store, Topic
 from ....store.channels import Attachment, Erasure, Item
-from ...contract import Activity, Service, on_start
+from ...contract import Activity, Service, on_change, on_start, provides, reacts_to
 from ...core.contacts import CONTACTS
 from ...core.files import File, Files, check_size
 from ...core.places import Places
-from ..vault import Vault, paths, walk
+from ..vault import Indexer, Settings, paths, walk
 from ..vault.links import Resolver
 from ..vault.scanner import Scanner
 from ..vault.settings import MARKS, SHARES, VAULTS, Shared
 from ..vault.visibility import shown
-from .copies import STREAM, Body, Copies, Copy, copies_in, posting
+from .copies import STREAM, Body, Copy, copies_in, posting
 from .selection import Going, for_others, for_self
 
 # Text up to this size travels in the log, and so through bundles too. The rest is attached.
@@ -34,41 +34,46 @@ class _Outdated(Exception):
 
 
 class Publisher(Service):
-    def __init__(self, store: Store, places: Places, files: Files, vault: Vault) -> None:
-        self._store, self._places, self._files, self._vault = store, places, files, vault
-        self._settings, self._turn = vault.settings, trio.Lock()
+    """Writes a copy of each shared file to its channel, and erases those no longer shared."""
+
+    def __init__(
+        self, store: Store, places: Places, files: Files, settings: Settings, indexer: Indexer
+    ) -> None:
+        self._store, self._places, self._files = store, places, files
+        self._settings, self._indexer, self._lock = settings, indexer, trio.Lock()
         self.errors: dict[str, str] = {}  # by place
         self._is_live = False
-        store.engine.projections.append(Copies())
-        store.unrepeated.add(STREAM)
-        self._reactor = store.react(self._react, SHARES, MARKS, VAULTS, CONTACTS)
-        vault.listeners.append(lambda: self._reactor.notify(None))
-        store.engine.listeners.append(self._notice_old_copies)
 
-    def _notice_old_copies(self, topics: set[Topic]) -> None:
+    @provides(Indexer.files_changed)
+    def _notice_files(self) -> None:
+        self._react.wake()
+
+    @on_change(STREAM)
+    def _notice_old_copies(self, _: set[Topic]) -> None:
         """Peers bring back copies that a former key sent, and that may have been closed since."""
-        if any(topic.stream == STREAM for topic in topics) and self._store.takeovers.outdated:
-            self._reactor.notify(None)
+        if self._store.takeovers.outdated:
+            self._react.wake()
 
     @on_start(Activity.ONLINE)
     async def start(self) -> None:
         """Before peers are met, take back what was made private while the node was off."""
         self._is_live = True
         if self._settings.here():
-            self._reactor.notify(None)
+            self._react.wake()
             with trio.move_on_after(_START_SECONDS):
-                await self._store.engine.stepped.until(lambda: self._reactor.idle)
+                await self._store.engine.stepped.until(lambda: self._react.idle)
 
+    @reacts_to(SHARES, MARKS, VAULTS, CONTACTS)
     async def _react(self, _: object) -> None:
         # A command that meets no peer need not wait for a scan.
-        if self._is_live or self._vault.is_open:
+        if self._is_live or self._indexer.is_open:
             await self.publish()
 
     async def going_with(self, shares: Sequence[Shared]) -> dict[str, Going]:
         """They are with one place."""
         if not shares:
             return {}
-        scanner, marks = await self._vault.scanner(), self._settings.marks
+        scanner, marks = await self._indexer.scanner(), self._settings.marks
         sent = {each.path: each.digest for each in self._sent(shares[0].place, {scanner.vault.id})}
         async with scanner.lock:
             if shares[0].place == self._store.me:
@@ -84,7 +89,7 @@ class Publisher(Service):
     async def publish(self) -> None:
         if not (vaults := {each.id for each in self._settings.here()}) or self._settings.is_held:
             return
-        async with self._turn:
+        async with self._lock:
             with self._store.read() as snapshot:
                 used = map(self._places.of, snapshot.timeline.channels(STREAM))
                 names = {place.id for place in used if place}
@@ -93,7 +98,7 @@ class Publisher(Service):
                 try:
                     await self._publish(name, vaults)
                 except _Outdated:
-                    self._reactor.notify(None)
+                    self._react.wake()
                 except StoreFailed:
                     raise
                 except KithError as error:
@@ -102,7 +107,7 @@ class Publisher(Service):
     async def _publish(self, name: str, vaults: set[str]) -> None:
         channel, settings = self._places.get(name, writing=True).streams, self._settings
         shares = [each for each in settings.shares if each.place == name]
-        scanner = await self._vault.scanner() if shares else None
+        scanner = await self._indexer.scanner() if shares else None
         state = settings.shares, settings.marks, scanner and scanner.entries
 
         def check() -> None:

@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from typing import Annotated
+
+from pydantic import Field
 
 from ....base.errors import Conflict, Invalid, NotFound
 from ....store import Store
 from ....store.channels import is_room
-from ...contract import DEFAULT_LIMIT, Page, Service, page_of
+from ...contract import DEFAULT_LIMIT, HOST, OWNER, After, Limit, Page, Service, operation, page_of
 from ...core.contacts import fold
-from ...core.files import Files
 from ...core.places import PlaceName, Places
-from ..vault import Note, Vault, paths
-from ..vault.answers import Answers
+from ..vault import Answers, Indexer, Note, Vault, paths
 from ..vault.scanner import Scanner
 from ..vault.settings import Shared
 from ..vault.visibility import FRIEND, NOBODY, STRANGER, Viewer, Viewers
@@ -19,6 +20,7 @@ from .publisher import Publisher
 from .values import Seen, Share
 
 _ANYONE = {"friends": FRIEND, "public": STRANGER}
+_As = Annotated[PlaceName, Field(alias="as", description="A peer, a room, `friends` or `public`")]
 
 
 def _missing(share: Shared, scanner: Scanner) -> str | None:
@@ -33,9 +35,18 @@ class Shares(Service):
 
     part = "shares"
 
-    def __init__(self, store: Store, places: Places, files: Files, vault: Vault) -> None:
-        self._store, self._places, self._vault = store, places, vault
-        self._settings, self._publisher = vault.settings, Publisher(store, places, files, vault)
+    def __init__(
+        self,
+        store: Store,
+        places: Places,
+        vault: Vault,
+        indexer: Indexer,
+        answers: Answers,
+        publisher: Publisher,
+    ) -> None:
+        self._store, self._places, self._publisher = store, places, publisher
+        self._vault, self._settings = vault, vault.settings
+        self._indexer, self._answers = indexer, answers
 
     def _error(self, share: Shared, scanner: Scanner) -> str | None:
         if self._settings.is_held:
@@ -43,7 +54,7 @@ class Shares(Service):
         return _missing(share, scanner) or self._publisher.errors.get(share.place)
 
     async def _share(self, share: Shared) -> Share:
-        going, scanner = await self._publisher.going_with([share]), await self._vault.scanner()
+        going, scanner = await self._publisher.going_with([share]), await self._indexer.scanner()
         entries = scanner.entries
         return Share(
             folder=share.folder,
@@ -54,10 +65,14 @@ class Shares(Service):
             error=self._error(share, scanner),
         )
 
+    @operation("POST /vault/shares", HOST, id="share_folder", body="NewShare")
     async def add(self, folder: str, to: PlaceName, *, all_files: bool = False) -> Share:
-        """With a peer, a room or `self`. `all_files` also sends attachments that no note uses."""
+        """Replicate a folder of the vault to a peer, a room or `self`.
+
+        `all_files` also sends the attachments that no note uses.
+        """
         place = self._places.get(to, writing=True)
-        async with self._vault.holding(folder) as (scanner, folder):
+        async with self._indexer.holding(folder) as (scanner, folder):
             if folder in scanner.entries:
                 raise Invalid(f"{folder!r} is a file: share a folder, or use `kith file send`")
             vault = scanner.vault.id
@@ -66,8 +81,9 @@ class Shares(Service):
         await self._publisher.publish()
         return await self._share(share)
 
+    @operation("DELETE /vault/shares", HOST, id="unshare_folder")
     async def remove(self, folder: str, to: PlaceName | None = None) -> Page[Share]:
-        """With them, or with everyone. Their mirrors then delete its files."""
+        """Stop sharing a folder with one peer or room, or with all. Mirrors delete its files."""
         wanted, shares = paths.checked(folder), self._settings.shares
         place = to if to is None or to in {s.place for s in shares} else self._places.get(to).id
         theirs = [each for each in shares if place in (None, each.place)]
@@ -77,14 +93,16 @@ class Shares(Service):
         if not found:
             raise NotFound(f"{wanted[:200]!r} is not shared so: see `kith vault shares`")
         ended = [await self._share(each) for each in found]
-        async with self._vault.turn:
+        async with self._indexer.lock:
             if any(each not in self._settings.shares for each in found):
                 raise Conflict(f"{wanted[:200]!r} has just moved: see `kith vault shares`")
             await self._store.write(*(self._settings.sharing(each, on=False) for each in found))
         await self._publisher.publish()
         return Page(items=ended, next=None)
 
+    @operation("GET /vault/shares", OWNER)
     async def list(self) -> Page[Share]:
+        """The folders that you share, and with whom."""
         await self._publisher.publish()
         return Page(items=[await self._share(each) for each in self._settings.shares], next=None)
 
@@ -105,11 +123,12 @@ class Shares(Service):
             [Viewer(None, tuple(s.folder for s in self._settings.shares if s.place == place.id))]
         )
 
+    @operation("GET /vault/preview", OWNER, id="preview")
     async def preview(
-        self, name: PlaceName, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, name: _As, *, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[Seen]:
-        """Every file that they get, by the code that gives it to them."""
-        scanner, _ = await self._vault.opened(afresh=after is None)
+        """Every file of the vault that a peer, a room, `friends` or `public` gets."""
+        scanner = await self._indexer.scanner(afresh=after is None)
         viewers, copied = self.viewers(name), set[str]()
         if not self._anyone(name) and viewers != NOBODY:
             whom, by_place = self._places.get(name).id, defaultdict[str, list[Shared]](list)
@@ -129,12 +148,13 @@ class Shares(Service):
     async def as_file(self, path: str) -> str | None:
         """The id of a copy to attach: of a note, what others may read. None if there is no such."""
         with suppress(NotFound, Invalid):
-            scanner, _ = await self._vault.opened(afresh=True)
-            entry = scanner.entries.get(path := await self._vault.find(path))
+            scanner = await self._indexer.scanner(afresh=True)
+            entry = scanner.entries.get(path := await self._indexer.find(path))
             if entry and entry.consent != "refused" and path in scanner.walk.files:
                 return (await self._publisher.file_of(scanner, path)).id
         return None
 
-    async def preview_note(self, name: PlaceName, path: str) -> Note:
-        """As they are given it."""
-        return await Answers(self._vault, self._store.me).note(lambda: self.viewers(name), path)
+    @operation("GET /vault/preview/{path:path}", OWNER, id="preview_note")
+    async def preview_note(self, name: _As, path: str) -> Note:
+        """A note as a peer, a room, `friends` or `public` gets it."""
+        return await self._answers.note(lambda: self.viewers(name), path)

@@ -5,10 +5,15 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
+    from .answers import Answers, no_note
     from .editing import Notes
     from .feature import FEATURE
+    from .indexer import Indexer
     from .plugins import Plugins
+    from .query import Query
+    from .settings import Settings
     from .values import (
+        DiskPath,
         Hit,
         Listed,
         Marked,
@@ -20,6 +25,7 @@ if TYPE_CHECKING:
         VaultChange,
         VaultStatus,
     )
-    from .vault import Vault
+    from .vault import Vault, folder_at
+    from .visibility import OWNER, Viewer, Viewers
 else:
     __getattr__ = lazily(__name__)

@@ -5,13 +5,16 @@ from functools import partial
 from typing import TypeVar
 
 from ....base.errors import Invalid, NotFound, Unavailable
+from ....store import Store
+from ...contract import Service
 from . import paths
+from .indexer import Indexer
 from .links import Resolver
 from .listing import listed
 from .query import Query
 from .scanner import Scanner
+from .settings import Settings
 from .values import Hit, Note, Sensitivity
-from .vault import Vault
 from .visibility import OWNER, Viewers, VisibleFiles, shown
 
 T = TypeVar("T")
@@ -27,9 +30,11 @@ def no_note(path: str) -> NotFound:
     return NotFound(f"no note is at {path[:200]!r}: check the path, or search for it")
 
 
-class Answers:
-    def __init__(self, vault: Vault, me: str) -> None:
-        self._vault, self._me = vault, me
+class Answers(Service):
+    """Reads and searches the vault, and gives only what the viewers who ask may see."""
+
+    def __init__(self, store: Store, settings: Settings, indexer: Indexer) -> None:
+        self._me, self._settings, self._indexer = store.me, settings, indexer
 
     async def _computed(
         self,
@@ -40,12 +45,12 @@ class Answers:
         """No answer names a file that has changed since it was read, for it may now be private."""
         afresh = False
         for _ in range(_ATTEMPTS):
-            scanner, _ = await self._vault.opened(afresh=afresh)
+            scanner = await self._indexer.scanner(afresh=afresh)
             async with scanner.lock:
                 sight = scanner.sight(who())
                 answer = await scanner.blocking(partial(work, scanner, sight))
                 afresh = await scanner.blocking(lambda: any(map(scanner.is_stale, named(answer))))  # noqa: B023
-                if not afresh and scanner.sight(who()) is sight and self._vault.settings.current:
+                if not afresh and scanner.sight(who()) is sight and self._settings.current:
                     return answer
         raise Unavailable("the vault keeps changing: try again")
 
@@ -69,7 +74,7 @@ class Answers:
 
     async def excerpt(self, typed: str) -> tuple[str, Sensitivity]:
         """A note's text as others may read it, with none of its links, and whom it is for."""
-        note, scanner = await self.note(lambda: OWNER, typed), await self._vault.scanner()
+        note, scanner = await self.note(lambda: OWNER, typed), await self._indexer.scanner()
         async with scanner.lock:
             entry = scanner.entries.get(note.path)
             content = await scanner.blocking(partial(scanner.index.content, entry and entry.key))
@@ -78,11 +83,11 @@ class Answers:
         return shown(content, note.path, Resolver([note.path])), note.sensitivity or "private"
 
     async def _with_standing(self, note: Note) -> Note:
-        standing = listed(await self._vault.scanner(), self._vault.settings, note.path)
+        standing = listed(await self._indexer.scanner(), self._settings, note.path)
         return note.model_copy(update=standing.model_dump(exclude={"path", "kind"}))
 
     async def search(self, who: Who, query: Query, most: int) -> list[Hit]:
-        _, embedder = await self._vault.opened()
+        _, embedder = await self._indexer.opened()
         embedded = await embedder.embed(query.text)
 
         def work(scanner: Scanner, sight: VisibleFiles) -> list[Hit]:

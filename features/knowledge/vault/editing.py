@@ -6,27 +6,32 @@ from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Annotated
 
 import trio
+from pydantic import Field
 
 from ....base.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from ....base.tasks import uninterrupted
 from ....store import Store
-from ...contract import Service
+from ...contract import OWNER, Service, Wire, operation
 from ...core.files import new_file, safe_name
-from . import paths
+from . import paths, visibility
 from .answers import Answers
+from .indexer import Indexer
 from .listing import described, find, folders_of, listed
 from .opening import Standing, opened
 from .saving import free_name_in_trash, numbered, replace
 from .scanner import Scanner
-from .settings import Moves
-from .values import Listed, McpResult, Moved, Note
-from .vault import Vault
-from .visibility import OWNER, closes, nearest_mark
+from .settings import Moves, Settings
+from .values import DryRun, Listed, McpResult, Moved, Note
+from .visibility import closes, nearest_mark
 
 _NOTE_SUFFIXES = (".md", ".markdown")
 _TEXT_SUFFIXES = (*_NOTE_SUFFIXES, ".txt")
+_IfVersion = Annotated[str | None, Field(description="Refuse it if the note has changed since")]
+_IfNew = Annotated[bool, Field(description="Refuse it if there is such a note")]
+_Confirm = Annotated[bool, Field(description="Even if more people can then read it")]
 
 
 class Notes(Service):
@@ -34,14 +39,17 @@ class Notes(Service):
 
     part = "notes"
 
-    def __init__(self, store: Store, vault: Vault) -> None:
-        self._store, self._vault, self._answers = store, vault, Answers(vault, store.me)
+    def __init__(
+        self, store: Store, settings: Settings, indexer: Indexer, answers: Answers
+    ) -> None:
+        self._store, self._settings = store, settings
+        self._indexer, self._answers = indexer, answers
 
     @asynccontextmanager
     async def _changing(self) -> AsyncGenerator[Scanner]:
         """Between two scans, with no other in between. Once begun, a change is seen through."""
-        async with self._vault.turn:
-            scanner, _ = await self._vault.scan_in_turn()
+        async with self._indexer.lock:
+            scanner, _ = await self._indexer.scan_locked()
             if scanner.is_paused:
                 raise Unavailable(f"the vault at {scanner.vault.path} is missing: bring it back")
             async with uninterrupted():
@@ -49,21 +57,19 @@ class Notes(Service):
                     yield scanner
                 except OSError as error:
                     raise Conflict(f"{error.filename}: {error.strerror}: check the path") from None
-                await self._vault.scan_in_turn()
+                await self._indexer.scan_locked()
 
     async def _written(self, path: str) -> Note:
         """A command that raises `Cancelled` has changed nothing."""
         with trio.CancelScope(shield=True):
-            return await self._answers.note(lambda: OWNER, path)
+            return await self._answers.note(lambda: visibility.OWNER, path)
         raise AssertionError("nothing cancels that scope")
 
+    @operation("PUT /notes/{path:path}", OWNER, id="write_note", body="NewText")
     async def write(
-        self, path: str, text: str, *, version: str | None = None, new: bool = False
+        self, path: str, text: str, *, version: _IfVersion = None, new: _IfNew = False
     ) -> Note:
-        """It is refused if the note is no longer that `version`, or with `new` if there is one.
-
-        What it replaces is kept in the vault's `.trash`.
-        """
+        """Create or edit a note. The text that it replaces is kept in the vault's `.trash`."""
         path = paths.checked(path)
         if not path:
             raise Invalid("give the note a path, such as notes/idea.md")
@@ -81,15 +87,15 @@ class Notes(Service):
                 await trio.to_thread.run_sync(_create, _free(scanner, path), data)
         return await self._written(path)
 
+    @operation("POST /vault/moves", OWNER, id="move_note", body="NewMove")
     async def move(
-        self, path: str, to: str, *, confirm: bool = False, dry_run: bool = False
+        self, path: str, to: str, *, confirm: _Confirm = False, dry_run: DryRun = False
     ) -> Moved:
-        """A file or a folder, to a new path or into a folder. Links to it are not rewritten.
+        """Move or rename a file or a folder. Links to it are not rewritten.
 
-        It takes `confirm` if more people could then read any of it. With `dry_run` nothing
-        changes, and the answer tells what would be opened, and to whom.
+        `to` is a new path, or a folder. The answer tells what the move opens, and to whom.
         """
-        path, settings = paths.checked(path), self._vault.settings
+        path, settings = paths.checked(path), self._settings
         async with self._changing() as scanner:
             new = _destination(scanner, path := find(scanner, path), to)
             if any(paths.is_within(each, path) for each in scanner.missing):
@@ -109,12 +115,12 @@ class Notes(Service):
                     f"at {new!r} more people could read it ({', '.join(whom)}): "
                     "confirm the move, or mark it private first"
                 )
-            await trio.to_thread.run_sync(self._vault.relocations.begin, path, old, disk, moves)
+            await trio.to_thread.run_sync(self._indexer.relocations.begin, path, old, disk, moves)
         return moved.model_copy(update=dict(listed(scanner, settings, new)))
 
     def _following(self, scanner: Scanner, path: str, new: str) -> Moves:
         """What closes it follows it anywhere. What opens it follows only a renaming."""
-        moves, marks = self._leaving(path), self._vault.settings.marks
+        moves, marks = self._leaving(path), self._settings.marks
         is_renamed = paths.parent(new) == paths.parent(path)
         for was, mark in sorted(marks.items()):
             if paths.is_within(was, path):
@@ -127,37 +133,41 @@ class Notes(Service):
 
     def _leaving(self, path: str) -> Moves:
         """The end of all that opens it, so that a new file of its name begins as private."""
-        settings = self._vault.settings
+        settings = self._settings
         marks = (
             p for p, m in settings.marks.items() if m != "private" and paths.is_within(p, path)
         )
         shares = (each for each in settings.shares if paths.is_within(each.folder, path))
         return Moves(dict.fromkeys(marks), dict.fromkeys(shares), {})
 
+    @operation("DELETE /notes/{path:path}", OWNER, id="delete_note")
     async def delete(self, path: str) -> Listed:
-        """A file or a folder goes to the vault's `.trash`, as it does in Obsidian."""
+        """Move a file or a folder to the vault's `.trash`, as Obsidian does."""
         if not (path := paths.checked(path)):
             raise Invalid("the whole vault is not deleted: name a note or a folder")
         async with self._changing() as scanner:
-            gone = listed(scanner, self._vault.settings, path := find(scanner, path))
+            gone = listed(scanner, self._settings, path := find(scanner, path))
             old = _on_disk(scanner, path)
             new = free_name_in_trash(scanner.vault.path, paths.name(path))
-            begin = self._vault.relocations.begin
+            begin = self._indexer.relocations.begin
             await trio.to_thread.run_sync(begin, path, old, new, self._leaving(path))
         return gone
 
-    async def save(self, result: McpResult) -> Note:
-        """What an MCP server answered, as a new note in `inbox`: private, even if that is not."""
+    @operation("POST /vault/results", OWNER, id="save_result")
+    async def save(self, result: Annotated[McpResult, Wire(McpResult, dict)]) -> Note:
+        """Keep what an MCP server answered as a note in `inbox`: private, even if that is not."""
         from ..notes.frontmatter import with_frontmatter
 
         now = datetime.fromtimestamp(self._store.now_ns() // 10**9, UTC)
         said = {"server": result.server, "tool": result.tool, "query": result.query}
         text = with_frontmatter(said | {"time": now.isoformat()}, _as_text(result.result))
         title = result.title or f"{result.tool} {now:%Y-%m-%d %H%M%S}"
-        name, settings = safe_name(f"{title.replace('/', '-')}.md"), self._vault.settings
+        name, settings = safe_name(f"{title.replace('/', '-')}.md"), self._settings
         async with self._changing() as scanner:
             free = (_spelt(scanner, paths.checked(f"inbox/{each}")) for each in numbered(name))
-            path = next(each for each in free if not scanner.sight(OWNER).resolver.twins(each))
+            path = next(
+                each for each in free if not scanner.sight(visibility.OWNER).resolver.twins(each)
+            )
             is_shared = any(paths.is_within(path, share.folder) for share in settings.shares)
             if is_shared or nearest_mark(path, settings.marks) not in (None, "private"):
                 await self._store.write(settings.marking(path, "private"))
@@ -178,7 +188,7 @@ def _written_at(scanner: Scanner, typed: str, version: str | None) -> str:
         path += ".md"
     if path in scanner.entries or version is None:
         return path
-    return scanner.sight(OWNER).find(typed) or path
+    return scanner.sight(visibility.OWNER).find(typed) or path
 
 
 def _destination(scanner: Scanner, path: str, to: str) -> str:
@@ -227,7 +237,7 @@ def _free(scanner: Scanner, path: str, own: str | None = None) -> Path:
     """Where a new file would be. A link is a file here, so none is followed."""
     path = _spelt(scanner, path)
     # On many disks, a mirror's among them, names that differ only in letter case are one file.
-    twins = {*scanner.sight(OWNER).resolver.twins(path)} - {own}
+    twins = {*scanner.sight(visibility.OWNER).resolver.twins(path)} - {own}
     taken = (each for each in (*paths.upwards(path), *sorted(twins)) if each in scanner.entries)
     above = next(each for each in paths.upwards(paths.parent(path)) if each in scanner.walk.folders)
     disk = Path(scanner.walk.folders[above], path.removeprefix(above).lstrip("/"))

@@ -7,7 +7,7 @@ import trio
 
 from ....base.progress import Jobs
 from ..notes import Plugin
-from .plugins import Plugins
+from .loading import PluginLoader
 from .scanner import Scanner
 from .visibility import OWNER
 
@@ -19,7 +19,7 @@ _STALL_SECONDS = 120
 
 
 class Embedder:
-    def __init__(self, scanner: Scanner, plugins: Plugins, jobs: Jobs) -> None:
+    def __init__(self, scanner: Scanner, plugins: PluginLoader, jobs: Jobs) -> None:
         self._scanner, self._plugins, self._jobs = scanner, plugins, jobs
         self.vectors: Vectors | None = None
         self._plugin: tuple[str, Plugin] | None = None

@@ -12,7 +12,7 @@ from ..notes import Content
 from ..notes.reader import MAX_DOCUMENT, PAGE_SUFFIXES, VERSION, Reader, has_frontmatter
 from . import paths, walk
 from .index import UNAVAILABLE, Entry
-from .plugins import Loaded
+from .loading import Loaded
 from .settings import name_for
 from .walk import Found
 

@@ -11,7 +11,7 @@ import trio
 from ....store import Snapshot, Store
 from . import missing, paths
 from .index import Entry, Index
-from .plugins import Plugins
+from .loading import PluginLoader
 from .renames import Renames, following
 from .settings import Located, Settings, name_for
 from .shelves import Shelves
@@ -28,7 +28,9 @@ _CALM_SECONDS, _MOST_WALKS = 0.25, 40
 class Scanner:
     """The files of one vault as they were last read, and the index of them."""
 
-    def __init__(self, store: Store, settings: Settings, plugins: Plugins, vault: Located) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, plugins: PluginLoader, vault: Located
+    ) -> None:
         """Blocking."""
         self._store, self._settings, self._plugins, self.vault = store, settings, plugins, vault
         self.home = store.directory.resolve()

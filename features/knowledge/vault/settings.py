@@ -97,7 +97,6 @@ class Settings(Service):
         )
         self._marks, self._shares = Register(store, MARKS, Mark), Register(store, SHARES, Shared)
         self._known: tuple[object, Located | None, Marks] = None, None, Marks({})
-        store.engine.projections.append(Manifest())
 
     def here(self) -> list[Located]:
         return [each for each in self.vaults.all.values() if self._store.is_here(each.device)]

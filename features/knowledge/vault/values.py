@@ -1,14 +1,33 @@
 """What the vault takes and gives."""
 
+import os
 from datetime import datetime
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from ...contract import Given, Value
+from ...contract import Given, Value, Wire
 from ..notes import Kind
 
 Sensitivity = Literal["private", "friends", "public"]
+DryRun = Annotated[bool, Field(description="Change nothing, and say what would come of it")]
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    return os.fspath(path) and str(Path(path).expanduser().absolute())
+
+
+def _refuse_relative(path: str) -> str:
+    if not (path.startswith("~") or Path(path).is_absolute()):
+        raise ValueError("give the whole path, since the node runs in a folder of its own")
+    return path
+
+
+# A path on the node's disk. `Client` makes it absolute, and a route refuses one that is not.
+DiskPath = Annotated[
+    str | os.PathLike[str], Wire(Annotated[str, AfterValidator(_refuse_relative)], absolute)
+]
 
 
 class VaultStatus(Value):

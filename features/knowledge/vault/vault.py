@@ -1,38 +1,45 @@
-"""This device's vault: choosing it, scanning it, and saying who may see what."""
+"""This device's vault: choosing it, browsing it, and saying who may see what."""
 
-import logging
 import os
 import secrets
-from collections.abc import AsyncGenerator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
-import trio
+from pydantic import Field
 
 from ....base.errors import Invalid, KithError, NotFound, Unavailable
-from ....base.signal import Signal
 from ....base.tasks import uninterrupted
 from ....crypto import to_did
 from ....store import Store
-from ...contract import DEFAULT_LIMIT, Activity, Page, Service, background_task, page_of, provides
+from ...contract import (
+    DEFAULT_LIMIT,
+    HOST,
+    OWNER,
+    After,
+    Limit,
+    Page,
+    Service,
+    operation,
+    page_of,
+    port,
+    provides,
+)
 from ...core.contacts import Contacts, Trust
 from ...core.places import Places
 from ...core.policy import Action, allows
 from ...core.rooms import SCHEME
 from ...data.status import StatusReport
-from . import listing, paths
-from .embedder import Embedder
-from .plugins import Plugins
-from .relocation import Relocations
-from .scanner import Scanner
-from .settings import VAULTS, Located, Settings
-from .values import Listed, Marked, Sensitivity, VaultChange, VaultStatus
-from .visibility import NOBODY, OWNER, Viewer, Viewers
-from .watching import watch
+from . import listing, visibility
+from .indexer import Indexer
+from .settings import Located, Settings
+from .values import DiskPath, DryRun, Listed, Marked, Sensitivity, VaultChange, VaultStatus
+from .visibility import NOBODY, Viewer, Viewers
 
 _NEW_FOLDERS = ("notes", "documents", "inbox")
-
-logger = logging.getLogger("kithmesh.vault")
+_NewSensitivity = Annotated[
+    Sensitivity | None, Field(alias="sensitivity", description="Null takes the mark off")
+]
 
 
 class Vault(Service):
@@ -40,135 +47,43 @@ class Vault(Service):
 
     part = "vault"
 
-    def __init__(self, store: Store, contacts: Contacts, places: Places) -> None:
+    def __init__(
+        self, store: Store, contacts: Contacts, places: Places, settings: Settings, indexer: Indexer
+    ) -> None:
         self._store, self._contacts, self._places = store, contacts, places
-        self.settings = Settings(store)
-        self.relocations = Relocations(store, self.settings)
-        self.plugins = Plugins(store, self.settings, self.scan, self._failure)
-        self.listeners: list[Callable[[], None]] = []  # told when the files have changed
-        self.check_root: Callable[[Path], None] = lambda root: None
-        self._open: tuple[Scanner, Embedder] | None = None
-        # Held to scan, and to change files or the vault itself.
-        self.turn = trio.Lock()
-        self._chosen, self._scanned = Signal(), Signal()
-        store.rebuilders.append(self._rebuild)
-        store.react(self._notice_choice, VAULTS)
-        store.views_check.files["vault.db"] = self._is_sound, self._index_again
-        store.resources.callback(lambda: self._open and self._open[0].index.close())
+        self.settings, self._indexer = settings, indexer
 
-    async def _notice_choice(self, _: object) -> None:
-        """A vault also comes and goes when one device takes over from another."""
-        self._chosen.fire()
-
-    async def _close(self) -> None:
-        if self._open:
-            async with self._open[0].lock:
-                self._open[0].index.close()
-                self._open = None
-
-    async def scan_in_turn(self, *deleted: str) -> tuple[Scanner, Embedder]:
-        """The caller has the turn. What is `deleted` went by the owner's word."""
-        if not (current := self.settings.current):
-            elsewhere = self.settings.vaults.all.values()
-            if any(each.in_use and self._store.stands_by_for(each.device) for each in elsewhere):
-                raise NotFound("the vault is with another machine: see `kith device take-over`")
-            raise NotFound("there is no vault here yet: run `kith vault use DIR`")
-        if not self._open or self._open[0].vault.id != current.id:
-            await self._close()
-            parts = self._store, self.settings, self.plugins, current
-            scanner = await trio.to_thread.run_sync(Scanner, *parts)
-            self._open = scanner, Embedder(scanner, self.plugins, self._store.jobs)
-        scanner, embedder = self._open
-        scanner.vault, before = current, (scanner.entries, scanner.is_paused)
-        await scanner.scan([*deleted, *await self.relocations.commit()])
-        self.relocations.end()
-        await embedder.choose()
-        if before[0] is not scanner.entries or before[1] != scanner.is_paused:
-            self._tell()
-        return self._open
-
-    def _tell(self) -> None:
-        self._scanned.fire()
-        for listener in self.listeners:
-            listener()
-
-    async def opened(self, *, afresh: bool = False) -> tuple[Scanner, Embedder]:
-        """Once it has been scanned since the node started."""
-        if self._open and self.is_open and not afresh:
-            return self._open
-        async with self.turn:
-            is_done = self.is_open and not afresh
-            return self._open if self._open and is_done else await self.scan_in_turn()
-
-    @property
-    def is_open(self) -> bool:
-        scanner = self._open and self._open[0]
-        return bool(scanner and scanner.has_scanned and scanner.vault.id == self.settings.id)
+    @port
+    def check_root(self, root: Path, /) -> None:
+        """Raises `Invalid` if the folder cannot be a vault, since it has another use."""
 
     @provides(StatusReport.vault_state)
     def _state(self) -> tuple[bool, bool]:
         return self.settings.current is not None, self.settings.is_held
 
-    async def scanner(self) -> Scanner:
-        return (await self.opened())[0]
-
-    async def scan(self) -> VaultStatus:
-        """Returns once all that is in the folder is indexed."""
-        await (await self.opened(afresh=True))[1].catch_up()
-        return await self.status()
-
-    async def forget(self, folder: str) -> VaultStatus:
-        """Confirm that what is missing from a folder was deleted, so that mirrors delete it too."""
-        folder = await self.find(folder)
-        async with self.turn:
-            await self.scan_in_turn(folder)
-        return await self.status()
-
-    async def _rebuild(self) -> None:
-        if self.settings.current:
-            async with self.turn:
-                # First a scan with what is known, by which marks follow files that have moved.
-                with suppress(KithError):
-                    if (await self.scan_in_turn())[0].is_paused:
-                        return
-                await self._drop()
-            await self.scan()
-
-    async def _is_sound(self) -> bool:
-        if not self.settings.current:
-            return True
-        scanner = await self.scanner()
-        async with scanner.lock:
-            return await trio.to_thread.run_sync(scanner.index.is_sound)
-
-    async def _index_again(self) -> None:
-        async with self.turn:
-            await self._drop()
-        await self.scan()
-
-    async def _drop(self) -> None:
-        await self._close()
-        for suffix in ("-wal", ""):
-            (self._store.directory / f"vault.db{suffix}").unlink(missing_ok=True)
-
+    @operation("PUT /vault", HOST, body="NewVault")
     async def use(
         self,
-        path: str | os.PathLike[str],
+        path: DiskPath,
         *,
-        moved: bool = False,
-        allow_published: bool | None = None,
+        moved: Annotated[
+            bool, Field(description="The present one is now there, and keeps its marks")
+        ] = False,
+        allow_published: Annotated[
+            bool | None, Field(description="Let `published: true` make a note public")
+        ] = None,
     ) -> VaultStatus:
-        """A folder that is new or empty is given three to begin with.
+        """Take a folder as the vault, or make one. Returns once it is indexed.
 
-        Everything in it is private, unless it was in use before or the present one `moved` there.
-        With `allow_published`, the notes that the status lists as `published` are public. That is
-        off unless given, but stays as it is for the vault that is in use.
+        A new or empty folder is given three to begin with. Everything in it is private, unless it
+        was in use before or the present vault `moved` there. `allow_published` is off unless given,
+        but stays as it is for the vault that is in use.
         """
         root = folder_at(path)
         if self._store.directory.resolve() == root:
             raise Invalid("that is the home, which holds your keys: choose another folder")
         self.check_root(root)
-        async with self.turn:
+        async with self._indexer.lock:
             here, current = self.settings.here(), self.settings.current
             if moved and not current:
                 raise NotFound("no vault is in use, so none has moved: leave --moved out")
@@ -187,7 +102,7 @@ class Vault(Service):
                 await self._store.write(self.settings.vaults.amend(id, chosen))
             else:
                 await self._choose(chosen)
-        return await self.scan()
+        return await self._indexer.scan()
 
     async def _choose(self, chosen: Located | None) -> None:
         current, post = self.settings.current, self.settings.vaults.post
@@ -197,28 +112,16 @@ class Vault(Service):
             ]
             both = {each.id: each for each in (*left, chosen) if each}
             await self._store.write(*(post(id, each) for id, each in both.items()))
-            self._chosen.fire()
-            self._tell()
+            self._indexer.announce_change()
 
+    @operation("DELETE /vault", HOST)
     async def leave(self) -> VaultStatus:
-        """Nothing of it is shown or shared any more. Its files stay, and so do its marks."""
-        last = await self.status()
-        async with self.turn, uninterrupted():
+        """Stop showing and sharing the vault. Its files stay, and so do its marks."""
+        last = await self._indexer.status()
+        async with self._indexer.lock, uninterrupted():
             await self._choose(None)
-            await self._drop()
+            await self._indexer.delete_index()
         return last
-
-    async def status(self) -> VaultStatus:
-        return listing.status(await self.scanner(), self.settings)
-
-    async def _failure(self, plugin: str) -> str | None:
-        from ..notes.reader import blame
-
-        entries = (await self.scanner()).entries if self.settings.current else {}
-        failed = (
-            f"{p}: {e.problem}" for p, e in entries.items() if blame(plugin) in (e.problem or "")
-        )
-        return next(failed, None)
 
     def viewers_of(self, owner: str) -> Viewers:
         """What they are to this vault now."""
@@ -228,7 +131,7 @@ class Vault(Service):
     def viewers_by_marks(self, owner: str) -> Viewers:
         """What they are to this vault when it is not held."""
         if owner == self._store.me:
-            return OWNER
+            return visibility.OWNER
         if (record := self._contacts.people.record(owner)).trust is Trust.BLOCKED:
             return NOBODY
         folders = {each.folder for each in self.settings.shares if self.reaches(each.place, owner)}
@@ -242,90 +145,45 @@ class Vault(Service):
             return not owner.startswith(SCHEME) and self._places.has_member(channel, owner)
         return False
 
-    async def find(self, typed: str) -> str:
-        """A file or a folder, in any letter case, and a note with or without `.md`."""
-        path, scanner = paths.checked(typed), await self.scanner()
-        if path in scanner.entries or path in listing.folders_of(scanner):
-            return path
-        async with self.holding(path) as (_, path):
-            return path
-
-    @asynccontextmanager
-    async def holding(self, typed: str) -> AsyncGenerator[tuple[Scanner, str]]:
-        """Finds it after a scan. No other command changes the vault until the block ends."""
-        path = paths.checked(typed)
-        async with self.turn:
-            scanner, _ = await self.scan_in_turn()
-            yield scanner, listing.find(scanner, path)
-
+    @operation("GET /vault/files", OWNER)
     async def list(
         self,
         folder: str = "",
         *,
         deep: bool = False,
         problems: bool = False,
-        after: str | None = None,
-        limit: int = DEFAULT_LIMIT,
+        after: After = None,
+        limit: Limit = DEFAULT_LIMIT,
     ) -> Page[Listed]:
-        """What is in a folder, its folders first. With `problems`, all beneath it that has one."""
-        folder, scanner = await self.find(folder), await self.scanner()
+        """What is in a folder of the vault, its folders first.
+
+        With `deep` it is all that is beneath the folder, and with `problems` all that has one.
+        """
+        folder, scanner = await self._indexer.find(folder), await self._indexer.scanner()
         found = listing.beneath(scanner, folder, deep=deep, problems=problems)
         page, settings = page_of(found, str, after, limit), self.settings
         return Page(
             items=[listing.listed(scanner, settings, p) for p in page.items], next=page.next
         )
 
-    async def mark(self, path: str, to: Sensitivity | None, *, dry_run: bool = False) -> Marked:
-        """A file, or a folder and all in it that has no mark of its own. None takes it off.
+    @operation("PUT /vault/sensitivity", OWNER, id="mark", body="NewMark")
+    async def mark(self, path: str, to: _NewSensitivity, *, dry_run: DryRun = False) -> Marked:
+        """Say who may see a file, or a folder and all in it that has no mark of its own.
 
         With `dry_run` nothing changes, and the answer tells what would be opened, and to whom.
         """
         if to not in ("private", "friends", "public", None):
             raise Invalid("a sensitivity is private, friends or public")
-        async with self.holding(path) as (scanner, path):
+        async with self._indexer.holding(path) as (scanner, path):
             marked = listing.marked(scanner, self.settings, path, to)
             if not dry_run:
                 await self._store.write(self.settings.marking(path, to))
         return marked
 
-    def history(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[VaultChange]:
-        """What was indexed, newest first."""
+    @operation("GET /vault/history", OWNER, id="vault_history")
+    def history(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[VaultChange]:
+        """The changes to the vault's files that were indexed, newest first."""
         return self.settings.history(after, limit)
-
-    @background_task(Activity.LASTING)
-    async def watch(self) -> None:
-        """Pick up outside edits as they happen, until cancelled."""
-        while True:
-            current = self.settings.current
-            async with trio.open_nursery() as nursery:
-                if current:
-                    nursery.start_soon(self._follow, Path(current.path))
-                await self._chosen.until(lambda was=current: self.settings.current != was)
-                nursery.cancel_scope.cancel()
-
-    async def _follow(self, root: Path) -> None:
-        changed, said = trio.Event(), None
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(watch, root, self._store.directory.resolve(), lambda: changed.set())
-            nursery.start_soon(self._embed)
-            while True:
-                try:
-                    await self.opened(afresh=True)
-                except KithError as error:
-                    if str(error) != said and self.settings.current:
-                        logger.warning("%s", said := str(error))
-                await changed.wait()
-                changed = trio.Event()
-
-    async def _embed(self) -> None:
-        while True:
-            entries = None
-            with suppress(KithError):
-                scanner, embedder = await self.opened()
-                entries = scanner.entries
-                await embedder.catch_up()
-            if not self._open or entries in (None, self._open[0].entries):
-                await self._scanned.wait()
 
 
 def folder_at(path: str | os.PathLike[str]) -> Path:
