@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from kithmesh.api.http import create_app
+from kithmesh.api.http.app import describe
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.data.queries import declarations_in
 
@@ -35,13 +35,12 @@ def test_every_command_and_route_is_listed():
     commands = (DOCS / "cli.md").read_text()
     assert [name for name in every_command() if f"`{name}" not in commands] == []
 
-    def plain(path):
-        return re.sub(r"\{\w+\}", "{}", path.removeprefix("/v1"))
+    def routes_in(page):
+        found = re.findall(r"`(GET|POST|PUT|PATCH|DELETE) (/[^`?]*)", (DOCS / page).read_text())
+        return {(verb.lower(), f"/v1{path}") for verb, path in found}
 
-    listed = re.findall(r"`(GET|POST|PUT|PATCH|DELETE) (/[^`?]*)", (DOCS / "http.md").read_text())
-    paths = create_app(None, "").openapi()["paths"]
-    served = {(verb.upper(), plain(path)) for path, verbs in paths.items() for verb in verbs}
-    assert {(verb, plain(path)) for verb, path in listed} == served
+    served = {(verb, path) for path, verbs in describe()["paths"].items() for verb in verbs}
+    assert routes_in("reference.md") == served >= routes_in("http.md")
 
 
 def blocks(page, *languages):

@@ -5,7 +5,10 @@ from pathlib import Path
 
 from ...features import ALL_GROUPS
 from ..catalogue import features_of
+from ..http.app import describe
 from .python import GENERATED, python_files
+from .reference import reference
+from .schemas import typescript
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -14,6 +17,9 @@ def wanted() -> dict[Path, str | None]:
     """The text that each file should have, or None for one that should not be there."""
     features = features_of(ALL_GROUPS)
     files: dict[Path, str | None] = dict.fromkeys(GENERATED.rglob("*.py"))
+    document = describe()
+    files[ROOT / "api/web/src/generated.ts"] = typescript(document)
+    files[ROOT / "docs/reference.md"] = reference(document)
     return files | python_files(features)
 
 

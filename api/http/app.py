@@ -108,10 +108,10 @@ def create_app(node: Node, token: str, groups: Sequence[str] = ALL_GROUPS) -> Fa
     app.add_middleware(Identify, node=node, token=token)
     app.add_middleware(CloseIfUnread)
 
-    describe = app.openapi
+    plain_document = app.openapi
 
     def describe_with_token() -> dict[str, Any]:
-        document = describe()
+        document = plain_document()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
         for path, verbs, roles in declared(groups):
@@ -121,6 +121,11 @@ def create_app(node: Node, token: str, groups: Sequence[str] = ALL_GROUPS) -> Fa
 
     app.openapi = describe_with_token
     return app
+
+
+def describe() -> dict[str, Any]:
+    """The OpenAPI document of a whole node."""
+    return create_app(cast("Node", None), "").openapi()
 
 
 async def serve_http(

@@ -7,7 +7,7 @@ import { Phrase } from "./settings/Backup";
 import { Modes } from "./settings/Network";
 import { Languages } from "./settings/Profile";
 import { Form } from "./ui/Form";
-import type { Me } from "./types";
+import type { Me } from "./generated";
 
 export function FirstRun({ done }: { done: () => void }) {
   const [step, setStep] = useState(0);

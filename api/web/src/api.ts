@@ -1,6 +1,7 @@
 // The node's HTTP API. A browser sends a cookie to every port of a host, so a session also has a
 // key, which is kept where only this origin can read it.
 import { signal } from "@preact/signals";
+import type { Page } from "./generated";
 import { forgetAll, isKept, isPhone, keep, recall } from "./kept";
 
 const [KEY, EARLIER] = ["kith.session", "kith.session.earlier"];
@@ -21,10 +22,6 @@ export class Problem extends Error {
 }
 
 export type Query = Record<string, string | number | boolean | null | undefined>;
-export interface Page<T> {
-  items: T[];
-  next: string | null;
-}
 
 /** Every key that this phone has had, newest first. One may be all that opens a member's threads. */
 export const knownKeys = () =>

@@ -7,7 +7,7 @@ import { ERASURES, on } from "./live";
 import { overruling } from "./oversight/Oversight";
 import { isMe, nameOf, placeOf, unread } from "./people";
 import { go, route } from "./route";
-import type { Approval, Message } from "./types";
+import type { Approval, Message } from "./generated";
 import { say } from "./ui/actions";
 
 export function notify(title: string, body: string, ...where: string[]) {

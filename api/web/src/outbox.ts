@@ -4,7 +4,7 @@ import { clear, createStore, del, get, set, values } from "idb-keyval";
 import { Problem, at, call, dismissals } from "./api";
 import { t } from "./i18n";
 import { ANYTHING, coalesced, on, tell } from "./live";
-import type { Attachment } from "./types";
+import type { File as Attachment } from "./generated";
 import { say } from "./ui/actions";
 
 export interface Letter {

@@ -3,7 +3,7 @@ import { computed, signal } from "@preact/signals";
 import { all, get } from "./api";
 import { t } from "./i18n";
 import { ANYTHING, ERASURES, MESSAGES, coalesced, on } from "./live";
-import type { Approval, Contact, Conversation, Me, Member, Message, Request, Room, Status } from "./types";
+import type { Approval, Contact, Conversation, Me, Member, Message, Request, Room, Status } from "./generated";
 
 const STATUS_MS = 2000;
 

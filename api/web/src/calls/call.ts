@@ -1,18 +1,10 @@
 // This page's side of a voice call. The node rings and keeps time; the sound goes between browsers.
 import { signal } from "@preact/signals";
-import { type Page, at, del, get, post } from "../api";
+import { at, del, get, post } from "../api";
+import type { Page, VoiceCall } from "../generated";
 import { t } from "../i18n";
 import { coalesced, on } from "../live";
 import { explain, say } from "../ui/actions";
-
-export interface Call {
-  id: string;
-  peer: string;
-  outgoing: boolean;
-  state: "ringing" | "active" | "ended";
-  sdp: string | null;
-  outcome: string | null;
-}
 
 interface Line {
   id: string;
@@ -22,7 +14,7 @@ interface Line {
 }
 
 const [GATHER_MS, KEEP_MS] = [4000, 5000];
-export const call = signal<Call>();
+export const call = signal<VoiceCall>();
 /** Another tab or phone may hold it instead. */
 export const held = signal<Line>();
 export const connectedAt = signal<number>();
@@ -37,7 +29,7 @@ function release(line: Line) {
 
 const refresh = coalesced(async () => {
   const line = held.value;
-  const now = (call.value = (await get<Page<Call>>("/voice/calls")).items[0]);
+  const now = (call.value = (await get<Page<VoiceCall>>("/voice/calls")).items[0]);
   if (!line) return;
   if (now?.id != line.id || now.state == "ended") release(line);
   else if (now.outgoing && now.sdp && !line.link.remoteDescription) {
@@ -48,7 +40,7 @@ const refresh = coalesced(async () => {
 export async function hangUp() {
   const id = held.value?.id ?? call.value?.id;
   if (held.value) release(held.value);
-  if (id) call.value = await del<Call>(at`/voice/calls/${id}`);
+  if (id) call.value = await del<VoiceCall>(at`/voice/calls/${id}`);
 }
 
 function fail() {
@@ -57,7 +49,7 @@ function fail() {
 }
 
 /** All candidates go with the description, so one signal each way is enough. */
-async function connect(offer: string | null, tell: (sdp: string) => Promise<Call>) {
+async function connect(offer: string | null, tell: (sdp: string) => Promise<VoiceCall>) {
   const { servers } = await get<{ servers: Record<string, string>[] }>("/voice/servers");
   const link = new RTCPeerConnection({
     iceServers: servers.map(({ url, username, credential }) => ({
@@ -92,7 +84,7 @@ async function connect(offer: string | null, tell: (sdp: string) => Promise<Call
 }
 
 export const dial = (to: string) => connect(null, (sdp) => post("/voice/calls", { to, sdp }));
-export const accept = ({ id, sdp }: Call) => connect(sdp, (sdp) => post(at`/voice/calls/${id}/accept`, { sdp }));
+export const accept = ({ id, sdp }: VoiceCall) => connect(sdp, (sdp) => post(at`/voice/calls/${id}/accept`, { sdp }));
 
 export function mute() {
   isMuted.value = !isMuted.value;

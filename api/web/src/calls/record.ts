@@ -1,6 +1,6 @@
 import { t } from "../i18n";
 import { isMe } from "../people";
-import type { Message } from "../types";
+import type { Message } from "../generated";
 
 export const duration = (seconds: number) =>
   `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;

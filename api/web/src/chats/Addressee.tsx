@@ -2,12 +2,12 @@ import { all } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { isMe, nameOf } from "../people";
-import type { Agent } from "../types";
+import type { AgentInfo } from "../generated";
 
 /** Yours that are at work, or those that a contact lets you address. */
 async function agentsOf(owner: string) {
   if (isMe(owner))
-    return (await all<Agent>("/agents")).filter((each) => each.state == "active").map((each) => each.name);
+    return (await all<AgentInfo>("/agents")).filter((each) => each.state == "active").map((each) => each.name);
   const offered = await all<{ peer: string; name: string; kind: string }>("/discover");
   return offered.filter((each) => each.kind == "agent" && each.peer == owner).map((each) => each.name);
 }

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { at, url } from "../api";
 import { size, t } from "../i18n";
-import type { Attachment } from "../types";
+import type { File as Attachment } from "../generated";
 import { Icon } from "../ui/Icon";
 
 // Not SVG, which is a document. Larger ones are fetched only when asked for.

@@ -4,7 +4,7 @@ import { recordOf } from "../calls/record";
 import { clock, t } from "../i18n";
 import { isMe, isRoom, placeOf } from "../people";
 import { href } from "../route";
-import type { Message } from "../types";
+import type { Message } from "../generated";
 import { Action } from "../ui/actions";
 import { Json, Name, Tool } from "../ui/bits";
 import { Icon } from "../ui/Icon";

@@ -4,7 +4,7 @@ import { t } from "../i18n";
 import { ERASURES, useLoad } from "../live";
 import { mail } from "../outbox";
 import { isMe, isRoom } from "../people";
-import type { Message } from "../types";
+import type { Message } from "../generated";
 import { explain, say } from "../ui/actions";
 import { Tool } from "../ui/bits";
 import { Icon } from "../ui/Icon";

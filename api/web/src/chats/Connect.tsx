@@ -3,7 +3,7 @@ import { post } from "../api";
 import { day, t } from "../i18n";
 import { on } from "../live";
 import { go } from "../route";
-import type { Contact, Invitation, Room } from "../types";
+import type { Contact, Invitation, Room } from "../generated";
 import { Action } from "../ui/actions";
 import { Form } from "../ui/Form";
 import { Secret } from "../ui/Secret";

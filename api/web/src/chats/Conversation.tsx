@@ -5,7 +5,7 @@ import { contacts, isMe, isOnline, isRoom, nameOf, rooms } from "../people";
 import { History } from "../rooms/History";
 import { Members } from "../rooms/Members";
 import { SharedText } from "../rooms/SharedText";
-import type { Message, Room } from "../types";
+import type { Message, Room } from "../generated";
 import { Action } from "../ui/actions";
 import { Chip, Header, Name, Tabs } from "../ui/bits";
 import { word } from "../words";

@@ -4,7 +4,7 @@ import { at, post } from "../api";
 import { day, t } from "../i18n";
 import { on } from "../live";
 import { conversations, isMe, loadConversations, nameOf, placeOf } from "../people";
-import type { Message } from "../types";
+import type { Message } from "../generated";
 import { Empty, Failure, Spinner, Tool } from "../ui/bits";
 import { Bubble } from "./Bubble";
 import { gist } from "./gist";

@@ -4,7 +4,7 @@ import { t, when } from "../i18n";
 import { ERASURES } from "../live";
 import { conversations, friends, isMe, isOnline, me, nameOf, placeOf, requests, rooms } from "../people";
 import { go, href } from "../route";
-import type { Message, Room } from "../types";
+import type { Message, Room } from "../generated";
 import { Avatar, Badge, Chip, Empty, Header, Name, Opener, SearchBox, Spinner } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";

@@ -2,7 +2,7 @@ import { all, at } from "../api";
 import { t } from "../i18n";
 import { MESSAGES, useLoad } from "../live";
 import { go } from "../route";
-import type { Message } from "../types";
+import type { Reply } from "../generated";
 import { Header, Show, Tool } from "../ui/bits";
 import { Bubble } from "./Bubble";
 import { Composer } from "./Composer";
@@ -11,7 +11,7 @@ import { useWriting } from "./writing";
 const DEEPEST = 4;
 
 export function Thread({ place, id, mayWrite }: { place: string; id: string; mayWrite: boolean }) {
-  const thread = useLoad(() => all<Message>(at`/threads/${id}`), [id], [...MESSAGES, "delivered"]);
+  const thread = useLoad(() => all<Reply>(at`/threads/${id}`), [id], [...MESSAGES, "delivered"]);
   const writing = useWriting(id);
   const parent = thread.value?.find((each) => each.id == id);
   return (

@@ -4,7 +4,7 @@ import { at, get, post } from "../api";
 import { t } from "../i18n";
 import { ERASURES, on, useLoad } from "../live";
 import { isMe } from "../people";
-import type { Message, Task } from "../types";
+import type { Message, Task } from "../generated";
 import { Action } from "../ui/actions";
 import { Chip, Json } from "../ui/bits";
 import { Form } from "../ui/Form";

@@ -1,6 +1,6 @@
 import { recordOf } from "../calls/record";
 import { t } from "../i18n";
-import type { Message } from "../types";
+import type { Message } from "../generated";
 
 /** A peer may put anything in any field. */
 export const textIn = (value: unknown) => (typeof value == "string" ? value : "");

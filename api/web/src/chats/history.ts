@@ -1,9 +1,9 @@
 // A conversation's messages, as far back as they have been asked for.
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { type Page, at, get } from "../api";
+import { at, get } from "../api";
 import { ANYTHING, MESSAGES, OPENED, coalesced, on } from "../live";
 import { placeOf } from "../people";
-import type { Message } from "../types";
+import type { Message, Page } from "../generated";
 
 const [NEWEST, OLDER] = [60, 300];
 

@@ -1,7 +1,7 @@
 // A message that is being written. It keeps its recipient and its files through a change of screen.
 import { type Signal, signal } from "@preact/signals";
 import { useCallback, useRef, useState } from "preact/hooks";
-import type { Message } from "../types";
+import type { Message } from "../generated";
 import { useDraft } from "../ui/drafts";
 
 interface Draft {

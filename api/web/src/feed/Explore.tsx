@@ -4,21 +4,19 @@ import { t } from "../i18n";
 import { noteAt } from "../library/Ask";
 import { useLoad } from "../live";
 import { go, href } from "../route";
-import type { Hit, Profile } from "../types";
+import type { ExploreResults, Profile } from "../generated";
 import { Action } from "../ui/actions";
 import { Empty, Name, Row, SearchBox, Section, Show } from "../ui/bits";
 import { More } from "../ui/More";
 import { POSTING, Posts } from "./PostCard";
 import { Author } from "./Reader";
 
-interface Found {
-  documents: (Hit & { url: string | null })[];
-  capabilities: { peer: string; name: string; description: string }[];
-  unanswered: string[];
-}
-
 function Results({ words }: { words: string }) {
-  const found = useLoad(() => get<Found>("/explore/search", { q: words }), [words], ["card", "retracted", "void"]);
+  const found = useLoad(
+    () => get<ExploreResults>("/explore/search", { q: words }),
+    [words],
+    ["card", "retracted", "void"],
+  );
   return (
     <Show of={found}>
       {({ documents, capabilities, unanswered }) => (

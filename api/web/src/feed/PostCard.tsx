@@ -1,7 +1,7 @@
 import { type Query, at, call } from "../api";
 import { t, when } from "../i18n";
 import { href } from "../route";
-import type { Post } from "../types";
+import type { Published } from "../generated";
 import { Action } from "../ui/actions";
 import { Avatar, Chip, Name } from "../ui/bits";
 import { More } from "../ui/More";
@@ -9,7 +9,7 @@ import { Prose } from "../ui/Prose";
 
 export const POSTING = ["card", "post", "comment", "recount", "retracted", "profile", "followed", "unfollowed", "void"];
 
-export function PostCard({ post, whole }: { post: Post; whole?: boolean }) {
+export function PostCard({ post, whole }: { post: Published; whole?: boolean }) {
   const reading = href("feed", "read", post.url);
   return (
     <article class="card stack post">
@@ -55,7 +55,7 @@ export function PostCard({ post, whole }: { post: Post; whole?: boolean }) {
 }
 
 export const Posts = (props: { path: string; query?: Query; empty: string }) => (
-  <More<Post> {...props} events={POSTING}>
+  <More<Published> {...props} events={POSTING}>
     {(post) => (
       <li class="apart" key={post.id}>
         <PostCard post={post} />

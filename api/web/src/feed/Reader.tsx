@@ -4,22 +4,13 @@ import { t, when } from "../i18n";
 import { useLoad } from "../live";
 import { isMe } from "../people";
 import { go, href } from "../route";
-import type { Post, Profile } from "../types";
+import type { Comment, Profile, Published } from "../generated";
 import { Action } from "../ui/actions";
 import { Avatar, Chip, Empty, Name, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Secret } from "../ui/Secret";
 import { POSTING, PostCard, Posts } from "./PostCard";
-
-interface Comment {
-  id: string;
-  author: string;
-  name: string | null;
-  text: string;
-  sent_at: string;
-  state: string;
-}
 
 export function Author({ who }: { who: Profile }) {
   const toggle = () =>
@@ -43,7 +34,7 @@ export function Author({ who }: { who: Profile }) {
   );
 }
 
-function Whole({ found }: { found: Post }) {
+function Whole({ found }: { found: Published }) {
   const [path, isOwn] = [at`/posts/${found.id}`, isMe(found.author)];
   return (
     <>
@@ -100,7 +91,7 @@ function Whole({ found }: { found: Post }) {
 }
 
 export function Reader({ url }: { url: string }) {
-  const page = useLoad(() => get<{ author: Profile; post: Post | null }>("/pages", { url }), [url], POSTING);
+  const page = useLoad(() => get<{ author: Profile; post: Published | null }>("/pages", { url }), [url], POSTING);
   return (
     <Show of={page}>
       {({ author, post }) =>

@@ -3,7 +3,7 @@ import { at, get, patch, post } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { go } from "../route";
-import type { Post } from "../types";
+import type { Published } from "../generated";
 import { useAction } from "../ui/actions";
 import { Show } from "../ui/bits";
 import { useDraft } from "../ui/drafts";
@@ -13,7 +13,7 @@ import { choices } from "../words";
 const BLANK = { title: "", text: "", topics: "", price: "", kind: "", audience: "friends", revision: "" };
 type Draft = typeof BLANK;
 
-function Editor({ old }: { old?: Post }) {
+function Editor({ old }: { old?: Published }) {
   const first: Draft = old
     ? { ...old, title: old.title ?? "", text: old.text ?? "", topics: old.topics.join(" "), price: old.price ?? "" }
     : BLANK;
@@ -43,9 +43,9 @@ function Editor({ old }: { old?: Post }) {
   );
   const isListing = draft.kind == "offer" || draft.kind == "want";
   /** An edit elsewhere that left the text alone is no conflict. */
-  async function revisionOver(old: Post) {
+  async function revisionOver(old: Published) {
     if (touched.revision != old.revision) return touched.revision;
-    const now = await get<Post>(at`/posts/${old.id}`);
+    const now = await get<Published>(at`/posts/${old.id}`);
     return now.text == old.text ? now.revision : old.revision;
   }
   async function publish() {
@@ -57,12 +57,12 @@ function Editor({ old }: { old?: Post }) {
       topics,
     };
     const made = await (old
-      ? patch<Post>(at`/posts/${old.id}`, {
+      ? patch<Published>(at`/posts/${old.id}`, {
           ...touched,
           ...("topics" in touched && { topics }),
           revision: await revisionOver(old),
         })
-      : post<Post>("/posts", { ...fields, kind: draft.kind || undefined, audience: draft.audience }));
+      : post<Published>("/posts", { ...fields, kind: draft.kind || undefined, audience: draft.audience }));
     setDraft();
     go("feed", "read", made.url);
   }
@@ -115,6 +115,6 @@ function Editor({ old }: { old?: Post }) {
 }
 
 export function Writer({ id }: { id?: string }) {
-  const old = useLoad(async () => (id ? get<Post>(at`/posts/${id}`) : null), [id]);
+  const old = useLoad(async () => (id ? get<Published>(at`/posts/${id}`) : null), [id]);
   return <Show of={old}>{(value) => <Editor old={value ?? undefined} />}</Show>;
 }

@@ -1,11 +1,11 @@
 import { useMemo, useRef } from "preact/hooks";
-import { type Page, all, get } from "../api";
+import { all, get } from "../api";
 import { gist } from "../chats/gist";
 import { t } from "../i18n";
 import { MESSAGES, useLoad } from "../live";
 import { friends, isOnline, isMe, isRoom, me, nameOf, rooms } from "../people";
 import { href } from "../route";
-import type { Agent, Message, Task } from "../types";
+import type { AgentInfo, Message, Page, Task } from "../generated";
 import { Empty, Header, Show, hueOf, initialOf } from "../ui/bits";
 import { type Edge, type Vertex, connect, layOut, threadOf } from "./model";
 
@@ -18,7 +18,7 @@ async function load() {
   const [messages, tasks, own, offered] = await Promise.all([
     get<Page<Message>>("/messages", { limit: RECENT }),
     get<Page<Task>>("/tasks", { open: true, limit: RECENT }),
-    all<Agent>("/agents"),
+    all<AgentInfo>("/agents"),
     all<{ peer: string; name: string; kind: string }>("/discover"),
   ]);
   const active = own.filter((each) => each.state == "active").map(({ name }) => ({ peer: me.value!.address, name }));

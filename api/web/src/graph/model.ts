@@ -9,7 +9,7 @@ import {
   forceY,
 } from "d3-force";
 import { isRoom, placeOf } from "../people";
-import type { Message, Room, Task } from "../types";
+import type { Message, Room, Task } from "../generated";
 
 // With more, neither the layout nor the eye keeps up.
 const MOST_PEOPLE = 60;

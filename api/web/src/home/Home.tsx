@@ -1,5 +1,6 @@
 // What stays on this node: the family's chat, each person's AI threads, and the owner's terminals.
 import { all } from "../api";
+import type { Terminal, Thread } from "../generated";
 import { t } from "../i18n";
 import { keepOnly } from "../kept";
 import { useLoad } from "../live";
@@ -9,8 +10,8 @@ import { Empty, Header } from "../ui/bits";
 import { Icon, type IconName } from "../ui/Icon";
 import { family, isMember, seat } from "./seat";
 import { Talk } from "./Talk";
-import { type Terminal, TerminalView, Terminals } from "./Terminals";
-import { Bots, type Thread, ThreadView, begin } from "./Threads";
+import { TerminalView, Terminals } from "./Terminals";
+import { Bots, ThreadView, begin } from "./Threads";
 
 const TERMINAL_SECONDS = 3;
 

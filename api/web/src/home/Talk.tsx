@@ -1,7 +1,8 @@
 // The family's chat, and a thread with the model.
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { type Page, del, get } from "../api";
+import { del, get } from "../api";
+import type { Line, Page } from "../generated";
 import { t, when } from "../i18n";
 import { useLoad } from "../live";
 import { mail } from "../outbox";
@@ -10,13 +11,6 @@ import { Empty, Show } from "../ui/bits";
 import { useDraft } from "../ui/drafts";
 import { Icon } from "../ui/Icon";
 import { Unsent } from "../ui/Unsent";
-
-interface Line {
-  id: string;
-  by: string;
-  text: string;
-  sent_at: string;
-}
 
 interface Props {
   path: string;

@@ -1,5 +1,6 @@
 import { useRef } from "preact/hooks";
 import { at, del, get, post, put } from "../api";
+import type { Terminal, Terms } from "../generated";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { go } from "../route";
@@ -8,18 +9,6 @@ import { Body, Header, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { isHost } from "./seat";
 import { begin } from "./Threads";
-
-export interface Terminal {
-  id: string;
-  name: string;
-  folder: string;
-  status: number | null;
-}
-
-interface Terms {
-  on: boolean;
-  presets: Record<string, { chat: string[] | null }>;
-}
 
 const KEYS = {
   Esc: "\x1b",

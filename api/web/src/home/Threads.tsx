@@ -1,5 +1,6 @@
 // One's own threads with the model, and one's bots.
 import { all, at, del, get, post, put } from "../api";
+import type { Bot, Thread } from "../generated";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { go } from "../route";
@@ -8,22 +9,6 @@ import { Body, Header, Opener, Row, Section } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Talk } from "./Talk";
-
-export interface Bot {
-  id: string;
-  name: string;
-  instructions: string;
-}
-
-export interface Thread {
-  id: string;
-  title: string;
-  bot: string | null;
-  preset: string | null;
-  folder: string | null;
-  answering: boolean;
-  error: string | null;
-}
 
 export const begin = async (fields: object) => go("home", "thread", (await post<Thread>("/family/threads", fields)).id);
 

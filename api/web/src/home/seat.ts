@@ -1,20 +1,8 @@
 // Who is signed in: the owner, here or on a phone, or a member of their family.
 import { computed, signal } from "@preact/signals";
 import { all, get } from "../api";
+import type { Person, Seat } from "../generated";
 import { ANYTHING, coalesced, on } from "../live";
-
-export interface Person {
-  id: string;
-  name: string;
-  about: string;
-}
-
-interface Seat extends Person {
-  role: "host" | "phone" | "member";
-  phone: string | null;
-  has_recovery_code: boolean;
-  authority_replaced: boolean;
-}
 
 const POLL_MS = 3000;
 export const seat = signal<Seat>();

@@ -2,16 +2,11 @@ import { at, get, post, put, url } from "../api";
 import { Attached } from "../chats/Attached";
 import { t } from "../i18n";
 import { useLoad } from "../live";
-import type { Attachment, Job } from "../types";
+import type { Job, Report } from "../generated";
 import { Action } from "../ui/actions";
 import { Body, Chip, Header, Name, Opener, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { Tree } from "./Tree";
-
-interface Report {
-  summary: string | null;
-  sections: { number: number; titles: string[]; text: string; worker: string; result: string; files: Attachment[] }[];
-}
 
 function Budget({ job }: { job: Job }) {
   const { ceiling, reserved, spent } = job.ledger;

@@ -1,6 +1,6 @@
 import { t, when } from "../i18n";
 import { href, route } from "../route";
-import type { Job } from "../types";
+import type { Job } from "../generated";
 import { Chip, Empty, Header } from "../ui/bits";
 import { Icon } from "../ui/Icon";
 import { More } from "../ui/More";

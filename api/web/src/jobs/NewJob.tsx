@@ -2,20 +2,15 @@ import { useState } from "preact/hooks";
 import { post } from "../api";
 import { t } from "../i18n";
 import { go } from "../route";
-import type { Job, Subtask } from "../types";
+import type { Job, PlanPreview } from "../generated";
 import { Action } from "../ui/actions";
 import { Body, Header, Name, Row, Section } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Tree } from "./Tree";
 
-interface Preview {
-  plan: { title: string; budget: string };
-  tasks: Subtask[];
-}
-
 export function NewJob() {
-  const [preview, setPreview] = useState<Preview>();
+  const [preview, setPreview] = useState<PlanPreview>();
   async function draft({ goal, text, budget, bid }: Record<string, string>) {
     setPreview(
       await post("/plans/drafts", {

@@ -1,6 +1,6 @@
 import { t } from "../i18n";
 import { nameOf } from "../people";
-import type { Subtask } from "../types";
+import type { Subtask } from "../generated";
 import { Chip, Name } from "../ui/bits";
 
 function Branch({ task, isPlan }: { task: Subtask; isPlan?: boolean }) {

@@ -4,18 +4,11 @@ import { t } from "../i18n";
 import { useLoad } from "../live";
 import { friends, isMe, nameOf } from "../people";
 import { href } from "../route";
-import type { Hit, Note } from "../types";
+import type { Answer, Note } from "../generated";
 import { Body, Empty, Header, Name, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { word } from "../words";
 import { Reading } from "./Reading";
-
-interface Answer {
-  answer: string | null;
-  error: string | null;
-  passages: Hit[];
-  peers: { peer: string; state: string }[];
-}
 
 // It is still there after reading one of its notes.
 const last = signal<{ question: string; answer: Answer }>();

@@ -4,7 +4,7 @@ import { t } from "../i18n";
 import { useLoad } from "../live";
 import { status } from "../people";
 import { go, href, route } from "../route";
-import type { Hit, Listed, Note } from "../types";
+import type { Hit, Listed, Note } from "../generated";
 import { Body, Chip, Empty, Header, Opener, SearchBox, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { Icon } from "../ui/Icon";

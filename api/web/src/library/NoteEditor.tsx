@@ -5,7 +5,7 @@ import { t } from "../i18n";
 import { useLoad } from "../live";
 import { nameOf } from "../people";
 import { go, href } from "../route";
-import type { Moved, Note } from "../types";
+import type { Moved, Note } from "../generated";
 import { Action, say, useAction } from "../ui/actions";
 import { Body, Header, Opener, Show } from "../ui/bits";
 import { useDraft } from "../ui/drafts";

@@ -1,5 +1,5 @@
 import { t } from "../i18n";
-import type { Note } from "../types";
+import type { Note } from "../generated";
 import { Markdown } from "../ui/Prose";
 
 // More than the node renders at once.

@@ -4,7 +4,7 @@ import { all, at, get, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { contacts, nameOf } from "../people";
-import type { Listed, Moved, Note } from "../types";
+import type { Listed, Marked, Moved, Note } from "../generated";
 import { Choice, say } from "../ui/actions";
 import { Body, Header, Opener, Row, Show } from "../ui/bits";
 import { More } from "../ui/More";
@@ -22,15 +22,17 @@ export function mayOpen({ opened, opened_to }: Moved) {
   return !opened || confirm(t("Files that this opens: {count}. To: {names}. Go on?", { count: opened, names }));
 }
 
-export function Sensitivity({ of: { path, mark, sensitivity }, label }: { of: Listed; label: string }) {
+export function Sensitivity({ of, label }: { of: Listed | Note; label: string }) {
+  // A note lacks its level only when it is a peer's.
+  const [{ path, mark }, sensitivity] = [of, of.sensitivity!];
   async function set(chosen: string) {
     const change = { path, sensitivity: chosen || null };
-    const planned = await put<Moved>("/vault/sensitivity", { ...change, dry_run: true });
+    const planned = await put<Marked>("/vault/sensitivity", { ...change, dry_run: true });
     // What is put in an empty folder later is public too.
     const isSure =
       chosen == "public" && !planned.opened ? confirm(t("Let anyone who has your card read this?")) : mayOpen(planned);
     if (!isSure) return;
-    const now = await put<Listed & { others: number }>("/vault/sensitivity", change);
+    const now = await put<Marked>("/vault/sensitivity", change);
     if (chosen && now.sensitivity != chosen) say(t("It stays private, because of its frontmatter."));
     else if (now.others) say(t("Files in it that have another level: {count}.", { count: now.others }));
   }

@@ -2,7 +2,7 @@
 import { del, get, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
-import type { VaultStatus } from "../types";
+import type { VaultStatus } from "../generated";
 import { Action } from "../ui/actions";
 import { Opener } from "../ui/bits";
 import { RESCAN_SECONDS } from "./Sharing";

@@ -1,12 +1,12 @@
 // What waits for the owner, and the record of what was done.
 import { useState } from "preact/hooks";
-import { type Page, at, get, post, url } from "../api";
+import { at, get, post, url } from "../api";
 import { isChat } from "../chats/gist";
 import { t, when } from "../i18n";
 import { useLoad } from "../live";
 import { nameOf } from "../people";
 import { route } from "../route";
-import type { Approval } from "../types";
+import type { Approval, Page } from "../generated";
 import { Action, say } from "../ui/actions";
 import { Body, Chip, Header, Json, Name, Row, SearchBox, Tabs } from "../ui/bits";
 import { More } from "../ui/More";

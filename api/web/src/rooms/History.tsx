@@ -1,18 +1,10 @@
 import { at, get } from "../api";
 import { t, when } from "../i18n";
 import { useLoad } from "../live";
-import type { Room } from "../types";
+import type { Doc, DocumentChange, Room } from "../generated";
 import { Avatar, Body, Json, Name, Opener, Row, Show } from "../ui/bits";
 import { More } from "../ui/More";
-import { type Doc, PATH } from "./editing";
-
-interface Change {
-  head: string;
-  author: string;
-  time: string;
-  void: boolean;
-  effects: { op: string; path: unknown[]; value: unknown; deleted: number }[];
-}
+import { PATH } from "./editing";
 
 function Version({ room, head }: { room: string; head: string }) {
   const doc = useLoad(() => get<Doc>(at`/rooms/${room}/doc`, { heads: head }), [head]);
@@ -28,7 +20,7 @@ function Version({ room, head }: { room: string; head: string }) {
   );
 }
 
-const effects = ({ effects }: Change) =>
+const effects = ({ effects }: DocumentChange) =>
   effects
     .filter(({ value }) => !value || typeof value != "object")
     .slice(0, 4)
@@ -42,7 +34,7 @@ const effects = ({ effects }: Change) =>
 
 export const History = ({ room }: { room: Room }) => (
   <Body>
-    <More<Change>
+    <More<DocumentChange>
       path={at`/rooms/${room.id}/doc/history`}
       query={{ order: "desc" }}
       empty={t("Nobody has written here yet.")}

@@ -3,7 +3,7 @@ import { all, at, call, del, post } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { friends, isMe, nameOf } from "../people";
-import type { Invitation, Member, Room } from "../types";
+import type { Invitation, Member, Room } from "../generated";
 import { Action } from "../ui/actions";
 import { Avatar, Body, Name, Row, Section, Show } from "../ui/bits";
 import { CutOff } from "../ui/CutOff";

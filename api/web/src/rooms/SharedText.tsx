@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { at, patch } from "../api";
 import { t } from "../i18n";
 import { coalesced, on } from "../live";
-import type { Room } from "../types";
+import type { Room } from "../generated";
 import { Action, explain } from "../ui/actions";
 import { Editor, NotText, PATH } from "./editing";
 

@@ -1,6 +1,7 @@
 // Keeping a text area level with a room's text. The node merges; this only has to say what was
 // typed against which heads, and to carry the caret and newer typing over what comes back.
-import { type Page, at, get, patch } from "../api";
+import { at, get, patch } from "../api";
+import type { Doc, Letters, Page } from "../generated";
 import { isMe } from "../people";
 import { type Letter, lettersOf, merged, moved, offsets, shown, splices, textOf } from "./letters";
 import { changed, deletion, narrowed, widened } from "./typing";
@@ -8,17 +9,6 @@ import { changed, deletion, narrowed, widened } from "./typing";
 export const PATH = "notes";
 // After a longer pause, others may have changed the word that the next key adds to.
 const PAUSE_MS = 5000;
-
-export interface Doc {
-  value: Record<string, unknown>;
-  heads: string[];
-}
-
-interface Fetched {
-  text: string | null;
-  heads: string[];
-  kept: [was: number, now: number, length: number][];
-}
 
 export class NotText extends Error {}
 
@@ -120,7 +110,7 @@ export class Editor {
       [this.stored, this.heads, this.doubtful] = [sent, heads, undefined];
     }
     const query = { since: this.heads?.join() };
-    const { text, heads, kept } = await get<Fetched>(`${this.path}/texts/${PATH}`, query);
+    const { text, heads, kept } = await get<Letters>(`${this.path}/texts/${PATH}`, query);
     if (text == null) throw new NotText();
     if (!this.isComposing && heads.join() != this.heads?.join()) {
       const theirs = lettersOf(text);

@@ -2,7 +2,7 @@ import { at, del, get, patch, post, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { friends, me, nameOf } from "../people";
-import type { Agent } from "../types";
+import type { AgentInfo, Engines } from "../generated";
 import { Action, Choice, say } from "../ui/actions";
 import { Chip, Opener, Row, Section, Show } from "../ui/bits";
 import { type Field, Form } from "../ui/Form";
@@ -10,20 +10,12 @@ import { More } from "../ui/More";
 import { Secret } from "../ui/Secret";
 import { choices } from "../words";
 
-interface Engines {
-  mode: string;
-  paused: boolean;
-  external: string | null;
-  error: string | null;
-  model: { url: string; name: string } | null;
-}
-
 function Token({ name }: { name: string }) {
   const token = useLoad(() => get<{ token: string }>(at`/agents/${name}/token`), [name]);
   return <Show of={token}>{(value) => <Secret label={t("Token")} text={value.token} />}</Show>;
 }
 
-const texts = (agent?: Agent): Field[] => [
+const texts = (agent?: AgentInfo): Field[] => [
   {
     name: "description",
     label: t("What it does (contacts can read this)"),
@@ -40,7 +32,7 @@ const texts = (agent?: Agent): Field[] => [
   },
 ];
 
-function Scope({ agent, done }: { agent: Agent; done: () => void }) {
+function Scope({ agent, done }: { agent: AgentInfo; done: () => void }) {
   const words: Record<string, string> = { auto: t("One contact at a time"), "*": t("All contacts") };
   const people = ["*", me.value!.address, ...friends.value.map((each) => each.address)];
   const options = (ids: string[]) => [...new Set(ids)].map((id): [string, string] => [id, words[id] ?? nameOf(id)]);
@@ -129,7 +121,7 @@ export function Agents() {
   return (
     <>
       <Section title={t("Your agents")}>
-        <More<Agent> path="/agents" empty={t("No agents yet.")}>
+        <More<AgentInfo> path="/agents" empty={t("No agents yet.")}>
           {(agent, { name, state, kind, sensitivity, description, error } = agent) => (
             <Row
               key={name}

@@ -3,22 +3,13 @@ import { at, post } from "../api";
 import { isHost } from "../home/seat";
 import { t } from "../i18n";
 import { me, short, status } from "../people";
-import type { Invitation } from "../types";
+import type { DeviceInfo, Invitation } from "../generated";
 import { Action } from "../ui/actions";
 import { Chip, Opener, Row, Section } from "../ui/bits";
 import { CutOff } from "../ui/CutOff";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Secret } from "../ui/Secret";
-
-interface Device {
-  device: string;
-  name: string | null;
-  this: boolean;
-  connected: boolean;
-  revoked: boolean;
-  void_writing: number;
-}
 
 const Revoking = (props: { device: string; submit: string; keepLater?: boolean; done: () => void }) => (
   <Form
@@ -56,7 +47,7 @@ export function Devices() {
           </div>
         </Section>
       )}
-      <More<Device> path="/devices" events={["device", "cut"]} empty="">
+      <More<DeviceInfo> path="/devices" events={["device", "cut"]} empty="">
         {(each) => (
           <Row
             key={each.device}

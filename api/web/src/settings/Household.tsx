@@ -1,6 +1,7 @@
 // Remote access, phones and the family.
 import { useState } from "preact/hooks";
 import { at, del, get, post, put } from "../api";
+import type { Phone, Remoting } from "../generated";
 import { family, isHost, isMember, seat } from "../home/seat";
 import { day, t } from "../i18n";
 import { useLoad } from "../live";
@@ -10,21 +11,6 @@ import { Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Secret } from "../ui/Secret";
-
-interface Phone {
-  id: string;
-  name: string;
-  person: string;
-  paired_at: string;
-  push: boolean;
-}
-
-interface Remoting {
-  access: object | null;
-  urls: string[];
-  fingerprint: string | null;
-  error: string | null;
-}
 
 const Pairing = ({ link }: { link: string }) => (
   <>

@@ -3,23 +3,12 @@ import { all, at, del, post } from "../api";
 import { size, t } from "../i18n";
 import { useLoad } from "../live";
 import { nameOf } from "../people";
-import type { Invitation } from "../types";
+import type { Invitation, Mailbox } from "../generated";
 import { Action } from "../ui/actions";
 import { Chip, Name, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Secret } from "../ui/Secret";
-
-interface Mailbox {
-  id: string;
-  endpoints: string[];
-  own: boolean;
-  owners: string[];
-  state: string;
-  used: number | null;
-  quota: number | null;
-  error: string | null;
-}
 
 export function Mailboxes() {
   const boxes = useLoad(() => all<Mailbox>("/mailboxes"), [], [], 2);

@@ -1,4 +1,5 @@
 import { at, patch } from "../api";
+import type { PluginInfo } from "../generated";
 import { t } from "../i18n";
 import { status } from "../people";
 import { Action } from "../ui/actions";
@@ -6,18 +7,10 @@ import { Chip, Empty, Opener, Row } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";
 
-interface Plugin {
-  name: string;
-  description: string;
-  state: string;
-  error: string | null;
-  settings: object;
-}
-
 export function Plugins() {
   if (!status.value?.has_vault) return <Empty>{t("Choose a folder of notes in the Library first.")}</Empty>;
   return (
-    <More<Plugin> path="/vault/plugins" empty={t("Nothing was found.")}>
+    <More<PluginInfo> path="/vault/plugins" empty={t("Nothing was found.")}>
       {({ name, description, state, error, settings }) => {
         const change = (fields: unknown) => patch(at`/vault/plugins/${name}`, fields);
         const isOff = state == "inactive";

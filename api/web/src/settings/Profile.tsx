@@ -6,7 +6,7 @@ import { isPhone } from "../kept";
 import { useLoad } from "../live";
 import { me } from "../people";
 import { dress, theme } from "../theme";
-import type { Profile as Own } from "../types";
+import type { Profile as Own } from "../generated";
 import { Action, Choice, say } from "../ui/actions";
 import { Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";

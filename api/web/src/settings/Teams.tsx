@@ -3,20 +3,12 @@ import { at, del, get, post } from "../api";
 import { day, t } from "../i18n";
 import { useLoad } from "../live";
 import { nameOf } from "../people";
-import type { Invitation } from "../types";
+import type { Invitation, Team } from "../generated";
 import { Action } from "../ui/actions";
 import { Chip, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Secret } from "../ui/Secret";
-
-interface Team {
-  id: string;
-  name: string;
-  signer: string;
-  size: number;
-  state: string;
-}
 
 async function textOf(file: File) {
   const bytes = await file.arrayBuffer();

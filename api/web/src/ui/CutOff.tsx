@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { gist } from "../chats/gist";
 import { t, when } from "../i18n";
-import type { Message } from "../types";
+import type { Message } from "../generated";
 import { Opener, Row } from "./bits";
 import { More } from "./More";
 

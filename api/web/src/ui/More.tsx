@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { type Page, type Query, get } from "../api";
+import { type Query, get } from "../api";
+import type { Page } from "../generated";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { Empty, Show } from "./bits";
