@@ -100,9 +100,10 @@ def shape_of(operation: Operation) -> Shape:
     found = {p.name: _parameter(p.replace(annotation=hints[p.name]), verb) for p in given}
 
     placeholders = [name for name, _ in PLACEHOLDER.findall(path)]
-    spare = (name for name, p in found.items() if name not in placeholders and p.place != "caller")
+    fitting = [name for name, p in found.items() if p.place != "caller" and not _is_model(p.kind)]
+    spare = (name for name in fitting if name not in placeholders)
     for name in placeholders:
-        if (own := name if name in found else next(spare, None)) is None:
+        if (own := name if name in fitting else next(spare, None)) is None:
             raise TypeError(f"{operation.function.__qualname__} has no parameter for {{{name}}}")
         found[own] = replace(found[own], name=name, place="path")
 

@@ -166,6 +166,9 @@ def _request(spelling: Spelling, shape: Shape) -> str:
         return f"return {answer}{'.decode()' * (shape.result is str)}"
     if shape.result is NoneType:
         return answer
+    if model := shape.operation.wrapped:
+        (field,) = model.model_fields
+        return f"return {spelling.type(model)}.model_validate_json({answer}).{field}"
     if shape.item:
         return f"return {spelling.type(Page[shape.item])}.model_validate_json({answer}).items"
     return f"return {spelling.type(shape.result)}.model_validate_json({answer})"

@@ -6,7 +6,7 @@ from functools import cache
 from types import NoneType
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Body, Path, Query, Request, Response
 from pydantic import BaseModel, Field, create_model
 
 from ...features.contract import Feature, Given, Page
@@ -43,6 +43,8 @@ def _raw_response(media: str) -> type[Response]:
 def _answer(shape: Shape) -> dict[str, Any]:
     if media := shape.operation.media:
         return {"response_class": _raw_response(media), "response_model": None}
+    if shape.operation.wrapped:
+        return {"response_model": shape.operation.wrapped}
     if shape.item:
         return {"response_model": Page[shape.item]}
     return {"response_model": dict[str, str] if shape.result is NoneType else shape.result}
@@ -78,12 +80,13 @@ def _signature(shape: Shape) -> Iterator[tuple[str, Any, Any]]:
         yield each.python.name, _annotated(each, Query, alias=each.name), each.python.default
     for each in shape.at("body"):
         kind = next(iter(getattr(each.kind, "__args__", ())), each.kind)
-        yield each.python.name, kind, _EMPTY
+        yield "_whole", kind, _EMPTY
     if model := _body_model(shape):
         # Posting nothing asks for every default. A change that changes nothing is a mistake.
         is_needed = shape.verb != "POST" or model is shape.operation.body
         is_needed = is_needed or any(each.is_required() for each in model.model_fields.values())
-        yield ("_body", model, _EMPTY) if is_needed else ("_body", model | None, None)
+        optional = Annotated[model | None, Body(title="Options")]
+        yield ("_body", model, _EMPTY) if is_needed else ("_body", optional, None)
     if any(each.is_retry_key for each in shape.parameters):
         yield "_key", Key, None
     if shape.at("caller"):
@@ -93,6 +96,7 @@ def _signature(shape: Shape) -> Iterator[tuple[str, Any, Any]]:
 def _endpoint(shape: Shape) -> Any:
     operation, is_list = shape.operation, shape.item is not None
     python_names = {each.name: each.python.name for each in shape.at("path", "field")}
+    python_names.update(("_whole", each.python.name) for each in shape.at("body"))
     retry_keys = [each.python.name for each in shape.parameters if each.is_retry_key]
     callers = [each.python.name for each in shape.at("caller")]
 
@@ -109,6 +113,8 @@ def _endpoint(shape: Shape) -> Any:
         result = await result if inspect.isawaitable(result) else result
         if operation.media:
             return _raw_response(operation.media)(result)
+        if operation.wrapped:
+            return dict.fromkeys(operation.wrapped.model_fields, result)
         if is_list:
             return Page(items=[*result], next=None)
         return {} if result is None else result

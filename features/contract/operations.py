@@ -30,6 +30,7 @@ class Operation:
     body: str | type[BaseModel] | None
     tag: str | None
     media: str | None
+    wrapped: type[BaseModel] | None
     own_route: bool
     part: str = ""
 
@@ -46,6 +47,7 @@ def operation(
     body: str | type[BaseModel] | None = None,
     tag: str | None = None,
     media: str | None = None,
+    wrapped: type[BaseModel] | None = None,
     own_route: bool = False,
 ) -> Callable[[F], F]:
     """Puts a service's method on its part of `Node`.
@@ -61,11 +63,12 @@ def operation(
 
     `id`, `tag` and `body` name the route, its section and its request in the OpenAPI document, and
     have defaults. `body` may be a model instead, whose fields are passed as keyword arguments.
-    `media` is the media type of a result that is text or bytes.
+    `media` is the media type of a result that is text or bytes. `wrapped` is a model of one field,
+    in which a plain result, such as a number, travels as JSON.
     """
 
     def declare(function: F) -> F:
-        declared = Operation(function, route, access, id, body, tag, media, own_route)
+        declared = Operation(function, route, access, id, body, tag, media, wrapped, own_route)
         vars(function)["operation"] = declared
         return function
 

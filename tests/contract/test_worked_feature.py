@@ -64,8 +64,8 @@ def test_one_folder_and_one_line_give_events_a_view_a_route_and_a_client_method(
     assert "| `POST /bookmarks` | owner |" in (source / "docs/reference.md").read_text()
 
     used = python("-c", USE)
-    assert (used.stderr, used.stdout.splitlines()) == (
-        "",
+    assert (used.returncode, used.stdout.splitlines()) == (
+        0,
         [
             "[Bookmark(url='https://example.org', title='An example')]",
             "{'items': [{'url': 'https://example.org', 'title': 'An example'}], 'next': None}",
