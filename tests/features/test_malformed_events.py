@@ -90,7 +90,7 @@ async def test_code_that_raises_on_one_event_takes_no_other_with_it(monkeypatch)
 async def test_an_event_of_a_later_release_takes_effect_after_the_upgrade(mesh, monkeypatch):
     node = await mesh.start("node", online=False)
     later = {"name": "total", "declaration": {"stream": "costs", "kind": "tally"}}
-    await node.store.write(Post(Channel.own(node.address), "kith.projections", "declared", later))
+    await node.store.write(Post(Channel.own(node.address), "kith.projections", "declaration", later))
     await node.logs.compact()
     assert (node.status().malformed, node.projections.list().items) == (1, [])
     await mesh.stop(node)
