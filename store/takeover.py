@@ -10,27 +10,20 @@ only two keys whose certificates are there too.
 from collections.abc import Collection, Mapping
 
 from ..crypto import from_did, to_did
-from .channels import Channel, Event, Kind, Post
+from .channels import Channel, Post
 from .log import Logs
-from .projections import Projection, Snapshot, View
 from .succession import Succession
 
 TAKEOVERS = "kith.takeovers"
-_CLAIM = b"c"
 
 
-class Takeovers(Projection):
+class Takeovers:
     """The newest claim on each device, and what follows from those for this home."""
-
-    name = "takeovers"
-    stream = TAKEOVERS
-    kinds = (Kind.PUBLIC,)
-    version = 2
 
     def __init__(self, logs: Logs, succession: Succession) -> None:
         self._logs, self._succession = logs, succession
         self._channel = Channel.public(succession.device.certificate.address)
-        self._claims: dict[str, str] = {}
+        self._claims: Mapping[str, str] = {}
         # The keys that came here by a copy or a backup, and so may still be in use elsewhere.
         self.brought: Collection[str] = ()
         # Of those, the ones whose duties an earlier release gave to this home with no claim, and
@@ -45,12 +38,9 @@ class Takeovers(Projection):
         """Say how this home came by its former keys. The logs cannot tell."""
         self.brought, self.inherited, self.lost = brought, inherited, lost
 
-    def apply(self, event: Event, view: View) -> None:
-        view.put(_CLAIM + from_did(event.body["device"]), from_did(event.body["by"]))
-
-    def load(self, snapshot: Snapshot) -> None:
-        rows = snapshot.view(self, self._channel.id).under(_CLAIM).scan()
-        self._claims = {to_did(device): to_did(by) for device, by in rows}
+    def load(self, claims: Mapping[str, str]) -> None:
+        """Say which device has claimed each. A feature folds the claims."""
+        self._claims = claims
 
     @property
     def _own(self) -> str:

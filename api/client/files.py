@@ -6,22 +6,15 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from ...features.contract import Page
 from ...features.core.files import (
     WAIT_SECONDS,
     File,
     FileName,
-    FileStatus,
-    Space,
     check_size,
     new_file,
 )
 from ..generated.client import files as generated
-from .transport import CHUNK_BYTES, segment
-
-
-def _file(file: FileName) -> str:
-    return f"/files/{segment(file if isinstance(file, str) else file.id)}"
+from .transport import CHUNK_BYTES
 
 
 class Files(generated.Files):
@@ -32,6 +25,7 @@ class Files(generated.Files):
         name: str | None = None,
         type: str | None = None,
     ) -> File:
+        """Keep a copy of a file, given as a path or as bytes, so that it can be attached."""
         with ExitStack() as stack:
             if isinstance(source, str | os.PathLike):
                 check_size((path := Path(source)).stat().st_size)
@@ -41,35 +35,19 @@ class Files(generated.Files):
             with self._http.stream("POST", "/files", query, content=source) as response:
                 return File.model_validate_json(response.read())
 
-    def get(self, file: FileName) -> FileStatus:
-        return self._call(FileStatus, "GET", _file(file))
-
-    def fetch(self, file: FileName) -> FileStatus:
-        return self._call(FileStatus, "POST", f"{_file(file)}/fetch")
-
     def read(
         self, file: FileName, start: int = 0, end: int | None = None, *, wait: float = WAIT_SECONDS
     ) -> Iterator[bytes]:
-        size = self.get(file).size
-        if start < (end := size if end is None else min(end, size)):
-            path, headers = f"{_file(file)}/content", {"Range": f"bytes={start}-{end - 1}"}
+        """Read a file's bytes from `start` up to `end`, fetching those that are not here."""
+        found = self.get(file)
+        if start < (end := found.size if end is None else min(end, found.size)):
+            path, headers = f"/files/{found.id}/content", {"Range": f"bytes={start}-{end - 1}"}
             with self._http.stream("GET", path, {"wait": wait}, headers=headers) as response:
                 yield from response.iter_bytes()
 
     def save(self, file: FileName, where: str | os.PathLike[str] = ".") -> Path:
+        """Write a file to a new path, or into a folder under a safe name that is not taken."""
         name = file.name if isinstance(file, File) else self.get(file).name
         with new_file(where, name) as saving:
             saving.file.writelines(self.read(file))
         return saving.path
-
-    def drop(self, file: FileName) -> FileStatus:
-        return self._call(FileStatus, "DELETE", _file(file))
-
-    def space(self) -> Space:
-        return self._call(Space, "GET", "/space")
-
-    def set_quota(self, quota: int) -> Space:
-        return self._call(Space, "PUT", "/space", {"quota": quota})
-
-    def list(self, *, after: str | None = None, limit: int | None = None) -> Page[FileStatus]:
-        return self._call(Page[FileStatus], "GET", "/files", after=after, limit=limit)

@@ -9,6 +9,6 @@ from ..generated.client import news as generated
 
 class News(generated.News):
     def follow(self, after: str | None = None) -> Iterator[Notice]:
-        """Raises Unavailable when the node stops."""
+        """Follow the node's notices. Raises Unavailable when the node stops."""
         for id, kind, data in self._http.events("/events", {"after": after}):
             yield Notice(id=id, kind=kind, data=json.loads(data))

@@ -56,36 +56,78 @@ from ..remote.remote import Remote
 
 
 class NewsPart:
+    """Everything that happens on this node, as one stream that can be resumed."""
+
     def __init__(self, s0: News) -> None:
-        pass
+        self.follow = s0.follow
 
 
 class IdentityPart:
+    """This home's address, device, card and public name."""
+
     def __init__(self, s0: Identity) -> None:
-        pass
+        self.get = s0.get
+        self.rename = s0.rename
 
 
 class ContactsPart:
+    """The contact book: who is known, and how far each is trusted."""
+
     def __init__(self, s0: Contacts) -> None:
+        self.get = s0.get
+        self.list = s0.list
+        self.invite = s0.invite
+        self.add = s0.add
+        self.update = s0.update
+        self.accept = s0.accept
         self.set_rule = s0.set_rule
 
 
 class RoomsPart:
+    """Groups with a shared chat, document and streams, and who is in them."""
+
     def __init__(self, s0: Rooms) -> None:
-        pass
+        self.get = s0.get
+        self.members = s0.members
+        self.list = s0.list
+        self.create = s0.create
+        self.invite = s0.invite
+        self.link = s0.link
+        self.join = s0.join
+        self.accept = s0.accept
+        self.leave = s0.leave
+        self.remove = s0.remove
+        self.appoint = s0.appoint
 
 
 class DevicesPart:
+    """The owner's devices."""
+
     def __init__(self, s0: Devices) -> None:
-        pass
+        self.link = s0.link
+        self.revoke = s0.revoke
+        self.take_over = s0.take_over
+        self.list = s0.list
 
 
 class FilesPart:
+    """Files that are attached to messages, and the space that they take on this device."""
+
     def __init__(self, s0: Files) -> None:
-        pass
+        self.add = s0.add
+        self.get = s0.get
+        self.fetch = s0.fetch
+        self.read = s0.read
+        self.save = s0.save
+        self.drop = s0.drop
+        self.space = s0.space
+        self.set_quota = s0.set_quota
+        self.list = s0.list
 
 
 class AuditPart:
+    """The signed record of what was decided, called and done by agents."""
+
     def __init__(self, s0: AuditTrail) -> None:
         self.list = s0.list
         self.export = s0.export

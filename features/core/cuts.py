@@ -8,7 +8,7 @@ from ...crypto import to_did
 from ...store import Event, Post, Snapshot, Store
 from ...store.channels import DOCUMENT, KEYS, RESERVED, VOID, WORDS
 from ...store.void import VoidEntry
-from ..contract import Address, DeviceRegister, Service, Value
+from ..contract import Address, DeviceRegister, Service, Value, provides, reacts_to
 from .news import News
 
 # Pausing this long after each telling turns a burst into a few.
@@ -35,20 +35,23 @@ class Watch(Cut):
     device: str
 
 
+def _stream_of(watcher: "CutWatcher") -> str:
+    return watcher.stream
+
+
 class CutWatcher(Service):
     """Keeps the counts of the cuts that this device has drawn. `count` gives one as it is now."""
 
-    def __init__(self, store: Store, news: News, stream: str, count: Callable[[Cut], int]) -> None:
-        self._store, self._count = store, count
+    def __init__(self, store: Store, stream: str, count: Callable[[Cut], int]) -> None:
+        self._store, self.stream, self._count = store, stream, count
         self._watches = DeviceRegister(store, stream, Watch)
-        store.react(self._tell, VOID, KEYS, stream)
-        news.describers[stream] = self._describe
 
     def watching(self, room: str | None, writer: str) -> Post:
         """To be written with the cut."""
         watch = Watch(room=room, writer=writer, void=0, device=to_did(self._store.logs.own))
         return self._watches.post(f"{room or ''}{writer}", watch)
 
+    @reacts_to(VOID, KEYS, _stream_of)
     async def _tell(self, _: object) -> None:
         here = to_did(self._store.logs.own)
         due = [
@@ -60,6 +63,7 @@ class CutWatcher(Service):
             await self._store.write(*due)
             await trio.sleep(_PAUSE_SECONDS)
 
+    @provides(News.describe, _stream_of)
     def _describe(self, _: Snapshot, __: object, event: Event) -> tuple[str, Value] | None:
         cut = Cut.model_validate(event.body[1])
         return ("cut", cut) if cut.void and event.author == self._store.me else None

@@ -1,9 +1,42 @@
 """Acting on takeovers: keeping a retired key's duties, and standing down when replaced."""
 
-from ...store import Store, Topic
+from ...crypto import from_did, to_did
+from ...store import Channel, Event, Kind, Store, Topic, View
 from ...store.channels import CERTIFICATES
 from ...store.takeover import TAKEOVERS
-from ..contract import Feature, Service
+from ..contract import (
+    Address,
+    Feature,
+    Service,
+    Stream,
+    TypedProjection,
+    Value,
+    on_change,
+    reacts_to,
+)
+
+_CLAIM = b"c"
+
+
+class Claim(Value):
+    """Says that a device's duties have passed to another."""
+
+    device: Address
+    by: Address
+
+
+CLAIMS = Stream(TAKEOVERS, [Kind.PUBLIC], {"claim": Claim})
+
+
+class Claims(TypedProjection):
+    """The newest claim on each device: its key, and as the row the claimant's."""
+
+    name = "takeovers"
+    events = CLAIMS
+    version = 2
+
+    def update(self, event: Event, body: Claim, view: View) -> None:
+        view.put(_CLAIM + from_did(body.device), from_did(body.by))
 
 
 class TakeoverHandler(Service):
@@ -11,17 +44,17 @@ class TakeoverHandler(Service):
 
     def __init__(self, store: Store) -> None:
         self._store, self._takeovers, self._is_loaded = store, store.takeovers, False
-        store.engine.projections.append(store.takeovers)
-        store.engine.listeners.insert(0, self._notice)
-        store.react(self._settle, CERTIFICATES)
 
+    @on_change(first=True)
     def _notice(self, topics: set[Topic]) -> None:
         if not self._is_loaded or any(topic.stream == TAKEOVERS for topic in topics):
             with self._store.read() as snapshot:
-                self._takeovers.load(snapshot)
+                rows = snapshot.view(Claims, Channel.public(self._store.me).id).under(_CLAIM).scan()
+                self._takeovers.load({to_did(device): to_did(by) for device, by in rows})
             self._is_loaded = True
             self._store.wake_reactors()
 
+    @reacts_to(CERTIFICATES)
     async def _settle(self, _: object) -> None:
         # Under a key that was taken over, whatever is set up here would go to the other machine.
         if self._takeovers.is_replaced:
@@ -30,4 +63,4 @@ class TakeoverHandler(Service):
         await self._store.write(*map(self._takeovers.claim, self._takeovers.unclaimed))
 
 
-FEATURE = Feature("takeovers", services=[TakeoverHandler])
+FEATURE = Feature("takeovers", events=[CLAIMS], projections=[Claims], services=[TakeoverHandler])

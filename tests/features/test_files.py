@@ -8,7 +8,7 @@ import trio.lowlevel
 from kithmesh.api import Attached, Conflict, Invalid, NotFound, TooLarge, Unavailable
 from kithmesh.api.testing import open_mesh
 from kithmesh.base import cbor
-from kithmesh.features.core.files import files, transfer
+from kithmesh.features.core.files import downloads, transfer
 from kithmesh.features.core.files.transfer import CHUNK
 from kithmesh.store.blobs import CHUNK_BYTES
 
@@ -19,7 +19,7 @@ from ..rooms import ROOM, admit, room_of, said
 
 @pytest.fixture(autouse=True)
 def small_means_one_chunk(monkeypatch):
-    monkeypatch.setattr(files, "AUTO_BYTES", CHUNK_BYTES)
+    monkeypatch.setattr(downloads, "AUTO_BYTES", CHUNK_BYTES)
 
 
 def large(chunks=20):

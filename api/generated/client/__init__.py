@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from ...client.calls import Calls
     from ...client.comments import Comments
     from ...client.contacts import Contacts
-    from ...client.devices import Devices
     from ...client.doctor import Doctor
     from ...client.documents import Documents
     from ...client.engines import Engines
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from ...client.files import Files
     from ...client.fleet import Fleet
     from ...client.follows import Follows
-    from ...client.identity import Identity
     from ...client.introductions import Introductions
     from ...client.jobs import Jobs
     from ...client.kiosk import Kiosk
@@ -46,6 +44,8 @@ if TYPE_CHECKING:
     from ...client.terminals import Terminals
     from ...client.tools import Tools
     from .audit import Audit
+    from .devices import Devices
+    from .identity import Identity
     from .knowledge import Knowledge
     from .market import Market
     from .mirrors import Mirrors

@@ -10,6 +10,8 @@ from ...client.transport import Part, segment
 
 
 class Audit(Part):
+    """The signed record of what was decided, called and done by agents."""
+
     def list(
         self,
         *,

@@ -4,4 +4,4 @@ from ...client.transport import Part
 
 
 class News(Part):
-    pass
+    """Everything that happens on this node, as one stream that can be resumed."""

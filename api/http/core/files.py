@@ -9,20 +9,15 @@ from urllib.parse import quote
 from fastapi import APIRouter, Header, HTTPException, Query, Request
 
 from ....base.errors import KithError
-from ....features.contract import DEFAULT_LIMIT, Given, Page
-from ....features.core.files import WAIT_SECONDS, File, FileStatus, Space, check_size, safe_name
-from ..access import OwnerOnAnyClient, OwnerOrAgent
-from ..common import BYTES, After, Download, Limit, Wait
+from ....features.core.files import WAIT_SECONDS, File, check_size, safe_name
+from ..access import OwnerOrAgent
+from ..common import BYTES, Download, Wait
 
 router = APIRouter(tags=["files"])
 
 _RANGE = re.compile(r"bytes=([0-9]{0,19})-([0-9]{0,19})", re.IGNORECASE)
 # What clients send when they were told nothing.
 _UNSAID = (BYTES, "application/x-www-form-urlencoded")
-
-
-class NewQuota(Given):
-    quota: int
 
 
 @router.post("/files", openapi_extra={"requestBody": {"required": True, "content": {BYTES: {}}}})
@@ -39,32 +34,6 @@ async def add_file(
     said = request.headers.get("content-type")
     type = type or (None if said in _UNSAID else said)
     return await caller.files.add(request.stream(), name=name, type=type)
-
-
-@router.get("/files")
-async def list_files(
-    node: OwnerOnAnyClient, after: After = None, limit: Limit = DEFAULT_LIMIT
-) -> Page[FileStatus]:
-    """Those that are attached to any message or are held here."""
-    return node.files.list(after=after, limit=limit)
-
-
-@router.get("/files/{file}")
-async def get_file(caller: OwnerOrAgent, file: str) -> FileStatus:
-    """How much of it is here."""
-    return caller.files.get(file)
-
-
-@router.post("/files/{file}/fetch")
-async def fetch_file(node: OwnerOnAnyClient, file: str) -> FileStatus:
-    """Ask for it. It comes whenever a peer who has it is connected, across restarts."""
-    return await node.files.fetch(file)
-
-
-@router.delete("/files/{file}")
-async def drop_file(node: OwnerOnAnyClient, file: str) -> FileStatus:
-    """Delete the copy here, or stop fetching it."""
-    return await node.files.drop(file)
 
 
 def _asked(header: str | None, size: int) -> range | None:
@@ -92,7 +61,7 @@ async def read_file(
     range_: Annotated[str | None, Header(alias="Range")] = None,
     wait: Wait = WAIT_SECONDS,
 ) -> Download:
-    """Its bytes, or one range of them. What is not here is fetched, that range first."""
+    """Read a file, or one range of it. What is not here is fetched, that range first."""
     found = caller.files.get(file)
     asked = _asked(range_, found.size)
     part = asked or range(found.size)
@@ -119,15 +88,3 @@ async def read_file(
     if asked:
         headers["Content-Range"] = f"bytes {part.start}-{part.stop - 1}/{found.size}"
     return Download(body(), 206 if asked else 200, headers)
-
-
-@router.get("/space")
-async def get_space(node: OwnerOnAnyClient) -> Space:
-    """How much of this device's quota fetched files take."""
-    return node.files.space()
-
-
-@router.put("/space")
-async def set_quota(node: OwnerOnAnyClient, new: NewQuota) -> Space:
-    """Set that quota, in bytes."""
-    return await node.files.set_quota(new.quota)

@@ -730,12 +730,12 @@ export type NewContact = {
   alias?: string | null;
 };
 export type NewDeviceLink = {
+  /** Give it the recovery phrase as well */
+  owner_key?: boolean;
   /** Seconds */
   expires_in?: number;
   /** HOST:PORT to carry instead of the node's */
   advertise?: string[];
-  /** Give it the recovery phrase as well */
-  owner_key?: boolean;
 };
 export type NewEvent = {
   type: string;
@@ -859,11 +859,11 @@ export type NewRoom = {
   shared_history?: boolean;
 };
 export type NewRoomLink = {
+  uses?: number;
   /** Seconds */
   expires_in?: number;
   /** HOST:PORT to carry instead of the node's */
   advertise?: string[];
-  uses?: number;
 };
 export type NewRoster = {
   name: string;

@@ -31,8 +31,7 @@ from ...contract import Service, multiport, port
 from ..contacts import Card, Contacts, Trust
 from ..identity import Identity
 from ..policy import Action, allows, is_heard
-from ..rooms import Rooms, SharingTerms
-from ..rooms.known import OPEN
+from ..rooms import OPEN, Rooms, SharingTerms
 from .interest import CARDS_QUOTA, Interest
 from .usage import Usage
 
@@ -92,7 +91,7 @@ class Access(Policy, Service):
         self._me = store.me
         # The owners of new logs that were let in and are not yet in the views.
         self._arriving: dict[bytes, str] = {}
-        self._usage = Usage(store.logs)
+        self._usage = Usage(store)
 
     @port
     def interest(self) -> Interest:

@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from ....store import Logs, Run
+from ....store import Run, Store
+from ...contract import Service, on_append
 
 
-class Usage:
-    def __init__(self, logs: Logs) -> None:
+class Usage(Service):
+    """The bytes stored, in all and by log."""
+
+    def __init__(self, store: Store) -> None:
         self.total, self.by_log = 0, Counter[bytes]()
-        self._logs, self._by_run = logs, Counter[Run]()
-        self._count(logs.heads)
-        # First, so that no statement of room is made from old figures.
-        logs.listeners.insert(0, self._count)
+        self._logs, self._by_run = store.logs, Counter[Run]()
+        self._count(store.logs.heads)
 
+    # First, so that no quota is stated to a peer from old figures.
+    @on_append(first=True)
     def _count(self, runs: Iterable[Run]) -> None:
         for run in runs:
             more = self._logs.head(run).taken - self._by_run[run]

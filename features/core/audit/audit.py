@@ -40,6 +40,13 @@ def _entry(event: Event) -> AuditEntry:
     )
 
 
+class AuditSchema(Schema):
+    """Refuses a malformed entry. An entry's type is its action, so the types are an open set."""
+
+    def __init__(self) -> None:
+        super().__init__(AUDIT_STREAM, (Kind.SELF,), _entry)
+
+
 def _proved(proof: bytes) -> AuditProof:
     event, claim = disclosure.check(proof)
     if event.topic != (Channel.own(event.author).id, AUDIT_STREAM):
@@ -68,12 +75,13 @@ def check_proof(exported: AuditProof) -> AuditEntry:
 
 
 class AuditTrail(Service):
+    """The signed record of what was decided, called and done by agents."""
+
     part = "audit"
 
     def __init__(self, store: Store, contacts: Contacts) -> None:
         self._store, self._contacts = store, contacts
         self._topic = Topic(Channel.own(store.me).id, AUDIT_STREAM)
-        store.engine.projections.append(Schema(AUDIT_STREAM, (Kind.SELF,), _entry))
 
     def post(self, action: str, *, once: object = None, **fields: str | None) -> Post:
         """To be written with what it tells of. Entries that are alike in `once` too are one."""

@@ -1,6 +1,6 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
-from .audit import AuditTrail
+from .audit import AuditSchema, AuditTrail
 
-FEATURE = Feature("audit", services=[AuditTrail], tag="oversight")
+FEATURE = Feature("audit", projections=[AuditSchema], services=[AuditTrail], tag="oversight")

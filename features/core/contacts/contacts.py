@@ -13,21 +13,28 @@ from ....crypto.links import unquoted
 from ....store import Channel, Event, Post, Snapshot, Store, Topic
 from ....store.channels import CERTIFICATES, Arrival
 from ...contract import (
+    AGENT,
     DEFAULT_LIMIT,
     NAME,
     OWNER,
+    After,
+    Limit,
     Page,
     Service,
     Value,
+    Wire,
     multiport,
+    on_change,
     operation,
     page_of,
     port,
+    provides,
+    reacts_to,
 )
 from .. import tickets
 from ..identity import Identity
 from ..news import News
-from ..tickets import WEEK_SECONDS, Invitation
+from ..tickets import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
 from . import events
 from .events import CONTACTS, GREETINGS, Answer, Hello
 from .grants import Grant, Use
@@ -51,6 +58,8 @@ def _parse(link: str) -> tuple[str, Link | None]:
 
 
 class Contacts(Service):
+    """The contact book: who is known, and how far each is trusted."""
+
     part = "contacts"
 
     def __init__(self, store: Store, identity: Identity, news: News) -> None:
@@ -58,11 +67,6 @@ class Contacts(Service):
         self._people: People | None = None
         # Commands read the book before they write to it.
         self._editing = trio.Lock()
-        store.engine.projections += [events.ContactBook(), events.Greetings()]
-        store.engine.listeners.append(self._changed)
-        store.react(self._redeem, GREETINGS)
-        store.react(self._greet_listed, CONTACTS, CERTIFICATES, GREETINGS)
-        news.describers |= {CONTACTS: self._describe, GREETINGS: self._describe}
 
     @multiport
     def acquaintances(self) -> set[str]:
@@ -91,6 +95,7 @@ class Contacts(Service):
         """To be held from reading the book until what follows from that is written."""
         return self._editing
 
+    @on_change()
     def _changed(self, topics: set[Topic]) -> None:
         book = Topic(Channel.own(self._me).id, CONTACTS)
         streams = self.acquaintances.by_key
@@ -117,22 +122,27 @@ class Contacts(Service):
             raise Forbidden("that peer is blocked: `kith trust PEER direct` lifts that")
         return Channel.between(self._me, address)
 
+    @operation("GET /contacts/{address}", OWNER | AGENT, id="get_contact")
     def get(self, peer: PeerName) -> Contact:
+        """Get one peer, by alias, address or a unique prefix of either."""
         address = self.resolve(peer)
         with self._store.read() as snapshot:
             return self.people.contact(snapshot, address)
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Contact]:
+    @operation("GET /contacts", OWNER | AGENT)
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Contact]:
+        """List the contacts of every tier, by address."""
         people = self.people
         page = page_of(sorted(people.records), str, after, limit)
         with self._store.read() as snapshot:
             items = [people.contact(snapshot, address) for address in page.items]
         return Page(items=items, next=page.next)
 
+    @operation("POST /invites", OWNER, id="invite", body="NewLink")
     async def invite(
-        self, *, expires_in: int = WEEK_SECONDS, advertise: Sequence[str] = ()
+        self, *, expires_in: ExpiresIn = WEEK_SECONDS, advertise: Advertise = ()
     ) -> Invitation:
-        """A link that makes its first user a direct contact."""
+        """Make a single-use link that makes both sides direct contacts."""
         invite = tickets.issue(self._store, expires_in)
         link = self._identity.link(invite, advertise)
         digest, made = tickets.digest_of(invite.ticket), invite.expires - expires_in
@@ -143,8 +153,13 @@ class Contacts(Service):
     def address_in(self, link: str) -> str:
         return _parse(link)[0]
 
-    async def add(self, link: str, alias: str | None = None) -> Contact:
-        """Make a direct contact of an invite, a card or an address. Needs no network."""
+    @operation("POST /contacts", OWNER | AGENT, id="add_contact", body="NewContact")
+    async def add(
+        self,
+        link: Annotated[str, Field(description="An invite, a card or an address")],
+        alias: str | None = None,
+    ) -> Contact:
+        """Make a direct contact. This works offline; `state` follows the other side's answer."""
         return await self.add_with(link, alias)
 
     async def add_with(self, link: str, alias: str | None, *also: Post) -> Contact:
@@ -172,10 +187,15 @@ class Contacts(Service):
             await self._store.write(events.post(self._me, record), *greeting, *also)
         return self.get(address)
 
+    @operation("PATCH /contacts/{address}", OWNER, id="change_contact", body="ContactChange")
     async def update(
-        self, peer: PeerName, *, trust: Trust | str | None = None, alias: str | None = None
+        self,
+        peer: PeerName,
+        *,
+        trust: Annotated[Trust | str | None, Wire(Trust | None)] = None,
+        alias: Annotated[str | None, Field(description="Empty to remove it")] = None,
     ) -> Contact:
-        """Change a tier or an alias. An empty alias removes it."""
+        """Set a peer's tier or alias. `direct` accepts a request and `blocked` refuses it."""
         # Someone can be blocked before they ever write.
         is_address = isinstance(peer, str) and trust == Trust.BLOCKED and is_did(peer)
         address = str(peer) if is_address else self.resolve(peer)
@@ -189,6 +209,7 @@ class Contacts(Service):
             await self._store.write(events.post(self._me, record), *greeting)
         return self.get(address)
 
+    @operation()
     async def accept(self, peer: PeerName, alias: str | None = None) -> Contact:
         """Make a direct contact of someone in the requests list."""
         return await self.update(peer, trust=Trust.DIRECT, alias=alias)
@@ -276,6 +297,7 @@ class Contacts(Service):
         is_over = tickets.has_expired(self._store, issued.made, issued.expires)
         return "expired" if is_over else "accepted", issued
 
+    @reacts_to(GREETINGS)
     async def _redeem(self, topics: set[Topic] | None) -> None:
         """Decide on one ticket at a time, recorded with its effect in one commit (rule 10)."""
         for peer in self.people.peers_in(topics):
@@ -309,6 +331,7 @@ class Contacts(Service):
         use = Use(digest=issued.digest, grant=grant)
         return [events.post(self._me, use), *self.on_joining(issued, peer)]
 
+    @reacts_to(CONTACTS, CERTIFICATES, GREETINGS)
     async def _greet_listed(self, _: object) -> None:
         """Tell a roster's members that they are contacts. A dormant one, once we write."""
         async with self._editing:
@@ -329,6 +352,7 @@ class Contacts(Service):
                 and not events.has_greeted(snapshot, self._me, peer)
             ]
 
+    @provides(News.describe, CONTACTS, GREETINGS)
     def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
         people = self.people
         if event.stream == CONTACTS and event.type == "use":

@@ -2,5 +2,6 @@
 
 from ...contract import Feature
 from .contacts import Contacts
+from .events import ContactBook, Greetings
 
-FEATURE = Feature("contacts", services=[Contacts])
+FEATURE = Feature("contacts", projections=[ContactBook, Greetings], services=[Contacts])

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .devices import LINK_SECONDS, TOPIC, DeviceInfo, Devices, default_name
+    from .devices import TOPIC, Devices, default_name
     from .feature import FEATURE
+    from .values import LINK_SECONDS, DeviceInfo
 else:
     __getattr__ = lazily(__name__)

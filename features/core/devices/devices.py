@@ -1,8 +1,11 @@
+"""Linking, listing and revoking the owner's devices, and taking over from one."""
+
 import itertools
 import platform
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Annotated
 
 import trio
 from pydantic import Field
@@ -17,33 +20,34 @@ from ....store.channels import CERTIFICATES
 from ....store.channels.validity import count_void, revoked_from
 from ....store.ownership import Ownership
 from ....sync import Peer
-from ...contract import DEFAULT_LIMIT, Page, Service, Setup, Value, page_of, provides
+from ...contract import (
+    DEFAULT_LIMIT,
+    HOST,
+    OWNER,
+    After,
+    Limit,
+    Page,
+    Service,
+    Setup,
+    Value,
+    operation,
+    page_of,
+    provides,
+    reacts_to,
+)
 from .. import tickets
-from ..access.access import LOGS_PER_CONTACT
+from ..access import LOGS_PER_CONTACT
 from ..contacts import fold
 from ..cuts import CutWatcher, is_writing
 from ..identity import Identity, check_name
 from ..news import News
 from ..peers import Peers
-from ..tickets import Invitation
+from ..tickets import Advertise, ExpiresIn, Invitation
+from .values import LINK_SECONDS, DeviceInfo
 
 STREAM = "kith.devices"
 _CUTS = "kith.cuts.devices"
 TOPIC = "device"
-# Whoever has the link becomes you, so it is good only briefly.
-LINK_SECONDS = 15 * 60
-
-
-class DeviceInfo(Value):
-    device: str
-    name: str | None
-    this: bool
-    connected: bool
-    owner_key: bool = Field(description="Whether it is known to have had the owner key")
-    revoked: bool
-    retired: bool = Field(description="Whether this home, or a copy of its own, gave up the key")
-    void: int = Field(description="Entries held here that it wrote past its revocation")
-    void_writing: int = Field(default=0, description="The messages, events and edits among those")
 
 
 class Issued(Value):
@@ -86,29 +90,22 @@ def default_name() -> str:
 
 
 class Devices(Service):
+    """The owner's devices."""
+
     part = "devices"
 
-    def __init__(
-        self,
-        store: Store,
-        setup: Setup,
-        identity: Identity,
-        peers: Peers,
-        news: News,
-    ) -> None:
+    def __init__(self, store: Store, setup: Setup, identity: Identity, peers: Peers) -> None:
         self._store, self._identity = store, identity
         self._ownership = Ownership(store, setup.owner)
         self._replicator, self._channel = peers, Channel.own(store.me)
         self._deciding = trio.Lock()
-        store.engine.projections.append(Own())
-        news.describers[STREAM] = self._describe
-        store.react(self._name_restored, CERTIFICATES)
-        self._cuts = CutWatcher(store, news, _CUTS, lambda cut: self._void_of(from_did(cut.writer)))
+        self._cuts = CutWatcher(store, _CUTS, lambda cut: self._void_of(from_did(cut.writer)))
 
     def _post(self, value: Issued | Named) -> Post:
         kind = "link" if isinstance(value, Issued) else "device"
         return Post(self._channel, STREAM, kind, value.model_dump())
 
+    @reacts_to(CERTIFICATES)
     async def _name_restored(self, _: object) -> None:
         """Nobody linked a restored or copied home, and its owner must tell it from the original."""
         own, brought = to_did(self._store.logs.own), self._store.takeovers.brought
@@ -124,14 +121,20 @@ class Devices(Service):
             self._ownership.check()
             await self._store.write(self._post(Named(device=own, name=name, owner_key=True)))
 
+    @operation("POST /devices/links", HOST, id="link_device", body="NewDeviceLink")
     async def link(
         self,
         *,
-        owner_key: bool = False,
-        expires_in: int = LINK_SECONDS,
-        advertise: Sequence[str] = (),
+        owner_key: Annotated[
+            bool, Field(description="Give it the recovery phrase as well")
+        ] = False,
+        expires_in: ExpiresIn = LINK_SECONDS,
+        advertise: Advertise = (),
     ) -> Invitation:
-        """A link for one new device, which must be able to reach this one while it runs."""
+        """Make a single-use link for `kith device join`. Whoever uses it becomes you.
+
+        The new device must be able to reach this one while it runs.
+        """
         self._ownership.check()
         devices = self._all()
         if len(devices) >= LOGS_PER_CONTACT:
@@ -178,14 +181,17 @@ class Devices(Service):
             )
         return welcome
 
+    @operation("POST /devices/{device}/revoke", HOST, id="revoke_device", body="Revoking")
     async def revoke(
-        self, device: str, *, phrase: str | None = None, keep_later: bool = False
+        self,
+        device: str,
+        *,
+        phrase: Annotated[str | None, Field(description="If this device has no owner key")] = None,
+        keep_later: Annotated[
+            bool, Field(description="Accept what came since it was revoked")
+        ] = False,
     ) -> DeviceInfo:
-        """Cut a device off. What it wrote stays, as far as that is held here.
-
-        `keep_later` is for a device that is revoked already: its entries that have come since then
-        count after all.
-        """
+        """Revoke a device by its name or key. What it wrote stays, as far as it is held here."""
         found = self._find(device)
         if found.this:
             raise Invalid("that is this very device: revoke it from another")
@@ -197,7 +203,13 @@ class Devices(Service):
         await self._ownership.revoke(from_did(found.device), phrase, watch)
         return self._find(found.device)
 
-    async def take_over(self, device: str | None = None) -> Sequence[DeviceInfo]:
+    @operation("POST /devices/take-over", HOST, id="take_over", body="TakingOver")
+    async def take_over(
+        self,
+        device: Annotated[
+            str | None, Field(description="By default, the one that was restored")
+        ] = None,
+    ) -> Sequence[DeviceInfo]:
         """Bring here the phones, vault, mirrors, agents, tools and jobs of a device that is gone.
 
         By default it is the one that this home was restored or copied from. Returns that device.
@@ -253,10 +265,13 @@ class Devices(Service):
             void_writing=self._void_of(device),
         )
 
+    @provides(News.describe, STREAM)
     def _describe(self, snapshot: Snapshot, _: object, event: Event) -> tuple[str, Value] | None:
         if (event.type, event.channel) != ("device", self._channel.id):
             return None
         return "device", Named.model_validate(event.body)
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[DeviceInfo]:
+    @operation("GET /devices", OWNER)
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[DeviceInfo]:
+        """List the owner's devices, revoked or not."""
         return page_of(self._all(), lambda each: each.device, after, limit)

@@ -1,6 +1,6 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
-from .devices import Devices
+from .devices import Devices, Own
 
-FEATURE = Feature("devices", services=[Devices])
+FEATURE = Feature("devices", projections=[Own], services=[Devices])

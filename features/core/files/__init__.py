@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
+    from .downloads import AUTO_BYTES
     from .feature import FEATURE
-    from .files import AUTO_BYTES, WAIT_SECONDS, Files, check_size
-    from .labels import shown
+    from .files import Files
+    from .labels import check_size, shown
     from .saving import check_free, new_file, safe_name
+    from .serving import FileServer, MayHave
     from .transfer import CHUNK, HASHES, Transfer
-    from .values import Attached, File, FileName, FileStatus, Space
+    from .values import WAIT_SECONDS, Attached, File, FileName, FileStatus, Space
 else:
     __getattr__ = lazily(__name__)

@@ -2,5 +2,7 @@
 
 from ...contract import Feature
 from .files import Files
+from .quota import QUOTAS, Quotas
+from .serving import FileServer
 
-FEATURE = Feature("files", services=[Files])
+FEATURE = Feature("files", events=[QUOTAS], projections=[Quotas], services=[FileServer, Files])

@@ -1,9 +1,9 @@
-"""A file's name and media type."""
+"""A file's name, size and media type."""
 
 import mimetypes
 
-from ....base.errors import Invalid
-from ....store.channels.attachments import MAX_FILE_NAME, MEDIA_TYPE, Attachment
+from ....base.errors import Invalid, TooLarge
+from ....store.channels.attachments import MAX_FILE_BYTES, MAX_FILE_NAME, MEDIA_TYPE, Attachment
 from .values import File
 
 # Python's own table is the same on every machine, and lacks what voice recorders write.
@@ -34,3 +34,8 @@ def labels(name: str, type: str | None) -> tuple[str, str]:
     if not MEDIA_TYPE.fullmatch(bare := type.partition(";")[0].strip().lower()):
         raise Invalid(f"{type[:70]!r} is not a media type, such as audio/ogg")
     return name.encode(errors="replace").decode(), bare
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise TooLarge(f"a file is at most {MAX_FILE_BYTES:,} bytes: split it")

@@ -28,7 +28,7 @@ _PATIENCE_SECONDS = 30
 
 class Transfer:
     def __init__(
-        self, blob: Blob, sources: Callable[[], list[Questions]], seek: Callable[[], None]
+        self, blob: Blob, sources: Callable[[], list[Questions]], seek: Callable[[], object]
     ) -> None:
         self.blob, self._sources, self._seek = blob, sources, seek
         self.received = 0

@@ -1,6 +1,12 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
-from .identity import Identity
+from .identity import PROFILE, Identity, Profiles
 
-FEATURE = Feature("identity", services=[Identity], tag="contacts")
+FEATURE = Feature(
+    "identity",
+    events=[PROFILE],
+    projections=[Profiles],
+    services=[Identity],
+    tag="contacts",
+)

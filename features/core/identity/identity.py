@@ -1,3 +1,5 @@
+"""This home's card and links, and the names that owners give themselves."""
+
 import unicodedata
 from collections.abc import Sequence
 
@@ -6,36 +8,47 @@ from pydantic import Field
 from ....base.errors import Invalid
 from ....crypto import Invite, Link, to_did
 from ....crypto.links import MAX_ENDPOINTS, MAX_NAME
-from ....store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
+from ....store import Channel, Event, Kind, Post, Snapshot, Store, View
 from ....sync import Endpoint
-from ...contract import Service, Setup, Value, port
-
-STREAM = "kith.profile"
-
-
-class Me(Value):
-    address: str
-    device: str
-    card: str
-    name: str | None
+from ...contract import (
+    AGENT,
+    OWNER,
+    Service,
+    Setup,
+    Stream,
+    Table,
+    TypedProjection,
+    Value,
+    operation,
+    port,
+)
+from .values import Me
 
 
 class Profile(Value):
+    """The name that an owner gives in public."""
+
     name: str = Field(max_length=MAX_NAME)
 
 
-class Profiles(Projection):
-    name = "profiles"
-    stream = STREAM
-    kinds = (Kind.PUBLIC,)
+PROFILE = Stream("kith.profile", [Kind.PUBLIC], {"profile": Profile})
+_PROFILE = Table("profile", str)
 
-    def apply(self, event: Event, view: View) -> None:
-        view.put(b"name", Profile.model_validate(event.body).name.encode())
+
+class Profiles(TypedProjection):
+    """Each owner's newest name."""
+
+    name = "profiles"
+    events = PROFILE
+    version = 2
+
+    def update(self, event: Event, body: Profile, view: View) -> None:
+        _PROFILE(view)["name"] = body.name
 
 
 def name_of(snapshot: Snapshot, owner: str) -> str | None:
     """What an owner calls themselves. Nobody vouches for it."""
-    return (snapshot.view(Profiles, Channel.public(owner).id).get(b"name") or b"").decode() or None
+    return _PROFILE(snapshot.view(Profiles, Channel.public(owner).id)).get("name") or None
 
 
 def check_name(name: str, what: str = "a name") -> str:
@@ -59,12 +72,13 @@ def parse_advertised(texts: Sequence[str]) -> tuple[str, ...]:
 
 
 class Identity(Service):
+    """This home's address, device, card and public name."""
+
     part = "identity"
 
     def __init__(self, store: Store, setup: Setup) -> None:
         self._store = store
         self.endpoints = tuple(setup.endpoints)
-        store.engine.projections.append(Profiles())
 
     @port
     def with_leads(self, link: Link, /) -> Link:
@@ -80,23 +94,28 @@ class Identity(Service):
         """Change where links and handshakes say that this device can be reached."""
         self.endpoints = tuple(endpoints)
 
+    @operation("GET /identity", OWNER | AGENT)
     def get(self) -> Me:
+        """Get this home's address, device and card."""
         link = self.link()
         device = to_did(link.certificate.device)
         return Me(address=self._store.me, device=device, card=str(link), name=link.name or None)
 
     def link(self, invite: Invite | None = None, advertise: Sequence[str] = ()) -> Link:
+        """This device's card, or with an invite a link that carries its ticket."""
         endpoints = parse_advertised(advertise) or self.endpoints
         with self._store.read() as snapshot:
             name = name_of(snapshot, self._store.me)
         return self.with_leads(Link(self._store.certificate, name or "", endpoints, invite))
 
+    @operation("PATCH /identity", OWNER, id="rename", body="NewName")
     async def rename(self, name: str) -> Me:
-        """The name is public: anyone who has the card can read it."""
+        """Set the name that anyone with the card can read."""
         await self._store.write(*self.renaming(name))
         return self.get()
 
     def renaming(self, name: str) -> list[Post]:
+        """What to write in order to take that name."""
         profile, public = Profile(name=check_name(name)), Channel.public(self._store.me)
         is_new = profile.name != self.link().name
-        return [Post(public, STREAM, "profile", profile.model_dump())] if is_new else []
+        return [PROFILE.post(public, profile)] if is_new else []

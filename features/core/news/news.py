@@ -1,3 +1,5 @@
+"""Turning the events that arrive into notices, each described by its own feature."""
+
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from itertools import islice
@@ -7,7 +9,7 @@ import trio
 from ....base.errors import Invalid, NotFound
 from ....store import Event, Snapshot, Store
 from ....store.channels import Arrival, is_app_stream
-from ...contract import Service, Value, multiport, number_cursor
+from ...contract import Service, Value, multiport, number_cursor, on_change, operation
 from .values import Notice
 
 _STRIDE = 256
@@ -17,6 +19,8 @@ Describe = Callable[[Snapshot, Arrival, Event], tuple[str, Value] | None]
 
 
 class News(Service):
+    """Everything that happens on this node, as one stream that can be resumed."""
+
     part = "news"
 
     def __init__(self, store: Store) -> None:
@@ -25,7 +29,6 @@ class News(Service):
         self.opened = self.cursor
         # A step on a thread commits before features hear of it. They describe only what they have.
         self._heard = int(self.opened)
-        store.engine.listeners.append(self._hear)
 
     @multiport
     def describe(
@@ -33,6 +36,7 @@ class News(Service):
     ) -> tuple[str, Value] | None:
         """The kind and value of an arrival's notice, if any. Keyed by stream, or None for apps."""
 
+    @on_change()
     def _hear(self, _: object) -> None:
         self._heard = int(self.cursor)
 
@@ -43,13 +47,16 @@ class News(Service):
             return str(snapshot.timeline.last_arrival)
 
     def position(self, cursor: str) -> int:
+        """The number of the arrival that a cursor names."""
         if (number := number_cursor(cursor)) > int(self.cursor):
             raise Invalid(
                 "that cursor is past all that this home has seen: start again without one"
             )
         return number
 
+    @operation()
     def follow(self, after: str | None = None) -> AsyncIterator[Notice]:
+        """Follow the node's notices from now on, or from after the one with that id."""
         return self._follow(self.position(self.cursor if after is None else after))
 
     async def _follow(self, position: int) -> AsyncIterator[Notice]:
@@ -74,7 +81,7 @@ class News(Service):
                     notices.append(
                         Notice(id=str(position), kind="void", data={"id": arrival.id.hex()})
                     )
-                describe = event and self.describers.get(
+                describe = event and self.describe.by_key.get(
                     None if is_app_stream(event.stream) else event.stream
                 )
                 if not (event and describe) or snapshot.is_malformed(event):

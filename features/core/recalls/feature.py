@@ -1,6 +1,7 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
-from .recalls import Recalls
+from .recalls import Recalled, Recalls
+from .received import ReceivedRecalls
 
-FEATURE = Feature("recalls", services=[Recalls])
+FEATURE = Feature("recalls", projections=[Recalled], services=[Recalls, ReceivedRecalls])

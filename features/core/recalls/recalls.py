@@ -24,13 +24,13 @@ from ....store.channels.payloads import Target
 from ....store.database import u64
 from ....store.recalls import Readership
 from ....sync import Questions
-from ...contract import Service, provides
+from ...contract import Service, on_change, provides, reacts_to
 from ..access import Access
 from ..contacts import CONTACTS, Contacts, Trust, has_greeted
 from ..peers import Peers
 from ..policy import Action, allows
 from ..rooms import DeliveredCounts
-from .received import MAX_RECALLED, TOPIC, ReceivedRecalls, owner_of, recall_events
+from .received import MAX_RECALLED, TOPIC, owner_of, recall_events
 
 _ENTRY, _NEWEST = b"e", b"n"
 _ANSWER_SECONDS = 5
@@ -76,15 +76,12 @@ class Recalls(Service):
         self.owed = frozenset[str]()
         # By former reader: all that they are to erase.
         self.questions: dict[str, bytes] = {}
-        self._watched, self._received = {*self._published}, ReceivedRecalls(store, contacts)
-        store.engine.projections.append(Recalled())
-        self._writer = store.react(self._write, CONTACTS, CERTIFICATES)
-        self._reviewer = store.react(self._review, RECALLS)
-        store.engine.listeners.append(self._changed)
+        self._watched = {*self._published}
 
+    @on_change()
     def _changed(self, topics: set[Topic]) -> None:
         if any(topic.channel in self._watched for topic in topics):
-            self._writer.notify(None)
+            self._write.wake()
 
     @provides(Access.parting_question)
     def _question_for(self, owner: str) -> tuple[str, bytes] | None:
@@ -94,7 +91,7 @@ class Recalls(Service):
     def heard(self, peer: str, run: Run, count: int) -> None:
         if peer in self.owed and run.channel == Channel.between(self._me, peer).id:
             self._holders.heard(run, count)
-            self._reviewer.notify(None)
+            self._review.wake()
 
     def _former_readers(self) -> dict[bytes, list[str]]:
         """By channel. One who is blocked is no longer served the direct channel either."""
@@ -113,6 +110,7 @@ class Recalls(Service):
                     readers[channel] = [p for p in blocked if has_greeted(snapshot, self._me, p)]
         return {channel: peers for channel, peers in readers.items() if peers}
 
+    @reacts_to(CONTACTS, CERTIFICATES)
     async def _write(self, _: object) -> None:
         if (self._me, self._store.logs.own) in self._contacts.people.revoked:
             self.questions = {}
@@ -128,7 +126,7 @@ class Recalls(Service):
         with self._store.read() as snapshot:
             posts = [post for each in due.items() for post in self._unwritten(snapshot, *each)]
         await self._store.write(*posts)
-        self._reviewer.notify(None)
+        self._review.wake()
 
     def _unwritten(self, snapshot: Snapshot, peer: str, recalls: list[Recall]) -> Iterator[Post]:
         if self._contacts.people.trust(peer) is Trust.BLOCKED:
@@ -139,6 +137,7 @@ class Recalls(Service):
             new = [each for each in recall.targets if _key(recall.channel[0], each) not in done]
             yield from recall_events(direct, recall._replace(targets=new))
 
+    @reacts_to(RECALLS)
     async def _review(self, _: object) -> None:
         owed, people = dict[str, list[Event]](), self._contacts.people
         with self._store.read() as snapshot:

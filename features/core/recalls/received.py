@@ -11,7 +11,7 @@ from ....store.channels import PUBLISHED
 from ....store.channels.erasures import RECALLS, Recall
 from ....store.recalls import still_held
 from ....sync import Peer
-from ...contract import Service, provides
+from ...contract import Service, provides, reacts_to
 from ..contacts import Contacts, People
 from ..peers import Peers
 
@@ -39,7 +39,6 @@ class ReceivedRecalls(Service):
     def __init__(self, store: Store, contacts: Contacts) -> None:
         self._store, self._contacts = store, contacts
         self._due: dict[Run, tuple[str, set[int]]] = {}  # its author, and sequence numbers
-        self._eraser = store.react(self._erase)
 
     @provides(Peers.answer_question, TOPIC)
     @provides(Peers.answer_stranger, TOPIC)
@@ -54,10 +53,11 @@ class ReceivedRecalls(Service):
             run = Run(cbor.blob(log, 32), cbor.blob(channel, 32))
             if run.channel in channels and people.authors.get(run.log) == author:
                 self._due[run] = author, {*map(cbor.uint, cbor.array(seqs, 1, MAX_RECALLED))}
-                self._eraser.notify(None)
+                self._erase.wake()
         await self._store.engine.stepped.until(lambda: not self._due)
         return b""
 
+    @reacts_to()
     async def _erase(self, _: object) -> None:
         store = self._store
         for run, due in [*self._due.items()]:

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, TypeVar
 from pydantic import AfterValidator
 
 from ....store import Channel, Event, Kind, Post, Projection, Snapshot, View
+from ....store.projections import Schema
 from ...contract import Address, Digest, Value
 from ..contacts import Card
 from ..identity import check_name
@@ -130,6 +131,11 @@ class Invitations(_Facts):
     name = "invitations"
     stream = INVITATIONS
     kinds = (Kind.DIRECT,)
+
+
+class Notices(Schema):
+    def __init__(self) -> None:
+        super().__init__(ROOMS, (Kind.ROOM,))
 
 
 def facts(

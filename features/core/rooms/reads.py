@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Annotated, Literal
 
 from pydantic import ValidationError
 
@@ -9,14 +10,26 @@ from ....base.errors import Conflict, Forbidden, Invalid
 from ....store import Event, Kind, Snapshot, Store, Topic
 from ....store.channels import CERTIFICATES, KEYS, MEMBERS, VOID, Role, Roster, chat_of, room_of
 from ....store.channels.validity import revoked_from
-from ....store.projections import Schema
 from ....store.void import VoidEntry
-from ...contract import DEFAULT_LIMIT, Page, Value, page_of, provides
+from ...contract import (
+    DEFAULT_LIMIT,
+    OWNER,
+    After,
+    Limit,
+    Page,
+    Service,
+    Value,
+    Wire,
+    on_change,
+    operation,
+    page_of,
+    provides,
+)
 from ..contacts import Contacts, Trust
 from ..cuts import is_writing
 from ..identity import name_of
 from ..news import News
-from .events import INVITATIONS, ROOMS, Fact, Invitations, Issued, OwnRooms
+from .events import INVITATIONS, ROOMS, Fact, Issued
 from .known import KnownRoom, KnownRooms
 from .names import id_of, name_of_room
 from .values import Member, Room, RoomName, RoomState
@@ -30,15 +43,13 @@ _OUT: dict[RoomState, str] = {
 }
 
 
-class Reads:
-    def __init__(self, store: Store, contacts: Contacts, news: News) -> None:
+class RoomReads(Service):
+    """The part of `Rooms` that writes nothing."""
+
+    def __init__(self, store: Store, contacts: Contacts) -> None:
         self._store, self._contacts, self._me = store, contacts, store.me
         self._known: KnownRooms | None = None
         self._void: dict[bytes, Counter[str]] = {}  # by room
-        store.engine.projections += [OwnRooms(), Invitations(), Schema(ROOMS, (Kind.ROOM,))]
-        # First, so that the contacts' listeners never hear of a change with the old circle.
-        store.engine.listeners.insert(0, self._forget)
-        news.describers |= {ROOMS: self._describe, INVITATIONS: self._describe}
 
     @property
     def known(self) -> KnownRooms:
@@ -51,6 +62,8 @@ class Reads:
     def _fellow_members(self) -> set[str]:
         return self.known.acquaintances
 
+    # First, so that the contacts' listeners never hear of a change with the old members.
+    @on_change(first=True)
     def _forget(self, topics: set[Topic]) -> None:
         if any(topic.stream in (ROOMS, INVITATIONS, MEMBERS, CERTIFICATES) for topic in topics):
             self._known = None
@@ -81,7 +94,9 @@ class Reads:
             raise Forbidden(f"in that room only {who} can do that: see `kith room members`")
         return held.roster
 
+    @operation("GET /rooms/{room}", OWNER, id="get_room")
     def get(self, room: RoomName) -> Room:
+        """Get one room, by its id or name, or a unique prefix of either."""
         return self._present(self.held(room))
 
     def _present(self, held: KnownRoom) -> Room:
@@ -94,9 +109,11 @@ class Reads:
                 self._void[room] = Counter(each.author for each in writing)
         return self._void[room]
 
+    @operation("GET /rooms/{room}/members", OWNER, id="list_members")
     def members(
-        self, room: RoomName, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, room: RoomName, *, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[Member]:
+        """List a room's members with their roles, by address."""
         held = self.held(room)
         page = page_of(held.members, str, after, limit)
         with self._store.read() as snapshot:
@@ -114,6 +131,7 @@ class Reads:
             ]
         return Page(items=items, next=page.next)
 
+    @provides(News.describe, ROOMS, INVITATIONS)
     def _describe(self, _: Snapshot, __: object, event: Event) -> tuple[str, Value] | None:
         if event.type == Issued.type or self._contacts.people.trust(event.author) is Trust.BLOCKED:
             return None
@@ -126,14 +144,15 @@ class Reads:
         held = self.known.rooms.get(room)
         return ("room", self._present(held)) if held else None
 
+    @operation("GET /rooms", OWNER)
     def list(
         self,
         *,
-        state: RoomState | str = "joined",
-        after: str | None = None,
-        limit: int = DEFAULT_LIMIT,
+        state: Annotated[RoomState | str, Wire(RoomState | Literal["all"])] = "joined",
+        after: After = None,
+        limit: Limit = DEFAULT_LIMIT,
     ) -> Page[Room]:
-        """By name. The state `all` gives every one."""
+        """List the rooms in one state, by name. The state `all` gives every one."""
         if state not in ("all", "joined", *_OUT):
             raise Invalid(f"a room's state is all, joined, {', '.join(_OUT)}")
         self._store.check_shown(lambda run: run.channel[0] in (Kind.SELF, Kind.ROOM))

@@ -1,26 +1,27 @@
 """The commands of rooms, and the decisions that a node makes by itself."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import trio
+from pydantic import Field
 
 from ....base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from ....crypto import Link, to_did
 from ....store import Snapshot, Store
 from ....store.channels import Item, Role, Roster, Seat
-from ...contract import Service
+from ...contract import OWNER, operation, reacts_to
 from .. import tickets
 from ..contacts import CONTACTS, Card, Contacts, PeerName, Trust
 from ..cuts import Cut, CutWatcher
 from ..identity import Identity, check_name
-from ..news import News
-from ..tickets import WEEK_SECONDS, Invitation
+from ..tickets import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
 from . import events
 from .delivered import DeliveredCounts
 from .events import INVITATIONS, ROOMS, Answer, Ask, Asked, Declined, Invite, Issued, Joined
 from .known import KnownRoom, Offer
 from .names import id_of, name_of_room
-from .reads import Reads
+from .reads import RoomReads
 from .values import SCHEME, Outcome, Room, RoomName
 
 MAX_MEMBERS = 256
@@ -29,22 +30,30 @@ MAX_ROOMS = 1000
 _CUTS = "kith.cuts.rooms"
 
 
-class Rooms(Reads, Service):
+class Rooms(RoomReads):
+    """Groups with a shared chat, document and streams, and who is in them."""
+
     part = "rooms"
 
-    def __init__(self, store: Store, identity: Identity, contacts: Contacts, news: News) -> None:
-        super().__init__(store, contacts, news)
+    def __init__(self, store: Store, identity: Identity, contacts: Contacts) -> None:
+        super().__init__(store, contacts)
         self._identity = identity
         self.holders = DeliveredCounts(store)
         # Commands read the roster before they write to it.
         self._editing = trio.Lock()
-        store.react(self._decide, INVITATIONS, ROOMS, CONTACTS)
-        self._cuts = CutWatcher(store, news, _CUTS, self._count)
+        self._cuts = CutWatcher(store, _CUTS, self._count)
 
+    @operation("POST /rooms", OWNER, id="create_room", body="NewRoom")
     async def create(
-        self, name: str, members: Sequence[PeerName] = (), *, shared_history: bool = True
+        self,
+        name: str,
+        members: Annotated[Sequence[PeerName], Field(description="Peers to invite")] = (),
+        *,
+        shared_history: Annotated[
+            bool, Field(description="Whether newcomers read earlier chat")
+        ] = True,
     ) -> Room:
-        """Needs no network. Without shared history, a newcomer cannot read the earlier chat."""
+        """Make a room. This works offline."""
         name, invited = check_name(name, "a room's name"), self._invitees(members, ())
         if "/" in name or name.startswith(SCHEME):
             raise Invalid(f"a room's name holds no slash, and does not begin with {SCHEME}")
@@ -75,10 +84,13 @@ class Rooms(Reads, Service):
         invites = [events.post(self._me, invite, member) for member in members]
         return [*acts, events.notice(roster.room), *invites] if members else []
 
-    async def invite(self, room: RoomName, peer: PeerName) -> Room:
-        """Give a peer a seat. If you are their direct contact, they join without being asked.
+    @operation("POST /rooms/{room}/members", OWNER, id="add_member", body="NewMember")
+    async def invite(
+        self, room: RoomName, peer: Annotated[PeerName, Field(alias="address")]
+    ) -> Room:
+        """Invite a peer to a room. Only an admin can. If you are their direct contact, they join.
 
-        If they were a member before, what they wrote past their cut stays void: see `remove`.
+        If they were a member before, what they wrote after their removal stays void: see `remove`.
         """
         async with self._editing:
             held, roster = self.held(room), self.roster(room, Role.ADMIN)
@@ -89,15 +101,16 @@ class Rooms(Reads, Service):
             await self._store.write(*items)
         return self.get(name_of_room(held.id))
 
+    @operation("POST /rooms/{room}/links", OWNER, id="link_room", body="NewRoomLink")
     async def link(
         self,
         room: RoomName,
         *,
         uses: int = 1,
-        expires_in: int = WEEK_SECONDS,
-        advertise: Sequence[str] = (),
+        expires_in: ExpiresIn = WEEK_SECONDS,
+        advertise: Advertise = (),
     ) -> Invitation:
-        """A link with which others join, without becoming contacts. This device lets them in."""
+        """Make a link with which this device lets others into a room, without becoming contacts."""
         held, _ = self.held(room), self.roster(room, Role.ADMIN)
         if not 0 < uses <= MAX_MEMBERS:
             raise Invalid(f"a link is for 1 to {MAX_MEMBERS} people")
@@ -115,8 +128,9 @@ class Rooms(Reads, Service):
         await self._store.write(events.post(self._me, issued))
         return tickets.invitation(link, invite)
 
+    @operation("POST /rooms/join", OWNER, id="join_room", body="RoomLink")
     async def join(self, link: str) -> Room:
-        """Needs no network. The room is `pending` until the link's maker has answered."""
+        """Use a room's link, even offline. The room is `pending` until the link's maker answers."""
         parsed = Link.parse(link, "room")
         assert parsed.invite and parsed.room
         room, issuer = name_of_room(parsed.room), parsed.certificate.address
@@ -137,8 +151,9 @@ class Rooms(Reads, Service):
         )
         return self.get(room)
 
+    @operation("POST /rooms/{room}/accept", OWNER, id="accept_room")
     async def accept(self, room: RoomName) -> Room:
-        """Take up an invitation from someone who is not a direct contact."""
+        """Take up an invitation to a room from someone who is not a direct contact."""
         held = self.held(room)
         if held.state not in ("invited", "pending", "joined"):
             raise Conflict("there is no invitation to that room: ask an admin to invite you")
@@ -148,8 +163,9 @@ class Rooms(Reads, Service):
     def _joining(self, offer: Offer) -> Item:
         return events.post(self._me, Joined(**dict(offer.invite), by=offer.by))
 
+    @operation("POST /rooms/{room}/leave", OWNER, id="leave_room")
     async def leave(self, room: RoomName) -> Room:
-        """Also declines an invitation. What has been read so far stays readable."""
+        """Leave a room, or decline an invitation. What has been read so far stays readable."""
         async with self._editing:
             before = self.get(room)
             held = self.held(before)
@@ -170,8 +186,9 @@ class Rooms(Reads, Service):
             return self.get(before)
         return before.model_copy(update={"state": "left"})
 
+    @operation("DELETE /rooms/{room}/members/{address}", OWNER, id="remove_member")
     async def remove(self, room: RoomName, peer: PeerName, *, keep_later: bool = False) -> Room:
-        """What they wrote stays, as far as it is held here. Anything later is void.
+        """Remove a member. What they wrote stays as far as it is held here, and the rest is void.
 
         `keep_later` is for one who was removed already: what has come from them since then counts.
         If they have been invited again, they stay.
@@ -200,6 +217,7 @@ class Rooms(Reads, Service):
             await self._store.write(events.notice(roster.room), self._closing(roster, seats), watch)
         return self.get(found)
 
+    @operation()
     async def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
         """Make a member an admin, or an ordinary member again. Only the creator can."""
         address, found = self._contacts.resolve(peer), self.get(room)
@@ -230,6 +248,7 @@ class Rooms(Reads, Service):
         room = next((id for id in self.known.rooms if name_of_room(id) == cut.room), None)
         return self._void_in(room)[cut.writer] if room else 0
 
+    @reacts_to(INVITATIONS, ROOMS, CONTACTS)
     async def _decide(self, _: object) -> None:
         await self._accept_from_friends()
         for peer in self.known.correspondents:

@@ -6,6 +6,6 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .tickets import Ticket, check_fresh, digest_of, has_expired, invitation, issue, now_of
-    from .values import WEEK_SECONDS, Invitation
+    from .values import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
 else:
     __getattr__ = lazily(__name__)
