@@ -51,6 +51,7 @@ from ...features.social.publishing.comments import Comments
 from ...features.social.publishing.follows import Follows
 from ...features.social.publishing.posts import Posts
 from ...features.social.publishing.profiles import Profiles
+from ...features.social.publishing.reading import PostReader
 from ..kiosk.kiosk import Kiosk
 from ..remote.remote import Remote
 
@@ -284,30 +285,57 @@ class KnowledgePart:
 
 
 class FollowsPart:
+    """The authors and topics whose posts are in your feed."""
+
     def __init__(self, s0: Follows) -> None:
-        pass
+        self.follow = s0.follow
+        self.unfollow = s0.unfollow
+        self.follow_topic = s0.follow_topic
+        self.unfollow_topic = s0.unfollow_topic
+        self.list = s0.list
 
 
 class PostsPart:
-    """The owner's posts, and those of others that are held here."""
+    """Your notes, pages and listings, and those of others that are stored here."""
 
-    def __init__(self, s0: Posts) -> None:
-        pass
+    def __init__(self, s0: Posts, s1: PostReader) -> None:
+        self.publish = s0.publish
+        self.edit = s0.edit
+        self.retract = s0.retract
+        self.feed = s1.feed
+        self.list = s1.list
+        self.get = s1.get
+        self.open = s1.open
+        self.preview = s1.preview
+        self.atom = s1.atom
 
 
 class CommentsPart:
+    """Comments and stars on posts."""
+
     def __init__(self, s0: Comments) -> None:
-        pass
+        self.add = s0.add
+        self.star = s0.star
+        self.remove = s0.remove
+        self.list = s0.list
 
 
 class ProfilesPart:
+    """Authors' profiles, yours included."""
+
     def __init__(self, s0: Profiles) -> None:
-        pass
+        self.get = s0.get
+        self.update = s0.update
 
 
 class ExplorePart:
+    """Finds authors, topics, listings and documents among known peers."""
+
     def __init__(self, s0: Explore) -> None:
-        pass
+        self.authors = s0.authors
+        self.topics = s0.topics
+        self.listings = s0.listings
+        self.search = s0.search
 
 
 class ApprovalsPart:
@@ -373,13 +401,26 @@ class EnginesPart:
 
 
 class TeamsPart:
+    """Signed lists of members, each of whom becomes a contact of all the others."""
+
     def __init__(self, s0: Teams) -> None:
-        pass
+        self.sign = s0.sign
+        self.preview = s0.preview
+        self.import_ = s0.import_
+        self.leave = s0.leave
+        self.get = s0.get
+        self.members = s0.members
+        self.list = s0.list
 
 
 class TeamLinksPart:
+    """Invites that many people can use."""
+
     def __init__(self, s0: TeamLinks) -> None:
-        pass
+        self.create = s0.create
+        self.get = s0.get
+        self.list = s0.list
+        self.revoke = s0.revoke
 
 
 class PhonesPart:
@@ -408,8 +449,12 @@ class TerminalsPart:
 
 
 class KioskPart:
+    """A web page on a port of its own, which issues an invite at the press of a button."""
+
     def __init__(self, s0: Kiosk) -> None:
-        pass
+        self.get = s0.get
+        self.open = s0.open
+        self.close = s0.close
 
 
 class RemotePart:

@@ -5,12 +5,14 @@ import secrets
 import socket
 from collections import deque
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import trio
+from pydantic import Field
 
 from ...base.errors import Conflict, Forbidden, Invalid, Unavailable
 from ...base.tasks import uninterrupted
-from ...features.contract import Service, background_task
+from ...features.contract import HOST, OWNER, Service, background_task, operation
 from ...features.core.audit import AuditTrail
 from ...features.core.identity import Identity
 from ...features.home.teams import (
@@ -29,7 +31,7 @@ _LONGEST_SECONDS = 24 * 3600
 
 
 class TooSoon(Unavailable):
-    """The button was pressed too often."""
+    """Raised when the button was pressed too often."""
 
 
 @dataclass
@@ -55,6 +57,8 @@ def _bind(listen: str) -> tuple[socket.socket, str]:
 
 
 class Kiosk(Service):
+    """A web page on a port of its own, which issues an invite at the press of a button."""
+
     part = "kiosk"
 
     def __init__(
@@ -71,16 +75,23 @@ class Kiosk(Service):
             task_status.started()
             await trio.sleep_forever()
 
+    @operation("GET /kiosk", OWNER, id="get_kiosk")
     def get(self) -> KioskState:
+        """Where the kiosk is, and how many invites it has issued."""
         if (now := self._opening) is None:
             return KioskState(url=None)
         url = f"http://{now.authority}{now.path}"
         return KioskState(url=url, issued=now.issued, limit=now.limit)
 
+    @operation("POST /kiosk", HOST, id="open_kiosk", body="KioskOptions")
     async def open(
-        self, *, at: str = KIOSK_AT, limit: int = KIOSK_INVITES, expires_in: int = KIOSK_SECONDS
+        self,
+        *,
+        at: Annotated[str, Field(description="HOST:PORT")] = KIOSK_AT,
+        limit: Annotated[int, Field(description="Invites in all")] = KIOSK_INVITES,
+        expires_in: Annotated[int, Field(description="Seconds that each lasts")] = KIOSK_SECONDS,
     ) -> KioskState:
-        """Serve the page, for `limit` invites that each last `expires_in` seconds."""
+        """Serve the kiosk's page on a port of its own, until it is closed or the node stops."""
         if not 0 < limit <= MAX_USES:
             raise Invalid(f"a kiosk issues 1 to {MAX_USES:,} invites")
         if not 0 < expires_in <= _LONGEST_SECONDS:
@@ -96,8 +107,9 @@ class Kiosk(Service):
                 self._opening = opening
         return self.get()
 
+    @operation("DELETE /kiosk", HOST, id="close_kiosk")
     async def close(self) -> KioskState:
-        """Stop serving, and revoke the invites of kiosks that nobody has used."""
+        """Close the kiosk, and revoke its unused invites."""
         async with self._turn, uninterrupted():
             noted: list[Post] = []
             if opening := self._opening:
@@ -111,7 +123,7 @@ class Kiosk(Service):
     async def _serve(
         self, opening: _Opening, listening: socket.socket, task_status: trio.TaskStatus[None]
     ) -> None:
-        # Only now, since a node that serves no HTTP has no need of the web framework.
+        # Imported only now, since a node that serves no HTTP has no need of the web framework.
         from ..http.server import serve_app
         from .page import KioskPage
 

@@ -43,6 +43,8 @@ _BACK = '<p><a href="">Done</a></p>'
 
 
 class KioskPage:
+    """An ASGI app that answers only at the kiosk's secret path."""
+
     def __init__(
         self,
         authority: str,

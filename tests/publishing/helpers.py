@@ -1,3 +1,4 @@
+from kithmesh.features.social.publishing import Publications
 from kithmesh.store import Channel, Kind
 from kithmesh.store.channels import FOR_FRIENDS
 
@@ -23,9 +24,9 @@ def has_pages(node, author):
 
 def fetched(node, post):
     """Its card, once its text is held. Unlike `posts.get`, this asks for nothing."""
-    with node.posts._press.shelf() as shelf:
-        held = shelf.get(bytes.fromhex(post.id))
-        card = held and shelf.describe(held)
+    with node.services[Publications].read() as views:
+        stored = views.get(bytes.fromhex(post.id))
+        card = stored and views.describe(stored)
     return card if card and card.fetched else None
 
 

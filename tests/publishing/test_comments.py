@@ -6,6 +6,7 @@ import pytest
 
 from kithmesh.api import Conflict, NotFound
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.social.publishing import Publications
 from kithmesh.features.social.publishing.events import Site
 from kithmesh.features.social.publishing.remarks import RELAYS
 from kithmesh.store import Post, Topic, disclosure
@@ -67,8 +68,11 @@ async def test_an_author_cannot_make_up_move_or_repeat_a_remark():
         proof, of_message = (disclosure.disclose(mallory.store, event) for event in events)
 
         def relay(post, type, proof):
-            channel = mallory.posts._press.channel(Site(mallory.address, post.audience).pages)
-            return Post(channel, RELAYS, type, b64encode(proof).decode(), bytes.fromhex(post.id))
+            pages = Site(mallory.address, post.audience).pages
+            channel = mallory.services[Publications].channel(pages)
+            return Post(
+                channel, RELAYS.name, type, b64encode(proof).decode(), bytes.fromhex(post.id)
+            )
 
         await mallory.store.write(
             relay(public, "comment", proof),
@@ -111,8 +115,9 @@ async def test_policy_blocks_revocations_and_retraction_take_remarks_down():
 
         await alice.posts.retract(post.id)
         await mesh.settle()
+        topic = Topic(Site(alice.address, "friends").pages, RELAYS.name)
         with carol.store.read() as snapshot:
-            relays = [*snapshot.timeline.scan(Topic(Site(alice.address, "friends").pages, RELAYS))]
+            relays = [*snapshot.timeline.scan(topic)]
         assert relays and all(each.erased for each in relays)
 
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.social.publishing import Publications
 from kithmesh.features.social.publishing.events import CARDS, TEXTS, Site
 from kithmesh.store import Post
 
@@ -76,15 +77,17 @@ async def test_an_edit_with_no_lineage_loses_nothing_to_one_with():
     async with apart(audience="public") as (mesh, id):
         alice, _, phone = mesh.nodes
         await alice.posts.edit(id, text=f"{TEXT}\n\nBring a basket.")
-        press, site = phone.posts._press, Site(phone.address, "public")
-        with press.shelf() as shelf:
-            held, earlier = shelf.find(id), shelf.revisions(site, bytes.fromhex(id))
+        publications, site = phone.services[Publications], Site(phone.address, "public")
+        with publications.read() as views:
+            held, earlier = views.find(id), views.revisions(site, bytes.fromhex(id))
         card = dict(held.card) | {"revision": "0" * 32, "topics": ["garden"], "edited": True}
         text = {"revision": "0" * 32, "text": TEXT}
         await phone.store.write(
-            Post(press.channel(site.pages), TEXTS, "text", text, held.id, erasable=True),
-            Post(press.channel(site.cards), CARDS, "card", card, erasable=True),
-            *press.erasures(earlier),
+            Post(
+                publications.channel(site.pages), TEXTS.name, "text", text, held.id, erasable=True
+            ),
+            Post(publications.channel(site.cards), CARDS.name, "card", card, erasable=True),
+            *publications.erasures(earlier),
         )
         post = await agreed(mesh, id)
         assert (post.text, post.topics) == (f"{TEXT}\n\nBring a basket.", ["garden"])

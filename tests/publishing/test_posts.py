@@ -173,16 +173,16 @@ async def test_what_is_not_a_post_in_a_peers_channels_has_no_effect():
         await mesh.settle()
         cards = Channel(Site(mallory.address, "public").cards)
         await mallory.store.write(
-            Post(cards, CARDS, "card", {"path": 1}),
-            Post(cards, CARDS, "card", None),
-            Post(cards, CARDS, "profile", ["x"]),
-            Post(cards, CARDS, "retraction", {}, bytes.fromhex(own.id)),
+            Post(cards, CARDS.name, "card", {"path": 1}),
+            Post(cards, CARDS.name, "card", None),
+            Post(cards, CARDS.name, "profile", ["x"]),
+            Post(cards, CARDS.name, "retraction", {}, bytes.fromhex(own.id)),
         )
         with pytest.raises(Exception, match="does not show"):
             await mallory.store.write(Post(cards, "", "chat", {"text": "a message"}))
         with pytest.raises(Exception, match="does not show"):
             theirs = Channel.published(Kind.CARDS, alice.address)
-            await mallory.store.write(Post(theirs, CARDS, "profile", {"about": "forged"}))
+            await mallory.store.write(Post(theirs, CARDS.name, "profile", {"about": "forged"}))
         await mallory.posts.publish("proper")
         await mesh.settle()
         assert await feed(alice) == ["proper", "mine"]

@@ -14,14 +14,11 @@ if TYPE_CHECKING:
     from ...client.doctor import Doctor
     from ...client.documents import Documents
     from ...client.engines import Engines
-    from ...client.explore import Explore
     from ...client.family import Family
     from ...client.files import Files
     from ...client.fleet import Fleet
-    from ...client.follows import Follows
     from ...client.introductions import Introductions
     from ...client.jobs import Jobs
-    from ...client.kiosk import Kiosk
     from ...client.logs import Logs
     from ...client.mailboxes import Mailboxes
     from ...client.membership import Membership
@@ -31,7 +28,6 @@ if TYPE_CHECKING:
     from ...client.pairings import Pairings
     from ...client.phones import Phones
     from ...client.posts import Posts
-    from ...client.profiles import Profiles
     from ...client.projections import Projections
     from ...client.reach import Reach
     from ...client.reactors import Reactors
@@ -40,20 +36,24 @@ if TYPE_CHECKING:
     from ...client.streams import Streams
     from ...client.tasks import Tasks
     from ...client.team_links import TeamLinks
-    from ...client.teams import Teams
     from ...client.terminals import Terminals
     from ...client.tools import Tools
     from .audit import Audit
     from .devices import Devices
+    from .explore import Explore
+    from .follows import Follows
     from .identity import Identity
+    from .kiosk import Kiosk
     from .knowledge import Knowledge
     from .market import Market
     from .mirrors import Mirrors
     from .notes import Notes
     from .plugins import Plugins
     from .presence import Presence
+    from .profiles import Profiles
     from .push import Push
     from .shares import Shares
+    from .teams import Teams
     from .threads import Threads
     from .vault import Vault
 else:

@@ -1,29 +1,43 @@
-"""Invites for many uses. The contact book redeems them, on the device that made each (rule 10)."""
+"""Invites for many uses. `Contacts` redeems each, on the device that made it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from ....base.errors import Invalid, NotFound
 from ....store import Post, Snapshot, Store
-from ...contract import DEFAULT_LIMIT, Page, Service, page_of
+from ...contract import DEFAULT_LIMIT, HOST, OWNER, After, Limit, Page, Service, operation, page_of
 from ...core import tickets
 from ...core.audit import AuditTrail
-from ...core.contacts import Contacts, Issued, events, fold, granting
-from ...core.contacts.grants import Withdrawal
+from ...core.contacts import (
+    Contacts,
+    Issued,
+    Withdrawal,
+    contact_post,
+    fold,
+    joined_in,
+    parting,
+    team_links_in,
+)
 from ...core.identity import Identity, check_name
 from ...core.tickets import WEEK_SECONDS
 from .naming import one_of
 from .values import MAX_USES, NewTeamLink, TeamLink
 
 
+@dataclass(eq=False)
 class TeamLinks(Service):
+    """Invites that many people can use."""
+
     part = "team_links"
 
-    def __init__(
-        self, store: Store, identity: Identity, contacts: Contacts, audit: AuditTrail
-    ) -> None:
-        self._store, self._identity, self._contacts, self._audit = store, identity, contacts, audit
+    store: Store
+    identity: Identity
+    contacts: Contacts
+    audit: AuditTrail
 
+    # Its route is handwritten, since `kiosk` is not offered over HTTP.
+    @operation()
     async def create(
         self,
         uses: int,
@@ -33,12 +47,12 @@ class TeamLinks(Service):
         advertise: Sequence[str] = (),
         kiosk: bool = False,
     ) -> NewTeamLink:
-        """A link that makes a direct contact of each of its first `uses` users."""
+        """Make a link that makes a direct contact of each of its first `uses` users."""
         if not 0 < uses <= MAX_USES:
             raise Invalid(f"a link has 1 to {MAX_USES:,} uses")
         label = label and check_name(label, "a label")
-        invite = tickets.issue(self._store, expires_in)
-        made = tickets.invitation(self._identity.link(invite, advertise), invite)
+        invite = tickets.issue(self.store, expires_in)
+        made = tickets.invitation(self.identity.link(invite, advertise), invite)
         digest = tickets.digest_of(invite.ticket)
         issued = Issued(
             digest=digest,
@@ -49,15 +63,15 @@ class TeamLinks(Service):
             kiosk=kiosk,
         )
         detail = f"{label or 'a link'} for {uses}"
-        await self._store.write(
-            events.post(self._store.me, issued),
-            self._audit.post("team.invited", subject=issued.id, detail=detail),
+        await self.store.write(
+            contact_post(self.store.me, issued),
+            self.audit.post("team.invited", subject=issued.id, detail=detail),
         )
         return NewTeamLink(**dict(made), id=issued.id, uses=uses)
 
     def _all(self) -> Sequence[Issued]:
-        with self._store.read() as snapshot:
-            found = granting.team_links_in(snapshot, self._store.me)
+        with self.store.read() as snapshot:
+            found = team_links_in(snapshot, self.store.me)
         return sorted(found, key=lambda each: -each.expires)
 
     def _find(self, link: str) -> Issued:
@@ -66,15 +80,12 @@ class TeamLinks(Service):
             raise NotFound(f"no link is called {link[:70]!r}: see `kith team links`")
         return found
 
-    def _shown(self, snapshot: Snapshot, issued: Issued) -> TeamLink:
+    def _describe(self, snapshot: Snapshot, issued: Issued) -> TeamLink:
         if issued.revoked or issued.used_by:
             state = "revoked" if issued.revoked else "used"
         else:
-            state = (
-                "expired"
-                if tickets.has_expired(self._store, issued.made, issued.expires)
-                else "open"
-            )
+            has_expired = tickets.has_expired(self.store, issued.made, issued.expires)
+            state = "expired" if has_expired else "open"
         return TeamLink(
             id=issued.id,
             label=issued.label or "",
@@ -82,44 +93,49 @@ class TeamLinks(Service):
             state=state,
             uses=issued.uses,
             expires_at=datetime.fromtimestamp(issued.expires, UTC),
-            joined=granting.joined_in(snapshot, self._store.me, issued),
+            joined=joined_in(snapshot, self.store.me, issued),
             removed=issued.emptied,
         )
 
+    @operation("GET /team-links/{link}", OWNER, id="get_team_link")
     def get(self, link: str) -> TeamLink:
-        """By its label, its id, or the start of that."""
+        """One team link, by its label, its id, or the start of that."""
         issued = self._find(link)
-        with self._store.read() as snapshot:
-            return self._shown(snapshot, issued)
+        with self.store.read() as snapshot:
+            return self._describe(snapshot, issued)
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[TeamLink]:
-        """The last to expire comes first."""
+    @operation("GET /team-links", OWNER, id="list_team_links")
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[TeamLink]:
+        """The team links, each with those who joined by it. The last to expire comes first."""
         page = page_of(self._all(), lambda each: each.id, after, limit)
-        with self._store.read() as snapshot:
-            return Page(items=[self._shown(snapshot, each) for each in page.items], next=page.next)
+        with self.store.read() as snapshot:
+            return Page(
+                items=[self._describe(snapshot, each) for each in page.items], next=page.next
+            )
 
+    @operation("DELETE /team-links/{link}", HOST, id="revoke_team_link")
     async def revoke(self, link: str, *, remove: bool = False) -> TeamLink:
-        """With `remove`, those who are contacts only by this link cease to be."""
-        async with self._contacts.editing:
+        """Revoke a team link. With `remove`, those who are contacts only by it cease to be."""
+        async with self.contacts.editing:
             issued = self._find(link)
             if not issued.revoked or (remove and not issued.emptied):
-                await self._store.write(*self._withdrawing(issued, remove))
+                await self.store.write(*self._withdrawing(issued, remove))
         return self.get(issued.id)
 
     async def revoke_kiosks(self, *also: Post) -> None:
-        """Every invite of a kiosk's that could still be used. `also` shares the commit."""
-        async with self._contacts.editing:
-            now = tickets.now_of(self._store)
+        """Revoke every kiosk's invite that could still be used. `also` shares the commit."""
+        async with self.contacts.editing:
+            now = tickets.now_of(self.store)
             live = (i for i in self._all() if i.kiosk and not i.used_by and i.expires > now)
             posts = (post for each in live for post in self._withdrawing(each, False))
-            await self._store.write(*also, *posts)
+            await self.store.write(*also, *posts)
 
     def _withdrawing(self, issued: Issued, remove: bool) -> Sequence[Post]:
-        people = self._contacts.people
+        people = self.contacts.people
         removed = [*people.granted_by(issued.id)] if remove else []
         return [
-            events.post(self._store.me, Withdrawal(digest=issued.digest, removes=remove)),
-            *granting.parting(self._store, people, removed),
-            self._audit.post("team.revoked", subject=issued.id, detail=issued.label),
-            *(self._audit.post("team.removed", peer=each, subject=issued.id) for each in removed),
+            contact_post(self.store.me, Withdrawal(digest=issued.digest, removes=remove)),
+            *parting(self.store, people, removed),
+            self.audit.post("team.revoked", subject=issued.id, detail=issued.label),
+            *(self.audit.post("team.removed", peer=each, subject=issued.id) for each in removed),
         ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ....base.errors import Invalid
+from ...contract import only_match
 from ...core.contacts import fold
 
 T = TypeVar("T")
@@ -20,7 +20,5 @@ def one_of(items: Sequence[T], typed: str, names: Callable[[T], tuple[str, str]]
         if (wanted and names(each)[1] == wanted)
         or (len(wanted) >= _SHORTEST_PREFIX and names(each)[0].startswith(wanted))
     ]
-    if len(found) > 1:
-        some = ", ".join(names(each)[0] for each in found[:4])
-        raise Invalid(f"{typed[:70]!r} is ambiguous ({some}): give the id")
-    return found[0] if found else None
+    some = ", ".join(names(each)[0] for each in found[:4])
+    return only_match(found, f"{typed[:70]!r} is ambiguous ({some}): give the id")

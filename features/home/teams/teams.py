@@ -2,24 +2,42 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Annotated
 
 import trio
+from pydantic import Field
 
 from ....base.errors import Forbidden, NotFound
 from ....crypto import DOMAIN, from_did, to_did
 from ....crypto.teams import Listed, TeamRoster
 from ....store import Post, Store
-from ...contract import DEFAULT_LIMIT, Page, Service, page_of
+from ...contract import DEFAULT_LIMIT, HOST, OWNER, After, Limit, Page, Service, operation, page_of
 from ...core import tickets
 from ...core.audit import AuditTrail
-from ...core.contacts import Card, Contacts, Trust, events, fold, granting
-from ...core.contacts.grants import Edition, Grant, Roll
-from ...core.contacts.records import ID_LENGTH
+from ...core.contacts import (
+    ID_LENGTH,
+    Card,
+    Contacts,
+    Edition,
+    Grant,
+    Roll,
+    Trust,
+    contact_post,
+    editions_in,
+    fold,
+    parting,
+    with_aliases,
+)
 from ...core.identity import check_name
 from .lists import read_members
 from .naming import one_of
 from .values import ImportedRoster, RosterPreview, Signed, Team, TeamMember
+
+_Members = Annotated[str, Field(description="The text of a CSV or JSON file")]
+_Roster = Annotated[str, Field(description="The text of a signed roster")]
+_Signer = Annotated[str | None, Field(description="The address or alias that you expect")]
 
 
 def _id_of(owner: bytes, name: str) -> str:
@@ -33,34 +51,44 @@ def _grant(member: Listed) -> Grant:
     return Grant(address=to_did(member.owner), name=member.name, card=card)
 
 
+@dataclass(eq=False)
 class Teams(Service):
+    """Signed lists of members, each of whom becomes a contact of all the others."""
+
     part = "teams"
 
-    def __init__(self, store: Store, contacts: Contacts, audit: AuditTrail) -> None:
-        self._store, self._contacts, self._audit, self._me = store, contacts, audit, store.me
+    store: Store
+    contacts: Contacts
+    audit: AuditTrail
 
-    async def sign(self, name: str, members: str) -> Signed:
-        """The next version of your roster of this name, from JSON or CSV. You follow it too."""
+    @operation("POST /teams/sign", HOST, id="sign_roster", body="NewRoster")
+    async def sign(self, name: str, members: _Members) -> Signed:
+        """Sign the next version of your roster of this name, from JSON or CSV, and follow it."""
         name = check_name(name, "a team's name")
         listed = await trio.to_thread.run_sync(read_members, members)
-        async with self._contacts.editing:
-            device = self._store.device
-            held = self._editions().get(_id_of(device.certificate.owner, name))
-            version, now = held.version + 1 if held else 1, tickets.now_of(self._store)
+        async with self.contacts.editing:
+            device = self.store.device
+            stored = self._editions().get(_id_of(device.certificate.owner, name))
+            version, now = stored.version + 1 if stored else 1, tickets.now_of(self.store)
             roster = TeamRoster(device.certificate, name, version, now, listed)
             text = roster.signed_by(device)
-            done = await self._follow(roster, *self._weigh(roster), "team.signed")
+            done = await self._follow(roster, *self._compare(roster), "team.signed")
         return Signed(**dict(done), roster=text)
 
-    async def preview(self, roster: str) -> RosterPreview:
-        """Who signed it, and what importing it would change."""
-        return self._weigh(await trio.to_thread.run_sync(TeamRoster.parse, roster))[1]
+    @operation("POST /teams/preview", HOST, id="preview_roster", body="SignedRoster")
+    async def preview(self, roster: _Roster) -> RosterPreview:
+        """Who signed a roster, and what importing it would change."""
+        return self._compare(await trio.to_thread.run_sync(TeamRoster.parse, roster))[1]
 
-    async def import_(self, roster: str, *, signer: str | None = None) -> ImportedRoster:
-        """Make contacts of its members. A new team's signer must be named, or be your contact."""
+    @operation("POST /teams", HOST, id="import_roster", body="RosterImport")
+    async def import_(self, roster: _Roster, *, signer: _Signer = None) -> ImportedRoster:
+        """Make contacts of a roster's members. A stale roster changes nothing.
+
+        A new team's signer must be named, or be your contact.
+        """
         parsed = await trio.to_thread.run_sync(TeamRoster.parse, roster)
-        async with self._contacts.editing:
-            edition, preview = self._weigh(parsed)
+        async with self.contacts.editing:
+            edition, preview = self._compare(parsed)
             if signer is not None and not self._is(signer, edition.signer):
                 raise Forbidden(
                     f"this roster was signed by {edition.signer}, and not by {signer[:70]!r}: "
@@ -76,20 +104,20 @@ class Teams(Service):
             return await self._follow(parsed, edition, preview, "team.imported")
 
     def _is(self, typed: str, address: str) -> bool:
-        """A whole address or a whole alias: a prefix is cheap to match with a new key."""
-        record = self._contacts.people.record(address)
+        """Only a whole address or alias counts, since a prefix is cheap to match with a new key."""
+        record = self.contacts.people.record(address)
         # One who joined by a link chose their own alias.
         alias = record.alias if record.decided else None
         return typed.strip() == address or (alias is not None and fold(typed) == fold(alias))
 
-    def _weigh(self, roster: TeamRoster) -> tuple[Edition, RosterPreview]:
-        people, signer = self._contacts.people, roster.signer
+    def _compare(self, roster: TeamRoster) -> tuple[Edition, RosterPreview]:
+        people, signer = self.contacts.people, roster.signer
         if (signer.address, signer.device) in people.revoked:
             raise Forbidden("a revoked device signed this roster, so it was ignored: get a new one")
-        held = self._editions().get(id := _id_of(signer.owner, roster.name))
+        stored = self._editions().get(id := _id_of(signer.owner, roster.name))
         addresses = {to_did(each.owner) for each in roster.members}
-        # Or a thief could sign a version so high that no other ever replaced it.
-        is_void = held is not None and (held.signer, from_did(held.device)) in people.revoked
+        # A revoked device's edition yields, or a thief could sign a version too high to replace.
+        is_void = stored is not None and (stored.signer, from_did(stored.device)) in people.revoked
         edition = Edition(
             id=id,
             name=roster.name,
@@ -97,26 +125,30 @@ class Teams(Service):
             device=to_did(signer.device),
             version=roster.version,
             signed_at=roster.signed_at,
-            epoch=held.epoch + is_void if held else 0,
+            epoch=stored.epoch + is_void if stored else 0,
             size=len(addresses),
-            state="member" if self._me in addresses else "unlisted",
+            state="member" if self.store.me in addresses else "unlisted",
         )
-        if held and (edition.rank < held.rank or (edition.rank == held.rank and _follows(held))):
-            outcome = "stale" if edition.rank < held.rank else "unchanged"
-            team = self._shown(held)
-            return held, RosterPreview(
+        if stored and (
+            edition.rank < stored.rank or (edition.rank == stored.rank and _follows(stored))
+        ):
+            outcome = "stale" if edition.rank < stored.rank else "unchanged"
+            team = self._describe(stored)
+            return stored, RosterPreview(
                 team=team, outcome=outcome, added=[], removed=[], needs_signer=False
             )
         before = people.granted_by(id).keys()
-        after = addresses - {self._me} if edition.state == "member" else set[str]()
+        after = addresses - {self.store.me} if edition.state == "member" else set[str]()
         # Being on one roster gives nobody the standing to sign another.
         record = people.record(signer.address)
-        is_trusted = signer.address == self._me or (record.decided and record.trust is Trust.DIRECT)
+        is_trusted = signer.address == self.store.me or (
+            record.decided and record.trust is Trust.DIRECT
+        )
         if record.trust is Trust.BLOCKED:
             raise Forbidden(f"you have blocked {signer.address}, who signed this roster")
-        is_new = held is None or not _follows(held)
+        is_new = stored is None or not _follows(stored)
         return edition, RosterPreview(
-            team=self._shown(edition),
+            team=self._describe(edition),
             outcome="new" if is_new else "updated",
             added=sorted(after - before),
             removed=sorted(before - after),
@@ -127,47 +159,48 @@ class Teams(Service):
         self, roster: TeamRoster, edition: Edition, preview: RosterPreview, action: str
     ) -> ImportedRoster:
         if preview.outcome in ("new", "updated"):
-            me, is_member = from_did(self._me), edition.state == "member"
+            me, is_member = from_did(self.store.me), edition.state == "member"
             others = [each for each in roster.members if is_member and each.owner != me]
-            people = self._contacts.people
-            grants = granting.with_aliases(people, edition.id, [*map(_grant, others)])
+            people = self.contacts.people
+            grants = with_aliases(people, edition.id, [*map(_grant, others)])
             cards = (each.certificate for each in others if each.certificate)
-            await self._store.write(
-                *(self._store.introduction(c) for c in cards if c.device not in people.devices),
-                *self._rolling(Roll(edition=edition, grants=grants), preview.removed, action),
+            await self.store.write(
+                *(self.store.introduction(c) for c in cards if c.device not in people.devices),
+                *self._roll_posts(Roll(edition=edition, grants=grants), preview.removed, action),
                 *(
-                    self._audit.post("team.added", peer=each, subject=edition.id)
+                    self.audit.post("team.added", peer=each, subject=edition.id)
                     for each in preview.added
                 ),
             )
-        people = self._contacts.people
+        people = self.contacts.people
         lower = (a for a in people.granted_by(edition.id) if people.trust(a) is not Trust.DIRECT)
-        shown = preview.model_copy(update={"team": self._shown(edition)})
+        shown = preview.model_copy(update={"team": self._describe(edition)})
         return ImportedRoster(**dict(shown), overruled=sorted(lower))
 
-    def _rolling(self, roll: Roll, removed: Sequence[str], action: str) -> Sequence[Post]:
+    def _roll_posts(self, roll: Roll, removed: Sequence[str], action: str) -> Sequence[Post]:
         edition = roll.edition
         detail = f"{edition.name}, version {edition.version}"
         return [
-            events.post(self._me, roll),
-            *granting.parting(self._store, self._contacts.people, removed),
-            self._audit.post(action, peer=edition.signer, subject=edition.id, detail=detail),
-            *(self._audit.post("team.removed", peer=each, subject=edition.id) for each in removed),
+            contact_post(self.store.me, roll),
+            *parting(self.store, self.contacts.people, removed),
+            self.audit.post(action, peer=edition.signer, subject=edition.id, detail=detail),
+            *(self.audit.post("team.removed", peer=each, subject=edition.id) for each in removed),
         ]
 
+    @operation("DELETE /teams/{team}", HOST, id="leave_team")
     async def leave(self, team: str) -> Team:
-        """Those who are contacts only by this roster cease to be."""
-        async with self._contacts.editing:
-            held = self._find(team)
-            if _follows(held):
-                roll = Roll(edition=held.model_copy(update={"state": "left"}), grants=[])
-                removed = sorted(self._contacts.people.granted_by(held.id))
-                await self._store.write(*self._rolling(roll, removed, "team.left"))
-        return self.get(held.id)
+        """Leave a team. Those who are contacts only by its roster cease to be."""
+        async with self.contacts.editing:
+            stored = self._find(team)
+            if _follows(stored):
+                roll = Roll(edition=stored.model_copy(update={"state": "left"}), grants=[])
+                removed = sorted(self.contacts.people.granted_by(stored.id))
+                await self.store.write(*self._roll_posts(roll, removed, "team.left"))
+        return self.get(stored.id)
 
     def _editions(self) -> dict[str, Edition]:
-        with self._store.read() as snapshot:
-            return {each.id: each for each in granting.editions_in(snapshot, self._me)}
+        with self.store.read() as snapshot:
+            return {each.id: each for each in editions_in(snapshot, self.store.me)}
 
     def _find(self, team: str) -> Edition:
         found = one_of([*self._editions().values()], team, lambda each: (each.id, fold(each.name)))
@@ -175,24 +208,26 @@ class Teams(Service):
             raise NotFound(f"no team is called {team[:70]!r}: see `kith team list`")
         return found
 
-    def _shown(self, edition: Edition) -> Team:
+    def _describe(self, edition: Edition) -> Team:
         return Team.model_validate(
             dict(edition)
             | {
-                "signer_alias": self._contacts.people.alias(edition.signer),
+                "signer_alias": self.contacts.people.alias(edition.signer),
                 "signed_at": datetime.fromtimestamp(edition.signed_at, UTC),
             }
         )
 
+    @operation("GET /teams/{team}", OWNER, id="get_team")
     def get(self, team: str) -> Team:
-        """By its name, its id, or the start of that."""
-        return self._shown(self._find(team))
+        """One team, by its name, its id, or the start of that."""
+        return self._describe(self._find(team))
 
+    @operation("GET /teams/{team}/members", OWNER, id="list_team_members")
     def members(
-        self, team: str, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, team: str, *, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[TeamMember]:
-        """The others, by address."""
-        people = self._contacts.people
+        """A team's other members, in the order of their addresses."""
+        people = self.contacts.people
         granted = people.granted_by(self._find(team).id)
         page = page_of(sorted(granted), str, after, limit)
         items = [
@@ -206,8 +241,10 @@ class Teams(Service):
         ]
         return Page(items=items, next=page.next)
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Team]:
-        teams = [*map(self._shown, self._editions().values())]
+    @operation("GET /teams", OWNER, id="list_teams")
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Team]:
+        """The rosters that you signed or imported."""
+        teams = [*map(self._describe, self._editions().values())]
         return page_of(teams, lambda each: each.id, after, limit)
 
 

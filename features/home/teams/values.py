@@ -17,11 +17,15 @@ KIOSK_SECONDS = 600
 
 
 class NewTeamLink(Invitation):
+    """An invite for many uses. Its link is shown only when it is made."""
+
     id: str
     uses: int
 
 
 class TeamLink(Value):
+    """An invite for many uses, and who has joined by it."""
+
     id: str
     label: str
     kiosk: bool
@@ -33,6 +37,8 @@ class TeamLink(Value):
 
 
 class Team(Value):
+    """The newest version of a roster that you signed or imported."""
+
     id: str
     name: str
     signer: str = Field(description="The owner's address")
@@ -44,6 +50,8 @@ class Team(Value):
 
 
 class TeamMember(Value):
+    """Someone on a team's roster."""
+
     address: str
     name: str | None = Field(description="By the roster")
     alias: str | None
@@ -51,6 +59,8 @@ class TeamMember(Value):
 
 
 class RosterPreview(Value):
+    """What importing a roster would change."""
+
     team: Team
     outcome: Literal["new", "updated", "unchanged", "stale"]
     added: list[str]
@@ -59,14 +69,20 @@ class RosterPreview(Value):
 
 
 class ImportedRoster(RosterPreview):
+    """What importing a roster changed."""
+
     overruled: list[str] = Field(description="Members whom you keep at a tier below direct")
 
 
 class Signed(ImportedRoster):
+    """A roster that you have just signed, and what that changed."""
+
     roster: str = Field(description="The file to give to the members")
 
 
 class KioskState(Value):
+    """Where the kiosk's page is, and how many invites it has issued."""
+
     url: str | None = Field(description="Null while closed. Whoever has it can press the button")
     issued: int = 0
     limit: int = 0

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .explore import Explore
     from .feature import FEATURE
     from .values import SEARCH_SECONDS, Document, ExploreResults, Trend
 else:

@@ -2,5 +2,6 @@
 
 from ...contract import Feature
 from .explore import Explore
+from .pages import SearchAnswerer
 
-FEATURE = Feature("explore", services=[Explore])
+FEATURE = Feature("explore", services=[Explore, SearchAnswerer])

@@ -5,13 +5,12 @@ from pydantic import Field, ValidationError
 
 from ....base.errors import Invalid, KithError
 from ....sync import Peer, Questions
-from ...contract import Value
+from ...contract import Service, Value, provides
 from ...core.access import Access, Credential
-from ...core.contacts import fold
+from ...core.contacts import Contacts, fold
+from ...core.peers import Peers
 from ...core.policy import Action, allows
-from ..publishing import Publications, order
-from ..publishing.urls import MAX_PATH, check_path
-from ..publishing.values import MAX_TITLE
+from ..publishing import MAX_PATH, MAX_TITLE, Publications, check_path
 
 TOPIC = "explore.search"
 MAX_QUERY, MAX_HITS = 200, 20
@@ -22,12 +21,16 @@ _SCAN_SECONDS = 2
 
 
 class Hit(Value):
+    """A post that has every word that was asked for."""
+
     path: str = Field(max_length=MAX_PATH)
     title: str = Field(max_length=MAX_TITLE)
     snippet: str = Field(max_length=_SNIPPET)
 
 
 class Hits(Value):
+    """The answer to a search."""
+
     items: list[Hit] = Field(max_length=MAX_HITS)
 
 
@@ -49,7 +52,7 @@ def _snippet(text: str, words: list[str]) -> str:
 
 
 async def ask(questions: Questions, words: list[str]) -> list[Hit] | None:
-    """None if no proper answer comes."""
+    """What one device of a contact's finds, or None if no proper answer comes."""
     try:
         answer = await questions.ask(TOPIC, " ".join(words).encode())
         hits = Hits.model_validate_json((answer or b"")[:_MAX_ANSWER]).items
@@ -58,14 +61,18 @@ async def ask(questions: Questions, words: list[str]) -> list[Hit] | None:
         return None
 
 
-class Answering:
-    def __init__(self, press: Publications, access: Access) -> None:
-        self._press, self._access, self._turn = press, access, trio.Lock()
+class SearchAnswerer(Service):
+    """Searches the owner's posts for a contact who asks."""
 
-    async def __call__(self, peer: Peer, body: bytes) -> bytes:
-        """One who may not search is told that nothing was found."""
+    def __init__(self, contacts: Contacts, access: Access, publications: Publications) -> None:
+        self._contacts, self._access, self._publications = contacts, access, publications
+        self._turn = trio.Lock()
+
+    @provides(Peers.answer_question, TOPIC)
+    async def _answer(self, peer: Peer, body: bytes) -> bytes:
+        """A peer who may not search is told that nothing was found."""
         words, hits = words_in(body.decode(errors="replace")), list[Hit]()
-        asker, people = Credential.of(peer).owner, self._press.contacts.people
+        asker, people = Credential.of(peer).owner, self._contacts.people
         if allows(people.record(asker), Action.SEARCH) and not self._access.is_revoked(peer):
             async with self._turn:
                 with trio.move_on_after(_SCAN_SECONDS):
@@ -73,17 +80,17 @@ class Answering:
         return Hits(items=hits).model_dump_json().encode()
 
     async def _scan(self, asker: str, words: list[str], hits: list[Hit]) -> None:
-        """Newest first. A post that the asker may not read is never looked at."""
-        listing, after = order.by(self._press.store.me), None
+        """Add hits, newest first. A post that the asker may not read is never looked at."""
+        me, after = self._contacts.people.me, None
         while len(hits) < MAX_HITS:
             await trio.lowlevel.checkpoint()
-            with self._press.shelf() as shelf:
-                readable = shelf.newest(
-                    listing, after, lambda s: self._access.may_read(asker, s.cards)
+            with self._publications.read() as views:
+                readable = views.by(
+                    me, after, lambda site: self._access.may_read(asker, site.cards)
                 )
-                if (held := next(readable, None)) is None:
+                if (post := next(readable, None)) is None:
                     return
-                after, card, text = held.slot.key.hex(), held.card, shelf.text(held) or ""
+                after, card, text = post.cursor, post.card, views.text(post) or ""
             folded = fold(" ".join([card.title, *card.topics, text]))
             if all(word in folded for word in words):
                 title, snippet = card.title or card.summary, _snippet(text, words)

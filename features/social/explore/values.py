@@ -11,6 +11,8 @@ SEARCH_SECONDS = 3
 
 
 class Trend(Value):
+    """A topic, and how much it was used in the last week."""
+
     topic: str
     authors: int
     posts: int
@@ -18,6 +20,8 @@ class Trend(Value):
 
 
 class Document(Value):
+    """A post or a vault's note that a search found."""
+
     source: Literal["post", "vault"]
     peer: str
     alias: str | None
@@ -28,6 +32,8 @@ class Document(Value):
 
 
 class ExploreResults(Value):
+    """What contacts answered to a search."""
+
     documents: list[Document]
     capabilities: list[Discovered]
     unanswered: list[str] = Field(description="Contacts who were away, or missed the deadline")

@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .comments import Comments
     from .feature import FEATURE
+    from .files import for_readers, titled
     from .follows import Follows
-    from .posts import Posts
-    from .profiles import Profiles
+    from .order import BAZAAR
+    from .profiles import profile_in
     from .publications import Publications
+    from .urls import MAX_PATH, check_path, is_url, parse, slug, url_of
     from .values import (
         FETCH_SECONDS,
         LISTINGS,
         MAX_PAGE,
+        MAX_TITLE,
         Audience,
         Comment,
         Followed,

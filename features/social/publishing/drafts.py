@@ -20,6 +20,8 @@ def tidy(text: str, most: int, what: str, advice: str = "shorten it") -> str:
 
 
 class Draft(NamedTuple):
+    """The fields of a post that its author writes."""
+
     kind: PostKind
     text: str
     title: str
@@ -48,7 +50,7 @@ class Draft(NamedTuple):
         return Draft(kind, text, title, path and urls.check_path(path), topics, price)
 
     def path_for(self, id: bytes) -> str:
-        """A page is named after its title. No number is added, which would tell of a namesake."""
+        """A page is named after its title. No number is added, as it would reveal a namesake."""
         folder = "bazaar" if self.kind in LISTINGS else "posts"
         named = urls.slug(self.title) if self.kind == "page" else ""
         return self.path or named or f"{folder}/{id.hex()[:12]}"

@@ -4,15 +4,14 @@ Views hold ids and hashes alone, so that erasing an event leaves no copy of its 
 """
 
 import hashlib
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field
 
 from ....crypto import DOMAIN
 from ....ext import MAX_SENT_AT
-from ....store import Channel, Event, Kind, Projection, View
-from ....store.channels import WORDS
-from ...contract import Value
+from ....store import Channel, Event, Kind, View
+from ...contract import Stream, Table, TypedProjection, Value
 from .urls import check_path, check_topic
 from .values import (
     MAX_ABOUT,
@@ -25,11 +24,6 @@ from .values import (
     Audience,
     PostKind,
 )
-
-CARDS, TEXTS = f"{WORDS}cards", f"{WORDS}texts"
-CURRENT, REVISIONS, GONE, PATHS, TOPICS, ABOUT = b"c", b"r", b"x", b"p", b"t", b"a"
-# Posts with several cards that are not erased, as after edits on two devices.
-SPLIT = b"s"
 
 _Token = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 
@@ -61,7 +55,7 @@ class Site(NamedTuple):
 
 
 def post_id(channel: bytes, key: str) -> bytes:
-    """It names the author and the audience, so nobody can take over another's comments."""
+    """The id depends on the author and the audience, so nobody can take over another's comments."""
     return hashlib.sha256(DOMAIN + b"post\0" + channel + bytes.fromhex(key)).digest()
 
 
@@ -74,8 +68,10 @@ def most_text(kind: PostKind) -> int:
 
 
 class Card(Value):
-    key: _Token  # kept by every edit
-    revision: _Token  # and this never
+    """One revision of a post, without its text."""
+
+    key: _Token  # the same in every revision
+    revision: _Token
     kind: PostKind
     path: Annotated[str, AfterValidator(check_path)]
     title: str = Field(max_length=MAX_TITLE)
@@ -86,53 +82,76 @@ class Card(Value):
     edited: bool
 
 
-class Text(Value):
-    revision: _Token
-    text: str = Field(max_length=MAX_PAGE)
-
-
 class About(Value):
+    """What an author says of themselves."""
+
     about: str = Field(max_length=MAX_ABOUT)
 
 
-class Cards(Projection):
+class Retraction(Value):
+    """Withdraws the post that the event replies to, or takes down that comment."""
+
+
+class Text(Value):
+    """The text of one revision of the post that the event replies to."""
+
+    revision: _Token
+    text: str = Field(max_length=MAX_PAGE)
+    # Checked only when revisions are merged, since a text with a bad lineage can still be read.
+    lineage: Any = None
+
+
+CARDS = Stream[Card | About | Retraction](
+    "kith.words.cards",
+    [Kind.CARDS, Kind.FRIENDS_CARDS],
+    {"card": Card, "profile": About, "retraction": Retraction},
+)
+TEXTS = Stream("kith.words.texts", [Kind.PAGES, Kind.FRIENDS_PAGES], {"text": Text})
+
+# Each row of these tables is the id of an event.
+CURRENT = Table("current", bytes)  # the newest card, by post
+CARD_EVENTS = Table("cards", bytes)  # by post and event
+TEXT_EVENTS = Table("texts", bytes)  # by post, revision and event
+ABOUTS = Table("abouts", bytes)  # by place
+# Each row of these is the id of a post.
+RETRACTED = Table("retracted", bytes)  # which also has the comments that were taken down
+PATHS = Table("paths", bytes)  # by the hash of a path, and post
+TOPICS = Table("topics", bytes)  # by the hash of a topic, and post
+SPLIT = Table("split", bytes)  # those with several cards, as after edits on two devices
+
+
+class Cards(TypedProjection):
     """The newest card of each post, unless it was ever retracted."""
 
     name = "cards"
-    stream = CARDS
-    kinds = (Kind.CARDS, Kind.FRIENDS_CARDS)
-    version = 2
+    events = CARDS
+    version = 3
 
-    def apply(self, event: Event, view: View) -> None:
-        if event.erased:
-            return
-        if event.type == "retraction" and event.reply_to:
-            view.put(GONE + event.reply_to, b"")
-            view.delete(CURRENT + event.reply_to)
-        elif event.type == "profile":
-            About.model_validate(event.body)
-            view.put(ABOUT + event.place, b"")
-        elif event.type == "card":
-            card = Card.model_validate(event.body)
-            id = post_id(event.channel, card.key)
-            view.put(REVISIONS + id + event.id, b"")
-            if view.get(GONE + id) is None:
-                if view.get(CURRENT + id):
-                    view.put(SPLIT + id, b"")
-                view.put(CURRENT + id, event.id)
-                view.put(PATHS + hashed(card.path) + id, b"")
-                for topic in card.topics:
-                    view.put(TOPICS + hashed(topic) + id, b"")
+    def update(self, event: Event, body: Card | About | Retraction, view: View) -> None:
+        if isinstance(body, About):
+            ABOUTS(view)[event.place] = event.id
+        elif isinstance(body, Card):
+            id = post_id(event.channel, body.key)
+            CARD_EVENTS(view)[id, event.id] = event.id
+            if id not in RETRACTED(view):
+                if id in CURRENT(view):
+                    SPLIT(view)[id] = id
+                CURRENT(view)[id] = event.id
+                PATHS(view)[hashed(body.path), id] = id
+                for topic in body.topics:
+                    TOPICS(view)[hashed(topic), id] = id
+        elif event.reply_to:
+            RETRACTED(view)[event.reply_to] = event.reply_to
+            CURRENT(view).discard(event.reply_to)
 
 
-class Texts(Projection):
-    """By post and revision."""
+class Texts(TypedProjection):
+    """Which event has the text of each revision of each post."""
 
     name = "texts"
-    stream = TEXTS
-    kinds = (Kind.PAGES, Kind.FRIENDS_PAGES)
+    events = TEXTS
+    version = 2
 
-    def apply(self, event: Event, view: View) -> None:
-        if event.reply_to and not event.erased:
-            revision = bytes.fromhex(Text.model_validate(event.body).revision)
-            view.put(REVISIONS + event.reply_to + revision + event.id, b"")
+    def update(self, event: Event, body: Text, view: View) -> None:
+        if event.reply_to:
+            TEXT_EVENTS(view)[event.reply_to, body.revision, event.id] = event.id

@@ -1,88 +1,78 @@
-"""What the event stream says of publishing. Each notice is read from the views, as they now are."""
+"""What the news says of publishing. Each notice is read from the views, as they now are."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 from ....store import Event, Snapshot
 from ....store.channels import Arrival
-from ...contract import Value
-from ...core.news import Describe
+from ...contract import Service, Value, provides
+from ...core.news import News
 from ...core.policy import Verdict
-from . import follows
 from .comments import comment_of
-from .events import CARDS, TEXTS, Cards, Site, post_id
+from .events import CARDS, TEXTS, About, Card, Site, post_id
 from .profiles import profile_in
 from .publications import Publications
 from .relaying import may_remark
 from .remarks import COMMENT, RELAYS, REMARKS, proved
-from .shelf import Held, Shelf
 from .values import Retracted
+from .views import PostViews, StoredPost
 
 Notice = tuple[str, Value] | None
 
 
 class Recount(Value):
-    """A star came, or a star or a comment went."""
+    """Says that a post gained a star, or lost a star or a comment."""
 
     post: str
 
 
-def _about(shelf: Shelf, event: Event) -> Held | None:
-    """The post beside which an event of its author's stands."""
-    held = shelf.get(event.reply_to) if event.reply_to else None
-    return held if held and held.site.pages == event.channel else None
+def _post_beside(views: PostViews, event: Event) -> StoredPost | None:
+    """The post that a text or a relay belongs to, if the event is in that post's own site."""
+    post = views.get(event.reply_to)
+    return post if post and post.site.pages == event.channel else None
 
 
-def _card(shelf: Shelf, event: Event) -> Notice:
-    if event.erased or event.channel[0] not in Cards.kinds or not shelf.shows(event.author):
+@dataclass(eq=False)
+class Notices(Service):
+    """Describes each event of publishing for those who follow the node's news."""
+
+    publications: Publications
+
+    @provides(News.describe, CARDS.name)
+    def _card(self, snapshot: Snapshot, _: Arrival, event: Event) -> Notice:
+        views = self.publications.views_in(snapshot)
+        if event.erased or event.channel[0] not in CARDS.kinds or not views.shows(event.author):
+            return None
+        if isinstance(body := CARDS.decode(event), About):
+            return "profile", profile_in(views, event.author)
+        if isinstance(body, Card):
+            post = views.get(post_id(event.channel, body.key))
+            return ("card", views.describe(post)) if post and post.event.id == event.id else None
+        # A retraction that names another author's post has no effect.
+        if (id := event.reply_to) and views.is_retracted(Site.of(event), id) and not views.get(id):
+            return "retracted", Retracted(id=id.hex())
         return None
-    if event.type == "profile":
-        return "profile", profile_in(shelf, event.author)
-    if event.type == "retraction" and event.reply_to:
-        is_theirs = shelf.is_gone(Site.of(event), event.reply_to) and not shelf.get(event.reply_to)
-        return ("retracted", Retracted(id=event.reply_to.hex())) if is_theirs else None
-    held = shelf.get(post_id(event.channel, event.body["key"]))
-    return ("card", shelf.describe(held)) if held and held.event.id == event.id else None
 
-
-def _text(shelf: Shelf, event: Event) -> Notice:
-    held = _about(shelf, event)
-    is_current = held and not event.erased and event.body["revision"] == held.card.revision
-    return ("post", shelf.describe(held)) if held and is_current else None
-
-
-def _relay(shelf: Shelf, event: Event) -> Notice:
-    if (held := _about(shelf, event)) is None:
+    @provides(News.describe, TEXTS.name)
+    def _text(self, snapshot: Snapshot, _: Arrival, event: Event) -> Notice:
+        post = _post_beside(views := self.publications.views_in(snapshot), event)
+        if post and not event.erased and TEXTS.decode(event).revision == post.card.revision:
+            return "post", views.describe(post)
         return None
-    if shelf.relayed(held, COMMENT, event.place):
-        return "comment", comment_of(shelf, proved(event), is_shown=True)
-    return "recount", Recount(post=held.id.hex())
 
+    @provides(News.describe, RELAYS.name)
+    def _relay(self, snapshot: Snapshot, _: Arrival, event: Event) -> Notice:
+        if (post := _post_beside(views := self.publications.views_in(snapshot), event)) is None:
+            return None
+        if views.relayed(post, COMMENT, event.place):
+            return "comment", comment_of(views, proved(event), is_shown=True)
+        return "recount", Recount(post=post.id.hex())
 
-def _remark(shelf: Shelf, event: Event) -> Notice:
-    """Only of a comment that waits for the owner. Others are told of once they are relayed."""
-    held = shelf.get(event.reply_to) if event.reply_to else None
-    if not held or held.site.author != shelf.people.me:
-        return None
-    waits = may_remark(shelf, event.author, held.site) not in (Verdict.ALLOW, Verdict.DENY)
-    is_listed = waits and event.id in shelf.sent(held, event.author, COMMENT)
-    return ("comment", comment_of(shelf, event, is_shown=False)) if is_listed else None
-
-
-def _follow(shelf: Shelf, event: Event) -> Notice:
-    if event.author != shelf.people.me:
-        return None
-    followed = shelf.follows.describe(event.body[0])
-    is_on = followed.author in shelf.follows.authors or followed.topic in shelf.follows.topics
-    return "followed" if is_on else "unfollowed", followed
-
-
-def describers(press: Publications) -> dict[str | None, Describe]:
-    def describe(
-        tell: Callable[[Shelf, Event], Notice], snapshot: Snapshot, _: Arrival, event: Event
-    ) -> Notice:
-        return tell(Shelf(snapshot, press.contacts.people, press.follows, press.now), event)
-
-    tellers = {CARDS: _card, TEXTS: _text, RELAYS: _relay, REMARKS: _remark}
-    tellers[follows.STREAM] = _follow
-    return {stream: partial(describe, tell) for stream, tell in tellers.items()}
+    @provides(News.describe, REMARKS.name)
+    def _remark(self, snapshot: Snapshot, _: Arrival, event: Event) -> Notice:
+        """Only a comment that waits for the owner is news. Others are once they are relayed."""
+        views = self.publications.views_in(snapshot)
+        if not (post := views.get(event.reply_to)) or post.site.author != views.people.me:
+            return None
+        waits = may_remark(views, event.author, post.site) not in (Verdict.ALLOW, Verdict.DENY)
+        is_listed = waits and event.id in views.sent(post, event.author, COMMENT)
+        return ("comment", comment_of(views, event, is_shown=False)) if is_listed else None

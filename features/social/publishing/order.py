@@ -10,19 +10,22 @@ from typing import NamedTuple
 
 from ....base.errors import KithError
 from ....crypto import from_did, to_did
-from ....store import Snapshot, Store
+from ....store import Snapshot
 from ....store.channels import Newcomers
 from ....store.database import u64
 from ...contract import bad_cursor
-from .events import CARDS, Card, Cards, Site, post_id
+from .events import CARDS, Card, Site, post_id
 from .values import LISTINGS
 
+# The rows cannot be made again from the logs, so their layout must not change.
 _RECORDS = "posts"
 EVERYTHING, BAZAAR, _BY_AUTHOR, _BY_ID = b"*", b"b", b"a", b"i"
 _KEY_BYTES = 8 + 8 + 32
 
 
 class Slot(NamedTuple):
+    """Where a post stands in the order, and whose it is."""
+
     key: bytes  # the time, the card's clock and the post's id
     site: Site
 
@@ -43,12 +46,13 @@ def _slot(key: bytes, row: bytes) -> Slot:
     return Slot(key, Site(to_did(row[:32]), "public" if row[32] else "friends"))
 
 
-def record(store: Store, snapshot: Snapshot, arrived: Sequence[Newcomers]) -> None:
-    topics = ((new.topic, new.ids) for new in arrived if new.topic.stream == CARDS)
-    ids = [id for topic, some in topics if topic.channel[0] in Cards.kinds for id in some]
+def record(snapshot: Snapshot, arrived: Sequence[Newcomers], now: int) -> None:
+    """Give a slot to each post whose first card has just arrived."""
+    topics = ((new.topic, new.ids) for new in arrived if new.topic.stream == CARDS.name)
+    ids = [id for topic, some in topics if topic.channel[0] in CARDS.kinds for id in some]
     if not ids:
         return
-    rows, now = snapshot.records(_RECORDS), max(0, store.now_ns() // 1_000_000)
+    rows = snapshot.records(_RECORDS)
     for event in snapshot.timeline.many(ids):
         with suppress(ValueError, KithError):
             card = Card.model_validate(event.body)

@@ -2,78 +2,87 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import Any, get_args
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args
+
+from pydantic import Field
 
 from ....base.errors import Conflict, Forbidden, Invalid
-from ....store import Post
-from ...contract import Service
-from ...core.news import News
-from ...network.connections import Network
-from ...network.mailboxes import Mailboxes
-from . import notices, urls
+from ....store import Store
+from ...contract import OWNER, RetryKey, Service, operation
+from . import urls
 from .drafts import Draft
-from .events import CARDS, Site, post_id
+from .events import Site, post_id
 from .publications import Publications
-from .reading import Reading
-from .revisions import Revision, Revisions, revisions_of
-from .shelf import Held, Shelf
+from .reading import PostReader
+from .revisions import Revision, RevisionWriter, revisions_of
 from .values import Audience, PostKind, Published, Retracted
+from .views import PostViews, StoredPost
+
+_Path = Annotated[str | None, Field(description="By default, made from a page's title")]
+_Kind = Annotated[PostKind | None, Field(description="`page` with a title, else `note`")]
+_Revision = Annotated[str | None, Field(description="A 409 unless it is still the newest")]
 
 
-def _draft_of(shelf: Shelf, held: Held) -> Draft:
-    if (text := shelf.text_event(held)) is None:
+def _draft_of(views: PostViews, post: StoredPost) -> Draft:
+    if (text := views.text_event(post)) is None:
         raise Conflict("its text has yet to come from your other device: `kith sync` first")
-    return Revision(held, text).draft
+    return Revision(post, text).draft
 
 
-class Posts(Reading, Service):
-    """The owner's posts, and those of others that are held here."""
+def _own(views: PostViews, typed: str) -> StoredPost:
+    if (post := views.find(typed)).site.author != views.people.me:
+        raise Forbidden("only its author can change a post: see `kith posts` for yours")
+    return post
+
+
+@dataclass(eq=False)
+class Posts(Service):
+    """Your notes, pages and listings, and those of others that are stored here."""
 
     part = "posts"
 
-    def __init__(
-        self, press: Publications, network: Network, mailboxes: Mailboxes, news: News
-    ) -> None:
-        super().__init__(press, network, mailboxes.sync)
-        self._revisions = Revisions(press)
-        news.describers |= notices.describers(press)
+    store: Store
+    publications: Publications
+    reader: PostReader
+    revisions: RevisionWriter
 
+    @operation("POST /posts", OWNER, id="publish", body="NewPost")
     async def publish(
         self,
-        text: str,
+        text: Annotated[str, Field(description="Markdown")],
         *,
         title: str | None = None,
         audience: Audience = "friends",
         topics: Sequence[str] = (),
-        path: str | None = None,
-        kind: PostKind | None = None,
+        path: _Path = None,
+        kind: _Kind = None,
         price: str | None = None,
-        idempotency_key: str | None = None,
+        idempotency_key: RetryKey = None,
     ) -> Published:
-        """With a title it is a page, and without one a note, unless `kind` says otherwise."""
+        """Publish a note, a page or a listing. It is for friends unless it says `public`.
+
+        With a title it is a page, and without one a note, unless `kind` says otherwise.
+        """
         if audience not in get_args(Audience):
             raise Invalid("the audience is friends or public")
         kind = kind or ("page" if title else "note")
         draft = Draft(kind, text, title or "", path or "", topics, price or "").checked()
-        key, site = secrets.token_hex(16), Site(self._me, audience)
+        key, site = secrets.token_hex(16), Site(self.store.me, audience)
         if idempotency_key is not None:
-            key = self._store.secret("post", ascii(idempotency_key)).hex()[:32]
+            key = self.store.secret("post", ascii(idempotency_key)).hex()[:32]
         draft = draft._replace(path=draft.path_for(id := post_id(site.cards, key)))
-        async with self._press.editing:
-            with self._press.shelf() as shelf:
-                earlier = shelf.get(id)
-                if shelf.is_gone(site, id) or (earlier and _draft_of(shelf, earlier) != draft):
+        async with self.publications.editing:
+            with self.publications.read() as views:
+                earlier = views.get(id)
+                if views.is_retracted(site, id) or (earlier and _draft_of(views, earlier) != draft):
                     raise Conflict("that idempotency key was used for another post: use a new one")
             if not earlier:
                 self._check_path(draft, id)
-                await self._store.write(*self._revisions.posts(site, key, draft))
-        return await self.get(id.hex())
+                await self.store.write(*self.revisions.events(site, key, draft))
+        return await self.reader.get(id.hex())
 
-    def _own(self, shelf: Shelf, post: str) -> Held:
-        if (held := shelf.find(post)).site.author != self._me:
-            raise Forbidden("only its author can change a post: see `kith posts` for yours")
-        return held
-
+    @operation("PATCH /posts/{post}", OWNER, id="edit_post", body="PostChange")
     async def edit(
         self,
         post: str,
@@ -83,42 +92,45 @@ class Posts(Reading, Service):
         topics: Sequence[str] | None = None,
         path: str | None = None,
         price: str | None = None,
-        revision: str | None = None,
+        revision: _Revision = None,
     ) -> Published:
-        """The earlier text is erased. With `revision`, it fails if that is not the newest."""
+        """Change the given fields of a post of yours. The earlier text is erased.
+
+        With `revision`, the edit fails unless that is still the newest.
+        """
         given = {"text": text, "title": title, "topics": topics, "path": path, "price": price}
-        async with self._press.editing:
-            with self._press.shelf() as shelf:
-                id = self._own(shelf, post).id
-            await self._revisions.merge(id)
-            with self._press.shelf() as shelf:
-                held = self._own(shelf, id.hex())
-                before, revisions = _draft_of(shelf, held), revisions_of(shelf, held)
-            if revision not in (None, held.card.revision):
+        async with self.publications.editing:
+            with self.publications.read() as views:
+                id = _own(views, post).id
+            await self.revisions.merge(id)
+            with self.publications.read() as views:
+                stored = _own(views, id.hex())
+                before, revisions = _draft_of(views, stored), revisions_of(views, stored)
+            if revision not in (None, stored.card.revision):
                 raise Conflict("that post was edited meanwhile: read it again, and redo your edit")
             changes: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
             draft = before._replace(**changes).checked()
-            if (draft := draft._replace(path=draft.path_for(held.id))) != before:
+            if (draft := draft._replace(path=draft.path_for(id))) != before:
                 if draft.path != before.path:
                     self._check_path(draft, id)
-                await self._revisions.edit(revisions, draft)
-        return await self.get(held.id.hex())
+                await self.revisions.edit(revisions, draft)
+        return await self.reader.get(id.hex())
 
     def _check_path(self, draft: Draft, id: bytes) -> None:
-        with self._press.shelf() as shelf:
-            if (namesake := shelf.at(self._me, draft.path)) and namesake.id != id:
+        with self.publications.read() as views:
+            if (namesake := views.at(self.store.me, draft.path)) and namesake.id != id:
                 raise Conflict(
                     f"you have a post at {urls.url_of('self', draft.path)}: "
                     "edit that, or choose another path"
                 )
 
+    @operation("DELETE /posts/{post}", OWNER, id="retract_post")
     async def retract(self, post: str) -> Retracted:
-        """Erase it here and at every honest reader. Its comments and stars go with it."""
-        press = self._press
-        async with press.editing:
-            with press.shelf() as shelf:
-                held = self._own(shelf, post)
-                revisions = shelf.revisions(held.site, held.id)
-            retraction = Post(press.channel(held.site.cards), CARDS, "retraction", {}, held.id)
-            await self._store.write(retraction, *press.erasures(revisions))
-        return Retracted(id=held.id.hex())
+        """Erase a post of yours, with its comments and stars, here and at every honest reader."""
+        async with self.publications.editing:
+            with self.publications.read() as views:
+                stored = _own(views, post)
+                revisions = views.revisions(stored.site, stored.id)
+            retraction = self.publications.retraction(stored.site, stored.id)
+            await self.store.write(retraction, *self.publications.erasures(revisions))
+        return Retracted(id=stored.id.hex())

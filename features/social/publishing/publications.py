@@ -1,51 +1,66 @@
-"""What the commands of publishing share: the views, the owner's channels, and who is a friend."""
+"""What the services of publishing share: the views, the owner's channels, and one lock."""
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
-from functools import partial
 
 import trio
 
-from ....store import Channel, Erasure, Event, Store
-from ....store.channels import FOR_FRIENDS
-from ...contract import Service
+from ....store import Channel, Erasure, Event, Post, Snapshot, Store
+from ....store.channels import FOR_FRIENDS, Newcomers
+from ...contract import Service, recorder
 from ...core.contacts import Contacts
 from ...core.resealing import Resealer
 from . import order
-from .events import Cards, Texts
+from .events import CARDS, Retraction, Site
 from .follows import Follows
-from .remarks import Relays, Remarks
-from .shelf import Shelf
+from .views import PostViews
 
 
 class Publications(Service):
+    """Opens the views of posts, and addresses events to the channels where the owner publishes."""
+
     def __init__(
         self, store: Store, contacts: Contacts, follows: Follows, resealer: Resealer
     ) -> None:
-        self._resealer = resealer
-        self.store, self.contacts, self.follows = store, contacts, follows
+        self._store, self._contacts = store, contacts
+        self._follows, self._resealer = follows, resealer
+        self.own_sites = Site.both(store.me)
         # Held from reading the views until what follows from them is written.
         self.editing = trio.Lock()
-        store.engine.projections += [Cards(), Texts(), Remarks(), Relays()]
-        store.engine.recorders.append(partial(order.record, store))
+
+    @recorder("posts")
+    def _record(self, snapshot: Snapshot, arrived: Sequence[Newcomers]) -> None:
+        order.record(snapshot, arrived, self.now)
 
     @property
     def now(self) -> int:
         """In Unix milliseconds."""
-        return max(0, self.store.now_ns() // 1_000_000)
+        return max(0, self._store.now_ns() // 1_000_000)
+
+    @property
+    def is_revoked(self) -> bool:
+        """Whether this device is revoked, and so must write nothing of its own accord."""
+        return (self._store.me, self._store.logs.own) in self._contacts.people.revoked
+
+    def views_in(self, snapshot: Snapshot) -> PostViews:
+        return PostViews(snapshot, self._contacts.people, self._follows, self.now)
 
     @contextmanager
-    def shelf(self) -> Generator[Shelf]:
-        people = self.contacts.people
-        with self.store.read() as snapshot:
-            yield Shelf(snapshot, people, self.follows, self.now)
+    def read(self) -> Generator[PostViews]:
+        people = self._contacts.people
+        with self._store.read() as snapshot:
+            yield PostViews(snapshot, people, self._follows, self.now)
 
     def channel(self, id: bytes) -> Channel:
-        """One in which the owner publishes, to write to now."""
-        people = self.contacts.people
-        with self.store.read() as snapshot:
+        """A channel in which the owner publishes, with those who may read it now."""
+        people = self._contacts.people
+        with self._store.read() as snapshot:
             friends = self._resealer.friends(snapshot, people) if id[0] in FOR_FRIENDS else ()
-        return Channel.published(id[0], self.store.me, friends)
+        return Channel.published(id[0], self._store.me, friends)
+
+    def retraction(self, site: Site, id: bytes) -> Post:
+        """The event that withdraws a post of the owner's, or takes down a comment on one."""
+        return CARDS.post(self.channel(site.cards), Retraction())._replace(reply_to=id)
 
     def erasures(self, events: Sequence[Event]) -> list[Erasure]:
         channels = {id: self.channel(id) for id in {each.channel for each in events}}

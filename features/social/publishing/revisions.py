@@ -6,64 +6,68 @@ than the last card, and all see the same.
 
 import secrets
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import trio
 
 from ....base.errors import TooLarge
-from ....store import Erasure, Event, Post, Topic
+from ....store import Erasure, Event, Post, Store, Topic
 from ....store.channels.clocks import Clocks, clock_name
+from ...contract import Service, reacts_to
 from . import markup
 from .drafts import Draft
-from .events import CARDS, SPLIT, TEXTS, Card, Site, post_id
+from .events import CARDS, SPLIT, TEXTS, Card, Site, Text, post_id
 from .merging import Edit, Lineage, Version
 from .publications import Publications
-from .shelf import Held, Shelf
+from .views import PostViews, StoredPost
 
 
 class Revision(NamedTuple):
     """A card that is not erased, and its text."""
 
-    held: Held
+    post: StoredPost
     text: Event
 
     @property
     def draft(self) -> Draft:
-        card = self.held.card
-        text = self.text.body["text"]
+        card, text = self.post.card, TEXTS.decode(self.text).text
         return Draft(card.kind, text, card.title, card.path, card.topics, card.price)
+
+    @property
+    def lineage(self) -> object:
+        return TEXTS.decode(self.text).lineage
 
     @property
     def version(self) -> Version:
         with suppress(ValueError):
-            return Version.stored(self.draft, Lineage.model_validate(self.text.body.get("lineage")))
-        return Version.first(self.draft, Edit(self.held.event.clock, self.held.card.revision[:8]))
+            return Version.stored(self.draft, Lineage.model_validate(self.lineage))
+        return Version.first(self.draft, Edit(self.post.event.clock, self.post.card.revision[:8]))
 
 
-def revisions_of(shelf: Shelf, held: Held) -> list[Revision]:
-    """Those that have come whole, in the order that every reader sees."""
-    cards = sorted(shelf.card_events(held.site, held.id), key=lambda event: event.place)
-    each = (Held(held.slot, Card.model_validate(event.body), event) for event in cards)
-    return [Revision(one, text) for one in each if (text := shelf.text_event(one))]
+def revisions_of(views: PostViews, post: StoredPost) -> list[Revision]:
+    """A post's revisions whose texts have come, in the order that every reader sees."""
+    cards = sorted(views.card_events(post.site, post.id), key=lambda event: event.place)
+    each = (StoredPost(post.slot, Card.model_validate(event.body), event) for event in cards)
+    return [Revision(one, text) for one in each if (text := views.text_event(one))]
 
 
-class Revisions:
-    """Writes posts. Its callers hold `Press.editing`."""
+@dataclass(eq=False)
+class RevisionWriter(Service):
+    """Writes the card and the text of each revision. Its callers hold `Publications.editing`."""
 
-    def __init__(self, press: Publications) -> None:
-        self._press, self._store = press, press.store
-        self._sites = Site.both(press.store.me)
-        press.store.react(self._react, CARDS, TEXTS)
+    store: Store
+    publications: Publications
 
     def _edit(self, revisions: list[Revision]) -> Edit:
         """An edit is timed by the clock of the cards, which allows for wrong dates."""
-        store, name = self._store, clock_name(revisions[-1].held.event.topic)
+        store, name = self.store, clock_name(revisions[-1].post.event.topic)
         with store.read() as snapshot:
             time = Clocks(snapshot.txn, snapshot.timeline).next(name, store.now_ns(), store.me)
         return Edit(time, store.logs.own.hex()[:8])
 
-    def posts(
+    def events(
         self,
         site: Site,
         key: str,
@@ -71,7 +75,8 @@ class Revisions:
         published_at: int | None = None,
         lineage: Lineage | None = None,
     ) -> list[Post]:
-        press, revision = self._press, secrets.token_hex(16)
+        """The text and the card of a new revision. Only an edit has a `published_at`."""
+        publications, revision = self.publications, secrets.token_hex(16)
         card = Card(
             key=key,
             revision=revision,
@@ -81,37 +86,36 @@ class Revisions:
             summary=markup.summary(draft.text),
             topics=[*draft.topics],
             price=draft.price,
-            published_at=press.now if published_at is None else published_at,
+            published_at=publications.now if published_at is None else published_at,
             edited=published_at is not None,
         )
-        text: dict[str, object] = {"revision": revision, "text": draft.text}
-        if lineage:
-            text["lineage"] = lineage.model_dump(mode="json")
-        id = post_id(site.cards, key)
+        text = Text(revision=revision, text=draft.text, **{"lineage": lineage} if lineage else {})
+        text_event = TEXTS.post(publications.channel(site.pages), text, sparse=True)
         return [
-            Post(press.channel(site.pages), TEXTS, "text", text, id, erasable=True),
-            Post(press.channel(site.cards), CARDS, "card", dict(card), erasable=True),
+            text_event._replace(reply_to=post_id(site.cards, key), erasable=True),
+            CARDS.post(publications.channel(site.cards), card)._replace(erasable=True),
         ]
 
     def _erasing(self, revisions: list[Revision]) -> list[Erasure]:
-        return self._press.erasures([e for each in revisions for e in (each.held.event, each.text)])
+        events = [event for each in revisions for event in (each.post.event, each.text)]
+        return self.publications.erasures(events)
 
     async def _replace(self, revisions: list[Revision], version: Version) -> None:
-        held = revisions[-1].held
-        fields = held.card.key, version.draft, held.card.published_at, version.lineage
-        await self._store.write(*self.posts(held.site, *fields), *self._erasing(revisions))
+        post = revisions[-1].post
+        fields = post.card.key, version.draft, post.card.published_at, version.lineage
+        await self.store.write(*self.events(post.site, *fields), *self._erasing(revisions))
 
     async def edit(self, revisions: list[Revision], draft: Draft) -> None:
-        """The draft was made from the last of them."""
+        """Replace the revisions by a draft that was made from the last of them."""
         edit = self._edit(revisions)
         version = await trio.to_thread.run_sync(lambda: revisions[-1].version.revised(draft, edit))
         await self._replace(revisions, version)
 
     async def merge(self, id: bytes) -> None:
-        with self._press.shelf() as shelf:
-            revisions = revisions_of(shelf, held) if (held := shelf.get(id)) else []
+        with self.publications.read() as views:
+            revisions = revisions_of(views, post) if (post := views.get(id)) else []
         # With no lineage at all, nothing tells what one added from what the other deleted.
-        if len(revisions) < 2 or not any("lineage" in each.text.body for each in revisions):
+        if len(revisions) < 2 or all(each.lineage is None for each in revisions):
             return
         try:
             merged = await trio.to_thread.run_sync(_merged, revisions, self._edit(revisions))
@@ -121,32 +125,33 @@ class Revisions:
             if merged:
                 await self._replace(revisions, merged)
             else:
-                await self._store.write(*self._erasing(revisions[:-1]))
+                await self.store.write(*self._erasing(revisions[:-1]))
 
     async def _set_apart(self, revisions: list[Revision]) -> None:
-        """Each becomes a post of its own: the same one, whichever device does this."""
+        """Make each revision a post of its own: the same one, whichever device does this."""
         posts: list[Post] = []
         for each in revisions:
-            site, card = each.held.site, each.held.card
+            site, card = each.post.site, each.post.card
             draft = each.draft._replace(path=f"posts/{card.revision[:12]}")
-            posts += self.posts(site, card.revision, draft, card.published_at)
-        await self._store.write(*posts, *self._erasing(revisions))
+            posts += self.events(site, card.revision, draft, card.published_at)
+        await self.store.write(*posts, *self._erasing(revisions))
 
-    async def _react(self, topics: set[Topic] | None) -> None:
-        own = {channel for site in self._sites for channel in (site.cards, site.pages)}
-        if topics is not None and own.isdisjoint(topic.channel for topic in topics):
+    @reacts_to(CARDS, TEXTS)
+    async def _merge_split_posts(self, topics: set[Topic] | None) -> None:
+        sites = self.publications.own_sites
+        own = {channel for site in sites for channel in (site.cards, site.pages)}
+        is_elsewhere = topics is not None and own.isdisjoint(topic.channel for topic in topics)
+        if is_elsewhere or self.publications.is_revoked:
             return
-        if (self._store.me, self._store.logs.own) in self._press.contacts.people.revoked:
-            return
-        with self._press.shelf() as shelf:
-            split = [id for site in self._sites for id, _ in shelf.cards(site).under(SPLIT).scan()]
+        with self.publications.read() as views:
+            split = [id for site in sites for id in views.rows(SPLIT, site).values()]
         for id in split:
-            async with self._press.editing:
+            async with self.publications.editing:
                 await self.merge(id)
 
 
 def _merged(revisions: list[Revision], edit: Edit) -> Version | None:
-    """None if the last includes all the others."""
+    """The revisions as one version, or None if the last includes all the others."""
     versions = [each.version for each in revisions]
     if all(map(versions[-1].includes, versions)):
         return None

@@ -41,7 +41,7 @@ def check_topic(topic: str) -> str:
 
 
 def slug(title: str) -> str:
-    """Empty if the title has no letter or digit."""
+    """A title as a path, which is empty if the title has no letter or digit."""
     runs = groupby(_plain(title), lambda each: unicodedata.category(each)[0] in "LMN")
     return "-".join("".join(run) for is_word, run in runs if is_word)[:_SLUG_CHARACTERS].rstrip("-")
 
@@ -51,7 +51,7 @@ def url_of(author: str, path: str = "") -> str:
 
 
 def href_of(author: str, path: str = "") -> str:
-    """For HTML and Atom, whose parsers would take what follows `did:` for a port."""
+    """The URL for HTML and Atom, whose parsers would take what follows `did:` for a port."""
     return url_of(author.removeprefix(DID), quote(path))
 
 
@@ -60,8 +60,13 @@ def is_url(text: str) -> bool:
 
 
 def parse(url: str) -> tuple[str, str]:
-    """Whom it names, by address or alias, and its path, which may be empty."""
+    """Whom a URL names, by address or alias, and its path, which may be empty."""
     if not (found := _URL.fullmatch(url.strip().strip("<>"))):
         raise Invalid("a page's address is kith://ADDRESS/path: copy all of it")
     who, path = unquote(found[1]), unquote(found[2]).strip("/")
     return DID + who if is_did(DID + who) else who, path and check_path(path)
+
+
+def author_in(name: str) -> str:
+    """Whom a URL names, or any other name as it is."""
+    return parse(name)[0] if is_url(name) else name

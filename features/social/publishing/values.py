@@ -1,12 +1,13 @@
 """What publishing takes and gives."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ...contract import Value
-from ...core.contacts import Trust
+from ...contract import Value, Wire, reference_to
+from ...core.contacts import PeerName, Trust
+from .urls import author_in, check_topic
 
 Audience = Literal["friends", "public"]
 PostKind = Literal["note", "page", "offer", "want"]
@@ -17,6 +18,15 @@ MAX_PAGE, MAX_NOTE, MAX_COMMENT, MAX_ABOUT = 200_000, 5000, 2000, 1000
 MAX_TITLE, MAX_SUMMARY, MAX_PRICE = 200, 140, 60
 MAX_TOPICS = 8
 FETCH_SECONDS = 5
+
+
+def author_for_path(author: PeerName) -> str:
+    """A URL has slashes, so a request's path carries only the author that it names."""
+    return author_in(reference_to(author))
+
+
+AuthorInPath = Annotated[PeerName, Wire(str, author_for_path)]
+TopicInPath = Annotated[str, Wire(str, check_topic)]
 
 
 class PostCard(Value):
@@ -44,19 +54,27 @@ class PostCard(Value):
 
 
 class Published(PostCard):
+    """A post with its text."""
+
     text: str | None = Field(description="Markdown. Null until fetched, and for a page in a list")
     html: str | None = Field(description="The text, rendered and sanitised")
 
 
 class Retracted(Value):
+    """The id of a post or a comment that was withdrawn."""
+
     id: str
 
 
 class PostPreview(Value):
+    """Markdown as readers would see it."""
+
     html: str
 
 
 class Comment(Value):
+    """A comment on a post."""
+
     id: str
     post: str
     author: str
@@ -85,11 +103,15 @@ class Profile(Value):
 
 
 class Opened(Value):
+    """What is at a `kith://` URL: an author, and perhaps a post."""
+
     author: Profile
     post: Published | None = Field(description="Null if the address has no path")
 
 
 class Followed(Value):
+    """An author or a topic that is followed."""
+
     author: str | None = None
     alias: str | None = None
     name: str | None = None
