@@ -22,6 +22,7 @@ REQUIRED = [
     "filelock>=3.16",
     "http-ece>=1.2",
     "httpx>=0.28",
+    "httpx-sse>=0.4.3",
     "hypercorn>=0.18,<0.20",
     "icu4py>=1.2",
     "ifaddr>=0.2",

@@ -4,9 +4,9 @@ import json
 import os
 import ssl
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from datetime import datetime
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import quote
 
 import httpx
@@ -17,6 +17,9 @@ from ...ext import check_body
 from ...features.contract import all_of
 from ..address import TASK_HEADER
 from ..problems import MEDIA_TYPE, NoNode, Problem
+
+if TYPE_CHECKING:
+    from httpx_sse import EventSource, ServerSentEvent
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -102,16 +105,17 @@ def _error_in(response: httpx.Response) -> KithError:
     return Problem.model_validate_json(response.content).error()
 
 
-def _event_in(fields: dict[str, str], line: str) -> tuple[str, str, str] | None:
-    """(id, name, data), if the line ends a server-sent event. `fields` holds its lines so far."""
-    name, _, value = line.partition(": ")
-    fields[name] = value
-    if line:
-        return None
-    id, event, data = (fields.pop(each, "") for each in ("id", "event", "data"))
-    if event == "problem":
-        raise Problem.model_validate_json(data).error()
-    return (id, event, data) if data else None
+def _events_of(response: httpx.Response) -> "EventSource":
+    from httpx_sse import EventSource  # here, since few commands follow events
+
+    return EventSource(response)
+
+
+def _data_of(event: "ServerSentEvent") -> str:
+    """Empty for an event that only keeps the stream open. A `problem` is raised as its error."""
+    if event.event == "problem":
+        raise Problem.model_validate_json(event.data).error()
+    return event.data
 
 
 class AsyncTransport:
@@ -139,14 +143,18 @@ class AsyncTransport:
 
     async def follow(self, method: str, path: str, take: Callable[[str], None]) -> None:
         """`take` is given each event's data."""
-        fields: dict[str, str] = {}
-        async with self._stream(method, path, None) as response:
-            async for line in response.aiter_lines():
-                if event := _event_in(fields, line):
-                    take(event[2])
+        async with (
+            self._stream(method, path, None) as response,
+            aclosing(_events_of(response).aiter_sse()) as events,
+        ):
+            async for event in events:
+                if data := _data_of(event):
+                    take(data)
 
 
 class Transport:
+    """Blocking requests to one node, over connections that are kept open."""
+
     def __init__(self, api: str, token: str) -> None:
         self._http = httpx.Client(**_settings(api, token))
 
@@ -167,8 +175,9 @@ class Transport:
     def events(self, path: str, query: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
         """(id, name, data) of each server-sent event. Raises Unavailable when the node stops."""
         with self.stream("GET", path, query) as response:
-            fields: dict[str, str] = {}
-            yield from filter(None, (_event_in(fields, line) for line in response.iter_lines()))
+            for event in _events_of(response).iter_sse():
+                if data := _data_of(event):
+                    yield event.id, event.event, data
         raise Unavailable("the node stopped")
 
     def request(

@@ -9,7 +9,10 @@ from ...features.agents.jobs.membership import Membership
 from ...features.agents.tasks.tasks import Tasks
 from ...features.agents.tasks.tools import Tools
 from ...features.chat.calls.calls import Calls
+from ...features.chat.messages.history import MessageHistory
+from ...features.chat.messages.incoming import IncomingMessages
 from ...features.chat.messages.messages import Messages
+from ...features.chat.messages.search import Search
 from ...features.chat.presence.presence import Presence
 from ...features.core.audit.audit import AuditTrail
 from ...features.core.contacts.contacts import Contacts
@@ -177,35 +180,83 @@ class IntroductionsPart:
 
 
 class StreamsPart:
+    """A program's own events, in named streams."""
+
     def __init__(self, s0: Streams) -> None:
-        pass
+        self.append = s0.append
+        self.append_batch = s0.append_batch
+        self.erase = s0.erase
+        self.read = s0.read
+        self.follow = s0.follow
+        self.list = s0.list
 
 
 class ProjectionsPart:
+    """The projections that programs have loaded or declared, and queries on their views."""
+
     def __init__(self, s0: Projections) -> None:
-        pass
+        self.declare = s0.declare
+        self.drop = s0.drop
+        self.get = s0.get
+        self.query = s0.query
+        self.watch = s0.watch
+        self.failures = s0.failures
+        self.list = s0.list
 
 
 class ReactorsPart:
-    """Runs the program's reactors."""
+    """The program's reactors, which are called for each event of their streams."""
 
     def __init__(self, s0: Reactors) -> None:
-        pass
+        self.list = s0.list
 
 
 class DocumentsPart:
+    """Each room's shared document: JSON that members edit at once, even offline."""
+
     def __init__(self, s0: Documents) -> None:
-        pass
+        self.get = s0.get
+        self.text = s0.text
+        self.patch = s0.patch
+        self.patch_batch = s0.patch_batch
+        self.edit = s0.edit
+        self.follow = s0.follow
+        self.export = s0.export
+        self.history = s0.history
 
 
 class LogsPart:
+    """The signed logs beneath all events, with their proofs and their upkeep."""
+
     def __init__(self, s0: RawLogs) -> None:
-        pass
+        self.checkpoint = s0.checkpoint
+        self.evidence = s0.evidence
+        self.entries = s0.entries
+        self.proof = s0.proof
+        self.verify = s0.verify
+        self.rebuild = s0.rebuild
+        self.compact = s0.compact
+        self.list = s0.list
 
 
 class MessagesPart:
-    def __init__(self, s0: Messages) -> None:
-        pass
+    """Messages with peers, in rooms and to oneself."""
+
+    def __init__(self, s0: Messages, s1: MessageHistory, s2: IncomingMessages, s3: Search) -> None:
+        self.send = s0.send
+        self.send_batch = s0.send_batch
+        self.erase = s0.erase
+        self.get = s0.get
+        self.conversation = s1.conversation
+        self.conversations = s1.conversations
+        self.thread = s1.thread
+        self.void = s1.void
+        self.mark_read = s1.mark_read
+        self.recent = s2.recent
+        self.inbox = s2.inbox
+        self.follow = s2.follow
+        self.requests = s2.requests
+        self.search = s3.search
 
 
 class PresencePart:
@@ -218,8 +269,16 @@ class PresencePart:
 
 
 class CallsPart:
+    """Voice calls with direct contacts, one at a time. The sound goes between their browsers."""
+
     def __init__(self, s0: Calls) -> None:
-        pass
+        self.servers = s0.servers
+        self.set_servers = s0.set_servers
+        self.recent = s0.recent
+        self.start = s0.start
+        self.accept = s0.accept
+        self.hang_up = s0.hang_up
+        self.keep = s0.keep
 
 
 class VaultPart:

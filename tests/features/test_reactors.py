@@ -62,7 +62,7 @@ async def test_a_call_that_is_cut_off_is_made_again():
 
 
 async def test_a_failure_is_retried_with_backoff_and_holds_up_only_its_own_channel(monkeypatch):
-    monkeypatch.setattr(reactors, "FIRST_DELAY", 0.02)
+    monkeypatch.setattr(reactors, "BACKOFF", reactors.BACKOFF._replace(first=0.02))
     times, done, others = [], [], []
 
     @reactor("flaky", stream="s")
@@ -136,7 +136,7 @@ async def test_a_faulty_definition_is_refused():
 
 
 async def test_exiting_is_a_failure_like_any_and_erasing_its_event_ends_the_wait(monkeypatch):
-    monkeypatch.setattr(reactors, "FIRST_DELAY", 300)
+    monkeypatch.setattr(reactors, "BACKOFF", reactors.BACKOFF._replace(first=300))
     done = []
 
     @reactor("exits", stream="s")

@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from ...client.agents import Agents
     from ...client.approvals import Approvals
     from ...client.bundles import Bundles
-    from ...client.calls import Calls
     from ...client.comments import Comments
     from ...client.contacts import Contacts
     from ...client.doctor import Doctor
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from ...client.fleet import Fleet
     from ...client.introductions import Introductions
     from ...client.jobs import Jobs
-    from ...client.logs import Logs
     from ...client.mailboxes import Mailboxes
     from ...client.membership import Membership
     from ...client.messages import Messages
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
     from ...client.posts import Posts
     from ...client.projections import Projections
     from ...client.reach import Reach
-    from ...client.reactors import Reactors
     from ...client.remote import Remote
     from ...client.rooms import Rooms
     from ...client.streams import Streams
@@ -39,12 +36,14 @@ if TYPE_CHECKING:
     from ...client.terminals import Terminals
     from ...client.tools import Tools
     from .audit import Audit
+    from .calls import Calls
     from .devices import Devices
     from .explore import Explore
     from .follows import Follows
     from .identity import Identity
     from .kiosk import Kiosk
     from .knowledge import Knowledge
+    from .logs import Logs
     from .market import Market
     from .mirrors import Mirrors
     from .notes import Notes
@@ -52,6 +51,7 @@ if TYPE_CHECKING:
     from .presence import Presence
     from .profiles import Profiles
     from .push import Push
+    from .reactors import Reactors
     from .shares import Shares
     from .teams import Teams
     from .threads import Threads

@@ -1,4 +1,4 @@
-"""Declaring projections, and querying them: once, when they change, or as they change."""
+"""Querying projections: once, when they change, or as they change."""
 
 import json
 from collections.abc import AsyncIterable, Callable
@@ -12,18 +12,9 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from ....base.errors import Invalid, KithError
-from ....features.contract import DEFAULT_LIMIT, Order, Page
+from ....features.contract import DEFAULT_LIMIT, Order
 from ....features.core.contacts import SELF
-from ....features.data.queries import (
-    Declaration,
-    Failure,
-    ProjectionInfo,
-    Query,
-    Row,
-    Rows,
-    etag_of,
-    typed_query,
-)
+from ....features.data.queries import Query, Row, Rows, etag_of, typed_query
 from ...node import Node
 from ...problems import Problem
 from ..access import OwnerOnAnyClient
@@ -37,7 +28,9 @@ _NOT_MODIFIED: dict[int | str, dict[str, Any]] = {
 
 _OPTIONS = Query.__annotations__.keys() - {"in_"} | {"in", "wait"}
 
-Known = Annotated[str | None, Header(alias="If-None-Match", description="The ETag that you have")]
+IfNoneMatch = Annotated[
+    str | None, Header(alias="If-None-Match", description="The ETag that you have")
+]
 
 
 class _AnyText(PathConvertor):
@@ -70,7 +63,7 @@ async def _query(
     return typed_query(index, equals, start, end) | rest
 
 
-Asked = Annotated[Query, Depends(_query)]
+CheckedQuery = Annotated[Query, Depends(_query)]
 
 
 def _matches(known: str | None, etag: str) -> bool:
@@ -96,47 +89,34 @@ async def _wait_for(
                         return
 
 
-@router.get("/projections")
-async def list_projections(
-    node: OwnerOnAnyClient, after: After = None, limit: Limit = DEFAULT_LIMIT
-) -> Page[ProjectionInfo]:
-    """Programs' projections, each with its lag and its count of failures."""
-    return node.projections.list(after=after, limit=limit)
-
-
-@router.put("/projections/{name}")
-async def declare(node: OwnerOnAnyClient, name: str, declaration: Declaration) -> ProjectionInfo:
-    """Declare a projection, or change one. Returns once it is built."""
-    return await node.projections.declare(name, declaration)
-
-
-@router.delete("/projections/{name}")
-async def drop(node: OwnerOnAnyClient, name: str) -> ProjectionInfo:
-    """Delete a declared or unloaded projection. Its stream's events stay."""
-    return await node.projections.drop(name)
-
-
 @router.get("/projections/{name}", response_model=Rows, responses=_NOT_MODIFIED)
 async def query(
-    node: OwnerOnAnyClient, name: str, asked: Asked, known: Known = None, wait: Wait = 0
+    node: OwnerOnAnyClient,
+    name: str,
+    asked: CheckedQuery,
+    known: IfNoneMatch = None,
+    wait: Wait = 0,
 ) -> Response:
     """A page of rows from one snapshot.
 
     `wait` waits for an answer with another ETag than `If-None-Match`; without that, for any row.
     """
-    await _wait_for(
-        node,
-        name,
-        asked,
-        wait,
-        lambda rows: not _matches(known, etag_of(rows)) if known else bool(rows.items),
-    )
+
+    def is_news(rows: Rows) -> bool:
+        return not _matches(known, etag_of(rows)) if known else bool(rows.items)
+
+    await _wait_for(node, name, asked, wait, is_news)
     return _respond(await node.projections.query(name, **asked), known)
 
 
 @router.get("/projections/{name}/{key:text}", response_model=Row, responses=_NOT_MODIFIED)
 async def get_row(
-    node: OwnerOnAnyClient, name: str, key: str, in_: In = SELF, known: Known = None, wait: Wait = 0
+    node: OwnerOnAnyClient,
+    name: str,
+    key: str,
+    in_: In = SELF,
+    known: IfNoneMatch = None,
+    wait: Wait = 0,
 ) -> Response:
     """One row. `wait` waits for it to change from `If-None-Match`; without that, to exist."""
 
@@ -147,7 +127,7 @@ async def get_row(
     return _respond(await node.projections.get(name, key, in_=in_), known)
 
 
-async def _answerable(node: OwnerOnAnyClient, name: str, asked: Asked) -> Query:
+async def _answerable(node: OwnerOnAnyClient, name: str, asked: CheckedQuery) -> Query:
     # A dependency, so that a bad query is refused before the stream begins.
     await node.projections.query(name, **asked)
     return asked
@@ -174,11 +154,3 @@ async def subscribe(
             last_event_id = etag
     except KithError as error:
         yield ServerSentEvent(event="problem", raw_data=json.dumps(Problem.of(error).model_dump()))
-
-
-@router.get("/failures/{name}")
-async def failures(
-    node: OwnerOnAnyClient, name: str, after: After = None, limit: Limit = DEFAULT_LIMIT
-) -> Page[Failure]:
-    """The events on which a projection raised, each with its traceback."""
-    return node.projections.failures(name, after=after, limit=limit)

@@ -1,4 +1,4 @@
-"""A program's own events, and its reactors."""
+"""Appending to a stream, where one route takes an event or a batch."""
 
 from typing import Any
 
@@ -6,13 +6,12 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from ....base.errors import Invalid
-from ....features.contract import DEFAULT_LIMIT, Given, Order, Page
+from ....features.contract import Given
 from ....features.core.contacts import SELF
 from ....features.core.delivery import Message, Sent
-from ....features.data.reactors import ReactorInfo
-from ....features.data.streams import Events, NewEvent, StreamInfo
+from ....features.data.streams import NewEvent
 from ..access import OwnerOnAnyClient
-from ..common import After, In, Key, Limit, Wait, batch_of
+from ..common import In, Key, batch_of
 
 router = APIRouter(tags=["streams"])
 
@@ -25,14 +24,6 @@ class Append(Given):
     items: list[NewEvent] | None = Field(default=None, fail_fast=True)
     idempotency_key: str | None = None
     expected: int | None = Field(default=None, description="Only if the stream is at this position")
-
-
-@router.get("/streams")
-async def list_streams(
-    node: OwnerOnAnyClient, in_: In = SELF, after: After = None, limit: Limit = DEFAULT_LIMIT
-) -> Page[StreamInfo]:
-    """The streams of one channel, each with its position."""
-    return node.streams.list(in_=in_, after=after, limit=limit)
 
 
 @router.post("/streams/{name}", response_model=Message | Sent)
@@ -51,37 +42,3 @@ async def append(
             name, new.type, new.body, in_=in_, idempotency_key=key, expected=new.expected
         )
     raise Invalid("send either `type` and `body`, or `items`")
-
-
-@router.get("/streams/{name}")
-async def read(
-    node: OwnerOnAnyClient,
-    name: str,
-    in_: In = SELF,
-    type: str | None = None,
-    order: Order = "asc",
-    after: After = None,
-    limit: Limit = DEFAULT_LIMIT,
-    wait: Wait = 0,
-) -> Events:
-    """The history in the order that every peer sees; from its `cursor`, what has come since.
-
-    With `wait`, `next` is always the cursor to resume from.
-    """
-    return await node.streams.read(
-        name, in_=in_, type=type, order=order, after=after, limit=limit, wait=wait
-    )
-
-
-@router.delete("/streams/{name}/{id}")
-async def erase_event(node: OwnerOnAnyClient, name: str, id: str) -> Message:
-    """Erase an event of one's own. Projections on every peer go on as if it never was."""
-    return await node.streams.erase(name, id)
-
-
-@router.get("/reactors")
-async def list_reactors(
-    node: OwnerOnAnyClient, after: After = None, limit: Limit = DEFAULT_LIMIT
-) -> Page[ReactorInfo]:
-    """Each with its lag, and with any event that it is retrying."""
-    return node.reactors.list(after=after, limit=limit)

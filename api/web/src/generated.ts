@@ -296,9 +296,9 @@ export type DeviceInfo = {
   void_writing: number;
 };
 export type Dialling = {
+  to: string;
   /** With all its candidates */
   sdp: string;
-  to: string;
 };
 export type Discovered = {
   /** `tool`, `agent`, or a peer's own word */

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .calls import Calls
+    from .calls import RECORD, RING_SECONDS, Calls
     from .feature import FEATURE
     from .values import IceServer, Servers, VoiceCall
 else:

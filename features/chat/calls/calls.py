@@ -19,7 +19,17 @@ from ....base.tasks import background
 from ....store import Store
 from ....sync import Peer
 from ....sync.questions import Questions
-from ...contract import Register, Service, Value, background_task, multiport, provides
+from ...contract import (
+    HOST,
+    OWNER,
+    Register,
+    Service,
+    Value,
+    background_task,
+    multiport,
+    operation,
+    provides,
+)
 from ...core.access import Access, Credential
 from ...core.contacts import Contacts, Trust
 from ...core.peers import Peers
@@ -30,7 +40,7 @@ from .values import Outcome, Sdp, Servers, VoiceCall
 
 TOPIC, RECORD, SERVERS = "voice", "call", "kith.voice"
 RING_SECONDS = 60.0
-# Without a sign from its page, as when that was closed.
+# A call ends after this long without a sign from its page, as when that was closed.
 SILENCE_SECONDS = 30.0
 _ASK_SECONDS, _AGAIN_SECONDS = 10, 1
 _YES, _BUSY = b"yes", b"busy"
@@ -39,6 +49,8 @@ logger = logging.getLogger("kithmesh.calls")
 
 
 class _Signal(Value):
+    """What one node tells another about a call."""
+
     kind: Literal["ring", "accept", "end"]
     id: str = Field(pattern="^[0-9a-f]{32}$")
     sdp: Sdp | None = None
@@ -47,18 +59,22 @@ class _Signal(Value):
 
 @dataclass
 class _Line:
+    """This node's side of a call."""
+
     shown: VoiceCall
     offer: str | None = None  # one's own
-    device: bytes | None = None  # theirs, once it is known
+    device: bytes | None = None  # the other side's, once it is known
     began: float = field(default_factory=trio.current_time)
     heard: float = field(default_factory=trio.current_time)
     answered: float | None = None
     is_accepting: bool = False
     has_rung: bool = False
-    is_told: bool = False  # that it is over, by them
+    is_told: bool = False  # whether the other side knows that the call is over
 
 
 class Calls(Service):
+    """Voice calls with direct contacts, one at a time. The sound goes between their browsers."""
+
     part = "calls"
 
     def __init__(
@@ -67,7 +83,7 @@ class Calls(Service):
         self._store, self._contacts, self._access = store, contacts, access
         self._network, self._messages = network, messages
         self._servers = Register(store, SERVERS, Servers)
-        self._line: _Line | None = None
+        self._current: _Line | None = None
         self._begin, self._begun = trio.open_memory_channel[_Line](float("inf"))
         self.changed = Signal()
 
@@ -75,10 +91,14 @@ class Calls(Service):
     def on_ring(self, call: VoiceCall, /) -> None:
         """Called when a call comes in."""
 
+    @operation("GET /voice/servers", OWNER, id="get_servers")
     def servers(self) -> Servers:
+        """The STUN and TURN servers for calls, of which there are none until you name some."""
         return self._servers.all.get("servers") or Servers()
 
+    @operation("PUT /voice/servers", HOST, id="set_servers")
     async def set_servers(self, servers: Servers) -> Servers:
+        """Name the STUN and TURN servers that all of your devices use for calls."""
         if any(
             s.url.startswith("turn") and not (s.username and s.credential) for s in servers.servers
         ):
@@ -88,13 +108,18 @@ class Calls(Service):
 
     @property
     def latest(self) -> VoiceCall | None:
-        return self._line and self._line.shown
+        return self._current and self._current.shown
+
+    @operation("GET /voice/calls", OWNER, id="latest_call")
+    def recent(self) -> list[VoiceCall]:
+        """The latest call since the node started, if there is one."""
+        return [self.latest] if self.latest else []
 
     @property
     def _is_busy(self) -> bool:
-        return bool(self._line and self._line.shown.state != "ended")
+        return bool(self._current and self._current.shown.state != "ended")
 
-    def _is_bonded(self, peer: str) -> bool:
+    def _may_call(self, peer: str) -> bool:
         record = self._contacts.people.record(peer)
         return (
             peer != self._store.me
@@ -103,7 +128,7 @@ class Calls(Service):
         )
 
     def _open(self, line: _Line) -> VoiceCall:
-        self._line = line
+        self._current = line
         self._begin.send_nowait(line)
         self.changed.fire()
         return line.shown
@@ -119,28 +144,32 @@ class Calls(Service):
         )
 
     def _get(self, id: str) -> _Line:
-        if not self._line or self._line.shown.id != id:
+        if not self._current or self._current.shown.id != id:
             raise NotFound("that call is over")
-        return self._line
+        return self._current
 
-    def start(self, to: str, offer: str) -> VoiceCall:
-        if not self._is_bonded(peer := self._contacts.resolve(to)):
+    @operation("POST /voice/calls", OWNER, id="start_call", body="Dialling")
+    def start(self, to: str, sdp: Sdp) -> VoiceCall:
+        """Ring a direct contact, with a WebRTC offer."""
+        if not self._may_call(peer := self._contacts.resolve(to)):
             raise Forbidden("only a direct contact can be called: see `kith contacts`")
         if self._is_busy:
             raise Conflict("you are in a call: hang up first")
         call = VoiceCall(
             id=secrets.token_hex(16), peer=peer, outgoing=True, state="ringing", sdp=None
         )
-        return self._open(_Line(call, offer))
+        return self._open(_Line(call, sdp))
 
-    async def accept(self, id: str, answer: str) -> VoiceCall:
+    @operation("POST /voice/calls/{call}/accept", OWNER, id="accept_call", body="Accepting")
+    async def accept(self, id: str, sdp: Sdp) -> VoiceCall:
+        """Accept a call that is ringing here, with a WebRTC answer."""
         line = self._get(id)
         if line.shown.outgoing or line.shown.state != "ringing" or line.is_accepting:
             raise Conflict("that call is not ringing here")
         line.is_accepting, said = True, list[bytes | None]()
-        # Or the caller could be left in a call of which this side knows nothing.
+        # Shielded, or the caller could be left in a call that this side knows nothing of.
         with trio.CancelScope(shield=True):
-            said = await self._tell(line, _Signal(kind="accept", id=id, sdp=answer))
+            said = await self._tell(line, _Signal(kind="accept", id=id, sdp=sdp))
         if _YES in said:
             line.answered = line.heard = trio.current_time()
             self._set(line, state="active")
@@ -148,23 +177,26 @@ class Calls(Service):
             self._end(line, "missed")
         return line.shown
 
+    @operation("DELETE /voice/calls/{call}", OWNER, id="hang_up")
     def hang_up(self, id: str) -> VoiceCall:
-        """Which rejects one that is ringing here."""
+        """Hang up a call, or reject one that is ringing here."""
         self._end(line := self._get(id), "missed" if line.shown.outgoing else "rejected")
         return line.shown
 
+    @operation("POST /voice/calls/{call}/keep", OWNER, id="keep_call")
     def keep(self, id: str) -> VoiceCall:
+        """Say that a page still holds a call, which otherwise ends after 30 seconds."""
         (line := self._get(id)).heard = trio.current_time()
         return line.shown
 
     @provides(Peers.answer_question, TOPIC)
     async def _hear(self, peer: Peer, body: bytes) -> bytes | None:
-        owner, line = Credential.of(peer).owner, self._line
+        owner, line = Credential.of(peer).owner, self._current
         try:
             signal = _Signal.model_validate_json(body)
         except ValidationError:
             return None
-        if self._access.is_revoked(peer) or not self._is_bonded(owner):
+        if self._access.is_revoked(peer) or not self._may_call(owner):
             return None
         is_ours = line and (line.shown.id, line.shown.peer) == (signal.id, owner)
         if signal.kind == "ring" and signal.sdp and not is_ours:
@@ -192,7 +224,7 @@ class Calls(Service):
     async def _tell(
         self, line: _Line, signal: _Signal, *, others: bool = False
     ) -> list[bytes | None]:
-        """The device that has the call, or all while none has; or else all the others."""
+        """Signal the device that has the call, or all while none has; with `others`, the rest."""
         said: list[bytes | None] = []
 
         async def ask(device: Questions) -> None:
@@ -207,7 +239,7 @@ class Calls(Service):
         return said
 
     async def _ring(self, line: _Line) -> None:
-        """Again and again, for a device that comes online meanwhile."""
+        """Ring again and again, so as to reach a device that comes online meanwhile."""
         self._network.seek([line.shown.peer])
         while line.shown.state == "ringing":
             said = await self._tell(line, _Signal(kind="ring", id=line.shown.id, sdp=line.offer))
@@ -228,10 +260,11 @@ class Calls(Service):
         return (
             (call.state == "ringing" and now - line.began >= RING_SECONDS)
             or (has_page and now - line.heard >= SILENCE_SECONDS)
-            or not self._is_bonded(call.peer)
+            or not self._may_call(call.peer)
         )
 
-    async def _carry(self, line: _Line) -> None:
+    async def _see_through(self, line: _Line) -> None:
+        """Watch a call until it ends, then record it and tell the other side."""
         async with background() as nursery:
             if line.shown.outgoing:
                 nursery.start_soon(self._ring, line)
@@ -260,4 +293,4 @@ class Calls(Service):
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
             async for line in self._begun:
-                nursery.start_soon(self._carry, line)
+                nursery.start_soon(self._see_through, line)

@@ -11,6 +11,8 @@ Sdp = Annotated[str, Field(min_length=1, max_length=32_000, description="With al
 
 
 class VoiceCall(Value):
+    """A call, as one side sees it."""
+
     id: str
     peer: str
     outgoing: bool
@@ -20,6 +22,8 @@ class VoiceCall(Value):
 
 
 class IceServer(Given):
+    """A STUN or TURN server."""
+
     url: str = Field(
         pattern=r"^(stuns?|turns?):[A-Za-z0-9.:\[\]-]+(\?transport=(udp|tcp))?$", max_length=300
     )
@@ -28,4 +32,6 @@ class IceServer(Given):
 
 
 class Servers(Given):
+    """The servers through which browsers find a way to each other."""
+
     servers: list[IceServer] = Field(default=[], max_length=8)

@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .conversations import Reader
+    from .conversations import MARKS, Reader
     from .feature import FEATURE
+    from .history import MessageHistory
     from .inbox import Inbox, release
+    from .incoming import IncomingMessages
     from .messages import Messages
-    from .values import Conversation, Outgoing, Reply, ReplyTree, Request, Unread
+    from .search import Search
+    from .values import Outgoing, ReplyTree, Unread
 else:
     __getattr__ = lazily(__name__)

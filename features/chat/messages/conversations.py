@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from ....store import Channel, Event, Kind, Post, Projection, Snapshot, View
 from ....store.database import u64
-from ...contract import Value
+from ...contract import Hex, Stream, Table, TypedProjection, Value
 from ...core.delivery import ACK, CHAT_STREAM, QUIET
 
 MARKS = "kith.marks"
 _PAGE, _LARGE = 30, 1 << 20
+# Every message writes these rows, and typed tables would slow sending and syncing.
 _MESSAGE = b"m"  # + place: its log, and that log's count of messages so far
 _REPLY = b"r"  # + the id answered + place
 _COUNT = b"n"  # + log: its count of messages, the newest one's place, its author
@@ -23,13 +24,15 @@ _ACKED = b"a"  # + log: the place up to which the other side has acknowledged it
 
 
 class Conversations(Projection):
+    """Each conversation's messages and replies in order, with counts and acks by log."""
+
     name = "conversations"
     stream = CHAT_STREAM
     kinds = (Kind.SELF, Kind.DIRECT, Kind.CHAT)
     version = 2
 
     def fold(self, events: Sequence[Event], view: View) -> list[Event]:
-        """What is quiet is left to `apply`, whose rows do not depend on the order."""
+        """Folds messages in bulk. Quiet events go to `apply`, whose rows suit any order."""
         counts: dict[bytes, int] = {}
         newest: dict[bytes, Event] = {}
         written = view.written
@@ -59,20 +62,29 @@ class Conversations(Projection):
 
 
 class Read(Value):
-    channel: str
-    places: dict[str, str]  # by log
+    """Says up to which place each log's messages in a channel have been read."""
+
+    channel: Hex
+    places: dict[Hex, Hex]
 
 
-class Marks(Projection):
+READ_MARKS = Stream(MARKS, [Kind.SELF], {"read": Read})
+# A place, by channel and log.
+_READ_UP_TO = Table("read", bytes)
+
+
+class Marks(TypedProjection):
+    """How far the owner has read each log of each conversation, on any of their devices."""
+
     name = "marks"
-    stream = MARKS
-    kinds = (Kind.SELF,)
+    events = READ_MARKS
+    version = 2
 
-    def apply(self, event: Event, view: View) -> None:
-        read = Read.model_validate(event.body)
-        for log, place in read.places.items():
-            key = bytes.fromhex(read.channel + log)
-            view.put(key, max(bytes.fromhex(place), view.get(key) or b""))
+    def update(self, event: Event, body: Read, view: View) -> None:
+        marks = _READ_UP_TO(view)
+        for log, place in body.places.items():
+            key = bytes.fromhex(body.channel), bytes.fromhex(log)
+            marks[key] = max(bytes.fromhex(place), marks.get(key) or b"")
 
 
 class _Incoming(NamedTuple):
@@ -83,7 +95,7 @@ class _Incoming(NamedTuple):
 
 
 class Reader:
-    """One conversation in one snapshot."""
+    """Reads one conversation from one snapshot."""
 
     def __init__(self, snapshot: Snapshot, me: str, channel: bytes) -> None:
         self._snapshot, self._me, self._channel = snapshot, me, channel
@@ -99,7 +111,7 @@ class Reader:
             most = 1 if sum([len(e.content) for e in events]) > _LARGE else min(4 * most, _PAGE)
 
     def acknowledged(self, log: bytes) -> bytes:
-        """The place up to which the other side has."""
+        """The place up to which the other side has acknowledged a log's messages."""
         return self._view.get(_ACKED + log) or b""
 
     def unacknowledged(self) -> list[bytes]:
@@ -121,9 +133,11 @@ class Reader:
             stack += [(place[8:], depth + 1) for place in sorted(replies, reverse=True)]
 
     def _incoming(self) -> list[_Incoming]:
-        marks = self._snapshot.view(Marks, Channel.own(self._me).id).under(self._channel)
+        marks = _READ_UP_TO(self._snapshot.view(Marks, Channel.own(self._me).id))
         return [
-            _Incoming(log, int.from_bytes(row[:8]), row[8:48], marks.get(log) or b"")
+            _Incoming(
+                log, int.from_bytes(row[:8]), row[8:48], marks.get((self._channel, log)) or b""
+            )
             for log, row in self._view.under(_COUNT).scan()
             if row[48:].decode() != self._me
         ]
@@ -156,4 +170,4 @@ class Reader:
             if (place := min(each.newest, up_to or each.newest)) > each.mark
         }
         read = Read(channel=self._channel.hex(), places=places)
-        return [Post(Channel.own(self._me), MARKS, "read", read.model_dump())] if places else []
+        return [READ_MARKS.post(Channel.own(self._me), read)] if places else []

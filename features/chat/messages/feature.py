@@ -2,6 +2,16 @@
 
 from ...contract import Feature
 from .acks import AckWriter
+from .conversations import READ_MARKS, Conversations, Marks
+from .history import MessageHistory
+from .inbox import RELEASES
+from .incoming import IncomingMessages
 from .messages import Messages
+from .search import Search
 
-FEATURE = Feature("messages", services=[Messages, AckWriter])
+FEATURE = Feature(
+    "messages",
+    events=[READ_MARKS, RELEASES],
+    projections=[Conversations, Marks],
+    services=[Messages, MessageHistory, IncomingMessages, Search, AckWriter],
+)

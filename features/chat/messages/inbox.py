@@ -6,28 +6,31 @@ the inbox by cursor therefore sees it once, and misses none.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from typing import Any
 
-from ....base import cbor
 from ....store import Channel, Event, Kind, Post, Snapshot
 from ....store.channels import Newcomers
 from ....store.database import Table, u64
-from ....store.projections import Schema
+from ...contract import Digest, Stream
 from ...core.contacts import CONTACTS, Record, Trust, record_in
 from ...core.delivery import QUIET, carries_messages
 from ...core.policy import Action, allows
 
-RELEASES = "kith.releases"
-RELEASED = Schema(RELEASES, (Kind.SELF,), lambda event: cbor.blob(bytes.fromhex(event.body), 32))
+# The body is the id of the message that is let in.
+_MessageId: Any = Digest
+RELEASES = Stream[str]("kith.releases", [Kind.SELF], {"release": _MessageId}, version=2)
 
 Rows = list[tuple[bytes, bytes]]  # arrival numbers and ids
 
 
 def release(me: str, id: str) -> Post:
-    """Lets one waiting message into the inbox."""
-    return Post(Channel.own(me), RELEASES, "release", id)
+    """The event that lets one waiting message into the inbox."""
+    return RELEASES.post(Channel.own(me), id, type="release")
 
 
 class Inbox:
+    """The records of received and waiting messages, in one snapshot."""
+
     def __init__(self, snapshot: Snapshot, me: str) -> None:
         self._snapshot, self._me = snapshot, me
         self._received = snapshot.records("inbox")
@@ -38,7 +41,7 @@ class Inbox:
     def record(
         self, arrived: Sequence[Newcomers], is_refused: Callable[[Snapshot, bytes], bool]
     ) -> Rows:
-        """Returns what has reached the owner outside rooms, from themselves too."""
+        """File new messages. Returns those that reached the owner outside rooms, their own too."""
         snapshot, timeline, own = self._snapshot, self._snapshot.timeline, Channel.own(self._me).id
 
         @cache
@@ -71,7 +74,7 @@ class Inbox:
             else:
                 self._received.put_many(rows)
                 reached += rows
-        for id in (bytes.fromhex(event.body) for event in changes(RELEASES)):
+        for id in (bytes.fromhex(RELEASES.decode(each)) for each in changes(RELEASES.name)):
             released.put(id, b"+")
             number = timeline.first_arrival(id)
             if (event := timeline.get(id)) and self.holds(number, event):
@@ -108,7 +111,7 @@ class Inbox:
         return any(self._snapshot.timeline.get(id) is None for _, id in rows)
 
     def waiting(self, author: str) -> Iterator[Event]:
-        """Newest first."""
+        """An author's messages that wait to be let in, newest first."""
         return (event for _, event in self._live(self._held(author).scan(reverse=True)))
 
     def _live(self, rows: Iterator[tuple[bytes, bytes]]) -> Iterator[tuple[int, Event]]:

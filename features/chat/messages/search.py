@@ -1,7 +1,10 @@
-"""Feeding the text of messages to the search index, which works on a thread of its own."""
+"""Searching messages, and feeding their text to the index, which works on a thread of its own."""
 
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import closing, suppress
+from functools import partial
 from itertools import takewhile
+from typing import TypeVar
 
 import trio
 
@@ -12,9 +15,29 @@ from ....ext import text_in
 from ....store import Event, Snapshot, Store
 from ....store.database import FileDamaged
 from ....store.projections import Documents, SearchIndex
-from ...core.delivery import CHAT_KINDS, CHAT_STREAM, QUIET
+from ...contract import (
+    AGENT,
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    OWNER,
+    After,
+    Limit,
+    Page,
+    Service,
+    Words,
+    derived_file,
+    on_rebuild,
+    operation,
+    place_cursor,
+    reacts_to,
+)
+from ...core.delivery import CHAT_KINDS, CHAT_STREAM, QUIET, Deliveries, Message
+from ...core.places import Place, PlaceName, Places
+from .paging import page_of_messages
 
-# Each is one commit of the index, whose segments are fewer to merge if they are large.
+T = TypeVar("T")
+
+# A stride is one commit of the index, whose segments are fewer to merge if they are large.
 _STRIDE = 16_000
 _STRIDE_BYTES = 8 << 20
 _READ = 500
@@ -22,7 +45,7 @@ _FILE = "search.db"
 
 
 def _add(documents: Documents, events: dict[int, Event | None]) -> int:
-    """Returns how many bytes were read."""
+    """Add the events' text to what is to be indexed. Returns how many bytes were read."""
     texts, labels, gone = documents
     read = 0
     for number, event in events.items():
@@ -38,36 +61,63 @@ def _add(documents: Documents, events: dict[int, Event | None]) -> int:
     return read
 
 
-class Search:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+class Search(Service):
+    """Full-text search of messages, from an index that is kept beside the views."""
+
+    part = "messages"
+
+    def __init__(self, store: Store, places: Places, deliveries: Deliveries) -> None:
+        self._store, self._places, self._deliveries = store, places, deliveries
         self._index = store.resources.enter_context(closing(SearchIndex(store.directory / _FILE)))
         self._lock = trio.Lock()
         if self._index.position > self._last_arrival():
             self._index.clear()
-        store.react(self._follow, CHAT_STREAM)
-        store.views_check.files[_FILE] = self._is_sound, self._rebuild
-        store.rebuilders.append(self._rebuild)
+
+    @operation("GET /search", OWNER | AGENT, id="search")
+    async def search(
+        self,
+        query: Words,
+        *,
+        peer: PlaceName | None = None,
+        after: After = None,
+        limit: Limit = DEFAULT_LIMIT,
+    ) -> Page[Message]:
+        """Messages that hold every word and "quoted phrase", newest first. `word*` is a prefix."""
+        where = self._places.trusted() if peer is None else [self._places.get(peer)]
+        return await self.search_in(where, query, after, limit)
+
+    async def search_in(
+        self, where: Iterable[Place], query: str, after: str | None, limit: int
+    ) -> Page[Message]:
+        """Search only these conversations."""
+        channels = [place.chat.id for place in where]
+        self._deliveries.check_shown(channels)
+        most = max(0, min(limit, MAX_LIMIT)) + 1
+        find = partial(self._find, query, channels, place_cursor(after), most)
+        places = await self._mending(find)
+        with self._store.read() as snapshot:
+            found = (self._store.void.get(snapshot, place[8:]) for place in places)
+            page = page_of_messages(
+                self._deliveries, snapshot, ((e.place.hex(), e) for e in found if e), limit
+            )
+        # One may have been erased while the index was being asked.
+        return Page(items=[m for m in page.items if not m.erased], next=page.next)
 
     def _last_arrival(self) -> int:
         with self._store.read() as snapshot:
             return snapshot.timeline.last_arrival
 
+    @reacts_to(CHAT_STREAM)
     async def _follow(self, _: object) -> None:
-        try:
-            await self._feed()
-        except FileDamaged:
-            await self._store.views_check.check_file(_FILE)
-            await self._feed()
+        await self._mending(self._feed)
 
-    async def find(
-        self, query: str, channels: list[bytes], before: bytes | None, most: int
-    ) -> list[bytes]:
+    async def _mending(self, work: Callable[[], Awaitable[T]]) -> T:
+        """If the work finds the index damaged, mend the index and try once more."""
         try:
-            return await self._find(query, channels, before, most)
+            return await work()
         except FileDamaged:
             await self._store.views_check.check_file(_FILE)
-            return await self._find(query, channels, before, most)
+            return await work()
 
     async def _find(
         self, query: str, channels: list[bytes], before: bytes | None, most: int
@@ -144,12 +194,14 @@ class Search:
     def _keep_void(
         self, snapshot: Snapshot, events: dict[int, Event | None], start: int, end: int
     ) -> None:
-        """What is still shown can still be found."""
+        """Put back the void events that are still shown, so that they can still be found."""
         timeline = snapshot.timeline
         for arrival in takewhile(lambda each: each.number <= end, timeline.arrivals(start)):
             if events.get(first := timeline.first_arrival(arrival.id)) is None:
                 events[first] = self._store.void.get(snapshot, arrival.id)
 
+    @on_rebuild()
+    @derived_file(_FILE, _is_sound)
     async def _rebuild(self) -> None:
         async with self._lock:
             await trio.to_thread.run_sync(self._index.clear)

@@ -12,6 +12,8 @@ from ...core.files import Attached, File
 
 
 class Outgoing(Given):
+    """A message to send."""
+
     to: str = Field(
         description="An alias, an address, a prefix of either, `self`, PEER/AGENT, or a room"
     )
@@ -23,6 +25,8 @@ class Outgoing(Given):
 
 
 class Reply(Message):
+    """A message, and how deep in its reply tree it is."""
+
     depth: int
 
 
@@ -33,6 +37,8 @@ class ReplyTree(Page[Reply]):
 
 
 class Conversation(Value):
+    """A conversation, with its last message and how many are unread."""
+
     peer: str = Field(description="An address, or a room's id")
     alias: str | None = Field(description="For a room, its name")
     unread: int
@@ -55,4 +61,6 @@ class Delivery(Value):
 
 
 class Unread(Value):
+    """How many messages of a conversation stay unread."""
+
     unread: int

@@ -1,3 +1,5 @@
+"""Telling direct contacts one's status and capabilities, and reading theirs."""
+
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,6 +17,7 @@ from ...contract import (
     Limit,
     Page,
     Service,
+    Table,
     Words,
     multiport,
     on_change,
@@ -27,8 +30,10 @@ from ...core.delivery import CHAT_STREAM, PRESENCE
 from ...core.peers import Peers
 from .values import MAX_STATUS, Availability, Capability, Discovered, Present
 
-# Which leaves as many for tools and agents.
+# The most capabilities that the owner may list, which leaves as many for tools and agents.
 _MAX_OWN = 256
+# An event's id, by its author.
+_NEWEST = Table("newest", bytes)
 
 
 class Statuses(Projection):
@@ -37,13 +42,14 @@ class Statuses(Projection):
     name = "presence"
     stream = CHAT_STREAM
     kinds = (Kind.SELF, Kind.DIRECT)
+    version = 2
 
     def fold(self, events: Sequence[Event], view: View) -> list[Event]:
         return [event for event in events if event.type == PRESENCE and not event.erased]
 
     def apply(self, event: Event, view: View) -> None:
         Availability.model_validate(event.body)
-        view.put(event.author.encode(), event.id)
+        _NEWEST(view)[event.author] = event.id
 
 
 class _KeyChanged(Exception):
@@ -56,12 +62,7 @@ class Presence(Service):
     part = "presence"
 
     def __init__(self, store: Store, contacts: Contacts, peers: Peers) -> None:
-        self._store, self._contacts, self._online, self._me = (
-            store,
-            contacts,
-            peers.online,
-            store.me,
-        )
+        self._store, self._contacts, self._peers, self._me = store, contacts, peers, store.me
         self._telling = trio.Lock()
 
     @multiport
@@ -82,7 +83,7 @@ class Presence(Service):
         return [peer for peer in self._direct() if peer not in asleep]
 
     def _newest(self, snapshot: Snapshot, peer: str, author: str) -> Event | None:
-        id = snapshot.view(Statuses, Channel.between(self._me, peer).id).get(author.encode())
+        id = _NEWEST(snapshot.view(Statuses, Channel.between(self._me, peer).id)).get(author)
         return snapshot.timeline.get(id) if id else None
 
     def _said(self, snapshot: Snapshot, peer: str, author: str) -> Availability | None:
@@ -156,7 +157,7 @@ class Presence(Service):
     def discover_among(
         self, peers: Iterable[str], query: str, after: str | None, limit: int
     ) -> Page[Discovered]:
-        words, online, found = fold(query).split(), self._online(), dict[str, Discovered]()
+        words, online, found = fold(query).split(), self._peers.online(), dict[str, Discovered]()
         with self._store.read() as snapshot:
             for peer in peers:
                 said, alias = self._said(snapshot, peer, peer), self._contacts.people.alias(peer)
@@ -171,7 +172,7 @@ class Presence(Service):
     @operation("GET /presence", OWNER, id="list_presence")
     def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Present]:
         """Which direct contacts are connected, and what each last said of their status."""
-        page, online = page_of(self._direct(), str, after, limit), self._online()
+        page, online = page_of(self._direct(), str, after, limit), self._peers.online()
         items: list[Present] = []
         with self._store.read() as snapshot:
             for peer in page.items:

@@ -2,5 +2,6 @@
 
 from ...contract import Feature
 from .documents import Documents
+from .repairs import LACKING
 
-FEATURE = Feature("documents", services=[Documents])
+FEATURE = Feature("documents", events=[LACKING], services=[Documents])

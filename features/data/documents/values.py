@@ -3,20 +3,30 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import Field, StrictBool, StrictInt, StrictStr, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SkipValidation,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    model_validator,
+)
 
-from ....base.errors import Invalid, TooLarge
+from ....base.errors import Invalid
 from ....ext import check_body
-from ....store.documents import MAX_PATCH_OPS, Op
-from ...contract import Given, Value
+from ...contract import Given, Value, Wire
 
 _MAX_HEADS = 1024
 _HEAD = re.compile("(?:[0-9a-fA-F]{2}){4,32}")
 
 
 class Operation(Given):
+    """One step of a patch to a document."""
+
     op: Literal["put", "delete", "append", "insert", "splice"]
     path: list[StrictStr | StrictInt] = Field(description="Keys of maps, and indexes of lists")
     value: Any = Field(default=None, description="For put, append and insert: any JSON value")
@@ -38,11 +48,9 @@ class Operation(Given):
         return self
 
 
-Ops = Sequence[Operation | Mapping[str, Any]]
-Heads = Sequence[str]
-
-
 class Doc(Value):
+    """A document's value, and the heads that name this version of it."""
+
     value: dict[str, Any]
     heads: list[str]
     set_aside: int = Field(description="Edits that are damaged or are not JSON, and never count")
@@ -51,6 +59,8 @@ class Doc(Value):
 
 
 class Letters(Value):
+    """One text of a document, with what an editor needs to keep its caret in place."""
+
     text: str | None = Field(description="Null if something else is there")
     heads: list[str]
     kept: Sequence[Sequence[int]] = Field(
@@ -59,10 +69,14 @@ class Letters(Value):
 
 
 class Patched(Value):
+    """The heads that a patch has led to."""
+
     heads: list[str]
 
 
 class Effect(Value):
+    """One thing that a change did to a document."""
+
     op: Literal["put", "delete", "insert", "splice"]
     path: list[str | int | None] = Field(description="Null is a place that a list no longer has")
     value: Any = Field(description="A new map or list is empty here. For a splice, what it inserts")
@@ -70,6 +84,8 @@ class Effect(Value):
 
 
 class DocumentChange(Value):
+    """One change in a document's history."""
+
     head: str = Field(description="As `heads`, it gives the document as this change left it")
     author: str
     device: str
@@ -79,22 +95,40 @@ class DocumentChange(Value):
     void: bool = Field(default=False, description="A removal or a revocation has cut it off")
 
 
-def parse_ops(ops: Ops) -> list[Op]:
-    if len(ops) > MAX_PATCH_OPS:
-        raise TooLarge(f"a patch has at most {MAX_PATCH_OPS:,} ops: split it")
-    parsed: list[Op] = []
+def check_ops(ops: Sequence[Operation | Mapping[str, Any]]) -> list[Operation]:
+    """Says which op is wrong in the same way for every caller."""
+    checked: list[Operation] = []
     for index, given in enumerate(ops):
         try:
-            op = Operation.model_validate(given)
+            checked.append(op := Operation.model_validate(given))
             check_body(op.value, "its value")
         except (ValidationError, Invalid) as error:
             kind = given.get("op") if isinstance(given, Mapping) else getattr(given, "op", None)
             named = Invalid(f"op {index} ({str(kind)[:20]}): {_mistake(error)}")
             named.item = index
             raise named from None
-        value = op.text if op.op == "splice" else op.value
-        parsed.append(Op(op.op, op.path, value, op.index or 0, op.delete, op.words))
-    return parsed
+    return checked
+
+
+def join_heads(heads: Sequence[str]) -> str:
+    return ",".join(heads)
+
+
+def split_heads(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+Ops = Annotated[
+    Sequence[Operation | Mapping[str, Any]], Wire(list[SkipValidation[Operation]], check_ops)
+]
+Heads = Sequence[str]
+CountedAt = Annotated[
+    Heads | None, Field(description="The heads at which the indexes were counted")
+]
+EarlierHeads = Annotated[
+    Annotated[Heads, Wire(Annotated[str, AfterValidator(split_heads)], join_heads)] | None,
+    Field(description="Earlier heads, joined by commas"),
+]
 
 
 def _mistake(error: ValidationError | Invalid) -> str:

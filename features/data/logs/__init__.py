@@ -6,6 +6,6 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .feature import FEATURE
-    from .logs import Audit, Damaged, LogInfo, Proof, RawEntry, RawLogs, Rebuilt
+    from .values import Damaged
 else:
     __getattr__ = lazily(__name__)

@@ -1,70 +1,30 @@
+"""Listing, proving and checking the logs that a node holds."""
+
 from base64 import b64encode
 from collections import Counter
+from typing import Annotated
+
+from pydantic import Field
 
 from ....base.errors import Invalid, NotFound
 from ....crypto import from_did, to_did
 from ....ext import hash_leaf
 from ....store import Entry, Store
 from ....store.log import verifier_key
-from ...contract import DEFAULT_LIMIT, Page, Service, Value, number_cursor, page_of, paged
+from ...contract import (
+    DEFAULT_LIMIT,
+    OWNER,
+    After,
+    Limit,
+    Page,
+    Service,
+    number_cursor,
+    operation,
+    page_of,
+    paged,
+)
 from ...core.contacts import Contacts
-
-
-class LogInfo(Value):
-    device: str
-    owner: str | None
-    size: int
-    held: int
-    forked: bool
-    retired: bool  # this home has given up the key
-    verifier_key: str
-
-
-class RawEntry(Value):
-    """Hashes and payloads are in base64."""
-
-    index: int
-    channel: str
-    seq: int
-    erasable: bool
-    payload: str | None
-    digest: str
-    leaf: str
-
-
-class Proof(Value):
-    """An RFC 6962 proof under `checkpoint`. Hashes are in base64."""
-
-    checkpoint: str
-    size: int
-    root: str
-    hashes: list[str]
-    index: int | None = None
-    leaf: str | None = None
-    old_size: int | None = None
-
-
-class Damaged(Value):
-    device: str
-    channel: str
-    seq: int
-    index: int | None
-    problem: str
-    entries: int  # how many, from `seq` on
-
-
-class Audit(Value):
-    ok: bool
-    logs: int
-    entries: int
-    damaged: list[Damaged]
-    damaged_files: list[str]  # their ids
-    mended: list[str]  # derived files that were found wrong since the last audit, and made again
-    forked: list[str]
-
-
-class Rebuilt(Value):
-    entries: int
+from .values import Audit, Damaged, LogInfo, Proof, RawEntry, Rebuilt
 
 
 def _text(data: bytes) -> str:
@@ -84,6 +44,8 @@ def _raw(channel: bytes, entry: Entry) -> RawEntry:
 
 
 class RawLogs(Service):
+    """The signed logs beneath all events, with their proofs and their upkeep."""
+
     part = "logs"
 
     def __init__(self, store: Store, contacts: Contacts) -> None:
@@ -94,30 +56,41 @@ class RawLogs(Service):
             raise NotFound("nothing of that device's log is held here: see `kith logs`")
         return log
 
-    def forked(self) -> list[str]:
-        return sorted(map(to_did, self._logs.forked))
-
+    @operation("GET /logs/{device}/checkpoint", OWNER, id="checkpoint", media="text/plain")
     def checkpoint(self, device: str) -> str:
-        """The newest one held, as a C2SP signed note."""
+        """The newest checkpoint held of a device's log, as a C2SP signed note."""
         return self._logs.checkpoint(self._log(device)).note()
 
+    @operation("GET /logs/{device}/fork", OWNER, id="fork", media="application/cbor")
     def evidence(self, device: str) -> bytes:
         """The two signed claims that show a log to be forked."""
         if not (fork := self._logs.stops.get(self._log(device))):
             raise NotFound("that log is not known to be forked")
         return fork.encode()
 
+    @operation("GET /logs/{device}/entries", OWNER, id="entries")
     def entries(
-        self, device: str, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, device: str, *, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[RawEntry]:
-        """What is held of a log, in the log's order."""
+        """The entries held of a device's log, in the log's order, as they are stored."""
         held = self._logs.scan(self._log(device), 0 if after is None else number_cursor(after) + 1)
         rows = ((str(item[1].position), item) for item in held)
         items, cursor = paged(rows, limit, lambda item: len(item[1].payload or b""))
         return Page(items=[_raw(*item) for item in items], next=cursor)
 
-    def proof(self, device: str, *, index: int | None = None, old_size: int | None = None) -> Proof:
-        """That the entry at `index` is in the log, or that the log grew from `old_size`."""
+    @operation("GET /logs/{device}/proof", OWNER, id="proof")
+    def proof(
+        self,
+        device: str,
+        *,
+        index: Annotated[
+            int | None, Field(description="Prove that this entry is in the log")
+        ] = None,
+        old_size: Annotated[
+            int | None, Field(alias="from", description="Prove growth from this size")
+        ] = None,
+    ) -> Proof:
+        """An RFC 6962 inclusion or consistency proof, with the checkpoint that it leads to."""
         log, leaf = self._log(device), None
         if index is not None and index >= 0 and old_size is None:
             claim = self._logs.prove_inclusion(log, index)
@@ -136,8 +109,9 @@ class RawLogs(Service):
             old_size=old_size,
         )
 
+    @operation("POST /verify", OWNER, id="verify")
     async def verify(self) -> Audit:
-        """Check the logs against their signatures, and mend what is derived from them."""
+        """Check every stored log against its signatures, and mend what is derived from the logs."""
         entries, damage = await self._store.verify()
         mended = await self._store.views_check.run(are_logs_sound=not damage)
         damage += await self._store.verify_hosted()
@@ -153,24 +127,29 @@ class RawLogs(Service):
             for run, seq, index, problem, length in damage
         ]
         files = [blob.attachment.id.hex() for blob in await self._store.blobs.verify()]
-        logs = len(self._logs.latest)
         return Audit(
             ok=not (damaged or files or mended),
-            logs=logs,
+            logs=len(self._logs.latest),
             entries=entries,
             damaged=damaged,
             damaged_files=files,
             mended=mended,
-            forked=self.forked(),
+            forked=sorted(map(to_did, self._logs.forked)),
         )
 
+    @operation("POST /rebuild", OWNER, id="rebuild")
     async def rebuild(self) -> Rebuilt:
+        """Make the views and the search index afresh from the logs."""
         return Rebuilt(entries=await self._store.rebuild())
 
+    @operation("POST /compact", OWNER, id="compact")
     async def compact(self) -> Rebuilt:
+        """Rewrite the home's files without erased messages or the space that they took."""
         return Rebuilt(entries=await self._store.compact())
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[LogInfo]:
+    @operation("GET /logs", OWNER)
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[LogInfo]:
+        """Every log of which anything is held here."""
         held = Counter[bytes]()
         for run, head in self._logs.heads.items():
             held[run.log] += head.count - head.first

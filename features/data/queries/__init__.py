@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .declared import Declaration, Declared, declarations_in, parse_declaration
+    from .declared import Declared, declarations_in, parse_declaration
     from .feature import FEATURE
+    from .options import alternatives, check_query, typed_query
     from .projection import Event, Projection, View, checked
-    from .projections import Failure, ProjectionInfo, Projections
-    from .query import Query, Row, Rows, alternatives, check_key, check_query, etag_of, typed_query
+    from .projections import Projections
+    from .values import Declaration, ProjectionInfo, Query, Row, Rows, etag_of
 else:
     __getattr__ = lazily(__name__)

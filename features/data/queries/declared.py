@@ -3,46 +3,22 @@
 import hashlib
 import json
 import tomllib
-from typing import Any, Literal, Self, cast
+from typing import Any, cast
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import ValidationError
 
 from .... import store
 from ....base.errors import Invalid
-from ...contract import Given, Scalar
+from ...contract import Scalar, Stream, Table, TypedProjection, Value
 from ..streams import check_label
-from .keys import WHOLE_VALUE, field_of
-from .projection import MAX_INDEXES, Event, Projection, View
+from .keys import field_of
+from .projection import Event, Projection, View
 from .totals import Totals
+from .values import Declaration
 
-STREAM = "kith.projections"
 # The one key of a count or a sum that is not by anything.
 ALL = "all"
 _OF_THE_EVENT = {"$author": "author", "$type": "type", "$id": "id"}
-
-
-class Declaration(Given):
-    stream: str
-    kind: Literal["latest", "count", "sum"]
-    key: str | None = Field(default=None, description="A body field, `$author`, `$type` or `$id`")
-    field: str | None = Field(default=None, description="The body field that a sum adds up")
-    types: list[str] = Field(default=[], description="Only events of these types")
-    deleted_by: list[str] = Field(default=[], description="Types whose events remove their key")
-    indexes: list[str] = Field(
-        default=[], max_length=MAX_INDEXES, description="Body fields, or `$value`"
-    )
-
-    @model_validator(mode="after")
-    def _fits_its_kind(self) -> Self:
-        if self.kind == "latest" and not self.key:
-            raise ValueError("`latest` needs the `key` to keep a value for")
-        if (self.kind == "sum") != bool(self.field):
-            raise ValueError("a `sum` needs the `field` to add up, and no other kind takes one")
-        if self.kind != "latest" and set(self.indexes) - {WHOLE_VALUE}:
-            raise ValueError(f"a {self.kind} is a number, so its only index is `{WHOLE_VALUE}`")
-        if "" in self.indexes:
-            raise ValueError("an index needs a field's name")
-        return self
 
 
 def parse_declaration(name: str, given: object) -> Declaration:
@@ -58,7 +34,7 @@ def parse_declaration(name: str, given: object) -> Declaration:
 
 
 def declarations_in(text: str) -> dict[str, Declaration]:
-    """Those of a TOML file, each under `[projections.NAME]`."""
+    """The declarations in a TOML file, each under `[projections.NAME]`."""
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -74,6 +50,8 @@ def declarations_in(text: str) -> dict[str, Declaration]:
 
 
 class Declared(Projection):
+    """The projection that a declaration describes."""
+
     def __init__(self, name: str, declaration: Declaration) -> None:
         self.name, self.stream, self.indexes = name, declaration.stream, declaration.indexes
         self.declaration = declaration
@@ -113,22 +91,32 @@ def _amount(event: Event, path: str) -> int | float:
     return amount
 
 
-class Declarations(store.Projection):
+class DeclarationChange(Value):
+    """Declares a projection, or with None drops it."""
+
+    name: str
+    declaration: dict[str, Any] | None
+
+
+DECLARATIONS = Stream("kith.projections", [store.Kind.SELF], {"declaration": DeclarationChange})
+# By the name's digest, since a name can be longer than a key.
+_DECLARED = Table("declared", tuple[str, Declaration])
+
+
+class Declarations(TypedProjection):
     """The declarations that the owner has made, which reach all of their devices."""
 
     name = "declarations"
-    stream = STREAM
-    kinds = (store.Kind.SELF,)
+    events = DECLARATIONS
+    version = 2
 
-    def apply(self, event: store.Event, view: store.View) -> None:
-        name, given = event.body["name"], event.body["declaration"]
-        key = b"d" + hashlib.sha256(name.encode()).digest()
-        if given is None:
-            view.delete(key)
+    def update(self, event: store.Event, body: DeclarationChange, view: store.View) -> None:
+        key = hashlib.sha256(body.name.encode()).digest()
+        if body.declaration is None:
+            _DECLARED(view).discard(key)
         else:
-            view.put(key, json.dumps([name, parse_declaration(name, given).model_dump()]).encode())
+            _DECLARED(view)[key] = body.name, parse_declaration(body.name, body.declaration)
 
 
 def declared_in(snapshot: store.Snapshot, me: str) -> dict[str, Declaration]:
-    rows = snapshot.view(Declarations, store.Channel.own(me).id).under(b"d").scan()
-    return {name: Declaration(**fields) for name, fields in (json.loads(row) for _, row in rows)}
+    return dict(_DECLARED(snapshot.view(Declarations, store.Channel.own(me).id)).values())

@@ -11,6 +11,7 @@ from typing import Any, cast
 from ...contract import Scalar, sortable
 
 MAX_KEY = 16 << 10
+MAX_INDEXES = 16
 WHOLE_VALUE = "$value"
 ROW = b"k"
 COUNT = b"n"

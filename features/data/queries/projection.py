@@ -13,16 +13,15 @@ from ....base import cbor
 from ....base.errors import Invalid, describe
 from ....ext import check_body
 from ..streams import check_label, takes
-from .keys import COUNT, MAX_KEY, ROW, index_entries
+from .keys import COUNT, MAX_INDEXES, MAX_KEY, ROW, index_entries
 
-MAX_INDEXES = 16
 # Keeps programs' names apart from those of the node's own projections.
 PREFIX = "app/"
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """The same on every peer. `sent_at` is by the author's clock, and does not decide the order."""
+    """An event as a projection sees it. `sent_at` is by the author's clock, and sets no order."""
 
     id: str
     stream: str
@@ -84,6 +83,7 @@ class View(MutableMapping[str, Any]):
         self._touched.clear()
 
     def finish(self) -> None:
+        """Store what the event has changed."""
         for key in self._deleted:
             self._store(key.encode(), None, None)
         for key, value in self._touched.items():
@@ -159,6 +159,7 @@ class Hosted(store.Projection):
 
 
 def checked(given: object) -> Projection:
+    """An instance of a program's projection. Raises Invalid, saying why, if it cannot be one."""
     kind = given if isinstance(given, type) else type(given)
     try:
         if not issubclass(kind, Projection):

@@ -3,53 +3,44 @@
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import suppress
-from typing import Any, Literal, TypeVar, Unpack
+from typing import Annotated, Any, TypeVar, Unpack
 
 import trio
 
 from ....base.errors import Conflict, Invalid, NotFound
 from ....base.progress import Job
-from ....store import Channel, Post, Snapshot, Store, Topic
+from ....store import Channel, Snapshot, Store, Topic
 from ....store.channels import is_app_stream
 from ....store.projections import Generation, Stage, generation_of
 from ...contract import (
     DEFAULT_LIMIT,
+    OWNER,
+    After,
+    Limit,
     Page,
     Service,
     Setup,
-    Value,
+    Wire,
     bad_cursor,
+    on_change,
+    operation,
     page_of,
     paged,
     place_cursor,
+    reacts_to,
 )
 from ...core.contacts import SELF
-from ...core.delivery import Deliveries, Message
-from ...core.places import PlaceName, Places
-from .declared import STREAM, Declaration, Declarations, Declared, declared_in, parse_declaration
+from ...core.delivery import Deliveries
+from ...core.places import Places
+from ..streams import In
+from .declared import DECLARATIONS, DeclarationChange, Declared, declared_in, parse_declaration
+from .options import check_key
 from .projection import PREFIX, Hosted, Projection
-from .query import Query, Row, Rows, answer, etag_of, row_in
+from .query import answer, row_in
 from .totals import Totals
+from .values import Declaration, Failure, ProjectionInfo, Query, Row, Rows, etag_of
 
 T = TypeVar("T")
-
-
-class ProjectionInfo(Value):
-    name: str
-    stream: str
-    version: int | str
-    indexes: list[str]
-    declaration: Declaration | None
-    # `unloaded`: its views are stored, but the node was started without its code.
-    state: Literal["ready", "building", "unloaded"]
-    lag: int  # events that it has yet to apply
-    failed: int  # events on which it raised
-
-
-class Failure(Value):
-    event: Message
-    error: str
-    traceback: str
 
 
 class _NotYet(Exception):
@@ -57,15 +48,11 @@ class _NotYet(Exception):
 
 
 class Projections(Service):
+    """The projections that programs have loaded or declared, and queries on their views."""
+
     part = "projections"
 
-    def __init__(
-        self,
-        store: Store,
-        places: Places,
-        deliveries: Deliveries,
-        setup: Setup,
-    ) -> None:
+    def __init__(self, store: Store, places: Places, deliveries: Deliveries, setup: Setup) -> None:
         self._store, self._places, self._deliveries = store, places, deliveries
         self._given: dict[str, Hosted] = {}
         for projection in setup.projections:
@@ -74,21 +61,22 @@ class Projections(Service):
                 raise Invalid(f"two projections are called {projection.name!r}: rename one")
         self._loaded: dict[str, Hosted] | None = None
         self._revisions = Counter[bytes]()  # by channel
-        store.engine.projections.append(Declarations())
-        store.engine.listeners.append(self._changed)
-        store.react(self._drop_undeclared, STREAM)
 
+    @on_change()
     def _changed(self, topics: set[Topic]) -> None:
         self._revisions.update(channel for channel, stream in topics if is_app_stream(stream))
-        if self._loaded is None or Topic(Channel.own(self._store.me).id, STREAM) in topics:
+        if (
+            self._loaded is None
+            or Topic(Channel.own(self._store.me).id, DECLARATIONS.name) in topics
+        ):
             with self._store.read() as snapshot:
                 declared = declared_in(snapshot, self._store.me)
             hosted = [_host(Declared(*each), kept=True) for each in declared.items()]
+            before = (self._loaded or {}).values()
             self._loaded = {each.name: each for each in hosted} | self._given
-            engine = self._store.engine
-            others = [each for each in engine.projections if not isinstance(each, Hosted)]
-            engine.projections = [*others, *self._loaded.values()]
+            self._store.engine.load(*self._loaded.values(), replacing=before)
 
+    @reacts_to(DECLARATIONS)
     async def _drop_undeclared(self, _: object) -> None:
         def drop(snapshot: Snapshot) -> None:
             for generation in list(snapshot.catalogue.generations.values()):
@@ -107,7 +95,7 @@ class Projections(Service):
         return sorted(name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX))
 
     def _generations(self, snapshot: Snapshot, name: str) -> tuple[Generation | None, Generation]:
-        """The one that is served, if any is yet, and the newest."""
+        """The projection's generation that is served, if any is yet, and its newest."""
         served = snapshot.catalogue.find(PREFIX + name, Stage.SERVED)
         newest = snapshot.catalogue.find(PREFIX + name, Stage.BUILDING) or served
         if newest is None:
@@ -135,37 +123,39 @@ class Projections(Service):
             )
 
     def jobs(self) -> Iterator[Job]:
+        """The progress of each projection that is being built."""
         with self._store.read() as snapshot:
             catalogue, streams = snapshot.catalogue, snapshot.timeline.streams
             for generation in filter(self._is_loaded, catalogue.generations.values()):
                 if lag := catalogue.lag(generation):
-                    topics = (
-                        Topic(channel, generation.stream)
-                        for channel in catalogue.channels(generation)
-                    )
-                    total = sum(map(streams.position, topics))
-                    yield Job(
-                        f"projection {generation.name.removeprefix(PREFIX)}",
-                        total,
-                        max(0, total - lag),
-                    )
+                    channels = catalogue.channels(generation)
+                    total = sum(streams.position(Topic(c, generation.stream)) for c in channels)
+                    name = generation.name.removeprefix(PREFIX)
+                    yield Job(f"projection {name}", total, max(0, total - lag))
 
-    async def declare(self, name: str, declaration: Declaration | dict[str, Any]) -> ProjectionInfo:
-        """Kept in the log. Returns once built; until then, any earlier version is served."""
+    @operation("PUT /projections/{name}", OWNER, id="declare")
+    async def declare(
+        self, name: str, declaration: Annotated[Declaration | dict[str, Any], Wire(Declaration)]
+    ) -> ProjectionInfo:
+        """Declare a projection for all of your devices, or change one. Returns once it is built.
+
+        Until then, any earlier version is served.
+        """
         parsed = parse_declaration(name, declaration)
         if PREFIX + name in self._given:
             raise Conflict(f"{name!r} is loaded from the node's app: choose another name")
         with self._store.read() as snapshot:
             is_new = declared_in(snapshot, self._store.me).get(name) != parsed
         if is_new:
-            await self._store.write(self._declaring(name, parsed.model_dump()))
+            await self._write(name, parsed.model_dump())
         await self._store.engine.stepped.until(lambda: self.info(name).state != "building")
         return self.info(name)
 
-    def _declaring(self, name: str, declaration: object) -> Post:
-        body = {"name": name, "declaration": declaration}
-        return Post(Channel.own(self._store.me), STREAM, "declaration", body)
+    async def _write(self, name: str, declaration: dict[str, Any] | None) -> None:
+        change = DeclarationChange(name=name, declaration=declaration)
+        await self._store.write(DECLARATIONS.post(Channel.own(self._store.me), change))
 
+    @operation("DELETE /projections/{name}", OWNER, id="drop")
     async def drop(self, name: str) -> ProjectionInfo:
         """Delete a declared or unloaded projection's views. Its stream's events stay."""
         info = self.info(name)
@@ -174,7 +164,7 @@ class Projections(Service):
                 f"{name!r} is loaded from the node's app: start the node without it first"
             )
         if info.state != "unloaded":
-            await self._store.write(self._declaring(name, None))
+            await self._write(name, None)
 
         def drop(snapshot: Snapshot) -> None:
             if PREFIX + name not in (self._loaded or {}):  # it may have been declared again
@@ -190,7 +180,7 @@ class Projections(Service):
         index: str | None,
         read: Callable[[Snapshot, Generation, int], T],
     ) -> T:
-        """From one snapshot of the view to serve, given with how far it lags."""
+        """Call `read` with a snapshot, the generation to serve and its lag, once there is one."""
         while True:
             with self._store.read() as snapshot, suppress(_NotYet):
                 return read(snapshot, *self._servable(snapshot, name, channel, index))
@@ -208,13 +198,17 @@ class Projections(Service):
                 f"{name!r} is behind its stream and the node has not loaded its code: "
                 f"stop any node that runs, and give `--app FILE`"
             )
-        # What earlier rules gave was wrong, and not merely an older version.
+        # A view folded under earlier `rules` is wrong and not merely old, so it is never served.
         is_right = served and served.about.get("rules") == newest.about.get("rules")
         if served and is_right and is_replaced and index in (None, *served.about["indexes"]):
             return served, snapshot.catalogue.lag(newest)
         raise _NotYet
 
-    async def get(self, name: str, key: str, *, in_: PlaceName = SELF) -> Row:
+    @operation("GET /projections/{name}/{key:text}", OWNER, own_route=True)
+    async def get(
+        self, name: str, key: Annotated[str, Wire(str, check_key)], *, in_: In = SELF
+    ) -> Row:
+        """One row of a projection, by its key."""
         channel = self._places.get(in_).streams.id
 
         def read(snapshot: Snapshot, generation: Generation, _: int) -> Row | None:
@@ -224,6 +218,7 @@ class Projections(Service):
             raise NotFound(f"{name!r} has no key {key[:70]!r} there: check the key, and `in`")
         return row
 
+    @operation()
     async def query(self, name: str, **query: Unpack[Query]) -> Rows:
         """A page of rows in order of key, or of an index. Waits for a view's first build."""
         channel = self._places.get(query.get("in_", SELF)).streams.id
@@ -236,8 +231,9 @@ class Projections(Service):
 
         return await self._read(name, channel, query.get("index"), read)
 
+    @operation()
     async def watch(self, name: str, **query: Unpack[Query]) -> AsyncGenerator[Rows]:
-        """The answer now, and again whenever it has changed. Quick changes may come as one."""
+        """A query's answer now, and again whenever it changes. Quick changes may come as one."""
         channel, shown = self._places.get(query.get("in_", SELF)).streams.id, None
 
         def stamp() -> object:
@@ -253,10 +249,11 @@ class Projections(Service):
             while stamp() == before:
                 await self._store.engine.stepped.wait()
 
+    @operation("GET /failures/{name}", OWNER, id="failures")
     def failures(
-        self, name: str, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, name: str, *, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[Failure]:
-        """The events on which the projection raised, in every channel, each with its traceback."""
+        """The events on which a projection raised, in every channel, each with its traceback."""
         start, dot, place = (after or "").partition(".")
         if after is not None and not dot:
             raise bad_cursor()
@@ -280,7 +277,9 @@ class Projections(Service):
         ]
         return Page(items=items, next=cursor)
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[ProjectionInfo]:
+    @operation("GET /projections", OWNER)
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[ProjectionInfo]:
+        """Programs' projections, each with its lag and its count of failures."""
         with self._store.read() as snapshot:
             page = page_of(self._names(snapshot), str, after, limit)
         return Page(items=[self.info(name) for name in page.items], next=page.next)

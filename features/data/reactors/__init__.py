@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
+    from .definition import Reactor, reactor
     from .feature import FEATURE
-    from .reactors import Reactor, ReactorInfo, Reactors, StreamEvent, reactor
+    from .reactors import Reactors
+    from .values import StreamEvent
 else:
     __getattr__ = lazily(__name__)

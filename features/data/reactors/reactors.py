@@ -1,14 +1,12 @@
-"""Each reactor has a cursor per channel: the arrival that it last finished.
+"""Running reactors. Each has a cursor per channel: the arrival that it last finished.
 
 Arrival numbers and cursors are kept by a rebuild, so it repeats nothing. A cursor moves only after
 the function has returned, so a crash repeats at most the one call that it cut off.
 """
 
-import inspect
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import trio
 
@@ -18,86 +16,55 @@ from ....store import Snapshot, Store, Topic
 from ....store.channels import MEMBERS, Change, Step, is_room
 from ....store.channels.names import digest
 from ....store.database import Table, u64
-from ...contract import DEFAULT_LIMIT, Page, Service, Setup, Value, background_task, page_of
+from ...contract import (
+    DEFAULT_LIMIT,
+    OWNER,
+    After,
+    Backoff,
+    Limit,
+    Page,
+    Service,
+    Setup,
+    background_task,
+    operation,
+    page_of,
+    reacts_to,
+)
 from ...core.contacts import CONTACTS
-from ...core.delivery import Deliveries, Message
+from ...core.delivery import Deliveries
 from ...core.places import Places
-from ...core.rooms.events import ROOMS
-from ..streams import check_label, takes
+from ...core.rooms import ROOMS
+from .definition import Reactor
+from .values import ReactorInfo, Retry, StreamEvent
 
-FIRST_DELAY = 0.25
-LAST_DELAY = 300.0
-_OF_TRUST = (CONTACTS, ROOMS, MEMBERS)
+BACKOFF = Backoff(0.25, 300)
+# A change in one of these streams may change whose events are heeded.
+_TRUST_STREAMS = (CONTACTS, ROOMS, MEMBERS)
 # Anything else that a function raises, even SystemExit, is its own failure.
 _STOPPING = (trio.Cancelled, KeyboardInterrupt, GeneratorExit)
 
 logger = logging.getLogger("kithmesh.reactors")
 
 
-class StreamEvent(Message):
-    peer: str  # the address or room that the stream is shared with; one's own address in `self`
+@dataclass(eq=False)
+class _Watcher(Service):
+    """Passes on each change that may give a reactor something to do."""
 
+    notice: Callable[[set[Topic] | None], None]
 
-Function = Callable[[StreamEvent, Any], Awaitable[object]]
-
-
-@dataclass(frozen=True)
-class Reactor:
-    name: str
-    stream: str
-    function: Function
-
-
-def reactor(name: str, *, stream: str) -> Callable[[Function], Reactor]:
-    """Makes `async def f(event, node)` a reactor.
-
-    Its progress is stored under `name`, so a new name starts again from the first event.
-    """
-    check_label(name, "a reactor")
-    check_label(stream, "a stream")
-
-    def decorate(function: Function) -> Reactor:
-        if not takes(function, 2):
-            raise Invalid(f"the reactor {name!r} must take two arguments: event, node")
-        if not inspect.iscoroutinefunction(function):
-            raise Invalid(f"the reactor {name!r} must be an `async def`")
-        return Reactor(name, stream, function)
-
-    return decorate
-
-
-class Retry(Value):
-    event: str
-    attempts: int
-    error: str
-    traceback: str
-
-
-class ReactorInfo(Value):
-    name: str
-    stream: str
-    lag: int  # events that it has yet to finish
-    retrying: list[Retry]  # at most one per channel, which waits behind it
+    @reacts_to(*_TRUST_STREAMS, apps=True)
+    async def _react(self, topics: set[Topic] | None) -> None:
+        self.notice(topics)
 
 
 class Reactors(Service):
-    """Runs the program's reactors."""
+    """The program's reactors, which are called for each event of their streams."""
 
     part = "reactors"
 
-    def __init__(
-        self,
-        store: Store,
-        places: Places,
-        deliveries: Deliveries,
-        setup: Setup,
-    ) -> None:
-        self._store, self._places, self._deliveries, self._node = (
-            store,
-            places,
-            deliveries,
-            setup.node,
-        )
+    def __init__(self, store: Store, places: Places, deliveries: Deliveries, setup: Setup) -> None:
+        self._store, self._places, self._deliveries = store, places, deliveries
+        self._node = setup.node
         self._reactors: dict[str, Reactor] = {}
         for each in setup.reactors:
             if type(each) is not Reactor:
@@ -111,16 +78,16 @@ class Reactors(Service):
         self._working: set[tuple[str, str]] = set()
         self._retrying: dict[tuple[str, str], Retry] = {}
         self._wake = Signal()
-        if self._reactors:
-            store.react(self._notice, *_OF_TRUST, apps=True)
+        # Only if there are reactors, since it costs every append a little.
+        self._watcher = _Watcher(self._notice) if self._reactors else None
 
     @property
     def idle(self) -> bool:
-        """Whether none has anything to do but retry."""
+        """Whether no reactor has anything to do but retry."""
         return not self._due and self._working <= self._retrying.keys()
 
-    async def _notice(self, topics: set[Topic] | None) -> None:
-        everything = topics is None or any(topic.stream in _OF_TRUST for topic in topics)
+    def _notice(self, topics: set[Topic] | None) -> None:
+        everything = topics is None or any(topic.stream in _TRUST_STREAMS for topic in topics)
         for each in self._reactors.values():
             changed = {topic for topic in topics or () if topic.stream == each.stream}
             # A stranger's events set nothing off, until they are accepted.
@@ -217,11 +184,13 @@ class Reactors(Service):
                 event = snapshot.timeline.get(step.id)
             return event is None or event.erased
 
-        with trio.move_on_after(min(FIRST_DELAY * 2 ** min(attempts - 1, 32), LAST_DELAY)):
+        with trio.move_on_after(BACKOFF.delay(attempts)):
             await self._store.engine.stepped.until(is_gone)
             del self._retrying[key]
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[ReactorInfo]:
+    @operation("GET /reactors", OWNER)
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[ReactorInfo]:
+        """The program's reactors, each with its lag and with any event that it is retrying."""
         items: list[ReactorInfo] = []
         with self._store.read() as snapshot:
             for name, each in sorted(self._reactors.items()):

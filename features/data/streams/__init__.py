@@ -7,6 +7,7 @@ from ....base.lazy import lazily
 if TYPE_CHECKING:
     from .checks import check_label, takes
     from .feature import FEATURE
-    from .streams import MAX_BATCH, Events, NewEvent, StreamInfo, Streams
+    from .streams import Streams
+    from .values import MAX_BATCH, In, NewEvent, check_name
 else:
     __getattr__ = lazily(__name__)

@@ -6,94 +6,85 @@ cursor is either `arrival.place`, within the history, or `arrival`, past it.
 """
 
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import Any
 from weakref import WeakValueDictionary
 
 import trio
-from pydantic import Field
 
 from ....base.errors import Conflict, NotFound, TooLarge
-from ....store import Channel, Event, Post, Snapshot, Store, Topic
+from ....store import Event, Post, Snapshot, Store, Topic
 from ....store.channels import Arrival, Change
 from ....store.void import VoidEvent
 from ...contract import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
-    Given,
+    OWNER,
+    After,
+    Json,
+    Limit,
     Order,
     Page,
     Service,
     Value,
+    Wait,
     all_of,
     is_descending,
+    operation,
     page_of,
     paged,
     place_cursor,
+    provides,
 )
 from ...core.contacts import SELF
 from ...core.delivery import Deliveries, Message, Presented, is_app_event, item_key
 from ...core.news import News
-from ...core.places import PlaceName, Places
+from ...core.places import Places
 from .checks import check_label
-from .turns import Turns
-
-MAX_BATCH = 100_000
-
-
-class NewEvent(Given):
-    type: str
-    body: Any = Field(description="Any JSON value")
-    idempotency_key: str | None = None
-
-
-class Events(Page[Message]):
-    cursor: str = Field(description="Where to go on from, even at the end")
-    position: int = Field(description="How many events the stream has come to hold here")
-
-
-class StreamInfo(Value):
-    name: str
-    position: int
+from .locks import SharedLock
+from .values import MAX_BATCH, Events, In, NewEvent, StreamInfo, StreamName
 
 
 class Streams(Service):
+    """A program's own events, in named streams."""
+
     part = "streams"
 
     def __init__(self, store: Store, places: Places, deliveries: Deliveries, news: News) -> None:
         self._store, self._places, self._deliveries, self._news = store, places, deliveries, news
-        self._turns = WeakValueDictionary[Topic, Turns]()
-        news.describers[None] = self._describe
+        self._locks = WeakValueDictionary[Topic, SharedLock]()
 
-    def _topic(self, name: str, in_: PlaceName) -> Topic:
-        return Topic(self._places.get(in_).streams.id, check_label(name, "a stream"))
-
+    @operation("POST /streams/{name}", OWNER, own_route=True)
     async def append(
         self,
-        name: str,
+        name: StreamName,
         type: str,
-        body: Any,
+        body: Json,
         *,
-        in_: PlaceName = SELF,
+        in_: In = SELF,
         idempotency_key: str | None = None,
         expected: int | None = None,
     ) -> Message:
-        """Succeeds offline. With `expected`, only if that is the stream's position here."""
-        channel = self._places.get(in_, writing=True).streams
-        post = Post(
-            channel, check_label(name, "a stream"), type, body, None, True, idempotency_key or None
-        )
-        return (await self._write(channel, name, [post], expected, batch=False))[0]
+        """Append one event. This works offline.
 
+        With `expected`, it is appended only if that is the stream's position here.
+        """
+        channel, name = self._places.get(in_, writing=True).streams, check_label(name, "a stream")
+        post = Post(channel, name, type, body, None, True, idempotency_key or None)
+        return (await self._write(Topic(channel.id, name), [post], expected, batch=False))[0]
+
+    @operation()
     async def append_batch(
         self,
         name: str,
         items: Sequence[NewEvent],
         *,
-        in_: PlaceName = SELF,
+        in_: In = SELF,
         idempotency_key: str | None = None,
         expected: int | None = None,
     ) -> Presented:
-        """All in one commit, or none. The batch's key, with its index, is each item's default."""
+        """Append many events in one commit: all or none.
+
+        An item with no idempotency key gets one made of the batch's key and its own index.
+        """
         if len(items) > MAX_BATCH:
             raise TooLarge(f"a batch holds at most {MAX_BATCH:,} events: split it")
         channel, name = self._places.get(in_, writing=True).streams, check_label(name, "a stream")
@@ -109,27 +100,19 @@ class Streams(Service):
             )
             for index, item in enumerate(all_of(NewEvent, items))
         ]
-        return await self._write(channel, name, posts, expected, batch=True)
+        return await self._write(Topic(channel.id, name), posts, expected, batch=True)
 
     async def _write(
-        self,
-        channel: Channel,
-        name: str,
-        posts: Sequence[Post],
-        expected: int | None,
-        *,
-        batch: bool,
+        self, topic: Topic, posts: Sequence[Post], expected: int | None, *, batch: bool
     ) -> Presented:
-        topic = Topic(channel.id, name)
-
         def check() -> None:
             if expected is not None and expected != (position := self._position(topic)):
                 raise Conflict(
                     f"the stream is at position {position}, not {expected}: read it again"
                 )
 
-        turns = self._turns.setdefault(topic, Turns())
-        async with turns.together() if expected is None else turns.alone():
+        lock = self._locks.setdefault(topic, SharedLock())
+        async with lock.shared() if expected is None else lock.exclusive():
             events = await self._store.write(*posts, batch=batch, check=check)
         with self._store.read() as snapshot:
             return self._deliveries.present_later(snapshot, events)
@@ -138,25 +121,31 @@ class Streams(Service):
         with self._store.read() as snapshot:
             return snapshot.timeline.streams.position(topic)
 
-    async def erase(self, name: str, id: str) -> Message:
-        """Take back an event of one's own. Projections on every peer go on as if it never was."""
+    @operation("DELETE /streams/{name}/{id}", OWNER, id="erase_event")
+    async def erase(self, name: StreamName, id: str) -> Message:
+        """Erase an event of one's own. Projections on every peer go on as if it never was."""
         if (event := self._deliveries.get(id)).stream != name:
             raise NotFound(f"that id is not of an event in {name[:70]!r}: see `kith stream read`")
         return await self._deliveries.erase(event.id)
 
+    @operation("GET /streams/{name}", OWNER, id="read")
     async def read(
         self,
-        name: str,
+        name: StreamName,
         *,
-        in_: PlaceName = SELF,
+        in_: In = SELF,
         type: str | None = None,
         order: Order = "asc",
-        after: str | None = None,
-        limit: int = DEFAULT_LIMIT,
-        wait: float = 0,
+        after: After = None,
+        limit: Limit = DEFAULT_LIMIT,
+        wait: Wait = 0,
     ) -> Events:
-        """With `wait`, an empty page waits for news, and `next` is always where to go on from."""
-        topic, reverse = self._topic(name, in_), is_descending(order)
+        """A stream's events in the order that every peer sees; from its `cursor`, what came since.
+
+        With `wait`, an empty page waits for news, and `next` is always the cursor to resume from.
+        """
+        topic = Topic(self._places.get(in_).streams.id, check_label(name, "a stream"))
+        reverse = is_descending(order)
         page = self._read(topic, type, after, limit, reverse)
         with trio.move_on_after(wait):
             while not page.items:
@@ -187,12 +176,13 @@ class Streams(Service):
                 position=snapshot.timeline.streams.position(topic),
             )
 
+    @operation()
     async def follow(
-        self, name: str, *, in_: PlaceName = SELF, type: str | None = None, after: str | None = None
+        self, name: str, *, in_: In = SELF, type: str | None = None, after: After = None
     ) -> AsyncIterator[Message]:
-        """The history, then each event as it comes. One that is erased comes again, as such.
+        """A stream's history, and then each event as it comes.
 
-        Void ones are left out, since they are not to be acted on.
+        An event that is erased comes again, marked so. Void events are left out.
         """
         while True:
             page = await self.read(
@@ -204,6 +194,7 @@ class Streams(Service):
                     yield event
             after = page.cursor
 
+    @provides(News.describe, None)
     def _describe(
         self, snapshot: Snapshot, arrival: Arrival, event: Event
     ) -> tuple[str, Value] | None:
@@ -216,9 +207,11 @@ class Streams(Service):
             return "stream", self._deliveries.present(snapshot, [event])[0]
         return None
 
+    @operation("GET /streams", OWNER)
     def list(
-        self, *, in_: PlaceName = SELF, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, *, in_: In = SELF, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[StreamInfo]:
+        """The streams of one channel, each with its position."""
         with self._store.read() as snapshot:
             positions = snapshot.timeline.streams.positions(self._places.get(in_).streams.id)
         items = [StreamInfo(name=name, position=positions[name]) for name in sorted(positions)]

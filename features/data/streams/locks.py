@@ -8,20 +8,22 @@ import trio
 from ....base.signal import Signal
 
 
-class Turns:
+class SharedLock:
+    """A lock that many tasks may share, or that one may hold alone."""
+
     def __init__(self) -> None:
         self._gate = trio.Lock()
         self._sharing = 0
         self._left = Signal()
 
     @asynccontextmanager
-    async def alone(self) -> AsyncGenerator[None]:
+    async def exclusive(self) -> AsyncGenerator[None]:
         async with self._gate:
             await self._left.until(lambda: not self._sharing)
             yield
 
     @asynccontextmanager
-    async def together(self) -> AsyncGenerator[None]:
+    async def shared(self) -> AsyncGenerator[None]:
         # Queueing at an open gate would keep concurrent appends from sharing a commit.
         if self._gate.locked():
             await self._gate.acquire()
