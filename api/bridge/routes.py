@@ -17,7 +17,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ...base.errors import Forbidden, KithError, NeedsApproval, TooLarge
-from ...features.agents.agents import AgentView
+from ...features.agents.agents import Agents, AgentView
 from ...features.contract import first_mistake
 from ..http.guards import CloseIfUnread, bearer
 from ..node import Node
@@ -100,7 +100,7 @@ async def _serve(
     node: Node, handle: Callable[[AgentView, bytes], Awaitable[Json]], request: Request
 ) -> Response:
     try:
-        agent = node.agents.acting(bearer(request.scope))
+        agent = node.services[Agents].acting(bearer(request.scope))
     except Forbidden as error:
         return _respond(403, {"reason": str(error)})
     if agent is None or agent.mandate.agent.kind != "bridge":

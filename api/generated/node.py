@@ -401,17 +401,34 @@ class ApprovalsPart:
     """What waits for the owner's answer, and what came of each."""
 
     def __init__(self, s0: Approvals) -> None:
-        pass
+        self.get = s0.get
+        self.list = s0.list
+        self.approve = s0.approve
+        self.refuse = s0.refuse
 
 
 class TasksPart:
+    """Calls of tools and longer tasks, both those given to peers and those received."""
+
     def __init__(self, s0: Tasks) -> None:
-        pass
+        self.get = s0.get
+        self.list = s0.list
+        self.invoke = s0.invoke
+        self.start = s0.start
+        self.answer = s0.answer
+        self.cancel = s0.cancel
+        self.progress = s0.progress
+        self.ask = s0.ask
+        self.finish = s0.finish
 
 
 class ToolsPart:
+    """The tools that this owner offers to contacts."""
+
     def __init__(self, s0: Tools) -> None:
-        pass
+        self.offer = s0.offer
+        self.withdraw = s0.withdraw
+        self.list = s0.list
 
 
 class MarketPart:
@@ -450,13 +467,26 @@ class JobsPart:
 
 
 class AgentsPart:
+    """The owner's agents, each with a token and a scope."""
+
     def __init__(self, s0: Agents) -> None:
-        pass
+        self.get = s0.get
+        self.list = s0.list
+        self.token = s0.token
+        self.add = s0.add
+        self.update = s0.update
+        self.revoke = s0.revoke
 
 
 class EnginesPart:
+    """The agents that this node wakes: the built-in one, and the one behind the bridge."""
+
     def __init__(self, s0: AgentEngines) -> None:
-        pass
+        self.get = s0.get
+        self.pause = s0.pause
+        self.set_mode = s0.set_mode
+        self.set_model = s0.set_model
+        self.use = s0.use
 
 
 class TeamsPart:

@@ -5,14 +5,11 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from ...client.agents import Agents
-    from ...client.approvals import Approvals
     from ...client.bundles import Bundles
     from ...client.comments import Comments
     from ...client.contacts import Contacts
     from ...client.doctor import Doctor
     from ...client.documents import Documents
-    from ...client.engines import Engines
     from ...client.family import Family
     from ...client.files import Files
     from ...client.fleet import Fleet
@@ -31,13 +28,14 @@ if TYPE_CHECKING:
     from ...client.remote import Remote
     from ...client.rooms import Rooms
     from ...client.streams import Streams
-    from ...client.tasks import Tasks
     from ...client.team_links import TeamLinks
     from ...client.terminals import Terminals
-    from ...client.tools import Tools
+    from .agents import Agents
+    from .approvals import Approvals
     from .audit import Audit
     from .calls import Calls
     from .devices import Devices
+    from .engines import Engines
     from .explore import Explore
     from .follows import Follows
     from .identity import Identity
@@ -53,8 +51,10 @@ if TYPE_CHECKING:
     from .push import Push
     from .reactors import Reactors
     from .shares import Shares
+    from .tasks import Tasks
     from .teams import Teams
     from .threads import Threads
+    from .tools import Tools
     from .vault import Vault
 else:
     __getattr__ = lazily(__name__)

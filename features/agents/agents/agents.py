@@ -14,10 +14,14 @@ from ....store import Post
 from ...chat.presence import Capability, Presence
 from ...contract import (
     DEFAULT_LIMIT,
+    OWNER,
+    After,
+    Limit,
     Page,
     Service,
     check_identifier,
     first_mistake,
+    operation,
     page_of,
     provides,
 )
@@ -32,13 +36,15 @@ from .roster import AGENTS, SWITCHES, Roster, Switch
 from .sorter import Sorter
 from .trail import Dealings, confine
 from .urls import check_url
-from .values import ALL, ASSISTANT, AUTO, Agent, AgentInfo, AgentToken, Terms
+from .values import ALL, ASSISTANT, AUTO, Agent, AgentInfo, AgentToken, NewAgent, Terms
 from .view import AgentView
 
 MAX_AGENTS = 128
 
 
 class Agents(Service):
+    """The owner's agents, each with a token and a scope."""
+
     part = "agents"
 
     def __init__(self, kit: Kit) -> None:
@@ -88,7 +94,9 @@ class Agents(Service):
             raise NotFound(f"no agent is called {name[:70]!r}: see `kith agent list`")
         return self.roster.agents.all[name]
 
+    @operation("GET /agents/{agent}", OWNER, id="get_agent")
     def get(self, name: str) -> AgentInfo:
+        """Show an agent's scope, whom it has heard from, and how its mail stands."""
         agent, staff = self._agent(name), self.roster.staff
         with self._store.read() as snapshot:
             waiting = count_waiting(snapshot, agent)
@@ -102,11 +110,15 @@ class Agents(Service):
             error=self.errors.get(agent.id),
         )
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[AgentInfo]:
+    @operation("GET /agents", OWNER, id="list_agents")
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[AgentInfo]:
+        """List the agents of all of the owner's devices, by name."""
         page = page_of([*self.roster.agents.all], str, after, limit)
         return Page(items=[*map(self.get, page.items)], next=page.next)
 
+    @operation("GET /agents/{agent}/token", OWNER, id="get_token")
     def token(self, name: str) -> AgentToken:
+        """Show an agent's token. For an agent behind the bridge, this is the secret."""
         agent = self._agent(name)
         if agent.kind == "builtin" or not self._store.is_here(agent.device):
             raise Forbidden(
@@ -168,8 +180,9 @@ class Agents(Service):
         posts = [(known.amend if a.id in ids else known.post)(n, a) for n, a in changed.items()]
         return [*posts, self._kit.audit.post(action, agent=agents[0].name)]
 
+    @operation("POST /agents", OWNER, id="add_agent", body=NewAgent)
     async def add(self, name: str, **terms: Any) -> AgentToken:
-        """On this device. A revoked agent's name may be used again.
+        """Make an agent on this device, with a token. A revoked agent's name may be used again.
 
         Contacts can read its name and `description`. Its `instructions` are private.
         """
@@ -183,15 +196,17 @@ class Agents(Service):
             await self.save("agent.added", agent, instructions=terms.get("instructions"))
         return self.token(name)
 
+    @operation("PATCH /agents/{agent}", OWNER, id="change_agent", body=Terms)
     async def update(self, name: str, **terms: Any) -> AgentInfo:
-        """It keeps its token."""
+        """Change an agent's scope, description or instructions. It keeps its token."""
         async with self.editing:
             agent = self.changed(self._agent(name), terms)
             await self.save("agent.changed", agent, instructions=terms.get("instructions"))
         return self.get(name)
 
+    @operation("DELETE /agents/{agent}", OWNER, id="revoke_agent")
     async def revoke(self, name: str) -> AgentInfo:
-        """For good, and what it has asked for is no longer put before the owner."""
+        """End an agent's token for good, and close the approvals that it has asked for."""
         agent, approvals = self._agent(name), self._kit.approvals
         noted = self._kit.audit.post("agent.revoked", agent=name, once=agent.id)
         posts = [self.roster.switches.post(agent.id, Switch(on=False)), noted]

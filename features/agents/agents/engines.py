@@ -13,13 +13,13 @@ from ....base.tasks import uninterrupted
 from ....crypto import to_did
 from ....store import Post
 from ....sync import Endpoint, bind
-from ...contract import Activity, Service, background_task, port, provides
+from ...contract import HOST, OWNER, Activity, Service, background_task, operation, port, provides
 from ...knowledge.asking import Knowledge
 from .agents import Agents
 from .kit import Kit
 from .mail import box_name, boxes_with_mail
 from .settings import ModelFile
-from .values import ASSISTANT, PRESETS, Agent, Engines, Mode, Model, NewModel
+from .values import ASSISTANT, PRESETS, Agent, Chosen, Engines, Mode, Model, NewModel, Pausing
 
 _MODES: dict[tuple[bool, bool], Mode] = {
     (True, False): "builtin",
@@ -33,8 +33,6 @@ _RETRY_SECONDS = 5
 
 logger = logging.getLogger("kithmesh.agents")
 
-# Has the bridge listen on a port, or with None on none. Raises if it cannot.
-
 
 def _free_port() -> int:
     """Picked once, since the agent is told it."""
@@ -43,6 +41,8 @@ def _free_port() -> int:
 
 
 class AgentEngines(Service):
+    """The agents that this node wakes: the built-in one, and the one behind the bridge."""
+
     part = "engines"
 
     def __init__(self, kit: Kit, agents: Agents) -> None:
@@ -65,7 +65,9 @@ class AgentEngines(Service):
         here = (a for a in self._roster.here(staff.agents.values()) if staff.state(a) != "revoked")
         return next((a for a in here if a.kind == kind and (a.chosen or kind == "builtin")), None)
 
+    @operation("GET /engines", OWNER, id="get_engines")
     def get(self) -> Engines:
+        """Show which agents this node wakes, and with what model."""
         builtin, external, model = self._own("builtin"), self._own("bridge"), self._model.get()
         return Engines(
             mode=_MODES[bool(builtin and builtin.on), bool(external and external.on)],
@@ -76,8 +78,9 @@ class AgentEngines(Service):
             model=model and Model(url=model.url, name=model.name, tools=model.tools),
         )
 
+    @operation("PUT /engines/paused", OWNER, id="pause_agents", body=Pausing)
     async def pause(self, paused: bool = True) -> Engines:
-        """Every agent and tool, on all of the owner's devices. Their mail and calls wait."""
+        """Stop or resume every agent and tool on all of the owner's devices. Their mail waits."""
         noted = self._kit.audit.post("agent.paused" if paused else "agent.resumed")
         await self._store.write(self._roster.pausing(paused), noted)
         return self.get()
@@ -89,7 +92,9 @@ class AgentEngines(Service):
             return old.model_copy(update={"device": to_did(self._store.logs.own)})
         return self._agents.new(ASSISTANT, kind="builtin", sensitivity="private")
 
+    @operation("PUT /engines/mode", OWNER, id="set_mode", body="NewMode")
     async def set_mode(self, mode: Mode) -> Engines:
+        """Switch the built-in agent, and the one behind the bridge, on or off."""
         wanted = next((pair for pair, name in _MODES.items() if name == mode), None)
         if wanted is None:
             raise Invalid(f"the mode is one of {', '.join(_MODES.values())}")
@@ -105,8 +110,9 @@ class AgentEngines(Service):
         self._listen()
         return self.get()
 
+    @operation("PUT /engines/model", HOST, id="set_model")
     async def set_model(self, model: NewModel) -> Engines:
-        """This also switches the built-in agent on."""
+        """Give the built-in agent a model, and switch it on."""
         async with uninterrupted():
             self._model.set(model)
             has_external = self.get().mode in ("external", "both")
@@ -125,6 +131,7 @@ class AgentEngines(Service):
             raise ModelFailed("the model's answer was empty")
         return text
 
+    @operation("PUT /engines/external", HOST, id="use", body=Chosen)
     async def use(self, name: str, *, port: int | None = None, **terms: Any) -> Engines:
         """Put a preset, or an agent with a URL, behind the bridge. It takes over the chat."""
         if port is not None and not 0 <= port < 65536:

@@ -53,6 +53,18 @@ class Terms(Given):
     url: str | None = Field(default=None, description="Where the bridge posts its mail")
 
 
+class NewAgent(Terms):
+    name: str
+
+
+class Chosen(NewAgent):
+    port: int | None = Field(default=None, description="Of the bridge")
+
+
+class Pausing(Given):
+    paused: bool
+
+
 class Agent(Value):
     name: str
     id: ShortId

@@ -1,15 +1,29 @@
 """Asking the owner, who may answer on any device. The device that asked then acts."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import trio
+from pydantic import Field
 
 from ....base.errors import Conflict, Forbidden, Invalid, KithError, NotFound, StoreFailed
 from ....store import Channel, Event, Post, Snapshot, Store
 from ....store.channels import Arrival
 from ...chat.messages import Messages
-from ...contract import DEFAULT_LIMIT, Page, Service, Value, find, paged, place_cursor
+from ...contract import (
+    AGENT,
+    DEFAULT_LIMIT,
+    OWNER,
+    After,
+    Limit,
+    Page,
+    Service,
+    Value,
+    find,
+    operation,
+    paged,
+    place_cursor,
+)
 from ...core.audit import AuditTrail
 from ...core.delivery import Deliveries
 from ...core.files import Files
@@ -127,15 +141,18 @@ class Approvals(Service):
         sent = (find(snapshot, id, lambda _: True) for id in ids if id)
         return any(each and each.erased for each in sent)
 
+    @operation("GET /approvals/{approval}", OWNER | AGENT, id="get_approval")
     def get(self, id: str) -> Approval:
+        """Show an approval. An agent is told only how its own stand."""
         entry = self.entry(id)
         with self._store.read() as snapshot:
             return self._present(snapshot, entry)
 
+    @operation("GET /approvals", OWNER, id="list_approvals")
     def list(
-        self, *, all: bool = False, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, *, all: bool = False, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[Approval]:
-        """Those that wait, oldest first; or all, newest first."""
+        """List the approvals that wait, oldest first; or with `all` every one, newest first."""
         with self._store.read() as snapshot:
             reader = self.reader(snapshot)
             entries = (reader.newest if all else reader.pending)(place_cursor(after))
@@ -143,8 +160,19 @@ class Approvals(Service):
             items, cursor = paged(rows, limit, lambda item: len(str(item.detail)))
         return Page(items=items, next=cursor)
 
-    async def approve(self, id: str, *, always: bool = False, file: str | None = None) -> Approval:
-        """`always` puts the peer in the agent's scope. `file` is shared instead of the vault's."""
+    @operation("POST /approvals/{approval}/approve", OWNER, id="approve", body="Approving")
+    async def approve(
+        self,
+        id: str,
+        *,
+        always: Annotated[
+            bool, Field(description="Also put the peer in the agent's scope")
+        ] = False,
+        file: Annotated[
+            str | None, Field(description="For a proposal to share: a file held here")
+        ] = None,
+    ) -> Approval:
+        """Approve a request, which is then done. A `file` is shared instead of the vault's."""
         approval = self.get(id)
         if approval.kind == "share" and file is None:
             file = await self._shares.as_file(approval.detail["path"])
@@ -167,8 +195,12 @@ class Approvals(Service):
     def _is_over(self, id: str) -> bool:
         return bool((entry := self.entry(id)).done) or entry.state != "approved"
 
+    @operation("POST /approvals/{approval}/refuse", OWNER, id="refuse")
     async def refuse(self, id: str) -> Approval:
-        """Also one that is approved, until it has been acted on."""
+        """Refuse a request, even an approved one that has yet to be acted on.
+
+        The caller of a tool is told. A message stays among the requests.
+        """
         return self.get((await self._decide(id, Decided(state="refused"))).id)
 
     def closing(self, entry: Entry | None, *, sent: str | None = None) -> Sequence[Post]:

@@ -4,13 +4,26 @@ import heapq
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import trio
+from pydantic import Field
 
 from ....base.errors import NotFound
 from ....store import Channel, Event, Snapshot, Store
-from ...contract import DEFAULT_LIMIT, Page, find, paged, place_cursor
+from ...contract import (
+    AGENT,
+    DEFAULT_LIMIT,
+    OWNER,
+    After,
+    Limit,
+    Page,
+    Wait,
+    find,
+    operation,
+    paged,
+    place_cursor,
+)
 from ...core.contacts import Contacts
 from ...core.delivery import CHAT_STREAM, Routing
 from ...core.files import shown
@@ -112,8 +125,15 @@ class TaskReads:
         with self._store.read() as snapshot:
             return self.present(snapshot, found)
 
-    async def get(self, id: str, *, wait: float = 0, version: str | None = None) -> Task:
-        """`wait` waits for it to end or ask a question; or, given a `version`, to change."""
+    @operation("GET /tasks/{task}", OWNER | AGENT, id="get_task")
+    async def get(
+        self,
+        id: str,
+        *,
+        wait: Wait = 0,
+        version: Annotated[str | None, Field(description="Wait for any other than this")] = None,
+    ) -> Task:
+        """Show a task. `wait` waits for it to end or ask a question, or to leave its `version`."""
 
         def is_news() -> bool:
             entry = self.find(id).entry
@@ -124,10 +144,11 @@ class TaskReads:
             await self._store.engine.stepped.until(is_news)
         return self.now(id)
 
+    @operation("GET /tasks", OWNER | AGENT, id="list_tasks")
     def list(
-        self, *, open: bool = False, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self, *, open: bool = False, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[Task]:
-        """Given and received, newest first."""
+        """List tasks and calls, given and received, newest first."""
         with self._store.read() as snapshot:
             before = place_cursor(after)
             each = (shelf.places(before, only_open=open) for shelf in self._shelves(snapshot))

@@ -2,14 +2,24 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from ....base.errors import Conflict, Forbidden, Invalid, NotFound
 from ....store import Event, Post, Store
 from ...chat.messages import Messages, Outgoing
-from ...contract import Service, check_identifier, is_identifier
+from ...contract import (
+    AGENT,
+    OWNER,
+    Json,
+    RetryKey,
+    Service,
+    Wait,
+    check_identifier,
+    is_identifier,
+    operation,
+)
 from ...core.audit import AuditTrail
 from ...core.contacts import Contact, Contacts, PeerName, Trust
 from ...core.delivery import UPDATED, Routing, current_task
@@ -25,8 +35,12 @@ from .values import (
     RESULT,
     RETURN,
     WAIT_SECONDS,
+    ExpiresIn,
     Files,
     Invocation,
+    Parent,
+    Recipient,
+    Result,
     Task,
 )
 
@@ -46,6 +60,8 @@ def ending(
 
 
 class Tasks(TaskReads, Service):
+    """Calls of tools and longer tasks, both those given to peers and those received."""
+
     part = "tasks"
 
     def __init__(
@@ -92,16 +108,17 @@ class Tasks(TaskReads, Service):
         )
         return (await self._send(item, "call.sent", None)).id.hex()
 
+    @operation("POST /invocations", OWNER | AGENT, id="invoke", body="NewInvocation")
     async def invoke(
         self,
-        to: PeerName,
+        to: Recipient,
         tool: str,
-        args: Any = None,
+        args: Json = None,
         *,
-        timeout: float = WAIT_SECONDS,
-        expires_in: int | None = None,
-        parent: str | None = None,
-        idempotency_key: str | None = None,
+        timeout: Annotated[Wait, Field(description="Seconds to wait")] = WAIT_SECONDS,
+        expires_in: ExpiresIn = None,
+        parent: Parent = None,
+        idempotency_key: RetryKey = None,
         attachments: Files = (),
     ) -> Invocation:
         """Call a peer's tool. `timeout` ends only the wait: the call stands until it expires."""
@@ -112,20 +129,21 @@ class Tasks(TaskReads, Service):
         id = await self._give(to, INVOKE, body, expires_in, parent, idempotency_key, attachments)
         return Invocation.of(await self.get(id, wait=timeout))
 
+    @operation("POST /tasks", OWNER | AGENT, id="start_task", body="NewTask")
     async def start(
         self,
-        to: PeerName,
+        to: Recipient,
         title: str,
         description: str = "",
         *,
-        args: Any = None,
+        args: Json = None,
         context: str | None = None,
-        expires_in: int | None = None,
-        parent: str | None = None,
-        idempotency_key: str | None = None,
+        expires_in: ExpiresIn = None,
+        parent: Parent = None,
+        idempotency_key: RetryKey = None,
         attachments: Files = (),
     ) -> Task:
-        """Give a task to a peer, or to PEER/AGENT."""
+        """Give a task to a peer, or to their agent as PEER/AGENT. This works offline."""
         if not title.strip():
             raise Invalid("a task needs a title")
         extra = {"args": args, "context": context}
@@ -149,14 +167,16 @@ class Tasks(TaskReads, Service):
         with self._store.read() as snapshot:
             return self.present(snapshot, self.found(snapshot, found.request) or found)
 
-    async def answer(self, id: str, value: Any) -> Task:
+    @operation("POST /tasks/{task}/answer", OWNER | AGENT, id="answer", body="Said")
+    async def answer(self, id: str, value: Json) -> Task:
         """Answer the question that a task of one's own has asked."""
         if (found := self._open(id, as_asker=True)).entry.state != "input-required":
             raise Conflict("that task has asked no question: see `kith task show`")
         return await self._say(found, reply(found, INPUT, {"value": value}), "call.answered")
 
+    @operation("POST /tasks/{task}/cancel", OWNER | AGENT, id="cancel")
     async def cancel(self, id: str) -> Task:
-        """One that was given here is canceled when its doer's node says so."""
+        """Cancel a task, from either side. One that was given ends when its doer's node agrees."""
         found = self.find(id)
         if found.entry.state == "canceled":
             return self.now(id)
@@ -178,7 +198,9 @@ class Tasks(TaskReads, Service):
             and self._contacts.people.trust(each.peer) is not Trust.BLOCKED
         ]
 
+    @operation("POST /tasks/{task}/progress", OWNER | AGENT, id="report_progress", body="Progress")
     async def progress(self, id: str, text: str, fraction: float | None = None) -> Task:
+        """Tell the asker of a task that was received how it is going."""
         try:
             update = Update(state="working", text=text, fraction=fraction)
         except ValidationError:
@@ -188,17 +210,19 @@ class Tasks(TaskReads, Service):
         found = self._open(id, as_asker=False)
         return await self._say(found, reply(found, UPDATED, update.model_dump(exclude_none=True)))
 
-    async def ask(self, id: str, question: Any) -> Task:
-        """The task is `input-required` until its asker answers."""
+    @operation("POST /tasks/{task}/question", OWNER | AGENT, id="ask", body="Said")
+    async def ask(self, id: str, question: Annotated[Json, Field(alias="value")]) -> Task:
+        """Put a question to a task's asker. The task is `input-required` until they answer."""
         found, body = self._open(id, as_asker=False), {"status": "input-required"}
         return await self._say(
             found, reply(found, RESULT, body | {"payload": question}), "call.asked"
         )
 
+    @operation("POST /tasks/{task}/result", OWNER | AGENT, id="finish", body=Result)
     async def finish(
-        self, id: str, value: Any = None, *, error: str | None = None, attachments: Files = ()
+        self, id: str, value: Json = None, *, error: str | None = None, attachments: Files = ()
     ) -> Task:
-        """With an `error`, it has failed."""
+        """Complete a task that was received; or with an `error`, fail it."""
         found, state = self._open(id, as_asker=False), "completed" if error is None else "failed"
         item = ending(found, state, value, error, attachments)
         return await self._say(found, item, f"call.{state}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any
 
 from ....base.errors import Invalid, NotFound, TooLarge
 from ....crypto import to_did
@@ -12,10 +12,15 @@ from ...chat.messages import Messages
 from ...chat.presence import Capability, Presence
 from ...contract import (
     DEFAULT_LIMIT,
+    OWNER,
+    After,
     DeviceRegister,
+    Limit,
     Page,
     Service,
+    Wire,
     check_identifier,
+    operation,
     page_of,
     provides,
 )
@@ -24,7 +29,7 @@ from ...core.contacts import CONTACTS, GREETINGS, Contacts, Rule
 from ...core.policy import Action, Incoming, Verdict, decide
 from .book import REQUESTS
 from .schemas import check_schema
-from .values import Offer, OfferedTool
+from .values import Offer, OfferedTool, offer_or_default
 
 STREAM = TOOLS = "kith.tools"
 # So that all of them fit one presence.
@@ -38,6 +43,8 @@ def terms(tool: OfferedTool, peer: str) -> Rule:
 
 
 class Tools(Service):
+    """The tools that this owner offers to contacts."""
+
     part = "tools"
 
     def __init__(
@@ -79,9 +86,12 @@ class Tools(Service):
         likely = chain((each.device for each in offers), [card and card.device], greeters, devices)
         return next((each for each in likely if each in devices), None)
 
-    async def offer(self, name: str, offer: Offer | None = None) -> OfferedTool:
-        """From this device, in the place of any tool of that name."""
-        offer, known = offer or Offer(), self.offers.all
+    @operation("PUT /tools/{tool}", OWNER, id="offer")
+    async def offer(
+        self, name: str, offer: Annotated[Offer | None, Wire(Offer, offer_or_default)] = None
+    ) -> OfferedTool:
+        """Offer a tool from this device, replacing any of that name. Its calls wait to be taken."""
+        offer, known = offer_or_default(offer), self.offers.all
         check_identifier(name, "a tool")
         if len(offer.model_dump_json().encode()) > MAX_OFFER_BYTES:
             raise TooLarge(f"a tool's description and schema are at most {MAX_OFFER_BYTES:,} bytes")
@@ -110,11 +120,14 @@ class Tools(Service):
             raise NotFound(f"no tool is called {name[:70]!r}: see `kith tool list`")
         return self.offers.all[name]
 
+    @operation("DELETE /tools/{tool}", OWNER, id="withdraw")
     async def withdraw(self, name: str) -> OfferedTool:
-        """Calls that wait for it are refused."""
+        """Stop offering a tool. Calls that wait for it are refused."""
         tool, noted = self.get(name), self._audit.post("tool.withdrawn", tool=name)
         await self._store.write(self.offers.post(name, None), noted)
         return tool
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[OfferedTool]:
+    @operation("GET /tools", OWNER, id="list_tools")
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[OfferedTool]:
+        """List the tools that all of the owner's devices offer."""
         return page_of([*self.offers.all.values()], lambda tool: tool.name, after, limit)

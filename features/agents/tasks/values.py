@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from ...contract import Address, Given, Value
+from ...contract import BY_NAME, Address, Given, Value
+from ...core.contacts import PeerName
 from ...core.files import Attached, File
 
 INVOKE, RETURN = "tool.invoke", "tool.result"
@@ -22,6 +23,9 @@ CALL_SECONDS, TASK_SECONDS, MOST_SECONDS = 86_400, 7 * 86_400, 365 * 86_400
 RUN_SECONDS = 300.0
 
 Files = Sequence[str | File | Attached]
+Recipient = Annotated[PeerName, BY_NAME, Field(description="A peer, or for a task PEER/AGENT")]
+ExpiresIn = Annotated[int | None, Field(description="Seconds within which it may begin")]
+Parent = Annotated[str | None, Field(description="The task that this is part of")]
 
 
 def plain_text(value: object) -> str | None:
@@ -71,6 +75,12 @@ class Task(Value):
         return self.is_over or self.state == "input-required"
 
 
+class Result(Given):
+    value: Any = None
+    error: str | None = None
+    attachments: list[str | File | Attached] = Field(default=[])
+
+
 class Invocation(Value):
     ok: bool
     value: Any
@@ -104,7 +114,13 @@ class Offer(Given):
     timeout: float = Field(default=RUN_SECONDS, gt=0, le=MOST_SECONDS, description="Of one run")
 
 
+def offer_or_default(offer: Offer | None) -> Offer:
+    return offer or Offer()
+
+
 class OfferedTool(Offer):
+    """A tool, with its terms and the device that runs it."""
+
     name: str
     device: Address
 

@@ -26,9 +26,9 @@ class Methods:
         self._caller, self._tasks, self._peer, self._agent = caller, caller.tasks, peer, agent
         self._api = api
 
-    def _task(self, id: str) -> Task:
+    async def _task(self, id: str) -> Task:
         try:
-            task = self._tasks.now(id)
+            task = await self._tasks.get(id)
             if (task.author, task.to) == (
                 self._caller.address,
                 self._caller.contacts.get(self._peer).address,
@@ -49,7 +49,7 @@ class Methods:
         data = [part.data for part in parts if part.data is not None]
         args = data[0] if len(data) == 1 else data or None
         if message.task_id:
-            if (task := self._task(message.task_id)).state != "input-required":
+            if (task := await self._task(message.task_id)).state != "input-required":
                 raise Refusal(UNSUPPORTED, f"that task is {task.state}, and has asked no question")
             return await self._tasks.answer(task.id, text if args is None else args)
         files = [
@@ -74,11 +74,11 @@ class Methods:
         return {"task": task_of(await self._tasks.get(task.id, wait=wait), self._api)}
 
     async def get(self, named: Named) -> Json:
-        return task_of(self._task(named.id), self._api)
+        return task_of(await self._task(named.id), self._api)
 
     async def cancel(self, named: Named) -> Json:
         try:
-            task = await self._tasks.cancel(self._task(named.id).id)
+            task = await self._tasks.cancel((await self._task(named.id)).id)
         except Conflict as error:
             raise Refusal(NOT_CANCELABLE, str(error)) from None
         with trio.move_on_after(_CANCEL_SECONDS):
@@ -86,8 +86,8 @@ class Methods:
                 task = await self._tasks.get(task.id, wait=math.inf, version=task.version)
         return task_of(task, self._api)
 
-    def subscribed(self, named: Named) -> Task:
-        if (task := self._task(named.id)).is_over:
+    async def subscribed(self, named: Named) -> Task:
+        if (task := await self._task(named.id)).is_over:
             raise Refusal(UNSUPPORTED, f"that task is {task.state} already")
         return task
 

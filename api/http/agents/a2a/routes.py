@@ -56,7 +56,7 @@ async def call_contact(caller: OwnerOrAgent, request: Request, address: str) -> 
 
 @router.post("/a2a/{address}/{agent}", openapi_extra=_BODY, response_model=Json)
 async def call_agent(caller: OwnerOrAgent, request: Request, address: str, agent: str) -> Response:
-    """The same, for one agent or tool."""
+    """Call A2A's methods on one agent or tool of a contact."""
     return await _answer(
         Methods(caller, address, agent, str(request.base_url).rstrip("/")), request
     )
@@ -98,7 +98,7 @@ async def _dispatch(methods: Methods, call: Call) -> Json | Task:
         case "CancelTask":
             return await methods.cancel(call.parsed(Named))
         case "SubscribeToTask":
-            return methods.subscribed(call.parsed(Named))
+            return await methods.subscribed(call.parsed(Named))
         case other:
             is_known = other in ("ListTasks", "GetExtendedAgentCard")
             code = (
