@@ -35,11 +35,8 @@ def pair(
     """
     check_kind(qr)
     with kith.client() as client:
-        offer(
-            kith,
-            client.family.link_again(member) if member is not None else client.phones.link(),
-            qr,
-        )
+        link = client.phones.link() if member is None else client.family.link_again(member)
+        offer(kith, link, qr)
 
 
 def list_(kith: Kith) -> None:
@@ -49,10 +46,8 @@ def list_(kith: Kith) -> None:
       kith phone list
     """
     with kith.client() as client:
-        phones, names = (
-            client.phones.list(),
-            {each.id: each.name for each in client.family.people()},
-        )
+        phones = client.phones.list()
+        names = {each.id: each.name for each in client.family.people()}
     rows = (
         (
             p.id[:8],

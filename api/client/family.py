@@ -1,24 +1,18 @@
 """The methods of `Client.family` that are not generated."""
 
-from ...features.contract import Page, Value
-from ...features.home import household
+import json
+
 from ..generated.client import family as generated
 from .transport import segment
 
 
-class _Link(Value):
-    link: str
-
-
 class Family(generated.Family):
-    def link(self, name: str) -> str:
-        return self._call(_Link, "POST", "/family/links", {"name": name}).link
+    def link(self, name: str, *, about: str = "") -> str:
+        """Make a link that pairs a new member's first phone, within ten minutes."""
+        profile = {"name": name, "about": about}
+        return json.loads(self._http.request("POST", "/family/links", body=profile))["link"]
 
     def link_again(self, who: str) -> str:
-        return self._call(_Link, "POST", f"/family/members/{segment(who)}/links").link
-
-    def people(self) -> list[household.Person]:
-        return self._call(Page[household.Person], "GET", "/family/members").items
-
-    def remove(self, who: str) -> household.Person:
-        return self._call(household.Person, "DELETE", f"/family/members/{segment(who)}")
+        """Make a link for a member's new phone. It needs their recovery code or a former phone."""
+        answer = self._http.request("POST", f"/family/members/{segment(who)}/links")
+        return json.loads(answer)["link"]

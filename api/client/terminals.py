@@ -1,23 +1,12 @@
 """The methods of `Client.terminals` that are not generated."""
 
-from ...features.contract import Page
-from ...features.home import terminals
+from ...features.home.terminals import Preset, Terms
 from ..generated.client import terminals as generated
 from .transport import segment
 
 
 class Terminals(generated.Terminals):
-    def terms(self) -> terminals.Terms:
-        return self._call(terminals.Terms, "GET", "/terminals/settings")
-
-    def switch(self, *, on: bool) -> terminals.Terms:
-        return self._call(terminals.Terms, "PUT", "/terminals/settings", {"on": on})
-
-    def set_preset(self, name: str, preset: terminals.Preset | None) -> terminals.Terms:
+    def set_preset(self, name: str, preset: Preset | None) -> Terms:
+        """Save a preset, or with None delete it. What it has started goes on."""
         path = f"/terminals/presets/{segment(name)}"
-        return self._call(
-            terminals.Terms, "PUT" if preset else "DELETE", path, preset and preset.model_dump()
-        )
-
-    def list(self) -> list[terminals.Terminal]:
-        return self._call(Page[terminals.Terminal], "GET", "/terminals").items
+        return self._call(Terms, "PUT" if preset else "DELETE", path, preset)

@@ -26,10 +26,10 @@ from ...features.data.logs.logs import RawLogs
 from ...features.data.queries.projections import Projections
 from ...features.data.reactors.reactors import Reactors
 from ...features.data.streams.streams import Streams
-from ...features.home.household.family import Family
-from ...features.home.household.phones import Phones
-from ...features.home.household.push import Push
-from ...features.home.household.threads import Threads
+from ...features.home.family.family import Family
+from ...features.home.family.threads import Threads
+from ...features.home.phones.phones import Phones
+from ...features.home.phones.push import Push
 from ...features.home.teams.links import TeamLinks
 from ...features.home.teams.teams import Teams
 from ...features.home.terminals.terminals import Terminals
@@ -513,28 +513,65 @@ class TeamLinksPart:
 
 
 class PhonesPart:
+    """The paired phones of the owner and of the family's members."""
+
     def __init__(self, s0: Phones) -> None:
-        pass
-
-
-class ThreadsPart:
-    def __init__(self, s0: Threads) -> None:
-        pass
-
-
-class FamilyPart:
-    def __init__(self, s0: Family) -> None:
-        pass
+        self.link = s0.link
+        self.list = s0.list
+        self.revoke = s0.revoke
 
 
 class PushPart:
+    """Notifications for paired phones. Only a phone can call these operations."""
+
     def __init__(self, s0: Push) -> None:
-        pass
+        self.key = s0.key
+        self.subscribe = s0.subscribe
+        self.unsubscribe = s0.unsubscribe
 
 
 class TerminalsPart:
+    """Shells and coding agents on the node's machine, for its owner alone."""
+
     def __init__(self, s0: Terminals) -> None:
-        pass
+        self.terms = s0.terms
+        self.switch = s0.switch
+        self.set_preset = s0.set_preset
+        self.list = s0.list
+        self.open = s0.open
+        self.close = s0.close
+
+
+class ThreadsPart:
+    """The caller's private threads with the model, and their bots."""
+
+    def __init__(self, s0: Threads) -> None:
+        self.bots = s0.bots
+        self.add_bot = s0.add_bot
+        self.change_bot = s0.change_bot
+        self.delete_bot = s0.delete_bot
+        self.list = s0.list
+        self.begin = s0.begin
+        self.delete = s0.delete
+        self.turns = s0.turns
+        self.say = s0.say
+        self.answer = s0.answer
+        self.stop = s0.stop
+
+
+class FamilyPart:
+    """The people who share this node from their phones, and the chat that they all see."""
+
+    def __init__(self, s0: Family) -> None:
+        self.people = s0.people
+        self.me = s0.me
+        self.link = s0.link
+        self.link_again = s0.link_again
+        self.update = s0.update
+        self.remove = s0.remove
+        self.say = s0.say
+        self.erase = s0.erase
+        self.messages = s0.messages
 
 
 class KioskPart:
@@ -547,8 +584,12 @@ class KioskPart:
 
 
 class RemotePart:
+    """Serves the web app to paired phones, over TLS."""
+
     def __init__(self, s0: Remote) -> None:
-        pass
+        self.get = s0.get
+        self.turn_on = s0.turn_on
+        self.turn_off = s0.turn_off
 
 
 class Parts:
@@ -597,9 +638,9 @@ class Parts:
     teams: TeamsPart
     team_links: TeamLinksPart
     phones: PhonesPart
-    threads: ThreadsPart
-    family: FamilyPart
     push: PushPart
     terminals: TerminalsPart
+    threads: ThreadsPart
+    family: FamilyPart
     kiosk: KioskPart
     remote: RemotePart

@@ -12,15 +12,19 @@ from .origins import check_origin, cookie_name, credentials, is_remote, port_of
 
 router = APIRouter(tags=["browsers"])
 
-# The longest that browsers keep one.
+# The longest that browsers keep a cookie.
 _PHONE_SECONDS = 400 * 86400
 
 
 class Login(Value):
+    """A link that signs one browser in, or pairs one phone."""
+
     link: str
 
 
 class Code(Given):
+    """The code from a link, with what a phone adds to it."""
+
     code: str
     name: str = Field(default="phone", min_length=1, max_length=64, description="Of a phone")
     earlier: list[str] = Field(default=[], max_length=32, description="Keys that the phone had")
@@ -28,16 +32,20 @@ class Code(Given):
 
 
 class Session(Value):
+    """The key that a browser sends beside its cookie."""
+
     key: str
 
 
 class Phrase(Value):
+    """The recovery phrase, or null on a device without the owner key."""
+
     phrase: str | None
 
 
 @router.post("/logins")
 async def make_login(node: OwnerOnThisMachine) -> Login:
-    """A link that signs one browser in to the web app, within ten minutes."""
+    """Make a link that signs one browser in to the web app, within ten minutes."""
     return Login(link=node.login())
 
 
@@ -50,7 +58,7 @@ def _set_cookie(request: Request, response: Response, value: str, seconds: int) 
 
 async def _pair(node: Node, given: Code, cookie: str, key: str) -> tuple[str, str]:
     # Imported only now, since a node that is only a store has no phones.
-    from ...features.home.household import Phones
+    from ...features.home.phones import Phones
 
     phones = node.services[Phones]
     earlier = [f"{cookie} {each}" for each in (key, *given.earlier) if each and cookie]
@@ -67,7 +75,7 @@ async def _pair(node: Node, given: Code, cookie: str, key: str) -> tuple[str, st
 
 @router.post("/session", openapi_extra={"security": []})
 async def sign_in(node: Anyone, request: Request, response: Response, given: Code) -> Session:
-    """For the app itself: a link's code gives a cookie, and a key to send beside it."""
+    """Exchange a link's code for a cookie, and a key to send beside it. The web app calls this."""
     check_origin(request)
     if is_remote(request):
         pair = await _pair(node, given, *credentials(request))
@@ -81,7 +89,7 @@ async def sign_in(node: Anyone, request: Request, response: Response, given: Cod
 
 @router.put("/session")
 async def renew(_: OnAPhone, request: Request, response: Response) -> dict[str, str]:
-    """A phone's cookie, so that it lasts as long as it is used."""
+    """Renew a phone's cookie, so that it lasts as long as it is used."""
     _set_cookie(request, response, credentials(request)[0], _PHONE_SECONDS)
     return {}
 
@@ -90,7 +98,7 @@ async def renew(_: OnAPhone, request: Request, response: Response) -> dict[str, 
 async def sign_out(
     node: OwnerOnThisMachine, request: Request, response: Response, all: bool = False
 ) -> dict[str, str]:
-    """This browser, or with `all` every one on this machine. A phone is revoked instead."""
+    """Sign out this browser, or with `all` every one on this machine. A phone is revoked."""
     if all:
         node.sessions.end_all()
     else:
@@ -101,6 +109,6 @@ async def sign_out(
 
 @router.post("/phrase")
 async def show_phrase(node: OwnerOnThisMachine, response: Response) -> Phrase:
-    """The recovery phrase, if this device has the owner key."""
+    """Get the recovery phrase, if this device has the owner key."""
     response.headers["Cache-Control"] = "no-store"
     return Phrase(phrase=node.phrase())

@@ -24,7 +24,7 @@ from .origins import check_origin, credentials, is_remote
 
 if TYPE_CHECKING:
     from ...features.agents.agents import AgentView
-    from ...features.home.household import Phones
+    from ...features.home.phones import Phones
 
 
 _HOST = Who(HOST, visitor=Visitor())
@@ -44,7 +44,7 @@ def bearer(scope: Scope) -> str:
 
 
 class Identify:
-    """In front of the routes, so that nothing of a request is read before its token."""
+    """Finds out who sent a request, in front of the routes, so that no stranger's body is read."""
 
     def __init__(self, app: ASGIApp, node: Node, token: str) -> None:
         self._app, self._node, self._token = app, node, token.encode()
@@ -52,7 +52,7 @@ class Identify:
     @cached_property
     def _phones(self) -> "Phones":
         """Asked for only on the listener for phones, which a node that is only a store lacks."""
-        from ...features.home.household import Phones
+        from ...features.home.phones import Phones
 
         return self._node.services[Phones]
 
@@ -93,16 +93,16 @@ class Identify:
             return await self._unknown(request)(scope, receive, send)
         current_task.set(request.headers.get(TASK_HEADER))
         if who.visitor and (phone := who.visitor.phone):
-            stands = partial(self._phones.has, phone)
-            return await self._while(stands, self._phones.changed, request, receive, send)
+            is_valid = partial(self._phones.has, phone)
+            return await self._while(is_valid, self._phones.changed, request, receive, send)
         if who is _HOST and not bearer(scope):
-            stands = partial(self._node.sessions.has, *credentials(request))
-            return await self._while(stands, self._node.sessions.changed, request, receive, send)
+            is_valid = partial(self._node.sessions.has, *credentials(request))
+            return await self._while(is_valid, self._node.sessions.changed, request, receive, send)
         return await self._app(scope, receive, send)
 
     async def _while(
         self,
-        stands: Callable[[], bool],
+        is_valid: Callable[[], bool],
         changed: Signal,
         request: HTTPConnection,
         receive: Receive,
@@ -117,10 +117,10 @@ class Identify:
             await send(message)
 
         async def watch() -> None:
-            await changed.until(lambda: not stands())
+            await changed.until(lambda: not is_valid())
             nursery.cancel_scope.cancel()
 
-        # One that deletes may be what ends it, and holds nothing open.
+        # A DELETE may be what ends the session, and holds nothing open.
         if request.scope.get("method") == "DELETE":
             return await self._app(request.scope, receive, send)
         async with background() as nursery:

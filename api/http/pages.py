@@ -48,9 +48,13 @@ async def _serve(request: Request) -> Response:
 
 
 async def _authority(request: Request) -> Response:
-    if not (is_remote(request) and (authority := request.app.state.node.remote.authority)):
-        raise NotFound("this node has no authority of its own here")
-    return Response(authority.pem, media_type="application/x-x509-ca-cert")
+    if is_remote(request):
+        # Imported only now, since a node that is only a store serves no phones.
+        from ..remote import Remote
+
+        if authority := request.app.state.node.services[Remote].authority:
+            return Response(authority.pem, media_type="application/x-x509-ca-cert")
+    raise NotFound("this node has no authority of its own here")
 
 
 _FILES = "/", "/icon.svg", "/app.webmanifest", "/worker.js", "/terminal.html", "/assets/{name}"

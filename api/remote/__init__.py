@@ -7,6 +7,7 @@ from ...base.lazy import lazily
 if TYPE_CHECKING:
     from .feature import FEATURE
     from .remote import Remote
-    from .values import Access, Remoting
+    from .superseded import notice
+    from .values import DEFAULT_AT, Access, Remoting
 else:
     __getattr__ = lazily(__name__)

@@ -23,20 +23,10 @@ from ...base.errors import Invalid, StoreFailed
 from ...base.files import reporting, write_private
 from .superseded import AUTHORITY, SERVER
 
-# The fourth is that of Tailscale and other overlays.
 _PRIVATE = [
-    *map(
-        ip_network,
-        (
-            "10.0.0.0/8",
-            "172.16.0.0/12",
-            "192.168.0.0/16",
-            "100.64.0.0/10",
-            "127.0.0.0/8",
-            "fc00::/7",
-            "::1/128",
-        ),
-    )
+    *map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")),
+    ip_network("100.64.0.0/10"),  # Tailscale and other overlays
+    *map(ip_network, ("127.0.0.0/8", "fc00::/7", "::1/128")),
 ]
 # A form of name that the constraints do not mention is allowed in full, so each gets a useless one.
 _OF_EACH_FORM = (
@@ -120,7 +110,7 @@ def _save(path: Path, key: ec.EllipticCurvePrivateKey, *certificates: x509.Certi
 
 
 class Authority:
-    """The one that there is, or a new one if that may not vouch for all these hosts."""
+    """The home's authority, or a new one if that may not vouch for all these hosts."""
 
     def __init__(self, home: Path, hosts: Sequence[str]) -> None:
         self._home, self._hosts, path = home, hosts, home / AUTHORITY
@@ -151,7 +141,7 @@ class Authority:
         return True
 
     def _allows(self, names: Sequence[x509.GeneralName]) -> bool:
-        """One that was made while the clock said 1970 has expired."""
+        """An authority that was made while the clock said 1970 has expired."""
         certificate = self._issuer.certificate
         found = certificate.extensions.get_extension_for_class(x509.NameConstraints).value
         is_current = datetime.now(UTC) < certificate.not_valid_after_utc

@@ -17,9 +17,9 @@ from pydantic import ValidationError
 from ...base.errors import Invalid, KithError, StoreFailed, Unavailable
 from ...base.files import reporting, sync_directory, write_private
 from ...base.tasks import uninterrupted
-from ...features.contract import Service, provides
+from ...features.contract import HOST, OWNER, Service, on_start, operation, provides
 from ...features.core.audit import AuditTrail
-from ...features.home.household import Push
+from ...features.home.phones import Phones, Push
 from ...store import Store
 from ...sync import Endpoint, bind
 from ...sync.tcp import ANYWHERE, interfaces
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from .authority import Authority
 
 # How soon a renewed certificate, a new address or a port that has come free is taken up.
-_LOOK_SECONDS = 60
+_REFRESH_SECONDS = 60
 # By the wall clock, as phones judge: it also moves in sleep, and when it is corrected.
 _RENEW_SECONDS = 86400
 _HOW = "run `kith remote on`, and `kith up`"
@@ -72,24 +72,26 @@ def _places(access: Access) -> list[Endpoint]:
 
 
 class Remote(Service):
+    """Serves the web app to paired phones, over TLS."""
+
     part = "remote"
 
-    def __init__(self, store: Store, audit: AuditTrail, push: Push) -> None:
-        self._store, self._audit, self._push = store, audit, push
+    def __init__(self, store: Store, audit: AuditTrail, phones: Phones) -> None:
+        self._store, self._audit, self._phones = store, audit, phones
         self._path, self._editing = store.directory / "remote.json", trio.Lock()
         self._runner: tuple[trio.Nursery, Serve] | None = None
         self._serving: tuple[socket.socket, trio.CancelScope, trio.Event] | None = None
         self._access: Access | None = None  # that is in force
-        self._places, self._context, self._basis = (
-            list[Endpoint](),
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
-            object(),
-        )
+        self._places, self._context = list[Endpoint](), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._basis: object = None  # all that the certificate in `_context` was made from
         self._error: str | None = None
         self.authority: Authority | None = None
-        # Also while phones are not served. A full disk must still open.
+
+    @on_start()
+    async def _discard_unsafe_authority(self) -> None:
+        """Even while phones are not served. A home on a full disk must still open."""
         with suppress(StoreFailed):
-            discard_stored_root(store.directory)
+            discard_stored_root(self._store.directory)
 
     @provides(Push.services)
     def _push_hosts(self) -> Sequence[str] | None:
@@ -103,7 +105,9 @@ class Remote(Service):
         except (ValidationError, UnicodeError):
             raise StoreFailed(f"{self._path} is damaged: run `kith remote on` again") from None
 
+    @operation("GET /remote", OWNER, id="get_remote")
     def get(self) -> Remoting:
+        """Say whether phones are served, and where."""
         urls = [f"https://{each}".removesuffix(":443") for each in self._places if self._access]
         fingerprint = self.authority.fingerprint if self.authority and self._access else None
         return Remoting(
@@ -118,19 +122,22 @@ class Remote(Service):
     def notice(self) -> str | None:
         return notice(self._store.directory)
 
-    def link(self, make_code: Callable[[], str], origin: str | None = None) -> str:
-        """Its code is in the fragment, which is never sent."""
+    @provides(Phones.was_authority_replaced)
+    def _has_notice(self) -> bool:
+        return bool(self.notice)
+
+    @provides(Phones.pairing_page)
+    def _pairing_page(self, origin: str | None = None) -> str:
+        """The code goes in the fragment, which a browser never sends."""
         if not (self._runner and self._serving and (urls := self.get().urls)):
             raise Unavailable(f"no phone can reach this node: {self._error or _HOW}")
-        return f"{origin or urls[0]}/#/pair/{make_code()}"
+        return f"{origin or urls[0]}/#/pair/"
 
     def _certify(self, access: Access) -> None:
         from .authority import Authority
 
-        places, files = (
-            _places(access),
-            [Path(each) for each in (access.certificate, access.key) if each],
-        )
+        places = _places(access)
+        files = [Path(each) for each in (access.certificate, access.key) if each]
         if (access.certificate and not places) or (access.key and not access.certificate):
             raise Invalid("give a certificate together with the name that it is for")
         context, authority = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), None
@@ -189,7 +196,7 @@ class Remote(Service):
         elif listening:
             listening.close()
         self._access, self._error = access, None
-        self._push.changed.fire()
+        self._phones.changed.fire()
         return access
 
     def _saved_if_whole(self) -> Access | None:
@@ -197,14 +204,16 @@ class Remote(Service):
             return self._saved()
         return None
 
+    @operation("PUT /remote", HOST, id="turn_on_remote")
     async def turn_on(self, access: Access) -> Remoting:
-        """It is in the audit before it is saved, so no crash leaves it on and unrecorded."""
+        """Serve the web app to paired phones, over TLS."""
         if not all(Path(each).is_absolute() for each in (access.certificate, access.key) if each):
             raise Invalid("give the whole path of the certificate and of its key")
         async with self._editing, uninterrupted():
             before = self._access
             try:
                 access = await self._apply(access)
+                # Audited before it is saved, so that no crash leaves it on and unrecorded.
                 await self._store.write(self._audit.post("remote.enabled", detail=access.at))
                 with reporting(self._path):
                     write_private(self._path, access.model_dump_json(indent=1))
@@ -216,21 +225,23 @@ class Remote(Service):
 
     async def _serve_none(self) -> None:
         self._access = None
-        self._push.changed.fire()
+        self._phones.changed.fire()
         await self._stop()
 
+    @operation("DELETE /remote", HOST, id="turn_off_remote")
     async def turn_off(self) -> Remoting:
-        """Phones stay paired. The audit comes last, so that a full disk keeps nothing on."""
+        """Stop serving phones. They stay paired."""
         async with self._editing, uninterrupted():
             self._error = None
             await self._serve_none()
             with reporting(self._path):
                 self._path.unlink(missing_ok=True)
                 sync_directory(self._path.parent)
+            # The audit comes last, so that a full disk keeps nothing on.
             await self._store.write(self._audit.post("remote.disabled"))
         return self.get()
 
-    async def _look(self) -> None:
+    async def _refresh(self) -> None:
         async with self._editing:
             try:
                 if access := self._saved():
@@ -243,12 +254,13 @@ class Remote(Service):
     async def run(
         self, serve: Serve, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
     ) -> None:
+        """Serve phones whenever the settings say so. The HTTP server calls this."""
         async with trio.open_nursery() as nursery:
             self._runner = nursery, serve
             if self.notice:
                 logger.warning("%s", self.notice)
-            await self._look()
+            await self._refresh()
             task_status.started()
             while True:
-                await trio.sleep(_LOOK_SECONDS)
-                await self._look()
+                await trio.sleep(_REFRESH_SECONDS)
+                await self._refresh()

@@ -11,6 +11,8 @@ _Path = Annotated[str | None, Field(max_length=4096, pattern="^[^\0]+$")]
 
 
 class Access(Given):
+    """Where and under which names phones are served."""
+
     at: str = Field(default=DEFAULT_AT, description="Where to listen. Port 0 picks one, once")
     names: list[str] = Field(
         default=[], max_length=16, description="HOST or HOST:PORT, as phones reach it"
@@ -21,6 +23,8 @@ class Access(Given):
 
 
 class Remoting(Value):
+    """Whether phones are served, and where."""
+
     access: Access | None = Field(description="Null while it is off")
     urls: list[str] = Field(description="Links carry the first")
     fingerprint: str | None = Field(description="The SHA-256 of the node's own authority")

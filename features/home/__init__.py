@@ -3,6 +3,7 @@
 # Each is a package or a module here that has a `FEATURE`. They are started in this order.
 FEATURES = [
     "teams",
-    "household",
+    "phones",
     "terminals",
+    "family",
 ]

@@ -8,7 +8,7 @@ import httpx
 from kithmesh.api import Joining, Offer, Skill, join_device
 from kithmesh.api.http.app import declared
 from kithmesh.features.contract import Register, Visitor
-from kithmesh.features.home.household.values import NewBot, NewLine, NewThread
+from kithmesh.features.home.family.values import NewBot, NewLine, NewThread
 from kithmesh.store import Channel, Kind, Post
 from kithmesh.store.channels import chat_of, is_app_stream
 from kithmesh.store.channels.erasures import Recall

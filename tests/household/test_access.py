@@ -9,6 +9,8 @@ from websockets.exceptions import InvalidStatus
 
 from kithmesh.api import open_node
 from kithmesh.api.http import app
+from kithmesh.api.http.derived import router_of
+from kithmesh.features.contract import Feature, Service, operation
 
 from ..agents.helpers import bearing
 from .helpers import Phone, member, socket_of
@@ -105,9 +107,25 @@ def test_every_route_says_who_may_call_it():
     assert not [route for route in of("agent") if re.search("terminal|family|voice|phone", route)]
 
 
-async def test_a_route_that_says_nothing_is_closed_even_to_the_owner(tmp_path, monkeypatch):
+def handwritten():
     (router := APIRouter()).get("/forgotten")(lambda: "open")
-    monkeypatch.setattr(app, "_ROUTERS", (router,))
+    return router
+
+
+def derived():
+    class Forgetful(Service):
+        part = "forgetful"
+
+        @operation("GET /forgotten")
+        def get(self) -> str:
+            return "open"
+
+    return router_of(Feature("forgetful", services=[Forgetful]))
+
+
+@pytest.mark.parametrize("router", [handwritten, derived])
+async def test_a_route_that_says_nothing_is_closed_even_to_the_owner(tmp_path, monkeypatch, router):
+    monkeypatch.setattr(app, "_routers", lambda _: [router()])
     async with (
         open_node(tmp_path, online=False) as node,
         httpx.AsyncClient(trust_env=False) as http,

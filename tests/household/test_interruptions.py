@@ -9,8 +9,10 @@ import trio
 
 from kithmesh.api import NotFound, StoreFailed, open_node, restore
 from kithmesh.api.remote import Access
-from kithmesh.features.home.household import NewLine, NewThread, Profile
-from kithmesh.features.home.household.lines import Lines
+from kithmesh.features.home.family import NewLine, NewThread
+from kithmesh.features.home.family.lines import Lines
+from kithmesh.features.home.family.threads import stream_of_thread
+from kithmesh.features.home.phones import Profile
 from kithmesh.features.home.terminals import Preset
 
 from ..helpers import until
@@ -27,15 +29,15 @@ def is_audited(node, action):
 async def with_threads(node):
     await node.phones.pair(node.family.invite(Profile(name="kid")), "phone", "token")
     kid = node.phones.visitor("token")
-    ids = [(await node.threads.begin(kid, NewThread())).id for _ in range(2)]
+    ids = [(await node.threads.begin(NewThread(), by=kid)).id for _ in range(2)]
     for id in ids:
-        await node.threads.say(kid, id, NewLine(text="private"))
-    await until(lambda: not any(each.answering for each in node.threads.list(kid)))
+        await node.threads.say(id, NewLine(text="private"), by=kid)
+    await until(lambda: not any(each.answering for each in node.threads.list(by=kid)))
     return kid, ids
 
 
 def is_erased(node, thread):
-    return not [*Lines(node.store, f"thread.{thread}").erasures()]
+    return not [*Lines(node.store, stream_of_thread(thread)).erasures()]
 
 
 async def remove_member(node):
@@ -48,8 +50,8 @@ async def remove_member(node):
 
 async def delete_thread(node):
     kid, (id, _) = await with_threads(node)
-    return lambda: node.threads.delete(kid, id), lambda: [
-        len(node.threads.list(kid)) == 1,
+    return lambda: node.threads.delete(id, by=kid), lambda: [
+        len(node.threads.list(by=kid)) == 1,
         is_erased(node, id),
     ]
 
@@ -105,11 +107,11 @@ async def test_a_line_that_is_said_while_its_thread_is_deleted_is_not_left_behin
 
     async def say():
         with suppress(NotFound):
-            await node.threads.say(kid, id, NewLine(text="late"))
+            await node.threads.say(id, NewLine(text="late"), by=kid)
 
     async with trio.open_nursery() as both:
         both.start_soon(say)
-        both.start_soon(node.threads.delete, kid, id)
+        both.start_soon(lambda: node.threads.delete(id, by=kid))
     assert is_erased(node, id)
 
 

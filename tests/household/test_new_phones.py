@@ -2,7 +2,7 @@
 
 import pytest
 
-from kithmesh.features.home.household.names import look_alike
+from kithmesh.features.home.family.names import look_alike
 
 from .helpers import Phone, member, open_up
 

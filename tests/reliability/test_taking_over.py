@@ -8,7 +8,7 @@ import pytest
 from kithmesh.api import Call, Conflict, join_device, restore, tool
 from kithmesh.crypto import from_did
 from kithmesh.features.contract import Visitor
-from kithmesh.features.home.household import Profile
+from kithmesh.features.home.phones import Profile
 
 from ..helpers import until
 from ..household.helpers import Phone, member, open_up

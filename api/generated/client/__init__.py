@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from ...client.posts import Posts
     from ...client.projections import Projections
     from ...client.reach import Reach
-    from ...client.remote import Remote
     from ...client.rooms import Rooms
     from ...client.streams import Streams
     from ...client.team_links import TeamLinks
@@ -50,6 +49,7 @@ if TYPE_CHECKING:
     from .profiles import Profiles
     from .push import Push
     from .reactors import Reactors
+    from .remote import Remote
     from .shares import Shares
     from .tasks import Tasks
     from .teams import Teams
@@ -106,9 +106,9 @@ class Parts:
     teams: "Teams"
     team_links: "TeamLinks"
     phones: "Phones"
-    threads: "Threads"
-    family: "Family"
     push: "Push"
     terminals: "Terminals"
+    threads: "Threads"
+    family: "Family"
     kiosk: "Kiosk"
     remote: "Remote"

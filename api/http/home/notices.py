@@ -8,23 +8,27 @@ import trio
 from fastapi import APIRouter, Request
 
 from ....base.signal import Signal
+from ....features.chat.calls import Calls
 from ....features.chat.messages.conversations import MARKS
-from ....features.home.household.phones import MEMBERS, STREAM
+from ....features.home.family import FAMILY_CHAT, Threads
+from ....features.home.phones import MEMBERS, PHONES
 from ....store import Topic
 from ....store.channels import DOCUMENT
-from ...node import Node
+from ..access import WHO, OwnerOrMember
 from ..waiting import Emit, Live
-from ._old import AtHome
 
 router = APIRouter(tags=["household"])
 
 
 @router.get("/notices", response_class=Live)
-async def notices(home: AtHome, request: Request) -> Live:
-    """Events with no data: `family` and `threads`, and for the owner `call`, `doc` and `read`."""
-    node: Node = request.app.state.node
-    names = dict.fromkeys((MEMBERS, STREAM, home.family.lines.topic.stream), "family")
-    names |= {DOCUMENT: "doc", MARKS: "read"} if home.me.is_owner else {}
+async def notices(node: OwnerOrMember, request: Request) -> Live:
+    """Stream the names of what has changed, as events with no data.
+
+    They are `family` and `threads`, and for the owner also `call`, `doc` and `read`.
+    """
+    by, threads, calls = request.scope[WHO].visitor, node.services[Threads], node.services[Calls]
+    names = dict.fromkeys((MEMBERS, PHONES, FAMILY_CHAT.name), "family")
+    names |= {DOCUMENT: "doc", MARKS: "read"} if by.is_owner else {}
     counts, written = Counter[str](), Signal()
 
     def hear(topics: set[Topic]) -> None:
@@ -38,16 +42,13 @@ async def notices(home: AtHome, request: Request) -> Live:
                 await emit({}, name)
                 await signal.until(lambda seen=seen: state() != seen)
 
-        node.store.engine.listeners.append(hear)
-        try:
+        with node.store.engine.listeners.during(hear):
             async with trio.open_nursery() as nursery:
                 for name in {*names.values()}:
                     nursery.start_soon(tell, name, written, partial(counts.get, name))
-                own = home.threads.changed, partial(home.threads.versions.get, home.me.person)
-                nursery.start_soon(tell, "threads", *own)
-                if home.me.is_owner:
-                    nursery.start_soon(tell, "call", node.calls.changed, lambda: node.calls.latest)
-        finally:
-            node.store.engine.listeners.remove(hear)
+                version = partial(threads.versions.get, by.person)
+                nursery.start_soon(tell, "threads", threads.changed, version)
+                if by.is_owner:
+                    nursery.start_soon(tell, "call", calls.changed, lambda: calls.latest)
 
     return Live(produce)

@@ -756,16 +756,16 @@ export type NewIntroduction = {
 export type NewInvocation = {
   /** A peer, or for a task PEER/AGENT */
   to: string;
+  tool: string;
   args?: any;
+  /** Seconds to wait */
+  timeout?: number;
   /** Seconds within which it may begin */
   expires_in?: number | null;
   /** The task that this is part of */
   parent?: string | null;
   idempotency_key?: string | null;
   attachments?: (string | File | Attached)[];
-  tool: string;
-  /** Seconds to wait */
-  timeout?: number;
 };
 export type NewLine = {
   text: string;
@@ -882,16 +882,16 @@ export type NewShare = {
 export type NewTask = {
   /** A peer, or for a task PEER/AGENT */
   to: string;
+  title: string;
+  description?: string;
   args?: any;
+  context?: string | null;
   /** Seconds within which it may begin */
   expires_in?: number | null;
   /** The task that this is part of */
   parent?: string | null;
   idempotency_key?: string | null;
   attachments?: (string | File | Attached)[];
-  title: string;
-  description?: string;
-  context?: string | null;
 };
 export type NewTeamLink = {
   link: string;
@@ -1067,7 +1067,7 @@ export type Person = {
 };
 export type Phone = {
   id: string;
-  /** Its own claim */
+  /** As the phone gave it */
   name: string;
   person: string;
   paired_at: string;
@@ -1172,7 +1172,7 @@ export type Present = {
 export type Preset = {
   /** A program and its arguments. No shell reads them */
   command: string[];
-  /** One that answers what is on its stdin */
+  /** A command that answers what is on its stdin */
   chat: string[] | null;
   folder: string | null;
 };
@@ -1730,7 +1730,7 @@ export type Terminal = {
   id: string;
   name: string;
   folder: string;
-  /** With which it has exited */
+  /** Its exit status, once it has exited */
   status: number | null;
 };
 export type TermsInput = {

@@ -7,6 +7,6 @@ from ....base.lazy import lazily
 if TYPE_CHECKING:
     from .feature import FEATURE
     from .terminals import Terminals
-    from .values import NewTerminal, Preset, Terminal, Terms
+    from .values import NewTerminal, Preset, Size, Terminal, Terms
 else:
     __getattr__ = lazily(__name__)

@@ -22,7 +22,7 @@ _OPENER = ("/bin/sh", "-c", 'exec "$@" <>"$0" >&0 2>&0')
 
 
 def end(process: trio.Process) -> None:
-    """All of its session, where /proc lists that: a shell gives each job a group of its own."""
+    """Kill a process's whole session, since a shell gives each job a process group of its own."""
     with suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL)
     for each in Path("/proc").glob("[0-9]*"):
@@ -32,6 +32,8 @@ def end(process: trio.Process) -> None:
 
 
 class Pty:
+    """One program on a pseudo-terminal, which any number of browsers can follow."""
+
     def __init__(self) -> None:
         self.status: int | None = None
         self.scope, self._changed, self._writing = trio.CancelScope(), Signal(), trio.Lock()
@@ -45,7 +47,7 @@ class Pty:
         size: Size,
         task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
     ) -> None:
-        """Until it exits, or its scope is cancelled."""
+        """Run the program until it exits, or `scope` is cancelled."""
         master, slave = os.openpty()
         self._master = trio.lowlevel.FdStream(master)
         try:
@@ -88,7 +90,7 @@ class Pty:
                 await trio.sleep(_PAUSE_SECONDS)
 
     async def follow(self) -> AsyncIterator[bytes]:
-        """First all that is kept, even if nothing. One who falls behind that skips ahead."""
+        """The scrollback, even if empty, and then new output. A slow reader skips what is lost."""
         seen = self._total
         yield bytes(self._kept)
         while seen < self._total or not self._is_over:

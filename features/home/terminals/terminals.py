@@ -14,12 +14,12 @@ from pydantic import ValidationError
 
 from ....base.errors import Forbidden, Invalid, KithError, NotFound, StoreFailed, Unavailable
 from ....base.files import reporting, write_private
-from ....base.tasks import persisting, uninterrupted
+from ....base.tasks import uninterrupted
 from ....ext import check_body
 from ....store import Store
-from ...contract import Service, background_task
+from ...contract import AT_THE_HOST, HOST, OWNER, Caller, Service, background_task, operation
 from ...core.audit import AuditTrail
-from ..household import Phones
+from ..phones import Phones
 from .pty import Pty, end
 from .values import NewTerminal, Preset, Terminal, Terms
 
@@ -54,6 +54,8 @@ class _Open(NamedTuple):
 
 
 class Terminals(Service):
+    """Shells and coding agents on the node's machine, for its owner alone."""
+
     part = "terminals"
 
     def __init__(self, store: Store, audit: AuditTrail, phones: Phones) -> None:
@@ -64,11 +66,13 @@ class Terminals(Service):
         self._editing = trio.Lock()
 
     @background_task()
-    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+    async def _host(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """Keep open the nursery in which terminals run."""
         async with trio.open_nursery() as self._nursery:
             task_status.started()
-            await persisting(self._close_orphans)
+            await trio.sleep_forever()
 
+    @background_task()
     async def _close_orphans(self) -> None:
         """What a stolen phone has started must not outlive its revocation."""
         while True:
@@ -89,12 +93,14 @@ class Terminals(Service):
         except (ValidationError, UnicodeError):
             raise StoreFailed(f"{self._path} is damaged: mend it or remove it") from None
 
+    @operation("GET /terminals/settings", OWNER, id="get_terms")
     def terms(self) -> Terms:
+        """Say whether terminals are on, and list the presets."""
         known = {name: each for name, each in _KNOWN.items() if shutil.which(each.command[0])}
         return (saved := self._saved()).model_copy(update={"presets": known | saved.presets})
 
     async def note(self, what: str, detail: str | None = None, tool: str | None = None) -> None:
-        """Before it is done. What is typed and printed is never recorded."""
+        """Audit an action before it is done. What is typed and printed is never recorded."""
         await self._store.write(self._audit.post(f"terminal.{what}", detail=detail, tool=tool))
 
     def _changed(self, **changes: object) -> Terms:
@@ -109,8 +115,9 @@ class Terminals(Service):
         with reporting(self._path):
             write_private(self._path, terms.model_dump_json(indent=1))
 
+    @operation("PUT /terminals/settings", HOST, id="switch_terminals", body="Switch")
     async def switch(self, *, on: bool) -> Terms:
-        """Turning them off ends all that run."""
+        """Turn terminals on or off. Turning them off ends all that are running."""
         if on and not hasattr(os, "openpty"):
             raise Unavailable("this system has no pseudo-terminals")
         async with self._editing, uninterrupted():
@@ -127,7 +134,9 @@ class Terminals(Service):
                 await self.note("disabled")
         return self.terms()
 
+    @operation()
     async def set_preset(self, name: str, preset: Preset | None) -> Terms:
+        """Save a preset, or with None delete it. What it has started goes on."""
         check_body(preset and preset.model_dump())
         async with self._editing:
             others = {each: kept for each, kept in self._saved().presets.items() if each != name}
@@ -147,7 +156,9 @@ class Terminals(Service):
             terms.presets[name] if name else Preset(command=[os.environ.get("SHELL") or "/bin/sh"])
         )
 
+    @operation("GET /terminals", OWNER, id="list_terminals")
     def list(self) -> list[Terminal]:
+        """List the open terminals. They last until they are closed, or the node stops."""
         return [
             shown.model_copy(update={"status": pty.status}) for shown, pty, _ in self._open.values()
         ]
@@ -157,21 +168,19 @@ class Terminals(Service):
             raise NotFound("that terminal has been closed")
         return self._open[id].pty
 
-    async def open(self, new: NewTerminal, phone: str | None = None) -> Terminal:
+    @operation("POST /terminals", OWNER, id="open_terminal")
+    async def open(self, new: NewTerminal, *, by: Caller = AT_THE_HOST) -> Terminal:
+        """Start your shell or a preset. Revoking a phone closes the terminals that it opened."""
         async with self._editing:
             preset = self._preset(new.preset)
-            folder, name = (
-                _folder(new.folder or preset.folder),
-                new.preset or Path(preset.command[0]).name,
-            )
+            folder = _folder(new.folder or preset.folder)
+            name = new.preset or Path(preset.command[0]).name
             if "/" not in (program := preset.command[0]) and not shutil.which(program):
                 raise NotFound(f"there is no program {program[:70]!r} on the node's PATH")
             if len(self._open) >= MAX_TERMINALS:
                 raise Invalid(f"{MAX_TERMINALS} terminals are open: close one")
-            shown, pty = (
-                Terminal(id=secrets.token_hex(8), name=name, folder=folder, status=None),
-                Pty(),
-            )
+            shown = Terminal(id=secrets.token_hex(8), name=name, folder=folder, status=None)
+            pty = Pty()
             await self.note("opened", f"{shown.id}, in {folder}", name)
             assert self._nursery
             try:
@@ -179,12 +188,14 @@ class Terminals(Service):
                     await self._nursery.start(pty.run, preset.command, folder, new)
             except OSError as error:
                 raise Unavailable(f"no terminal could be opened: {error.strerror}") from None
-            self._open[shown.id] = _Open(shown, pty, phone)
+            self._open[shown.id] = _Open(shown, pty, by.phone)
         # Its phone may have been revoked meanwhile.
         self._phones.changed.fire()
         return shown
 
+    @operation("DELETE /terminals/{terminal}", OWNER, id="close_terminal")
     async def close(self, id: str) -> Terminal:
+        """Close a terminal. Its program is hung up on, and then killed."""
         async with uninterrupted():
             self.pty(id).scope.cancel()
             shown = self._open.pop(id).shown
@@ -192,6 +203,7 @@ class Terminals(Service):
         return shown
 
     def for_chat(self, name: str, folder: str | None) -> tuple[Sequence[str], str]:
+        """The command that answers in a preset's threads, and the folder in which it runs."""
         if not (preset := self._preset(name)).chat:
             raise Invalid(
                 f"{name} has no command for a chat: give it one with `kith terminal preset`"
@@ -199,7 +211,7 @@ class Terminals(Service):
         return preset.chat, _folder(folder or preset.folder)
 
     async def chat(self, name: str, folder: str | None, turns: Sequence[tuple[str, str]]) -> str:
-        """The conversation is its stdin, and its stdout is the answer."""
+        """Run a coding agent with the conversation as its stdin. Its stdout is the answer."""
         words, folder = self.for_chat(name, folder)
         self._chats.add(scope := trio.move_on_after(CHAT_SECONDS))
         try:
@@ -214,7 +226,7 @@ class Terminals(Service):
 
 
 async def _answer(words: Sequence[str], folder: str, prompt: str) -> str:
-    """Through files, which a process that it leaves behind cannot hold up."""
+    """Its streams are files, since a child that it leaves behind could hold a pipe open."""
     with (
         tempfile.TemporaryFile() as given,
         tempfile.TemporaryFile() as out,

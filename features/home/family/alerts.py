@@ -1,6 +1,7 @@
 """What is worth a push: a message for the owner, a call, and the family's chat."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, cast
 
 from ....base.errors import KithError
@@ -13,8 +14,8 @@ from ...core.contacts import Contacts
 from ...core.delivery import Message
 from ...core.news import News
 from ...core.rooms import Rooms
+from ..phones import Alert, Phones, Push
 from .family import Family
-from .push import Alert, Push
 from .values import Line
 
 # A push cannot know the phone's language.
@@ -25,28 +26,29 @@ def _is_owner(person: str) -> bool:
     return person == OWNER_ID
 
 
+@dataclass(eq=False)
 class Alerts(Service):
-    def __init__(
-        self,
-        store: Store,
-        contacts: Contacts,
-        rooms: Rooms,
-        news: News,
-        family: Family,
-        push: Push,
-    ) -> None:
-        self._store, self._contacts, self._rooms = store, contacts, rooms
-        self._news, self._family, self._push = news, family, push
+    """Turns messages, calls and the family's lines into notifications."""
+
+    _store: Store
+    _contacts: Contacts
+    _rooms: Rooms
+    _news: News
+    _family: Family
+    _phones: Phones
+    _push: Push
+
+    def __post_init__(self) -> None:
         # By conversation: the message that a phone may be showing, and its alert.
         self._shown: dict[str, tuple[str, Alert]] = {}
-        family.on_line = self._line
 
     def _name(self, peer: str) -> str:
-        """A name that the owner did not choose is only a claim."""
+        """The owner's alias for a peer, and never the name that the peer claims."""
         if alias := self._contacts.people.alias(peer):
             return alias
         return f"~{peer[12:20]}" if peer != self._store.me else ""
 
+    @provides(Family.on_line)
     def _line(self, line: Line) -> None:
         name = next((each.name for each in self._family.people() if each.id == line.by), "")
         self._push.tell(
@@ -90,10 +92,10 @@ class Alerts(Service):
                 self._erased(notice.data["id"])
 
     @background_task()
-    async def run(self) -> None:
+    async def _follow_while_wanted(self) -> None:
         """News is read only while a phone wants it."""
         while True:
-            await self._push.changed.until(lambda: self._push.phones_of(_is_owner))
+            await self._phones.changed.until(lambda: self._push.phones_of(_is_owner))
             async with background() as nursery:
                 nursery.start_soon(self._follow)
-                await self._push.changed.until(lambda: not self._push.phones_of(_is_owner))
+                await self._phones.changed.until(lambda: not self._push.phones_of(_is_owner))

@@ -12,17 +12,32 @@ from typing import NamedTuple
 
 import trio
 
-from ....base.errors import Forbidden, Invalid, NotFound
+from ....base.errors import Forbidden, Invalid, NotFound, Unavailable
 from ....base.signal import Signal
 from ....crypto import derive, to_did
 from ....store import Event, Post, Store, Topic, View
 from ....store.takeover import TAKEOVERS
-from ...contract import DeviceRegister, Hex, Register, Service, Value, Visitor
+from ...contract import (
+    AT_THE_HOST,
+    MEMBER,
+    OWNER,
+    Caller,
+    DeviceRegister,
+    Hex,
+    Register,
+    Service,
+    Table,
+    Value,
+    Visitor,
+    on_change,
+    operation,
+    port,
+)
 from ...core.audit import AuditTrail
 from .keys import new_recovery_code, seal, secret_of, unseal
 from .values import Person, Phone, Profile, Subscription
 
-STREAM, MEMBERS, RECOVERY = "kith.phones", "kith.members", "kith.members.recovery"
+PHONES, MEMBERS, RECOVERY = "kith.phones", "kith.members", "kith.members.recovery"
 # A revocation by the phone's own member, after which its token recovers nothing.
 _DISOWN = "disown"
 CODE_SECONDS = 600
@@ -31,6 +46,8 @@ MAX_MEMBERS = 32
 
 
 class Paired(Value):
+    """A phone as it is stored. `sealed` is its person's key, encrypted under its token."""
+
     name: str
     person: str
     device: str
@@ -43,24 +60,30 @@ class _Recovery(Value):
     sealed: str
 
 
+_EVER_PAIRED = Table("ever paired", Paired)
+
+
 class _Pairings(DeviceRegister[Paired]):
     """The phones. It also remembers revoked ones, whose tokens may be a member's only key."""
 
+    version = f"{Register.version}.1"
+
     def apply(self, event: Event, view: View) -> None:
         super().apply(event, view)
-        if row := view.get(b"n" + (id := event.body[0].encode())):
-            view.put(b"e" + id, row)
-        elif event.type == _DISOWN and (row := view.get(b"e" + id)):
-            keyless = Paired.model_validate_json(row).model_copy(update={"sealed": ""})
-            view.put(b"e" + id, keyless.model_dump_json().encode())
+        ever, id = _EVER_PAIRED(view), event.body[0]
+        if row := view.get(b"n" + id.encode()):  # the register's own row
+            ever[id] = Paired.model_validate_json(row)
+        elif event.type == _DISOWN and id in ever:
+            ever[id] = ever[id].model_copy(update={"sealed": ""})
 
     def ever(self, id: str) -> Paired | None:
         with self._store.read() as snapshot:
-            row = snapshot.view(self, self._channel.id).get(b"e" + id.encode())
-        return Paired.model_validate_json(row) if row else None
+            return _EVER_PAIRED(snapshot.view(self, self._channel.id)).get(id)
 
 
 class _Code(NamedTuple):
+    """An unused pairing code: who made it, and whose phone it is for."""
+
     ends: float
     by: Visitor
     whose: Visitor
@@ -73,51 +96,64 @@ def _id_of(token: str) -> str:
 
 
 class Phones(Service):
+    """The paired phones of the owner and of the family's members."""
+
     part = "phones"
 
     def __init__(self, store: Store, audit: AuditTrail) -> None:
         self._store, self._audit, self.editing = store, audit, trio.Lock()
-        self._phones, self.members = (
-            _Pairings(store, STREAM, Paired),
-            Register(store, MEMBERS, Profile),
-        )
+        self._phones = _Pairings(store, PHONES, Paired)
+        self.members = Register(store, MEMBERS, Profile)
         self.recoveries = Register(store, RECOVERY, _Recovery)
         self._codes: dict[str, _Code] = {}
         self.changed = Signal()
-        self.check_name: Callable[[str], None] = lambda _: None
-        store.engine.listeners.append(self._notice)
 
-    def _notice(self, topics: set[Topic]) -> None:
-        if any(topic.stream in (STREAM, MEMBERS, TAKEOVERS) for topic in topics):
-            self.changed.fire()
+    @port
+    def check_name(self, name: str, of: str | None = None, /) -> None:
+        """Raises if a new member, or the member `of`, may not have this name."""
 
-    def _stands(self, person: str) -> bool:
+    @port
+    def pairing_page(self, origin: str | None = None, /) -> str:
+        """A pairing link without its code. Raises if no phone could open it."""
+        raise Unavailable("this node does not serve phones")
+
+    @port
+    def was_authority_replaced(self) -> bool:
+        """Whether phones may still trust a certificate authority that the node has discarded."""
+        return False
+
+    @on_change(PHONES, MEMBERS, TAKEOVERS)
+    def _notice(self, _: set[Topic]) -> None:
+        self.changed.fire()
+
+    def _is_in_family(self, person: str) -> bool:
         return Visitor(person).is_owner or person in self.members.all
 
     @property
     def here(self) -> dict[str, Paired]:
-        every = self._phones.all.items()
-        return {
-            id: p for id, p in every if self._store.is_here(p.device) and self._stands(p.person)
-        }
+        """The phones that this device serves."""
+        return {id: phone for id, phone in self._phones.all.items() if self.has(id)}
 
     def has(self, id: str) -> bool:
         phone = self._phones.all.get(id)
-        return bool(phone and self._store.is_here(phone.device) and self._stands(phone.person))
+        return bool(
+            phone and self._store.is_here(phone.device) and self._is_in_family(phone.person)
+        )
 
     def visitor(self, token: str) -> Visitor | None:
+        """The person whose phone has this token, with the key to their threads."""
         if not self.has(id := _id_of(token)):
             return None
         phone = self._phones.all[id]
         return Visitor(phone.person, id, key) if (key := unseal(phone.sealed, token)) else None
 
     def is_revoked(self, token: str) -> bool:
-        """One that is merely unknown may be good at this address again, after a restore."""
+        """A token that is merely unknown may be good at this address again, after a restore."""
         phone = self._phones.ever(id := _id_of(token))
-        return bool(phone and not (id in self._phones.all and self._stands(phone.person)))
+        return bool(phone and not (id in self._phones.all and self._is_in_family(phone.person)))
 
     async def make_recovery_code(self, by: Visitor) -> str:
-        """It opens a member's threads on a new phone, and takes the place of any earlier one."""
+        """A code that opens a member's threads on a new phone. It replaces any earlier one."""
         if by.is_owner:
             raise Forbidden("that is for a member: the owner's threads need no code")
         kept = _Recovery(sealed=seal(by.key, secret_of(code := new_recovery_code())))
@@ -136,14 +172,19 @@ class Phones(Service):
             "neither your threads cannot be opened: have the owner remove you, and invite you anew"
         )
 
+    @operation()
+    def link(self, *, origin: str | None = None, by: Caller = AT_THE_HOST) -> str:
+        """Make a link that pairs one more phone of your own, within ten minutes."""
+        return self.pairing_page(origin) + self.new_code(by)
+
     def new_code(self, by: Visitor, newcomer: Profile | None = None) -> str:
-        """For another phone of one's own, or a new member's first."""
+        """A pairing code for another phone of one's own, or for a new member's first."""
         whose = Visitor(secrets.token_hex(8), key=secrets.token_bytes(32)) if newcomer else by
         return self._issue(by, whose, newcomer)
 
     def code_for(self, person: str) -> str:
-        """From the owner. It lets in nobody who cannot show that member's key."""
-        return self._issue(Visitor(), Visitor(person), None)
+        """The owner's code for a member. It lets in nobody who cannot show that member's key."""
+        return self._issue(AT_THE_HOST, Visitor(person), None)
 
     def _issue(self, by: Visitor, whose: Visitor, newcomer: Profile | None) -> str:
         self._check_room(whose, newcomer)
@@ -175,9 +216,9 @@ class Phones(Service):
             raise Invalid(f"one person has at most {MAX_PHONES} phones: revoke one")
 
     def _is_good(self, code: _Code) -> bool:
-        """One that a phone made goes with that phone, and one for a member with that member."""
+        """A code ends when the phone that made it is revoked, or its member is removed."""
         is_orphan = code.by.phone and not self.has(code.by.phone)
-        has_person = bool(code.newcomer) or self._stands(code.whose.person)
+        has_person = bool(code.newcomer) or self._is_in_family(code.whose.person)
         return has_person and not is_orphan and code.ends >= trio.current_time()
 
     async def pair(
@@ -188,7 +229,7 @@ class Phones(Service):
         earlier: Sequence[str] = (),
         recovery: str | None = None,
     ) -> None:
-        """`earlier` are the tokens that this phone had before."""
+        """Redeem a code for the phone that holds `token`. `earlier` are its former tokens."""
         async with self.editing:
             if not (given := self._codes.get(_id_of(code))) or not self._is_good(given):
                 raise Forbidden("that code was used or has expired: ask for a new one")
@@ -217,16 +258,18 @@ class Phones(Service):
             f"phone.{what}", subject=id, detail=f"{phone.name}, of {phone.person}"
         )
 
-    def list(self, by: Visitor) -> list[Phone]:
-        """The owner sees everyone's, on each of their devices."""
+    @operation("GET /phones", OWNER | MEMBER, id="list_phones")
+    def list(self, *, by: Caller = AT_THE_HOST) -> list[Phone]:
+        """List paired phones: a member's own, or for the owner everyone's on every device."""
         found = (
             Phone(id=id, name=p.name, person=p.person, paired_at=p.paired_at, push=bool(p.push))
             for id, p in self._phones.all.items()
-            if (by.is_owner or p.person == by.person) and self._stands(p.person)
+            if (by.is_owner or p.person == by.person) and self._is_in_family(p.person)
         )
         return sorted(found, key=lambda each: (each.paired_at, each.id))
 
     def revoking(self, is_meant: Callable[[str, Paired], bool]) -> Sequence[Post]:
+        """For each phone that is meant, its removal and then its entry in the audit."""
         meant = [(id, phone) for id, phone in self._phones.all.items() if is_meant(id, phone)]
         return [
             p
@@ -234,10 +277,11 @@ class Phones(Service):
             for p in (self._phones.post(id, None), self._noted("revoked", id, phone))
         ]
 
-    async def revoke(self, by: Visitor, id: str) -> Phone:
-        """By its id, or the start of that."""
+    @operation("DELETE /phones/{phone}", OWNER | MEMBER, id="revoke_phone")
+    async def revoke(self, id: str, *, by: Caller = AT_THE_HOST) -> Phone:
+        """Revoke a phone by its id or the start of that, and cut off what it has open."""
         async with self.editing:
-            found = [each for each in self.list(by) if id and each.id.startswith(id)]
+            found = [each for each in self.list(by=by) if id and each.id.startswith(id)]
             if len(found) != 1:
                 raise NotFound(f"no one phone has the id {id[:70]!r}: see `kith phone list`")
             removal, noted = self.revoking(lambda each, _: each == found[0].id)
@@ -247,9 +291,9 @@ class Phones(Service):
             await self._store.write(removal, noted)
         return found[0]
 
-    async def subscribe(self, id: str, push: Subscription | None) -> None:
+    async def set_push(self, id: str | None, push: Subscription | None) -> None:
         async with self.editing:
-            if (phone := self.here.get(id)) and phone.push != push:
+            if id and (phone := self.here.get(id)) and phone.push != push:
                 await self._store.write(
                     self._phones.amend(id, phone.model_copy(update={"push": push}))
                 )

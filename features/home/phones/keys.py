@@ -34,5 +34,5 @@ def new_recovery_code() -> str:
 
 
 def secret_of(recovery_code: str) -> str:
-    """However it was typed."""
+    """The secret in a recovery code, whatever its case, dashes and misread letters."""
     return "".join(filter(str.isalnum, recovery_code)).upper().translate(_MISREAD)

@@ -25,20 +25,29 @@ from ....base.signal import Signal
 from ....crypto import derive, to_did
 from ....ext import check_body
 from ....store import Store
-from ....store.channels import Item
+from ....store.channels import WORDS, Item
 from ...agents.agents import AgentEngines
 from ...contract import (
+    AT_THE_HOST,
     DEFAULT_LIMIT,
+    MEMBER,
+    OWNER,
+    After,
+    Caller,
     DeviceRegister,
+    Limit,
     Page,
     Register,
     Service,
+    Stream,
     Value,
     Visitor,
     background_task,
+    operation,
+    reacts_to,
 )
 from ..terminals import Terminals
-from .lines import Lines
+from .lines import Lines, Said, stream_of_lines
 from .values import Bot, Line, NewBot, NewLine, NewThread, Thread
 
 V = TypeVar("V", bound=Value)
@@ -46,6 +55,7 @@ V = TypeVar("V", bound=Value)
 STREAM, DROPPED = "kith.threads", "kith.threads.dropped"
 MAX_OF_EACH = 200
 _MEMORY_LINES, _MEMORY_CHARACTERS, _ANSWER_CHARACTERS = 200, 24_000, 100_000
+_EVERYONE = OWNER | MEMBER
 _PLAIN = "You are a helpful assistant. Answer briefly, in the language of the person who writes."
 
 logger = logging.getLogger("kithmesh.household")
@@ -63,7 +73,11 @@ class _Dropped(Value):
 
 class _Begun(NewThread):
     created_at: datetime
-    model: str | None = None  # to which it has been sent
+    model: str | None = None  # the URL to which the thread has been sent
+
+
+def stream_of_thread(id: str) -> Stream[Said]:
+    return stream_of_lines(f"{WORDS}thread.{id}")
 
 
 def _seal(key: bytes, text: str, once: str | None = None) -> str:
@@ -80,20 +94,22 @@ def _unseal(key: bytes, sealed: str) -> str:
 
 
 class Threads(Service):
+    """The caller's private threads with the model, and their bots."""
+
     part = "threads"
 
     def __init__(self, store: Store, engines: AgentEngines, terminals: Terminals) -> None:
         self._store, self._engines, self._terminals = store, engines, terminals
-        # One at a time each, so that nobody keeps the model from the others.
+        # Each person has one answer made at a time, so that nobody keeps the model from the others.
         self._turns = defaultdict[str, trio.Lock](trio.Lock)
         # Held while writing, so that nothing is added to a thread that is being erased.
         self._editing = trio.Lock()
         self._warned: dict[str, str] = {}
         self._kept = Register(store, STREAM, _Sealed)
         self._dropped = DeviceRegister(store, DROPPED, _Dropped)
-        # It finishes what a crash or a cancellation has cut off.
-        store.react(self._erase_dropped, DROPPED)
-        self._ask, self._asked = trio.open_memory_channel[tuple[Visitor, str, bool]](math.inf)
+        self._to_answer, self._unanswered = trio.open_memory_channel[tuple[Visitor, str, bool]](
+            math.inf
+        )
         self._answering: dict[str, trio.CancelScope] = {}
         self._errors: dict[str, str] = {}
         self.changed, self.versions = Signal(), dict[str, int]()  # by person
@@ -103,7 +119,7 @@ class Threads(Service):
         self.changed.fire()
 
     def _opened(self, by: Visitor, name: str, shape: type[V]) -> V | None:
-        """None also for one that is malformed, or sealed under another key."""
+        """None also for a value that is malformed, or sealed under another key."""
         with suppress(KeyError, ValueError, CryptoError):
             return shape.model_validate_json(_unseal(by.key, self._kept.all[name].text))
         return None
@@ -135,23 +151,33 @@ class Threads(Service):
         self._touch(by)
         return id
 
-    def bots(self, by: Visitor) -> list[Bot]:
+    @operation("GET /family/bots", _EVERYONE, id="list_bots")
+    def bots(self, *, by: Caller = AT_THE_HOST) -> list[Bot]:
+        """List your own bots."""
         found = (Bot(id=id, **dict(bot)) for id, bot in self._own(by, "bot", NewBot).items())
         return sorted(found, key=lambda each: (each.name, each.id))
 
-    async def save_bot(self, by: Visitor, bot: NewBot, id: str | None = None) -> Bot:
-        if id:
-            self._one(by, "bot", NewBot, id)
-        return Bot(id=await self._keep(by, "bot", id, bot), **dict(bot))
+    @operation("POST /family/bots", _EVERYONE, id="add_bot")
+    async def add_bot(self, new: NewBot, *, by: Caller = AT_THE_HOST) -> Bot:
+        """Add a bot, which is a name and instructions for the model."""
+        return Bot(id=await self._keep(by, "bot", None, new), **dict(new))
 
-    async def delete_bot(self, by: Visitor, id: str) -> Bot:
+    @operation("PUT /family/bots/{bot}", _EVERYONE, id="change_bot")
+    async def change_bot(self, id: str, new: NewBot, *, by: Caller = AT_THE_HOST) -> Bot:
+        """Change a bot. Its threads follow the new instructions."""
+        self._one(by, "bot", NewBot, id)
+        return Bot(id=await self._keep(by, "bot", id, new), **dict(new))
+
+    @operation("DELETE /family/bots/{bot}", _EVERYONE, id="delete_bot")
+    async def delete_bot(self, id: str, *, by: Caller = AT_THE_HOST) -> Bot:
+        """Delete a bot. Its threads go on with the plain model."""
         bot = self._one(by, "bot", NewBot, id)
         return Bot(id=await self._keep(by, "bot", id, None), **dict(bot))
 
     def _lines(self, by: Visitor, id: str) -> Lines:
-        return Lines(self._store, f"thread.{id}", partial(_unseal, by.key))
+        return Lines(self._store, stream_of_thread(id), partial(_unseal, by.key))
 
-    def get(self, by: Visitor, id: str) -> Thread:
+    def _thread(self, by: Visitor, id: str) -> Thread:
         begun = self._one(by, "thread", _Begun, id)
         first = self._lines(by, id).page(None, 1, reverse=False).items
         title = " ".join(first[0].text[:200].split())[:80] if first else ""
@@ -160,12 +186,15 @@ class Threads(Service):
             {"id": id, "title": title, **state, **begun.model_dump(exclude={"model"})}
         )
 
-    def list(self, by: Visitor) -> list[Thread]:
-        """Newest first."""
-        found = (self.get(by, id) for id in self._own(by, "thread", _Begun))
+    @operation("GET /family/threads", _EVERYONE, id="list_threads")
+    def list(self, *, by: Caller = AT_THE_HOST) -> list[Thread]:
+        """List your own threads, newest first."""
+        found = (self._thread(by, id) for id in self._own(by, "thread", _Begun))
         return sorted(found, key=lambda each: (each.created_at, each.id), reverse=True)
 
-    async def begin(self, by: Visitor, new: NewThread) -> Thread:
+    @operation("POST /family/threads", _EVERYONE, id="begin_thread")
+    async def begin(self, new: NewThread, *, by: Caller = AT_THE_HOST) -> Thread:
+        """Begin a thread with the model or a bot or, for the owner, with a coding agent."""
         if (new.preset or new.folder) and not by.is_owner:
             raise Forbidden("coding agents are for the owner")
         if new.preset:
@@ -175,11 +204,13 @@ class Threads(Service):
         begun = _Begun(
             created_at=datetime.fromtimestamp(self._store.now_ns() / 1e9, UTC), **dict(new)
         )
-        return self.get(by, await self._keep(by, "thread", None, begun))
+        return self._thread(by, await self._keep(by, "thread", None, begun))
 
-    async def delete(self, by: Visitor, id: str) -> Thread:
+    @operation("DELETE /family/threads/{thread}", _EVERYONE, id="delete_thread")
+    async def delete(self, id: str, *, by: Caller = AT_THE_HOST) -> Thread:
+        """Delete a thread, and erase its messages."""
         async with self._editing:
-            thread = self.get(by, id)
+            thread = self._thread(by, id)
             await self._drop([f"{by.person}/thread/{id}"])
         self._touch(by)
         await self._erase_dropped()
@@ -192,7 +223,7 @@ class Threads(Service):
         await self._erase_dropped()
 
     async def _drop(self, names: Sequence[str], *beside: Item) -> None:
-        """Their lines may be too many for one commit, so this one only lists them to be erased."""
+        """A thread may have too many lines for one commit, so this only lists it to be erased."""
         ids = [name.rpartition("/")[2] for name in names if "/thread/" in name]
         here = _Dropped(device=to_did(self._store.logs.own))
         await self._store.write(
@@ -203,11 +234,16 @@ class Threads(Service):
         for id in self._answering.keys() & ids:
             self._answering[id].cancel()
 
-    async def _erase_dropped(self, _: object = None) -> None:
+    @reacts_to(DROPPED)
+    async def _resume_erasing(self, _: object) -> None:
+        """Finish what a crash or a cancellation has cut off."""
+        await self._erase_dropped()
+
+    async def _erase_dropped(self) -> None:
         for id, dropped in self._dropped.all.items():
             async with self._editing:
                 if id in self._dropped.all and self._store.is_here(dropped.device):
-                    erasures = Lines(self._store, f"thread.{id}").erasures()
+                    erasures = Lines(self._store, stream_of_thread(id)).erasures()
                     await self._store.write(*erasures, self._dropped.post(id, None))
 
     async def _add(self, by: Visitor, id: str, role: str, text: str, key: str | None) -> Line:
@@ -215,35 +251,50 @@ class Threads(Service):
             self._one(by, "thread", _Begun, id)
             return await self._lines(by, id).add(role, _seal(by.key, text, key), key)
 
+    @operation("GET /family/threads/{thread}/messages", _EVERYONE, id="list_turns")
     def turns(
-        self, by: Visitor, id: str, *, after: str | None = None, limit: int = DEFAULT_LIMIT
+        self,
+        id: str,
+        *,
+        after: After = None,
+        limit: Limit = DEFAULT_LIMIT,
+        by: Caller = AT_THE_HOST,
     ) -> Page[Line]:
-        """Newest first."""
-        return self._lines(by, self.get(by, id).id).page(after, limit)
+        """List the messages in a thread, newest first."""
+        return self._lines(by, self._thread(by, id).id).page(after, limit)
 
-    async def say(self, by: Visitor, id: str, new: NewLine) -> Line:
+    @operation("POST /family/threads/{thread}/messages", _EVERYONE, id="say_in_thread")
+    async def say(self, id: str, new: NewLine, *, by: Caller = AT_THE_HOST) -> Line:
+        """Write in a thread. The answer comes later."""
         line = await self._add(by, id, "user", new.text, new.idempotency_key)
-        self.answer(by, id)
+        self._queue(by, id, agrees=False)
         return line
 
-    def answer(self, by: Visitor, id: str, *, agrees: bool = False) -> Thread:
-        """Have the last word answered, unless it has been."""
-        if not self.get(by, id).answering:
+    @operation("PUT /family/threads/{thread}/answer", _EVERYONE, id="answer_again")
+    def answer(self, id: str, *, by: Caller = AT_THE_HOST) -> Thread:
+        """Ask again for a thread's answer, after a failure, a restart or a change of model."""
+        return self._queue(by, id, agrees=True)
+
+    def _queue(self, by: Visitor, id: str, *, agrees: bool) -> Thread:
+        """Have the last line answered. With `agrees`, the person accepts a change of model."""
+        if not self._thread(by, id).answering:
             self._errors.pop(id, None)
             self._answering[id] = trio.CancelScope()
-            self._ask.send_nowait((by, id, agrees))
+            self._to_answer.send_nowait((by, id, agrees))
         self._touch(by)
-        return self.get(by, id)
+        return self._thread(by, id)
 
-    def stop(self, by: Visitor, id: str) -> Thread:
-        if (thread := self.get(by, id)).answering:
+    @operation("DELETE /family/threads/{thread}/answer", _EVERYONE, id="stop_answer")
+    def stop(self, id: str, *, by: Caller = AT_THE_HOST) -> Thread:
+        """Stop the answer that is being made in a thread."""
+        if (thread := self._thread(by, id)).answering:
             self._answering[id].cancel()
         return thread
 
     @background_task()
-    async def run(self) -> None:
+    async def _answer_queued(self) -> None:
         async with trio.open_nursery() as nursery:
-            async for asked in self._asked:
+            async for asked in self._unanswered:
                 nursery.start_soon(self._reply, *asked)
 
     async def _reply(self, by: Visitor, id: str, agrees: bool) -> None:
@@ -254,20 +305,17 @@ class Threads(Service):
                 while said and said[0].by == "user":
                     async with self._turns[by.person]:
                         await self._check_model(by, id, agrees)
-                        text = await self._think(by, self.get(by, id), said)
+                        text = await self._complete(by, self._thread(by, id), said)
                     clean = text[:_ANSWER_CHARACTERS].encode(errors="replace").decode()
                     answer = await self._add(by, id, "assistant", clean, None)
                     # What came meanwhile stands before that answer, which had not seen it.
-                    seen, newest = (
-                        {each.id for each in (answer, *said)},
-                        lines.page(None, len(said) + _MEMORY_LINES).items,
-                    )
+                    seen = {each.id for each in (answer, *said)}
+                    newest = lines.page(None, len(said) + _MEMORY_LINES).items
                     later = takewhile(lambda each, last=said[0]: each != last, newest)
-                    said = [*(each for each in later if each.id not in seen), answer, *said][
-                        :_MEMORY_LINES
-                    ]
+                    unseen = [each for each in later if each.id not in seen]
+                    said = [*unseen, answer, *said][:_MEMORY_LINES]
         except KithError as error:
-            # It may quote what the model's server said.
+            # The error may quote what the model's server said.
             is_shown = by.is_owner or isinstance(error, Conflict)
             self._errors[id] = (
                 str(error) if is_shown else "the model did not answer: tell the owner"
@@ -280,7 +328,7 @@ class Threads(Service):
             self._touch(by)
 
     async def _check_model(self, by: Visitor, id: str, agrees: bool) -> None:
-        """Or the owner could read a member's past by naming a model of their own."""
+        """A member must agree to a new model, or the owner could name one that keeps a copy."""
         begun, model = self._one(by, "thread", _Begun, id), self._engines.get().model
         if by.is_owner or not model or model.url == begun.model:
             return
@@ -289,7 +337,7 @@ class Threads(Service):
             raise Conflict(f"the model is now at {host}: try again to send this thread there")
         await self._keep(by, "thread", id, begun.model_copy(update={"model": model.url}))
 
-    async def _think(self, by: Visitor, thread: Thread, newest_first: Sequence[Line]) -> str:
+    async def _complete(self, by: Visitor, thread: Thread, newest_first: Sequence[Line]) -> str:
         turns, room = list[tuple[str, str]](), _MEMORY_CHARACTERS
         for line in newest_first:
             if (room := room - len(text := line.text)) < 0 and turns:

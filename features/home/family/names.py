@@ -32,5 +32,6 @@ def _drawn(name: str) -> str:
 
 
 def look_alike(one: str, other: str) -> bool:
+    """Whether the names differ only by case, invisible signs, or letters of the same shape."""
     one, other = visible(one), visible(other)
     return fold(one) == fold(other) or _drawn(one) == _drawn(other)
