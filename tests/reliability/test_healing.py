@@ -9,7 +9,7 @@ from base64 import b64decode
 import pytest
 
 from kithmesh.api import StoreFailed, open_node, restore
-from kithmesh.features.network.forks import forks
+from kithmesh.features.network.forks import Forks, forks
 
 from ..damage import GARBLE, flip_at, flip_in, overwrite_from, places_of
 from ..helpers import flip, until
@@ -264,7 +264,7 @@ async def test_a_branch_that_was_damaged_when_it_was_asked_for_is_asked_for_agai
     alice = await mesh.start("alice")
     await chat(alice, "bob", "apart")
     bob.network.resume()
-    await until(lambda: alice._forks._mute)
+    await until(lambda: alice.services[Forks]._mute)
 
     # The same change again puts the bytes right.
     flip_in(

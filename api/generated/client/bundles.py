@@ -4,4 +4,4 @@ from ...client.transport import Part
 
 
 class Bundles(Part):
-    pass
+    """Syncs with a peer through a file, where there is no connection."""

@@ -4,4 +4,12 @@ from ...client.transport import Part
 
 
 class Network(Part):
-    pass
+    """Keeps this node connected to the devices of the people it syncs with."""
+
+    def pause(self) -> None:
+        """Go offline until `resume` or a restart. Writes still succeed, and are delivered later."""
+        self._http.request("POST", "/sync/pause")
+
+    def resume(self) -> None:
+        """Come back online, and try every contact at once."""
+        self._http.request("POST", "/sync/resume")

@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from ....features.core.peers import Peers
 from ...node import Node
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -17,7 +18,7 @@ class _Figures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status, logs = self._node.status(), self._node.store.logs
-        peers, replicator = status.peers, self._node.network.replicator
+        peers, replicator = status.peers, self._node.services[Peers]
         gauges = {
             "logs": ("Logs of which anything is held", len(logs.latest)),
             "forked_logs": ("Logs that are stopped for a fork", len(status.forked)),
@@ -41,6 +42,7 @@ class _Figures(Collector):
             "failed_commits": ("Commits of the logs that failed", logs.failures),
             "connections": ("Connections to peers that were made", replicator.greetings),
             "served_file_bytes": ("Bytes of files that peers fetched", status.served),
+            "crashes": ("Unexpected errors in features", sum(c.count for c in status.crashes)),
         }
         for kind, figures in ((GaugeMetricFamily, gauges), (CounterMetricFamily, counters)):
             for name, (meaning, value) in figures.items():

@@ -9,8 +9,8 @@ from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from ....features.agents.agents import AgentView
+from ....features.core.news import News
 from ....features.data.status import Status
-from ....features.network.doctor import Health, Repaired
 from ..access import AnyoneKnown, OwnerOnAnyClient, OwnerOrAgent
 from ..common import After
 
@@ -31,18 +31,6 @@ async def status(caller: OwnerOrAgent) -> Status:
     return caller.status()
 
 
-@router.get("/doctor")
-async def doctor(node: OwnerOnAnyClient) -> Health:
-    """Check the store, the disk, permissions and the clock, and say why a peer is not syncing."""
-    return await node.doctor.check()
-
-
-@router.post("/repair")
-async def repair(node: OwnerOnAnyClient, give_up: bool = False) -> Repaired:
-    """Try every way to heal the logs now. With `give_up`, go on without what stays damaged."""
-    return await node.doctor.repair(give_up=give_up)
-
-
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(node: OwnerOnAnyClient) -> PlainTextResponse:
     """In Prometheus's text format."""
@@ -52,27 +40,14 @@ async def metrics(node: OwnerOnAnyClient) -> PlainTextResponse:
     return PlainTextResponse(exposition(node), media_type=MEDIA_TYPE)
 
 
-@router.post("/sync/pause")
-async def pause(node: OwnerOnAnyClient) -> Status:
-    """Go offline until `resume` or a restart. Writes still succeed."""
-    node.network.pause()
-    return node.status()
-
-
-@router.post("/sync/resume")
-async def resume(node: OwnerOnAnyClient) -> Status:
-    """Come back online, and try every contact at once."""
-    node.network.resume()
-    return node.status()
-
-
 async def _start(
     node: OwnerOnAnyClient,
     after: After = None,
     last_event_id: Annotated[str | None, Header()] = None,
 ) -> str:
     # A dependency, so that a bad cursor is refused before the stream begins.
-    return str(node.news.position(last_event_id or after or node.news.cursor))
+    news = node.services[News]
+    return str(news.position(last_event_id or after or news.cursor))
 
 
 @router.get("/events", response_class=EventSourceResponse)

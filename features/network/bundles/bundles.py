@@ -12,7 +12,7 @@ from ....crypto import from_did
 from ....store import Batch, Channel, Run, Store
 from ....store.log import Quota
 from ....sync import Bundle, Peer, Standing, write_bundle
-from ...contract import Service
+from ...contract import Service, operation
 from ...core.access import Access, Credential
 from ...core.contacts import Contacts, PeerName
 from ...core.resealing import Resealer
@@ -21,6 +21,8 @@ from .values import ImportedBundle
 
 
 class Bundles(Service):
+    """Syncs with a peer through a file, where there is no connection."""
+
     part = "bundles"
 
     def __init__(
@@ -29,8 +31,9 @@ class Bundles(Service):
         self._resealer = resealer
         self._store, self._contacts, self._access, self._network = store, contacts, access, network
 
+    @operation()
     async def export(self, peer: PeerName) -> Iterator[bytes]:
-        """The pieces of a file with all that is shared with the peer."""
+        """Export all that is shared with a peer, as the pieces of a bundle file."""
         address = self._contacts.resolve(peer)
         self._contacts.channel(address, writing=True)  # refuses one who is blocked
         if address == self._store.me:
@@ -49,8 +52,9 @@ class Bundles(Service):
                 job.done = min(job.total, job.done + len(piece))
                 yield piece
 
+    @operation()
     async def import_(self, file: IO[bytes]) -> ImportedBundle:
-        """Check the whole file, and only then store what is new in it."""
+        """Check a whole bundle file, and only then store what is new in it."""
         size, store = file.seek(0, os.SEEK_END), self._store
         bundle = Bundle(file)
         amounts: dict[Run, Quota] = {}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
+    from .endpoints import Endpoints
     from .feature import FEATURE
     from .network import Network
     from .values import PeerStatus

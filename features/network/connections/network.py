@@ -11,7 +11,7 @@ from ....store import Channel, Post, Run, Store, Topic
 from ....store.channels import CERTIFICATES, MEMBERS, chat_of, is_room, room_of
 from ....sync import Connection, Dialler, Peer, Questions, Replicator, Session, tcp
 from ....sync.carrier import Relayed
-from ...contract import Activity, Service, Setup, background_task, provides
+from ...contract import OWNER, Activity, Service, Setup, background_task, operation, provides
 from ...core.access import Access, Credential
 from ...core.contacts import Contacts, Trust
 from ...core.files import Files
@@ -36,6 +36,8 @@ async def _no_relays(_: Relayed) -> trio.abc.Stream:
 
 
 class Network(Service):
+    """Keeps this node connected to the devices of the people it syncs with."""
+
     part = "network"
 
     def __init__(
@@ -133,11 +135,14 @@ class Network(Service):
     def paused(self) -> bool:
         return self.replicator.paused
 
+    @operation("POST /sync/pause", OWNER, own_route=True)
     def pause(self) -> None:
-        """Go offline. Writes still succeed, and are delivered after `resume`."""
+        """Go offline until `resume` or a restart. Writes still succeed, and are delivered later."""
         self.replicator.pause()
 
+    @operation("POST /sync/resume", OWNER, own_route=True)
     def resume(self) -> None:
+        """Come back online, and try every contact at once."""
         self.replicator.pause(False)
         for device, target in self.dialler.targets.items():
             target.failures = 0

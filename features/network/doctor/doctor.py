@@ -1,3 +1,5 @@
+"""Checking a running node, and saying what to do about each thing that is wrong."""
+
 import statistics
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +12,7 @@ from ....store import Channel, Store
 from ....store.channels.clocks import EARLIEST_MS
 from ....sync import Peer, Questions, Standing
 from ....sync.carrier import Relayed
-from ...contract import Service, Setup
+from ...contract import OWNER, Service, Setup, operation
 from ...core.access import Access, Credential
 from ...core.contacts import Contacts, Trust
 from ..connections import Network, PeerStatus
@@ -27,6 +29,8 @@ _SKEW_SECONDS = 120
 
 
 class Doctor(Service):
+    """Finds out what is wrong with a node, and repairs damage to its home."""
+
     part = "doctor"
 
     def __init__(
@@ -70,8 +74,12 @@ class Doctor(Service):
                     nursery.start_soon(ask, questions)
         return answers
 
+    @operation("GET /doctor", OWNER, id="doctor")
     async def check(self) -> Health:
-        """Verifies every stored entry, so it takes as long as `verify`."""
+        """Check the store, the disk, permissions and the clock, and say why a peer is not syncing.
+
+        It verifies every stored entry, so it takes as long as `verify`.
+        """
         directory = self._store.directory
         findings = [*await self._check_store(), home.disk(directory), home.permissions(directory)]
         findings += [await self._check_clock(), *self._check_device(), *self._check_reach()]

@@ -1,11 +1,13 @@
 """Healing a home's logs and files, by itself and on request."""
 
+from typing import Annotated
+
 from ....base.errors import Forbidden
 from ....store import Channel, Store, abandoning
 from ....store.channels import is_room, room_of
 from ....store.channels.envelope import time_of
 from ....sync import Healer
-from ...contract import Service, Setup, background_task
+from ...contract import IN_QUERY, OWNER, Service, Setup, background_task, operation
 from ...core.peers import Peers
 from ...core.rooms import name_of_room
 from ..mailboxes import Mailboxes
@@ -34,7 +36,8 @@ class Repairs(Service):
         menders = store.mender, *store.hosted
         return [*(each.place for m in menders for each in m.logs.known_damage()), *files]
 
-    async def repair(self, *, give_up: bool = False) -> Repaired:
+    @operation("POST /repair", OWNER, id="repair")
+    async def repair(self, *, give_up: Annotated[bool, IN_QUERY] = False) -> Repaired:
         """Try every way to heal the logs now. With `give_up`, go on without what stays damaged."""
         store, losses = self._store, list[Loss]()
         await store.verify()

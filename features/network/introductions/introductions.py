@@ -6,7 +6,7 @@ It shows there as a request. Until the owner answers that, the one introduced is
 from ....base.errors import Conflict, Forbidden, Invalid
 from ....crypto import Link, to_did
 from ....store import Channel, Event, Kind, Post, Projection, Store, Topic, View
-from ...contract import Service
+from ...contract import Service, operation
 from ...core.audit import AuditTrail
 from ...core.contacts import CONTACTS, Card, Contacts, PeerName, Record, Trust, referral
 from ...core.identity import check_name
@@ -46,6 +46,7 @@ class Introductions(Service):
         store.engine.projections.append(Introduced())
         store.react(self._take_up, STREAM, CONTACTS)
 
+    @operation()
     async def introduce(
         self, one: PeerName, other: PeerName, *, names: tuple[str, str] = ("", "")
     ) -> Introduction:

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Annotated
+
+from pydantic import Field
 
 from ....base.errors import Conflict, Invalid, NotFound
 from ....base.signal import Signal
@@ -10,10 +13,21 @@ from ....crypto import from_did, to_did
 from ....crypto.did import SCHEME
 from ....crypto.links import Lead
 from ....store import Store
-from ....sync import Replicator
-from ...contract import DEFAULT_LIMIT, Page, Service, background_task, page_of
+from ...contract import (
+    DEFAULT_LIMIT,
+    HOST,
+    OWNER,
+    After,
+    Limit,
+    Page,
+    Service,
+    background_task,
+    operation,
+    page_of,
+)
 from ...core import tickets
 from ...core.identity import Identity
+from ...core.peers import Peers
 from ...core.tickets import WEEK_SECONDS, Invitation
 from .depot import Depot
 from .door import MAX_TENANTS
@@ -35,7 +49,11 @@ def one_of(keys: Sequence[bytes], name: str, what: str, command: str) -> bytes:
 
 
 class Host(Service):
-    def __init__(self, store: Store, identity: Identity, replicator: Replicator) -> None:
+    """Makes this node a mailbox for others."""
+
+    part = "mailboxes"
+
+    def __init__(self, store: Store, identity: Identity, replicator: Peers) -> None:
         self._store, self._identity, self._replicator = store, identity, replicator
         self._directory = store.directory / "mailbox"
         self._depot: Depot | None = None
@@ -57,15 +75,18 @@ class Host(Service):
         await self._opened.until(lambda: self._depot)
         await self._open().run()
 
+    @operation("POST /mailbox/links", HOST, id="serve_mailbox", body="NewMailboxLink")
     async def serve(
         self,
         *,
-        quota: int = DEFAULT_QUOTA,
-        uses: int = 1,
-        expires_in: int = WEEK_SECONDS,
-        advertise: Sequence[str] = (),
+        quota: Annotated[int, Field(description="Bytes, for each owner")] = DEFAULT_QUOTA,
+        uses: Annotated[int, Field(description="How many owners it admits")] = 1,
+        expires_in: Annotated[int, Field(description="Seconds")] = WEEK_SECONDS,
+        advertise: Annotated[
+            Sequence[str], Field(description="HOST:PORT to carry instead of the node's")
+        ] = (),
     ) -> Invitation:
-        """Be a mailbox from now on, and make a link that admits so many owners."""
+        """Make this node a mailbox from now on, and make a link that admits owners to it."""
         if not _LEAST_QUOTA <= quota < 1 << 60:
             raise Invalid(f"a quota is a number of bytes, from {_LEAST_QUOTA:,}")
         if not 0 < uses <= MAX_TENANTS:
@@ -82,14 +103,17 @@ class Host(Service):
         link = replace(card, endpoints=(), invite=invite, kind="mailbox", mailboxes=leads, serial=0)
         return tickets.invitation(link, invite)
 
-    def tenants(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Tenant]:
+    @operation("GET /mailbox/tenants", OWNER, id="list_tenants")
+    def tenants(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Tenant]:
+        """List the owners whom this node's mailbox has admitted."""
         if (depot := self._depot) is None:
             return Page(items=[], next=None)
         page = page_of(sorted(map(to_did, depot.ledger.tenants)), str, after, limit)
         return Page(items=[_tenant(depot, from_did(each)) for each in page.items], next=page.next)
 
+    @operation("DELETE /mailbox/tenants/{owner}", HOST, id="evict_tenant")
     async def evict(self, owner: str) -> Tenant:
-        """Delete all that is held for an owner. Its senders still have it."""
+        """Delete all that is held for a tenant, and admit them no more. Senders still have it."""
         keys = list(self._depot.ledger.tenants) if self._depot else []
         key = one_of(keys, owner, "tenant", "tenants")
         tenant = _tenant(self._open(), key)

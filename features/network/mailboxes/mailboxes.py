@@ -13,11 +13,16 @@ from ....sync import Replicator
 from ....sync.carrier import Relayed
 from ...contract import (
     DEFAULT_LIMIT,
+    HOST,
+    OWNER,
     Activity,
+    After,
+    Limit,
     Page,
     Register,
     Service,
     background_task,
+    operation,
     page_of,
     provides,
 )
@@ -47,12 +52,14 @@ _CALM_POLLS = 4
 
 
 class Mailboxes(Service):
+    """Nodes that hold encrypted mail for those who are away: using them, and being one."""
+
     part = "mailboxes"
 
     def __init__(
         self,
         store: Store,
-        identity: Identity,
+        host: Host,
         contacts: Contacts,
         rooms: Rooms,
         access: Access,
@@ -61,8 +68,7 @@ class Mailboxes(Service):
     ) -> None:
         self._store, self._contacts, self._rooms = store, contacts, rooms
         self._network, self._files, self._access = network, files, access
-        self.host = Host(store, identity, network.replicator)
-        self.serve, self.tenants, self.evict = self.host.serve, self.host.tenants, self.host.evict
+        self.host = host
         self._adopted, self._noted = Register(store, ADOPTED, Way), Register(store, LEADS, Noted)
         self._errand = MailboxClientPolicy(store, contacts, rooms, access)
         self._courier = MailboxReplicator(store, self._errand, files, network.replicator)
@@ -175,8 +181,9 @@ class Mailboxes(Service):
         stored = filter(holders.have, events) if holders.are_any else ()
         return {event.id for event in stored if self._courier.has_files_of(snapshot, event)}
 
+    @operation("POST /mailboxes", HOST, id="use_mailbox", body="Adopting")
     async def use(self, link: str) -> Mailbox:
-        """Adopt a mailbox. If it cannot be reached now, it is pending until it can."""
+        """Adopt a mailbox by its link. If it cannot be reached now, it is pending until it can."""
         parsed = Link.parse(link, "mailbox")
         assert parsed.invite
         invite = tickets.check_fresh(parsed.invite, tickets.now_of(self._store))
@@ -199,8 +206,12 @@ class Mailboxes(Service):
             raise Forbidden("that mailbox's link is used up or has expired: ask for a new one")
         return mailbox
 
+    @operation("DELETE /mailboxes/{mailbox}", HOST, id="drop_mailbox")
     async def drop(self, mailbox: str) -> Mailbox:
-        """Stop using one. It is first left the new roster, if it can be reached."""
+        """Stop using a mailbox, given its id or a prefix of that.
+
+        If it can be reached, it is first given the new roster, so that contacts stop too.
+        """
         self._plan()
         own = [key for key, plan in self._errand.plans.items() if plan.adopted]
         key = one_of(own, mailbox, "mailbox of yours", "list")
@@ -214,6 +225,7 @@ class Mailboxes(Service):
             await self._store.write(self._adopted.post(key.hex(), None))
         return described
 
+    @operation("POST /mailboxes/sync", HOST)
     async def sync(self) -> Page[Mailbox]:
         """Wait until each mailbox in reach has been given and has given all that it can."""
         with trio.move_on_after(_SYNC_SECONDS):
@@ -276,8 +288,9 @@ class Mailboxes(Service):
             error=error,
         )
 
-    def list(self, *, after: str | None = None, limit: int = DEFAULT_LIMIT) -> Page[Mailbox]:
-        """The owner's own, and those of contacts."""
+    @operation("GET /mailboxes", OWNER)
+    def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Mailbox]:
+        """List the owner's own mailboxes, and those of contacts."""
         if not self._is_running:
             self._plan()
         page = page_of(sorted(self._errand.plans, key=to_did), to_did, after, limit)

@@ -5,7 +5,7 @@ from ....base.tasks import uninterrupted
 from ....crypto import Link, derive, to_did
 from ....crypto.codes import fleet_secret, new_fleet_token
 from ....store import Post, Store
-from ...contract import Service
+from ...contract import HOST, OWNER, Service, operation
 from ...core.audit import AuditTrail
 from ...core.contacts import Card, Contacts, Trust, events, granting
 from ...core.contacts.grants import FLEET, Bond, Grant
@@ -16,6 +16,8 @@ MAX_BONDED = 1024
 
 
 class Fleet(Service):
+    """Makes contacts of all the nodes on the local network that hold one token."""
+
     part = "fleet"
 
     def __init__(self, store: Store, contacts: Contacts, reach: Reach, audit: AuditTrail) -> None:
@@ -26,18 +28,23 @@ class Fleet(Service):
     def _secret(self) -> bytes | None:
         return bytes.fromhex(saved) if (saved := self._saved.now.fleet) else None
 
+    @operation("GET /fleet", OWNER)
     def get(self) -> FleetStatus:
+        """Whether this device is in a fleet, and whom a token has made contacts."""
         secret, people = self._secret(), self._contacts.people
         return FleetStatus(
             id=derive(secret, "id")[:4].hex() if secret else None,
             members=sorted(p for p in people.granted_by(FLEET) if people.trust(p) is Trust.DIRECT),
         )
 
+    @operation("POST /fleet", HOST)
     async def new(self) -> FleetStatus:
         """Make a token, which is shown only now, and join its fleet."""
         return (await self.join(token := new_fleet_token())).model_copy(update={"token": token})
 
+    @operation("PUT /fleet", HOST, body="FleetToken")
     async def join(self, token: str) -> FleetStatus:
+        """Become a contact of every node on the local network that has this token."""
         if (secret := fleet_secret(token)) != self._secret():
             if self._secret():
                 raise Conflict("this device is in a fleet already: `kith fleet leave` first")
@@ -46,8 +53,9 @@ class Fleet(Service):
             self._lan.refresh()
         return self.get()
 
+    @operation("DELETE /fleet", HOST)
     async def leave(self, *, remove: bool = False) -> FleetStatus:
-        """With `remove`, those who are contacts only by a token cease to be."""
+        """Forget the fleet's token. With `remove`, also remove the contacts that it made."""
         async with self._contacts.editing, uninterrupted():
             posts = [self._audit.post("fleet.left")] if self._secret() else list[Post]()
             self._saved.change(fleet=None)

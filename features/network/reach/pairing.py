@@ -5,8 +5,10 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from importlib.util import find_spec
+from typing import Annotated
 
 import trio
+from pydantic import Field
 
 from ....base.errors import Conflict, Forbidden, Invalid, KithError, NotFound, Unavailable
 from ....base.signal import Signal
@@ -17,7 +19,7 @@ from ....store import Store
 from ....sync import Endpoint, bind, tcp
 from ....sync.carrier import Relayed
 from ....sync.meeting import Meeting, WrongCode
-from ...contract import Activity, Service, Setup, background_task
+from ...contract import OWNER, Activity, Service, Setup, background_task, operation
 from ...core.audit import AuditTrail
 from ...core.contacts import Contact, Contacts
 from ...core.identity import Identity
@@ -40,6 +42,8 @@ def _name(code: Code) -> str:
 
 
 class Pairings(Service):
+    """Short codes, by which two people who can talk to each other become contacts."""
+
     part = "pairings"
 
     def __init__(
@@ -76,8 +80,9 @@ class Pairings(Service):
         if self._network.paused:
             raise Conflict("sync is paused: run `kith sync resume`")
 
+    @operation("POST /pairing", OWNER, id="start_pairing")
     async def start(self) -> Pairing:
-        """A code for `join`, in place of any earlier one."""
+        """Make a short code for another to `join`, in place of any earlier one."""
         if self._nursery is None:
             raise Conflict("only a node that listens can make a code: run `kith up`")
         self._check_online()
@@ -85,8 +90,9 @@ class Pairings(Service):
         self._scope = trio.CancelScope()
         return await self._nursery.start(self._offer, self._scope)
 
-    async def get(self, *, wait: float = 0) -> Pairing:
-        """The latest, once it has ended or `wait` seconds have passed."""
+    @operation("GET /pairing", OWNER, id="get_pairing")
+    async def get(self, *, wait: Annotated[float, Field(ge=0, le=600)] = 0) -> Pairing:
+        """The latest code, once it has ended or `wait` seconds have passed."""
         if (asked := self._current) is not None:
             with trio.move_on_after(wait):
                 await self._changed.until(
@@ -96,7 +102,9 @@ class Pairings(Service):
             raise NotFound("there is no code: `kith pair` makes one")
         return self._current
 
+    @operation("DELETE /pairing", OWNER, id="cancel_pairing")
     async def cancel(self) -> Pairing:
+        """End the latest code now."""
         self._scope.cancel()
         return await self.get(wait=_MEETING_SECONDS)
 
@@ -185,6 +193,7 @@ class Pairings(Service):
             await self._contacts.add_with(str(card), alias, noted)
         return self._contacts.get(card.certificate.address)
 
+    @operation("POST /pairing/join", OWNER, id="join_pairing", body="PairingCode")
     async def join(self, code: str, alias: str | None = None) -> Contact:
         """Become a contact of the one who made the code."""
         parsed = Code.parse(code)

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from importlib.util import find_spec
 from ipaddress import ip_address
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import trio
+from pydantic import Field
 
 from ....base.errors import Invalid, KithError, Unavailable
 from ....base.signal import Signal
@@ -16,7 +17,7 @@ from ....crypto.links import MAX_ENDPOINTS
 from ....store import Store
 from ....sync import Endpoint, tcp
 from ....sync.carrier import Relayed, check_relay
-from ...contract import Activity, Service, Setup, background_task
+from ...contract import HOST, OWNER, Activity, Service, Setup, background_task, operation
 from ...core.audit import AuditTrail
 from ...core.contacts import Contacts
 from ...core.identity import Identity
@@ -45,6 +46,8 @@ def require(module: str) -> None:
 
 
 class Reach(Service):
+    """The network mode, which says how far this device goes to find others and to be found."""
+
     part = "reach"
 
     def __init__(
@@ -70,7 +73,9 @@ class Reach(Service):
         self._no_relays, network.open_relayed = network.open_relayed, self._open_relayed
         identity.endpoints = self._endpoints()
 
+    @operation("GET /network", OWNER, id="get_network")
     def get(self) -> Reaching:
+        """The network mode, and how each part of it stands."""
         saved, working, failing = self.saved, dict[str, str](), dict(self._errors)
         if self.lan.others is not None:
             working["lan"] = f"{self.lan.others} other nodes are announced"
@@ -94,14 +99,19 @@ class Reach(Service):
             failing=failing,
         )
 
+    @operation("PATCH /network", HOST, id="set_network", body="NetworkChange")
     async def set(
         self,
         mode: NetworkMode | None = None,
         *,
-        relays: Sequence[str] | None = None,
-        bootstrap: Sequence[str] | None = None,
+        relays: Annotated[
+            Sequence[str] | None, Field(description="URLs. Empty for the defaults")
+        ] = None,
+        bootstrap: Annotated[
+            Sequence[str] | None, Field(description="HOST:PORT. Empty for the defaults")
+        ] = None,
     ) -> Reaching:
-        """It takes effect at once. An empty list brings back the defaults."""
+        """Change the network mode or its servers. It takes effect at once, on this device alone."""
         if mode not in (*get_args(NetworkMode), None):
             raise Invalid("the mode is direct, lan or internet")
         if max(len(relays or ()), len(bootstrap or ())) > _MOST_SERVERS:
