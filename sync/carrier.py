@@ -34,6 +34,8 @@ class Connection(Protocol):
 
 
 class Endpoint(NamedTuple):
+    """A host and a port."""
+
     host: str
     port: int
 

@@ -36,6 +36,8 @@ def settings(bootstrap: Sequence[str]) -> dict[str, Any]:
 
 
 class Dht:
+    """A node of the BitTorrent DHT, for putting and getting signed records."""
+
     def __init__(self, bootstrap: Sequence[str]) -> None:
         self.nodes = 0  # that it has found
         self.outside: str | None = None  # our IP address, as they see it

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import trio
 
+from ..base.backoff import Backoff
 from ..base.errors import KithError
 from ..base.signal import Signal
 from ..crypto import SigningKey
@@ -25,6 +26,8 @@ Dial = Callable[[SigningKey, bytes, str], Awaitable[Connection]]
 
 @dataclass
 class Target:
+    """One device that is dialled, and how the attempts have gone."""
+
     endpoints: Sequence[str]
     error: str | None = None  # why the last attempt failed or ended
     errors: dict[str, str] = field(default_factory=dict[str, str])  # of the last, by endpoint
@@ -34,12 +37,19 @@ class Target:
 
 
 class Dialler:
-    def __init__(self, replicator: Replicator, dial: Dial = tcp.dial) -> None:
+    """Dials devices for a replicator, and again after growing delays whenever a connection ends."""
+
+    def __init__(
+        self,
+        replicator: Replicator,
+        dial: Dial = tcp.dial,
+        on_failure: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`on_failure` is called each time that an attempt has failed or a connection has ended."""
         self.targets: dict[bytes, Target] = {}
-        self._replicator, self._dial = replicator, dial
+        self._replicator, self._dial, self._on_failure = replicator, dial, on_failure
         self._unstarted: dict[bytes, Target] = {}
         self._added = Signal()
-        self.on_failure: Callable[[], None] = lambda: None
 
     def aim(self, endpoints: Mapping[bytes, Sequence[str]]) -> None:
         """Set which devices to keep connected to, and where they are."""
@@ -49,8 +59,8 @@ class Dialler:
             if device not in self.targets:
                 self.targets[device] = self._unstarted[device] = Target(listed)
             elif self.targets[device].endpoints != listed:
-                self.targets[device].endpoints, self.targets[device].failures = listed, 0
-                self.hurry(device)
+                self.targets[device].endpoints = listed
+                self.retry(device)
         self._added.fire()
 
     def may_answer(self, device: bytes) -> bool:
@@ -63,6 +73,12 @@ class Dialler:
         if target := self.targets.get(device):
             target.hurry.set()
 
+    def retry(self, device: bytes) -> None:
+        """Forget its failures, and try again now."""
+        if target := self.targets.get(device):
+            target.failures = 0
+            target.hurry.set()
+
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
             while True:
@@ -70,7 +86,8 @@ class Dialler:
                 nursery.start_soon(self._keep, *self._unstarted.popitem())
 
     async def _keep(self, device: bytes, target: Target) -> None:
-        replicator, delay = self._replicator, FIRST_DELAY
+        replicator, backoff = self._replicator, Backoff(FIRST_DELAY, LAST_DELAY)
+        waits = 0  # unlike `target.failures`, it goes on growing after a `retry`
         with target.scope:
             while True:
                 await replicator.connections.until(
@@ -85,18 +102,18 @@ class Dialler:
                         finally:
                             target.hurry = trio.Event()
                             if trio.current_time() - began >= _HEALTHY_SECONDS:
-                                delay, target.failures = FIRST_DELAY, 0
+                                waits = target.failures = 0
                 except KithError as error:
                     target.error = str(error)
                 target.failures += 1
-                self.on_failure()
+                waits += 1
+                self._on_failure()
                 # Jitter keeps two sides that failed together from trying together.
-                with trio.move_on_after(delay * random.uniform(1, 1.25)):
+                with trio.move_on_after(backoff.delay(waits) * random.uniform(1, 1.25)):
                     await trio.sleep(FIRST_DELAY)
                     await target.hurry.wait()
-                delay = min(2 * delay, LAST_DELAY)
                 if replicator.session(device):
-                    delay, target.failures, target.error = FIRST_DELAY, 0, None
+                    waits, target.failures, target.error = 0, 0, None
 
     async def _connect(self, device: bytes, target: Target) -> Connection | None:
         """The first endpoint at which the device answers."""

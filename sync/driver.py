@@ -70,6 +70,8 @@ async def greet(
 
 
 class Driver:
+    """Sends, receives and stores for one connection, until it ends."""
+
     def __init__(
         self,
         logs: Logs,
@@ -79,10 +81,9 @@ class Driver:
         answerers: Mapping[str, Answerer],
         sources: Sources,
     ) -> None:
-        self.session = Session(logs, policy, peer, sources)
         self._logs, self._policy, self.connection = logs, policy, connection
         self._wake = Signal()
-        self.session.wake = self.wake
+        self.session = Session(logs, policy, peer, sources, self.wake)
         self.questions = Questions(peer, answerers, self._wake)
         self._scope = trio.CancelScope()
         self._error: KithError = Unavailable("the connection was closed")

@@ -43,23 +43,29 @@ class Statement(NamedTuple):
 
 @dataclass(frozen=True)
 class Hello:
+    """The first frame from each side, which says who it is."""
+
     boot: bytes  # random per process: tells a peer that restarted from one that dialled twice
     credential: bytes
 
 
 @dataclass(frozen=True)
 class Have:
+    """States what the sender holds of some runs, and confirms batches."""
+
     statements: tuple[Statement, ...]
     receipts: int = 0  # this many more batches are done with, oldest first
 
 
 @dataclass(frozen=True)
 class Ping:
-    pass
+    """Shows that an idle connection is alive."""
 
 
 @dataclass(frozen=True)
 class Bye:
+    """Says why the sender is ending the connection."""
+
     reason: str
 
 
@@ -70,6 +76,8 @@ class Again:
 
 @dataclass(frozen=True)
 class Ask:
+    """A question on some topic, which is not logged."""
+
     number: int
     topic: str
     body: bytes
@@ -77,6 +85,8 @@ class Ask:
 
 @dataclass(frozen=True)
 class Answer:
+    """The answer to the question with the same number."""
+
     number: int
     body: bytes | None
 

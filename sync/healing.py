@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import trio
 
+from ..base.backoff import Backoff
 from ..base.errors import KithError, StoreFailed
 from ..base.signal import Signal
 from ..base.tasks import background
@@ -21,9 +22,12 @@ from .replicator import Replicator
 _FIRST_SCRUB_SECONDS, _SCRUB_SECONDS = 1, 3600
 # A scrub rests for this many times as long as it worked: between stretches, and between passes.
 _SHORT_REST, _LONG_REST = 4, 200
-_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.25, 30
+_RETRY = Backoff(0.25, 30)
 # Trying every bit is costly, so peers have this long to bring a copy, unless one waits for ours.
 _PATIENCE_SECONDS = 30
+
+# Checks something else that is stored. It is given a function to await as it goes, which rests.
+Scrubber = Callable[[Callable[[], Awaitable[None]]], Awaitable[object]]
 
 logger = logging.getLogger("kithmesh.sync")
 
@@ -31,18 +35,20 @@ logger = logging.getLogger("kithmesh.sync")
 class Healer:
     """Heals one file's logs from the peers of some replicators."""
 
-    def __init__(self, mender: Mender, replicators: Sequence[Replicator]) -> None:
+    def __init__(
+        self, mender: Mender, replicators: Sequence[Replicator], scrubbers: Sequence[Scrubber] = ()
+    ) -> None:
+        """The `scrubbers` run after each scrub of the logs."""
         self._mender, self._logs, self._replicators = mender, mender.logs, replicators
-        # Check what else is stored, after each scrub of the logs. They call `rest` as they go.
-        self.scrubbers: list[Callable[[Callable[[], Awaitable[None]]], Awaitable[object]]] = []
+        self._scrubbers = scrubbers
         self._news, self._has_news = Signal(), False
         self._rested = 0.0
         self._corrected: list[Damage] = []  # what was left after every bit had been tried
 
     async def run(self) -> None:
         token = trio.lowlevel.current_trio_token()
-        self._logs.on_suspect = lambda: token.run_sync_soon(self._wake)
-        try:
+        # Damage may be noticed on any thread.
+        with self._logs.suspect_listeners.during(lambda: token.run_sync_soon(self._wake)):
             async with background() as nursery:
                 nursery.start_soon(self._scrub_for_ever)
                 for replicator in self._replicators:
@@ -50,8 +56,6 @@ class Healer:
                 while True:
                     await self._news.until(lambda: self._logs.suspects or self._logs.damage)
                     await self._persist()
-        finally:
-            self._logs.on_suspect = lambda: None
 
     def _wake(self) -> None:
         self._has_news = True
@@ -64,15 +68,15 @@ class Healer:
 
     async def _persist(self) -> None:
         """Until nothing is known to be damaged."""
-        began, delay = trio.current_time(), _FIRST_RETRY_SECONDS
+        began, failures = trio.current_time(), 1
         while self._logs.suspects or self._logs.damage:
             self._has_news = False
             with suppress(StoreFailed):  # as on a full disk, so it is tried again
                 await self.heal(is_last_resort=trio.current_time() > began + _PATIENCE_SECONDS)
-            await trio.sleep(_FIRST_RETRY_SECONDS)
-            with trio.move_on_after(delay - _FIRST_RETRY_SECONDS):
+            await trio.sleep(_RETRY.first)
+            with trio.move_on_after(_RETRY.delay(failures) - _RETRY.first):
                 await self._news.until(lambda: self._has_news or not self._logs.damage)
-            delay = _FIRST_RETRY_SECONDS if self._has_news else min(2 * delay, _LAST_RETRY_SECONDS)
+            failures = 1 if self._has_news else failures + 1
 
     async def heal(self, *, is_last_resort: bool) -> None:
         """Try once each way there is to mend what is known to be damaged."""
@@ -125,7 +129,7 @@ class Healer:
                 await self._logs.review()
                 for _ in self._logs.audit():
                     await self._rest()
-                for scrubber in self.scrubbers:
+                for scrubber in self._scrubbers:
                     await scrubber(self._rest)
             except StoreFailed as error:
                 logger.error("%s", error)

@@ -17,9 +17,11 @@ MAX_FOUND = 2048
 
 
 class Mdns:
-    def __init__(self, service: str, host: str) -> None:
+    """Announces a port under one service's name, and lists the others that are announced."""
+
+    def __init__(self, service: str, host: str, changed: Signal) -> None:
         self.found: dict[str, Endpoint] = {}  # by name
-        self.changed = Signal()
+        self.changed = changed
         self._type, self._token = f"_{service}._tcp.local.", trio.lowlevel.current_trio_token()
         self._interfaces = [
             each for each in interfaces() if each.version == 4 and host in (ANYWHERE, str(each.ip))
@@ -76,10 +78,13 @@ class Mdns:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, service: str, host: str = ANYWHERE) -> AsyncGenerator["Mdns"]:
-        """On the interface that has this address, or on all."""
+    async def open(
+        cls, service: str, host: str = ANYWHERE, changed: Signal | None = None
+    ) -> AsyncGenerator["Mdns"]:
+        """On the interface that has this address, or on all. `changed` fires as `found` does."""
         try:
-            await trio.to_thread.run_sync((mdns := cls(service, host))._start)
+            mdns = cls(service, host, changed or Signal())
+            await trio.to_thread.run_sync(mdns._start)
         except (OSError, RuntimeError) as error:
             raise Unavailable(f"mDNS did not start: {error}") from None
         try:

@@ -24,10 +24,12 @@ _MAX_CARD = 16 << 10
 
 
 class WrongCode(Forbidden):
-    pass
+    """Raised when the two sides of a meeting have different codes."""
 
 
 class Meeting:
+    """An encrypted exchange in which two strangers find out whether they share a secret."""
+
     def __init__(self, connection: NoiseStream, transcript: bytes, dialled: bool) -> None:
         self._connection, self._transcript, self._dialled = connection, transcript, dialled
         self._ours, self._theirs = (transcript + bytes([side]) for side in (dialled, not dialled))

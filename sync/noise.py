@@ -46,7 +46,7 @@ class NoiseStream:
     def __init__(self, stream: trio.abc.Stream, *, dialler: bool) -> None:
         self.device = b""
         self.received = 0
-        self.is_lodgers = False  # the call is for the other key that listens here
+        self.is_for_cohosted = False  # the call is for the other key that listens here
         self._stream = stream
         self._raw, self._plain = bytearray(), bytearray()
         self._noise: Any = NoiseConnection.from_name(_PROTOCOL)  # pyright: ignore[reportUnknownMemberType]
@@ -146,14 +146,14 @@ async def answer(
     stream: trio.abc.Stream,
     key: SigningKey,
     former: Sequence[SigningKey] = (),
-    lodger: SigningKey | None = None,
+    cohosted: SigningKey | None = None,
 ) -> NoiseStream:
     """Secure a stream that someone opened to us, and learn who."""
     connection = NoiseStream(stream, dialler=False)
     transcript = await connection.handshake(dialler=False)
     knock = await connection.receive(_MAX_PROOF)
-    if lodger and hmac.compare_digest(knock, _knock(lodger.public, transcript)):
-        key, connection.is_lodgers = lodger, True
+    if cohosted and hmac.compare_digest(knock, _knock(cohosted.public, transcript)):
+        key, connection.is_for_cohosted = cohosted, True
     for called in (key, *former):
         if hmac.compare_digest(knock, _knock(called.public, transcript)):
             break

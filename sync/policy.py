@@ -17,6 +17,8 @@ class Peer:
 
 
 class Standing(Enum):
+    """How welcome a peer is to connect."""
+
     REFUSED = auto()
     GUEST = auto()  # may be disconnected to make room for another guest
     FRIEND = auto()

@@ -29,6 +29,8 @@ async def answer(answerers: Mapping[str, Answerer], peer: Peer, ask: Ask) -> Ans
 
 
 class Questions:
+    """Asks the peer of one connection, and answers what that peer asks."""
+
     def __init__(self, peer: Peer, answerers: Mapping[str, Answerer], wake: Signal) -> None:
         self.peer, self._answerers, self._wake = peer, answerers, wake
         self._slots = trio.Semaphore(MAX_OPEN)

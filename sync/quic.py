@@ -68,6 +68,8 @@ def _cause(error: iroh.IrohError) -> str:
 
 
 class Stream(trio.abc.Stream):
+    """One of iroh's QUIC streams, as a trio stream."""
+
     def __init__(self, connection: iroh.Connection, both: iroh.BiStream) -> None:
         self._connection, self._sending, self._receiving = connection, both.send(), both.recv()
         self._feed, self._read = trio.open_memory_channel[bytes](1)
@@ -112,6 +114,8 @@ class Stream(trio.abc.Stream):
 
 
 class Quic:
+    """An iroh endpoint, which calls and is called through relays."""
+
     def __init__(
         self, endpoint: iroh.Endpoint, relays: Sequence[str], nursery: trio.Nursery
     ) -> None:

@@ -16,6 +16,8 @@ from .tcp import bind
 
 @dataclass(frozen=True)
 class Replication:
+    """What `replicate` gives for the length of its block."""
+
     endpoint: str  # where it listens, with the port that 0 picked; empty if it does not
     replicator: Replicator
     dialler: Dialler

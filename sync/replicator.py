@@ -41,6 +41,8 @@ class _Attached:
 
 
 class Replicator:
+    """Replicates one file of logs with every peer that is connected, as far as a policy allows."""
+
     def __init__(
         self,
         logs: Logs,
@@ -62,8 +64,7 @@ class Replicator:
         self.answerers: dict[str, Answerer] = {} if answerers is None else answerers
         self.answerers[branches.TOPIC] = partial(branches.serve, logs, policy)
         self.doormen: dict[str, Answerer] = {} if doormen is None else doormen
-        # Takes the calls that come to this listener for its own, other key.
-        self.lodger: Replicator | None = None
+        self._cohosted: Replicator | None = None
         self._followers: list[Replicator] = []
         self._sources: Sources = (
             beside._sources if beside and beside.logs is logs else Sources(logs)
@@ -76,7 +77,7 @@ class Replicator:
         self._handshakes: dict[trio.CancelScope, None] = {}
         # Who shares each run, so that a write does no work for anyone else. Filled on demand.
         self._audiences: dict[Run, list[Driver]] = {}
-        logs.listeners.append(self._changed)
+        logs.listeners.add(self._changed)
 
     def greeted(self, peer: Peer) -> None:
         """Called when a connection has begun, for a subclass to act on."""
@@ -84,6 +85,10 @@ class Replicator:
     def former_keys(self) -> Sequence[SigningKey]:
         """The keys that this device had before, under which peers may still call."""
         return ()
+
+    def cohost(self, other: "Replicator") -> None:
+        """Share this one's listener with another replicator, which takes the calls for its key."""
+        self._cohosted = other
 
     def close(self) -> None:
         self.logs.listeners.remove(self._changed)
@@ -170,11 +175,11 @@ class Replicator:
         """Replicate over a stream that a peer opened, until it ends."""
         try:
             with suppress(KithError):
-                lodger = self.lodger
+                other = self._cohosted
                 with self._handshake():
-                    keys = self.logs.key, self.former_keys(), lodger.logs.key if lodger else None
+                    keys = self.logs.key, self.former_keys(), other.logs.key if other else None
                     connection = await noise.answer(stream, *keys)
-                called = lodger if lodger and connection.is_lodgers else self
+                called = other if other and connection.is_for_cohosted else self
                 await called.replicate(connection, dialled=False)
         finally:
             await trio.aclose_forcefully(stream)

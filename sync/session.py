@@ -38,12 +38,18 @@ _NO_ROOM = Quota(0, 0)
 
 
 class Session:
+    """One side of the protocol: what has been stated and sent, and which frame is due next."""
+
     def __init__(
-        self, logs: Logs, policy: Policy, peer: Peer, sources: Sources | None = None
+        self,
+        logs: Logs,
+        policy: Policy,
+        peer: Peer,
+        sources: Sources | None = None,
+        wake: Callable[[], None] = lambda: None,
     ) -> None:
-        self.peer, self._sources = peer, sources or Sources(logs)
-        # Called when there is a frame to send for a reason that its driver cannot know of.
-        self.wake: Callable[[], None] = lambda: None
+        """`wake` is called when there is a frame to send for a reason unknown to the driver."""
+        self.peer, self._sources, self._wake = peer, sources or Sources(logs), wake
         self._later: dict[Run, None] = {}  # to be stated at the next tick
         self._logs, self._policy = logs, policy
         # The room that there was when each shared run was last stated; None before the first time.
@@ -121,7 +127,7 @@ class Session:
     def restate(self, run: Run) -> None:
         if run in self.shared:
             self._to_state[run] = None
-            self.wake()
+            self._wake()
 
     def reconsider(self) -> None:
         """The policy may answer differently now. Raises if the peer is no longer welcome."""

@@ -11,6 +11,8 @@ from ..store.log import LogReader, Run
 
 
 class Source(Protocol):
+    """A session, as one from which runs may come."""
+
     def offers(self, run: Run) -> int | None:
         """How many entries it would serve; None unless it has stated the run and may add to it."""
 
@@ -18,6 +20,8 @@ class Source(Protocol):
 
 
 class Sources:
+    """Chooses, for each run, which of the connected peers pushes it."""
+
     def __init__(self, logs: LogReader) -> None:
         self._logs = logs
         self._sessions: dict[bytes, Source] = {}

@@ -12,7 +12,7 @@ from kithmesh.base.signal import Signal
 from kithmesh.crypto import Link, Owner, from_did
 from kithmesh.crypto.codes import Code
 from kithmesh.features.core.tickets.tickets import now_of
-from kithmesh.features.network.reach.directory import Directory
+from kithmesh.features.network.reach.directory import DhtDirectory
 from kithmesh.features.network.reach.records import (
     DEVICES,
     FRESH_SECONDS,
@@ -141,9 +141,9 @@ async def test_records_that_are_stale_older_foreign_or_damaged_are_ignored(mesh,
         (foreign.device, LOCATOR): [at(now, foreign)],
         (borrowed.device, LOCATOR): [at(now, dropped)],
     }
-    directory = Directory(alice.store, alice.contacts, alice.network, lambda: None)
+    directory = alice.services[DhtDirectory]
     nursery.start_soon(directory.search, Records(values))
-    await until(lambda: alice.network.searches.get(bob.address))
+    await until(lambda: directory.searches.get(bob.address))
     assert alice.contacts.people.devices.keys() == {good.device, alice.store.logs.own}
     (peer,) = alice.status().peers
     assert [Relayed.parse(each).relay for each in peer.endpoints] == ["http://new/"]

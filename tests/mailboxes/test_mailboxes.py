@@ -11,7 +11,7 @@ from kithmesh.base.errors import Conflict, Forbidden, Invalid, NotFound, Unavail
 from kithmesh.base.tasks import background
 from kithmesh.crypto import Link, from_did
 from kithmesh.crypto.links import Lead
-from kithmesh.features.network.mailboxes import door, roster
+from kithmesh.features.network.mailboxes import MailboxHost, admission, roster
 from kithmesh.store import Channel, Run, Topic
 from kithmesh.store.channels import Keyring, chat_of
 from kithmesh.store.channels.payloads import Form
@@ -31,12 +31,12 @@ def apart(monkeypatch):
         aim(self, endpoints if hasattr(self._replicator, "busy") else {})
 
     monkeypatch.setattr(Dialler, "aim", aim)
-    monkeypatch.setattr("kithmesh.features.network.mailboxes.depot._PAUSE_SECONDS", 0.02)
+    monkeypatch.setattr("kithmesh.features.network.mailboxes.server._PAUSE_SECONDS", 0.02)
     monkeypatch.setattr("kithmesh.sync.dialler.FIRST_DELAY", 0.02)
 
 
 def depot(box):
-    return box.network.replicator.lodger
+    return box.services[MailboxHost]._server
 
 
 def said(node, other):
@@ -121,7 +121,7 @@ async def test_past_its_quota_mail_waits_with_its_sender_until_room_is_freed(mes
 
 
 async def test_strangers_get_a_few_small_places_and_cannot_shut_out_the_invited(mesh, monkeypatch):
-    monkeypatch.setattr(door, "MAX_STRANGERS", 1)
+    monkeypatch.setattr(admission, "MAX_STRANGERS", 1)
     box, alice, one, two, bob = [await mesh.start(n) for n in ("box", "alice", "1", "2", "bob")]
     await adopt(alice, box)
     card, invite = alice.identity.get().card, (await alice.contacts.invite()).link
@@ -161,20 +161,20 @@ async def test_a_room_is_served_to_its_members_and_to_nobody_else(mesh):
 
     # Eve is a tenant who knows the ids, and claims a seat and everyone as her contacts.
     (id,) = alice.rooms.known.rooms
-    book, key, owner = depot(box).book, eve.store.logs.own, from_did(eve.address)
+    registry, key, owner = depot(box).registry, eve.store.logs.own, from_did(eve.address)
     everyone = frozenset(from_did(each.address) for each in (alice, bob, carol, eve))
-    claims = book.parties[owner].orders[key]._replace(rooms={id: everyone}, contacts=everyone)
+    claims = registry.parties[owner].orders[key]._replace(rooms={id: everyone}, contacts=everyone)
     eve.network.pause()
-    depot(box)._door.enter(key, claims.encode(), set())
-    assert {run.log for run in depot(box).logs.heads if book.may_read(key, run)} == {key}
-    assert not book.may_read(carol.store.logs.own, direct(bob, alice))
+    depot(box)._admission.enter(key, claims.encode(), set())
+    assert {run.log for run in depot(box).logs.heads if registry.may_read(key, run)} == {key}
+    assert not registry.may_read(carol.store.logs.own, direct(bob, alice))
 
     await alice.rooms.remove(room.id, carol.address)
     run = Run(alice.store.logs.own, chat_of(id))
     before = alice.store.logs.head(run).count
     await chat(alice, room.id, "without carol")
     await until(lambda: said(bob, room) == ["from bob", "without carol"])
-    assert not book.may_read(carol.store.logs.own, run)
+    assert not registry.may_read(carol.store.logs.own, run)
     assert carol.store.logs.head(run).count <= before
 
 
@@ -223,8 +223,8 @@ async def test_unblocking_needs_no_word_from_a_device_that_sleeps(mesh):
     box, alice, bob = await three(mesh)
     phone, owner = await with_phone(mesh, alice), from_did(alice.address)
     await alice.contacts.update(bob.address, trust="blocked")
-    await until(lambda: depot(box).book.parties[owner].orders[phone.store.logs.own].turns)
-    assert depot(box).book.parties[owner].blocked == {from_did(bob.address)}
+    await until(lambda: depot(box).registry.parties[owner].orders[phone.store.logs.own].turns)
+    assert depot(box).registry.parties[owner].blocked == {from_did(bob.address)}
     await mesh.stop(phone)
     await alice.contacts.update(bob.address, trust="direct")
     await chat(bob, alice.address, "friends again")

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from kithmesh.features.network.mailboxes.ledger import Ledger, Parcel, Ticket, Visit
+from kithmesh.features.network.mailboxes.ledger import HeldFile, Ledger, Ticket, Visit
 
 from ..damage import flip_at, flip_in, places_of, tables_of
 from .healing import run_between, send_many
@@ -26,7 +26,7 @@ async def test_a_flipped_bit_in_the_ledger_changes_no_row(tmp_path, table):
             ledger.tickets.put(key, Ticket(number, 1 << 30, 1, [key]))
             ledger.visits.put(key + key, Visit(number, b"pass"))
             ledger.revoked.put(key + key, True)
-            ledger.parcels.put(key, Parcel(key, key, number, key, key, number))
+            ledger.parcels.put(key, HeldFile(key, key, number, key, key, number))
         await ledger.save()
         sound = rows_of(ledger)
     for turn in range(6):

@@ -9,7 +9,9 @@ from base64 import b64decode
 import pytest
 
 from kithmesh.api import StoreFailed, open_node, restore
-from kithmesh.features.network.forks import Forks, forks
+from kithmesh.base.backoff import Backoff
+from kithmesh.features.network import forks
+from kithmesh.features.network.forks import Forks
 
 from ..damage import GARBLE, flip_at, flip_in, overwrite_from, places_of
 from ..helpers import flip, until
@@ -248,7 +250,7 @@ async def test_healing_brings_back_no_erased_payload(mesh):
 async def test_a_branch_that_was_damaged_when_it_was_asked_for_is_asked_for_again(
     mesh, monkeypatch
 ):
-    monkeypatch.setattr(forks, "_FIRST_RETRY_SECONDS", 0.2)
+    monkeypatch.setattr(forks, "_RETRY", Backoff(0.2, 3600))
     alice, bob = await mesh.friends("alice", "bob")
     home, earlier, run = alice.store.directory, mesh.directory / "earlier", run_between(alice, bob)
     await mesh.stop(alice)

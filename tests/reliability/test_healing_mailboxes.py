@@ -2,6 +2,8 @@
 
 import pytest
 
+from kithmesh.features.network.mailboxes import MailboxHost
+
 from ..damage import GARBLE, flip_at, flip_in
 from ..helpers import until
 from ..mesh import chat, level
@@ -32,7 +34,8 @@ async def test_a_payload_that_the_mailbox_has_freed_is_healed(mesh, mask):
     await until(lambda: alice.mailboxes.list().items)
     await send_many(alice, "bob", 5)
     await level(alice, bob)
-    payload, depot = payload_in(bob, run := run_between(alice, bob)), box.mailboxes.host._depot
+    payload = payload_in(bob, run := run_between(alice, bob))
+    depot = box.services[MailboxHost]._server
     count = alice.store.logs.head(run).count
     await until(lambda: depot.logs.head(run).count >= count and not payload_in(depot, run))
     alice.network.pause()

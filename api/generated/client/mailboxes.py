@@ -20,7 +20,7 @@ class Mailboxes(Part):
     def drop(self, mailbox: str) -> Mailbox:
         """Stop using a mailbox, given its id or a prefix of that.
 
-        If it can be reached, it is first given the new roster, which tells contacts to use it no more.
+        If it can be reached, it is first given the new roster, so that contacts stop too.
         """
         return Mailbox.model_validate_json(
             self._http.request("DELETE", f"/mailboxes/{segment(mailbox)}")

@@ -6,51 +6,52 @@ from pydantic import Field
 
 from ....crypto import from_did, to_did
 from ....crypto.links import MAX_ENDPOINT, MAX_ENDPOINTS
-from ....store import Channel, Event, Kind, Post, Projection, Snapshot, View
-from ...contract import Value
-
-STREAM = "kith.endpoints"
-_SAID = b"e"
+from ....store import Channel, Event, Kind, Post, Snapshot, View
+from ...contract import Stream, Table, TypedProjection, Value
 
 
-class Whereabouts(Value):
+class Announcement(Value):
+    """Where one device listens."""
+
     device: str
     endpoints: tuple[str, ...] = Field(max_length=MAX_ENDPOINTS)
 
 
-class Announced(Projection):
-    """By who said it and of whom, so that two who disagree do not correct each other for ever."""
+ENDPOINTS = Stream("kith.endpoints", (Kind.SELF, Kind.ROOM), {"endpoints": Announcement})
+# By the log that said it and the device, so that two who disagree do not take turns correcting it.
+_ANNOUNCED = Table("announced", tuple[str, ...])
+
+
+class Announcements(TypedProjection):
+    """The latest endpoints that each log has announced. In a room, a device tells only its own."""
 
     name = "endpoints"
-    stream = STREAM
-    kinds = (Kind.SELF, Kind.ROOM)
+    events = ENDPOINTS
+    version = 2
 
-    def apply(self, event: Event, view: View) -> None:
-        said = Whereabouts.model_validate(event.body)
-        device = from_did(said.device)
+    def update(self, event: Event, body: Announcement, view: View) -> None:
+        device = from_did(body.device)
         may_say = device == event.log or event.channel[0] == Kind.SELF
-        if may_say and all(len(each) <= MAX_ENDPOINT for each in said.endpoints):
-            view.put(_SAID + event.log + device, said.model_dump_json().encode())
+        if may_say and all(len(each) <= MAX_ENDPOINT for each in body.endpoints):
+            _ANNOUNCED(view)[event.log, device] = body.endpoints
 
 
-def heard_in(snapshot: Snapshot, channels: list[bytes]) -> dict[bytes, list[str]]:
+def announced_in(snapshot: Snapshot, channels: list[bytes]) -> dict[bytes, list[str]]:
+    """Every endpoint that was announced in these channels, by device."""
     heard: dict[bytes, list[str]] = defaultdict(list)
     for channel in channels:
-        for key, row in snapshot.view(Announced, channel).under(_SAID).scan():
-            heard[key[32:]] += Whereabouts.model_validate_json(row).endpoints
+        for (_, device), endpoints in _ANNOUNCED(snapshot.view(Announcements, channel)).items():
+            heard[device] += endpoints
     return heard
 
 
 def announcing(
     snapshot: Snapshot, channel: Channel, log: bytes, known: dict[bytes, tuple[str, ...]]
 ) -> list[Post]:
-    """Whatever of this the log has yet to say in the channel."""
-    view = snapshot.view(Announced, channel.id).under(_SAID + log)
-    news = {
-        device: Whereabouts(device=to_did(device), endpoints=at) for device, at in known.items()
-    }
+    """The events for those of the `known` endpoints that the log has yet to announce there."""
+    announced = _ANNOUNCED(snapshot.view(Announcements, channel.id))
     return [
-        Post(channel, STREAM, "endpoints", said.model_dump())
-        for device, said in news.items()
-        if said.endpoints and view.get(device) != said.model_dump_json().encode()
+        ENDPOINTS.post(channel, Announcement(device=to_did(device), endpoints=endpoints))
+        for device, endpoints in known.items()
+        if endpoints and announced.get((log, device)) != endpoints
     ]

@@ -11,15 +11,16 @@ from ....base.errors import KithError
 from ....base.signal import Signal
 from ....crypto.links import parse_endpoints
 from ....sync import Peer, Questions, Replicator
-from ...core.access import Credential
-from ...core.access.access import LOGS_PER_CONTACT
+from ...contract import Service, provides
+from ...core.access import LOGS_PER_CONTACT, Credential
 from ...core.contacts import Contacts, Trust
+from ...core.peers import Peers
 from .endpoints import Endpoints
 
 DIRECTIONS = "directions"
 
 
-class Directions:
+class Directions(Service):
     """Asks contacts where the owner's other devices listen, and answers them the same.
 
     A restored home and its original were never linked, so a contact may be all that they share.
@@ -30,7 +31,6 @@ class Directions:
         self._told: dict[bytes, dict[bytes, tuple[str, ...]]] = {}  # by the device that told
         self._asked = WeakKeyDictionary[Questions, set[bytes]]()
         self.due = Signal()
-        replicator.answerers[DIRECTIONS] = self._answer
 
     def to(self, device: bytes) -> list[str]:
         return [each for told in self._told.values() for each in told.get(device, ())]
@@ -44,8 +44,9 @@ class Directions:
         is_contact = owner != people.me and people.trust(owner) is Trust.DIRECT
         return owner if is_contact and (owner, peer.device) not in people.revoked else None
 
+    @provides(Peers.answer_question, DIRECTIONS)
     async def _answer(self, peer: Peer, _: bytes) -> bytes | None:
-        """Only ever of the asker's own devices."""
+        """A contact is told only of their own devices."""
         if (owner := self._contact(peer)) is None:
             return None
         others = sorted(self._devices_of(owner) - {peer.device})[:LOGS_PER_CONTACT]

@@ -16,6 +16,8 @@ logger = logging.getLogger("kithmesh.network")
 
 
 class Endpoints:
+    """The contents of a home's endpoints.json."""
+
     def __init__(self, home: Path) -> None:
         self._path = path = home / "endpoints.json"
         try:
@@ -29,7 +31,7 @@ class Endpoints:
         return self._known.get(to_did(device), ())
 
     def learn(self, heard: Mapping[bytes, tuple[str, ...]]) -> bool:
-        """Returns whether any of it was new."""
+        """Note the endpoints of some devices. Returns whether any of that was new."""
         news = {to_did(device): said for device, said in heard.items() if said != self.of(device)}
         self._known |= news
         return bool(news)

@@ -1,6 +1,9 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
+from .announcing import ENDPOINTS, Announcements
 from .network import Network
 
-FEATURE = Feature("connections", services=[Network])
+FEATURE = Feature(
+    "connections", events=[ENDPOINTS], projections=[Announcements], services=[Network]
+)

@@ -1,7 +1,7 @@
 """Whom to dial and where, and how sync stands with each."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 
 import trio
 
@@ -11,28 +11,37 @@ from ....store import Channel, Post, Run, Store, Topic
 from ....store.channels import CERTIFICATES, MEMBERS, chat_of, is_room, room_of
 from ....sync import Connection, Dialler, Peer, Questions, Replicator, Session, tcp
 from ....sync.carrier import Relayed
-from ...contract import OWNER, Activity, Service, Setup, background_task, operation, provides
+from ...contract import (
+    OWNER,
+    Activity,
+    Service,
+    Setup,
+    background_task,
+    multiport,
+    on_append,
+    on_change,
+    operation,
+    port,
+    provides,
+    reacts_to,
+)
 from ...core.access import Access, Credential
 from ...core.contacts import Contacts, Trust
 from ...core.files import Files
 from ...core.identity import Identity
 from ...core.peers import Peers
 from ...core.recalls import Recalls
-from ...core.rooms import Rooms
-from ...core.rooms.events import ROOMS
-from . import announcing
+from ...core.rooms import ROOMS, Rooms
+from .announcing import ENDPOINTS, announced_in, announcing
 from .directions import Directions
 from .endpoints import Endpoints
 from .neighbours import NEIGHBOURS, neighbours
 from .values import PeerStatus
 
-# Of one device's endpoints, which several may have told of.
+# How many of one device's endpoints are tried, since several peers may each have told of some.
 _MOST_TRIED = 24
 _ASKED_SECONDS, _LOOK_SECONDS = 600, 0.05
-
-
-async def _no_relays(_: Relayed) -> trio.abc.Stream:
-    raise Unavailable("a relay is called only after `kith network internet`")
+NO_RELAYS = "a relay is called only after `kith network internet`"
 
 
 class Network(Service):
@@ -57,23 +66,26 @@ class Network(Service):
         self._endpoints = Endpoints(store.directory)
         self.replicator, self._recalls, self._files = peers, recalls, files
         self._listening = setup.listening
-        self.dialler = Dialler(self.replicator, self._dial)
+        self.dialler = self.dialler_for(peers, self._fall_back)
         self._directions = Directions(contacts, self.replicator, self._endpoints)
-        self.open_relayed: Callable[[Relayed], Awaitable[trio.abc.Stream]] = _no_relays
         self._found: dict[str, dict[bytes, str]] = {"lan": {}, "dht": {}}
-        # What the search for each owner has come to. None while the first is under way.
-        self.searches: dict[str, str | None] = {}
-        self.has_just_begun = False  # to look for others
-        self.on_aim: list[Callable[[], None]] = []
-        self._spare: set[str] = set()
+        self._spare: set[str] = set()  # the members of large rooms who need not be dialled
         self._asked: dict[str, float] = {}  # until when each stays dialled for having been asked
         self._devices: dict[str, list[bytes]] = {}  # of those whom we dial
-        self.dialler.on_failure = self._fall_back
-        store.logs.listeners.append(self._written)
-        store.engine.projections.append(announcing.Announced())
-        store.engine.listeners.append(self._announced)
-        self._announcer = store.react(self._announce, CERTIFICATES, MEMBERS, ROOMS)
-        self._saver = store.react(lambda _: self._endpoints.save())
+
+    @port
+    async def open_relayed(self, to: Relayed, /) -> trio.abc.Stream:
+        """Open a stream to an endpoint that is behind a relay."""
+        raise Unavailable(NO_RELAYS)
+
+    @port
+    def search_for(self, owner: str, /) -> tuple[str | None, bool]:
+        """What the search for an owner's devices has found, and whether it has only just begun."""
+        return None, False
+
+    @multiport
+    def on_aim(self) -> None:
+        """Called when the owners to be dialled may have changed."""
 
     @background_task(Activity.DIALLING)
     async def run(self) -> None:
@@ -91,45 +103,45 @@ class Network(Service):
         return await tcp.dial(key, device, endpoint)
 
     def found(self, way: str, device: bytes, endpoint: str) -> None:
-        """A known device was found by `lan` or `dht`."""
+        """Dial a known device at an endpoint where it was found. `way` is `lan` or `dht`."""
         if self._found[way].get(device) != endpoint:
             self._found[way][device] = endpoint
             self.aim()
         self.dialler.hurry(device)
 
     def forget_found(self) -> None:
-        self._found, self.searches = {way: {} for way in self._found}, {}
+        self._found = {way: {} for way in self._found}
         self.aim()
 
     def move(self, endpoints: tuple[str, ...]) -> None:
-        """This device's own have changed."""
+        """Change this device's own endpoints, and tell the peers."""
         if endpoints != self._identity.endpoints:
-            self._identity.endpoints = endpoints
+            self._identity.set_endpoints(endpoints)
             self.replicator.reconsider()
-            self._announcer.notify(None)
+            self._announce.wake()
             self._note_own()
 
     def _note_own(self) -> None:
-        """So that a home that is restored or copied from this one can find it."""
+        """Save this device's endpoints, so that a home restored or copied from it can find it."""
         if self._endpoints.learn({self._store.logs.own: self._identity.endpoints}):
-            self._saver.notify(None)
+            self._save.wake()
+
+    @reacts_to()
+    async def _save(self, _: object) -> None:
+        await self._endpoints.save()
 
     def missing(self) -> set[str]:
-        """The owners who are wanted, and of whom a device, or any trace, cannot be reached."""
-
-        def is_lost(device: bytes) -> bool:
-            return not self.dialler.may_answer(device)
-
-        online, devices = self.online(), self._devices
+        """The owners who are dialled, and are offline or have a device that does not answer."""
+        present, may_answer = {*self.online(), self._store.me}, self.dialler.may_answer
         return {
             owner
             for owner in self.dialled() - self._spare
-            if any(map(is_lost, devices.get(owner, ()))) or owner not in (*online, self._store.me)
+            if owner not in present or not all(map(may_answer, self._devices.get(owner, ())))
         }
 
-    def dialler_for(self, replicator: Replicator) -> Dialler:
-        """Another that reaches endpoints by the same carriers."""
-        return Dialler(replicator, self._dial)
+    def dialler_for(self, replicator: Replicator, on_failure: Callable[[], None]) -> Dialler:
+        """A dialler that reaches endpoints by TCP or through relays."""
+        return Dialler(replicator, self._dial, on_failure)
 
     @property
     def paused(self) -> bool:
@@ -144,9 +156,8 @@ class Network(Service):
     def resume(self) -> None:
         """Come back online, and try every contact at once."""
         self.replicator.pause(False)
-        for device, target in self.dialler.targets.items():
-            target.failures = 0
-            self.dialler.hurry(device)
+        for device in self.dialler.targets:
+            self.dialler.retry(device)
 
     @provides(Contacts.people_changed)
     def _people_changed(self) -> None:
@@ -166,17 +177,18 @@ class Network(Service):
         heard = {p.device: Credential.of(p).endpoints for p in peers if p.device in authors}
         if self._endpoints.learn(heard):
             self.aim()
-            self._saver.notify(None)
-            self._announcer.notify(None)
+            self._save.wake()
+            self._announce.wake()
 
     def endpoints_of(self, device: bytes) -> tuple[str, ...]:
         _, card = self._contacts.people.cards.get(device, (None, None))
         return self._endpoints.of(device) or (card.endpoints if card else ())
 
-    def _announced(self, topics: set[Topic]) -> None:
-        if any(topic.stream == announcing.STREAM for topic in topics):
-            self.aim()
+    @on_change(ENDPOINTS)
+    def _announced(self, _: set[Topic]) -> None:
+        self.aim()
 
+    @reacts_to(CERTIFICATES, MEMBERS, ROOMS)
     async def _announce(self, _: object) -> None:
         people, me, own = self._contacts.people, self._store.me, self._store.logs.own
         here, posts = {own: self._identity.endpoints}, list[Post]()
@@ -190,32 +202,35 @@ class Network(Service):
                     for d, owner in people.devices.items()
                     if owner in dialled
                 }
-                posts += announcing.announcing(snapshot, Channel.own(me), own, known | here)
+                posts += announcing(snapshot, Channel.own(me), own, known | here)
             for id, held in self._rooms.known.rooms.items():
                 if held.is_member:
-                    posts += announcing.announcing(snapshot, Channel(id), own, here)
+                    posts += announcing(snapshot, Channel(id), own, here)
         await self._store.write(*posts)
 
     def dialled(self) -> set[str]:
         """The owners whose devices may be dialled."""
-        people, circle = self._contacts.people, self._rooms.known
+        people, known_rooms = self._contacts.people, self._rooms.known
         if (self._store.me, self._store.logs.own) in people.revoked:
             return set()
         owners = {*people.direct()} - people.dormant | {
-            *circle.companions,
+            *known_rooms.companions,
             *self._written_to(),
             *self._asked,
             *self._access.interest().wanted,
             *self._recalls.owed,
         }
-        for id, held in circle.rooms.items():
+        for id, held in known_rooms.rooms.items():
             is_out = held.state in ("left", "removed")
             if is_out and not all(map(self._rooms.holders.have_all, (id, chat_of(id)))):
                 owners.update(held.members)  # none of whom has all that was written here
         return {owner for owner in owners if people.trust(owner) is not Trust.BLOCKED}
 
     def _written_to(self) -> list[str]:
-        """Of the referred. An introduction alone has nobody dialled."""
+        """The referred and dormant owners with whom there is a conversation.
+
+        An introduction alone has nobody dialled.
+        """
         records, logs = self._contacts.people.records.values(), self._store.logs
         referred = (each.address for each in records if each.trust is Trust.REFERRED)
         referred = (*referred, *self._contacts.people.dormant)
@@ -223,11 +238,12 @@ class Network(Service):
 
     @provides(Files.on_sought)
     def aim(self) -> None:
+        """Work out again which devices to dial, and at which endpoints."""
         people, rooms, dialled = self._contacts.people, self._rooms.known.rooms, self.dialled()
         cards = [card for _, card in people.cards.values()]
         cards += [held.asking[1].card for held in rooms.values() if held.asking]
         with self._store.read() as snapshot:
-            heard = announcing.heard_in(snapshot, [Channel.own(self._store.me).id, *rooms])
+            heard = announced_in(snapshot, [Channel.own(self._store.me).id, *rooms])
         for card in cards:
             heard[from_did(card.device)] += card.endpoints
         for device, listed in self._access.interest().endpoints.items():
@@ -244,11 +260,9 @@ class Network(Service):
             if endpoints and owner in dialled and not is_out:
                 aims[device] = list(dict.fromkeys(endpoints))[:_MOST_TRIED]
                 devices[owner].append(device)
-        spared = self._spared(devices)
+        self._spare = spared = self._spared(devices)
         self._devices = {owner: each for owner, each in devices.items() if owner not in spared}
-        self._spare = spared
-        for listener in self.on_aim:
-            listener()
+        self.on_aim()
         self.dialler.aim(
             {device: aims[device] for each in self._devices.values() for device in each}
         )
@@ -276,18 +290,17 @@ class Network(Service):
         if self._spare:
             self.aim()
 
+    @on_append()
     def _written(self, runs: set[Run]) -> None:
         """A new message is a reason to try its recipients now."""
         aimed = False
         for log, channel in runs:
             if log == self._store.logs.own:
+                people = self._contacts.people
                 held = self._rooms.known.rooms.get(room_of(channel)) if is_room(channel) else None
-                owners = (
-                    held.members if held else [self._contacts.people.by_channel.get(channel, "")]
-                )
-                for owner in owners:
-                    is_referred = self._contacts.people.trust(owner) is Trust.REFERRED
-                    is_dormant = owner in self._contacts.people.dormant and not held
+                for owner in held.members if held else [people.by_channel.get(channel, "")]:
+                    is_referred = people.trust(owner) is Trust.REFERRED
+                    is_dormant = owner in people.dormant and not held
                     if (is_referred or is_dormant) and owner not in self._devices and not aimed:
                         aimed = True  # once serves a whole commit
                         self.aim()
@@ -312,14 +325,13 @@ class Network(Service):
             self.aim()
 
     async def questions_to(self, owner: str) -> list[Questions]:
-        """Of their connected devices. With none, each is tried once more, or while sought."""
+        """The means to ask each of an owner's connected devices.
+
+        If none is connected, it waits until each has been dialled once more and no search is new.
+        """
         failures: dict[bytes, int] = {}
         while not self.paused:
-            sessions = (
-                each
-                for each in self.replicator.live_sessions()
-                if Credential.of(each.peer).owner == owner
-            )
+            sessions = self._sessions_of(owner)
             devices = [self.replicator.questions_to(each.peer.device) for each in sessions]
             if found := [*filter(None, devices)]:
                 return found
@@ -349,17 +361,17 @@ class Network(Service):
             for peer in sorted({*listed, *sessions, *self._devices})
         ]
 
+    def _sessions_of(self, owner: str) -> list[Session]:
+        return [s for s in self.replicator.live_sessions() if Credential.of(s.peer).owner == owner]
+
     def status_of(self, peer: str) -> PeerStatus:
-        theirs = [
-            each
-            for each in self.replicator.live_sessions()
-            if Credential.of(each.peer).owner == peer
-        ]
-        return self._status(peer, theirs)
+        return self._status(peer, self._sessions_of(peer))
 
     def _status(self, peer: str, sessions: list[Session]) -> PeerStatus:
         people = self._contacts.people
         targets = [*filter(None, map(self.dialler.targets.get, self._devices.get(peer, ())))]
+        search, searching = (None, False) if sessions else self.search_for(peer)
+        error = next((target.error for target in targets if target.error), None)
         return PeerStatus(
             address=peer,
             alias=people.alias(peer),
@@ -371,10 +383,8 @@ class Network(Service):
             endpoints=list(dict.fromkeys(e for target in targets for e in target.endpoints)),
             paths=[self.replicator.connection(each.peer.device).path for each in sessions],
             errors={} if sessions else {e: why for t in targets for e, why in t.errors.items()},
-            search=None if sessions else self.searches.get(peer),
-            searching=not sessions and (self.has_just_begun or self.searches.get(peer, "") is None),
+            search=search,
+            searching=searching,
             failures=min((target.failures for target in targets), default=0),
-            error=None
-            if sessions or self.paused
-            else next((t.error for t in targets if t.error), None),
+            error=None if sessions or self.paused else error,
         )

@@ -5,6 +5,8 @@ from ...core.contacts import Trust
 
 
 class PeerStatus(Value):
+    """How sync stands with one owner, over all their devices."""
+
     address: str
     alias: str | None
     trust: Trust

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 
 import trio
 
@@ -12,9 +13,10 @@ from ....store import Channel, Store
 from ....store.channels.clocks import EARLIEST_MS
 from ....sync import Peer, Questions, Standing
 from ....sync.carrier import Relayed
-from ...contract import OWNER, Service, Setup, operation
+from ...contract import OWNER, Crash, Service, Setup, Supervisor, operation, provides
 from ...core.access import Access, Credential
 from ...core.contacts import Contacts, Trust
+from ...core.peers import Peers
 from ..connections import Network, PeerStatus
 from ..mailboxes import Mailbox, Mailboxes
 from ..reach import Reach
@@ -24,40 +26,39 @@ from .values import Finding, Health, Level
 _CLOCK, _DAMAGED = "clock", "damaged"
 _ASK_SECONDS = 2
 _WHOSE_FAULT = "their writer is faulty, or runs a newer release"
+_DAMAGED_THERE = "since their device's copy is damaged: run `kith repair` there"
 # Links last 15 minutes, by the clocks of both sides.
 _SKEW_SECONDS = 120
 
 
+@dataclass(eq=False)
 class Doctor(Service):
     """Finds out what is wrong with a node, and repairs damage to its home."""
 
     part = "doctor"
 
-    def __init__(
-        self,
-        store: Store,
-        contacts: Contacts,
-        access: Access,
-        network: Network,
-        reach: Reach,
-        mailboxes: Mailboxes,
-        setup: Setup,
-    ) -> None:
-        self._reach, self._mailboxes, self._has_owner_key = reach, mailboxes, setup.owner
-        self._store, self._contacts, self._access, self._network = store, contacts, access, network
-        network.replicator.answerers[_CLOCK] = self._tell_time
-        network.replicator.answerers[_DAMAGED] = self._tell_damage
+    store: Store
+    setup: Setup
+    supervisor: Supervisor
+    contacts: Contacts
+    access: Access
+    peers: Peers
+    network: Network
+    reach: Reach
+    mailboxes: Mailboxes
 
     @property
     def _now(self) -> int:
-        return max(0, self._store.now_ns() // 10**9)
+        return max(0, self.store.now_ns() // 10**9)
 
+    @provides(Peers.answer_question, _CLOCK)
     async def _tell_time(self, peer: Peer, _: bytes) -> bytes | None:
-        return self._now.to_bytes(8) if self._access.standing(peer) is Standing.FRIEND else None
+        return self._now.to_bytes(8) if self.access.standing(peer) is Standing.FRIEND else None
 
+    @provides(Peers.answer_question, _DAMAGED)
     async def _tell_damage(self, peer: Peer, _: bytes) -> bytes | None:
         """Whether something that the peer lacks is held up by damage here."""
-        session, damage = self._network.replicator.session(peer.device), self._store.logs.damage
+        session, damage = self.peers.session(peer.device), self.store.logs.damage
         return b"\1" if session and any(map(session.refuses, damage.copy())) else None
 
     async def _ask_all(self, topic: str) -> dict[Peer, bytes]:
@@ -70,7 +71,7 @@ class Doctor(Service):
 
         with trio.move_on_after(_ASK_SECONDS):
             async with trio.open_nursery() as nursery:
-                for questions in self._network.replicator.questions:
+                for questions in self.peers.questions:
                     nursery.start_soon(ask, questions)
         return answers
 
@@ -80,22 +81,23 @@ class Doctor(Service):
 
         It verifies every stored entry, so it takes as long as `verify`.
         """
-        directory = self._store.directory
+        directory = self.store.directory
         findings = [*await self._check_store(), home.disk(directory), home.permissions(directory)]
         findings += [await self._check_clock(), *self._check_device(), *self._check_reach()]
-        boxes = self._mailboxes.list().items
-        findings += *self._check_owner_key(), *map(_check_mailbox, boxes)
+        boxes = self.mailboxes.list().items
+        findings += (
+            *self._check_owner_key(),
+            *map(_report, self.supervisor.crashes),
+            *map(_check_mailbox, boxes),
+        )
         held = {owner for box in boxes if _is_working(box) for owner in box.owners}
         damaged = {Credential.of(peer).owner for peer in await self._ask_all(_DAMAGED)}
-        for peer in self._network.peers():
+        for peer in self.network.peers():
             level, detail = self._diagnose(peer)
             if peer.address in damaged:
                 level, detail = (
                     "problem",
-                    (
-                        f"{peer.to_receive:,} entries cannot come, since their device's copy is "
-                        "damaged: run `kith repair` there"
-                    ),
+                    f"{peer.to_receive:,} entries cannot come, {_DAMAGED_THERE}",
                 )
             if peer.address in held and not peer.connected:
                 level, detail = "ok", "away, and their mailbox holds what is sent to them"
@@ -103,14 +105,14 @@ class Doctor(Service):
         return Health.of(findings)
 
     async def _check_store(self) -> list[Finding]:
-        count, damage = await self._store.verify()
-        mended = ", ".join(await self._store.views_check.run(are_logs_sound=not damage))
-        damage += await self._store.verify_hosted()
-        (waiting, skipped), malformed = self._store.engine.unused(), self._store.engine.malformed()
+        count, damage = await self.store.verify()
+        mended = ", ".join(await self.store.views_check.run(are_logs_sound=not damage))
+        damage += await self.store.verify_hosted()
+        (waiting, skipped), malformed = self.store.engine.unused(), self.store.engine.malformed()
         said: list[tuple[object, Level, str]] = [
             (not damage, "ok", f"{count:,} entries verify"),
             (damage, "problem", str(damage[0].error()) if damage else ""),
-            *((True, "problem", str(blob.error())) for blob in await self._store.blobs.verify()),
+            *((True, "problem", str(blob.error())) for blob in await self.store.blobs.verify()),
             (mended, "problem", f"damage in {mended} was found and mended: check the disk"),
             (malformed, "warning", f"{malformed:,} malformed events are ignored: {_WHOSE_FAULT}"),
             (waiting, "warning", f"{waiting:,} wait for a key or a payload: sync with more peers"),
@@ -122,7 +124,7 @@ class Doctor(Service):
 
     def _check_owner_key(self) -> Iterator[Finding]:
         try:
-            self._has_owner_key()
+            self.setup.owner()
         except StoreFailed as error:
             yield Finding(check="device", level="problem", detail=str(error))
 
@@ -144,8 +146,8 @@ class Doctor(Service):
         return Finding(check="clock", level="warning", detail=detail)
 
     def _check_device(self) -> Iterator[Finding]:
-        store, logs = self._store, self._store.logs
-        if (store.me, logs.own) in self._contacts.people.revoked:
+        store, logs = self.store, self.store.logs
+        if (store.me, logs.own) in self.contacts.people.revoked:
             detail = "it was revoked: link a new home with `kith device link`"
             yield Finding(check="device", level="problem", detail=detail)
         elif logs.is_closed(logs.own):
@@ -161,13 +163,13 @@ class Doctor(Service):
             yield Finding(check="device", level="warning", detail=detail)
 
     def _check_reach(self) -> Iterator[Finding]:
-        now = self._reach.get()
+        now = self.reach.get()
         for part, how in (now.working | now.failing).items():
             level = "warning" if part in now.failing else "ok"
             yield Finding(check="network", level=level, detail=f"{part}: {how}")
 
     def _diagnose(self, peer: PeerStatus) -> tuple[Level, str]:
-        if self._network.paused:
+        if self.network.paused:
             return "warning", "sync is paused: run `kith sync resume`"
         if not peer.connected:
             return "warning", _why_apart(peer)
@@ -176,21 +178,29 @@ class Doctor(Service):
                 "they take no more from you: ask them to accept you as a contact, "
                 "and to run `kith doctor`"
             )
-        if self._access.has_had_share(peer.address):
+        if self.access.has_had_share(peer.address):
             return "warning", "they have stored all that one owner may here, so no more is taken"
         if peer.synced:
             return "ok", f"in sync, by {', '.join(peer.paths)}"
         return "ok", f"syncing: {peer.to_receive:,} to receive, {peer.to_send:,} to send"
 
     def _is_held_back(self, address: str) -> bool:
-        logs, channel = self._store.logs, Channel.between(self._store.me, address).id
-        sessions = self._network.replicator.sessions
+        logs, channel = self.store.logs, Channel.between(self.store.me, address).id
+        sessions = self.peers.sessions
         theirs = [each for each in sessions if Credential.of(each.peer).owner == address]
         return any(
             run.channel == channel and run not in logs.damage and session.refuses(run)
             for run in logs.runs_of(logs.own)
             for session in theirs
         )
+
+
+def _report(crash: Crash) -> Finding:
+    times = "once" if crash.count == 1 else f"{crash.count:,} times"
+    detail = (
+        f"{crash.feature} crashed {times} in {crash.where} ({crash.error}): see the node's output"
+    )
+    return Finding(check="device", level="warning", detail=detail)
 
 
 def _is_working(box: Mailbox) -> bool:

@@ -10,7 +10,7 @@ from ....sync import Healer
 from ...contract import IN_QUERY, OWNER, Service, Setup, background_task, operation
 from ...core.peers import Peers
 from ...core.rooms import name_of_room
-from ..mailboxes import Mailboxes
+from ..mailboxes import MailboxReplicator
 from .values import Loss, Repaired
 
 
@@ -19,11 +19,10 @@ class Repairs(Service):
 
     part = "doctor"
 
-    def __init__(self, store: Store, setup: Setup, peers: Peers, mailboxes: Mailboxes) -> None:
-        replicators = [peers, mailboxes.replicator]
-        self._store, self._replicators, self._has_owner_key = store, replicators, setup.owner
-        self._healer = Healer(store.mender, replicators)
-        self._healer.scrubbers += store.blobs.verify, store.views_check.scrub
+    def __init__(self, store: Store, setup: Setup, peers: Peers, mail: MailboxReplicator) -> None:
+        self._store, self._peers, self._has_owner_key = store, peers, setup.owner
+        scrubbers = store.blobs.verify, store.views_check.scrub
+        self._healer = Healer(store.mender, [peers, mail], scrubbers)
 
     @background_task()
     async def _heal(self) -> None:
@@ -68,7 +67,7 @@ class Repairs(Service):
         return Loss(entries=loss.entries, author=author, conversation=conversation, after=after)
 
     async def _give_up(self) -> list[abandoning.Loss]:
-        store, peers = self._store, self._replicators[0]
+        store, peers = self._store, self._peers
         if store.logs.key in abandoning.own_damaged_keys(store) and not self._has_owner_key():
             raise Forbidden(
                 "giving up entries of this device's own log takes a new device key: write your "

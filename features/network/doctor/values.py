@@ -1,3 +1,5 @@
+"""What checking and repairing a node give."""
+
 from datetime import datetime
 from typing import Literal
 
@@ -9,6 +11,8 @@ Level = Literal["ok", "warning", "problem"]
 
 
 class Finding(Value):
+    """The result of one check."""
+
     check: Literal["store", "disk", "permissions", "clock", "device", "network", "mailbox", "peer"]
     level: Level
     detail: str = Field(description="What was found, and what to do about it")
@@ -34,6 +38,8 @@ class Repaired(Value):
 
 
 class Health(Value):
+    """The results of all checks."""
+
     ok: bool = Field(description="Whether no finding is a problem")
     findings: list[Finding]
 

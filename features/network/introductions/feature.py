@@ -1,6 +1,12 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
-from .introductions import Introductions
+from .introductions import INTRODUCTIONS, Introduced, Introductions
 
-FEATURE = Feature("introductions", services=[Introductions], tag="oversight")
+FEATURE = Feature(
+    "introductions",
+    events=[INTRODUCTIONS],
+    projections=[Introduced],
+    services=[Introductions],
+    tag="oversight",
+)

@@ -5,33 +5,41 @@ It shows there as a request. Until the owner answers that, the one introduced is
 
 from ....base.errors import Conflict, Forbidden, Invalid
 from ....crypto import Link, to_did
-from ....store import Channel, Event, Kind, Post, Projection, Store, Topic, View
-from ...contract import Service, operation
+from ....store import Channel, Event, Kind, Post, Store, View
+from ...contract import Service, Stream, Table, TypedProjection, Value, operation, reacts_to
 from ...core.audit import AuditTrail
 from ...core.contacts import CONTACTS, Card, Contacts, PeerName, Record, Trust, referral
 from ...core.identity import check_name
 from ..connections import Network
 from .values import Introduction
 
-STREAM = "kith.introductions"
-# By one contact.
+# How many people one contact may introduce.
 MAX_REFERRED = 100
 
 
-class Introduced(Projection):
+class CardGiven(Value):
+    """The card of the one who is introduced."""
+
+    card: str
+
+
+INTRODUCTIONS = Stream("kith.introductions", (Kind.DIRECT,), {"introduction": CardGiven})
+_CARDS = Table("cards", str)  # by the introducer and the owner who is introduced
+_COUNTS = Table("counts", int)  # by the introducer
+
+
+class Introduced(TypedProjection):
     """The newest card of each whom an author has introduced."""
 
     name = "introductions"
-    stream = STREAM
-    kinds = (Kind.DIRECT,)
+    events = INTRODUCTIONS
+    version = 2
 
-    def apply(self, event: Event, view: View) -> None:
-        link, author = Link.parse(event.body["card"], "card"), event.author.encode()
-        count = int.from_bytes(view.get(b"n" + author) or b"")
-        is_new = view.get(key := b"c" + author + link.certificate.owner) is None
-        if count + is_new <= MAX_REFERRED:
-            view.put(key, str(link).encode())
-            view.put(b"n" + author, (count + is_new).to_bytes(8))
+    def update(self, event: Event, body: CardGiven, view: View) -> None:
+        link, cards, counts = Link.parse(body.card, "card"), _CARDS(view), _COUNTS(view)
+        key = event.author, link.certificate.address
+        if (count := (counts.get(event.author) or 0) + (key not in cards)) <= MAX_REFERRED:
+            cards[key], counts[event.author] = str(link), count
 
 
 class Introductions(Service):
@@ -43,8 +51,6 @@ class Introductions(Service):
         self, store: Store, contacts: Contacts, network: Network, audit: AuditTrail
     ) -> None:
         self._store, self._contacts, self._network, self._audit = store, contacts, network, audit
-        store.engine.projections.append(Introduced())
-        store.react(self._take_up, STREAM, CONTACTS)
 
     @operation()
     async def introduce(
@@ -61,7 +67,7 @@ class Introductions(Service):
         for told, of, name in zip(peers[::-1], peers, names, strict=True):
             card = self._card(of, name and check_name(name))
             posts += [
-                Post(Channel.between(me, told), STREAM, "introduction", {"card": card}),
+                INTRODUCTIONS.post(Channel.between(me, told), CardGiven(card=card)),
                 self._audit.post("introduction.made", peer=told, detail=of),
             ]
         await self._store.write(*posts)
@@ -80,16 +86,17 @@ class Introductions(Service):
         best = max(devices, key=lambda each: bool(self._network.endpoints_of(each.device)))
         return str(Link(best, name or contact.name or "", self._network.endpoints_of(best.device)))
 
-    async def _take_up(self, _: set[Topic] | None) -> None:
+    @reacts_to(INTRODUCTIONS, CONTACTS)
+    async def _make_requests(self, _topics: object) -> None:
         me = self._store.me
         for introducer in self._contacts.people.direct():
             with self._store.read() as snapshot:
                 view = snapshot.view(Introduced, Channel.between(me, introducer).id)
-                cards = list(view.under(b"c" + introducer.encode()).scan())
-            for owner, card in cards:
-                address, people = to_did(owner), self._contacts.people
+                cards = list(_CARDS(view).items(introducer))
+            for (_, address), card in cards:
+                people = self._contacts.people
                 if not (address == me or address in people.records or address in people.introduced):
-                    await self._refer(Link.parse(card.decode()), introducer)
+                    await self._refer(Link.parse(card), introducer)
 
     async def _refer(self, link: Link, introducer: str) -> None:
         address, device = link.certificate.address, to_did(link.certificate.device)

@@ -6,12 +6,14 @@ that author had brought it.
 
 from collections.abc import Iterable
 
-from ....store import Batch, Kind, Run, Store
+from ....base.errors import Unavailable
+from ....crypto import to_did
+from ....store import Batch, Channel, Kind, Run, Store
 from ....store.channels import PUBLISHED, is_room, room_of
 from ....store.log import LogReader, Quota
 from ....sync import Peer, Policy, Standing
-from ...core.access import Access
-from ...core.access.access import CONTACT_QUOTA, REMOVED_QUOTA, STRANGER_PUBLIC_QUOTA
+from ...contract import Service
+from ...core.access import CONTACT_QUOTA, REMOVED_QUOTA, STRANGER_PUBLIC_QUOTA, Access
 from ...core.contacts import Contacts, Trust
 from ...core.rooms import DeliveredCounts, Rooms
 from .orders import Welcome
@@ -20,23 +22,50 @@ from .plans import Plan
 _NONE = Quota(0, 0)
 
 
-class MailboxClientPolicy(Policy):
+class MailboxClientPolicy(Policy, Service):
+    """Shares with each mailbox what its plan says, once it has been given that plan's orders."""
+
     def __init__(self, store: Store, contacts: Contacts, rooms: Rooms, access: Access) -> None:
         self._store, self._contacts, self._rooms, self._access = store, contacts, rooms, access
         self.plans: dict[bytes, Plan] = {}
         self.welcomes: dict[bytes, Welcome] = {}
-        self.given: dict[bytes, bytes] = {}  # the digest of the orders that each last got
-        self.invited: dict[bytes, str] = {}  # by their public channels
+        self._given: dict[bytes, bytes] = {}  # the digest of the orders that each last got
+        self._invited: dict[bytes, str] = {}  # by their public channels
         self.holders = DeliveredCounts(store, "mailed")
+
+    def replan(self, plans: dict[bytes, Plan]) -> None:
+        self.plans = plans
+        self.welcomes = {key: each for key, each in self.welcomes.items() if key in plans}
+        self._given = {key: each for key, each in self._given.items() if key in plans}
+
+    def give_orders(self, key: bytes) -> Plan:
+        """The plan for a mailbox, whose orders count as given from now on."""
+        if (plan := self.plans.get(key)) is None:
+            raise Unavailable("that is not one of the mailboxes in use")
+        self._given[key] = plan.digest
+        return plan
+
+    def note_welcome(self, key: bytes, welcome: Welcome) -> None:
+        self.welcomes[key] = welcome
+        invited = (to_did(owner) for each in self.welcomes.values() for owner in each.invited)
+        self._invited = {Channel.public(owner).id: owner for owner in invited}
+
+    def is_outdated(self, key: bytes) -> bool:
+        """Whether a mailbox's orders have changed since it was given them."""
+        return key in self._given and self._given[key] != self.plans[key].digest
+
+    def forget_orders(self, key: bytes) -> None:
+        del self._given[key]
+        self.welcomes.pop(key, None)
 
     def standing(self, peer: Peer) -> Standing:
         plan = self.plans.get(peer.device)
-        is_current = plan and plan.digest == self.given.get(peer.device)
+        is_current = plan and plan.digest == self._given.get(peer.device)
         return Standing.FRIEND if is_current else Standing.REFUSED
 
     def shares(self, peer: Peer, run: Run) -> bool:
         people, plan = self._contacts.people, self.plans.get(peer.device)
-        if not plan or plan.digest != self.given.get(peer.device):
+        if not plan or plan.digest != self._given.get(peer.device):
             return False
         author = people.authors.get(run.log)
         if run.channel[0] == Kind.PUBLIC:
@@ -58,10 +87,10 @@ class MailboxClientPolicy(Policy):
 
     def _owner(self, peer: Peer, run: Run) -> str | None:
         plan, author = self.plans.get(peer.device), self._contacts.people.authors.get(run.log)
-        return author or (plan and plan.publics.get(run.channel)) or self.invited.get(run.channel)
+        return author or (plan and plan.publics.get(run.channel)) or self._invited.get(run.channel)
 
     def _is_invited(self, run: Run) -> bool:
-        return run.channel in self.invited
+        return run.channel in self._invited
 
     def quota(self, peer: Peer, run: Run) -> Quota:
         access, owner = self._access, self._owner(peer, run)

@@ -22,6 +22,8 @@ from ...contract import (
     Page,
     Service,
     background_task,
+    on_start,
+    only_match,
     operation,
     page_of,
 )
@@ -29,9 +31,9 @@ from ...core import tickets
 from ...core.identity import Identity
 from ...core.peers import Peers
 from ...core.tickets import WEEK_SECONDS, Invitation
-from .depot import Depot
-from .door import MAX_TENANTS
+from .admission import MAX_TENANTS
 from .ledger import Ticket
+from .server import MailboxServer
 from .values import DEFAULT_QUOTA, Tenant
 
 _LEAST_QUOTA = 64 << 10
@@ -40,15 +42,13 @@ _LEAST_QUOTA = 64 << 10
 def one_of(keys: Sequence[bytes], name: str, what: str, command: str) -> bytes:
     """The key whose address is this, or begins so."""
     start = SCHEME + name.strip().removeprefix(SCHEME)
-    found = [key for key in keys if to_did(key).startswith(start)] if start != SCHEME else []
-    if len(found) > 1:
-        raise Invalid(f"{name[:70]!r} is ambiguous: type more of it")
-    if not found:
-        raise NotFound(f"no {what} is called {name[:70]!r}: see `kith mailbox {command}`")
-    return found[0]
+    matches = (key for key in keys if start != SCHEME and to_did(key).startswith(start))
+    if found := only_match(matches, f"{name[:70]!r} is ambiguous: type more of it"):
+        return found
+    raise NotFound(f"no {what} is called {name[:70]!r}: see `kith mailbox {command}`")
 
 
-class Host(Service):
+class MailboxHost(Service):
     """Makes this node a mailbox for others."""
 
     part = "mailboxes"
@@ -56,23 +56,28 @@ class Host(Service):
     def __init__(self, store: Store, identity: Identity, replicator: Peers) -> None:
         self._store, self._identity, self._replicator = store, identity, replicator
         self._directory = store.directory / "mailbox"
-        self._depot: Depot | None = None
+        self._server: MailboxServer | None = None
         self._opened = Signal()
+
+    @on_start()
+    async def _reopen(self) -> None:
         if self._directory.exists():
             self._open()
 
-    def _open(self) -> Depot:
-        if self._depot is None:
+    def _open(self) -> MailboxServer:
+        if self._server is None:
             now = partial(tickets.now_of, self._store)
-            self._depot = Depot(self._directory, self._store.resources, now, self._replicator)
-            self._replicator.lodger = self._depot
-            self._store.hosted.append(self._depot.mender)
+            self._server = MailboxServer(
+                self._directory, self._store.resources, now, self._replicator
+            )
+            self._replicator.cohost(self._server)
+            self._store.host(self._server.mender)
             self._opened.fire()
-        return self._depot
+        return self._server
 
     @background_task()
     async def run(self) -> None:
-        await self._opened.until(lambda: self._depot)
+        await self._opened.until(lambda: self._server)
         await self._open().run()
 
     @operation("POST /mailbox/links", HOST, id="serve_mailbox", body="NewMailboxLink")
@@ -94,37 +99,37 @@ class Host(Service):
         invite, card = tickets.issue(self._store, expires_in), self._identity.link(None, advertise)
         if not card.endpoints:
             raise Conflict("this node has no address to be reached at: give --advertise")
-        depot, digest = self._open(), bytes.fromhex(tickets.digest_of(invite.ticket))
-        issued, now = depot.ledger.tickets, tickets.now_of(self._store)
+        server, digest = self._open(), bytes.fromhex(tickets.digest_of(invite.ticket))
+        issued, now = server.ledger.tickets, tickets.now_of(self._store)
         issued.remove(key for key, each in issued.items() if each.expires <= now)
         issued.put(digest, Ticket(invite.expires, quota, uses, []))
-        await depot.ledger.save()
-        leads = (Lead(depot.logs.own, card.endpoints),)
+        await server.ledger.save()
+        leads = (Lead(server.logs.own, card.endpoints),)
         link = replace(card, endpoints=(), invite=invite, kind="mailbox", mailboxes=leads, serial=0)
         return tickets.invitation(link, invite)
 
     @operation("GET /mailbox/tenants", OWNER, id="list_tenants")
     def tenants(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Tenant]:
         """List the owners whom this node's mailbox has admitted."""
-        if (depot := self._depot) is None:
+        if (server := self._server) is None:
             return Page(items=[], next=None)
-        page = page_of(sorted(map(to_did, depot.ledger.tenants)), str, after, limit)
-        return Page(items=[_tenant(depot, from_did(each)) for each in page.items], next=page.next)
+        page = page_of(sorted(map(to_did, server.ledger.tenants)), str, after, limit)
+        return Page(items=[_tenant(server, from_did(each)) for each in page.items], next=page.next)
 
     @operation("DELETE /mailbox/tenants/{owner}", HOST, id="evict_tenant")
     async def evict(self, owner: str) -> Tenant:
         """Delete all that is held for a tenant, and admit them no more. Senders still have it."""
-        keys = list(self._depot.ledger.tenants) if self._depot else []
+        keys = list(self._server.ledger.tenants) if self._server else []
         key = one_of(keys, owner, "tenant", "tenants")
         tenant = _tenant(self._open(), key)
         await self._open().evict(key)
         return tenant
 
 
-def _tenant(depot: Depot, key: bytes) -> Tenant:
+def _tenant(server: MailboxServer, key: bytes) -> Tenant:
     return Tenant(
         address=to_did(key),
-        used=depot.keeper.accounts.used[key],
-        quota=depot.ledger.tenants[key],
-        connected=any(map(depot.session, depot.book.logs_of([key]))),
+        used=server.accounts.used[key],
+        quota=server.ledger.tenants[key],
+        connected=any(map(server.session, server.registry.logs_of([key]))),
     )

@@ -30,6 +30,8 @@ logger = logging.getLogger("kithmesh.mailbox")
 
 
 class Ticket(NamedTuple):
+    """A link that admits tenants, and the owners who have used it."""
+
     expires: int
     quota: int
     uses: int
@@ -37,13 +39,13 @@ class Ticket(NamedTuple):
 
 
 class Visit(NamedTuple):
-    """Of someone whom a tenant has not named."""
+    """The place of a guest whom the tenant has not named."""
 
     since: int
     pass_: bytes
 
 
-class Parcel(NamedTuple):
+class HeldFile(NamedTuple):
     """A file, of which the mailbox knows no key, name or type."""
 
     id: bytes
@@ -69,7 +71,7 @@ def _corrected(key: bytes, row: bytes, digests: set[bytes]) -> tuple[bytes, byte
 
 
 class Rows(dict[bytes, V], Generic[V]):
-    """Change it through `put` and `remove`."""
+    """One table of the ledger, in memory. Change it only through `put` and `remove`."""
 
     def __init__(self, database: Database, name: str, make: Callable[[Any], V]) -> None:
         super().__init__()
@@ -106,6 +108,8 @@ def _orders(row: bytes) -> bytes:
 
 
 class Ledger:
+    """The tables of a mailbox's ledger.mdb."""
+
     def __init__(self, path: Path) -> None:
         if path.exists() and path.stat().st_size:
             mend_pages(path, _LAYOUT)
@@ -115,7 +119,7 @@ class Ledger:
         self.orders = Rows(database, "orders", _orders)  # by owner and device
         self.visits = Rows(database, "visits", Visit._make)  # by tenant and visitor
         self.revoked = Rows(database, "revoked", bool)  # by owner and device
-        self.parcels = Rows(database, "parcels", Parcel._make)  # by the names of their files
+        self.parcels = Rows(database, "parcels", HeldFile._make)  # by the names of their files
         self._saving = trio.Lock()
 
     def close(self) -> None:

@@ -1,6 +1,6 @@
 """What a device and a mailbox settle before their hellos.
 
-A mailbox can read no roster and no contact book, so each device tells it who may read what that
+A mailbox can read no roster and no list of contacts, so each device tells it who may read what that
 device writes. Orders hold for one connection: a device whose orders change connects again, so no
 entry ever arrives ahead of the orders that govern it.
 """
@@ -28,6 +28,8 @@ FILE_SECONDS = 30 * 24 * 3600
 
 
 class Orders(NamedTuple):
+    """What a device tells a mailbox of who may read and write there."""
+
     certificates: tuple[Certificate, ...]  # of the owner's logs, the sender's first
     former: frozenset[bytes]  # those that it is the heir of
     ticket: bytes  # from the mailbox's link
@@ -84,12 +86,16 @@ def _keys(value: object, most: int) -> frozenset[bytes]:
 
 
 class Role(IntEnum):
+    """What a mailbox admits a caller as."""
+
     REFUSED = 0
     GUEST = 1
     TENANT = 2
 
 
 class Welcome(NamedTuple):
+    """A mailbox's answer to a device's orders."""
+
     role: Role
     used: int = 0
     quota: int = 0
@@ -106,7 +112,7 @@ class Welcome(NamedTuple):
 
 
 def make_pass(secret: bytes, invite: Invite) -> bytes:
-    """The ticket itself would let the mailbox redeem the invite."""
+    """A pass for one who is invited. The invite's own ticket would let the mailbox redeem it."""
     return _stamped(secret, invite.expires.to_bytes(8) + derive(invite.ticket, "mailbox pass")[:8])
 
 

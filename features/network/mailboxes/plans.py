@@ -1,4 +1,4 @@
-"""Which mailboxes a node keeps in touch with, and what it tells and shares with each (rule 17)."""
+"""Which mailboxes a node keeps in touch with, and what it tells and shares with each."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
@@ -12,7 +12,7 @@ from ...core.contacts import People, Trust
 from ...core.policy import Action, allows
 from ...core.rooms import KnownRooms
 from .orders import MAX_LOGS, MAX_NAMED, MAX_ROOMS, MAX_SEATS, Orders
-from .roster import Noted, Way, roster_of
+from .roster import LinkedMailboxes, MailboxAddress, roster_of
 
 MAX_DIALLED = 64
 _MOST_TRIED = 24
@@ -20,8 +20,10 @@ _MOST_TRIED = 24
 
 @dataclass
 class Plan:
+    """Where one mailbox is dialled, the orders for it, and the channels shared with it."""
+
     endpoints: list[str] = field(default_factory=list[str])
-    adopted: Way | None = None
+    adopted: MailboxAddress | None = None
     hosts: dict[str, bytes] = field(default_factory=dict[str, bytes])  # each with its pass
     orders: bytes = b""
     digest: bytes = b""
@@ -35,7 +37,7 @@ class Plan:
         return channel in self.directs or channel in self.rooms
 
 
-def door_secret(store: Store, mailbox: bytes) -> bytes:
+def pass_secret(store: Store, mailbox: bytes) -> bytes:
     return store.secret("mailbox door", mailbox.hex())
 
 
@@ -43,15 +45,17 @@ def find(
     snapshot: Snapshot,
     people: People,
     dialled: Collection[str],
-    adopted: Mapping[str, Way],
-    noted: Mapping[str, Noted],
+    adopted: Mapping[str, MailboxAddress],
+    noted: Mapping[str, LinkedMailboxes],
 ) -> dict[bytes, Plan]:
-    """The owner's own first, and then those of direct contacts."""
-    plans = {way.lead.key: Plan(list(way.endpoints), way) for way in adopted.values()}
+    """The mailboxes to dial: the owner's own first, and then those of direct contacts."""
+    plans = {
+        address.lead.key: Plan(list(address.endpoints), address) for address in adopted.values()
+    }
     for owner in sorted({*dialled} - {people.me}, key=lambda o: (people.trust(o) != "direct", o)):
         serial, listed = roster_of(snapshot, owner)
         note, ways = noted.get(owner), [*listed.items()]
-        leads = [way.lead for way in note.ways] if note else []
+        leads = [address.lead for address in note.ways] if note else []
         if note and note.serial > serial:
             ways += [(lead.key, lead.endpoints) for lead in leads]
         for key, endpoints in ways:
@@ -67,14 +71,14 @@ def fill(
     key: bytes,
     store: Store,
     people: People,
-    circle: KnownRooms,
+    known_rooms: KnownRooms,
     dialled: Collection[str],
     interest: Interest,
 ) -> None:
-    """A contact's mailbox is told only of the rooms that this contact is in."""
+    """Work out a plan's channels and orders. A contact's mailbox is told only of their rooms."""
     me, rooms, seats = store.me, dict[bytes, frozenset[bytes]](), 0
     blocked = {each for each in people.records if people.trust(each) is Trust.BLOCKED}
-    for id, held in sorted(circle.rooms.items()):
+    for id, held in sorted(known_rooms.rooms.items()):
         members = {me, *held.guides, *(held.members if held.roster else held.known)}
         is_in = held.is_member or held.guides or held.state == "left"
         fits = len(rooms) < MAX_ROOMS and seats + len(members) <= MAX_SEATS
@@ -117,7 +121,7 @@ def fill(
         (store.certificate, *others.values())[:MAX_LOGS],
         frozenset(store.replaced[:MAX_LOGS]),
         plan.adopted.lead.pass_ if plan.adopted else b"",
-        door_secret(store, key) if plan.adopted else b"",
+        pass_secret(store, key) if plan.adopted else b"",
         _keys(contacts if plan.adopted else ()),
         {from_did(each.address): each.turns for each in turned[:MAX_NAMED]},
         frozenset(sorted(log for owner, log in people.revoked if owner in known)[:MAX_NAMED]),

@@ -1,19 +1,19 @@
 """A node's connections to mailboxes: giving its orders, and leaving its files."""
 
-from collections.abc import Callable
 from functools import partial
 
 import trio
 
 from ....base import cbor
-from ....base.errors import Forbidden, KithError, Unavailable
+from ....base.errors import Forbidden, KithError
 from ....base.tasks import background
-from ....crypto import to_did
-from ....store import Channel, Event, Snapshot, Store
+from ....store import Event, Snapshot, Store
 from ....store.channels import time_of
 from ....sync import Connection, Questions, Replicator
+from ...contract import Service, port
 from ...core import tickets
 from ...core.files import Files
+from ...core.peers import Peers
 from .client_policy import MailboxClientPolicy
 from .orders import FILE_SECONDS, GOT, MAX_NAMED, OFFER, Role, Welcome
 
@@ -23,27 +23,27 @@ _MAX_WELCOME = 4096
 _RETRY_SECONDS = 10
 
 
-class MailboxReplicator(Replicator):
+class MailboxReplicator(Replicator, Service):
+    """Replicates the node's own logs with the mailboxes that it dials."""
+
     def __init__(
-        self, store: Store, errand: MailboxClientPolicy, files: Files, beside: Replicator
+        self, store: Store, policy: MailboxClientPolicy, files: Files, peers: Peers
     ) -> None:
-        super().__init__(store.logs, errand, beside)
-        self._store, self._errand, self._files = store, errand, files
-        self.on_welcome: Callable[[], None] = lambda: None
+        super().__init__(store.logs, policy, peers)
+        self._store, self._policy, self._files = store, policy, files
         self.busy: set[bytes] = set()  # the mailboxes with which files are being settled
         self.refusing: set[bytes] = set()  # and those that had no room for one
-        files.serve_on(self, errand.may_have)
+        files.serve_on(self, policy.may_have)
+
+    @port
+    def on_welcome(self) -> None:
+        """Called when a mailbox has answered this device's orders."""
 
     async def prelude(self, connection: Connection) -> None:
-        errand, key = self._errand, connection.device
-        if (plan := errand.plans.get(key)) is None:
-            raise Unavailable("that is not one of the mailboxes in use")
-        errand.given[key] = plan.digest
+        plan = self._policy.give_orders(key := connection.device)
         await connection.send(plan.orders)
         welcome = Welcome.decode(await connection.receive(_MAX_WELCOME))
-        errand.welcomes[key] = welcome if plan.adopted else Welcome(welcome.role)
-        invited = [to_did(owner) for each in errand.welcomes.values() for owner in each.invited]
-        errand.invited = {Channel.public(owner).id: owner for owner in invited}
+        self._policy.note_welcome(key, welcome if plan.adopted else Welcome(welcome.role))
         self.on_welcome()
         if welcome.role is Role.REFUSED:
             raise Forbidden("the mailbox is not taking this owner's mail")
@@ -59,7 +59,7 @@ class MailboxReplicator(Replicator):
             self.busy.discard(key)
 
     def has_files_of(self, snapshot: Snapshot, event: Event) -> bool:
-        """Whether some mailbox has taken each."""
+        """Whether some mailbox has taken each of the event's files."""
         names = (each.id + event.channel for each in event.attachments)
         return all(snapshot.records(_RECORDS).get(name) is not None for name in names)
 
@@ -88,7 +88,7 @@ class MailboxReplicator(Replicator):
             for id, blob in store.blobs.held.items():
                 for event in snapshot.timeline.attaching(id) if blob.is_whole else ():
                     is_recent = time_of(event.sent_at).timestamp() > oldest
-                    if not is_recent or not self._errand.may_have(questions.peer, {event.channel}):
+                    if not is_recent or not self._policy.may_have(questions.peer, {event.channel}):
                         continue
                     if event.log != store.logs.own:
                         got.add(id)

@@ -9,16 +9,15 @@ from typing import Annotated
 from pydantic import Field
 
 from ....crypto.links import MAX_ENDPOINT, MAX_ENDPOINTS, MAX_MAILBOXES, Lead
-from ....store import Channel, Event, Kind, Post, Projection, Snapshot, View
-from ....store.database import u64
-from ...contract import Hex, Value
+from ....store import Channel, Event, Kind, Post, Snapshot, View
+from ...contract import Hex, Stream, Table, TypedProjection, Value
 
-STREAM = "kith.mailboxes"
 ADOPTED, LEADS = "kith.mailboxes.adopted", "kith.mailboxes.leads"
-_LISTED, _SERIAL = b"m", b"s"
 
 
-class Way(Value):
+class MailboxAddress(Value):
+    """A mailbox's key, and where it listens."""
+
     key: str = Field(pattern="^[0-9a-f]{64}$")
     # With none, a roster's event takes the mailbox off.
     endpoints: tuple[Annotated[str, Field(max_length=MAX_ENDPOINT)], ...] = Field(
@@ -27,42 +26,49 @@ class Way(Value):
     token: Hex = ""  # a ticket or a pass, which only `self` holds
 
     @staticmethod
-    def of(lead: Lead) -> "Way":
-        return Way(key=lead.key.hex(), endpoints=lead.endpoints, token=lead.pass_.hex())
+    def of(lead: Lead) -> "MailboxAddress":
+        return MailboxAddress(key=lead.key.hex(), endpoints=lead.endpoints, token=lead.pass_.hex())
 
     @property
     def lead(self) -> Lead:
         return Lead(bytes.fromhex(self.key), self.endpoints, bytes.fromhex(self.token))
 
 
-class Noted(Value):
-    """What a link said. It holds until the roster has caught up with it."""
+class LinkedMailboxes(Value):
+    """The mailboxes that a contact's link named. They hold until the roster has caught up."""
 
     serial: int
-    ways: tuple[Way, ...]
+    ways: tuple[MailboxAddress, ...]
 
 
-class Rosters(Projection):
+ROSTER = Stream("kith.mailboxes", (Kind.PUBLIC,), {"mailbox": MailboxAddress})
+_LISTED = Table("listed", tuple[str, ...])  # each mailbox's endpoints, by its key
+_SERIAL = Table("serial", int)  # one row: the clock of the latest change
+
+
+class Rosters(TypedProjection):
+    """The mailboxes that each owner lists."""
+
     name = "mailboxes"
-    stream = STREAM
-    kinds = (Kind.PUBLIC,)
+    events = ROSTER
+    version = 2
 
-    def apply(self, event: Event, view: View) -> None:
-        way = Way.model_validate(event.body)
-        key, listed = bytes.fromhex(way.key), list(view.keys(_LISTED))
-        if not way.endpoints:
-            view.delete(_LISTED + key)
-        elif _LISTED + key in listed or len(listed) < MAX_MAILBOXES:
-            view.put(_LISTED + key, way.model_dump_json(exclude={"token"}).encode())
-        view.put(_SERIAL, u64(event.clock))
+    def update(self, event: Event, body: MailboxAddress, view: View) -> None:
+        key, listed = bytes.fromhex(body.key), _LISTED(view)
+        if not body.endpoints:
+            listed.discard(key)
+        elif key in listed or len([*listed.values()]) < MAX_MAILBOXES:
+            listed[key] = body.endpoints
+        _SERIAL(view)[()] = event.clock
 
 
 def roster_of(snapshot: Snapshot, owner: str) -> tuple[int, dict[bytes, tuple[str, ...]]]:
-    """Its serial, and each mailbox's endpoints."""
+    """The serial of an owner's roster, and each mailbox's endpoints."""
     view = snapshot.view(Rosters, Channel.public(owner).id)
-    rows = view.under(_LISTED).scan()
-    return view.number(_SERIAL), {key: Way.model_validate_json(row).endpoints for key, row in rows}
+    return _SERIAL(view).get(()) or 0, {key: at for (key,), at in _LISTED(view).items()}
 
 
 def listing(me: str, key: bytes, endpoints: tuple[str, ...]) -> Post:
-    return Post(Channel.public(me), STREAM, "mailbox", {"key": key.hex(), "endpoints": endpoints})
+    return ROSTER.post(
+        Channel.public(me), MailboxAddress(key=key.hex(), endpoints=endpoints), sparse=True
+    )

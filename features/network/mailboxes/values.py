@@ -10,7 +10,7 @@ DEFAULT_QUOTA = 1 << 30
 
 
 class Mailbox(Value):
-    """One that this node keeps in touch with."""
+    """A mailbox that this node keeps in touch with."""
 
     id: str
     endpoints: list[str]

@@ -8,9 +8,10 @@ import trio
 
 from ....base.errors import KithError
 from ....base.signal import Signal
-from ....crypto import Owner, SigningKey, from_did
+from ....crypto import SigningKey, from_did
 from ....store import Store
 from ....sync.carrier import Relayed
+from ...contract import Backoff, Service, Setup, provides
 from ...core.contacts import Contacts
 from ...core.tickets import now_of
 from ..connections import Network
@@ -21,20 +22,27 @@ if TYPE_CHECKING:
 
 # The DHT forgets after two hours.
 _REPUBLISH_SECONDS = 1800
+_PUBLISH_RETRY = Backoff(4, 300)
+# Between searches for one owner. The delay grows by half each time.
 _FIRST_DELAY, _LAST_DELAY = 2.0, 300.0
 _LOOK_SECONDS = 1
 _AT_ONCE = 8
 
 
-class Directory:
-    def __init__(
-        self, store: Store, contacts: Contacts, network: Network, owner: Callable[[], Owner | None]
-    ) -> None:
-        self._store, self._contacts, self._network, self._owner = store, contacts, network, owner
+class DhtDirectory(Service):
+    """Publishes this owner's records on the DHT, and looks up those of missing peers."""
+
+    def __init__(self, store: Store, contacts: Contacts, network: Network, setup: Setup) -> None:
+        self._store, self._contacts, self._network = store, contacts, network
+        self._owner, self._aimed = setup.owner, Signal()
         self.copies: dict[str, int] = {}  # how many nodes took each record
-        self._aimed = Signal()
-        network.on_aim.append(self._aimed.fire)
+        # What the search for each owner has come to. None while the first is under way.
+        self.searches: dict[str, str | None] = {}
         self._newest: dict[bytes, int] = {}  # the time of each key's record
+
+    @provides(Network.on_aim)
+    def _wake(self) -> None:
+        self._aimed.fire()
 
     def _devices(self) -> tuple[bytes, ...]:
         people, store = self._contacts.people, self._store
@@ -69,13 +77,13 @@ class Directory:
         state: Callable[[], object],
         make: Callable[[], tuple[SigningKey, bytes] | None],
     ) -> None:
-        """Put it again when its state changes, and before it is forgotten."""
-        delay = _FIRST_DELAY
+        """Put a record again when its state changes, and before the DHT forgets it."""
+        failures = 0
         while True:
             before, wait = (state(), self._store.logs.own), _REPUBLISH_SECONDS
             if before[0] and self._store.logs.own in self._devices() and (made := make()):
                 self.copies[salt] = await dht.put(made[0], salt, made[1])
-                wait = wait if self.copies[salt] else (delay := min(2 * delay, _LAST_DELAY))
+                wait = wait if self.copies[salt] else _PUBLISH_RETRY.delay(failures := failures + 1)
             # By the wall clock, which goes on while a laptop sleeps.
             began = now_of(self._store)
             while (state(), self._store.logs.own) == before:
@@ -90,26 +98,28 @@ class Directory:
             delay = _FIRST_DELAY
             with scope:
                 await dht.changed.until(lambda: dht.nodes)
-                self._network.searches[owner] = None
+                self.searches[owner] = None
                 while True:
                     async with limiter:
-                        self._network.searches[owner] = await self._look_up(dht, owner)
+                        self.searches[owner] = await self._look_up(dht, owner)
                     await trio.sleep(delay)
                     delay = min(1.5 * delay, _LAST_DELAY)
 
-        async with trio.open_nursery() as nursery:
-            self._network.searches.clear()
-            while True:
-                missing = set[str]() if self._network.paused else self._network.missing()
-                for owner in scopes.keys() - missing:
-                    scopes.pop(owner).cancel()
-                    self._network.searches.pop(owner, None)
-                for owner in missing - scopes.keys():
-                    scopes[owner] = trio.CancelScope()
-                    nursery.start_soon(seek, owner, scopes[owner])
-                with trio.move_on_after(_LOOK_SECONDS):
-                    await self._aimed.wait()
-                await trio.sleep(0.05)
+        try:
+            async with trio.open_nursery() as nursery:
+                while True:
+                    missing = set[str]() if self._network.paused else self._network.missing()
+                    for owner in scopes.keys() - missing:
+                        scopes.pop(owner).cancel()
+                        self.searches.pop(owner, None)
+                    for owner in missing - scopes.keys():
+                        scopes[owner] = trio.CancelScope()
+                        nursery.start_soon(seek, owner, scopes[owner])
+                    with trio.move_on_after(_LOOK_SECONDS):
+                        await self._aimed.wait()
+                    await trio.sleep(0.05)
+        finally:
+            self.searches.clear()
 
     def _is_newest(self, key: bytes, at: int) -> bool:
         self._newest[key] = max(at, self._newest.get(key, 0))

@@ -1,8 +1,13 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
+from .directory import DhtDirectory
 from .fleet import Fleet
+from .lan import Lan
 from .pairing import Pairings
 from .reach import Reach
+from .settings import SettingsFile
 
-FEATURE = Feature("reach", services=[Reach, Pairings, Fleet], tag="network")
+FEATURE = Feature(
+    "reach", services=[SettingsFile, Lan, DhtDirectory, Reach, Pairings, Fleet], tag="network"
+)

@@ -5,21 +5,22 @@ shares a secret with it, so knowing an owner's address or card is not enough to 
 """
 
 import secrets
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
+from ipaddress import ip_address
 
 import trio
 
 from ....base.errors import KithError
 from ....base.signal import Signal
-from ....crypto import BoxKey, Link, Owner, derive, from_did
-from ....store import Channel, Store
+from ....crypto import BoxKey, Link, derive, from_did
+from ....store import Store
 from ....sync import Endpoint, bind, tcp
 from ....sync.meeting import Meeting
 from ....sync.tcp import ANYWHERE
-from ...core.contacts import Contacts, Issued, has_greeted
-from ...core.contacts.events import ContactBook
+from ...contract import Service, Setup, port, provides
+from ...core.contacts import Contacts, has_greeted, invites_in
 from ...core.identity import Identity
 from ...core.tickets import digest_of, now_of
 from ..connections import Network
@@ -36,48 +37,57 @@ def _between(ours: BoxKey, theirs: bytes) -> bytes:
     return derive(ours.shared_with(theirs), "lan")
 
 
-class Lan:
-    def __init__(
-        self,
-        store: Store,
-        identity: Identity,
-        contacts: Contacts,
-        network: Network,
-        owner: Callable[[], Owner | None],
-    ) -> None:
-        self._store, self._identity, self._contacts = store, identity, contacts
-        self._network, self._owner = network, owner
+@dataclass(eq=False)
+class Lan(Service):
+    """Announces this node by mDNS, and calls the nodes that are announced to see who they are."""
+
+    store: Store
+    setup: Setup
+    identity: Identity
+    contacts: Contacts
+    network: Network
+
+    def __post_init__(self) -> None:
+        # Where other machines can call this node. The port is 0 if they cannot.
+        self._host, self._port = ANYWHERE, 0
+        if (at := self.setup.listens_at) and not ip_address(at.host).is_loopback:
+            self._host, self._port = ANYWHERE if ":" in at.host else at.host, at.port
+        self.others: int | None = None  # how many nodes are announced, while it runs
         self._unmet: dict[str, bytes] = {}
-        # A further secret, and what to do with the card of one who has it too.
-        self.fleet: Callable[[], bytes | None] = lambda: None
-        self.bond: Callable[[Link], Awaitable[None]] | None = None
-        self.host, self.port = ANYWHERE, 0  # where other machines can call this node, if they can
-        self.others: int | None = None  # how many nodes are announced
         self._held: dict[bytes, str | None] | None = None
         self._changed = Signal()
-        network.on_aim.append(self.refresh)
 
+    @port
+    def fleet_secret(self) -> bytes | None:
+        """The secret of the fleet that this device is in, if any."""
+
+    @port
+    async def met_in_fleet(self, card: Link, /) -> None:
+        """Called with the card of a node that has the fleet's secret too."""
+
+    @provides(Network.on_aim)
     def refresh(self) -> None:
         self._held = None
         self._changed.fire()
 
     def _between_owners(self, peer: str) -> list[bytes]:
-        """Nothing, on a device without the owner key."""
+        """The secret that two owners share, or none on a device without the owner key."""
         with suppress(KithError):
-            if peer not in self._unmet and (owner := self._owner()):
+            if peer not in self._unmet and (owner := self.setup.owner()):
                 self._unmet[peer] = derive(owner.key.shared_with(from_did(peer)), "lan")
         return [self._unmet[peer]] if peer in self._unmet else []
 
     def _secrets(self) -> dict[bytes, str | None]:
-        """Each with the owner who would have it, unless that could be anyone."""
+        """The secrets to compare, each with the owner who has it, or None if that may be anyone."""
         if self._held is not None:
             return self._held
-        store, people, wanted = self._store, self._contacts.people, self._network.dialled()
-        held: dict[bytes, str | None] = {fleet: None} if (fleet := self.fleet()) and wanted else {}
+        store, people, wanted = self.store, self.contacts.people, self.network.dialled()
+        held: dict[bytes, str | None] = (
+            {fleet: None} if (fleet := self.fleet_secret()) and wanted else {}
+        )
         box = store.device.boxes[store.certificate.box]
         with store.read() as snapshot:
-            for _, row in snapshot.view(ContactBook, Channel.own(store.me).id).under(b"i").scan():
-                issued = Issued.model_validate_json(row)
+            for issued in invites_in(snapshot, store.me):
                 if not issued.used_by and issued.expires > now_of(store):
                     held[bytes.fromhex(issued.digest)] = None
             for owner in wanted.intersection(people.direct()):
@@ -94,24 +104,27 @@ class Lan:
         return held
 
     async def _meet(self, stream: trio.SocketStream, *, dialled: bool) -> bool:
-        """Whether they are now known, and to be dialled."""
-        network, held = self._network, self._secrets()
+        """Compare secrets with a node. Returns whether it is now known, and to be dialled."""
+        network, held = self.network, self._secrets()
         async with stream:
             with trio.move_on_after(_MEETING_SECONDS), suppress(KithError, OSError):
                 host = stream.socket.getpeername()[0]
                 meeting = await Meeting.over(stream, dialled=dialled)
                 if network.paused or not (shared := await meeting.compare(held)):
                     return False
-                ours = self._store.logs.key, self._identity.link(), self.port
-                card, port = await meeting.swap_cards(*ours)
+                ours = self.store.logs.key, self.identity.link(), self._port
+                card, their_port = await meeting.swap_cards(*ours)
                 owner = card.certificate.address
-                if self.bond and self.fleet() in shared:
-                    await self.bond(card)
-                is_theirs = any(held[each] == owner or each == self.fleet() for each in shared)
+                if self.fleet_secret() in shared:
+                    await self.met_in_fleet(card)
+                is_theirs = self.fleet_secret() in shared or any(
+                    held[each] == owner for each in shared
+                )
                 if is_theirs and owner in network.dialled():
-                    await self._store.introduce(card.certificate)
-                    if port:
-                        network.found("lan", card.certificate.device, str(Endpoint(host, port)))
+                    await self.store.introduce(card.certificate)
+                    if their_port:
+                        endpoint = str(Endpoint(host, their_port))
+                        network.found("lan", card.certificate.device, endpoint)
                     return True
         return False
 
@@ -130,10 +143,16 @@ class Lan:
                 nursery.start_soon(answer, await listener.accept())
 
     async def run(self) -> None:
+        try:
+            await self._announce_and_call()
+        finally:
+            self.others = None
+
+    async def _announce_and_call(self) -> None:
         from ....sync.mdns import Mdns
 
         known, limiter = set[tuple[str, Endpoint]](), trio.CapacityLimiter(_AT_ONCE)
-        tried, fleet = dict[tuple[str, Endpoint], object](), self.fleet()
+        tried, fleet = dict[tuple[str, Endpoint], object](), self.fleet_secret()
 
         async def call(found: tuple[str, Endpoint]) -> None:
             async with limiter:
@@ -141,18 +160,18 @@ class Lan:
                     if await self._meet(await tcp.connect(str(found[1])), dialled=True):
                         known.add(found)
 
-        async with Mdns.open("kithmesh", self.host) as mdns, trio.open_nursery() as nursery:
-            mdns.changed = self._changed
+        opening = Mdns.open("kithmesh", self._host, self._changed)
+        async with opening as mdns, trio.open_nursery() as nursery:
             mdns.browse()
-            if self.port:
-                listening = trio.socket.from_stdlib_socket(bind(Endpoint(self.host, 0)))
+            if self._port:
+                listening = trio.socket.from_stdlib_socket(bind(Endpoint(self._host, 0)))
                 nursery.start_soon(self._answer, trio.SocketListener(listening))
                 nursery.start_soon(mdns.announce, secrets.token_hex(8), listening.getsockname()[1])
             while True:
                 present, self.others = set(mdns.found.items()), len(mdns.found)
                 state = frozenset(self._secrets()), trio.current_time() // _AGAIN_SECONDS
                 # Under a new token, even one who is known may be someone to bond with.
-                known &= present if fleet == (fleet := self.fleet()) else set()
+                known &= present if fleet == (fleet := self.fleet_secret()) else set()
                 for found in present - known:
                     if tried.get(found) != state:
                         nursery.start_soon(call, found)

@@ -1,8 +1,9 @@
-"""Two people becoming contacts by a few words. Each guess at the words ends them."""
+"""Two people becoming contacts by a few words. One guess at the words ends the code."""
 
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from typing import Annotated
@@ -19,13 +20,14 @@ from ....store import Store
 from ....sync import Endpoint, bind, tcp
 from ....sync.carrier import Relayed
 from ....sync.meeting import Meeting, WrongCode
-from ...contract import OWNER, Activity, Service, Setup, background_task, operation
+from ...contract import OWNER, Activity, Service, Setup, background_task, operation, provides
 from ...core.audit import AuditTrail
 from ...core.contacts import Contact, Contacts
 from ...core.identity import Identity
 from ...core.tickets import now_of
 from ..connections import Network
 from .reach import Reach
+from .settings import SettingsFile
 from .values import Pairing
 
 CODE_SECONDS = 600
@@ -41,30 +43,31 @@ def _name(code: Code) -> str:
     return derive(code.place, "name")[:8].hex()
 
 
+@dataclass(eq=False)
 class Pairings(Service):
     """Short codes, by which two people who can talk to each other become contacts."""
 
     part = "pairings"
 
-    def __init__(
-        self,
-        store: Store,
-        identity: Identity,
-        contacts: Contacts,
-        reach: Reach,
-        network: Network,
-        audit: AuditTrail,
-        setup: Setup,
-    ) -> None:
-        self._store, self._identity, self._contacts = store, identity, contacts
-        self._saved, self._network, self._audit = reach.saved, network, audit
-        # It was made for the old mode, and would keep that one's traffic going.
-        reach.on_change = lambda: self._scope.cancel()
+    store: Store
+    setup: Setup
+    identity: Identity
+    contacts: Contacts
+    audit: AuditTrail
+    network: Network
+    settings: SettingsFile
+
+    def __post_init__(self) -> None:
         self._nursery: trio.Nursery | None = None
-        at = setup.listens_at
+        at = self.setup.listens_at
         self._host = at.host if at and at.host != "::" else tcp.ANYWHERE
         self._current: Pairing | None = None
         self._scope, self._changed = trio.CancelScope(), Signal()
+
+    @provides(Reach.settings_changed)
+    def _end_code(self) -> None:
+        """The code was made for the old settings, and would keep their traffic going."""
+        self._scope.cancel()
 
     @background_task(Activity.LISTENING)
     async def run(self, task_status: trio.TaskStatus[None]) -> None:
@@ -74,10 +77,10 @@ class Pairings(Service):
 
     @property
     def _has_relays(self) -> bool:
-        return self._saved.now.mode == "internet" and find_spec("iroh") is not None
+        return self.settings.now.mode == "internet" and find_spec("iroh") is not None
 
     def _check_online(self) -> None:
-        if self._network.paused:
+        if self.network.paused:
             raise Conflict("sync is paused: run `kith sync resume`")
 
     @operation("POST /pairing", OWNER, id="start_pairing")
@@ -120,19 +123,18 @@ class Pairings(Service):
             raise Invalid("a code needs an IPv4 address: listen on one, or use `kith invite`")
         async with AsyncExitStack() as stack:
             listening = stack.enter_context(bind(Endpoint(self._host, 0)))
-            port, is_direct = listening.getsockname()[1], self._saved.now.mode == "direct"
+            port, is_direct = listening.getsockname()[1], self.settings.now.mode == "direct"
             code = Code.new((self._own_address(), port) if is_direct else None)
             if not is_direct:
                 from ....sync.mdns import Mdns
 
-                await (await stack.enter_async_context(Mdns.open(_SERVICE, self._host))).announce(
-                    _name(code), port
-                )
+                mdns = await stack.enter_async_context(Mdns.open(_SERVICE, self._host))
+                await mdns.announce(_name(code), port)
             quic = None
             if self._has_relays:
                 from ....sync.quic import open_quic
 
-                quic = await stack.enter_async_context(open_quic(code.place, self._saved.relays))
+                quic = await stack.enter_async_context(open_quic(code.place, self.settings.relays))
             async with background() as nursery:
                 listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
                 nursery.start_soon(trio.serve_listeners, answer, [listener])
@@ -162,7 +164,7 @@ class Pairings(Service):
                 try:
                     async with room:
                         meeting = await Meeting.over(stream, dialled=False)
-                        if not self._network.paused and await meeting.compare([code.place]):
+                        if not self.network.paused and await meeting.compare([code.place]):
                             contact = await self._bond(meeting, code, spend)
                             outcome = {"state": "paired", "contact": contact}
                 except WrongCode:
@@ -174,7 +176,7 @@ class Pairings(Service):
                 end(**outcome)
 
         async with self._reachable(answer) as code:
-            expires = datetime.fromtimestamp(now_of(self._store) + CODE_SECONDS, UTC)
+            expires = datetime.fromtimestamp(now_of(self.store) + CODE_SECONDS, UTC)
             offered = self._current = Pairing(code=str(code), expires_at=expires, state="waiting")
             self._changed.fire()
             task_status.started(offered)
@@ -186,12 +188,12 @@ class Pairings(Service):
         self, meeting: Meeting, code: Code, spend: Callable[[], None], alias: str | None = None
     ) -> Contact:
         await meeting.prove(str(code).encode(), spend)
-        card, _ = await meeting.swap_cards(self._store.logs.key, self._identity.link())
-        noted = self._audit.post("pairing.made", peer=card.certificate.address)
+        card, _ = await meeting.swap_cards(self.store.logs.key, self.identity.link())
+        noted = self.audit.post("pairing.made", peer=card.certificate.address)
         # The other side has our card by now, and makes a contact of us whatever happens here.
         with trio.CancelScope(shield=True):
-            await self._contacts.add_with(str(card), alias, noted)
-        return self._contacts.get(card.certificate.address)
+            await self.contacts.add_with(str(card), alias, noted)
+        return self.contacts.get(card.certificate.address)
 
     @operation("POST /pairing/join", OWNER, id="join_pairing", body="PairingCode")
     async def join(self, code: str, alias: str | None = None) -> Contact:
@@ -199,7 +201,7 @@ class Pairings(Service):
         parsed = Code.parse(code)
         self._check_online()
         if alias:
-            self._contacts.people.check_alias(alias, "")
+            self.contacts.people.check_alias(alias, "")
         async with self._meeting(parsed) as meeting:
             try:
                 with trio.fail_after(_MEETING_SECONDS):
@@ -213,8 +215,8 @@ class Pairings(Service):
 
     @asynccontextmanager
     async def _meeting(self, code: Code) -> AsyncGenerator[Meeting]:
-        """With the first who knows the code's place."""
-        if not (address := code.address) and self._saved.now.mode == "direct":
+        """Meet the first node that knows the code's place, which is its first words."""
+        if not (address := code.address) and self.settings.now.mode == "direct":
             raise Conflict(
                 "that code has no address in it: run `kith network lan` if you share a network, "
                 "or else `kith network internet`"
@@ -244,7 +246,7 @@ class Pairings(Service):
         async def by_relays() -> None:
             from ....sync.quic import open_quic
 
-            key, relays = SigningKey(code.place).public, self._saved.relays
+            key, relays = SigningKey(code.place).public, self.settings.relays
             async with open_quic(secrets.token_bytes(32), relays) as quic:
                 await attempt(lambda: quic.connect(Relayed(key, relays[0])))
 

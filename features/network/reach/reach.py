@@ -1,9 +1,9 @@
-"""The network mode, and running what it allows (rule 17)."""
+"""The network mode, and running what it allows. Nothing calls out unless the owner chose that."""
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from importlib.util import find_spec
-from ipaddress import ip_address
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import trio
@@ -17,15 +17,24 @@ from ....crypto.links import MAX_ENDPOINTS
 from ....store import Store
 from ....sync import Endpoint, tcp
 from ....sync.carrier import Relayed, check_relay
-from ...contract import HOST, OWNER, Activity, Service, Setup, background_task, operation
+from ...contract import (
+    HOST,
+    OWNER,
+    Activity,
+    Service,
+    Setup,
+    background_task,
+    operation,
+    port,
+    provides,
+)
 from ...core.audit import AuditTrail
-from ...core.contacts import Contacts
 from ...core.identity import Identity
-from ..connections import Network
-from .directory import Directory
+from ..connections import NO_RELAYS, Network
+from .directory import DhtDirectory
 from .lan import Lan
 from .records import DEVICES
-from .settings import Saved
+from .settings import SettingsFile
 from .values import NetworkMode, Reaching
 
 if TYPE_CHECKING:
@@ -45,38 +54,37 @@ def require(module: str) -> None:
         raise Unavailable(f"{module} is not installed, and may have no build for this system")
 
 
+@dataclass(eq=False)
 class Reach(Service):
     """The network mode, which says how far this device goes to find others and to be found."""
 
     part = "reach"
 
-    def __init__(
-        self,
-        store: Store,
-        identity: Identity,
-        contacts: Contacts,
-        network: Network,
-        audit: AuditTrail,
-        setup: Setup,
-    ) -> None:
-        self._store, self._network, self._audit = store, network, audit
-        self.saved = Saved(store.directory)
-        self.lan = Lan(store, identity, contacts, network, setup.owner)
-        self._directory = Directory(store, contacts, network, setup.owner)
-        self._listening = setup.listens_at
-        self.on_change: Callable[[], None] = lambda: None
-        self._plain = identity.endpoints
+    store: Store
+    setup: Setup
+    identity: Identity
+    audit: AuditTrail
+    network: Network
+    settings: SettingsFile
+    lan: Lan
+    directory: DhtDirectory
+
+    def __post_init__(self) -> None:
         self._quic: Quic | None = None
         self._dht: Dht | None = None
         self._errors: dict[str, str] = {}
-        self._changed, self._is_serving = Signal(), False
-        self._no_relays, network.open_relayed = network.open_relayed, self._open_relayed
-        identity.endpoints = self._endpoints()
+        self._changed, self._has_just_begun = Signal(), False
+        # Now and not at the start, since by then the endpoints are already being announced.
+        self.identity.set_endpoints(self._endpoints())
+
+    @port
+    def settings_changed(self) -> None:
+        """Called when the owner has changed the mode or its servers."""
 
     @operation("GET /network", OWNER, id="get_network")
     def get(self) -> Reaching:
         """The network mode, and how each part of it stands."""
-        saved, working, failing = self.saved, dict[str, str](), dict(self._errors)
+        settings, working, failing = self.settings, dict[str, str](), dict(self._errors)
         if self.lan.others is not None:
             working["lan"] = f"{self.lan.others} other nodes are announced"
         if self._quic and (relay := self._quic.relay):
@@ -84,7 +92,7 @@ class Reach(Service):
         elif self._quic:
             failing["relay"] = "no relay has answered"
         if self._dht and self._dht.nodes:
-            copies = self._directory.copies
+            copies = self.directory.copies
             listed = "your address is not published from here"
             if DEVICES in copies:
                 listed = f"your address is published on {min(copies.values())}"
@@ -92,9 +100,9 @@ class Reach(Service):
         elif self._dht:
             failing["dht"] = "no bootstrap node has answered"
         return Reaching(
-            mode=saved.now.mode,
-            relays=list(saved.relays),
-            bootstrap=list(saved.bootstrap),
+            mode=settings.now.mode,
+            relays=list(settings.relays),
+            bootstrap=list(settings.bootstrap),
             working=working,
             failing=failing,
         )
@@ -116,60 +124,61 @@ class Reach(Service):
             raise Invalid("the mode is direct, lan or internet")
         if max(len(relays or ()), len(bootstrap or ())) > _MOST_SERVERS:
             raise Invalid(f"name at most {_MOST_SERVERS} relays, and as many bootstrap nodes")
-        before = self.saved.now
-        self.saved.change(
+        before = self.settings.now
+        self.settings.change(
             mode=mode or before.mode,
             relays=before.relays if relays is None else tuple(map(check_relay, relays)),
             bootstrap=before.bootstrap
             if bootstrap is None
             else tuple(str(Endpoint.parse(each)) for each in bootstrap),
         )
-        self._network.move(self._endpoints())
+        self.network.move(self._endpoints())
         self._changed.fire()
-        if self.saved.now != before:
-            self.on_change()
+        if self.settings.now != before:
+            self.settings_changed()
         if mode and mode != before.mode:
-            await self._store.write(self._audit.post("network.set", detail=mode))
+            await self.store.write(self.audit.post("network.set", detail=mode))
         return self.get()
 
     @property
     def _seed(self) -> bytes:
-        return derive(self._store.device.seed, "iroh")
+        return derive(self.store.device.seed, "iroh")
 
     def _endpoint(self, relay: str | None) -> Relayed | None:
         return Relayed(SigningKey(self._seed).public, relay) if relay else None
 
     def _endpoints(self) -> tuple[str, ...]:
-        now, relays = self.saved.now, self.saved.relays
+        now, relays = self.settings.now, self.settings.relays
         if now.mode != "internet" or not find_spec("iroh"):
-            return self._plain
+            return tuple(self.setup.endpoints)
         relayed = self._endpoint(now.relay if now.relay in relays else relays[0])
-        return (*self._plain[: MAX_ENDPOINTS - 1], str(relayed))
+        return (*self.setup.endpoints[: MAX_ENDPOINTS - 1], str(relayed))
 
+    @provides(Network.open_relayed)
     async def _open_relayed(self, to: Relayed) -> trio.abc.Stream:
         await self._changed.until(
-            lambda: self._quic or "relay" in self._errors or self.saved.now.mode != "internet"
+            lambda: self._quic or "relay" in self._errors or self.settings.now.mode != "internet"
         )
-        if self.saved.now.mode != "internet":
-            return await self._no_relays(to)
+        if self.settings.now.mode != "internet":
+            raise Unavailable(NO_RELAYS)
         if self._quic is None:
             raise Unavailable(self._errors["relay"])
         return await self._quic.connect(to)
 
+    @provides(Network.search_for)
+    def _search_for(self, owner: str) -> tuple[str | None, bool]:
+        searches = self.directory.searches
+        return searches.get(owner), self._has_just_begun or searches.get(owner, "") is None
+
     @background_task(Activity.DIALLING)
     async def run(self) -> None:
         """A node that does not listen only looks for others, and is not to be found."""
-        self._is_serving = (listening := self._listening) is not None
-        if listening and not ip_address(listening.host).is_loopback:
-            self.lan.host = tcp.ANYWHERE if ":" in listening.host else listening.host
-            self.lan.port = listening.port
 
         def wanted() -> object:
-            saved = self.saved
-            return saved.now.mode, saved.relays, saved.bootstrap
+            return self.settings.now.mode, self.settings.relays, self.settings.bootstrap
 
         while True:
-            before, mode = wanted(), self.saved.now.mode
+            before, mode = wanted(), self.settings.now.mode
             async with background() as nursery:
                 if mode != "direct":
                     nursery.start_soon(self._begin)
@@ -179,18 +188,18 @@ class Reach(Service):
                     nursery.start_soon(self._keep, "dht", self._run_dht)
                 await self._changed.until(lambda before=before: wanted() != before)
             self._errors.clear()
-            self._network.forget_found()
+            self.network.forget_found()
 
     async def _begin(self) -> None:
-        """So that a command that opens the home itself does not give up on a peer at once."""
-        self._network.has_just_begun = True
+        """Count all as sought for a moment, so that a short command does not give up at once."""
+        self._has_just_begun = True
         try:
             await trio.sleep(_BEGIN_SECONDS)
         finally:
-            self._network.has_just_begun = False
+            self._has_just_begun = False
 
     async def _keep(self, name: str, part: Callable[[], Awaitable[None]]) -> None:
-        """A part that fails takes nothing else down."""
+        """Run a part again whenever it fails. That is no crash, and `get` shows why it failed."""
         while True:
             try:
                 await part()
@@ -203,6 +212,7 @@ class Reach(Service):
                 await trio.sleep(_RETRY_SECONDS)
 
     async def _until_moved(self, has_failed: Callable[[], bool] = bool) -> None:
+        """Wait until this machine's addresses change, or a part has kept failing."""
         addresses, began = tcp.interfaces(), trio.current_time()
         while tcp.interfaces() == addresses:
             if trio.current_time() - began > _RETRY_SECONDS and has_failed():
@@ -210,31 +220,28 @@ class Reach(Service):
             await trio.sleep(2 * _LOOK_SECONDS)
 
     async def _run_lan(self) -> None:
-        """On another network it has another name."""
+        """Returns on moving to another network, so that the node is announced by a new name."""
         self._errors.pop("lan", None)
-        try:
-            async with background() as nursery:
-                nursery.start_soon(self.lan.run)
-                await self._until_moved()
-        finally:
-            self.lan.others = None
+        async with background() as nursery:
+            nursery.start_soon(self.lan.run)
+            await self._until_moved()
 
     async def _run_quic(self) -> None:
         require("iroh")
         from ....sync.quic import open_quic
 
         seed = self._seed
-        async with open_quic(seed, self.saved.relays) as quic, background() as nursery:
-            if self._is_serving:
-                nursery.start_soon(quic.serve, self._network.replicator.answer)
+        async with open_quic(seed, self.settings.relays) as quic, background() as nursery:
+            if self.setup.listening:
+                nursery.start_soon(quic.serve, self.network.replicator.answer)
             self._quic = quic
             self._errors.pop("relay", None)
             self._changed.fire()
             try:
                 while seed == self._seed:
                     if relay := quic.relay:
-                        self.saved.change(relay=relay)
-                        self._network.move(self._endpoints())
+                        self.settings.change(relay=relay)
+                        self.network.move(self._endpoints())
                     if self._dht and self._dht.outside:
                         await quic.seen_at(self._dht.outside)
                     await trio.sleep(_LOOK_SECONDS)
@@ -249,16 +256,16 @@ class Reach(Service):
 
         async def publish() -> None:
             await dht.changed.until(lambda: dht.nodes)
-            await self._directory.publish(
+            await self.directory.publish(
                 dht, lambda: self._endpoint(self._quic and self._quic.relay)
             )
 
-        async with open_dht(self.saved.bootstrap) as dht, background() as nursery:
+        async with open_dht(self.settings.bootstrap) as dht, background() as nursery:
             self._dht = dht
             self._errors.pop("dht", None)
             try:
-                nursery.start_soon(self._directory.search, dht)
-                if self._is_serving:
+                nursery.start_soon(self.directory.search, dht)
+                if self.setup.listening:
                     nursery.start_soon(publish)
                 await self._until_moved(lambda: not dht.nodes)
             finally:

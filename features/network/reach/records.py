@@ -22,7 +22,7 @@ def _fresh(at: object, now: int) -> int:
 
 
 class DeviceList(NamedTuple):
-    """Under the owner's key."""
+    """An owner's devices, published under the owner's key."""
 
     at: int
     devices: tuple[bytes, ...]
@@ -38,7 +38,7 @@ class DeviceList(NamedTuple):
 
 
 class Locator(NamedTuple):
-    """Under a device's key."""
+    """The relay at which a device is reached, published under that device's key."""
 
     at: int
     certificate: Certificate

@@ -1,12 +1,11 @@
 """How far this device reaches. Kept out of the logs, since each device has its own."""
 
-from pathlib import Path
-
 from pydantic import ValidationError
 
 from ....base.errors import StoreFailed
 from ....base.files import reporting, write_private
-from ...contract import Value
+from ....store import Store
+from ...contract import Service, Value
 from .values import NetworkMode
 
 # Run by n0, who make iroh.
@@ -19,6 +18,8 @@ BOOTSTRAP = (
 
 
 class Settings(Value):
+    """The contents of a home's network.json."""
+
     mode: NetworkMode = "direct"
     # Empty for the defaults, so that a later release can change those.
     relays: tuple[str, ...] = ()
@@ -27,9 +28,11 @@ class Settings(Value):
     fleet: str | None = None  # what the token derives
 
 
-class Saved:
-    def __init__(self, home: Path) -> None:
-        self._path = home / "network.json"
+class SettingsFile(Service):
+    """Reads and changes this device's network settings."""
+
+    def __init__(self, store: Store) -> None:
+        self._path = store.directory / "network.json"
         try:
             self.now = Settings.model_validate_json(self._path.read_text("utf-8-sig"))
         except FileNotFoundError:

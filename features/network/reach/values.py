@@ -10,6 +10,8 @@ NetworkMode = Literal["direct", "lan", "internet"]
 
 
 class Reaching(Value):
+    """The network mode, its servers, and which parts of it work."""
+
     mode: NetworkMode
     relays: list[str]
     bootstrap: list[str]
@@ -19,6 +21,8 @@ class Reaching(Value):
 
 
 class Pairing(Value):
+    """A short code, and what has come of it."""
+
     code: str
     expires_at: datetime
     state: Literal["waiting", "paired", "wrong", "expired", "failed"]
@@ -27,6 +31,8 @@ class Pairing(Value):
 
 
 class FleetStatus(Value):
+    """The fleet that this device is in, if any, and the contacts that a token has made."""
+
     id: str | None  # a few characters, by which members can compare their tokens
     members: list[str]
     token: str | None = None  # only when it is made

@@ -1,100 +1,112 @@
+"""Telling the owner of forks, and mending those of this home's own logs."""
+
 from collections import defaultdict
+from itertools import count
 from weakref import WeakSet
 
 import trio
 
-from ....base.errors import KithError, Malformed, Unavailable
-from ....base.signal import Signal
-from ....crypto import from_did, to_did
-from ....store import Channel, Event, Kind, Post, Run, Snapshot, Store
-from ....store.channels import CERTIFICATES, MEMBERS
-from ....store.inheritance import Inheritance
-from ....store.projections import Schema
-from ....sync import Peer, Questions
-from ....sync.branches import Offer
-from ...contract import Service, Value, background_task, provides
-from ...core.access import Access
-from ...core.news import News
-from ...core.peers import Peers
-from ...core.resealing import Resealer
+from ...base.errors import KithError, Malformed, Unavailable
+from ...base.signal import Signal
+from ...crypto import from_did, to_did
+from ...store import Channel, Event, Kind, Run, Snapshot, Store
+from ...store.channels import CERTIFICATES, MEMBERS
+from ...store.inheritance import Inheritance
+from ...sync import Peer, Questions
+from ...sync.branches import Offer
+from ..contract import (
+    Address,
+    Backoff,
+    Feature,
+    Service,
+    Stream,
+    Value,
+    background_task,
+    on_append,
+    provides,
+    reacts_to,
+)
+from ..core.access import Access
+from ..core.news import News
+from ..core.peers import Peers
+from ..core.resealing import Resealer
 
-STREAM = "kith.forks"
+_RETRY = Backoff(40, 3600)
 
-_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 40, 3600
+
+class ForkFound(Value):
+    """A device's log has two histories, and is stopped."""
+
+    device: Address
 
 
 class Forked(Value):
+    """The notice of a fork, with the device's owner if that is known."""
+
     device: str
     owner: str | None
 
 
-def _device_in(event: Event) -> bytes:
-    return from_did(event.body["device"])
+FORKS = Stream("kith.forks", (Kind.SELF,), {"fork": ForkFound})
 
 
 class Forks(Service):
-    def __init__(
-        self, store: Store, access: Access, replicator: Peers, resealer: Resealer, news: News
-    ) -> None:
-        self._resealer = resealer
-        self._store, self._logs, self._replicator = store, store.logs, replicator
-        self._access, self._inheritance = access, Inheritance(store)
+    """Notes each fork, and fetches from peers what this home wrote and no longer holds."""
+
+    def __init__(self, store: Store, access: Access, peers: Peers, resealer: Resealer) -> None:
+        self._store, self._logs, self._peers = store, store.logs, peers
+        self._access, self._resealer, self._inheritance = access, resealer, Inheritance(store)
         # The last leaf that a holder was asked for, and which device this was then.
         self._asked: dict[tuple[bytes, Run], tuple[bytes, bytes]] = {}
         # Connections that failed to give what they stated. They are asked again later.
         self._mute, self._muted = WeakSet[Questions](), Signal()
         self._stops = dict(store.logs.stops)
-        self._teller = store.react(self._tell)
-        self._collector = store.react(self._collect, MEMBERS, CERTIFICATES)
-        store.logs.listeners.append(self._look_for_stops)
-        store.engine.projections.append(Schema(STREAM, (Kind.SELF,), _device_in))
-        news.describers[STREAM] = self._describe
 
     @background_task()
     async def run(self) -> None:
         """A peer that could not give its copy may have healed it since."""
-        delay = _FIRST_RETRY_SECONDS
-        while True:
+        for failures in count(1):
             await self._muted.until(lambda: self._mute)
-            await trio.sleep(delay)
-            delay = min(2 * delay, _LAST_RETRY_SECONDS)
+            await trio.sleep(_RETRY.delay(failures))
             self._mute.clear()
-            self._collector.notify(None)
+            self._collect.wake()
 
+    @on_append()
     def _look_for_stops(self, _: set[Run]) -> None:
         if self._logs.stops != self._stops:
             self._stops = dict(self._logs.stops)
-            self._teller.notify(None)
+            self._tell.wake()
             self._resealer.review.wake()
 
     @provides(Access.on_statement)
     def _heard_of(self, peer: Peer, run: Run) -> None:
         is_ours = run.log == self._logs.own or run.log in self._store.former
         if is_ours and (self._logs.stops.get(run.log) or self._access.may_hold_ours(peer, run)):
-            self._collector.notify(None)
+            self._collect.wake()
 
+    @reacts_to()
     async def _tell(self, _: object) -> None:
-        """Once for each log. If it is the own one, this write is what makes a new device key."""
+        """Note each stopped log once. If it is this device's, that write makes a new device key."""
         own = Channel.own(self._store.me)
         for log in sorted(self._logs.stops):
-            body = {"device": to_did(log)}
-            await self._store.write(
-                Post(own, STREAM, "fork", body, idempotency_key=STREAM + log.hex())
-            )
-        self._collector.notify(None)
+            post = FORKS.post(own, ForkFound(device=to_did(log)))
+            await self._store.write(post._replace(idempotency_key=FORKS.name + log.hex()))
+        self._collect.wake()
 
+    @provides(News.describe, FORKS.name)
     def _describe(self, snapshot: Snapshot, _: object, event: Event) -> tuple[str, Value] | None:
-        device = _device_in(event)
-        return "fork", Forked(device=to_did(device), owner=snapshot.directory.author(device))
+        device = FORKS.decode(event).device
+        return "fork", Forked(device=device, owner=snapshot.directory.author(from_did(device)))
 
+    @reacts_to(MEMBERS, CERTIFICATES)
     async def _collect(self, _: object) -> None:
-        """Each peer beside the others, so that one who does not answer holds nobody up."""
+        """Ask all peers at once, so that one who does not answer holds nobody up."""
         forked, offers = self._inheritance.logs(), defaultdict[Peer, list[Offer]](list)
         for log in forked:
             for run in sorted(self._logs.runs_of(log)):
                 await self._inheritance.take_own(run)
         for log in (self._logs.own, *self._store.former):
-            for offer in self._replicator.offers(log):
+            for offer in self._peers.offers(log):
                 offers[offer.questions.peer].append(offer)
         failures: list[KithError] = []
         async with trio.open_nursery() as nursery:
@@ -106,7 +118,7 @@ class Forks(Service):
     async def _collect_from(
         self, offers: list[Offer], forked: list[bytes], failures: list[KithError]
     ) -> None:
-        """In the order of channels, so that revocations and acts come before what they govern."""
+        """Fetch by channel, so that revocations and acts come before what they govern."""
         if (questions := offers[0].questions) in self._mute:
             return
         try:
@@ -124,7 +136,7 @@ class Forks(Service):
             failures.append(error)
 
     async def _reclaim(self, offer: Offer) -> None:
-        """One who seems to be no member may hold more of our own log, and their seat with it.
+        """Fetch our own log from a seeming non-member, since it may hold what admitted them.
 
         Their last entry is always asked for, so that a false statement learns nothing.
         """
@@ -140,3 +152,6 @@ class Forks(Service):
                 break
             await logs.accept(verified)
         self._asked[peer.device, run] = asking
+
+
+FEATURE = Feature("forks", events=[FORKS], services=[Forks])

@@ -5,14 +5,14 @@ from itertools import islice
 
 from ....base.errors import Malformed
 from ...core import tickets
-from ...core.access.access import LOGS_PER_STRANGER
-from .book import Book
+from ...core.access import LOGS_PER_STRANGER
 from .ledger import Visit
 from .orders import MAX_INVITED, MAX_LOGS, Orders, is_good
+from .registry import Registry
 
 MAX_STRANGERS = 32  # per tenant
 MAX_TENANTS = 10_000
-# On one connection. Each is a write, made before it is known whether the caller is let in.
+# New visits on one connection. Each is written before it is known whether the caller is let in.
 _NEW_VISITS = 8
 _STRANGER_SECONDS = 7 * 24 * 3600
 _STRANGER_ORDERS = 4 << 10
@@ -20,31 +20,33 @@ _STRANGER_ORDERS = 4 << 10
 _GUESTS_ORDERS = 16 << 20
 
 
-class Door:
-    def __init__(self, book: Book, is_collected: Callable[[bytes, bytes], bool]) -> None:
+class Admission:
+    """Decides whether a caller is let in, and records its ticket, its visits and its orders."""
+
+    def __init__(self, registry: Registry, is_collected: Callable[[bytes, bytes], bool]) -> None:
         """`is_collected` says whether a tenant has all that a visitor left."""
-        self._book, self._ledger, self._is_collected = book, book.ledger, is_collected
+        self._registry, self._ledger, self._is_collected = registry, registry.ledger, is_collected
 
     def enter(self, device: bytes, data: bytes, concerned: set[bytes]) -> Orders | None:
         """Take a device's orders, or refuse them. Adds the owners whom any change concerns."""
-        book, orders = self._book, Orders.decode(data)
+        registry, orders = self._registry, Orders.decode(data)
         owner = orders.owner
         if orders.certificates[0].device != device:
             raise Malformed("a device showed another's certificate")
-        party = book.parties.get(owner)
+        party = registry.parties.get(owner)
         known = party.orders if party else {}
-        is_anothers = book.authors.get(device, owner) != owner
+        is_anothers = registry.authors.get(device, owner) != owner
         is_too_many = party and device not in party.logs and len(party.logs) >= MAX_LOGS
         if is_anothers or is_too_many or owner + device in self._ledger.revoked:
             return None
         is_admitted = self._redeem(owner, orders.ticket)
-        asked = (each for each in orders.visits if each in book.guests and each != owner)
+        asked = (each for each in orders.visits if each in registry.guests and each != owner)
         given = (each for each in asked if self._visit(each, owner, orders.visits[each]))
         for tenant in islice(given, _NEW_VISITS):
-            concerned |= book.index(tenant)
-        if not book.is_welcome(owner):
+            concerned |= registry.index(tenant)
+        if not registry.is_welcome(owner):
             return None
-        if book.is_stranger(owner):
+        if registry.is_stranger(owner):
             if len({*known, device}) > LOGS_PER_STRANGER:
                 return None
             orders = orders._replace(certificates=orders.certificates[:1])
@@ -54,23 +56,23 @@ class Door:
             if owner not in self._ledger.tenants and not self._fits(owner, len(data)):
                 return None
             self._ledger.orders.put(owner + device, data)
-            concerned |= book.index(owner, known | {device: orders})
+            concerned |= registry.index(owner, known | {device: orders})
         return orders
 
     def _fits(self, guest: bytes, size: int) -> bool:
-        book = self._book
+        registry = self._registry
 
         def taken(host: bytes) -> int:
-            others = (book.parties.get(each) for each in book.guests[host] if each != guest)
+            others = (registry.parties.get(each) for each in registry.guests[host] if each != guest)
             return sum(party.size for party in others if party)
 
-        return any(taken(host) + size <= _GUESTS_ORDERS for host in book.hosts[guest])
+        return any(taken(host) + size <= _GUESTS_ORDERS for host in registry.hosts[guest])
 
     def _redeem(self, owner: bytes, secret: bytes) -> bool:
-        """Each owner once, so that one who was evicted needs a new link."""
+        """Admit a tenant by a ticket. It serves each owner once, so the evicted need a new link."""
         ledger, digest = self._ledger, bytes.fromhex(tickets.digest_of(secret))
         ticket = ledger.tickets.get(digest)
-        if not ticket or ticket.expires <= self._book.now() or owner in ticket.users:
+        if not ticket or ticket.expires <= self._registry.now() or owner in ticket.users:
             return False
         is_full = owner not in ledger.tenants and len(ledger.tenants) >= MAX_TENANTS
         if is_full or len(ticket.users) >= ticket.uses:
@@ -81,8 +83,8 @@ class Door:
 
     def _visit(self, tenant: bytes, visitor: bytes, pass_: bytes) -> bool:
         """Give a place to one whom the tenant has not named. Returns whether anything changed."""
-        book, now = self._book, self._book.now()
-        party, visits = book.parties[tenant], book.visits[tenant]
+        registry, now = self._registry, self._registry.now()
+        party, visits = registry.parties[tenant], registry.visits[tenant]
         if visitor in party.named or visitor in party.blocked:
             return False
         is_spent = any(visit.pass_ == pass_ for visit in visits.values())
@@ -101,6 +103,6 @@ class Door:
             )
             if (oldest := next(done, None)) is None:
                 return False
-            book.set_visit(tenant, oldest, None)
-        book.set_visit(tenant, visitor, Visit(now, pass_ if is_invited else b""))
+            registry.set_visit(tenant, oldest, None)
+        registry.set_visit(tenant, visitor, Visit(now, pass_ if is_invited else b""))
         return True

@@ -12,11 +12,11 @@ from ....base.files import reporting
 from ....store import Logs, Run
 from ....store.log import Mender
 from ....sync import Connection, Healer, Replicator
-from .book import Book
-from .door import Door
+from .admission import Admission
+from .held_files import HeldFiles
 from .ledger import Ledger
 from .orders import MAX_BYTES, Role, Welcome
-from .parcels import Parcels
+from .registry import Registry
 from .server_policy import MailboxServerPolicy
 from .sweeper import Sweeper
 
@@ -28,7 +28,9 @@ _REVIEW_SECONDS = 3600
 logger = logging.getLogger("kithmesh.mailbox")
 
 
-class Depot(Replicator):
+class MailboxServer(Replicator):
+    """Admits callers, holds their runs and files, and frees what has been delivered."""
+
     def __init__(
         self, directory: Path, stack: ExitStack, now: Callable[[], int], beside: Replicator
     ) -> None:
@@ -38,22 +40,27 @@ class Depot(Replicator):
         with ExitStack() as opening:
             logs = opening.enter_context(Logs(directory / "logs.mdb"))
             self.ledger = opening.enter_context(closing(Ledger(directory / "ledger.mdb")))
-            self.book = Book(self.ledger, now)
+            self.registry = Registry(self.ledger, now)
             stack.push(opening.pop_all())
-        self.keeper = MailboxServerPolicy(self.book, logs)
-        self._sweeper = Sweeper(self.book, logs, lambda owner: self.apply(self.book.index(owner)))
-        logs.listeners.append(self._grown)
-        super().__init__(logs, self.keeper, beside)
+        self._policy = MailboxServerPolicy(self.registry, logs, self._heard)
+        self.accounts = self._policy.accounts
+        self._policy.count(logs.heads)
+        self._sweeper = Sweeper(
+            self.registry, logs, lambda owner: self.apply(self.registry.index(owner))
+        )
+        # Before the replicator's own listener, so that no room is stated from old figures.
+        logs.listeners.add(self._grown)
+        super().__init__(logs, self._policy, beside)
         self.mender = Mender(logs)
-        self._door = Door(self.book, self._is_collected)
-        self._parcels = Parcels(directory / "files", self.book, self.keeper.accounts, self)
-        self.keeper.on_heard = self._heard
+        self._admission = Admission(self.registry, self._is_collected)
+        self._files = HeldFiles(directory / "files", self.registry, self.accounts, self)
+        self.answerers |= self._files.answerers
         self._sweeper.take_revocations(logs.heads)
 
     async def prelude(self, connection: Connection) -> None:
         data, concerned = await connection.receive(MAX_BYTES), set[bytes]()
         try:
-            orders = self._door.enter(connection.device, data, concerned)
+            orders = self._admission.enter(connection.device, data, concerned)
         finally:
             self.apply(concerned)
         await self.ledger.save()
@@ -64,35 +71,39 @@ class Depot(Replicator):
     def _welcome(self, owner: bytes | None) -> Welcome:
         if not owner or owner not in self.ledger.tenants:
             return Welcome(Role.GUEST if owner else Role.REFUSED)
-        invited = frozenset(each for each, visit in self.book.visits[owner].items() if visit.pass_)
-        used = self.keeper.accounts.used[owner]
+        invited = frozenset(
+            each for each, visit in self.registry.visits[owner].items() if visit.pass_
+        )
+        used = self.accounts.used[owner]
         return Welcome(Role.TENANT, used, self.ledger.tenants[owner], invited)
 
     def apply(self, concerned: set[bytes]) -> None:
-        """The book has changed for these owners."""
-        book = self.book
+        """Act on a change of who may have what, for these owners."""
+        registry = self.registry
         if not concerned:
             return
-        logs, book.lapsed = [*book.logs_of(concerned), *book.lapsed], set()
+        logs = [*registry.logs_of(concerned), *registry.lapsed]
+        registry.lapsed.clear()
         for owner in concerned:
-            if owner in book.parties and not book.is_welcome(owner):
-                book.forget(owner)
+            if owner in registry.parties and not registry.is_welcome(owner):
+                registry.forget(owner)
         runs = [run for log in logs for run in self.logs.runs_of(log)]
-        self.keeper.count(runs)
+        self._policy.count(runs)
         self._sweeper.due.update(runs)
-        self._parcels.review({*logs})
+        self._files.review({*logs})
         self.reconsider(logs)
 
     async def evict(self, tenant: bytes) -> None:
         self.ledger.tenants.remove([tenant])
-        for visitor in list(self.book.visits[tenant]):
-            self.book.set_visit(tenant, visitor, None)
-        self.apply(self.book.index(tenant))
+        for visitor in list(self.registry.visits[tenant]):
+            self.registry.set_visit(tenant, visitor, None)
+        self.apply(self.registry.index(tenant))
         await self.ledger.save()
         await self._sweep()
 
     def _grown(self, runs: set[Run]) -> None:
-        self._sweeper.due |= runs
+        self._policy.count(runs)
+        self._sweeper.due.update(runs)
         self._sweeper.take_revocations(runs)
 
     def _heard(self, device: bytes, run: Run) -> None:
@@ -101,31 +112,29 @@ class Depot(Replicator):
             self._sweeper.heard(device, run, holdings)
 
     def _is_collected(self, tenant: bytes, visitor: bytes) -> bool:
-        book, holdings = self.book, self._sweeper.holdings
-        runs = (run for log in book.logs_of([visitor]) for run in self.logs.runs_of(log))
+        registry, holdings = self.registry, self._sweeper.holdings
+        runs = (run for log in registry.logs_of([visitor]) for run in self.logs.runs_of(log))
         return all(
             any(
-                holdings[run].get(d, 0) >= self.logs.head(run).count for d in book.logs_of([tenant])
+                holdings[run].get(d, 0) >= self.logs.head(run).count
+                for d in registry.logs_of([tenant])
             )
             for run in runs
-            if (terms := book.terms(run)) and tenant in terms.readers
+            if (rules := registry.rules(run)) and tenant in rules.readers
         )
 
     async def _sweep(self) -> None:
-        is_due = self._sweeper.due or self._parcels.due
+        is_due = self._sweeper.due or self._files.due
         # Files first, since deleting them needs no free space.
-        self._parcels.sweep()
+        self._files.sweep()
         await self._sweeper.sweep()
         await self.ledger.save()
-        if is_due and self.keeper.short:
-            short, self.keeper.short = self.keeper.short, set()
+        if is_due and (short := self._policy.take_short()):
             self.reconsider(short)
 
     async def run(self) -> None:
-        healer = Healer(self.mender, [self])
-        healer.scrubbers.append(self._parcels.scrub)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(healer.run)
+            nursery.start_soon(Healer(self.mender, [self], [self._files.scrub]).run)
             nursery.start_soon(self._sweep_for_ever)
 
     async def _sweep_for_ever(self) -> None:
@@ -134,9 +143,9 @@ class Depot(Replicator):
             await trio.sleep(_PAUSE_SECONDS)
             if trio.current_time() > reviewed + _REVIEW_SECONDS:
                 reviewed = trio.current_time()
-                self._parcels.due.update(self.ledger.parcels)
-                for tenant in [each for each, visits in self.book.visits.items() if visits]:
-                    self.apply(self.book.index(tenant))
+                self._files.due.update(self.ledger.parcels)
+                for tenant in [each for each, visits in self.registry.visits.items() if visits]:
+                    self.apply(self.registry.index(tenant))
             try:
                 await self._sweep()
             except KithError as error:

@@ -1,4 +1,4 @@
-"""Who is known at a mailbox, who pays for each run, and who may read it (rule 4).
+"""Who is known at a mailbox, who pays for each run, and who may read it.
 
 A run is held if its author is a tenant, or a tenant's guest writing to that tenant. It is served
 only to those whom its own author names. So a tenant who claims another's room gains nothing.
@@ -16,7 +16,7 @@ from .orders import MAX_LOGS, Orders, is_good
 
 
 class Party:
-    """One owner, by the orders of all their devices."""
+    """What a mailbox knows of one owner, from the orders of all their devices."""
 
     def __init__(self, owner: bytes, orders: dict[bytes, Orders], ledger: Ledger) -> None:
         self.orders = orders
@@ -25,7 +25,7 @@ class Party:
         self.size = sum(len(ledger.orders[owner + device]) for device in orders)
         valid = {log: said for log, said in orders.items() if owner + log not in ledger.revoked}
         heirs = {log: said for said in valid.values() for log in said.former}
-        # Whose word holds for each log.
+        # The orders that govern each log: its own device's, or those of that device's heir.
         self.speakers = orders | heirs
         self.devices = [
             log for log in self.logs if log not in heirs and owner + log not in ledger.revoked
@@ -44,11 +44,15 @@ class Party:
 
 
 class Guest(NamedTuple):
+    """An owner who may leave mail for a tenant."""
+
     channel: bytes  # the one shared with the tenant
     is_stranger: bool
 
 
-class Terms(NamedTuple):
+class RunRules(NamedTuple):
+    """Who wrote a run, who pays for it, and who may read it."""
+
     author: bytes
     payer: bytes
     readers: frozenset[bytes]  # owners, the author among them
@@ -56,7 +60,9 @@ class Terms(NamedTuple):
     is_strangers: bool
 
 
-class Book:
+class Registry:
+    """An index of the ledger, which gives the rules for each run."""
+
     def __init__(self, ledger: Ledger, now: Callable[[], int]) -> None:
         self.ledger, self.now = ledger, now
         self.parties: dict[bytes, Party] = {}
@@ -66,7 +72,7 @@ class Book:
         self.guests: dict[bytes, dict[bytes, Guest]] = {}  # by tenant
         self.hosts: dict[bytes, set[bytes]] = {}  # by guest
         self._partners: dict[bytes, dict[bytes, bytes]] = {}  # by tenant and channel
-        self._terms: dict[Run, Terms] = {}
+        self._rules: dict[Run, RunRules] = {}
         orders: dict[bytes, dict[bytes, Orders]] = defaultdict(dict)
         for key, row in ledger.orders.items():
             orders[key[:32]][key[32:]] = Orders.decode(row)
@@ -77,7 +83,7 @@ class Book:
 
     def index(self, owner: bytes, orders: dict[bytes, Orders] | None = None) -> set[bytes]:
         """Something of an owner has changed. Returns the owners whom that may concern."""
-        self._terms.clear()
+        self._rules.clear()
         old = self.parties.get(owner)
         if orders is None:
             orders = old.orders if old else {}
@@ -113,8 +119,8 @@ class Book:
         )
 
     def forget(self, owner: bytes) -> None:
-        """One who is no longer welcome."""
-        self._terms.clear()
+        """Drop the orders of an owner who is no longer welcome."""
+        self._rules.clear()
         self.authors = {log: its for log, its in self.authors.items() if its != owner}
         self.parties.pop(owner, None)
         for rows in (self.ledger.orders, self.ledger.revoked):
@@ -131,13 +137,13 @@ class Book:
     def logs_of(self, owners: Iterable[bytes]) -> list[bytes]:
         return [log for each in owners if each in self.parties for log in self.parties[each].logs]
 
-    def terms(self, run: Run) -> Terms | None:
-        """None for a run that is not to be held."""
-        if run not in self._terms and (terms := self._judge(run)):
-            self._terms[run] = terms
-        return self._terms.get(run)
+    def rules(self, run: Run) -> RunRules | None:
+        """The rules for a run, or None if it is not to be held."""
+        if run not in self._rules and (rules := self._judge(run)):
+            self._rules[run] = rules
+        return self._rules.get(run)
 
-    def _judge(self, run: Run) -> Terms | None:
+    def _judge(self, run: Run) -> RunRules | None:
         if (author := self.authors.get(run.log)) is None:
             return None
         party, channel, address = self.parties[author], run.channel, to_did(author)
@@ -174,7 +180,7 @@ class Book:
         is_strangers = payers[0] != author and self.guests[payers[0]][author].is_stranger
         # No word of a stolen device may keep its revocation out of the public channel.
         barred = speaker.revoked if speaker and channel[0] != Kind.PUBLIC else frozenset[bytes]()
-        return Terms(author, payers[0], frozenset({author, *readers}), barred, is_strangers)
+        return RunRules(author, payers[0], frozenset({author, *readers}), barred, is_strangers)
 
     def _seats(self, tenant: bytes, room: bytes, author: bytes, is_asked: bool) -> frozenset[bytes]:
         """Until a tenant has heard of a contact's room, it is held for the two of them."""
@@ -185,16 +191,16 @@ class Book:
         return party.rooms.get(room, frozenset())
 
     def may_read(self, device: bytes, run: Run) -> bool:
-        terms, owner = self.terms(run), self.authors.get(device)
-        return terms is not None and owner in terms.readers and device not in terms.barred
+        rules, owner = self.rules(run), self.authors.get(device)
+        return rules is not None and owner in rules.readers and device not in rules.barred
 
-    def recipients(self, run: Run, terms: Terms) -> list[bytes] | None:
+    def recipients(self, run: Run, rules: RunRules) -> list[bytes] | None:
         """The devices that are to have a run. None while a reader has yet to come."""
         # A member of whom the tenant has yet to hear is waited for too.
-        speaker = self.parties[terms.author].speakers.get(run.log)
+        speaker = self.parties[rules.author].speakers.get(run.log)
         named = speaker.rooms.get(room_of(run.channel), ()) if speaker else ()
-        readers = terms.readers.union(named)
+        readers = rules.readers.union(named)
         if not all(each in self.parties and self.parties[each].devices for each in readers):
             return None
         devices = (device for each in readers for device in self.parties[each].devices)
-        return [device for device in devices if device != run.log and device not in terms.barred]
+        return [device for device in devices if device != run.log and device not in rules.barred]

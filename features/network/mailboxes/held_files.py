@@ -16,10 +16,10 @@ from ....store.blobs import DAMAGED, PARTIAL, Blob
 from ....store.channels.attachments import MAX_FILE_BYTES, Attachment
 from ....store.log import Damaged
 from ....sync import Peer, Questions, Replicator
-from ...core.files.transfer import CHUNK, HASHES, Transfer
-from .book import Book
-from .ledger import Parcel
+from ...core.files import CHUNK, HASHES, Transfer
+from .ledger import HeldFile
 from .orders import FILE_SECONDS, GOT, MAX_NAMED, OFFER
+from .registry import Registry
 from .server_policy import Accounts
 
 _ROW_COST = 4 << 10
@@ -29,7 +29,7 @@ _STALL_SECONDS = 60
 
 
 class _Keyless(Attachment):
-    """Its id cannot be worked out without the key, and stands in the key's place."""
+    """An attachment with its id in the key's place, since only the key could give that id."""
 
     __slots__ = ()
 
@@ -38,21 +38,23 @@ class _Keyless(Attachment):
         return self.key
 
 
-class Parcels:
+class HeldFiles:
+    """Fetches the files that devices offer, serves them, and deletes them once delivered."""
+
     def __init__(
-        self, directory: Path, book: Book, accounts: Accounts, replicator: Replicator
+        self, directory: Path, registry: Registry, accounts: Accounts, replicator: Replicator
     ) -> None:
-        self._directory, self._book, self._accounts = directory, book, accounts
-        self._rows, self._replicator = book.ledger.parcels, replicator
+        self._directory, self._registry, self._accounts = directory, registry, accounts
+        self._rows, self._replicator = registry.ledger.parcels, replicator
         self.due = set(self._rows)
         self._names: dict[bytes, set[bytes]] = defaultdict(set)  # by a file's id
         self._got: dict[bytes, set[bytes]] = defaultdict(set)  # the devices, by name
         self._pulling: dict[bytes, bytes] = {}  # the name, by device
         self._pulls, self._serving = trio.Semaphore(_MAX_PULLS), ThreadQueue()
-        for name, parcel in self._rows.items():
-            self._names[parcel.id].add(name)
+        for name, file in self._rows.items():
+            self._names[file.id].add(name)
             self._charge(name)
-        replicator.answerers |= {
+        self.answerers = {
             OFFER: self._offered,
             GOT: self._told,
             HASHES: partial(self._serve, is_chunk=False),
@@ -60,20 +62,20 @@ class Parcels:
         }
 
     def _blob(self, name: bytes) -> Blob:
-        parcel, whole = self._rows[name], self._directory / name.hex()
+        file, whole = self._rows[name], self._directory / name.hex()
         held = (path for path in (whole, whole.with_suffix(DAMAGED)) if path.exists())
         path = next(held, whole.with_suffix(PARTIAL))
-        return Blob(path, _Keyless(parcel.id, parcel.root, parcel.size, "", ""), False)
+        return Blob(path, _Keyless(file.id, file.root, file.size, "", ""), False)
 
     def _charge(self, name: bytes) -> None:
-        parcel = self._rows[name]
-        cost = _ROW_COST + (0 if parcel.is_freed else parcel.size)
-        self._accounts.charge(name, self._book.terms(_run_of(parcel)), cost)
+        file = self._rows[name]
+        cost = _ROW_COST + (0 if file.is_freed else file.size)
+        self._accounts.charge(name, self._registry.rules(_run_of(file)), cost)
 
     def review(self, logs: set[bytes]) -> None:
-        """The terms of these logs may have changed."""
-        for name, parcel in self._rows.items():
-            if parcel.log in logs:
+        """The rules of these logs may have changed."""
+        for name, file in self._rows.items():
+            if file.log in logs:
                 self._charge(name)
                 self.due.add(name)
 
@@ -81,38 +83,38 @@ class Parcels:
         """Answers once the file is on disk, or is needed no more."""
         id, root, size, channel = cbor.array(cbor.decode(body), 4)
         fields = cbor.blob(id, 32), cbor.blob(root, 32), cbor.uint(size, MAX_FILE_BYTES + 1)
-        parcel = Parcel(*fields, peer.device, cbor.blob(channel, 32), self._book.now())
-        name = hashlib.sha256(cbor.encode(parcel[:5])).digest()
-        terms, source = self._book.terms(_run_of(parcel)), self._replicator.questions_to(parcel.log)
-        if not terms or not source or peer.device in self._pulling:
+        file = HeldFile(*fields, peer.device, cbor.blob(channel, 32), self._registry.now())
+        name = hashlib.sha256(cbor.encode(file[:5])).digest()
+        rules, source = self._registry.rules(_run_of(file)), self._replicator.questions_to(file.log)
+        if not rules or not source or peer.device in self._pulling:
             return None
         if name not in self._rows:
-            if _ROW_COST + parcel.size > self._accounts.left(terms):
+            if _ROW_COST + file.size > self._accounts.left(rules):
                 return None
-            self._rows.put(name, parcel)
-            self._names[parcel.id].add(name)
+            self._rows.put(name, file)
+            self._names[file.id].add(name)
             self._charge(name)
         return b"" if await self._fetch(name) else None
 
     async def _fetch(self, name: bytes) -> bool:
-        """From the device that offered it. Returns whether it is here, or is needed no more."""
-        parcel, blob = self._rows[name], self._blob(name)
-        if parcel.is_freed or blob.is_whole:
+        """Fetch a file from its sender. Returns whether it is here, or is needed no more."""
+        file, blob = self._rows[name], self._blob(name)
+        if file.is_freed or blob.is_whole:
             return True
-        if parcel.log in self._pulling or not (source := self._replicator.questions_to(parcel.log)):
+        if file.log in self._pulling or not (source := self._replicator.questions_to(file.log)):
             return False
-        self._pulling[parcel.log] = name
+        self._pulling[file.log] = name
         try:
-            await self._book.ledger.save()
+            await self._registry.ledger.save()
             async with self._pulls:
                 await _pull(blob, source)
         finally:
-            del self._pulling[parcel.log]
+            del self._pulling[file.log]
             self.due.add(name)
         return blob.is_whole
 
     async def _heal(self, name: bytes) -> None:
-        """Now if its sender is connected. Otherwise it is offered again when they are."""
+        """Fetch a damaged file again. If its sender is away, they offer it when they return."""
         if name in self._rows and (blob := self._blob(name)).is_whole:
             blob.mark_damaged()
             await self._fetch(name)
@@ -125,7 +127,7 @@ class Parcels:
 
     def _readable(self, peer: Peer, id: object) -> list[bytes]:
         names = sorted(self._names.get(cbor.blob(id, 32), ()), key=lambda n: self._rows[n].since)
-        return [n for n in names if self._book.may_read(peer.device, _run_of(self._rows[n]))]
+        return [n for n in names if self._registry.may_read(peer.device, _run_of(self._rows[n]))]
 
     async def _told(self, peer: Peer, body: bytes) -> bytes:
         for id in cbor.array(cbor.decode(body), 0, MAX_NAMED):
@@ -150,20 +152,22 @@ class Parcels:
         """The caller saves the ledger. Files go first, so that none is left without its row."""
         for name in self.due - {*self._pulling.values()}:
             self.due.remove(name)
-            if (parcel := self._rows.get(name)) is None:
+            if (file := self._rows.get(name)) is None:
                 continue
-            terms = self._book.terms(run := _run_of(parcel))
-            is_over = parcel.since + FILE_SECONDS < self._book.now()
-            if not terms or terms.is_strangers or is_over:
+            rules = self._registry.rules(run := _run_of(file))
+            is_over = file.since + FILE_SECONDS < self._registry.now()
+            if not rules or rules.is_strangers or is_over:
                 self._delete(name)
                 self._rows.remove([name])
                 self._accounts.charge(name, None, 0)
-                self._names[parcel.id].remove(name)
-                if not self._names[parcel.id]:
-                    del self._names[parcel.id]
-            elif (devices := self._book.recipients(run, terms)) and self._got[name] >= {*devices}:
+                self._names[file.id].remove(name)
+                if not self._names[file.id]:
+                    del self._names[file.id]
+            elif (devices := self._registry.recipients(run, rules)) and self._got[name] >= {
+                *devices
+            }:
                 self._delete(name)
-                self._rows.put(name, parcel._replace(is_freed=True))
+                self._rows.put(name, file._replace(is_freed=True))
                 self._charge(name)
 
     def _delete(self, name: bytes) -> None:
@@ -172,13 +176,13 @@ class Parcels:
             path.unlink(missing_ok=True)
 
 
-def _run_of(parcel: Parcel) -> Run:
-    """A file goes by the terms of the run that attaches it."""
-    return Run(parcel.log, parcel.channel)
+def _run_of(file: HeldFile) -> Run:
+    """A file goes by the rules of the run that attaches it."""
+    return Run(file.log, file.channel)
 
 
 async def _pull(blob: Blob, source: Questions) -> None:
-    """One attempt. The next goes on from the chunks that came."""
+    """Make one attempt to fetch a file. The next goes on from the chunks that came."""
     with reporting(blob.path):
         blob.path.touch(0o600)
     transfer = Transfer(blob, lambda: [source], lambda: None)
