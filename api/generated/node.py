@@ -45,6 +45,7 @@ from ...features.network.connections.network import Network
 from ...features.network.doctor.doctor import Doctor
 from ...features.network.doctor.repairs import Repairs
 from ...features.network.introductions.introductions import Introductions
+from ...features.network.mailboxes.host import MailboxHost
 from ...features.network.mailboxes.mailboxes import Mailboxes
 from ...features.network.reach.fleet import Fleet
 from ...features.network.reach.pairing import Pairings
@@ -138,45 +139,75 @@ class AuditPart:
 
 
 class NetworkPart:
+    """Keeps this node connected to the devices of the people it syncs with."""
+
     def __init__(self, s0: Network) -> None:
-        pass
+        self.pause = s0.pause
+        self.resume = s0.resume
 
 
 class BundlesPart:
+    """Syncs with a peer through a file, where there is no connection."""
+
     def __init__(self, s0: Bundles) -> None:
-        pass
+        self.export = s0.export
+        self.import_ = s0.import_
 
 
 class MailboxesPart:
-    def __init__(self, s0: Mailboxes) -> None:
-        pass
+    """Nodes that hold encrypted mail for those who are away: using them, and being one."""
+
+    def __init__(self, s0: Mailboxes, s1: MailboxHost) -> None:
+        self.use = s0.use
+        self.drop = s0.drop
+        self.sync = s0.sync
+        self.list = s0.list
+        self.serve = s1.serve
+        self.tenants = s1.tenants
+        self.evict = s1.evict
 
 
 class ReachPart:
+    """The network mode, which says how far this device goes to find others and to be found."""
+
     def __init__(self, s0: Reach) -> None:
-        pass
+        self.get = s0.get
+        self.set = s0.set
 
 
 class PairingsPart:
+    """Short codes, by which two people who can talk to each other become contacts."""
+
     def __init__(self, s0: Pairings) -> None:
-        pass
+        self.start = s0.start
+        self.get = s0.get
+        self.cancel = s0.cancel
+        self.join = s0.join
 
 
 class FleetPart:
+    """Makes contacts of all the nodes on the local network that hold one token."""
+
     def __init__(self, s0: Fleet) -> None:
-        pass
+        self.get = s0.get
+        self.new = s0.new
+        self.join = s0.join
+        self.leave = s0.leave
 
 
 class DoctorPart:
+    """Finds out what is wrong with a node, and repairs damage to its home."""
+
     def __init__(self, s0: Doctor, s1: Repairs) -> None:
-        pass
+        self.check = s0.check
+        self.repair = s1.repair
 
 
 class IntroductionsPart:
     """Makes introductions, and turns those of direct contacts into requests."""
 
     def __init__(self, s0: Introductions) -> None:
-        pass
+        self.introduce = s0.introduce
 
 
 class StreamsPart:

@@ -8,23 +8,17 @@ if TYPE_CHECKING:
     from ...client.bundles import Bundles
     from ...client.comments import Comments
     from ...client.contacts import Contacts
-    from ...client.doctor import Doctor
     from ...client.documents import Documents
     from ...client.family import Family
     from ...client.files import Files
-    from ...client.fleet import Fleet
     from ...client.introductions import Introductions
     from ...client.jobs import Jobs
-    from ...client.mailboxes import Mailboxes
     from ...client.membership import Membership
     from ...client.messages import Messages
-    from ...client.network import Network
     from ...client.news import News
-    from ...client.pairings import Pairings
     from ...client.phones import Phones
     from ...client.posts import Posts
     from ...client.projections import Projections
-    from ...client.reach import Reach
     from ...client.rooms import Rooms
     from ...client.streams import Streams
     from ...client.team_links import TeamLinks
@@ -34,20 +28,26 @@ if TYPE_CHECKING:
     from .audit import Audit
     from .calls import Calls
     from .devices import Devices
+    from .doctor import Doctor
     from .engines import Engines
     from .explore import Explore
+    from .fleet import Fleet
     from .follows import Follows
     from .identity import Identity
     from .kiosk import Kiosk
     from .knowledge import Knowledge
     from .logs import Logs
+    from .mailboxes import Mailboxes
     from .market import Market
     from .mirrors import Mirrors
+    from .network import Network
     from .notes import Notes
+    from .pairings import Pairings
     from .plugins import Plugins
     from .presence import Presence
     from .profiles import Profiles
     from .push import Push
+    from .reach import Reach
     from .reactors import Reactors
     from .remote import Remote
     from .shares import Shares

@@ -778,14 +778,14 @@ export type NewLink = {
   advertise?: string[];
 };
 export type NewMailboxLink = {
-  /** Seconds */
-  expires_in?: number;
-  /** HOST:PORT to carry instead of the node's */
-  advertise?: string[];
   /** Bytes, for each owner */
   quota?: number;
   /** How many owners it admits */
   uses?: number;
+  /** Seconds */
+  expires_in?: number;
+  /** HOST:PORT to carry instead of the node's */
+  advertise?: string[];
 };
 export type NewMark = {
   path: string;

@@ -68,7 +68,7 @@ class MailboxServerPolicy(Policy):
 
     def take_short(self) -> set[bytes]:
         """The devices that were told of little room since this was last called."""
-        short, self._short = self._short, set()
+        short, self._short = self._short, set[bytes]()
         return short
 
     def count(self, runs: Iterable[Run]) -> None:
