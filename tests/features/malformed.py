@@ -7,7 +7,7 @@ import httpx
 
 from kithmesh.api import Joining, Offer, Skill, join_device
 from kithmesh.api.http.app import declared
-from kithmesh.features.contract import Register, Visitor
+from kithmesh.features.contract import Register
 from kithmesh.features.home.family.values import NewBot, NewLine, NewThread
 from kithmesh.store import Channel, Kind, Post
 from kithmesh.store.channels import chat_of, is_app_stream
@@ -50,9 +50,9 @@ async def live(alice, bob, carol, folder):
     await alice.files.set_quota(1 << 30)
     await alice.team_links.create(5)
     await alice.follows.follow_topic("boats")
-    await alice.family.say(Visitor(), NewLine(text="dinner"))
-    await alice.threads.save_bot(Visitor(), NewBot(name="Cook", instructions="cook"))
-    await alice.threads.begin(Visitor(), NewThread())
+    await alice.family.say(NewLine(text="dinner"))
+    await alice.threads.add_bot(NewBot(name="Cook", instructions="cook"))
+    await alice.threads.begin(NewThread())
     helper = alice.agents.acting((await alice.agents.add("helper", chat=["bob"])).token)
     await alice.agents.update("helper", instructions="be brief")
     for node, other, name in ((alice, bob, "bob"), (bob, alice, "alice")):
@@ -140,7 +140,7 @@ def samples(alice):
         ("kith.introductions", "introduction", {"card": alice.identity.get().card}),
         *(
             (f"kith.words.thread.{each.id}", "line", ["user", "AAAA"])
-            for each in alice.threads.list(Visitor())
+            for each in alice.threads.list()
         ),
         *(("", type, {"value": 1, "text": "t"}) for type in ("task.input", "task.cancel", "call")),
     ]

@@ -7,7 +7,6 @@ import pytest
 
 from kithmesh.api import Call, Conflict, join_device, restore, tool
 from kithmesh.crypto import from_did
-from kithmesh.features.contract import Visitor
 from kithmesh.features.home.phones import Profile
 
 from ..helpers import until
@@ -162,7 +161,7 @@ async def test_taking_over_brings_everything_and_the_old_machine_stands_down(mes
     alice, bob, laptop = await at_work(mesh)
     await alice.phones.pair(alice.family.invite(Profile(name="thief")), "phone", "stolen")
     file, old = await backup_of(alice), alice.identity.get().device
-    await alice.phones.revoke(Visitor(), alice.phones.visitor("stolen").phone)
+    await alice.phones.revoke(alice.phones.visitor("stolen").phone)
     await heard(alice, laptop)
     await mesh.stop(alice)
     laptop.network.pause()
