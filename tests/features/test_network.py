@@ -4,6 +4,8 @@ import pytest
 import trio
 
 from kithmesh.api import Forbidden, Invalid, StoreFailed
+from kithmesh.api.http.data.metrics import exposition
+from kithmesh.features.network.connections import Network
 from kithmesh.sync import Endpoint, bind
 
 from ..helpers import flip, until
@@ -95,3 +97,23 @@ async def test_connections_that_end_right_after_the_hello_back_off(mesh, monkeyp
     await chat(bob, "alice", "refused again and again")
     await until(lambda: len(times) >= 5)
     assert times[4] - times[3] >= 1
+
+
+async def test_a_crash_is_a_warning_of_the_doctor_and_is_in_the_metrics(mesh, monkeypatch):
+    alice = await mesh.start("alice")
+    assert b"kithmesh_crashes_total 0.0" in exposition(alice)
+
+    async def fail():
+        raise ZeroDivisionError
+
+    network = alice.services[Network]
+    monkeypatch.setattr(network._endpoints, "save", fail)
+    network._save.wake()
+    await until(lambda: alice.status().crashes)
+    health = await alice.doctor.check()
+    (finding,) = (each for each in health.findings if each.check == "device")
+    assert finding.level == "warning"
+    assert finding.detail.startswith("connections crashed")
+    assert "Network._save (ZeroDivisionError)" in finding.detail
+    (crash,) = alice.status().crashes
+    assert f"kithmesh_crashes_total {crash.count}.0".encode() in exposition(alice)

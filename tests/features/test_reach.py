@@ -3,16 +3,20 @@
 import os
 import pty
 import subprocess
+from functools import partial
 
 import pytest
+import trio
+import trio.testing
 
 from kithmesh.api import Forbidden, Invalid, NotFound
 from kithmesh.base.errors import KithError
 from kithmesh.base.signal import Signal
 from kithmesh.crypto import Link, Owner, from_did
 from kithmesh.crypto.codes import Code
-from kithmesh.features.core.tickets.tickets import now_of
+from kithmesh.features.core.tickets import now_of
 from kithmesh.features.network.reach.directory import DhtDirectory
+from kithmesh.features.network.reach.lan import Lan
 from kithmesh.features.network.reach.records import (
     DEVICES,
     FRESH_SECONDS,
@@ -100,6 +104,31 @@ async def test_guesses_made_at_once_are_one_guess_and_a_scan_is_none(mesh):
         await bob.pairings.join(made.code)
 
 
+async def test_changing_the_servers_ends_the_code(mesh):
+    alice = await mesh.start("alice")
+    await alice.pairings.start()
+    await alice.reach.set(relays=["https://relay.example"])
+    assert (await alice.pairings.get(wait=30)).state == "expired"
+
+
+async def test_nodes_that_meet_become_contacts_only_with_one_fleet_token(mesh):
+    alice, bob = await mesh.start("alice"), await mesh.start("bob")
+
+    async def meet():
+        (listener,) = await trio.open_tcp_listeners(0, host="127.0.0.1")
+        async with listener, trio.open_nursery() as nursery:
+            near = await trio.testing.open_stream_to_socket_listener(listener)
+            far = await listener.accept()
+            nursery.start_soon(partial(alice.services[Lan]._meet, near, dialled=True))
+            nursery.start_soon(partial(bob.services[Lan]._meet, far, dialled=False))
+        return alice.fleet.get().members, bob.fleet.get().members
+
+    token = (await alice.fleet.new()).token
+    assert await meet() == ([], [])
+    await bob.fleet.join(token)
+    assert await meet() == ([bob.address], [alice.address])
+
+
 class Records:
     """In place of a DHT that has checked the signatures, and gives every value that it has seen."""
 
@@ -146,5 +175,6 @@ async def test_records_that_are_stale_older_foreign_or_damaged_are_ignored(mesh,
     await until(lambda: directory.searches.get(bob.address))
     assert alice.contacts.people.devices.keys() == {good.device, alice.store.logs.own}
     (peer,) = alice.status().peers
+    assert (peer.search, peer.searching) == ("the DHT has a record of theirs", False)
     assert [Relayed.parse(each).relay for each in peer.endpoints] == ["http://new/"]
     await until(lambda: "kith network internet" in str(alice.status().peers[0].errors))

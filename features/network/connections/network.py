@@ -7,7 +7,7 @@ import trio
 
 from ....base.errors import Unavailable
 from ....crypto import SigningKey, from_did
-from ....store import Channel, Post, Run, Store, Topic
+from ....store import Channel, Post, Run, Store
 from ....store.channels import CERTIFICATES, MEMBERS, chat_of, is_room, room_of
 from ....sync import Connection, Dialler, Peer, Questions, Replicator, Session, tcp
 from ....sync.carrier import Relayed
@@ -184,10 +184,6 @@ class Network(Service):
         _, card = self._contacts.people.cards.get(device, (None, None))
         return self._endpoints.of(device) or (card.endpoints if card else ())
 
-    @on_change(ENDPOINTS)
-    def _announced(self, _: set[Topic]) -> None:
-        self.aim()
-
     @reacts_to(CERTIFICATES, MEMBERS, ROOMS)
     async def _announce(self, _: object) -> None:
         people, me, own = self._contacts.people, self._store.me, self._store.logs.own
@@ -237,7 +233,8 @@ class Network(Service):
         return [each for each in referred if logs.runs_in(Channel.between(self._store.me, each).id)]
 
     @provides(Files.on_sought)
-    def aim(self) -> None:
+    @on_change(ENDPOINTS)
+    def aim(self, _topics: object = None) -> None:
         """Work out again which devices to dial, and at which endpoints."""
         people, rooms, dialled = self._contacts.people, self._rooms.known.rooms, self.dialled()
         cards = [card for _, card in people.cards.values()]

@@ -13,10 +13,11 @@ from ....store import Channel, Store
 from ....store.channels.clocks import EARLIEST_MS
 from ....sync import Peer, Questions, Standing
 from ....sync.carrier import Relayed
-from ...contract import OWNER, Crash, Service, Setup, Supervisor, operation, provides
+from ...contract import OWNER, Service, Setup, Supervisor, operation, provides
 from ...core.access import Access, Credential
 from ...core.contacts import Contacts, Trust
 from ...core.peers import Peers
+from ...core.tickets import now_of
 from ..connections import Network, PeerStatus
 from ..mailboxes import Mailbox, Mailboxes
 from ..reach import Reach
@@ -26,7 +27,7 @@ from .values import Finding, Health, Level
 _CLOCK, _DAMAGED = "clock", "damaged"
 _ASK_SECONDS = 2
 _WHOSE_FAULT = "their writer is faulty, or runs a newer release"
-_DAMAGED_THERE = "since their device's copy is damaged: run `kith repair` there"
+_HELD_UP = "{:,} entries cannot come, since their device's copy is damaged: run `kith repair` there"
 # Links last 15 minutes, by the clocks of both sides.
 _SKEW_SECONDS = 120
 
@@ -49,7 +50,7 @@ class Doctor(Service):
 
     @property
     def _now(self) -> int:
-        return max(0, self.store.now_ns() // 10**9)
+        return max(0, now_of(self.store))
 
     @provides(Peers.answer_question, _CLOCK)
     async def _tell_time(self, peer: Peer, _: bytes) -> bytes | None:
@@ -85,20 +86,13 @@ class Doctor(Service):
         findings = [*await self._check_store(), home.disk(directory), home.permissions(directory)]
         findings += [await self._check_clock(), *self._check_device(), *self._check_reach()]
         boxes = self.mailboxes.list().items
-        findings += (
-            *self._check_owner_key(),
-            *map(_report, self.supervisor.crashes),
-            *map(_check_mailbox, boxes),
-        )
+        findings += *self._check_owner_key(), *map(_check_mailbox, boxes)
         held = {owner for box in boxes if _is_working(box) for owner in box.owners}
         damaged = {Credential.of(peer).owner for peer in await self._ask_all(_DAMAGED)}
         for peer in self.network.peers():
             level, detail = self._diagnose(peer)
             if peer.address in damaged:
-                level, detail = (
-                    "problem",
-                    f"{peer.to_receive:,} entries cannot come, {_DAMAGED_THERE}",
-                )
+                level, detail = "problem", _HELD_UP.format(peer.to_receive)
             if peer.address in held and not peer.connected:
                 level, detail = "ok", "away, and their mailbox holds what is sent to them"
             findings.append(Finding(check="peer", level=level, detail=detail, peer=peer.address))
@@ -129,10 +123,8 @@ class Doctor(Service):
             yield Finding(check="device", level="problem", detail=str(error))
 
     async def _check_clock(self) -> Finding:
-        now = self._now
-        offsets = [
-            now - int.from_bytes(said[:8]) for said in (await self._ask_all(_CLOCK)).values()
-        ]
+        now, answers = self._now, await self._ask_all(_CLOCK)
+        offsets = [now - int.from_bytes(said[:8]) for said in answers.values()]
         if self._now * 1000 < EARLIEST_MS:
             return Finding(check="clock", level="problem", detail="it is years behind: set it")
         if not offsets:
@@ -161,6 +153,12 @@ class Doctor(Service):
             why = "was damaged" if log in logs.given_up else "has two histories"
             detail = f"the log of {to_did(log)} {why} and is stopped: {mended}"
             yield Finding(check="device", level="warning", detail=detail)
+        for crash in self.supervisor.crashes:
+            times = "once" if crash.count == 1 else f"{crash.count:,} times"
+            detail = f"{crash.feature} crashed {times} in {crash.where} ({crash.error})"
+            yield Finding(
+                check="device", level="warning", detail=f"{detail}: see the node's output"
+            )
 
     def _check_reach(self) -> Iterator[Finding]:
         now = self.reach.get()
@@ -193,14 +191,6 @@ class Doctor(Service):
             for run in logs.runs_of(logs.own)
             for session in theirs
         )
-
-
-def _report(crash: Crash) -> Finding:
-    times = "once" if crash.count == 1 else f"{crash.count:,} times"
-    detail = (
-        f"{crash.feature} crashed {times} in {crash.where} ({crash.error}): see the node's output"
-    )
-    return Finding(check="device", level="warning", detail=detail)
 
 
 def _is_working(box: Mailbox) -> bool:

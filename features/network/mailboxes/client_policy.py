@@ -58,15 +58,18 @@ class MailboxClientPolicy(Policy, Service):
         del self._given[key]
         self.welcomes.pop(key, None)
 
-    def standing(self, peer: Peer) -> Standing:
+    def _ordered(self, peer: Peer) -> Plan | None:
+        """The mailbox's plan, if it has been given that plan's orders."""
         plan = self.plans.get(peer.device)
-        is_current = plan and plan.digest == self._given.get(peer.device)
-        return Standing.FRIEND if is_current else Standing.REFUSED
+        return plan if plan and plan.digest == self._given.get(peer.device) else None
+
+    def standing(self, peer: Peer) -> Standing:
+        return Standing.FRIEND if self._ordered(peer) else Standing.REFUSED
 
     def shares(self, peer: Peer, run: Run) -> bool:
-        people, plan = self._contacts.people, self.plans.get(peer.device)
-        if not plan or plan.digest != self._given.get(peer.device):
+        if not (plan := self._ordered(peer)):
             return False
+        people = self._contacts.people
         author = people.authors.get(run.log)
         if run.channel[0] == Kind.PUBLIC:
             if (owner := plan.publics.get(run.channel)) is None:
@@ -89,15 +92,14 @@ class MailboxClientPolicy(Policy, Service):
         plan, author = self.plans.get(peer.device), self._contacts.people.authors.get(run.log)
         return author or (plan and plan.publics.get(run.channel)) or self._invited.get(run.channel)
 
-    def _is_invited(self, run: Run) -> bool:
-        return run.channel in self._invited
-
     def quota(self, peer: Peer, run: Run) -> Quota:
         access, owner = self._access, self._owner(peer, run)
         if owner is None:
             return _NONE if access.is_full else STRANGER_PUBLIC_QUOTA
         is_known = run.log in self._contacts.people.authors
-        if not is_known and not access.has_place(owner, run.log, lambda: self._is_invited(run)):
+        if not is_known and not access.has_place(
+            owner, run.log, lambda: run.channel in self._invited
+        ):
             return _NONE
         if access.has_had_share(owner):
             return _NONE
@@ -111,7 +113,7 @@ class MailboxClientPolicy(Policy, Service):
 
     def vet(self, peer: Peer, batch: Batch) -> None:
         if (run := batch.run).log not in self._contacts.people.authors:
-            self._access.admit(batch, self.quota(peer, run), lambda: self._is_invited(run))
+            self._access.admit(batch, self.quota(peer, run), lambda: run.channel in self._invited)
 
     def heard(self, peer: Peer, run: Run, count: int) -> None:
         is_ours = self._contacts.people.authors.get(run.log) == self._store.me

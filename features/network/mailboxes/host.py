@@ -1,4 +1,4 @@
-"""The commands of a node that is a mailbox for others."""
+"""Being a mailbox for others: making links that admit tenants, and evicting them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,7 +30,7 @@ from ...contract import (
 from ...core import tickets
 from ...core.identity import Identity
 from ...core.peers import Peers
-from ...core.tickets import WEEK_SECONDS, Invitation
+from ...core.tickets import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
 from .admission import MAX_TENANTS
 from .ledger import Ticket
 from .server import MailboxServer
@@ -86,10 +86,8 @@ class MailboxHost(Service):
         *,
         quota: Annotated[int, Field(description="Bytes, for each owner")] = DEFAULT_QUOTA,
         uses: Annotated[int, Field(description="How many owners it admits")] = 1,
-        expires_in: Annotated[int, Field(description="Seconds")] = WEEK_SECONDS,
-        advertise: Annotated[
-            Sequence[str], Field(description="HOST:PORT to carry instead of the node's")
-        ] = (),
+        expires_in: ExpiresIn = WEEK_SECONDS,
+        advertise: Advertise = (),
     ) -> Invitation:
         """Make this node a mailbox from now on, and make a link that admits owners to it."""
         if not _LEAST_QUOTA <= quota < 1 << 60:

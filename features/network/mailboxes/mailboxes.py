@@ -1,4 +1,4 @@
-"""The commands of an owner who uses mailboxes."""
+"""Using mailboxes: adopting them, and keeping in touch with one's own and with contacts'."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import trio
 from ....base.errors import Conflict, Forbidden, Invalid
 from ....crypto import Link, to_did
 from ....crypto.links import MAX_MAILBOXES, Lead
-from ....store import Event, Post, Run, Snapshot, Store, Topic
+from ....store import Event, Post, Run, Snapshot, Store
 from ....sync.carrier import Relayed
 from ...contract import (
     DEFAULT_LIMIT,
@@ -84,12 +84,9 @@ class Mailboxes(Service):
         self._plan()
         await self._dialler.run()
 
-    @on_change(ROSTER, ADOPTED, LEADS)
-    def _changed(self, _: set[Topic]) -> None:
-        self._plan()
-
     @provides(Contacts.people_changed)
-    def _plan(self) -> None:
+    @on_change(ROSTER, ADOPTED, LEADS)
+    def _plan(self, _: object = None) -> None:
         store, people, dialled = self.store, self.contacts.people, self.network.dialled()
         adopted = self._adopted.all if dialled else {}  # a revoked device dials nobody
         with store.read() as snapshot:
@@ -160,9 +157,8 @@ class Mailboxes(Service):
 
     @provides(Identity.noting_leads)
     def _noting_leads(self, link: Link) -> list[Post]:
-        noted = LinkedMailboxes(
-            serial=link.serial, ways=tuple(map(MailboxAddress.of, link.mailboxes))
-        )
+        addresses = tuple(map(MailboxAddress.of, link.mailboxes))
+        noted = LinkedMailboxes(serial=link.serial, ways=addresses)
         return [self._noted.post(link.certificate.address, noted)] if link.mailboxes else []
 
     @provides(Deliveries.held)

@@ -10,9 +10,9 @@ from ....base.tasks import background
 from ....store import Event, Snapshot, Store
 from ....store.channels import time_of
 from ....sync import Connection, Questions, Replicator
-from ...contract import Service, port
+from ...contract import Service, port, provides
 from ...core import tickets
-from ...core.files import Files
+from ...core.files import Files, FileServer, MayHave
 from ...core.peers import Peers
 from .client_policy import MailboxClientPolicy
 from .orders import FILE_SECONDS, GOT, MAX_NAMED, OFFER, Role, Welcome
@@ -27,17 +27,25 @@ class MailboxReplicator(Replicator, Service):
     """Replicates the node's own logs with the mailboxes that it dials."""
 
     def __init__(
-        self, store: Store, policy: MailboxClientPolicy, files: Files, peers: Peers
+        self,
+        store: Store,
+        policy: MailboxClientPolicy,
+        files: Files,
+        server: FileServer,
+        peers: Peers,
     ) -> None:
-        super().__init__(store.logs, policy, peers)
+        super().__init__(store.logs, policy, peers, answerers=server.answerers(policy.may_have))
         self._store, self._policy, self._files = store, policy, files
         self.busy: set[bytes] = set()  # the mailboxes with which files are being settled
         self.refusing: set[bytes] = set()  # and those that had no room for one
-        files.serve_on(self, policy.may_have)
 
     @port
     def on_welcome(self) -> None:
         """Called when a mailbox has answered this device's orders."""
+
+    @provides(Files.other_sources)
+    def _as_source(self) -> tuple[Replicator, MayHave]:
+        return self, self._policy.may_have
 
     async def prelude(self, connection: Connection) -> None:
         plan = self._policy.give_orders(key := connection.device)

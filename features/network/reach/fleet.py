@@ -1,4 +1,4 @@
-"""Making contacts of the nodes on the local network that hold one token."""
+"""Fleets: nodes that trust each other for holding one token."""
 
 from dataclasses import dataclass
 
@@ -40,14 +40,10 @@ class Fleet(Service):
     settings: SettingsFile
     lan: Lan
 
-    @provides(Lan.fleet_secret)
-    def _secret(self) -> bytes | None:
-        return bytes.fromhex(saved) if (saved := self.settings.now.fleet) else None
-
     @operation("GET /fleet", OWNER)
     def get(self) -> FleetStatus:
         """Whether this device is in a fleet, and whom a token has made contacts."""
-        secret, people = self._secret(), self.contacts.people
+        secret, people = self.settings.fleet, self.contacts.people
         return FleetStatus(
             id=derive(secret, "id")[:4].hex() if secret else None,
             members=sorted(p for p in people.granted_by(FLEET) if people.trust(p) is Trust.DIRECT),
@@ -61,8 +57,8 @@ class Fleet(Service):
     @operation("PUT /fleet", HOST, body="FleetToken")
     async def join(self, token: str) -> FleetStatus:
         """Become a contact of every node on the local network that has this token."""
-        if (secret := fleet_secret(token)) != self._secret():
-            if self._secret():
+        if (secret := fleet_secret(token)) != self.settings.fleet:
+            if self.settings.fleet:
                 raise Conflict("this device is in a fleet already: `kith fleet leave` first")
             await self.store.write(self.audit.post("fleet.joined"))
             self.settings.change(fleet=secret.hex())
@@ -73,7 +69,7 @@ class Fleet(Service):
     async def leave(self, *, remove: bool = False) -> FleetStatus:
         """Forget the fleet's token. With `remove`, also remove the contacts that it made."""
         async with self.contacts.editing, uninterrupted():
-            posts = [self.audit.post("fleet.left")] if self._secret() else list[Post]()
+            posts = [self.audit.post("fleet.left")] if self.settings.fleet else list[Post]()
             self.settings.change(fleet=None)
             self.lan.refresh()
             if remove and (bonded := self.contacts.people.granted_by(FLEET)):
@@ -91,7 +87,7 @@ class Fleet(Service):
         async with self.contacts.editing:
             bonded = (people := self.contacts.people).granted_by(FLEET)
             is_new = peer != me and peer not in bonded and not people.record(peer).decided
-            if self._secret() and is_new and len(bonded) < MAX_BONDED:
+            if self.settings.fleet and is_new and len(bonded) < MAX_BONDED:
                 device = to_did(link.certificate.device)
                 alias = people.default_alias(peer, link.name)
                 card = Card(device=device, name=link.name, endpoints=link.endpoints, ticket=None)

@@ -24,6 +24,7 @@ from ...core.contacts import Contacts, has_greeted, invites_in
 from ...core.identity import Identity
 from ...core.tickets import digest_of, now_of
 from ..connections import Network
+from .settings import SettingsFile
 
 _MEETING_SECONDS = 5
 _AT_ONCE = 16
@@ -46,6 +47,7 @@ class Lan(Service):
     identity: Identity
     contacts: Contacts
     network: Network
+    settings: SettingsFile
 
     def __post_init__(self) -> None:
         # Where other machines can call this node. The port is 0 if they cannot.
@@ -56,10 +58,6 @@ class Lan(Service):
         self._unmet: dict[str, bytes] = {}
         self._held: dict[bytes, str | None] | None = None
         self._changed = Signal()
-
-    @port
-    def fleet_secret(self) -> bytes | None:
-        """The secret of the fleet that this device is in, if any."""
 
     @port
     async def met_in_fleet(self, card: Link, /) -> None:
@@ -83,7 +81,7 @@ class Lan(Service):
             return self._held
         store, people, wanted = self.store, self.contacts.people, self.network.dialled()
         held: dict[bytes, str | None] = (
-            {fleet: None} if (fleet := self.fleet_secret()) and wanted else {}
+            {fleet: None} if (fleet := self.settings.fleet) and wanted else {}
         )
         box = store.device.boxes[store.certificate.box]
         with store.read() as snapshot:
@@ -115,9 +113,9 @@ class Lan(Service):
                 ours = self.store.logs.key, self.identity.link(), self._port
                 card, their_port = await meeting.swap_cards(*ours)
                 owner = card.certificate.address
-                if self.fleet_secret() in shared:
+                if self.settings.fleet in shared:
                     await self.met_in_fleet(card)
-                is_theirs = self.fleet_secret() in shared or any(
+                is_theirs = self.settings.fleet in shared or any(
                     held[each] == owner for each in shared
                 )
                 if is_theirs and owner in network.dialled():
@@ -152,7 +150,7 @@ class Lan(Service):
         from ....sync.mdns import Mdns
 
         known, limiter = set[tuple[str, Endpoint]](), trio.CapacityLimiter(_AT_ONCE)
-        tried, fleet = dict[tuple[str, Endpoint], object](), self.fleet_secret()
+        tried, fleet = dict[tuple[str, Endpoint], object](), self.settings.fleet
 
         async def call(found: tuple[str, Endpoint]) -> None:
             async with limiter:
@@ -171,7 +169,7 @@ class Lan(Service):
                 present, self.others = set(mdns.found.items()), len(mdns.found)
                 state = frozenset(self._secrets()), trio.current_time() // _AGAIN_SECONDS
                 # Under a new token, even one who is known may be someone to bond with.
-                known &= present if fleet == (fleet := self.fleet_secret()) else set()
+                known &= present if fleet == (fleet := self.settings.fleet) else set()
                 for found in present - known:
                     if tried.get(found) != state:
                         nursery.start_soon(call, found)

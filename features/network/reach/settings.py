@@ -48,6 +48,11 @@ class SettingsFile(Service):
     def bootstrap(self) -> tuple[str, ...]:
         return self.now.bootstrap or BOOTSTRAP
 
+    @property
+    def fleet(self) -> bytes | None:
+        """The secret of the fleet that this device is in, if any."""
+        return bytes.fromhex(self.now.fleet) if self.now.fleet else None
+
     def change(self, **fields: object) -> None:
         if (changed := self.now.model_copy(update=fields)) != self.now:
             with reporting(self._path):
