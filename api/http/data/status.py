@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, Header
 from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from ....features.agents.agents import AgentView
 from ....features.core.news import News
 from ....features.data.status import Status
+from ...node import Node
 from ..access import AnyoneKnown, OwnerOnAnyClient, OwnerOrAgent
 from ..common import After
 
@@ -26,7 +26,7 @@ async def ping(_: AnyoneKnown) -> dict[str, str]:
 @router.get("/status")
 async def status(caller: OwnerOrAgent) -> Status:
     """Peers, sync progress and long jobs. An agent is told only where its mail stands."""
-    if isinstance(caller, AgentView):
+    if not isinstance(caller, Node):
         return Status.of_agent(caller.address, str(caller.mandate.trail.done))
     return caller.status()
 
