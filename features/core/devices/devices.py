@@ -15,7 +15,7 @@ from ....crypto import from_did, to_did
 from ....crypto.did import SCHEME
 from ....crypto.linking import Petition
 from ....crypto.links import MAX_NAME
-from ....store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
+from ....store import Channel, Event, Post, Snapshot, Store
 from ....store.channels import CERTIFICATES
 from ....store.channels.validity import count_void, revoked_from
 from ....store.ownership import Ownership
@@ -30,6 +30,7 @@ from ...contract import (
     Service,
     Setup,
     Value,
+    only_match,
     operation,
     page_of,
     provides,
@@ -43,46 +44,11 @@ from ..identity import Identity, check_name
 from ..news import News
 from ..peers import Peers
 from ..tickets import Advertise, ExpiresIn, Invitation
+from .events import DEVICES, LINKS, NAMES, DeviceLink, DeviceName, OwnDevices
 from .values import LINK_SECONDS, DeviceInfo
 
-STREAM = "kith.devices"
 _CUTS = "kith.cuts.devices"
 TOPIC = "device"
-
-
-class Issued(Value):
-    """A link. Only its ticket's hash is kept."""
-
-    device: str  # which alone decides on it, also if an heir posts this again
-    digest: str
-    made: int = 0
-    expires: int
-    owner_key: bool
-    used: bool = False
-
-
-class Named(Value):
-    device: str
-    name: str
-    owner_key: bool
-
-
-class Own(Projection):
-    name = "devices"
-    stream = STREAM
-    kinds = (Kind.SELF,)
-    version = 2
-
-    def apply(self, event: Event, view: View) -> None:
-        if event.type == "link":
-            issued = Issued.model_validate(event.body)
-            view.put(
-                b"l" + from_did(issued.device) + issued.digest.encode(),
-                issued.model_dump_json().encode(),
-            )
-        elif event.type == "device":
-            named = Named.model_validate(event.body)
-            view.put(b"d" + from_did(named.device), named.model_dump_json().encode())
 
 
 def default_name() -> str:
@@ -97,13 +63,12 @@ class Devices(Service):
     def __init__(self, store: Store, setup: Setup, identity: Identity, peers: Peers) -> None:
         self._store, self._identity = store, identity
         self._ownership = Ownership(store, setup.owner)
-        self._replicator, self._channel = peers, Channel.own(store.me)
+        self._peers, self._own = peers, Channel.own(store.me)
         self._deciding = trio.Lock()
         self._cuts = CutWatcher(store, _CUTS, lambda cut: self._void_of(from_did(cut.writer)))
 
-    def _post(self, value: Issued | Named) -> Post:
-        kind = "link" if isinstance(value, Issued) else "device"
-        return Post(self._channel, STREAM, kind, value.model_dump())
+    def _naming(self, device: str, name: str, *, owner_key: bool) -> Post:
+        return DEVICES.post(self._own, DeviceName(device=device, name=name, owner_key=owner_key))
 
     @reacts_to(CERTIFICATES)
     async def _name_restored(self, _: object) -> None:
@@ -119,7 +84,7 @@ class Devices(Service):
         name = next(each for each in numbered if each not in names.values())
         with suppress(Forbidden):  # without the owner key it was linked anew, and named then
             self._ownership.check()
-            await self._store.write(self._post(Named(device=own, name=name, owner_key=True)))
+            await self._store.write(self._naming(own, name, owner_key=True))
 
     @operation("POST /devices/links", HOST, id="link_device", body="NewDeviceLink")
     async def link(
@@ -139,45 +104,44 @@ class Devices(Service):
         devices = self._all()
         if len(devices) >= LOGS_PER_CONTACT:
             raise TooLarge(f"an identity has at most {LOGS_PER_CONTACT} devices, revoked or not")
-        invite = tickets.issue(self._store, expires_in)
-        link = replace(self._identity.link(invite, advertise), kind="device")
-        digest = tickets.digest_of(invite.ticket)
-        issued = Issued(
-            device=to_did(self._store.logs.own),
-            digest=digest,
-            made=invite.expires - expires_in,
-            expires=invite.expires,
-            owner_key=owner_key,
+        invitation, ticket = tickets.issue_link(
+            self._store,
+            expires_in,
+            lambda invite: replace(self._identity.link(invite, advertise), kind="device"),
         )
-        unnamed = [each.device for each in devices if each.this and not each.name]
-        named = [Named(device=each, name=default_name(), owner_key=True) for each in unnamed]
-        await self._store.write(*map(self._post, (issued, *named)))
-        return tickets.invitation(link, invite)
+        here = to_did(self._store.logs.own)
+        posts = [
+            DEVICES.post(self._own, DeviceLink(**dict(ticket), device=here, owner_key=owner_key))
+        ]
+        if any(each.this and not each.name for each in devices):
+            posts.append(self._naming(here, default_name(), owner_key=True))
+        await self._store.write(*posts)
+        return invitation
 
     @provides(Peers.answer_stranger, TOPIC)
     async def _let_in(self, peer: Peer, body: bytes) -> bytes | None:
-        """The link is used up on disk before anything is told (rule 10)."""
-        petition = Petition.decode(peer.device, body)
-        key = b"l" + self._store.logs.own + tickets.digest_of(petition.ticket).encode()
+        """The link is used up on disk before the new device is told anything."""
+        petition, here = Petition.decode(peer.device, body), to_did(self._store.logs.own)
         async with self._deciding:
             with self._store.read() as snapshot:
-                row = snapshot.view(Own, self._channel.id).get(key)
-            issued = Issued.model_validate_json(row) if row else None
-            if (
-                not issued
-                or issued.used
-                or tickets.has_expired(self._store, issued.made, issued.expires)
-            ):
+                links = LINKS(snapshot.view(OwnDevices, self._own.id))
+                outcome, issued = tickets.redeem(
+                    self._store,
+                    petition.ticket,
+                    lambda digest: links.get((here, digest)),
+                    lambda link, has_expired: {"used": link.used, "expired": has_expired},
+                )
+            if not issued or outcome != "accepted":
                 return None
             certificate, welcome = self._ownership.certify(
                 petition.application, with_phrase=issued.owner_key
             )
-            name = check_name(petition.name)
-            named = Named(device=to_did(peer.device), name=name, owner_key=issued.owner_key)
             await self._store.write(
-                self._post(issued.model_copy(update={"used": True})),
+                DEVICES.post(self._own, issued.model_copy(update={"used": True})),
                 self._store.introduction(certificate),
-                self._post(named),
+                self._naming(
+                    to_did(peer.device), check_name(petition.name), owner_key=issued.owner_key
+                ),
             )
         return welcome
 
@@ -238,11 +202,10 @@ class Devices(Service):
         found = [each for each in found if not each.revoked] or found
         if not found and key.startswith("z6Mk"):
             found = [each for each in devices if each.device.startswith(SCHEME + key)]
-        if len(found) > 1:
-            raise Invalid(f"{name[:70]!r} is ambiguous: give the key from `kith device list`")
-        if not found:
-            raise NotFound(f"no device of yours is called {name[:70]!r}: see `kith device list`")
-        return found[0]
+        ambiguous = f"{name[:70]!r} is ambiguous: give the key from `kith device list`"
+        if device := only_match(found, ambiguous):
+            return device
+        raise NotFound(f"no device of yours is called {name[:70]!r}: see `kith device list`")
 
     def _all(self) -> Sequence[DeviceInfo]:
         with self._store.read() as snapshot:
@@ -250,14 +213,16 @@ class Devices(Service):
             return [self._info(snapshot, each.device) for each in certificates]
 
     def _info(self, snapshot: Snapshot, device: bytes) -> DeviceInfo:
-        row, logs = snapshot.view(Own, self._channel.id).get(b"d" + device), self._store.logs
-        named = Named.model_validate_json(row) if row else None
+        named, logs = (
+            NAMES(snapshot.view(OwnDevices, self._own.id)).get(to_did(device)),
+            self._store.logs,
+        )
         revoked = snapshot.directory.is_revoked(self._store.me, device)
         return DeviceInfo(
             device=to_did(device),
             name=named and named.name,
             this=device == logs.own,
-            connected=not revoked and self._replicator.session(device) is not None,
+            connected=not revoked and self._peers.session(device) is not None,
             owner_key=named is None or named.owner_key,
             revoked=revoked,
             retired=device in logs.stops,
@@ -265,11 +230,11 @@ class Devices(Service):
             void_writing=self._void_of(device),
         )
 
-    @provides(News.describe, STREAM)
+    @provides(News.describe, DEVICES.name)
     def _describe(self, snapshot: Snapshot, _: object, event: Event) -> tuple[str, Value] | None:
-        if (event.type, event.channel) != ("device", self._channel.id):
+        if (event.type, event.channel) != ("device", self._own.id):
             return None
-        return "device", Named.model_validate(event.body)
+        return "device", DEVICES.decode(event)
 
     @operation("GET /devices", OWNER)
     def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[DeviceInfo]:

@@ -1,6 +1,7 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
-from .devices import Devices, Own
+from .devices import Devices
+from .events import DEVICES, OwnDevices
 
-FEATURE = Feature("devices", projections=[Own], services=[Devices])
+FEATURE = Feature("devices", events=[DEVICES], projections=[OwnDevices], services=[Devices])

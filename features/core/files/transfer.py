@@ -9,6 +9,7 @@ from functools import partial
 import trio
 
 from ....base import cbor
+from ....base.backoff import Backoff
 from ....base.errors import KithError, Malformed, StoreFailed, Unavailable
 from ....base.signal import Signal
 from ....base.tasks import ThreadQueue
@@ -21,12 +22,14 @@ _WINDOW = 12
 # Synced in steps, so that the disk works while the rest still comes.
 _UNSYNCED_BYTES = 32 << 20
 # A peer that lacks a file may have it soon, so it is asked again after these delays.
-_FIRST_DELAY, _LAST_DELAY = 0.2, 30.0
+_RETRY = Backoff(0.2, 30.0)
 # For one chunk, when there is another peer to ask.
 _PATIENCE_SECONDS = 30
 
 
 class Transfer:
+    """The fetching of one file. `seek` is called the first time that no source has it."""
+
     def __init__(
         self, blob: Blob, sources: Callable[[], list[Questions]], seek: Callable[[], object]
     ) -> None:
@@ -66,7 +69,7 @@ class Transfer:
 
     async def run(self) -> None:
         """Until the file is whole."""
-        delay = _FIRST_DELAY
+        failures = 1
         while not self.blob.is_whole:
             self._wake, self.is_waiting, before = trio.Event(), False, self.received
             try:
@@ -77,13 +80,14 @@ class Transfer:
             except StoreFailed as error:
                 self.error = error
             if not self.blob.is_whole:
-                delay = _FIRST_DELAY if self.received > before else min(2 * delay, _LAST_DELAY)
+                failures = 1 if self.received > before else failures + 1
                 self.is_waiting = not self._wake.is_set()
                 self.progressed.fire()
                 if self.is_waiting and not self.has_waited:
                     self.has_waited = True
                     self._seek()
-                with trio.move_on_after(delay if self._sources() or self.error else math.inf):
+                delay = _RETRY.delay(failures) if self._sources() or self.error else math.inf
+                with trio.move_on_after(delay):
                     await self._wake.wait()
 
     async def _attempt(self, sources: list[Questions]) -> None:

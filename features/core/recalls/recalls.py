@@ -16,15 +16,12 @@ import trio
 
 from ....base import cbor
 from ....base.errors import Unavailable
-from ....crypto import from_did
 from ....store import Channel, Event, Kind, Post, Projection, Run, Snapshot, Store, Topic, View
 from ....store.channels import CERTIFICATES, FOR_FRIENDS, PUBLISHED
 from ....store.channels.erasures import RECALLS, Recall
-from ....store.channels.payloads import Target
-from ....store.database import u64
 from ....store.recalls import Readership
 from ....sync import Questions
-from ...contract import Service, on_change, provides, reacts_to
+from ...contract import Service, Table, on_change, provides, reacts_to
 from ..access import Access
 from ..contacts import CONTACTS, Contacts, Trust, has_greeted
 from ..peers import Peers
@@ -32,12 +29,11 @@ from ..policy import Action, allows
 from ..rooms import DeliveredCounts
 from .received import MAX_RECALLED, TOPIC, owner_of, recall_events
 
-_ENTRY, _NEWEST = b"e", b"n"
+# Keys only: the author, the kind of the entry's channel, its log and its sequence number.
+_ENTRIES = Table("entries", bytes)
+# The id of the newest recall, by its author and log.
+_NEWEST = Table("newest", bytes)
 _ANSWER_SECONDS = 5
-
-
-def _key(kind: int, target: Target) -> bytes:
-    return bytes([kind]) + target.log + u64(target.seq)
 
 
 def _question(recalls: Sequence[Recall]) -> bytes:
@@ -54,15 +50,15 @@ class Recalled(Projection):
     name = "recalls"
     stream = RECALLS
     kinds = (Kind.DIRECT, Kind.SELF)
-    version = 2
+    version = 3
 
     def apply(self, event: Event, view: View) -> None:
-        author, recall = from_did(event.author), Recall.of(event)
+        recall = Recall.of(event)  # the store, which obeys recalls, has their format
         if event.channel[0] == Kind.SELF:
             return  # one that was received, which need only be well formed
         for target in recall.targets:
-            view.put(_ENTRY + author + _key(recall.channel[0], target), b"")
-        view.put(_NEWEST + author + event.log, event.id)
+            _ENTRIES(view)[event.author, recall.channel[:1], target.log, target.seq] = b""
+        _NEWEST(view)[event.author, event.log] = event.id
 
 
 class Recalls(Service):
@@ -132,9 +128,10 @@ class Recalls(Service):
         if self._contacts.people.trust(peer) is Trust.BLOCKED:
             return
         direct = Channel.between(self._me, peer)
-        done = {*snapshot.view(Recalled, direct.id).under(_ENTRY + from_did(self._me)).keys()}
+        entries = _ENTRIES(snapshot.view(Recalled, direct.id))
         for recall in (each for each in recalls if each.channel in self._published):
-            new = [each for each in recall.targets if _key(recall.channel[0], each) not in done]
+            done = {key[2:] for key, _ in entries.items(self._me, recall.channel[:1])}
+            new = [each for each in recall.targets if (each.log, each.seq) not in done]
             yield from recall_events(direct, recall._replace(targets=new))
 
     @reacts_to(RECALLS)
@@ -142,8 +139,8 @@ class Recalls(Service):
         owed, people = dict[str, list[Event]](), self._contacts.people
         with self._store.read() as snapshot:
             for channel in people.by_channel.keys() & snapshot.timeline.channels(RECALLS):
-                rows = snapshot.view(Recalled, channel).under(_NEWEST + from_did(self._me)).scan()
-                ids = (id for log, id in rows if log not in self._store.logs.forked)
+                rows = _NEWEST(snapshot.view(Recalled, channel)).items(self._me)
+                ids = (id for (_, log), id in rows if log not in self._store.logs.forked)
                 newest, peer = snapshot.timeline.many(ids), people.by_channel[channel]
                 if people.trust(peer) is not Trust.BLOCKED and not all(
                     map(self._holders.have, newest)

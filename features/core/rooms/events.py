@@ -1,16 +1,15 @@
 """Which rooms the owner has joined, in `self`; and invitations, in two owners' direct channel."""
 
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator
 
-from ....store import Channel, Event, Kind, Post, Projection, Snapshot, View
-from ....store.projections import Schema
-from ...contract import Address, Digest, Value
+from ....store import Channel, Event, Kind, Post, Snapshot, View
+from ...contract import Address, Digest, Stream, Table, TypedProjection, Value
 from ..contacts import Card
 from ..identity import check_name
-from ..tickets import Ticket
+from ..tickets import IssuedTicket, Ticket
 from .names import RoomId
 from .values import Outcome
 
@@ -22,126 +21,128 @@ Name = Annotated[str, AfterValidator(check_name)]
 
 
 class Fact(Value):
-    """Of those with one type and subject from one author, the newest stands."""
+    """An event about a room. Of one author's with the same type and subject, the newest stands."""
 
-    type: ClassVar[str]
-    stream: ClassVar[str] = ROOMS
     room: RoomId
 
     @property
-    def subject(self) -> str:
-        return self.room
+    def subject(self) -> tuple[str, ...]:
+        return (self.room,)
 
 
 class Joined(Fact):
     """The room is replicated from now on. `by` and `creator` are whose logs are taken first."""
 
-    type = "joined"
     name: Name
     creator: Address
     by: Address
 
     @property
-    def subject(self) -> str:
-        return self.room + self.by
+    def subject(self) -> tuple[str, ...]:
+        return self.room, self.by
 
 
 class Declined(Fact):
-    type = "declined"
-    event: Digest  # an invitation, or an own asking or joining
+    """Turns down an invitation, or withdraws the owner's own `Asked` or `Joined`."""
+
+    event: Digest
 
     @property
-    def subject(self) -> str:
-        return self.event
+    def subject(self) -> tuple[str, ...]:
+        return (self.event,)
 
 
 class Asked(Fact):
-    type = "asked"
+    """The owner has used a room's link, and waits for its maker's answer."""
+
     name: Name
     issuer: Address
     card: Card
 
 
-class Issued(Fact):
-    """A link to join. Only its ticket's hash is kept."""
+class IssuedLink(IssuedTicket, Fact):
+    """A link with which others join."""
 
-    type = "link"
-    digest: str
-    made: int = 0
-    expires: int
     uses: int  # that are left
 
     @property
-    def subject(self) -> str:
-        return self.digest
+    def subject(self) -> tuple[str, ...]:
+        return (self.digest,)
 
 
 class Invite(Fact):
     """Says "you have a seat in this room"."""
 
-    type, stream = "invite", INVITATIONS
     name: Name
     creator: Address
 
 
 class Ask(Fact):
-    """Presents a link's ticket to the one device that issued it (rule 10)."""
+    """Presents a link's ticket to the one device that issued it."""
 
-    type, stream = "ask", INVITATIONS
     ticket: Ticket
     device: Address
 
 
 class Answer(Fact):
-    type, stream = "answer", INVITATIONS
+    """What that device decided."""
+
     ask: Digest
     outcome: Outcome
 
 
+class MembersChanged(Value):
+    """Goes with each change of members, which is no event itself and so would not be news."""
+
+
+OWN_EVENTS = Stream[Fact](
+    ROOMS, [Kind.SELF], {"joined": Joined, "declined": Declined, "asked": Asked, "link": IssuedLink}
+)
+ROOM_EVENTS = Stream(ROOMS, [Kind.ROOM], {"members": MembersChanged}, version=2)
+PEER_EVENTS = Stream[Fact](
+    INVITATIONS, [Kind.DIRECT], {"invite": Invite, "ask": Ask, "answer": Answer}
+)
+# For each type, its facts with their events' ids, by author and subject.
+_TABLES = {
+    kind: Table[Any](type, tuple[str, kind])
+    for type, kind in (*OWN_EVENTS.bodies.items(), *PEER_EVENTS.bodies.items())
+}
 F = TypeVar("F", bound=Fact)
-_TYPES = {(k.stream, k.type): k for k in (Joined, Declined, Asked, Issued, Invite, Ask, Answer)}
 
 
 def post(me: str, fact: Fact, peer: str | None = None) -> Post:
-    return Post(
-        Channel.between(me, peer or me), fact.stream, fact.type, fact.model_dump(mode="json")
-    )
+    """To a peer, or else in `self`."""
+    return (PEER_EVENTS if peer else OWN_EVENTS).post(Channel.between(me, peer or me), fact)
 
 
 def notice(room: bytes) -> Post:
-    """Acts are not events, so this goes with them to make them news."""
-    return Post(Channel(room), ROOMS, "members", {})
+    return ROOM_EVENTS.post(Channel(room), MembersChanged())
 
 
-class _Facts(Projection):
-    def apply(self, event: Event, view: View) -> None:
-        fact = _TYPES[event.stream, event.type].model_validate(event.body)
-        key = f"{event.type} {event.author} {fact.subject}".encode()
-        view.put(key, event.id + fact.model_dump_json().encode())
+class _Facts(TypedProjection):
+    def update(self, event: Event, body: Fact, view: View) -> None:
+        _TABLES[type(body)](view)[event.author, *body.subject] = event.id.hex(), body
 
 
 class OwnRooms(_Facts):
+    """What the owner has joined, declined and asked for, and the links that they have made."""
+
     name = "rooms"
-    stream = ROOMS
-    kinds = (Kind.SELF,)
-    version = 2
+    events = OWN_EVENTS
+    version = 3
 
 
 class Invitations(_Facts):
+    """What two owners have offered, asked and answered each other."""
+
     name = "invitations"
-    stream = INVITATIONS
-    kinds = (Kind.DIRECT,)
-
-
-class Notices(Schema):
-    def __init__(self) -> None:
-        super().__init__(ROOMS, (Kind.ROOM,))
+    events = PEER_EVENTS
+    version = 2
 
 
 def facts(
-    snapshot: Snapshot, kind: type[F], author: str, to: str | None = None, subject: str = ""
+    snapshot: Snapshot, kind: type[F], author: str, to: str | None = None, *subject: str
 ) -> Iterator[tuple[str, F]]:
     """Each with its event's id. Those said in `self` are to nobody."""
     view = snapshot.view(Invitations if to else OwnRooms, Channel.between(author, to or author).id)
-    for _, row in view.under(f"{kind.type} {author} {subject}".encode()).scan():
-        yield row[:32].hex(), kind.model_validate_json(row[32:])
+    return _TABLES[kind](view).values(author, *subject)

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import ValidationError
-
 from ....base.errors import Conflict, Forbidden, Invalid
 from ....store import Event, Kind, Snapshot, Store, Topic
 from ....store.channels import CERTIFICATES, KEYS, MEMBERS, VOID, Role, Roster, chat_of, room_of
@@ -29,11 +27,13 @@ from ..contacts import Contacts, Trust
 from ..cuts import is_writing
 from ..identity import name_of
 from ..news import News
-from .events import INVITATIONS, ROOMS, Fact, Issued
+from .events import INVITATIONS, ROOMS, Fact
 from .known import KnownRoom, KnownRooms
 from .names import id_of, name_of_room
-from .values import Member, Room, RoomName, RoomState
+from .values import Member, RoleName, Room, RoomName, RoomState
 
+_ROLES: dict[Role, RoleName] = {Role.CREATOR: "creator", Role.ADMIN: "admin", Role.MEMBER: "member"}
+# Why a room in each state cannot be used.
 _OUT: dict[RoomState, str] = {
     "invited": "you have not accepted that room yet: `kith room accept` does",
     "pending": "that room has not arrived yet: run `kith sync` while a member's node is up",
@@ -100,7 +100,20 @@ class RoomReads(Service):
         return self._present(self.held(room))
 
     def _present(self, held: KnownRoom) -> Room:
-        return _room(held, self._void_in(held.id))
+        roster = held.roster
+        inviters = [each.by for each in (*held.offers, *held.joinings) if each.by != held.me]
+        return Room(
+            id=name_of_room(held.id),
+            name=held.name,
+            state=held.state,
+            members=held.members,
+            admins=[each for each in held.members if roster and roster.role(each) != Role.MEMBER],
+            creator=roster and roster.creator,
+            shared_history=roster and roster.history,
+            invited_by=next(iter(inviters), None),
+            refusal=held.outcome if held.state == "refused" else None,
+            void=self._void_in(held.id),
+        )
 
     def _void_in(self, room: bytes) -> Counter[str]:
         if room not in self._void:
@@ -118,13 +131,11 @@ class RoomReads(Service):
         page = page_of(held.members, str, after, limit)
         with self._store.read() as snapshot:
             items = [
-                Member.model_validate(
-                    {
-                        "address": address,
-                        "alias": self._contacts.people.alias(address),
-                        "name": name_of(snapshot, address),
-                        "role": role.name.lower(),
-                    }
+                Member(
+                    address=address,
+                    alias=self._contacts.people.alias(address),
+                    name=name_of(snapshot, address),
+                    role=_ROLES[role],
                 )
                 for address in page.items
                 if held.roster and (role := held.roster.role(address))
@@ -133,14 +144,10 @@ class RoomReads(Service):
 
     @provides(News.describe, ROOMS, INVITATIONS)
     def _describe(self, _: Snapshot, __: object, event: Event) -> tuple[str, Value] | None:
-        if event.type == Issued.type or self._contacts.people.trust(event.author) is Trust.BLOCKED:
+        if event.type == "link" or self._contacts.people.trust(event.author) is Trust.BLOCKED:
             return None
-        room = event.channel
-        if room[0] != Kind.ROOM:
-            try:
-                room = id_of(Fact.model_validate(event.body).room)
-            except ValidationError:
-                return None
+        is_in_room = event.channel[0] == Kind.ROOM
+        room = event.channel if is_in_room else id_of(Fact.model_validate(event.body).room)
         held = self.known.rooms.get(room)
         return ("room", self._present(held)) if held else None
 
@@ -179,20 +186,3 @@ def _cut_off(store: Store, snapshot: Snapshot, room: bytes) -> Iterator[VoidEntr
                 limits[key] = revoked_from(snapshot.txn, store.logs, each.run, each.author)
             if each.seq < limits[key]:
                 yield each
-
-
-def _room(held: KnownRoom, void: dict[str, int]) -> Room:
-    roster = held.roster
-    inviters = [each.by for each in (*held.offers, *held.joinings) if each.by != held.me]
-    return Room(
-        id=name_of_room(held.id),
-        name=held.name,
-        state=held.state,
-        members=held.members,
-        admins=[each for each in held.members if roster and roster.role(each) != Role.MEMBER],
-        creator=roster and roster.creator,
-        shared_history=roster and roster.history,
-        invited_by=next(iter(inviters), None),
-        refusal=held.outcome if held.state == "refused" else None,
-        void=void,
-    )

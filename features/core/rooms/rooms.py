@@ -1,6 +1,8 @@
 """The commands of rooms, and the decisions that a node makes by itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import trio
@@ -18,7 +20,7 @@ from ..identity import Identity, check_name
 from ..tickets import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
 from . import events
 from .delivered import DeliveredCounts
-from .events import INVITATIONS, ROOMS, Answer, Ask, Asked, Declined, Invite, Issued, Joined
+from .events import INVITATIONS, ROOMS, Answer, Ask, Asked, Declined, Invite, IssuedLink, Joined
 from .known import KnownRoom, Offer
 from .names import id_of, name_of_room
 from .reads import RoomReads
@@ -114,19 +116,13 @@ class Rooms(RoomReads):
         held, _ = self.held(room), self.roster(room, Role.ADMIN)
         if not 0 < uses <= MAX_MEMBERS:
             raise Invalid(f"a link is for 1 to {MAX_MEMBERS} people")
-        invite = tickets.issue(self._store, expires_in)
-        card, digest = self._identity.link(None, advertise), tickets.digest_of(invite.ticket)
-        link = Link(card.certificate, held.name, card.endpoints, invite, "room", held.id)
-        link = self._identity.with_leads(link)
-        issued = Issued(
-            room=name_of_room(held.id),
-            digest=digest,
-            made=invite.expires - expires_in,
-            expires=invite.expires,
-            uses=uses,
+        of_room = partial(replace, name=held.name, kind="room", room=held.id)
+        invitation, ticket = tickets.issue_link(
+            self._store, expires_in, lambda invite: of_room(self._identity.link(invite, advertise))
         )
+        issued = IssuedLink(**dict(ticket), room=name_of_room(held.id), uses=uses)
         await self._store.write(events.post(self._me, issued))
-        return tickets.invitation(link, invite)
+        return invitation
 
     @operation("POST /rooms/join", OWNER, id="join_room", body="RoomLink")
     async def join(self, link: str) -> Room:
@@ -279,7 +275,7 @@ class Rooms(RoomReads):
             ]
 
     def _answering(self, peer: str) -> Sequence[Item]:
-        """The decision on one ticket, to be recorded with its effect in one commit (rule 10)."""
+        """The decision on one ticket, to be recorded with its effect in one commit."""
         if self._contacts.people.trust(peer) is Trust.BLOCKED:
             return []
         with self._store.read() as snapshot:
@@ -292,25 +288,29 @@ class Rooms(RoomReads):
         return []
 
     def _judge(self, snapshot: Snapshot, peer: str, ask: Ask) -> tuple[Outcome, Sequence[Item]]:
-        digest = tickets.digest_of(bytes.fromhex(ask.ticket))
-        _, issued = next(events.facts(snapshot, Issued, self._me, None, digest), (None, None))
         held = self.known.rooms.get(id_of(ask.room))
-        if not issued or issued.room != ask.room or not held or not (roster := held.roster):
+        if not held or not (roster := held.roster):
             return "unknown", []
-        if peer in roster.members:
+        is_admin = (roster.role(self._me) or Role.MEMBER) >= Role.ADMIN
+
+        def find(digest: str) -> IssuedLink | None:
+            links = events.facts(snapshot, IssuedLink, self._me, None, digest)
+            return next((link for _, link in links if link.room == ask.room), None)
+
+        def refusals(link: IssuedLink, has_expired: bool) -> dict[Outcome, object]:
+            return {
+                "expired": has_expired or not is_admin,
+                "used": not link.uses,
+                # Whoever was removed may well still have a link.
+                "removed": peer in roster.outsiders and not roster.has_left(peer),
+                "full": len(roster.members) >= MAX_MEMBERS,
+            }
+
+        outcome, link = tickets.redeem(self._store, bytes.fromhex(ask.ticket), find, refusals)
+        if link and peer in roster.members:  # they are only told so again, which takes no use
             invite = Invite(room=ask.room, name=held.name, creator=roster.creator)
             return "accepted", [events.post(self._me, invite, peer)]
-        is_admin = (roster.role(self._me) or Role.MEMBER) >= Role.ADMIN
-        refusals: dict[Outcome, object] = {
-            "expired": tickets.has_expired(self._store, issued.made, issued.expires)
-            or not is_admin,
-            "used": not issued.uses,
-            # Whoever was removed may well still have a link.
-            "removed": peer in roster.outsiders and not roster.has_left(peer),
-            "full": len(roster.members) >= MAX_MEMBERS,
-        }
-        for outcome, applies in refusals.items():
-            if applies:
-                return outcome, []
-        used = events.post(self._me, issued.model_copy(update={"uses": issued.uses - 1}))
-        return "accepted", [used, *self._adding(snapshot, roster, held.name, [peer])]
+        if not link or outcome != "accepted":
+            return outcome, []
+        used = events.post(self._me, link.model_copy(update={"uses": link.uses - 1}))
+        return outcome, [used, *self._adding(snapshot, roster, held.name, [peer])]

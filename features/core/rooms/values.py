@@ -8,19 +8,23 @@ from ...contract import BY_NAME, Value
 
 SCHEME = "room:"
 
-
+RoleName = Literal["creator", "admin", "member"]
 RoomState = Literal["invited", "pending", "refused", "joined", "left", "removed"]
 Outcome = Literal["accepted", "used", "expired", "unknown", "removed", "full"]
 
 
 class Member(Value):
+    """One member of a room."""
+
     address: str
     alias: str | None
     name: str | None  # their own choice
-    role: Literal["creator", "admin", "member"]
+    role: RoleName
 
 
 class Room(Value):
+    """A room, as this owner stands to it."""
+
     id: str
     name: str
     state: RoomState = Field(description="`pending` until a member has been reached")

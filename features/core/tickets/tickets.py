@@ -2,8 +2,9 @@
 
 import hashlib
 import secrets
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
 
@@ -11,11 +12,24 @@ from ....base.errors import Invalid
 from ....crypto import DOMAIN, Invite, Link
 from ....crypto.links import TICKET_BYTES
 from ....store import Store
+from ...contract import Digest, Moment, Value
 from .values import Invitation
 
 _MAX_SECONDS = 365 * 24 * 3600
 
 Ticket = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+
+
+class IssuedTicket(Value):
+    """What the device that made a link stores of its ticket. Each kind of link adds to it."""
+
+    digest: Digest
+    made: Moment = 0
+    expires: Moment
+
+
+T = TypeVar("T", bound=IssuedTicket)
+Refusal = TypeVar("Refusal", bound=str)
 
 
 def digest_of(ticket: bytes) -> str:
@@ -46,3 +60,34 @@ def check_fresh(invite: Invite, now: int) -> Invite:
 
 def invitation(link: Link, invite: Invite) -> Invitation:
     return Invitation(link=str(link), expires_at=datetime.fromtimestamp(invite.expires, UTC))
+
+
+def issue_link(
+    store: Store, expires_in: int, link_with: Callable[[Invite], Link]
+) -> tuple[Invitation, IssuedTicket]:
+    """A link with a new ticket, and what must be stored before the link is given out."""
+    invite = issue(store, expires_in)
+    digest, made = digest_of(invite.ticket), invite.expires - expires_in
+    issued = IssuedTicket(digest=digest, made=made, expires=invite.expires)
+    return invitation(link_with(invite), invite), issued
+
+
+def redeem(
+    store: Store,
+    ticket: bytes,
+    find: Callable[[str], T | None],
+    refusals: Callable[[T, bool], Mapping[Refusal, object]],
+) -> tuple[Refusal | Literal["accepted", "unknown"], T | None]:
+    """What presenting a ticket now comes to, and what is stored of it.
+
+    `find` looks up its digest. `refusals` is given what was found and whether that has expired, and
+    says of each refusal whether it applies: the first that does is the outcome. So that a ticket is
+    never used twice, the caller holds a lock, and stores the use and its effect in one commit.
+    """
+    if (issued := find(digest_of(ticket))) is None:
+        return "unknown", None
+    is_over = has_expired(store, issued.made, issued.expires)
+    for refusal, applies in refusals(issued, is_over).items():
+        if applies:
+            return refusal, issued
+    return "accepted", issued
