@@ -199,9 +199,6 @@ class Transport:
         with self.stream(method, path, query, content=content, headers=headers) as response:
             return response.read()
 
-    def get(self, path: str) -> bytes:  # TRANSITIONAL
-        return self.request("GET", path)
-
     def call(
         self, kind: type[M], method: str, path: str, body: object = None, /, **query: Any
     ) -> M:

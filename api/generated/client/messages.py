@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from ....features.chat.messages.values import Conversation, ReplyTree, Request
+from ....features.chat.messages.values import Conversation, ReplyTree, Request, Unread
 from ....features.contract.pages import Page
 from ....features.contract.parameters import checked_json, reference_to
 from ....features.core.contacts.values import Contact
@@ -111,6 +111,17 @@ class Messages(Part):
                 },
             )
         )
+
+    def mark_read(self, peer: str | Contact | Room, *, up_to: str | None = None) -> int:
+        """Mark a conversation as read, or its messages up to one. Returns how many stay unread.
+
+        The peer is not told.
+        """
+        return Unread.model_validate_json(
+            self._http.request(
+                "POST", f"/conversations/{segment(reference_to(peer))}/read", body={"up_to": up_to}
+            )
+        ).unread
 
     def recent(self, *, after: str | None = None, limit: int = 100) -> Page[Message]:
         """Sent and received messages, the latest to have come here first."""

@@ -31,7 +31,7 @@ from ...core.places import Place, PlaceName, Places
 from .conversations import Reader
 from .paging import page_of_messages
 from .recency import recency
-from .values import Conversation, Reply, ReplyTree
+from .values import Conversation, Reply, ReplyTree, Unread
 
 
 @dataclass(eq=False)
@@ -167,9 +167,12 @@ class MessageHistory(Service):
                 self.deliveries, snapshot, ((event.place.hex(), event) for event in events), limit
             )
 
-    @operation()
+    @operation("POST /conversations/{address}/read", OWNER, own_route=True, wrapped=Unread)
     async def mark_read(self, peer: PlaceName, *, up_to: str | None = None) -> int:
-        """Mark a conversation as read, or its messages up to one. Returns how many stay unread."""
+        """Mark a conversation as read, or its messages up to one. Returns how many stay unread.
+
+        The peer is not told.
+        """
         place = self.places.get(peer)
         with self.store.read() as snapshot:
             last = None if up_to is None else self.deliveries.find(snapshot, up_to)

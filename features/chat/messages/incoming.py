@@ -1,6 +1,6 @@
 """The inbox, requests from strangers, and the news that each arrival makes."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -27,15 +27,7 @@ from ...contract import (
     recorder,
 )
 from ...core.contacts import Contacts, Trust, awaits_decision, has_greeted
-from ...core.delivery import (
-    ACK,
-    CHAT_STREAM,
-    PRESENCE,
-    QUIET,
-    Deliveries,
-    Message,
-    is_message,
-)
+from ...core.delivery import ACK, CHAT_STREAM, PRESENCE, QUIET, Deliveries, Message, is_message
 from ...core.news import News
 from ...core.places import Places
 from .inbox import Inbox, Rows
@@ -135,22 +127,15 @@ class IncomingMessages(Service):
                 for peer in people.acquaintances
                 if any(inbox.waiting(peer)) or has_greeted(snapshot, peer, self.store.me)
             ]
-            page = page_of(
-                sorted({*people.strangers, *people.introduced, *lower}), str, after, limit
-            )
-            items = [
-                self._request(
-                    snapshot, peer, [*islice(inbox.waiting(peer), _SHOWN_PER_REQUEST)][::-1]
-                )
-                for peer in page.items
-            ]
+            peers = sorted({*people.strangers, *people.introduced, *lower})
+            page = page_of(peers, str, after, limit)
+            items = [self._request(snapshot, peer, inbox.waiting(peer)) for peer in page.items]
         return Page(items=items, next=page.next)
 
-    def _request(self, snapshot: Snapshot, peer: str, events: list[Event]) -> Request:
+    def _request(self, snapshot: Snapshot, peer: str, newest_first: Iterable[Event]) -> Request:
+        shown = self.deliveries.present(snapshot, [*islice(newest_first, _SHOWN_PER_REQUEST)][::-1])
         contact = self.contacts.people.contact(snapshot, peer)
-        return Request(
-            address=peer, contact=contact, messages=self.deliveries.present(snapshot, events)
-        )
+        return Request(address=peer, contact=contact, messages=shown)
 
     @provides(News.describe, CHAT_STREAM)
     def _describe(

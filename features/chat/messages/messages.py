@@ -7,17 +7,7 @@ from typing import Any
 from ....base.errors import Invalid, KithError, TooLarge
 from ....store import Event, Kind, Post, Snapshot, Store
 from ....store.void import VoidEvent
-from ...contract import (
-    AGENT,
-    OWNER,
-    Json,
-    RetryKey,
-    Service,
-    all_of,
-    find,
-    multiport,
-    operation,
-)
+from ...contract import AGENT, OWNER, Json, RetryKey, Service, all_of, find, multiport, operation
 from ...core.delivery import (
     CHAT_STREAM,
     DIRECTLY,
@@ -70,10 +60,9 @@ class Messages(Service):
     ) -> Message:
         """Send a message of any type. This works offline, and returns once it is on disk."""
         where = self.places.addressed(to, writing=True)
+        fields = type, body, in_reply_to, idempotency_key, attachments
         with self.store.read() as snapshot:
-            post = self._post(
-                snapshot, *where, type, body, in_reply_to, idempotency_key, attachments
-            )
+            post = self._post(snapshot, *where, *fields)
         return (await self.deliveries.write(post))[0]
 
     def draft(self, item: Outgoing, by: Routing = DIRECTLY) -> Post:

@@ -7,7 +7,7 @@ from ....store import Store
 from ...contract import Service, Supervisor, port
 from ...core.access import Access
 from ...core.contacts import Contacts
-from ...core.files import Files
+from ...core.files import Files, FileServer
 from ...core.identity import Identity
 from ...core.news import News
 from ...network.connections import Network
@@ -26,6 +26,7 @@ class StatusReport(Service):
     contacts: Contacts
     access: Access
     files: Files
+    file_server: FileServer
     news: News
     network: Network
     repairs: Repairs
@@ -59,7 +60,7 @@ class StatusReport(Service):
             standing_by=store.takeovers.standing_by,
             revoked=(store.me, store.logs.own) in self.contacts.people.revoked,
             requests_full=self.access.is_full,
-            served=self.files.served,
+            served=self.file_server.served,
             fetching=self.files.fetching,
             has_vault=has_vault,
             vault_held=vault_held,

@@ -88,18 +88,10 @@ class Streams(Service):
         if len(items) > MAX_BATCH:
             raise TooLarge(f"a batch holds at most {MAX_BATCH:,} events: split it")
         channel, name = self._places.get(in_, writing=True).streams, check_label(name, "a stream")
-        posts = [
-            Post(
-                channel,
-                name,
-                item.type,
-                item.body,
-                None,
-                True,
-                item_key(item.idempotency_key, idempotency_key, index),
-            )
-            for index, item in enumerate(all_of(NewEvent, items))
-        ]
+        posts: list[Post] = []
+        for index, item in enumerate(all_of(NewEvent, items)):
+            key = item_key(item.idempotency_key, idempotency_key, index)
+            posts.append(Post(channel, name, item.type, item.body, None, True, key))
         return await self._write(Topic(channel.id, name), posts, expected, batch=True)
 
     async def _write(
@@ -198,11 +190,8 @@ class Streams(Service):
     def _describe(
         self, snapshot: Snapshot, arrival: Arrival, event: Event
     ) -> tuple[str, Value] | None:
-        is_news = (
-            event.erased
-            if arrival.gone
-            else not event.erased and arrival.number == snapshot.timeline.first_arrival(event.id)
-        )
+        is_first = not arrival.gone and arrival.number == snapshot.timeline.first_arrival(event.id)
+        is_news = arrival.gone if event.erased else is_first
         if is_news and is_app_event(event) and self._places.heeds(event):
             return "stream", self._deliveries.present(snapshot, [event])[0]
         return None
