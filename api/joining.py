@@ -13,7 +13,7 @@ from ..crypto.linking import Applicant, Petition
 from ..features.core.devices import TOPIC, default_name
 from ..features.core.identity import check_name
 from ..features.core.tickets import check_fresh
-from ..features.network.connections.endpoints import Endpoints
+from ..features.network.connections import Endpoints
 from ..store.store import open_logs
 from ..store.succession import first_entry
 from ..sync import Connection, frames, tcp

@@ -10,7 +10,7 @@ import trio
 from ..base.errors import Conflict, Invalid
 from ..crypto import Link, Owner
 from ..features.core.tickets import check_fresh
-from ..features.network.connections.endpoints import Endpoints
+from ..features.network.connections import Endpoints
 from ..store import backup
 from . import listening
 from .apps import App
