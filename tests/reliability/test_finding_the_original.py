@@ -61,7 +61,7 @@ async def test_a_takeover_reaches_an_original_that_cannot_be_dialled(mesh, monke
     await alice.agents.add("shop", chat=["*"])
     if through == "a mailbox":
         box = await mesh.start("box")
-        await alice.mailboxes.use((await box.mailboxes.host.serve()).link)
+        await alice.mailboxes.use((await box.mailboxes.serve()).link)
         await until(lambda: alice.mailboxes.list().items[0].state != "pending")
     file = await backup_of(alice)
     await mesh.stop(alice)

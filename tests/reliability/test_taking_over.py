@@ -8,6 +8,7 @@ import pytest
 from kithmesh.api import Call, Conflict, join_device, restore, tool
 from kithmesh.crypto import from_did
 from kithmesh.features.home.phones import Profile
+from kithmesh.features.network.mailboxes import MailboxHost
 
 from ..helpers import until
 from ..household.helpers import Phone, member, open_up
@@ -146,14 +147,14 @@ async def test_a_disk_that_is_put_back_gives_a_former_friend_no_later_post(mesh)
 
 async def test_a_mailbox_goes_on_holding_mail_for_the_first_machine(mesh):
     alice, box = await mesh.start("alice"), await mesh.start("box")
-    await alice.mailboxes.use((await box.mailboxes.host.serve()).link)
+    await alice.mailboxes.use((await box.mailboxes.serve()).link)
     await until(lambda: alice.mailboxes.list().items[0].state != "pending")
     file = await backup_of(alice)
     await mesh.stop(alice)
     trial = await restored(mesh, alice, "trial", file)
-    book = box.mailboxes.host._depot.book
-    await until(lambda: len(book.parties[from_did(trial.address)].orders) == 2)
-    awaited = book.parties[from_did(trial.address)].devices
+    registry = box.services[MailboxHost]._server.registry
+    await until(lambda: len(registry.parties[from_did(trial.address)].orders) == 2)
+    awaited = registry.parties[from_did(trial.address)].devices
     assert {*awaited} == {alice.store.logs.own, trial.store.logs.own}
 
 

@@ -68,7 +68,7 @@ async def test_no_task_is_given_to_a_trial(mesh):
 
 async def test_a_trial_does_not_list_a_mailbox_that_was_dropped_since(mesh):
     (alice, bob), box = await mesh.friends("alice", "bob"), await mesh.start("box")
-    await alice.mailboxes.use((await box.mailboxes.host.serve()).link)
+    await alice.mailboxes.use((await box.mailboxes.serve()).link)
     await until(lambda: bob.mailboxes.list().items)
     file = await backup_of(alice)
     await alice.mailboxes.drop(alice.mailboxes.list().items[0].id)
