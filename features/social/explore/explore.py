@@ -26,6 +26,7 @@ from ...contract import (
 )
 from ...core.contacts import Contacts, Trust, fold
 from ...knowledge.asking import Knowledge
+from ...knowledge.vault import Hit
 from ...network.connections import Network
 from ..publishing import (
     BAZAAR,
@@ -87,16 +88,12 @@ class Explore(Service):
                 authors.update({*used})
                 posts.update(used)
         followed = self.follows.topics
-        page = ranked_page_of(
-            sorted(posts, key=lambda t: (-authors[t], -posts[t], t)), str, after, limit
-        )
+        ranked = sorted(posts, key=lambda topic: (-authors[topic], -posts[topic], topic))
         trends = [
-            Trend(
-                topic=topic, authors=authors[topic], posts=posts[topic], following=topic in followed
-            )
-            for topic in page.items
+            Trend(topic=each, authors=authors[each], posts=posts[each], following=each in followed)
+            for each in ranked
         ]
-        return Page(items=trends, next=page.next)
+        return ranked_page_of(trends, lambda trend: trend.topic, after, limit)
 
     @operation("GET /explore/listings", OWNER, id="explore_listings")
     def listings(
@@ -116,9 +113,7 @@ class Explore(Service):
                 (post.cursor, views.describe(post))
                 for post in views.newest(BAZAAR, after)
                 if (card := post.card).kind in kinds
-                and all(
-                    w in fold(" ".join([card.title, card.summary, *card.topics])) for w in words
-                )
+                and pages.has_all(words, card.title, card.summary, *card.topics)
             )
             items, cursor = paged(rows, limit)
         return Page(items=items, next=cursor)
@@ -135,14 +130,14 @@ class Explore(Service):
         near = self.network.dialled().union(self.network.online()) - {people.me}
         asked = {peer for peer in near if people.trust(peer) in (Trust.DIRECT, Trust.REFERRED)}
         answers: dict[str, list[Document]] = {}
-        others: list[list[Document]] = []
+        notes: list[Document] = []
         async with trio.open_nursery() as nursery:
             nursery.cancel_scope.relative_deadline = timeout + _GRACE_SECONDS
             for peer in asked:
                 nursery.start_soon(self._search_posts, peer, words, timeout, answers)
-            nursery.start_soon(self._search_vaults, sorted(asked), query, timeout, others)
-        # In turns, so that nobody's answer buries the others'.
-        turns = zip_longest(*(answers[peer] for peer in sorted(answers)), *others)
+            nursery.start_soon(self._search_vaults, sorted(asked), query, timeout, notes)
+        # The answers are taken in turns, so that nobody's buries the others'.
+        turns = zip_longest(*(answers[peer] for peer in sorted(answers)), notes)
         return ExploreResults(
             documents=[*filter(None, chain.from_iterable(turns))],
             capabilities=self.presence.discover(query).items,
@@ -156,17 +151,7 @@ class Explore(Service):
 
         async def ask(questions: Questions) -> None:
             if (hits := await pages.ask(questions, words)) is not None:
-                alias = self.follows.alias(peer)
-                answers[peer] = [
-                    Document(
-                        source="post",
-                        peer=peer,
-                        alias=alias,
-                        url=url_of(peer, hit.path),
-                        **dict(hit),
-                    )
-                    for hit in hits
-                ]
+                answers[peer] = [self._document(peer, hit) for hit in hits]
                 nursery.cancel_scope.cancel()
 
         async with trio.open_nursery() as nursery:
@@ -175,22 +160,20 @@ class Explore(Service):
                 nursery.start_soon(ask, questions)
 
     async def _search_vaults(
-        self, peers: list[str], query: str, timeout: float, found: list[list[Document]]
+        self, peers: list[str], query: str, timeout: float, found: list[Document]
     ) -> None:
         with suppress(KithError):
             hits = (await self.knowledge.among(peers, query, _NOTES, timeout)).items
-            alias = self.follows.alias
-            found.append(
-                [
-                    Document(
-                        source="vault",
-                        peer=hit.peer,
-                        alias=alias(hit.peer),
-                        path=hit.path,
-                        url=None,
-                        title=hit.title,
-                        snippet=hit.snippet,
-                    )
-                    for hit in hits
-                ]
-            )
+            found += (self._document(hit.peer, hit) for hit in hits)
+
+    def _document(self, peer: str, hit: pages.Hit | Hit) -> Document:
+        is_post = isinstance(hit, pages.Hit)
+        return Document(
+            source="post" if is_post else "vault",
+            peer=peer,
+            alias=self.follows.alias(peer),
+            path=hit.path,
+            url=url_of(peer, hit.path) if is_post else None,
+            title=hit.title,
+            snippet=hit.snippet,
+        )

@@ -42,6 +42,11 @@ def words_in(query: str) -> list[str]:
     return words
 
 
+def has_all(words: list[str], *texts: str) -> bool:
+    folded = fold(" ".join(texts))
+    return all(word in folded for word in words)
+
+
 def _snippet(text: str, words: list[str]) -> str:
     text = " ".join(text.split())
     found = [at for at in map(text.lower().find, words) if at >= 0]
@@ -91,7 +96,6 @@ class SearchAnswerer(Service):
                 if (post := next(readable, None)) is None:
                     return
                 after, card, text = post.cursor, post.card, views.text(post) or ""
-            folded = fold(" ".join([card.title, *card.topics, text]))
-            if all(word in folded for word in words):
+            if has_all(words, card.title, *card.topics, text):
                 title, snippet = card.title or card.summary, _snippet(text, words)
                 hits.append(Hit(path=card.path, title=title, snippet=snippet))

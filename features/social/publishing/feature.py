@@ -18,7 +18,14 @@ FEATURE = Feature(
     events=[CARDS, TEXTS, REMARKS, RELAYS],
     projections=[Cards, Texts, Remarks, Relays],
     services=[
-        *(Follows, Posts, PostReader, Comments, Profiles),
-        *(Publications, RevisionWriter, Relayer, Notices),
+        Follows,
+        Publications,
+        RevisionWriter,
+        Posts,
+        PostReader,
+        Relayer,
+        Comments,
+        Profiles,
+        Notices,
     ],
 )

@@ -3,11 +3,7 @@
 import re
 
 from ....base.errors import Invalid
-from ...knowledge.notes import Source, frontmatter
-from ...knowledge.notes.content import rewritten
-from ...knowledge.notes.formats import plain
-from ...knowledge.notes.markup import without_comments
-from ...knowledge.notes.obsidian import Obsidian
+from ...knowledge.notes import Obsidian, Source, plain, rewritten, split, without_comments
 
 _HEADING = re.compile(r"\s*# +([^\n]+)\n*")
 _CLOSING_MARKS = re.compile(r" #++$")
@@ -15,7 +11,7 @@ _CLOSING_MARKS = re.compile(r" #++$")
 
 def for_readers(note: str) -> str:
     """A wikilink becomes its words, since it leads nowhere and names a note that may be private."""
-    _, consent, body, _ = frontmatter.split(plain(note.encode()))
+    _, consent, body, _ = split(plain(note.encode()))
     if consent == "refused":
         raise Invalid(
             "it says not to publish it, as `published: false`, `draft: true`, `#private`, "
@@ -28,7 +24,7 @@ def for_readers(note: str) -> str:
 
 
 def titled(text: str) -> tuple[str, str]:
-    """The heading that it begins with, if any, and the rest."""
+    """The heading that a text begins with, if any, and the rest of the text."""
     if not (heading := _HEADING.match(text)):
         return "", text
     return _CLOSING_MARKS.sub("", heading[1].strip()), text[heading.end() :]

@@ -19,7 +19,7 @@ _TAGS = {
     *("ul", "ol", "li", "em", "strong", "s", "a", "table", "thead", "tbody", "tr", "th", "td"),
 }
 _OUTSIDE = ("http://", "https://", "mailto:")
-# Enough of a text to sum it up from.
+# A summary is made from this many of a text's first characters.
 _OPENING = 2000
 
 

@@ -18,7 +18,7 @@ from ...contract import Value
 from .drafts import Draft
 from .values import MAX_TOPICS
 
-# What parts lines and sentences, but not a list's number from its item.
+# Matches the space between lines and sentences, but not that after a list's number.
 # Stored lineages count pieces by this, so it must not change.
 _GAP = re.compile(
     r"(\n+|(?<=[.!?\u061f\u0964])(?<!^\d\.)(?<!  \d\.)(?<!^\d\d\.) +|(?<=[\u3002\uff01\uff1f]))",
@@ -27,9 +27,9 @@ _GAP = re.compile(
 # A code fence, a rule, a table's divider, a quote's empty line and the like.
 _MARKUP = re.compile(r"\s*(```.*|~~~.*|[-*_=|:>$\s]*)")
 _SHORT = ("title", "path", "price")
-# So that a lineage fits one body beside the longest page.
+# These limits let a lineage fit in one body beside the longest page.
 _MAX_RUNS, _MAX_DELETED = 3000, 500
-_DELETED = -1  # in the place of a gap's time
+_DELETED = -1  # stands for the time of a deleted piece's gap
 
 
 class Edit(NamedTuple):
@@ -80,7 +80,7 @@ def _joined(pieces: list[Piece]) -> str:
     parts = [piece.words for piece in pieces[:1]]
     for piece in pieces[1:]:
         gap = piece.gap[1]
-        # It may have new neighbours, which it must not run into.
+        # A merged piece may have a new neighbour, which it must not run into.
         parts += gap if _GAP.search(parts[-1][-1:] + gap) else "\n\n", piece.words
     return "".join(parts)
 
@@ -131,7 +131,7 @@ class Version(NamedTuple):
 
     @staticmethod
     def first(draft: Draft, edit: Edit) -> "Version":
-        """One with no lineage, all of which counts as written at once."""
+        """A version with no lineage, all of which counts as written at once."""
         return Version(draft, {}, {}).revised(draft, edit)
 
     @staticmethod
