@@ -17,7 +17,7 @@ from .policy import Peer
 # Asked and not yet answered, each way.
 MAX_OPEN = 16
 
-# Gives None for what is unknown and for what is forbidden alike (rule 4).
+# Gives None alike for what is unknown and what is forbidden, so that a refusal reveals nothing.
 Answerer = Callable[[Peer, bytes], Awaitable[bytes | None]]
 
 
