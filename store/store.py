@@ -136,7 +136,7 @@ class Store:
         if self._views.is_unchecked and not (await self.verify())[1]:
             with suppress(StoreFailed):  # on a full disk they are read as they are
                 await self.views_check.replace_unchecked()
-        await self.engine.start()
+        await self.engine.start(self.void.get)
         if self.logs.own not in self.logs.latest:
             await self.logs.append(first_entry(self.device))
         # On a full disk, what the views have can still be read.

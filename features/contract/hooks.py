@@ -108,8 +108,9 @@ def recorder(name: str) -> Callable[[Recorder], Recorder]:
     """Tells a method of each new event once, in the transaction that admits it, on any thread.
 
     It may write `Snapshot.records`, which tell of this node's own past. The `name` is stored.
+    Events that come while its feature is not loaded are told at the next start that loads it.
     """
-    return mark(lambda node, _, method: node.store.engine.recorders.append(method))
+    return mark(lambda node, _, method: node.store.engine.backlog.add(name, method))
 
 
 def on_rebuild() -> Callable[[Work], Work]:

@@ -203,6 +203,15 @@ class Timeline:
         self._arrivals.delete(u64(number))
         return renewed
 
+    def move_arrival(self, number: int) -> int:
+        """The same, but as if it had only come now: an event's first arrival stays its first."""
+        row = self._arrivals.get(u64(number)) or b""
+        renewed, known = self._arrive(row), self._ids.get(id := row[:32]) or b""
+        self._arrivals.delete(u64(number))
+        if known[:_STATE] == u64(number):
+            self._ids.put_many([(id, u64(renewed) + known[_STATE:])])
+        return renewed
+
     def announce_moves(self) -> None:
         """For indexes and cursors that keep places. Such an arrival is not the id's first."""
         for id in self.moved:

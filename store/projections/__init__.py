@@ -1,5 +1,6 @@
 """The engine that folds events into views, and what runs beside it."""
 
+from .backlog import is_refolded, missed_since
 from .catalogue import Catalogue, Generation, Stage
 from .checking import ViewsCheck
 from .engine import Engine
@@ -32,4 +33,6 @@ __all__ = [
     "ViewsFile",
     "end_of",
     "generation_of",
+    "is_refolded",
+    "missed_since",
 ]

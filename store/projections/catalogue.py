@@ -86,10 +86,11 @@ class Catalogue:
     def malformed(self, topic: Topic) -> Callable[[bytes], bool] | None:
         """A test of places in one of the node's own streams, or None if all of it is sound."""
         judges = self.judges(topic.stream) if topic.stream.startswith(RESERVED) else []
-        folds = [self.fold(g, topic.channel) for g in judges if topic.channel[0] in g.kinds]
-        if judges and not folds:
+        here = [(g, self.fold(g, topic.channel)) for g in judges if topic.channel[0] in g.kinds]
+        if judges and not here:
             return lambda _: True  # the stream does not belong in such a channel
-        folds = [fold for fold in folds if fold.failed]
+        # A late event may have undone a failure that a stale view still shows.
+        folds = [fold for g, fold in here if fold.failed and not self.is_stale(g, topic.channel)]
         return (lambda place: any(fold.has_failed(place) for fold in folds)) if folds else None
 
     def is_stale(self, generation: Generation, channel: bytes) -> bool:

@@ -22,6 +22,7 @@ from ..channels import Newcomers, Topic
 from ..channels.erasures import DROP
 from ..database import Database, FileDamaged, Txn
 from ..log import Damaged, Logs, Run
+from .backlog import Backlog, Lookup
 from .carrying import UNCHECKED, carry_views, refold_differs
 from .follower import Follower
 from .malformed import MalformedCount
@@ -48,7 +49,8 @@ class Engine:
         self._loaded: dict[bytes, Projection] = {}  # by generation
         self._catching_up = False
         self.recorders: list[Recorder] = []
-        self.malformed = MalformedCount(database)
+        self.backlog = Backlog(self.recorders)
+        self.malformed = MalformedCount(database, lambda: self._loaded)
         # Called after each step with the topics that it changed.
         self.listeners = Listeners[[set[Topic]]]([self.malformed.changed])
         self.stepped = Signal()
@@ -117,22 +119,29 @@ class Engine:
         self._catching_up = await self._database.run(work, small=small)
         self._work.fire()
 
-    async def start(self) -> None:
-        """Fold what the node itself needs and has not seen, and finish interrupted erasures."""
+    async def start(self, lookup: Lookup) -> None:
+        """Bring the node's own views and recorders level, and finish interrupted erasures."""
         try:
-            await self._start()
+            await self._start(lookup)
         except FileDamaged:
-            await self._start()  # which now begins by mending
+            await self._start(lookup)  # which now begins by mending
 
-    async def _start(self) -> None:
+    async def _start(self, lookup: Lookup) -> None:
         if self._database.is_damaged or self._may_lack_events():
             await self.mend(Job("rebuild", 0))
         async with self.exclusive():
             await self._adopt()
             needed = {id: each for id, each in self._loaded.items() if not each.background}
-            await self._edit(partial(_catch_up, needed, float("inf")), small=False)
+            await self._edit(partial(self._level, needed), small=False)
             await self._announce(set(), purges=True)
+            if await self.backlog.catch_up(self._database, lookup):
+                await self._announce(set(), purges=False)
             await self._check_carried()
+
+    def _level(self, needed: dict[bytes, Projection], snapshot: Snapshot) -> None:
+        _catch_up(needed, float("inf"), snapshot)
+        self.backlog.note_absent(snapshot, self._logs.heads)
+        self.backlog.close_gaps(snapshot)
 
     def _may_lack_events(self) -> bool:
         """Whether only the local tables are here, or the views tell of more than the logs hold."""
@@ -266,6 +275,8 @@ class Engine:
         topics, arrived = set[Topic](), list[Newcomers]()
         try:
             async with self._database.successor(KEPT_BY_REBUILD) as fresh:
+                with fresh.write() as txn:
+                    self.backlog.note_absent(Snapshot(txn), self._logs.heads)
                 follower = Follower(self._logs, fresh)
                 goals = follower.goals(self._logs.heads)
                 job.total = follower.lag

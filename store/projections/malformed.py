@@ -1,5 +1,7 @@
 """Counting the events that the node's own projections and recorders could make nothing of."""
 
+from collections.abc import Callable, Container
+
 from ..channels import Topic, is_app_stream
 from ..database import Database
 from .recorders import UNRECORDED
@@ -9,8 +11,8 @@ from .snapshot import Snapshot
 class MalformedCount:
     """Counts each topic once, and again only when it has changed."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, loaded: Callable[[], Container[bytes]]) -> None:
+        self._database, self._loaded = database, loaded
         self._counts: dict[Topic, int] = {}
         self._changed: set[Topic] | None = None
 
@@ -23,7 +25,7 @@ class MalformedCount:
             snapshot = Snapshot(txn)
             for topic in _own_topics(snapshot) if self._changed is None else self._changed:
                 self._counts.pop(topic, None)
-                if count := _count(snapshot, topic):
+                if count := _count(snapshot, topic, self._loaded()):
                     self._counts[topic] = count
             self._changed = set()
             return sum(self._counts.values()) + len(snapshot.records(UNRECORDED).keys())
@@ -35,9 +37,11 @@ def _own_topics(snapshot: Snapshot) -> list[Topic]:
     return [Topic(channel, each) for each in own for channel in snapshot.timeline.channels(each)]
 
 
-def _count(snapshot: Snapshot, topic: Topic) -> int:
+def _count(snapshot: Snapshot, topic: Topic, loaded: Container[bytes]) -> int:
     catalogue = snapshot.catalogue
-    judges = [each for each in catalogue.judges(topic.stream) if topic.channel[0] in each.kinds]
-    if not judges and catalogue.malformed(topic):
+    # What a projection that is not loaded once found may no longer be so.
+    running = [each for each in catalogue.judges(topic.stream) if each.id in loaded]
+    judges = [each for each in running if topic.channel[0] in each.kinds]
+    if running and not judges and catalogue.malformed(topic):
         return sum(1 for _ in snapshot.timeline.scan(topic))
     return sum(catalogue.fold(each, topic.channel).failed for each in judges)

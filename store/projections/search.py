@@ -5,7 +5,7 @@ import re
 import sqlite3
 import unicodedata
 from collections.abc import Generator, Iterable
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,14 +75,37 @@ def is_intact(db: sqlite3.Connection) -> bool:
         # Or the pages would be checked as they were when they were cached.
         db.execute("PRAGMA shrink_memory")
         with db:
-            indexes = db.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
-            for (name,) in indexes.fetchall():
+            for name in _full_text_tables(db):
                 db.execute(f"INSERT INTO {name} ({name}) VALUES ('integrity-check')")
         return db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     except sqlite3.Error as error:
         return not _is_damage(error)
     except UnicodeError:
         return False
+
+
+def delete_index(path: Path) -> None:
+    """Remove an SQLite file that is not open, with its side files."""
+    for suffix in ("-wal", "-shm", ""):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def vacuum_index(path: Path) -> None:
+    """Rewrite an SQLite file that is not open, so that it holds no trace of deleted rows."""
+    try:
+        with closing(sqlite3.connect(path, isolation_level=None)) as db:
+            for name in _full_text_tables(db):
+                db.execute(f"INSERT INTO {name} ({name}) VALUES ('optimize')")
+            db.executescript("PRAGMA temp_store = MEMORY; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    except sqlite3.Error as error:
+        if not _is_damage(error):
+            raise failure_of(path, error) from error
+        delete_index(path)
+
+
+def _full_text_tables(db: sqlite3.Connection) -> list[str]:
+    rows = db.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
+    return [name for (name,) in rows]
 
 
 def words(text: str) -> str:
@@ -177,8 +200,8 @@ class SearchIndex:
     def clear(self) -> None:
         """Start over in a new file, which holds no trace of what the old one did."""
         self.close()
-        for suffix in ("-wal", "-shm", ""):
-            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        if self._path:
+            delete_index(self._path)
         self._open()
 
     def close(self) -> None:
