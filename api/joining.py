@@ -86,7 +86,7 @@ async def enrol(home: Home, pasted: str, name: str, dial: Dial) -> None:
     await endpoints.save()
     home.install(device, owner)
     with closing(open_home(home)) as store:
-        async with Node(store, home, App()).running():
+        async with Node(store, home, App(), ["core"]).running():
             await store.introduce(link.certificate)
 
 

@@ -15,7 +15,7 @@ from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import trio
 import trio.testing
@@ -23,8 +23,7 @@ import trio.testing
 from ..base.errors import Invalid, KithError
 from ..base.tasks import background
 from ..crypto import SigningKey
-from ..features import ALL_GROUPS
-from ..features.agents.tasks import Functions, Tool
+from ..features import ALL_GROUPS, STORE_GROUPS
 from ..features.contract import Activity
 from ..features.core.contacts import Contacts
 from ..features.core.files import Files
@@ -38,6 +37,9 @@ from .home import Home
 from .joining import enrol
 from .node import Node
 from .running import open_home
+
+if TYPE_CHECKING:
+    from ..features.agents.tasks import Tool
 
 Projections = Sequence[Projection | type[Projection]]
 
@@ -53,6 +55,8 @@ class _Member:
 
 
 class Mesh:
+    """Nodes by name, which a test adds, restarts, cuts apart and waits for."""
+
     def __init__(self, nursery: trio.Nursery, directory: Path, app: App) -> None:
         self._nursery, self._directory, self._app = nursery, directory, app
         self._members: dict[str, _Member] = {}
@@ -73,10 +77,11 @@ class Mesh:
                 return name
         raise Invalid(f"{node!r} is not a running node of this mesh")
 
-    async def add(self, name: str, *, contact: bool = True) -> Node:
+    async def add(self, name: str, *, contact: bool = True, store: bool = False) -> Node:
         """A node that is everyone's direct contact, under its name as an alias, or else a stranger.
 
-        `bob/phone` is another device of `bob`, who must be there already.
+        `bob/phone` is another device of `bob`, who must be there already. With `store`, the node
+        runs only what `open_store` does.
         """
         owner, _, device = name.partition("/")
         if name in self._members or (device and owner not in self._members):
@@ -87,7 +92,7 @@ class Mesh:
             link = await self[owner].devices.link()
             await enrol(home, link.link, device, partial(self._call, self[owner]))
         others = {other: member.node for other, member in self._members.items() if "/" not in other}
-        node = await self._start(name, self._app)
+        node = await self._start(name, self._app, store=store)
         if contact and not device:
             for other, theirs in others.items():
                 await node.contacts.add(theirs.identity.get().card, other)
@@ -103,12 +108,12 @@ class Mesh:
     def _home(self, name: str) -> Home:
         return Home(self._directory / name.encode().hex())
 
-    async def _start(self, name: str, app: App) -> Node:
+    async def _start(self, name: str, app: App, *, store: bool) -> Node:
         async def run(task_status: trio.TaskStatus[Node]) -> None:
-            with closing(open_home(self._home(name))) as store, trio.CancelScope() as scope:
+            with closing(open_home(self._home(name))) as opened, trio.CancelScope() as scope:
                 # An endpoint that is never dialled, but that makes contacts want to.
                 activities, endpoints = Activity.ONLINE | Activity.SERVING, ["mesh.invalid:1"]
-                node = Node(store, self._home(name), app, ALL_GROUPS, activities, endpoints)
+                node = Node(opened, self._home(name), app, groups, activities, endpoints)
                 async with node.running():
                     self._members[name] = _Member(node, app, scope, stopped)
                     node.services[Contacts].people_changed.all.append(self._connect)
@@ -116,7 +121,7 @@ class Mesh:
                     await trio.sleep_forever()
             stopped.set()
 
-        stopped = trio.Event()
+        stopped, groups = trio.Event(), STORE_GROUPS if store else ALL_GROUPS
         node = await self._nursery.start(run)
         self._connect()
         return cast("Node", node)
@@ -127,9 +132,13 @@ class Mesh:
         *,
         projections: Projections | None = None,
         reactors: Sequence[Reactor] | None = None,
-        tools: Sequence[Tool] | None = None,
+        tools: Sequence["Tool"] | None = None,
+        store: bool | None = None,
     ) -> Node:
-        """Stop a node and open its home again, perhaps with other code. Use the node returned."""
+        """Stop a node and open its home again, perhaps with other code. Use the node returned.
+
+        `store` says whether it is now only a store. By default it stays what it was.
+        """
         name = self._name(node)
         old, side = self._members[name], self._sides.get(name, 0)
         self._sides[name] = -1
@@ -143,7 +152,8 @@ class Mesh:
             old.app.reactors if reactors is None else reactors,
             old.app.tools if tools is None else tools,
         )
-        restarted = await self._start(name, app)
+        is_store = old.node.groups == STORE_GROUPS if store is None else store
+        restarted = await self._start(name, app, store=is_store)
         self._sides[name] = side
         self._connect()
         return restarted
@@ -223,11 +233,17 @@ class Mesh:
 
 
 def _is_idle(node: Node) -> bool:
-    sessions = node.services[Peers].sessions
-    is_done = node.store.settled and all(
-        node.services[each].idle for each in (Reactors, Files, Functions)
-    )
-    return is_done and all(session.idle for session in sessions)
+    services = node.services
+    workers = [services[Reactors], services[Files], *services[Peers].sessions]
+    return node.store.settled and all(each.idle for each in workers) and not _runs_a_tool(node)
+
+
+def _runs_a_tool(node: Node) -> bool:
+    if "agents" not in node.groups:
+        return False
+    from ..features.agents.tasks import Functions  # which a mesh of stores must not load
+
+    return not node.services[Functions].idle
 
 
 @asynccontextmanager
@@ -235,7 +251,7 @@ async def open_mesh(
     *names: str,
     projections: Projections = (),
     reactors: Sequence[Reactor] = (),
-    tools: Sequence[Tool] = (),
+    tools: Sequence["Tool"] = (),
 ) -> AsyncGenerator[Mesh]:
     """Connected nodes that are all each other's contacts. Their homes are temporary."""
     with tempfile.TemporaryDirectory(prefix="kith-mesh-") as directory:

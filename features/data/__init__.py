@@ -8,4 +8,6 @@ FEATURES = [
     "documents",
     "logs",
     "status",
+    "no_chat",
+    "unloaded_indexes",
 ]

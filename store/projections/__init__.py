@@ -1,6 +1,6 @@
 """The engine that folds events into views, and what runs beside it."""
 
-from .backlog import is_refolded, missed_since
+from .backlog import is_refolded, unrecorded_since
 from .catalogue import Catalogue, Generation, Stage
 from .checking import ViewsCheck
 from .engine import Engine
@@ -8,7 +8,7 @@ from .projection import Projection, Schema, View, generation_of
 from .reactors import React, Reactor
 from .recorders import Recorder
 from .rows import Rows, end_of
-from .search import Documents, SearchIndex
+from .search import Documents, SearchIndex, delete_index, vacuum_index
 from .snapshot import TABLES, VERSION, Snapshot
 from .storage import ViewsFile
 
@@ -31,8 +31,10 @@ __all__ = [
     "View",
     "ViewsCheck",
     "ViewsFile",
+    "delete_index",
     "end_of",
     "generation_of",
     "is_refolded",
-    "missed_since",
+    "unrecorded_since",
+    "vacuum_index",
 ]

@@ -46,11 +46,10 @@ def _is_open(gaps: list[_Gap]) -> bool:
     return bool(gaps) and gaps[-1].last is None
 
 
-def missed_since(snapshot: Snapshot, recorder: str) -> int | None:
-    """The last arrival before the recorder was left out, or None if it is loaded."""
-    stored = _gaps_in(snapshot)
-    gaps = stored.get(recorder, stored.get(_OTHERS, []))
-    return gaps[-1].after if _is_open(gaps) else None
+def unrecorded_since(snapshot: Snapshot) -> int | None:
+    """The last arrival before every recorder was left out, or None if one is loaded."""
+    stored = _gaps_in(snapshot).values()
+    return max(gaps[-1].after for gaps in stored) if stored and all(map(_is_open, stored)) else None
 
 
 def is_refolded(snapshot: Snapshot, event: Event) -> bool:
@@ -122,7 +121,7 @@ class Backlog:
             event, is_first = lookup(snapshot, id), number == timeline.first_arrival(id)
             # Readers' cursors went past the messages that no recorder listed, so those arrive anew.
             if event and not event.stream and len(names) == len(self._named):
-                number = timeline.move_arrival(number)  # noqa: PLW2901
+                number = timeline.move_arrival(number)
             if event and is_first:
                 _append(new, number, event)
             elif is_first:  # damage hides the event, so each later start looks for it again
