@@ -70,8 +70,7 @@ async def abandon(store: Store) -> list[Loss]:
         await store.mender.cut()
     await store.engine.rebuild(Job("rebuild", 0))
     await store.engine.edit(lambda snapshot: snapshot.timeline.void_missing())
-    for rebuilder in store.rebuilders:
-        await rebuilder()
+    await store.rebuild_beside_views()
     return [each for each in lost if each.entries]
 
 

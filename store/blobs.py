@@ -194,7 +194,6 @@ class Blob:
 class Blobs:
     def __init__(self, directory: Path, secret: bytes) -> None:
         self.directory, self._secret = directory, secret
-        self.on_damage: Callable[[Blob], None] = lambda blob: None  # TRANSITIONAL
         # Told of each whole file that turns out to be damaged.
         self.damage_listeners = Listeners[[Blob]]()
         self._headless: list[Path] = []
@@ -243,7 +242,6 @@ class Blobs:
         if blob.is_whole and self.held.get(blob.attachment.id) is blob:
             logger.warning("%s", blob.error())
             blob.mark_damaged()
-            self.on_damage(blob)
             self.damage_listeners.tell(blob)
 
     def known_damage(self) -> list[Blob]:

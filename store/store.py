@@ -55,9 +55,7 @@ class Store:
         self.jobs = Jobs()
         self.blobs = Blobs(directory / "files", device.nonce_key)
         self.now_ns: Callable[[], int] = time.time_ns
-        # For what features derive outside the views.
-        self.rebuilders: list[Callable[[], Awaitable[None]]] = []
-        self.unrepeated: set[str] = set()  # TRANSITIONAL
+        self._rebuilders: list[Callable[[], Awaitable[None]]] = []
         # Of the logs that the home keeps for others, as a mailbox.
         self.hosted: list[Mender] = []
         self._reactors: dict[Reactor, Callable[[Exception], None]] = {}
@@ -312,9 +310,16 @@ class Store:
             raise damage[0].error()
         with self.jobs.track("rebuild", count) as job:
             await self.engine.rebuild(job)
-        for rebuilder in self.rebuilders:
-            await rebuilder()
+        await self.rebuild_beside_views()
         return count
+
+    def add_rebuilder(self, rebuild: Callable[[], Awaitable[None]]) -> None:
+        """Await it after each rebuild, to make again something that is derived from the views."""
+        self._rebuilders.append(rebuild)
+
+    async def rebuild_beside_views(self) -> None:
+        for rebuild in self._rebuilders:
+            await rebuild()
 
     async def compact(self) -> int:
         """Rewrite every file without erased payloads, their text, or the space they took."""

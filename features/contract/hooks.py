@@ -115,14 +115,14 @@ def recorder(name: str) -> Callable[[Recorder], Recorder]:
 
 def on_rebuild() -> Callable[[Work], Work]:
     """Awaits a method after the views have been rebuilt, to make again what is kept beside them."""
-    return mark(lambda node, _, method: node.store.rebuilders.append(method))
+    return mark(lambda node, _, method: node.store.add_rebuilder(method))
 
 
 def derived_file(name: str, is_sound: Callable[[Any], Awaitable[bool]]) -> Callable[[Work], Work]:
     """Awaits a method to make that file of the home again, if a check finds that it is unsound."""
 
     def install(node: Wiring, service: object, method: Any) -> None:
-        node.store.views_check.files[name] = partial(is_sound, service), method
+        node.store.views_check.add_file(name, partial(is_sound, service), method)
 
     return mark(install)
 

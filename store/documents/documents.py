@@ -161,7 +161,7 @@ class Documents:
         self._store = store
         self._loaded: dict[bytes, Document] = {}
         self._locks: dict[bytes, trio.Lock] = defaultdict(trio.Lock)
-        store.rebuilders.append(self._forget)
+        store.add_rebuilder(self._forget)
 
     async def _forget(self) -> None:
         self._loaded.clear()

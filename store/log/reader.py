@@ -3,7 +3,7 @@
 import heapq
 import logging
 from bisect import bisect_left
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby, islice
 
@@ -44,7 +44,6 @@ class LogReader:
         # What is known to be wrong with each run, and the logs that have yet to be looked into.
         self.damage: dict[Run, list[Damage]] = {}
         self.suspects: set[bytes] = set()
-        self.on_suspect: Callable[[], None] = lambda: None  # TRANSITIONAL
         # Told on any thread, when there is a new suspect.
         self.suspect_listeners = Listeners[[]]()
         heads, misfiled = read_heads(database, key)
@@ -102,7 +101,6 @@ class LogReader:
     def suspect(self, logs: Iterable[bytes]) -> None:
         if new := set(logs) - self.suspects:
             self.suspects |= new
-            self.on_suspect()
             self.suspect_listeners.tell()
 
     def _note(self, run: Run, found: list[Damage]) -> None:

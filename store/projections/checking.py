@@ -47,6 +47,15 @@ class ViewsCheck:
         self._scratch = Path(f"{views.path}-check")
         remove_database(self._scratch)
 
+    def add_file(
+        self,
+        name: str,
+        is_sound: Callable[[], Awaitable[bool]],
+        make_again: Callable[[], Awaitable[None]],
+    ) -> None:
+        """Check this derived file of the home along with the views."""
+        self.files[name] = is_sound, make_again
+
     async def run(self, *, are_logs_sound: bool) -> list[str]:
         """Returns the names of the files mended since the last run, also by the node itself."""
         async with self._turn:

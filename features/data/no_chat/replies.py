@@ -105,7 +105,7 @@ def _recent(snapshot: Snapshot, channel: Channel) -> Iterator[Event]:
 
 
 def _reads_chat(snapshot: Snapshot, channel: Channel, devices: set[bytes]) -> bool:
-    """Whether one of these devices last acknowledged messages here, and did not reply as a store."""
+    """Whether these devices last acknowledged a message here, as against replying as a store."""
     theirs = (e for e in _recent(snapshot, channel) if e.log in devices) if devices else ()
     last = next((e for e in theirs if e.type == ACK or _is_automatic(e)), None)
     return last is not None and last.type == ACK
