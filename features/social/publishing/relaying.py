@@ -83,7 +83,7 @@ class Relayer(Service):
         # A star is known by its post, so that a writer's second star on one post is not relayed.
         relayed: set[tuple[str, bytes]] = set()
         for site in sites:
-            relays = RELAYED(snapshot.view(Relays, site.pages))
+            relays = views.rows(RELAYED, site, Relays)
             for (about, type, _), relay in relays.items(writer, index="writer"):
                 if _is_obsolete(views, site, about, relay):
                     yield from self.publications.erasures(snapshot.timeline.many([relay.event]))

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ....base.errors import NotFound
-from ....store import Channel, Event, Snapshot
+from ....store import Channel, Event, Projection, Snapshot
 from ....store.channels import time_of
 from ...contract import Table, TableRows, find_by_prefix
 from ...core.contacts import PeerName, People, Trust
@@ -66,6 +66,8 @@ class PostViews:
     def __init__(self, snapshot: Snapshot, people: People, follows: Follows, now: int) -> None:
         self.snapshot, self.people, self.follows, self.now = snapshot, people, follows, now
         self.known = follows.interest().known
+        # A listing reads the same few tables for every post, and opening one is slow.
+        self._opened: dict[tuple[Table[Any], Site], TableRows[Any]] = {}
 
     def shows(self, author: str) -> bool:
         return author == self.people.me or author in self.known
@@ -78,9 +80,12 @@ class PostViews:
             )
         return address
 
-    def rows(self, table: Table[V], site: Site) -> TableRows[V]:
-        """A site's rows in one of the tables of `Cards`."""
-        return table(self.snapshot.view(Cards, site.cards))
+    def rows(self, table: Table[V], site: Site, of: type[Projection] = Cards) -> TableRows[V]:
+        """A site's rows in one of a projection's tables."""
+        if (table, site) not in self._opened:
+            channel = site.cards if of is Cards else site.pages
+            self._opened[table, site] = table(self.snapshot.view(of, channel))
+        return self._opened[table, site]
 
     def is_retracted(self, site: Site, id: bytes) -> bool:
         """Whether the author has retracted a post, or taken a remark down."""
@@ -129,19 +134,17 @@ class PostViews:
         """An author's posts, newest first."""
         return self.newest(order.by(author), after, of)
 
-    def _texts(self, site: Site) -> TableRows[bytes]:
-        return TEXT_EVENTS(self.snapshot.view(Texts, site.pages))
-
     def revisions(self, site: Site, id: bytes) -> list[Event]:
         """Each card and text of a post that is not erased."""
-        texts = self.snapshot.timeline.many(self._texts(site).values(id))
+        texts = self.snapshot.timeline.many(self.rows(TEXT_EVENTS, site, Texts).values(id))
         return [*self.card_events(site, id), *texts]
 
     def card_events(self, site: Site, id: bytes) -> list[Event]:
         return self.snapshot.timeline.many(self.rows(CARD_EVENTS, site).values(id))
 
     def _text_id(self, post: StoredPost) -> bytes | None:
-        return next(self._texts(post.site).values(post.id, post.card.revision, reverse=True), None)
+        texts = self.rows(TEXT_EVENTS, post.site, Texts)
+        return next(texts.values(post.id, post.card.revision, reverse=True), None)
 
     def text_event(self, post: StoredPost) -> Event | None:
         return self.snapshot.timeline.get(id) if (id := self._text_id(post)) else None
@@ -158,7 +161,7 @@ class PostViews:
 
     def relayed(self, post: StoredPost, type: str, *place: bytes) -> list[Relay]:
         """The remarks that stand beside a post, each once; or with a relay's place, that one."""
-        relays = RELAYED(self.snapshot.view(Relays, post.site.pages)).values(post.id, type, *place)
+        relays = self.rows(RELAYED, post.site, Relays).values(post.id, type, *place)
         retracted, found = self.rows(RETRACTED, post.site), dict[bytes, Relay]()
         for relay in islice(relays, MAX_SHOWN):
             if relay.remark not in retracted and not self._is_unwanted(relay):
