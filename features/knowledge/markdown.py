@@ -37,7 +37,7 @@ class CodeBlock(NamedTuple):
     end: int
 
 
-def _tamed(text: str) -> str:
+def _sanitized(text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
     return _TAG.sub(f"<{_BREAK}", _TOO_DEEP.sub(rf"\g<0>{_BREAK}", text))
 
@@ -55,15 +55,17 @@ def _image_as_link(image: re.Match[str]) -> str:
 
 
 def to_html(text: str, *, tables: bool = True) -> str:
-    """It loads nothing: an image is a link, since its host would learn who is reading.
+    """Markdown as HTML. An image becomes a link, since its host would learn who is reading.
 
     Padded tables and repeated references can make gigabytes of a page. That stays as typed.
     """
-    tamed, room = _tamed(text), len(text) + _ROOM
-    columns = max((rule.count("|") for rule in _RULE.findall(tamed)), default=0) if tables else 0
-    if tamed.count("\n") * columns <= room:
+    sanitized, room = _sanitized(text), len(text) + _ROOM
+    columns = (
+        max((rule.count("|") for rule in _RULE.findall(sanitized)), default=0) if tables else 0
+    )
+    if sanitized.count("\n") * columns <= room:
         options = _OPTIONS | pyromark.Options.ENABLE_TABLES if tables else _OPTIONS
-        page = pyromark.html(tamed, options=options)
+        page = pyromark.html(sanitized, options=options)
         if len(page) <= _GROWTH * room and not _nests_too_deeply(page):
             page = _LINK.sub("<a>", _IMAGE.sub(_image_as_link, page))
             if page.count("<a ") <= _MOST_LINKS:
@@ -73,9 +75,9 @@ def to_html(text: str, *, tables: bool = True) -> str:
 
 
 def to_words(text: str) -> str:
-    """Without its markup, on one line."""
+    """The text without its markup, on one line."""
     options, parts = _OPTIONS | pyromark.Options.ENABLE_TABLES, list[str]()
-    events: Iterator[Any] = pyromark.events(_tamed(text), options=options)
+    events: Iterator[Any] = pyromark.events(_sanitized(text), options=options)
     for event in events:
         match event:
             case {"Text": str(part)} | {"Code": str(part)}:
@@ -90,7 +92,7 @@ def to_words(text: str) -> str:
 
 
 def code_blocks(text: str) -> Iterator[CodeBlock]:
-    """Of a text whose line breaks are LF."""
+    """The blocks of code in a text whose line breaks are LF."""
     # A byte for each character, so that the parser's offsets are the text's.
     outline = text.encode("ascii", "replace").translate(_OUTLINE).decode()
     outline = _TOO_DEEP.sub(lambda found: f"{found[0][:-1]}a", outline)

@@ -20,14 +20,14 @@ from .helpers import PUBLISHED, found, lay, read
 FILES = {"own.md": "tea secret", "club/a.md": "tea for friends", "blog.md": PUBLISHED + "tea"}
 
 
-async def stock(node, root):
+async def refresh(node, root):
     await node.vault.use(lay(root, FILES), allow_published=True)
     await node.vault.mark("club", "friends")
 
 
 async def test_a_slow_peer_and_a_bad_one_leave_the_others_answers(mesh, tmp_path):
     ann, bob, slow, bad, sly = await mesh.friends("ann", "bob", "slow", "bad", "sly")
-    await stock(bob, tmp_path / "notes")
+    await refresh(bob, tmp_path / "notes")
     forged = Hit(peer=bob.address, path="p", title="t", snippet="", heading="", passage="")
 
     async def says(said, *_):
@@ -54,7 +54,7 @@ async def test_a_slow_peer_and_a_bad_one_leave_the_others_answers(mesh, tmp_path
 
 async def test_a_referred_peer_is_dialled_to_be_asked(mesh, tmp_path):
     ann, bob, cy = await mesh.friends("ann", "bob", "cy")
-    await stock(cy, tmp_path / "notes")
+    await refresh(cy, tmp_path / "notes")
     await ann.introductions.introduce("bob", "cy")
     await until(lambda: bob.messages.requests().items and cy.messages.requests().items)
     await bob.contacts.update(cy.address, trust="referred")
@@ -65,8 +65,8 @@ async def test_a_referred_peer_is_dialled_to_be_asked(mesh, tmp_path):
 
 async def test_a_model_writes_an_answer_whose_citations_are_real(mesh, tmp_path):
     ann, bob = await mesh.friends("ann", "bob")
-    await stock(bob, tmp_path / "bobs")
-    await stock(ann, tmp_path / "anns")
+    await refresh(bob, tmp_path / "bobs")
+    await refresh(ann, tmp_path / "anns")
     asked, replies = [], [(200, "It is for friends [2, 7]. So [9]."), (500, "")]
 
     def model(body, _):
@@ -92,7 +92,7 @@ async def paths(agent, **given):
 async def test_an_agent_reads_what_its_sensitivity_and_those_it_has_heard_allow(tmp_path):
     async with open_mesh("alice", "bob") as mesh:
         alice, bob = mesh.nodes
-        await stock(alice, tmp_path / "notes")
+        await refresh(alice, tmp_path / "notes")
         agents = {
             s: await hire(mesh, "alice", s, sensitivity=s) for s in ("public", "friends", "private")
         }
@@ -120,7 +120,7 @@ async def test_an_agent_reads_what_its_sensitivity_and_those_it_has_heard_allow(
 
 async def test_an_agent_asks_contacts_but_not_on_anothers_behalf(tmp_path):
     async with open_mesh("alice", "bob", "cy") as mesh:
-        await stock(mesh["bob"], tmp_path / "notes")
+        await refresh(mesh["bob"], tmp_path / "notes")
         agent, narrow = await hire(mesh, "alice"), await hire(mesh, "alice", "narrow", peers=["cy"])
         assert (
             await paths(agent, contact="*")

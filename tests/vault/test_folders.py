@@ -181,7 +181,7 @@ async def test_a_peers_paths_stay_inside_the_mirror(mesh, tmp_path):
         "x" * 300,
         "ok.md",
     ]
-    bodies = (copies.Body(vault="other", path=path, digest="0", text="x") for path in paths)
+    bodies = (copies.SharedFile(vault="other", path=path, digest="0", text="x") for path in paths)
     await alice.store.write(*(copies.posting(channel, body, None) for body in bodies))
     await mirrored(copy, {"trip/a.md": "a", "ok.md": "x"})
     assert not (tmp_path / "out.md").exists()

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from kithmesh.api import Conflict
-from kithmesh.features.knowledge.vault import walk
+from kithmesh.features.knowledge import disk
 
 from ..helpers import until
 from ..mesh import level
@@ -68,10 +68,10 @@ async def test_a_mirror_outlasts_a_disk_that_was_unplugged_while_the_node_was_of
     alice, bob, root, copy = await shared(mesh, files)
     await mirrored(copy, files)
     await mesh.stop(alice)
-    (disk := root / "trip/x/disk").rename(mesh.directory / "away")
-    disk.mkdir()
+    (mount := root / "trip/x/disk").rename(mesh.directory / "away")
+    mount.mkdir()
     if left:
-        (disk / left).touch() if left.startswith(".") else (disk / left).mkdir(0)
+        (mount / left).touch() if left.startswith(".") else (mount / left).mkdir(0)
     alice = await mesh.start("alice")
     assert (await settled(alice, bob, copy)).keys() == files.keys()
     with pytest.raises(Conflict, match="missing"):
@@ -88,7 +88,7 @@ async def test_one_file_that_was_saved_from_a_folder_does_not_take_the_rest_from
 async def test_a_folder_that_empties_file_by_file_went_at_once(mesh, monkeypatch):
     def walking(*given):
         lay(root, {going.pop(): None} if going else {})
-        return walk.walk(*given)
+        return disk.walk(*given)
 
     alice, bob, root, copy = await shared(mesh, files := {f"trip/{n}.md": n for n in "abc"})
     await mirrored(copy, files)
@@ -139,8 +139,8 @@ async def test_files_that_cannot_be_read_stay_in_the_mirror(mesh, monkeypatch):
 
     alice, bob, root, copy = await shared(mesh, FILES)
     await mirrored(copy, FILES)
-    before, opened = tree(copy), walk.opened
-    monkeypatch.setattr(walk, "opened", lambda d: (failing if str(root) in d else opened)(d))
+    before, opened = tree(copy), disk.opened
+    monkeypatch.setattr(disk, "opened", lambda d: (failing if str(root) in d else opened)(d))
     for path in FILES:
         (root / path).touch()
     assert await settled(alice, bob, copy) == before

@@ -11,10 +11,10 @@ from markdown_it import MarkdownIt
 
 from kithmesh.features.knowledge.notes import markup
 from kithmesh.features.knowledge.notes.obsidian import Obsidian
-from kithmesh.features.knowledge.notes.reader import Reader
+from kithmesh.features.knowledge.notes.reader import ContentReader
 from kithmesh.features.knowledge.vault.links import Resolver
 
-READER = Reader({"obsidian": Obsidian(Obsidian.Settings())})
+READER = ContentReader({"obsidian": Obsidian(Obsidian.Settings())})
 
 
 def read(text):

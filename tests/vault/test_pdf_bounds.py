@@ -6,7 +6,7 @@ import pypdf
 from pypdf.generic import DecodedStreamObject, NameObject
 
 from kithmesh.features.knowledge.notes import formats
-from kithmesh.features.knowledge.notes.reader import Reader
+from kithmesh.features.knowledge.notes.reader import ContentReader
 
 from .helpers import pdf
 
@@ -23,10 +23,10 @@ def repeating(words, pages):
 
 
 def test_one_that_unpacks_to_far_too_much_is_a_problem():
-    assert "decompressing" in Reader({}).read(".pdf", repeating(400_000, 1)).problem
+    assert "decompressing" in ContentReader({}).read(".pdf", repeating(400_000, 1)).problem
 
 
 def test_one_that_takes_too_long_for_its_size_is_given_up(monkeypatch):
-    assert Reader({}).read(".pdf", repeating(2, 2)).content.body.count("tea") == 4
+    assert ContentReader({}).read(".pdf", repeating(2, 2)).content.body.count("tea") == 4
     monkeypatch.setattr(formats, "_PDF_SECONDS", 0, raising=False)
-    assert "too long" in Reader({}).read(".pdf", repeating(5000, 50)).problem
+    assert "too long" in ContentReader({}).read(".pdf", repeating(5000, 50)).problem

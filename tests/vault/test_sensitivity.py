@@ -149,7 +149,7 @@ async def test_a_stranger_may_ask_five_times_a_minute_and_nothing_is_logged(mesh
 
 
 async def test_and_fifty_times_an_hour(autojump_clock):
-    rates, admitted = serving.Rates(), []
+    rates, admitted = serving.RateLimiter(), []
     for _ in range(61):
         admitted.append(sum(rates.admit({"sam": serving.ONE_STRANGER}) for _ in range(9)))
         autojump_clock.jump(60)

@@ -10,8 +10,8 @@ import docx
 import pytest
 
 from kithmesh.api import Conflict, Invalid, McpResult, NotFound, TooLarge, Unavailable
+from kithmesh.features.knowledge import disk
 from kithmesh.features.knowledge.notes import formats, frontmatter
-from kithmesh.features.knowledge.vault import walk
 
 from ..helpers import until
 from .helpers import PUBLISHED, eventually, found, lay, owner, pdf, problems, seen_by, tree
@@ -92,12 +92,12 @@ async def test_a_home_inside_the_vault_is_no_part_of_it(mesh):
 
 
 async def test_every_format_is_searchable_and_no_file_stops_a_scan(mesh, monkeypatch):
-    def refusing(disk, opened=walk.opened):
-        if disk.endswith("locked.md"):
+    def refusing(path, opened=disk.opened):
+        if path.endswith("locked.md"):
             raise PermissionError(13, "Permission denied")
-        return opened(disk)
+        return opened(path)
 
-    monkeypatch.setattr(walk, "opened", refusing)
+    monkeypatch.setattr(disk, "opened", refusing)
     page = "<meta charset=cp1252><script>otter</script><!--otter--><p>H<b>er</b>on<p>café"
     files = {
         "a.md": "The 東京タワー at night.",

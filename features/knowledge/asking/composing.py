@@ -40,7 +40,7 @@ def checked(said: str, count: int) -> tuple[str, set[int]]:
 
 
 def cited(said: str, passages: Sequence[Hit]) -> tuple[str, list[Citation]]:
-    """If it cites none, all are its sources."""
+    """The model's text with its citations. If it cites no passage, all are its sources."""
     text, numbers = checked(said, len(passages))
     return text, [
         Citation(number=n, peer=each.peer, path=each.path, title=each.title)

@@ -23,7 +23,8 @@ from ...contract import (
 )
 from ...core.contacts import Contacts, PeerName
 from ...network.connections import Network
-from ..vault import Answers, Hit, Note, Query, Settings, no_note, visibility
+from ..vault import OWNER as AS_OWNER
+from ..vault import Answers, Hit, Note, Query, Settings, no_note
 from . import composing
 from .serving import MAX_HITS, TOPIC, Question, Reply
 from .values import DEADLINE_SECONDS, EVERYONE, MAX_DEADLINE, Answer, Asked, PassageResults
@@ -51,8 +52,8 @@ class Knowledge(Service):
         """What the owner's model answers to these chat messages, or None if no model is set."""
         return None
 
-    def _whom(self, peers: Sequence[PeerName]) -> list[str]:
-        """All direct contacts leaves out those of a large team with whom one has never dealt."""
+    def _addresses(self, peers: Sequence[PeerName]) -> list[str]:
+        """The peers' addresses. `*` leaves out those of a large team with whom one never dealt."""
         people, found = self._contacts.people, list[str]()
         for peer in peers:
             if peer == EVERYONE:
@@ -98,12 +99,12 @@ class Knowledge(Service):
     async def among(
         self, peers: Sequence[str], query: str, most: int, timeout: float
     ) -> PassageResults:
-        """By address. One's own stands for this device's vault and those of the others."""
+        """Search peers by address. One's own stands for the vaults of all of one's devices."""
         asked = Query(query)
         question = Question(search=asked.text, limit=min(most, MAX_HITS))
         gathered = await self._gather(peers, question, timeout)
         if self._me in peers and self._settings.current:
-            here = await self.answers.search(lambda: visibility.OWNER, asked, question.limit)
+            here = await self.answers.search(lambda: AS_OWNER, asked, question.limit)
             replies = [Reply(hits=here), *gathered[self._me][1]]
             gathered[self._me] = Asked(peer=self._me, state="answered"), replies
         ranked = [
@@ -123,6 +124,7 @@ class Knowledge(Service):
         return PassageResults(items=[*unique.values()][:most], next=None, peers=states)
 
     def check(self, asked: Asked) -> None:
+        """Raises the error that says why a peer gave no answer, if it gave none."""
         name = self._contacts.people.alias(asked.peer) or asked.peer
         if asked.state == "limited":
             raise TooOften(
@@ -149,12 +151,10 @@ class Knowledge(Service):
         if not 0 < limit <= MAX_LIMIT:
             raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
         if peer is None:
-            hits = await self.answers.search(
-                lambda: visibility.OWNER, Query(query), start + limit + 1
-            )
+            hits = await self.answers.search(lambda: AS_OWNER, Query(query), start + limit + 1)
             states = [Asked(peer=self._me, state="answered")]
         else:
-            found = await self.among(self._whom([peer]), query, start + limit + 1, timeout)
+            found = await self.among(self._addresses([peer]), query, start + limit + 1, timeout)
             hits, states = found.items, found.peers
             if peer != EVERYONE:
                 self.check(states[0])
@@ -168,10 +168,10 @@ class Knowledge(Service):
         """A note, or a document's text. One that is forbidden is not found, as if absent."""
         if peer == EVERYONE:
             raise Invalid("a note is read from one peer: name them")
-        (whom,) = [self._me] if peer is None else self._whom([peer])
+        (whom,) = [self._me] if peer is None else self._addresses([peer])
         if whom == self._me:
             try:
-                return await self.answers.note(lambda: visibility.OWNER, path)
+                return await self.answers.note(lambda: AS_OWNER, path)
             except NotFound:
                 if peer is None or self._me not in self._network.online():
                     raise
@@ -194,7 +194,7 @@ class Knowledge(Service):
         """Passages from whoever answers in time, and with a model an answer that cites them."""
         if isinstance(peers, str) or not 0 < limit <= MAX_HITS:
             raise Invalid(f"give the peers as a list, and a limit from 1 to {MAX_HITS}")
-        found = await self.among(self._whom(peers), question, limit, timeout)
+        found = await self.among(self._addresses(peers), question, limit, timeout)
         said = error = None
         if passages := found.items:
             alias = self._contacts.people.alias

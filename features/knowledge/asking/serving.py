@@ -14,8 +14,7 @@ from ...core.access import Access, Credential
 from ...core.contacts import Contacts, Trust
 from ...core.peers import Peers
 from ...core.policy import Action
-from ..vault import Answers, Hit, Note, Query, Vault
-from ..vault.visibility import NOBODY, STRANGER, Viewers
+from ..vault import NOBODY, STRANGER, Answers, Hit, Note, Query, Vault, Viewers
 
 TOPIC = "knowledge"
 MAX_HITS = 50
@@ -27,7 +26,7 @@ ONE_STRANGER, ALL_STRANGERS, ONE_CONTACT = ((5, 60), (50, 3600)), ((120, 60),), 
 
 
 class Question(Value):
-    """A search, or else a note."""
+    """What a peer asks for: a search, or else a note."""
 
     search: str | None = None
     limit: int = Field(default=10, ge=1, le=MAX_HITS)
@@ -35,17 +34,21 @@ class Question(Value):
 
 
 class Reply(Value):
+    """What a peer is answered."""
+
     hits: list[Hit] = Field(default=[], max_length=MAX_HITS)
     note: Note | None = None
     limited: bool = False
 
 
-class Rates:
+class RateLimiter:
+    """Counts each asker's questions in sliding windows."""
+
     def __init__(self) -> None:
         self._times: dict[str, deque[float]] = {}  # the latest to ask last
 
     def admit(self, limits: dict[str, tuple[tuple[int, int], ...]]) -> bool:
-        """One that is refused does not count."""
+        """Whether a question is within every limit. One that is refused does not count."""
         now, times = trio.current_time(), self._times
         while times and now - times[oldest := next(iter(times))][-1] > 3600:
             del times[oldest]
@@ -64,7 +67,7 @@ class QuestionServer(Service):
 
     def __init__(self, vault: Vault, answers: Answers, contacts: Contacts, access: Access) -> None:
         self._vault, self._answers, self._contacts, self._access = vault, answers, contacts, access
-        self._rates = Rates()
+        self._rates = RateLimiter()
 
     @provides(Peers.answer_question, TOPIC)
     async def _answer(self, peer: Peer, body: bytes) -> bytes | None:

@@ -4,20 +4,19 @@ A change writes a new event and erases the old, so the log keeps no text or name
 back, and one who joins a room later sees only what is shared then.
 """
 
-import json
 from typing import NamedTuple
 
 from pydantic import Field
 
-from ....store import Channel, Event, Kind, Post, Projection, Snapshot, View
+from ....store import Channel, Event, Kind, Post, Snapshot, View
 from ....store.channels import WORDS, Attachment
-from ...contract import Value
-from ..vault import paths
-
-STREAM = f"{WORDS}folders"
+from ...contract import Stream, Table, TypedProjection, Value
+from .. import paths
 
 
-class Body(Value):
+class SharedFile(Value):
+    """The body of the event that shares one version of a file."""
+
     vault: str = Field(max_length=64)
     path: str
     digest: str = Field(max_length=64)
@@ -25,6 +24,8 @@ class Body(Value):
 
 
 class Copy(NamedTuple):
+    """A shared file without its text. `id` is its event's, and `file` its attachment's."""
+
     id: str
     author: str
     vault: str
@@ -34,14 +35,19 @@ class Copy(NamedTuple):
     file: str | None
 
 
-class Copies(Projection):
-    name = stream = STREAM
-    kinds = (Kind.SELF, Kind.DIRECT, Kind.ROOM)
+FOLDERS = Stream(f"{WORDS}folders", [Kind.SELF, Kind.DIRECT, Kind.ROOM], {"file": SharedFile})
+# By the place of its event.
+_COPIES = Table("copies", Copy)
 
-    def apply(self, event: Event, view: View) -> None:
-        if event.erased:
-            return
-        body = Body.model_validate(event.body)
+
+class Copies(TypedProjection):
+    """The files that are shared in each channel now."""
+
+    name = FOLDERS.name
+    events = FOLDERS
+    version = 2
+
+    def update(self, event: Event, body: SharedFile, view: View) -> None:
         if not body.path or paths.checked(body.path) != body.path:
             raise ValueError("that is no path in a vault")
         if body.text is None:
@@ -49,14 +55,13 @@ class Copies(Projection):
         else:
             size, file = len(body.text.encode()), None
         copy = Copy(event.id.hex(), event.author, body.vault, body.path, body.digest, size, file)
-        view.put(b"f" + event.place, json.dumps(copy).encode())
+        _COPIES(view)[event.place] = copy
 
 
 def copies_in(snapshot: Snapshot, channel: bytes) -> list[Copy]:
-    """Oldest first."""
-    return [Copy(*json.loads(row)) for _, row in snapshot.view(Copies, channel).under(b"f").scan()]
+    """The files that are shared in a channel, oldest first."""
+    return [*_COPIES(snapshot.view(Copies, channel)).values()]
 
 
-def posting(channel: Channel, body: Body, file: Attachment | None) -> Post:
-    files = [file] if file else []
-    return Post(channel, STREAM, "file", body.model_dump(), erasable=True, attachments=files)
+def posting(channel: Channel, body: SharedFile, file: Attachment | None) -> Post:
+    return FOLDERS.post(channel, body)._replace(erasable=True, attachments=[file] if file else [])

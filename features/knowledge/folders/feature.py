@@ -1,11 +1,15 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
-from .copies import Copies
+from .copies import FOLDERS, Copies
 from .mirrors import Mirrors
 from .publisher import Publisher
 from .shares import Shares
 
 FEATURE = Feature(
-    "folders", projections=[Copies], services=[Publisher, Shares, Mirrors], tag="vault"
+    "folders",
+    events=[FOLDERS],
+    projections=[Copies],
+    services=[Publisher, Shares, Mirrors],
+    tag="vault",
 )

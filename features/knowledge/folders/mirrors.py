@@ -1,4 +1,4 @@
-"""Read-only copies of what others share, kept level with the log and so usable offline."""
+"""Read-only copies of what others share, written from the log and so usable offline."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -25,17 +25,19 @@ from ...contract import (
 from ...core.contacts import Contacts, Trust
 from ...core.files import Files, safe_name
 from ...core.places import PlaceId, PlaceName, Places
-from ..vault import DiskPath, Settings, Vault, folder_at
-from ..vault.settings import name_for
-from .copies import STREAM, Copy, copies_in
-from .levelling import Levelling
+from ..disk import folder_at, make_folder
+from ..vault import DiskPath, Settings, Vault, name_for
+from .copies import FOLDERS, Copy, copies_in
+from .updating import MirrorUpdate
 from .values import Mirror, OfferedFolder
 
 MIRRORS = "kith.mirrors"
-_MOST_TOLD = 100
+_MOST_PROBLEMS = 100
 
 
-class Kept(Value):
+class MirrorSetting(Value):
+    """Where on a device's disk the files from a peer or a room are kept."""
+
     device: str
     source: PlaceId
     path: AbsolutePath
@@ -51,16 +53,18 @@ class Mirrors(Service):
     ) -> None:
         self._store, self._contacts, self._places = store, contacts, places
         self._files, self._settings = files, settings
-        self._kept, self._lock = DeviceRegister(store, MIRRORS, Kept), trio.Lock()
+        self._mirrors, self._lock = DeviceRegister(store, MIRRORS, MirrorSetting), trio.Lock()
         self._is_waiting = False
 
-    @reacts_to(STREAM, MIRRORS)
+    @reacts_to(FOLDERS, MIRRORS)
     async def _react(self, _: object) -> None:
         if self._here():
             await self.list()
 
-    def _here(self) -> dict[str, Kept]:
-        return {id: each for id, each in self._kept.all.items() if self._store.is_here(each.device)}
+    def _here(self) -> dict[str, MirrorSetting]:
+        return {
+            id: each for id, each in self._mirrors.all.items() if self._store.is_here(each.device)
+        }
 
     @provides(Vault.check_root)
     def _check_apart(self, root: Path, *others: str) -> None:
@@ -73,7 +77,7 @@ class Mirrors(Service):
 
     @background_task()
     async def run(self) -> None:
-        """Go on whenever an attachment has come."""
+        """Update the mirrors whenever an attachment has come that one may be waiting for."""
         while True:
             seen = self._files.changes
             await self._files.changed.until(lambda seen=seen: self._files.changes != seen)
@@ -84,29 +88,25 @@ class Mirrors(Service):
     async def add(self, peer: PlaceName, path: DiskPath) -> Mirror:
         """Keep a read-only copy of all that a peer, a room or `self` shares with you."""
         root, source = folder_at(path), self._places.get(peer).id
-        kept = Kept(device=to_did(self._store.logs.own), source=source, path=str(root))
-        # The same again has the same name, and so knows the files that it wrote before.
-        id = name_for(
-            to_did((self._store.replaced or [self._store.logs.own])[-1]), source, kept.path
-        )
-        if not (known := [n for n, each in self._here().items() if each == kept]):
+        mirror = MirrorSetting(device=to_did(self._store.logs.own), source=source, path=str(root))
+        # A mirror that is added again has the same id, and so knows the files that it wrote.
+        first_device = to_did((self._store.replaced or [self._store.logs.own])[-1])
+        id = name_for(first_device, source, mirror.path)
+        if not (known := [n for n, each in self._here().items() if each == mirror]):
             self._check_apart(root, *(each.path for each in self._settings.here() if each.in_use))
-        try:
-            root.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise Invalid(f"{root}: {error.strerror}: choose another folder") from None
-        await self._store.write(*([] if known else [self._kept.post(id, kept)]))
-        return next(each for each in (await self.list()).items if each.path == kept.path)
+        make_folder(root)
+        await self._store.write(*([] if known else [self._mirrors.post(id, mirror)]))
+        return next(each for each in (await self.list()).items if each.path == mirror.path)
 
     @operation("DELETE /mirrors", HOST, id="remove_mirror")
     async def remove(self, path: DiskPath) -> Mirror:
         """Stop keeping the mirror at a path. Its files stay as they are."""
         root = str(folder_at(path))
-        for id, kept in self._here().items():
-            if kept.path == root:
+        for id, mirror in self._here().items():
+            if mirror.path == root:
                 async with self._lock:
-                    last = await self._level(id, kept)
-                    await self._store.write(self._kept.post(id, None))
+                    last = await self._update(id, mirror)
+                    await self._store.write(self._mirrors.post(id, None))
                 return last
         raise NotFound(f"there is no mirror at {root}: see `kith vault shares`")
 
@@ -115,15 +115,16 @@ class Mirrors(Service):
         """This device's mirrors, each after bringing it up to date with what the node holds."""
         async with self._lock:
             self._is_waiting = True
-            items = [await self._level(*each) for each in self._here().items()]
+            items = [await self._update(*each) for each in self._here().items()]
             self._is_waiting = any(each.waiting for each in items)
         return Page(items=sorted(items, key=lambda each: each.path), next=None)
 
-    def _coming(self) -> Iterator[tuple[str, Copy]]:
+    def _incoming(self) -> Iterator[tuple[str, Copy]]:
         """What others, and the owner's other devices, share: each with its place."""
         own, me = {each.id for each in self._settings.here()}, self._store.me
         with self._store.read() as snapshot:
-            held = {c: copies_in(snapshot, c) for c in sorted(snapshot.timeline.channels(STREAM))}
+            channels = sorted(snapshot.timeline.channels(FOLDERS.name))
+            held = {channel: copies_in(snapshot, channel) for channel in channels}
         for channel, copies in held.items():
             if place := self._places.of(channel):
                 for copy in copies:
@@ -134,7 +135,7 @@ class Mirrors(Service):
     def offered(self) -> Page[OfferedFolder]:
         """Who shares files with you, and how many."""
         trust = self._contacts.people.trust
-        counts = Counter((copy.author, place) for place, copy in self._coming())
+        counts = Counter((copy.author, place) for place, copy in self._incoming())
         items = [
             OfferedFolder(peer=peer, via=via, files=count)
             for (peer, via), count in sorted(counts.items())
@@ -146,7 +147,7 @@ class Mirrors(Service):
         """In a room's mirror, each member has a folder."""
         wanted, people = dict[str, Copy](), self._contacts.people
         # What a peer shares with you alone holds at least as much as their copy for a room.
-        for place, copy in sorted(self._coming(), key=lambda each: each[0] == source):
+        for place, copy in sorted(self._incoming(), key=lambda each: each[0] == source):
             if copy.author == source:
                 wanted[copy.path] = copy
             elif place == source:
@@ -154,18 +155,13 @@ class Mirrors(Service):
                 wanted[f"{folder}/{copy.path}"] = copy
         return wanted
 
-    async def _level(self, id: str, kept: Kept) -> Mirror:
-        root, wanted = Path(kept.path), self._wanted(kept.source)
-        job = Levelling(self._store, self._files, f"mirror {id}", root)
-        if root.is_dir():
-            await job.run(wanted)
-        else:
-            job.problems.append(f"{root} is missing, so the mirror is paused")
-        problems = job.problems[:_MOST_TOLD]
+    async def _update(self, id: str, mirror: MirrorSetting) -> Mirror:
+        update = MirrorUpdate(self._store, self._files, f"mirror {id}", Path(mirror.path))
+        await update.run(self._wanted(mirror.source))
         return Mirror(
-            peer=kept.source,
-            path=kept.path,
-            files=job.level,
-            waiting=job.waiting,
-            problems=problems,
+            peer=mirror.source,
+            path=mirror.path,
+            files=update.up_to_date,
+            waiting=update.waiting,
+            problems=update.problems[:_MOST_PROBLEMS],
         )

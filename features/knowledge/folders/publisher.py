@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
-from functools import partial
 
 import trio
 
@@ -14,13 +13,10 @@ from ...contract import Activity, Service, on_change, on_start, provides, reacts
 from ...core.contacts import CONTACTS
 from ...core.files import File, Files, check_size
 from ...core.places import Places
-from ..vault import Indexer, Settings, paths, walk
-from ..vault.links import Resolver
-from ..vault.scanner import Scanner
-from ..vault.settings import MARKS, SHARES, VAULTS, Shared
-from ..vault.visibility import shown
-from .copies import STREAM, Body, Copy, copies_in, posting
-from .selection import Going, for_others, for_self
+from .. import disk, paths
+from ..vault import MARKS, SHARES, VAULTS, Indexer, Resolver, Scanner, Settings, SharedFolder, shown
+from .copies import FOLDERS, Copy, SharedFile, copies_in, posting
+from .selection import OutgoingFile, for_others, for_self
 
 # Text up to this size travels in the log, and so through bundles too. The rest is attached.
 _INLINE_BYTES = 256 << 10
@@ -48,7 +44,7 @@ class Publisher(Service):
     def _notice_files(self) -> None:
         self._react.wake()
 
-    @on_change(STREAM)
+    @on_change(FOLDERS)
     def _notice_old_copies(self, _: set[Topic]) -> None:
         """Peers bring back copies that a former key sent, and that may have been closed since."""
         if self._store.takeovers.outdated:
@@ -69,16 +65,15 @@ class Publisher(Service):
         if self._is_live or self._indexer.is_open:
             await self.publish()
 
-    async def going_with(self, shares: Sequence[Shared]) -> dict[str, Going]:
-        """They are with one place."""
+    async def outgoing(self, shares: Sequence[SharedFolder]) -> dict[str, OutgoingFile]:
+        """The files that go with these shares, which are all with one peer or room."""
         if not shares:
             return {}
         scanner, marks = await self._indexer.scanner(), self._settings.marks
         sent = {each.path: each.digest for each in self._sent(shares[0].place, {scanner.vault.id})}
-        async with scanner.lock:
-            if shares[0].place == self._store.me:
-                return await scanner.blocking(partial(for_self, scanner, shares, sent))
-            return await scanner.blocking(partial(for_others, scanner, shares, marks, sent))
+        if shares[0].place == self._store.me:
+            return await scanner.locked(for_self, scanner, shares, sent)
+        return await scanner.locked(for_others, scanner, shares, marks, sent)
 
     def _sent(self, place: str, vaults: set[str]) -> list[Copy]:
         with suppress(NotFound), self._store.read() as snapshot:
@@ -91,7 +86,7 @@ class Publisher(Service):
             return
         async with self._lock:
             with self._store.read() as snapshot:
-                used = map(self._places.of, snapshot.timeline.channels(STREAM))
+                used = map(self._places.of, snapshot.timeline.channels(FOLDERS.name))
                 names = {place.id for place in used if place}
             self.errors = {}
             for name in sorted(names | {each.place for each in self._settings.shares}):
@@ -117,19 +112,25 @@ class Publisher(Service):
 
         if shares != [each for each in state[0] if each.place == name]:
             raise _Outdated
-        going = await self.going_with(shares)
-        await self._level(name, channel, self._sent(name, vaults), going, scanner, check)
+        outgoing = await self.outgoing(shares)
+        await self._send_differences(
+            name, channel, self._sent(name, vaults), outgoing, scanner, check
+        )
 
-    async def _level(
+    async def _send_differences(
         self,
         name: str,
         channel: Channel,
         own: Sequence[Copy],
-        going: dict[str, Going],
+        outgoing: dict[str, OutgoingFile],
         scanner: Scanner | None,
         check: Callable[[], None],
     ) -> None:
-        vault, stale, missing = self._settings.id, defaultdict[str, list[Copy]](list), dict(going)
+        vault, stale, missing = (
+            self._settings.id,
+            defaultdict[str, list[Copy]](list),
+            dict(outgoing),
+        )
         stopped = self._in_stopped_logs(own)
         for copy in own:
             wanted = copy.vault == vault and missing.get(copy.path)
@@ -146,7 +147,7 @@ class Publisher(Service):
         for path, each in missing.items():
             assert scanner
             try:
-                body, file = await self._readied(scanner, path, each)
+                body, file = await self._prepared(scanner, path, each)
             except (Invalid, OSError) as error:
                 self.errors[name] = f"{path} is not sent: {getattr(error, 'strerror', error)}"
                 stale.pop(path, None)  # mirrors keep the last version that could be read
@@ -159,32 +160,31 @@ class Publisher(Service):
         await self._store.write(*items, *self._erasing(channel, rest), check=check)
 
     def _in_stopped_logs(self, copies: Sequence[Copy]) -> set[str]:
-        """Their ids. Some peers may never get those, so they are sent anew."""
+        """The ids of the copies in forked logs. Some peers never get those, so they go anew."""
         forked = self._store.logs.forked
         with self._store.read() as snapshot:
             events = snapshot.timeline.many(bytes.fromhex(each.id) for each in copies if forked)
         return {event.id.hex() for event in events if event.log in forked}
 
     async def file_of(self, scanner: Scanner, path: str) -> File:
+        """A file of the vault as an attachment, without what a note hides from others."""
         entry = scanner.entries[path]
-        async with scanner.lock:
-            content = await scanner.blocking(partial(scanner.index.content, entry.key))
+        content = await scanner.locked(scanner.index.content, entry.key)
         text = shown(content, path, Resolver([path])) if entry.kind == "note" else content.copy
-        if text is None:
-            return await self._files.add(_pieces(scanner.walk.files[path]), name=paths.name(path))
-        return await self._files.add(text.encode(), name=paths.name(path))
+        source = _pieces(scanner.walk.files[path]) if text is None else text.encode()
+        return await self._files.add(source, name=paths.name(path))
 
     def _erasing(self, channel: Channel, copies: Sequence[Copy]) -> list[Erasure]:
         with self._store.read() as snapshot:
             events = snapshot.timeline.many(bytes.fromhex(each.id) for each in copies)
         return [Erasure(channel, event) for event in events]
 
-    async def _readied(
-        self, scanner: Scanner, path: str, going: Going
-    ) -> tuple[Body, Attachment | None]:
-        body, found = Body(vault=scanner.vault.id, path=path, digest=going.digest), None
-        if going.text is not None:
-            data = going.text.encode()
+    async def _prepared(
+        self, scanner: Scanner, path: str, outgoing: OutgoingFile
+    ) -> tuple[SharedFile, Attachment | None]:
+        body, found = SharedFile(vault=scanner.vault.id, path=path, digest=outgoing.digest), None
+        if outgoing.text is not None:
+            data = outgoing.text.encode()
         elif (found := scanner.walk.files.get(path)) and not scanner.is_paused:
             check_size(found.size)
             is_small = found.size <= _INLINE_BYTES
@@ -199,9 +199,9 @@ class Publisher(Service):
         return body, self._files.attachments([file])[0]
 
 
-async def _pieces(found: walk.Found) -> AsyncIterator[bytes]:
-    with walk.opened(found.disk) as file:
+async def _pieces(found: disk.DiskFile) -> AsyncIterator[bytes]:
+    with disk.opened(found.disk) as file:
         while piece := await trio.to_thread.run_sync(file.read, _PIECE_BYTES):
             yield piece
-    if walk.stamp_of(found.disk) != found.stamp:
+    if disk.stamp_of(found.disk) != found.stamp:
         raise Invalid("it is being changed")

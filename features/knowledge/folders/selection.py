@@ -3,22 +3,31 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .. import disk, notes, paths
 from ..notes import Content
-from ..vault import paths, walk
-from ..vault.index import Entry
-from ..vault.links import Resolver
-from ..vault.renames import Digests
-from ..vault.scanner import Scanner
-from ..vault.settings import Shared
-from ..vault.visibility import Marks, is_shared, nearest_mark, shown
+from ..vault import (
+    Digests,
+    Entry,
+    Marks,
+    Resolver,
+    Scanner,
+    SharedFolder,
+    is_shared,
+    nearest_mark,
+    shown,
+)
 
 
-class Going(NamedTuple):
+class OutgoingFile(NamedTuple):
+    """The version of a file that a peer or a room is to have."""
+
     digest: str
     text: str | None = None  # unless the file goes as it is
 
 
-def for_self(scanner: Scanner, shares: Sequence[Shared], sent: Digests) -> dict[str, Going]:
+def for_self(
+    scanner: Scanner, shares: Sequence[SharedFolder], sent: Digests
+) -> dict[str, OutgoingFile]:
     """The owner's other devices get all that is in the folders, and what their notes use."""
     entries = {
         path: entry
@@ -37,14 +46,14 @@ def for_self(scanner: Scanner, shares: Sequence[Shared], sent: Digests) -> dict[
     if kept:  # there is no telling which attachments those use
         used |= {path for path in sent if path in entries and entries[path].kind != "note"}
     return {
-        p: Going(sent[p] if entries[p].is_unavailable else entries[p].digest)
+        p: OutgoingFile(sent[p] if entries[p].is_unavailable else entries[p].digest)
         for p in sorted(inside | used)
     }
 
 
 def for_others(
-    scanner: Scanner, shares: Sequence[Shared], marks: Marks, sent: Digests
-) -> dict[str, Going]:
+    scanner: Scanner, shares: Sequence[SharedFolder], marks: Marks, sent: Digests
+) -> dict[str, OutgoingFile]:
     """An attachment goes only with a note that uses it, since a hidden note's lies beside it.
 
     What was `sent` stays as it is while the disk does not give it, unless a mark closes it.
@@ -59,29 +68,29 @@ def for_others(
         elif through or _is_kept_for_notes(scanner, path, entry, marks):
             usable.add(path)
     contents = {p: scanner.index.content(entries[p].key) for p in chosen - kept}
-    notes = {path: each for path, each in contents.items() if entries[path].kind == "note"}
+    shared_notes = {path: each for path, each in contents.items() if entries[path].kind == "note"}
     if any(entries[path].kind == "note" for path in kept & chosen):
         chosen.update(usable.intersection(sent))  # there is no telling which that note uses
     # Among all of them, or one of the same name could go in the place of the one that is meant.
     files = Resolver(path for path, entry in entries.items() if entry.kind != "note")
-    for path, content in notes.items():
+    for path, content in shared_notes.items():
         chosen.update(usable.intersection(files.resolve(k.target, path) for k in content.links))
     resolver = Resolver(chosen)
-    going = {p: Going(sent[p] if p in kept else entries[p].digest) for p in sorted(chosen)}
+    outgoing = {
+        p: OutgoingFile(sent[p] if p in kept else entries[p].digest) for p in sorted(chosen)
+    }
     for path in chosen - kept:
         content = contents.get(path) or scanner.index.content(entries[path].key)
-        text = (
-            _with_properties(content, shown(content, path, resolver))
-            if path in notes
-            else content.copy
-        )
+        text = content.copy
+        if path in shared_notes:
+            text = _with_properties(content, shown(content, path, resolver))
         if text is not None:
-            going[path] = Going(walk.digest_of(text.encode()), text)
-    return going
+            outgoing[path] = OutgoingFile(disk.digest_of(text.encode()), text)
+    return outgoing
 
 
 def _is_kept_for_notes(scanner: Scanner, path: str, entry: Entry, marks: Marks) -> bool:
-    """Whether it is where Obsidian puts attachments. A note can pull in no file from elsewhere."""
+    """Whether a file is where Obsidian puts attachments. A note pulls in none from elsewhere."""
     folder = paths.parent(path).casefold()
     if entry.kind == "note" or entry.consent == "refused" or nearest_mark(path, marks) == "private":
         return False
@@ -92,8 +101,6 @@ def _is_kept_for_notes(scanner: Scanner, path: str, entry: Entry, marks: Marks) 
 
 def _with_properties(content: Content, text: str) -> str:
     """Of the frontmatter, only what a plugin has read and the text does not already say."""
-    from ..notes.frontmatter import with_frontmatter
-
     inline = set(text.split()) if content.tags else set[str]()
     fields = {
         "tags": [tag for tag in content.tags if f"#{tag}" not in inline],
@@ -101,4 +108,4 @@ def _with_properties(content: Content, text: str) -> str:
         "date": content.date,
         "category": content.category,
     }
-    return with_frontmatter({name: value for name, value in fields.items() if value}, text)
+    return notes.with_frontmatter({name: value for name, value in fields.items() if value}, text)

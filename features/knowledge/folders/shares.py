@@ -12,10 +12,20 @@ from ....store.channels import is_room
 from ...contract import DEFAULT_LIMIT, HOST, OWNER, After, Limit, Page, Service, operation, page_of
 from ...core.contacts import fold
 from ...core.places import PlaceName, Places
-from ..vault import Answers, Indexer, Note, Vault, paths
-from ..vault.scanner import Scanner
-from ..vault.settings import Shared
-from ..vault.visibility import FRIEND, NOBODY, STRANGER, Viewer, Viewers
+from .. import paths
+from ..vault import (
+    FRIEND,
+    NOBODY,
+    STRANGER,
+    Answers,
+    Indexer,
+    Note,
+    Scanner,
+    SharedFolder,
+    Vault,
+    Viewer,
+    Viewers,
+)
 from .publisher import Publisher
 from .values import Seen, Share
 
@@ -23,7 +33,7 @@ _ANYONE = {"friends": FRIEND, "public": STRANGER}
 _As = Annotated[PlaceName, Field(alias="as", description="A peer, a room, `friends` or `public`")]
 
 
-def _missing(share: Shared, scanner: Scanner) -> str | None:
+def _missing(share: SharedFolder, scanner: Scanner) -> str | None:
     absent = scanner.entries if scanner.is_paused else scanner.missing
     if count := sum(paths.is_within(path, share.folder) for path in absent):
         return f"{count:,} of its files are missing, and mirrors keep them: see `kith vault status`"
@@ -48,20 +58,22 @@ class Shares(Service):
         self._vault, self._settings = vault, vault.settings
         self._indexer, self._answers = indexer, answers
 
-    def _error(self, share: Shared, scanner: Scanner) -> str | None:
+    def _error(self, share: SharedFolder, scanner: Scanner) -> str | None:
         if self._settings.is_held:
             return "nothing is sent until you have checked the vault: see `kith vault status`"
         return _missing(share, scanner) or self._publisher.errors.get(share.place)
 
-    async def _share(self, share: Shared) -> Share:
-        going, scanner = await self._publisher.going_with([share]), await self._indexer.scanner()
+    async def _share(self, share: SharedFolder) -> Share:
+        outgoing, scanner = await self._publisher.outgoing([share]), await self._indexer.scanner()
         entries = scanner.entries
         return Share(
             folder=share.folder,
             to=share.place,
             all_files=share.all_files,
-            files=len(going),
-            withheld=sum(paths.is_within(p, share.folder) for p in entries.keys() - going.keys()),
+            files=len(outgoing),
+            withheld=sum(
+                paths.is_within(p, share.folder) for p in entries.keys() - outgoing.keys()
+            ),
             error=self._error(share, scanner),
         )
 
@@ -76,7 +88,7 @@ class Shares(Service):
             if folder in scanner.entries:
                 raise Invalid(f"{folder!r} is a file: share a folder, or use `kith file send`")
             vault = scanner.vault.id
-            share = Shared(vault=vault, folder=folder, place=place.id, all_files=all_files)
+            share = SharedFolder(vault=vault, folder=folder, place=place.id, all_files=all_files)
             await self._store.write(self._settings.sharing(share))
         await self._publisher.publish()
         return await self._share(share)
@@ -107,14 +119,14 @@ class Shares(Service):
         return Page(items=[await self._share(each) for each in self._settings.shares], next=None)
 
     def _anyone(self, name: PlaceName) -> Viewers | None:
-        """A contact or a room of that very name comes first."""
+        """The viewers that `friends` or `public` means, unless a contact or room is so named."""
         if not isinstance(name, str) or name not in _ANYONE:
             return None
         is_taken = any(fold(place.label or "") == name for place in self._places.trusted())
         return None if is_taken else _ANYONE[name]
 
     def viewers(self, name: PlaceName) -> Viewers:
-        """Of a peer; of a room, what it is given; or `friends` or `public` for any such."""
+        """What a peer, a room, or anyone among `friends` or `public` may see."""
         if anyone := self._anyone(name):
             return anyone
         if not is_room((place := self._places.get(name)).chat.id):
@@ -131,13 +143,13 @@ class Shares(Service):
         scanner = await self._indexer.scanner(afresh=after is None)
         viewers, copied = self.viewers(name), set[str]()
         if not self._anyone(name) and viewers != NOBODY:
-            whom, by_place = self._places.get(name).id, defaultdict[str, list[Shared]](list)
+            whom, by_place = self._places.get(name).id, defaultdict[str, list[SharedFolder]](list)
             for share in self._settings.shares:
                 if share.place == whom or self._vault.reaches(share.place, whom):
                     by_place[share.place].append(share)
             for shares in by_place.values():
-                copied.update(await self._publisher.going_with(shares))
-        entries, seen = scanner.entries, scanner.sight(viewers).files
+                copied.update(await self._publisher.outgoing(shares))
+        entries, seen = scanner.entries, scanner.visible_to(viewers).files
         page = page_of(sorted((copied | seen.keys()) & entries.keys()), str, after, limit)
         items = [
             Seen(path=path, kind=entries[path].kind, answers=path in seen, copied=path in copied)
@@ -146,7 +158,7 @@ class Shares(Service):
         return Page(items=items, next=page.next)
 
     async def as_file(self, path: str) -> str | None:
-        """The id of a copy to attach: of a note, what others may read. None if there is no such."""
+        """The id of a copy to attach, with only what others may read. None if it cannot go."""
         with suppress(NotFound, Invalid):
             scanner = await self._indexer.scanner(afresh=True)
             entry = scanner.entries.get(path := await self._indexer.find(path))

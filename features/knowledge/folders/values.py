@@ -7,6 +7,8 @@ from ..notes import Kind
 
 
 class Share(Value):
+    """A folder of the vault that is replicated to a peer or a room."""
+
     folder: str
     to: str = Field(description="An address, or a room's id")
     all_files: bool
@@ -33,6 +35,8 @@ class OfferedFolder(Value):
 
 
 class Mirror(Value):
+    """A read-only folder that holds what a peer or a room shares with you."""
+
     peer: str
     path: str
     files: int = Field(description="That are up to date")

@@ -9,15 +9,15 @@ from pathlib import Path
 from pathvalidate import is_valid_filename
 
 from ....base.errors import Conflict
-from ..vault import walk
+from .. import disk
 
 STAGED = ".kith-mirror-"
-# Of the empty file that holds a new one's place.
+# The digest of the empty file that holds a new one's place.
 RESERVED = hashlib.sha256().hexdigest()
 
 
 def located(root: Path, path: str) -> Path:
-    """Never through a link, nor by a name that means something else here, such as `C:` or `NUL`."""
+    """A file's place on the disk: never through a link, nor by a name such as `C:` or `NUL`."""
     here = root
     for part in path.split("/"):
         if here != root and here.is_symlink():
@@ -31,7 +31,7 @@ def located(root: Path, path: str) -> Path:
 def is_ours(file: Path, digests: Collection[str]) -> bool:
     if not digests or file.is_symlink() or not file.is_file():
         return False
-    with walk.opened(str(file)) as opened:
+    with disk.opened(str(file)) as opened:
         return hashlib.file_digest(opened, "sha256").hexdigest() in digests  # pyright: ignore[reportArgumentType]
 
 
@@ -52,7 +52,7 @@ def place(staged: Path, file: Path, digests: Collection[str]) -> None:
 
 
 def remove(root: Path, path: str, digests: Collection[str]) -> None:
-    """With the folders that this leaves empty."""
+    """Deletes a file that the mirror wrote, with the folders that this leaves empty."""
     check_free(file := located(root, path), digests)
     if os.path.lexists(file):
         file.chmod(0o600)

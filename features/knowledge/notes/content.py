@@ -9,12 +9,14 @@ Kind = Literal["note", "document", "attachment"]
 # What a note says of being published. One that cannot be read has refused.
 Consent = Literal["given", "refused"] | None
 
+NOTE_SUFFIXES = (".md", ".markdown")
+MAX_TEXT = 8 << 20
 PASSAGE_CHARACTERS = 1200
 _HEADING = re.compile(r"^#{1,6}[ \t]+(.*)$", re.MULTILINE)
 
 
 class Link(NamedTuple):
-    """From `start` up to `end` in its text. Where it leads nowhere, `label` stands instead."""
+    """A link from `start` up to `end` in a text. If it leads nowhere, `label` stands instead."""
 
     start: int
     end: int
@@ -24,11 +26,15 @@ class Link(NamedTuple):
 
 
 class Passage(NamedTuple):
+    """A piece of a file that is searched by itself."""
+
     heading: str
     text: str
 
 
 class Content(NamedTuple):
+    """What was read out of one file. The index stores it as a JSON list of these fields."""
+
     # For whoever may see the file.
     body: str = ""
     links: Sequence[Link] = ()

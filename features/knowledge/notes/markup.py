@@ -67,7 +67,7 @@ def _next(
 
 
 def in_prose(pattern: str) -> re.Pattern[str]:
-    """It must begin with one of the characters of `_START`."""
+    """Compiles a pattern for `find`. It must begin with one of the characters of `_START`."""
     return re.compile(f"{_CODE_SPAN}|(?P<it>{pattern})")
 
 
@@ -97,7 +97,7 @@ def _comments(
 
 
 def without_comments(text: str) -> tuple[str, list[str]]:
-    """The rest, and whatever is a comment by either reading."""
+    """The text without its comments, and those. What either reading takes for one counts."""
     if "%%" not in text and "<!--" not in text and "]:" not in text:
         return text, []
     kept, comments, at = list[str](), list[str](), 0

@@ -9,12 +9,14 @@ from .content import Link
 
 
 class Source(NamedTuple):
+    """A note, as a plugin is given it to annotate."""
+
     text: str  # with neither frontmatter nor comments
     fields: Mapping[str, Sequence[str]]  # the frontmatter's values as typed, by lower-case key
 
 
 class Annotation(NamedTuple):
-    """Whoever may see the note sees all of this."""
+    """What a plugin found in a note. Whoever may see the note sees all of this."""
 
     tags: Sequence[str] = ()
     aliases: Sequence[str] = ()

@@ -12,14 +12,13 @@ from pydantic import TypeAdapter
 
 from ....base.errors import Invalid, KithError, describe
 from . import frontmatter, markup
-from .content import Consent, Content, Kind, Link
+from .content import MAX_TEXT, NOTE_SUFFIXES, Consent, Content, Kind, Link
 from .formats import EXTRACTORS, html_text, plain, with_lf
 from .obsidian import Obsidian
 from .plugin import Annotation, Plugin, Source
 
 # Raise it when reading changes, and every file is read again.
 VERSION = 4
-NOTE_SUFFIXES = (".md", ".markdown")
 # Pages in formats that are not read. They are attachments, but may have frontmatter.
 PAGE_SUFFIXES = (
     ".mdx",
@@ -39,7 +38,6 @@ PAGE_SUFFIXES = (
     ".astro",
     ".svx",
 )
-MAX_TEXT = 8 << 20
 MAX_DOCUMENT = 256 << 20
 _MOST_LINKS = 50_000
 
@@ -63,11 +61,13 @@ def cause(error: BaseException) -> str:
 
 
 def blame(plugin: str) -> str:
-    """How the problem begins of a file on which it failed."""
+    """The first words of a file's problem, when that plugin has failed on it."""
     return f"the plugin {plugin} failed on it: "
 
 
-class Reader:
+class ContentReader:
+    """Reads a file's bytes with the active plugins."""
+
     def __init__(self, plugins: Mapping[str, Plugin]) -> None:
         self._annotators = {
             name: each for name, each in plugins.items() if type(each).annotate != Plugin.annotate
@@ -149,7 +149,7 @@ def _searchable(head: str, fields: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def _text_file(data: bytes) -> Reading:
-    """It may be a note that was renamed."""
+    """Reads plain text, minding frontmatter, since it may be a note that was renamed."""
     source = with_lf(plain(data))
     try:
         _, consent, rest, until = frontmatter.split(source, fenced_only=True)
@@ -163,7 +163,7 @@ def _text_file(data: bytes) -> Reading:
 
 
 def _fronted_page(data: bytes) -> Reading | None:
-    """If the HTML has frontmatter, as Jekyll's and Eleventy's may."""
+    """Reads HTML that has frontmatter, as Jekyll's and Eleventy's may. None for any other."""
     if not has_frontmatter(data):
         return None
     try:
@@ -175,7 +175,7 @@ def _fronted_page(data: bytes) -> Reading | None:
 
 
 def has_frontmatter(data: bytes) -> bool:
-    """Or what may be."""
+    """Whether a file begins with frontmatter, or with what may be that."""
     # So that it shows in UTF-16 too.
     start = data[: 4 * frontmatter.MAX_CHARACTERS].replace(b"\0", b"")
     text = with_lf(start.decode(errors="ignore"))
@@ -194,7 +194,7 @@ def _refusal_in(text: str) -> Consent:
 
 
 def _annotated(plugin: Plugin, source: Source) -> Annotation:
-    """Another's is checked."""
+    """Only the built-in plugin's annotations are trusted to have the right types."""
     if type(plugin) is Obsidian:
         return plugin.annotate(source)
     found = _ANNOTATION.validate_python(plugin.annotate(source))
@@ -203,7 +203,7 @@ def _annotated(plugin: Plugin, source: Source) -> Annotation:
 
 
 def _unique(names: Iterable[str]) -> list[str]:
-    """Each in its first spelling."""
+    """Each name once, in its first spelling."""
     first: dict[str, str] = {}
     for name in names:
         first.setdefault(name.casefold(), name)

@@ -8,10 +8,14 @@ if TYPE_CHECKING:
     from .answers import Answers, no_note
     from .editing import Notes
     from .feature import FEATURE
+    from .index import Entry
     from .indexer import Indexer
+    from .links import Resolver
     from .plugins import Plugins
     from .query import Query
-    from .settings import Settings
+    from .renames import Digests
+    from .scanner import Scanner
+    from .settings import MARKS, SHARES, VAULTS, Settings, SharedFolder, name_for
     from .values import (
         DiskPath,
         Hit,
@@ -25,7 +29,18 @@ if TYPE_CHECKING:
         VaultChange,
         VaultStatus,
     )
-    from .vault import Vault, folder_at
-    from .visibility import OWNER, Viewer, Viewers
+    from .vault import Vault
+    from .visibility import (
+        FRIEND,
+        NOBODY,
+        OWNER,
+        STRANGER,
+        Marks,
+        Viewer,
+        Viewers,
+        is_shared,
+        nearest_mark,
+        shown,
+    )
 else:
     __getattr__ = lazily(__name__)

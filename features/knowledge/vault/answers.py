@@ -1,13 +1,12 @@
 """Notes and search results, as one set of viewers may have them."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import TypeVar
 
 from ....base.errors import Invalid, NotFound, Unavailable
 from ....store import Store
 from ...contract import Service
-from . import paths
+from .. import paths
 from .indexer import Indexer
 from .links import Resolver
 from .listing import listed
@@ -47,20 +46,18 @@ class Answers(Service):
         for _ in range(_ATTEMPTS):
             scanner = await self._indexer.scanner(afresh=afresh)
             async with scanner.lock:
-                sight = scanner.sight(who())
-                answer = await scanner.blocking(partial(work, scanner, sight))
+                visible = scanner.visible_to(who())
+                answer = await scanner.blocking(work, scanner, visible)
                 afresh = await scanner.blocking(lambda: any(map(scanner.is_stale, named(answer))))  # noqa: B023
-                if not afresh and scanner.sight(who()) is sight and self._settings.current:
+                if not afresh and scanner.visible_to(who()) is visible and self._settings.current:
                     return answer
         raise Unavailable("the vault keeps changing: try again")
 
     async def note(self, who: Who, typed: str) -> Note:
-        """What is hidden is refused as what is absent is."""
+        """A note as these viewers get it. A hidden one is refused just as an absent one is."""
 
-        def work(scanner: Scanner, sight: VisibleFiles) -> Note | None:
-            if not (path := sight.find(wanted)):
-                return None
-            return sight.note(scanner.index, path)
+        def work(scanner: Scanner, visible: VisibleFiles) -> Note | None:
+            return visible.note(scanner.index, path) if (path := visible.find(wanted)) else None
 
         try:
             wanted = paths.checked(typed)
@@ -69,7 +66,7 @@ class Answers(Service):
         if note := await self._computed(
             who, work, lambda note: (note.path, *note.links, *note.backlinks) if note else ()
         ):
-            return await self._with_standing(note) if who() == OWNER else note
+            return await self._with_permissions(note) if who() == OWNER else note
         raise no_note(typed)
 
     async def excerpt(self, typed: str) -> tuple[str, Sensitivity]:
@@ -77,29 +74,27 @@ class Answers(Service):
         note, scanner = await self.note(lambda: OWNER, typed), await self._indexer.scanner()
         async with scanner.lock:
             entry = scanner.entries.get(note.path)
-            content = await scanner.blocking(partial(scanner.index.content, entry and entry.key))
+            content = await scanner.blocking(scanner.index.content, entry and entry.key)
         if note.problem:
             raise Invalid(f"{note.path} cannot be given, since {note.problem}")
         return shown(content, note.path, Resolver([note.path])), note.sensitivity or "private"
 
-    async def _with_standing(self, note: Note) -> Note:
-        standing = listed(await self._indexer.scanner(), self._settings, note.path)
-        return note.model_copy(update=standing.model_dump(exclude={"path", "kind"}))
+    async def _with_permissions(self, note: Note) -> Note:
+        permissions = listed(await self._indexer.scanner(), self._settings, note.path)
+        return note.model_copy(update=permissions.model_dump(exclude={"path", "kind"}))
 
     async def search(self, who: Who, query: Query, most: int) -> list[Hit]:
         _, embedder = await self._indexer.opened()
         embedded = await embedder.embed(query.text)
 
-        def work(scanner: Scanner, sight: VisibleFiles) -> list[Hit]:
-            places, hits = (
-                scanner.shelves.rank(sight, query, most + _FUSED * len(embedded)),
-                list[Hit](),
-            )
+        def work(scanner: Scanner, visible: VisibleFiles) -> list[Hit]:
+            places = scanner.search_tables.rank(visible, query, most + _FUSED * len(embedded))
             if embedded and (vectors := embedder.vectors):
-                places = vectors.fuse(sight, embedded[0], places)
+                places = vectors.fuse(visible, embedded[0], places)
+            hits = list[Hit]()
             for path, number in places[:most]:
-                content = scanner.index.content(sight.files[path].key)
-                heading, text = content.passages(is_owner=sight.is_owner)[number]
+                content = scanner.index.content(visible.files[path].key)
+                heading, text = content.passages(is_owner=visible.is_owner)[number]
                 said = {"heading": heading, "passage": text, "snippet": query.snippet(text)}
                 hits.append(Hit(peer=self._me, path=path, title=paths.title(path), **said))
             return hits

@@ -16,26 +16,27 @@ from ....base.tasks import uninterrupted
 from ....store import Store
 from ...contract import OWNER, Service, Wire, operation
 from ...core.files import new_file, safe_name
-from . import paths, visibility
+from .. import notes, paths
+from ..notes import MAX_TEXT, NOTE_SUFFIXES
 from .answers import Answers
 from .indexer import Indexer
 from .listing import described, find, folders_of, listed
-from .opening import Standing, opened
+from .opening import Permissions, opened
 from .saving import free_name_in_trash, numbered, replace
 from .scanner import Scanner
 from .settings import Moves, Settings
 from .values import DryRun, Listed, McpResult, Moved, Note
+from .visibility import OWNER as AS_OWNER
 from .visibility import closes, nearest_mark
 
-_NOTE_SUFFIXES = (".md", ".markdown")
-_TEXT_SUFFIXES = (*_NOTE_SUFFIXES, ".txt")
+_TEXT_SUFFIXES = (*NOTE_SUFFIXES, ".txt")
 _IfVersion = Annotated[str | None, Field(description="Refuse it if the note has changed since")]
 _IfNew = Annotated[bool, Field(description="Refuse it if there is such a note")]
 _Confirm = Annotated[bool, Field(description="Even if more people can then read it")]
 
 
 class Notes(Service):
-    """The commands that change the vault's files."""
+    """Writing, moving and deleting the vault's files."""
 
     part = "notes"
 
@@ -47,7 +48,7 @@ class Notes(Service):
 
     @asynccontextmanager
     async def _changing(self) -> AsyncGenerator[Scanner]:
-        """Between two scans, with no other in between. Once begun, a change is seen through."""
+        """Runs a change between two scans, with the lock held. Once begun, it is seen through."""
         async with self._indexer.lock:
             scanner, _ = await self._indexer.scan_locked()
             if scanner.is_paused:
@@ -60,9 +61,9 @@ class Notes(Service):
                 await self._indexer.scan_locked()
 
     async def _written(self, path: str) -> Note:
-        """A command that raises `Cancelled` has changed nothing."""
+        """Shielded, since a command that raises `Cancelled` must have changed nothing."""
         with trio.CancelScope(shield=True):
-            return await self._answers.note(lambda: visibility.OWNER, path)
+            return await self._answers.note(lambda: AS_OWNER, path)
         raise AssertionError("nothing cancels that scope")
 
     @operation("PUT /notes/{path:path}", OWNER, id="write_note", body="NewText")
@@ -104,7 +105,7 @@ class Notes(Service):
                     "bring them back, or see `kith vault status`"
                 )
             old, disk = _on_disk(scanner, path), _free(scanner, new, path)
-            now, moves = Standing.of(settings), self._following(scanner, path, new)
+            now, moves = Permissions.of(settings), self._following(scanner, path, new)
             then = now.after(moves)
             count, whom = opened(scanner.entries, now, then, path, new)
             moved = Moved(**dict(described(scanner, then, path, new)), opened=count, opened_to=whom)
@@ -119,7 +120,7 @@ class Notes(Service):
         return moved.model_copy(update=dict(listed(scanner, settings, new)))
 
     def _following(self, scanner: Scanner, path: str, new: str) -> Moves:
-        """What closes it follows it anywhere. What opens it follows only a renaming."""
+        """Marks that close a path follow it anywhere. What opens it follows only a renaming."""
         moves, marks = self._leaving(path), self._settings.marks
         is_renamed = paths.parent(new) == paths.parent(path)
         for was, mark in sorted(marks.items()):
@@ -132,7 +133,7 @@ class Notes(Service):
         return moves
 
     def _leaving(self, path: str) -> Moves:
-        """The end of all that opens it, so that a new file of its name begins as private."""
+        """Ends all that opens a path, so that a new file of its name begins as private."""
         settings = self._settings
         marks = (
             p for p, m in settings.marks.items() if m != "private" and paths.is_within(p, path)
@@ -156,17 +157,15 @@ class Notes(Service):
     @operation("POST /vault/results", OWNER, id="save_result")
     async def save(self, result: Annotated[McpResult, Wire(McpResult, dict)]) -> Note:
         """Keep what an MCP server answered as a note in `inbox`: private, even if that is not."""
-        from ..notes.frontmatter import with_frontmatter
-
         now = datetime.fromtimestamp(self._store.now_ns() // 10**9, UTC)
         said = {"server": result.server, "tool": result.tool, "query": result.query}
-        text = with_frontmatter(said | {"time": now.isoformat()}, _as_text(result.result))
+        text = notes.with_frontmatter(said | {"time": now.isoformat()}, _as_text(result.result))
         title = result.title or f"{result.tool} {now:%Y-%m-%d %H%M%S}"
         name, settings = safe_name(f"{title.replace('/', '-')}.md"), self._settings
         async with self._changing() as scanner:
             free = (_spelt(scanner, paths.checked(f"inbox/{each}")) for each in numbered(name))
             path = next(
-                each for each in free if not scanner.sight(visibility.OWNER).resolver.twins(each)
+                each for each in free if not scanner.visible_to(AS_OWNER).resolver.twins(each)
             )
             is_shared = any(paths.is_within(path, share.folder) for share in settings.shares)
             if is_shared or nearest_mark(path, settings.marks) not in (None, "private"):
@@ -182,13 +181,13 @@ def _as_text(result: object) -> str:
 
 
 def _written_at(scanner: Scanner, typed: str, version: str | None) -> str:
-    """A note whose name differs in letter case is meant only by one who gives its version."""
+    """The path to write. A note in another letter case is meant only if `version` is given."""
     path = _spelt(scanner, typed)
     if path not in scanner.entries and paths.suffix(path) not in _TEXT_SUFFIXES:
         path += ".md"
     if path in scanner.entries or version is None:
         return path
-    return scanner.sight(visibility.OWNER).find(typed) or path
+    return scanner.visible_to(AS_OWNER).find(typed) or path
 
 
 def _destination(scanner: Scanner, path: str, to: str) -> str:
@@ -197,15 +196,13 @@ def _destination(scanner: Scanner, path: str, to: str) -> str:
         new = f"{new}/{paths.name(path)}".removeprefix("/")
     elif (entry := scanner.entries.get(path)) and entry.kind == "note":
         # As anything else, it would show its frontmatter and comments.
-        new += "" if paths.suffix(new) in _NOTE_SUFFIXES else paths.suffix(path)
+        new += "" if paths.suffix(new) in NOTE_SUFFIXES else paths.suffix(path)
     if paths.is_within(new := _spelt(scanner, new), path):
         raise Invalid("nothing can be moved into itself: choose another path")
     return new
 
 
 def _encoded(text: str) -> bytes:
-    from ..notes.reader import MAX_TEXT
-
     try:
         data = text.encode()
     except UnicodeError:
@@ -223,9 +220,9 @@ def _on_disk(scanner: Scanner, path: str) -> Path:
 
 
 def _spelt(scanner: Scanner, path: str) -> str:
-    """With its folders as they are spelt, or it could miss their marks."""
+    """The path with its folders spelt as on the disk, so that it does not miss their marks."""
     folders = {each.casefold(): each for each in sorted(scanner.walk.folders, reverse=True)}
-    for above in paths.upwards(paths.parent(path)):
+    for above in paths.above(path):
         if above in scanner.walk.folders:
             break
         if like := folders.get(above.casefold()):
@@ -234,19 +231,18 @@ def _spelt(scanner: Scanner, path: str) -> str:
 
 
 def _free(scanner: Scanner, path: str, own: str | None = None) -> Path:
-    """Where a new file would be. A link is a file here, so none is followed."""
+    """Where on the disk a new file goes, if nothing is in its way. No link is followed."""
     path = _spelt(scanner, path)
     # On many disks, a mirror's among them, names that differ only in letter case are one file.
-    twins = {*scanner.sight(visibility.OWNER).resolver.twins(path)} - {own}
+    twins = {*scanner.visible_to(AS_OWNER).resolver.twins(path)} - {own}
     taken = (each for each in (*paths.upwards(path), *sorted(twins)) if each in scanner.entries)
-    above = next(each for each in paths.upwards(paths.parent(path)) if each in scanner.walk.folders)
+    above = next(each for each in paths.above(path) if each in scanner.walk.folders)
     disk = Path(scanner.walk.folders[above], path.removeprefix(above).lstrip("/"))
     is_recased = own and disk.exists() and disk.samefile(_on_disk(scanner, own))
     if (blocking := next(taken, None)) or (os.path.lexists(disk) and not is_recased):
         raise Conflict(f"{blocking or path!r} is in the way: choose another path")
-    if disk.is_relative_to(scanner.home) and not Path(scanner.vault.path).is_relative_to(
-        scanner.home
-    ):
+    home = scanner.home
+    if disk.is_relative_to(home) and not Path(scanner.vault.path).is_relative_to(home):
         raise Conflict("that is in the home, which is no part of the vault: choose another path")
     return disk
 

@@ -14,6 +14,7 @@ from ....store.projections.search import failure_of, is_intact
 from ..notes import Consent, Content, Kind
 from .links import key_of
 
+FILE_NAME = "vault.db"
 UNAVAILABLE = "it cannot be read: "
 _CONSENTS = (None, *get_args(get_args(Consent)[0]))
 _VERSION = 1
@@ -32,6 +33,8 @@ _SCHEMA = f"""
 
 
 class Entry(NamedTuple):
+    """What the index knows of one file."""
+
     stamp: str  # of the file when it was read and of the plugins that read it; after @, its expiry
     digest: str
     key: str | None  # of its content, if it could be read
@@ -55,7 +58,7 @@ def _with_checksum(key: str, content: str) -> str:
 
 
 def _checked(key: str, row: str) -> str:
-    """The content. A row of the first release is bare JSON."""
+    """A row's content, if its checksum fits. A row of the first release is bare JSON."""
     if row.endswith("]"):
         return row
     if _with_checksum(key, row[:-8]) != row:
@@ -63,8 +66,13 @@ def _checked(key: str, row: str) -> str:
     return row[:-8]
 
 
+def delete_index(path: Path) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
 class Index:
-    """Blocking, and for one thread at a time."""
+    """The database of one vault. Its methods block, and are for one thread at a time."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -89,7 +97,7 @@ class Index:
 
     @contextmanager
     def using(self) -> Generator[sqlite3.Connection]:
-        """One transaction."""
+        """A transaction, whose errors are raised as `StoreFailed`."""
         try:
             with self._db:
                 yield self._db
@@ -122,7 +130,7 @@ class Index:
             return {row[0]: Entry._make(row[1:]) for row in db.execute("SELECT * FROM files")}
 
     def keep(self, contents: Mapping[str, Content]) -> None:
-        """Nobody is shown these until an entry has their key."""
+        """Store contents by key. Nobody is shown one until an entry has its key."""
         names = {
             (key, key_of(link.target))
             for key, content in contents.items()
@@ -138,7 +146,7 @@ class Index:
     def update(
         self, changed: Mapping[str, Entry], gone: Iterable[str], keys: Collection[str]
     ) -> None:
-        """Contents without one of those keys are dropped."""
+        """Store the changed entries, and drop the contents that have none of the `keys`."""
         with self.using() as db:
             db.executemany("DELETE FROM files WHERE path = ?", zip(gone))
             rows = ((path, *entry) for path, entry in changed.items())
@@ -152,15 +160,14 @@ class Index:
         return Content.decode(_checked(key or "", row[0])) if row else Content()
 
     def mentioning(self, path: str) -> set[str]:
-        """The keys of the contents that may link to it."""
+        """The keys of the contents that may link to a path."""
         rows = self._db.execute("SELECT key FROM mentions WHERE name = ?", (key_of(path),))
         return {key for (key,) in rows}
 
     def clear(self) -> None:
         self.close()
         with reporting(self._path):
-            for suffix in ("-wal", "-shm", ""):
-                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+            delete_index(self._path)
         self._open()
 
     def close(self) -> None:

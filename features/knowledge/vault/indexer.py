@@ -21,8 +21,10 @@ from ...contract import (
     operation,
     reacts_to,
 )
-from . import listing, paths
+from .. import paths
+from . import listing
 from .embedder import Embedder
+from .index import FILE_NAME, delete_index
 from .loading import PluginLoader
 from .relocation import Relocations
 from .scanner import Scanner
@@ -136,8 +138,7 @@ class Indexer(Service):
 
     async def delete_index(self) -> None:
         await self._close()
-        for suffix in ("-wal", ""):
-            (self._store.directory / f"vault.db{suffix}").unlink(missing_ok=True)
+        delete_index(self._store.directory / FILE_NAME)
 
     @on_rebuild()
     async def _rebuild(self) -> None:
@@ -157,7 +158,7 @@ class Indexer(Service):
         async with scanner.lock:
             return await trio.to_thread.run_sync(scanner.index.is_sound)
 
-    @derived_file("vault.db", _is_sound)
+    @derived_file(FILE_NAME, _is_sound)
     async def _index_again(self) -> None:
         async with self.lock:
             await self.delete_index()

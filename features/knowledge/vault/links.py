@@ -3,16 +3,16 @@
 import posixpath
 from collections.abc import Iterable
 
-from . import paths
+from .. import paths
 
 
 def key_of(target: str) -> str:
-    """Equal for a file and for every link that could mean it."""
+    """A key that is equal for a file and for every link that could mean it."""
     return paths.name(target).casefold().removesuffix(".md")
 
 
 class Resolver:
-    """It knows only the files that it is given, so any other is as if it did not exist."""
+    """Resolves links among the files that it is given, as if no other existed."""
 
     def __init__(self, files: Iterable[str]) -> None:
         self._named: dict[str, list[str]] = {}

@@ -1,8 +1,9 @@
 """The vault as its owner browses it."""
 
 from ....base.errors import NotFound
-from . import missing, paths
-from .opening import Standing, opened
+from .. import paths
+from . import missing
+from .opening import Permissions, opened
 from .scanner import Scanner
 from .settings import Settings
 from .values import Listed, Marked, Sensitivity, VaultStatus
@@ -11,7 +12,7 @@ from .visibility import FRIEND, OWNER, STRANGER, asks_to_be_public, sensitivity
 
 def folders_of(scanner: Scanner) -> set[str]:
     if scanner.is_paused or scanner.walk.closed or scanner.missing:
-        above = {each for path in scanner.entries for each in paths.upwards(paths.parent(path))}
+        above = {each for path in scanner.entries for each in paths.above(path)}
         return {"", *above, *scanner.walk.folders}
     return {*scanner.walk.folders}
 
@@ -21,7 +22,7 @@ def find(scanner: Scanner, path: str) -> str:
     if path in (folders := folders_of(scanner)) or path in scanner.entries:
         return path
     like = [folder for folder in folders if folder.casefold() == path.casefold()]
-    note = scanner.sight(OWNER).find(path)
+    note = scanner.visible_to(OWNER).find(path)
     if note and (not like or note == f"{path}.md"):
         return note
     if len(like) == 1:
@@ -44,8 +45,8 @@ def status(scanner: Scanner, settings: Settings) -> VaultStatus:
         documents=kinds.count("document"),
         attachments=kinds.count("attachment"),
         problems=len(scanner.walk.closed) + sum(bool(entry.problem) for entry in entries),
-        friends=len(scanner.sight(FRIEND).files) if opens else 0,
-        public=len(scanner.sight(STRANGER).files) if opens else 0,
+        friends=len(scanner.visible_to(FRIEND).files) if opens else 0,
+        public=len(scanner.visible_to(STRANGER).files) if opens else 0,
         shared=len({share.folder for share in settings.shares if share.place != settings.me}),
         changed=scanner.changed,
         allow_published=marks.allow_published,
@@ -55,18 +56,18 @@ def status(scanner: Scanner, settings: Settings) -> VaultStatus:
 
 
 def listed(scanner: Scanner, settings: Settings, path: str) -> Listed:
-    return described(scanner, Standing.of(settings), path, path)
+    return described(scanner, Permissions.of(settings), path, path)
 
 
-def described(scanner: Scanner, standing: Standing, path: str, at: str) -> Listed:
+def described(scanner: Scanner, permissions: Permissions, path: str, at: str) -> Listed:
     """The file or folder at `path`, as it would be `at` that place."""
     entry = scanner.entries.get(path)
     return Listed(
         path=at,
         kind=entry.kind if entry else "folder",
-        sensitivity=sensitivity(at, entry, standing.marks),
-        mark=standing.marks.get(at),
-        shared_with=sorted(standing.places(at, entry)),
+        sensitivity=sensitivity(at, entry, permissions.marks),
+        mark=permissions.marks.get(at),
+        shared_with=sorted(permissions.places(at, entry)),
         problem=entry.problem if entry else scanner.walk.closed.get(path),
     )
 
@@ -83,8 +84,8 @@ def beneath(scanner: Scanner, folder: str, *, deep: bool, problems: bool) -> lis
 
 
 def marked(scanner: Scanner, settings: Settings, path: str, to: Sensitivity | None) -> Marked:
-    """What would come of that mark. Of a folder it also tells who gets any folder within it."""
-    now = Standing.of(settings)
+    """What would come of a mark. For a folder, it also tells who gets any folder within it."""
+    now = Permissions.of(settings)
     then = now._replace(marks=now.marks.changed({path: to}))
     itself = described(scanner, then, path, path)
     inside = (each for each in scanner.entries.items() if paths.is_within(each[0], path))

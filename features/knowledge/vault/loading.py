@@ -9,8 +9,9 @@ import trio
 
 from ....base.errors import Invalid
 from ...contract import Service
+from .. import notes
 from ..notes import Plugin
-from .settings import Configured, Settings, name_for
+from .settings import PluginSetting, Settings, name_for
 
 GROUP = "kithmesh.plugins"
 _ON_BY_DEFAULT = ("obsidian",)
@@ -18,8 +19,10 @@ _ON_BY_DEFAULT = ("obsidian",)
 _LOAD_SECONDS = 600
 
 
-class Loaded(NamedTuple):
-    recipe: str  # changes with its release and its settings
+class LoadedPlugin(NamedTuple):
+    """An active plugin, or the reason why it did not start."""
+
+    fingerprint: str  # changes with its release and its settings
     plugin: Plugin | None
     error: str | None = None
 
@@ -32,17 +35,15 @@ def release_of(point: EntryPoint) -> str:
     return f"{point.dist.name} {point.dist.version}" if point.dist else point.value
 
 
-def _load(point: EntryPoint, settings: Mapping[str, Any], recipe: str) -> Loaded:
-    from ..notes.reader import cause
-
+def _load(point: EntryPoint, settings: Mapping[str, Any], fingerprint: str) -> LoadedPlugin:
     try:
         if not issubclass(kind := point.load(), Plugin):
             raise Invalid("it is no subclass of kithmesh.api.Plugin")
         if isinstance(kind.suffixes, str) or not all(s.startswith(".") for s in kind.suffixes):
             raise Invalid('its suffixes must be a list such as [".epub"]')
-        return Loaded(recipe, kind(kind.Settings.model_validate(settings)))
+        return LoadedPlugin(fingerprint, kind(kind.Settings.model_validate(settings)))
     except (Exception, SystemExit) as error:
-        return Loaded(recipe, None, cause(error))
+        return LoadedPlugin(fingerprint, None, notes.cause(error))
 
 
 class PluginLoader(Service):
@@ -50,33 +51,33 @@ class PluginLoader(Service):
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._loaded: dict[str, Loaded] = {}
+        self._loaded: dict[str, LoadedPlugin] = {}
         self._points: dict[str, EntryPoint] | None = None
         self._loading = trio.Lock()
 
-    def configured(self, name: str) -> Configured:
+    def configured(self, name: str) -> PluginSetting:
         found = self._settings.plugins.all.get(name_for(self._settings.id, name))
-        return found or Configured(active=name in _ON_BY_DEFAULT, settings={})
+        return found or PluginSetting(active=name in _ON_BY_DEFAULT, settings={})
 
     async def discover(self) -> dict[str, EntryPoint]:
         """Look anew for the plugins that are installed."""
         self._points = await trio.to_thread.run_sync(_installed)
         return self._points
 
-    async def load(self) -> dict[str, Loaded]:
+    async def load(self) -> dict[str, LoadedPlugin]:
         """The active plugins, by name."""
         async with self._loading:
-            loaded: dict[str, Loaded] = {}
+            loaded: dict[str, LoadedPlugin] = {}
             for name, point in (self._points or await self.discover()).items():
                 if not (said := self.configured(name)).active:
                     continue
-                recipe = json.dumps([name, release_of(point), said.settings], sort_keys=True)
-                loaded[name] = self._loaded.get(name) or Loaded("", None)
-                if loaded[name].recipe != recipe:
-                    loaded[name] = Loaded(recipe, None, "it took too long to start")
+                fingerprint = json.dumps([name, release_of(point), said.settings], sort_keys=True)
+                loaded[name] = self._loaded.get(name) or LoadedPlugin("", None)
+                if loaded[name].fingerprint != fingerprint:
+                    loaded[name] = LoadedPlugin(fingerprint, None, "it took too long to start")
                     with trio.move_on_after(_LOAD_SECONDS):
                         loaded[name] = await trio.to_thread.run_sync(
-                            _load, point, said.settings, recipe, abandon_on_cancel=True
+                            _load, point, said.settings, fingerprint, abandon_on_cancel=True
                         )
             self._loaded = loaded
             return loaded

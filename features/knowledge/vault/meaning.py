@@ -7,39 +7,39 @@ from typing import Any
 
 import numpy as np
 
-from . import paths
+from .. import paths
 from .index import Index
-from .shelves import Place, best_of
+from .search import PassageId, best_of
 from .visibility import VisibleFiles
 
 # Below this cosine, a passage is not about the question at all.
 _LEAST_LIKENESS = 0.25
-# Of reciprocal rank fusion, as in Cormack, Clarke and Buettcher (2009).
+# The constant of reciprocal rank fusion, as in Cormack, Clarke and Buettcher (2009).
 _DAMPING = 60
-_MOST_SIGHTS = 4
+_MOST_CACHED = 4
 
 
 class Vectors:
-    """Blocking, and for one thread at a time. They are stored by the digest of their text."""
+    """The passages' vectors, by the digest of their text. Blocking, for one thread at a time."""
 
     def __init__(self, index: Index, model: str) -> None:
         self._index, self.model = index, model
-        self._matrices: dict[VisibleFiles, tuple[list[Place], Any]] = {}
+        self._matrices: dict[VisibleFiles, tuple[list[PassageId], Any]] = {}
 
-    def _texts(self, sight: VisibleFiles) -> Iterator[tuple[Place, bytes, str]]:
-        for path, entry in sorted(sight.files.items()):
-            passages = self._index.content(entry.key).passages(is_owner=sight.is_owner)
+    def _texts(self, visible: VisibleFiles) -> Iterator[tuple[PassageId, bytes, str]]:
+        for path, entry in sorted(visible.files.items()):
+            passages = self._index.content(entry.key).passages(is_owner=visible.is_owner)
             for number, (heading, text) in enumerate(passages if entry.key else ()):
                 whole = f"{paths.title(path)}\n{heading}\n{text}"
-                yield Place(path, number), hashlib.sha256(whole.encode()).digest()[:16], whole
+                yield PassageId(path, number), hashlib.sha256(whole.encode()).digest()[:16], whole
 
-    def missing(self, sight: VisibleFiles) -> dict[bytes, str]:
-        """Given the owner's sight. It also drops those that nothing needs."""
+    def missing(self, visible: VisibleFiles) -> dict[bytes, str]:
+        """The texts with no vector, of all that the owner sees. It also drops unused vectors."""
         with self._index.using() as db:
             db.execute("DELETE FROM vectors WHERE model != ?", (self.model,))
             held = {text for (text,) in db.execute("SELECT text FROM vectors")}
             unused, found = set(held), dict[bytes, str]()
-            for _, digest, text in self._texts(sight):
+            for _, digest, text in self._texts(visible):
                 unused.discard(digest)
                 found |= {} if digest in held else {digest: text}
             rows = ((self.model, digest) for digest in unused)
@@ -52,21 +52,25 @@ class Vectors:
             rows = ((self.model, *pair) for pair in vectors.items())
             db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
 
-    def _matrix(self, sight: VisibleFiles) -> tuple[list[Place], Any]:
-        if sight not in self._matrices:
-            places, rows = list[Place](), list[bytes]()
+    def _matrix(self, visible: VisibleFiles) -> tuple[list[PassageId], Any]:
+        if visible not in self._matrices:
+            places, rows = list[PassageId](), list[bytes]()
             with self._index.using() as db:
-                for place, digest, _ in self._texts(sight):
+                for place, digest, _ in self._texts(visible):
                     select = "SELECT vector FROM vectors WHERE model = ? AND text = ?"
                     if row := db.execute(select, (self.model, digest)).fetchone():
                         places.append(place)
                         rows.append(row[0])
-            kept = [*self._matrices.items()][1 - _MOST_SIGHTS :]
-            self._matrices = dict([*kept, (sight, (places, np.frombuffer(b"".join(rows), "<f4")))])
-        return self._matrices[sight]
+            kept = [*self._matrices.items()][1 - _MOST_CACHED :]
+            self._matrices = dict(
+                [*kept, (visible, (places, np.frombuffer(b"".join(rows), "<f4")))]
+            )
+        return self._matrices[visible]
 
-    def fuse(self, sight: VisibleFiles, question: bytes, by_words: Sequence[Place]) -> list[Place]:
-        places, matrix = self._matrix(sight)
+    def fuse(
+        self, visible: VisibleFiles, question: bytes, by_words: Sequence[PassageId]
+    ) -> list[PassageId]:
+        places, matrix = self._matrix(visible)
         vector = np.frombuffer(question, "<f4")
         if not places or len(matrix) != len(places) * len(vector):
             return [*by_words]
@@ -82,6 +86,6 @@ class Vectors:
 
 
 def packed(vector: Sequence[float]) -> bytes:
-    """At a length of one."""
+    """The vector scaled to a length of one, as bytes."""
     array = np.asarray(vector, "<f4").ravel()
     return (array / np.float32(np.linalg.norm(array) or 1)).astype("<f4").tobytes()

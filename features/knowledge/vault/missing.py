@@ -5,11 +5,11 @@ they were deleted. Nobody can search or read them meanwhile, since they may have
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from . import paths
+from .. import paths
+from ..disk import Walk
 from .index import UNAVAILABLE, Entry
-from .walk import Walk
 
 _PROBLEM = f"{UNAVAILABLE}it went with all of its folder, and mirrors keep it"
 
@@ -22,21 +22,17 @@ def among(entries: Mapping[str, Entry]) -> set[str]:
     return {path for path, each in entries.items() if each.problem == _PROBLEM}
 
 
-def _above(path: str) -> Iterator[str]:
-    return paths.upwards(paths.parent(path))
-
-
 def folders(missing: Collection[str], entries: Collection[str]) -> list[str]:
-    """The topmost that hold nothing else, or else their own."""
+    """The topmost folders that hold only missing files, or else those files' own folders."""
     if not missing:
         return []
-    used = {folder for path in entries if path not in missing for folder in _above(path)}
-    emptied = ([paths.parent(p), *(f for f in _above(p) if f not in used)] for p in missing)
+    used = {folder for path in entries if path not in missing for folder in paths.above(path)}
+    emptied = ([paths.parent(p), *(f for f in paths.above(p) if f not in used)] for p in missing)
     return sorted({each[-1] for each in emptied})
 
 
 def watched(gone: Iterable[str], shared: Sequence[str], attachments: str) -> set[str]:
-    """Those of the paths that a mirror may hold."""
+    """Those of the `gone` paths that a mirror may hold."""
     sent = [*(each.casefold() for each in shared), attachments.casefold() or "attachments"]
     return {p for p in gone if shared and any(paths.is_within(p.casefold(), f) for f in sent)}
 
@@ -60,12 +56,12 @@ def held(
     left = {
         folder
         for path in old.keys() & found.files.keys()
-        for folder in _above(path)
+        for folder in paths.above(path)
         if folder in same or changed.get(path, old[path]).digest == old[path].digest
     }
-    losses = Counter(folder for path in lost for folder in _above(path))
-    moves = Counter(folder for path in gone if path not in lost for folder in _above(path))
-    filled = {folder for path in found.files for folder in _above(path)}
+    losses = Counter(folder for path in lost for folder in paths.above(path))
+    moves = Counter(folder for path in gone if path not in lost for folder in paths.above(path))
+    filled = {folder for path in found.files for folder in paths.above(path)}
 
     def has_vanished(folder: str, path: str) -> bool:
         """A folder is still there if any of its files is, or if most turned up elsewhere."""
@@ -81,5 +77,5 @@ def held(
     return {
         path
         for path in lost
-        if old[path].problem == _PROBLEM or any(has_vanished(f, path) for f in _above(path))
+        if old[path].problem == _PROBLEM or any(has_vanished(f, path) for f in paths.above(path))
     }

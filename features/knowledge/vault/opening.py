@@ -3,28 +3,28 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from . import paths
+from .. import paths
 from .index import Entry
-from .settings import Moves, Settings, Shared
+from .settings import Moves, Settings, SharedFolder
 from .visibility import Marks, is_shared, sensitivity
 
 _READERS = {"private": (), "friends": ("friends",), "public": ("friends", "public")}
 
 
-class Standing(NamedTuple):
+class Permissions(NamedTuple):
     """The marks and the shares with others, as they are or would be."""
 
     marks: Marks
-    shares: list[Shared]
+    shares: list[SharedFolder]
 
     @staticmethod
-    def of(settings: Settings) -> "Standing":
-        return Standing(settings.marks, [s for s in settings.shares if s.place != settings.me])
+    def of(settings: Settings) -> "Permissions":
+        return Permissions(settings.marks, [s for s in settings.shares if s.place != settings.me])
 
-    def after(self, moves: Moves) -> "Standing":
+    def after(self, moves: Moves) -> "Permissions":
         folders = ((share, moves.shares.get(share, share.folder)) for share in self.shares)
         shares = [s.model_copy(update={"folder": f}) for s, f in folders if f is not None]
-        return Standing(self.marks.changed(moves.marks), shares)
+        return Permissions(self.marks.changed(moves.marks), shares)
 
     def places(self, path: str, entry: Entry | None) -> set[str]:
         return {s.place for s in self.shares if is_shared(path, entry, s.folder, self.marks)}
@@ -35,7 +35,7 @@ class Standing(NamedTuple):
 
 
 def opened(
-    entries: Mapping[str, Entry], now: Standing, then: Standing, path: str, to: str
+    entries: Mapping[str, Entry], now: Permissions, then: Permissions, path: str, to: str
 ) -> tuple[int, list[str]]:
     """How many of the files at `path` would gain readers at `to`, and who those are."""
     count, whom = 0, set[str]()

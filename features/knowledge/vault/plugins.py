@@ -11,9 +11,10 @@ from ....base.errors import Invalid, NotFound
 from ....ext import check_body
 from ....store import Store
 from ...contract import HOST, OWNER, Page, Service, first_mistake, operation
+from .. import notes
 from .indexer import Indexer
-from .loading import Loaded, PluginLoader, release_of
-from .settings import Configured, Settings, name_for
+from .loading import LoadedPlugin, PluginLoader, release_of
+from .settings import PluginSetting, Settings, name_for
 from .values import PluginInfo
 
 
@@ -39,12 +40,9 @@ class Plugins(Service):
 
     async def _failure(self, plugin: str) -> str | None:
         """The first file on which the plugin failed, and why."""
-        from ..notes.reader import blame
-
         entries = (await self._indexer.scanner()).entries if self._settings.current else {}
-        failed = (
-            f"{p}: {e.problem}" for p, e in entries.items() if blame(plugin) in (e.problem or "")
-        )
+        blamed = notes.blame(plugin)
+        failed = (f"{p}: {e.problem}" for p, e in entries.items() if blamed in (e.problem or ""))
         return next(failed, None)
 
     @operation("GET /vault/plugins", OWNER)
@@ -53,17 +51,16 @@ class Plugins(Service):
         points = await self._loader.discover()
         loaded, items = await self._loader.load(), list[PluginInfo]()
         for name, point in points.items():
-            _, plugin, error = loaded.get(name, Loaded("", None))
+            _, plugin, error = loaded.get(name, LoadedPlugin("", None))
             error = error or (plugin and await self._failure(name))
             about = ((plugin and plugin.__doc__) or "").strip().partition("\n")[0]
+            given = self._loader.configured(name).settings
             info = PluginInfo(
                 name=name,
                 description=about or f"From {release_of(point)}",
                 state="failed" if error else "active" if plugin else "inactive",
                 error=error,
-                settings=plugin.settings.model_dump(mode="json")
-                if plugin
-                else self._loader.configured(name).settings,
+                settings=plugin.settings.model_dump(mode="json") if plugin else given,
             )
             items.append(info)
         return Page(items=items, next=None)
@@ -84,7 +81,7 @@ class Plugins(Service):
         merged = {k: v for k, v in {**old.settings, **(settings or {})}.items() if v is not None}
         if settings:
             await trio.to_thread.run_sync(_check, point, merged)
-        new = Configured(active=old.active if active is None else active, settings=merged)
+        new = PluginSetting(active=old.active if active is None else active, settings=merged)
         await self._store.write(
             self._settings.plugins.amend(name_for(self._settings.id, name), new)
         )

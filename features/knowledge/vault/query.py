@@ -28,6 +28,8 @@ def _folded(text: str) -> str:
 
 
 class Query:
+    """A question in plain words, split into the terms to search for."""
+
     def __init__(self, text: str) -> None:
         if len(text) > MAX_QUERY:
             raise TooLarge(f"a question is at most {MAX_QUERY:,} characters")
@@ -45,19 +47,19 @@ class Query:
 
     @property
     def expression(self) -> str:
-        """For FTS5, each term as a string so that nothing in it is an operator."""
+        """The query for FTS5, with each term quoted so that nothing in it is an operator."""
         return " OR ".join(
             '"{}"{}'.format(term.replace('"', " "), "*" * term.endswith("*"))
             for term in self._terms
         )
 
     def overlap(self, text: str) -> int:
-        """Roughly how many of the terms it holds."""
+        """Roughly how many of the terms a text holds."""
         folded = _folded(text)
         return sum(stem in folded for stem in self._stems)
 
     def snippet(self, passage: str) -> str:
-        """All of a short one, or else from the sentence that fits best."""
+        """All of a short passage, or else its part from the sentence that fits best."""
         start = 0
         if len(passage) > _SNIPPET_CHARACTERS:
             start = max(_SENTENCE.finditer(passage), key=lambda s: self.overlap(s[0])).start()

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from ....base.files import reporting, sync_directory, write_private
 from ....store import Store
 from ...contract import Value
-from .settings import Moves, Settings, Shared
+from .settings import Moves, Settings, SharedFolder
 from .values import Sensitivity
 
 
@@ -22,11 +22,11 @@ class Plan(Value):
     path: str  # that it leaves, in the vault
     to: str  # on the disk
     marks: dict[str, Sensitivity | None]
-    shares: list[tuple[Shared, str | None]]
+    shares: list[tuple[SharedFolder, str | None]]
 
 
 class Relocations:
-    """Whoever calls these has the vault's turn."""
+    """Carries out moves by a saved plan. Its callers hold the indexer's lock."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
@@ -36,7 +36,7 @@ class Relocations:
         return self._store.directory / f"vault-move-{self._settings.id}.json"
 
     def begin(self, path: str, old: Path, new: Path, moves: Moves) -> None:
-        """Blocking. Nothing is at `new` yet."""
+        """Saves the plan and moves the file. It blocks, and nothing may be at `new` yet."""
         plan = Plan(path=path, to=str(new), marks=moves.marks, shares=[*moves.shares.items()])
         with reporting(self._file):
             write_private(self._file, plan.model_dump_json())
@@ -50,10 +50,10 @@ class Relocations:
             sync_directory(new.parent)
 
     async def commit(self) -> list[str]:
-        """Returns the path that files have left, if a move got that far."""
+        """Moves the marks and shares. Returns the path that files have left, if any did."""
         if not (plan := self._carried_out()):
             return []
-        # One that has been ended meanwhile stays so.
+        # A share that has been ended meanwhile stays ended.
         shares = {share: new for share, new in plan.shares if share in self._settings.shares}
         await self._store.write(*self._settings.moving(Moves(plan.marks, shares, {})))
         return [plan.path]

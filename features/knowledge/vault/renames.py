@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 
-from . import paths
+from .. import paths
 from .index import Entry
-from .settings import Moves, Shared
+from .settings import Moves, SharedFolder
 from .visibility import Marks, asks_to_be_public, closes, nearest_mark
 
 Digests = Mapping[str, str]  # by path
@@ -35,10 +35,10 @@ class Renames:
     @cached_property
     def _folders(self) -> tuple[set[str], ...]:
         sides = self.before, self._after
-        return tuple({f for path in s for f in paths.upwards(paths.parent(path))} for s in sides)
+        return tuple({f for path in s for f in paths.above(path)} for s in sides)
 
     def same(self, digest: str) -> list[str]:
-        """The files that have just come to hold those bytes."""
+        """The files that have just come to have this digest."""
         return [] if digest.startswith(_EMPTY) else self._came.get(digest, [])
 
     def _has_left(self, path: str) -> bool:
@@ -87,7 +87,7 @@ class Renames:
         return self._folder_moves(path) or [n for each in inside for n in self._successors(each)]
 
     def renamed(self, path: str) -> str | None:
-        """Its one new name in the same folder. A folder must hold the same names as before."""
+        """A path's one new name in the same folder. A folder must hold the names that it did."""
         if not path or not self.is_gone(path):
             return None
         if path in self.gone:
@@ -109,11 +109,11 @@ def _names(files: Digests, folder: str) -> set[str]:
 def following(
     marks: Marks,
     lost: Digests,
-    shares: Sequence[Shared],
+    shares: Sequence[SharedFolder],
     renames: Renames,
     entries: Mapping[str, Entry],
 ) -> Moves:
-    """`lost` has the marked files that went earlier, and may yet turn up."""
+    """How marks and shares must move. `lost` has marked files that went, and may turn up."""
     moves = Moves(
         {}, {share: new for share in shares if (new := renames.renamed(share.folder))}, {}
     )

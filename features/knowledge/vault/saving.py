@@ -12,7 +12,7 @@ from diff_match_patch import diff_match_patch
 
 from ....base.errors import Conflict
 from ....base.files import replacing
-from . import walk
+from .. import disk, notes
 
 _TRASH = ".trash"
 _BREAK = re.compile(r"(\r\n|\r|\n)")
@@ -28,22 +28,18 @@ def free_name_in_trash(root: str, name: str) -> Path:
     return next(path for each in numbered(name) if not os.path.lexists(path := trash / each))
 
 
-def replace(root: str, disk: Path, text: str, digest: str) -> None:
-    """Blocking. It keeps its permissions, its byte-order mark and each line's kind of break."""
-    from ..notes.formats import plain
-
-    if walk.digest_of(before := disk.read_bytes()) != digest:
-        raise Conflict(f"{disk.name!r} has changed since you read it: read it again")
+def replace(root: str, note: Path, text: str, digest: str) -> None:
+    """Writes over a note, keeping its permissions, byte-order mark and line breaks. Blocking."""
+    if disk.digest_of(before := note.read_bytes()) != digest:
+        raise Conflict(f"{note.name!r} has changed since you read it: read it again")
     # One that cannot be decoded was never shown whole, and is refused.
-    after = _with_breaks_of(old := plain(before), text).encode()
+    after = _with_breaks_of(old := notes.plain(before), text).encode()
     if before.startswith(codecs.BOM_UTF8) and (old[:1] == "\ufeff" or text[:1] != "\ufeff"):
         after = codecs.BOM_UTF8 + after
     if after != before:
-        mode, copies = (
-            disk.stat().st_mode,
-            [(free_name_in_trash(root, disk.name), before)] if before else [],
-        )
-        for path, data in (*copies, (disk, after)):
+        mode = note.stat().st_mode
+        copies = [(free_name_in_trash(root, note.name), before)] if before else []
+        for path, data in (*copies, (note, after)):
             with replacing(path) as file:
                 file.write(data)
             path.chmod(mode)

@@ -1,26 +1,28 @@
-"""Keeping the index level with the folder."""
+"""Scanning a vault's folder, and applying what has changed to its index and to the log."""
 
 import json
 from collections.abc import Callable, Collection
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 import trio
 
 from ....store import Snapshot, Store
-from . import missing, paths
-from .index import Entry, Index
+from .. import paths
+from ..disk import Walk, attachment_folder, stamp_of, walk
+from . import history, missing
+from .index import FILE_NAME, Entry, Index
 from .loading import PluginLoader
 from .renames import Renames, following
-from .settings import Located, Settings, name_for
-from .shelves import Shelves
+from .search import SearchTables
+from .settings import Settings, VaultLocation, name_for
 from .visibility import OWNER, Marks, Viewers, VisibleFiles
-from .walk import Walk, attachment_folder, stamp_of, walk
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
-_MOST_SIGHTS = 32
+_MOST_CACHED = 32
 # Shared files that go one by one have gone at once, if the pauses between them are shorter.
 _CALM_SECONDS, _MOST_WALKS = 0.25, 40
 
@@ -29,43 +31,48 @@ class Scanner:
     """The files of one vault as they were last read, and the index of them."""
 
     def __init__(
-        self, store: Store, settings: Settings, plugins: PluginLoader, vault: Located
+        self, store: Store, settings: Settings, plugins: PluginLoader, vault: VaultLocation
     ) -> None:
-        """Blocking."""
+        """It blocks, since it opens the index."""
         self._store, self._settings, self._plugins, self.vault = store, settings, plugins, vault
         self.home = store.directory.resolve()
-        self.index = Index(store.directory / "vault.db")
+        self.index = Index(store.directory / FILE_NAME)
         if self.index.fact("vault") != vault.id:
             self.index.clear()
             self.index.set_fact("vault", vault.id)
-        self.shelves, self.entries = Shelves(self.index), self.index.entries()
+        self.search_tables, self.entries = SearchTables(self.index), self.index.entries()
         self._identities: dict[str, str] = json.loads(self.index.fact("folders") or "{}")
         self.attachments = self.index.fact("attachments") or ""
         self.walk = Walk({}, {}, {}, {})
         self.has_scanned = self.is_paused = False
         self.changed = 0
         self.missing = missing.among(self.entries)
-        self._sights: tuple[object, Marks | None, dict[Viewers, VisibleFiles]] = None, None, {}
+        self._visible: tuple[object, Marks | None, dict[Viewers, VisibleFiles]] = None, None, {}
         # Whoever holds this sees entries and index that agree.
         self.lock = trio.Lock()
 
-    async def blocking(self, work: Callable[[], T]) -> T:
-        """The caller holds the lock."""
+    async def blocking(self, work: Callable[[*Ts], T], *args: *Ts) -> T:
+        """Runs work on a thread, in one transaction of the index. The caller holds the lock."""
 
         def guarded() -> T:
             with self.index.using():
-                return work()
+                return work(*args)
 
         return await trio.to_thread.run_sync(guarded)
 
-    def sight(self, viewers: Viewers) -> VisibleFiles:
-        """The same object until files or marks change."""
-        (entries, marks, sights), now = self._sights, self._settings.marks
-        if entries is not self.entries or marks is not now or len(sights) > _MOST_SIGHTS:
-            self._sights = self.entries, now, (sights := {})
-        if viewers not in sights:
-            sights[viewers] = VisibleFiles(viewers, self.entries, now)
-        return sights[viewers]
+    async def locked(self, work: Callable[[*Ts], T], *args: *Ts) -> T:
+        """As `blocking`, for a caller that does not hold the lock."""
+        async with self.lock:
+            return await self.blocking(work, *args)
+
+    def visible_to(self, viewers: Viewers) -> VisibleFiles:
+        """What these viewers may see. It is the same object until files or marks change."""
+        (entries, marks, by_viewers), now = self._visible, self._settings.marks
+        if entries is not self.entries or marks is not now or len(by_viewers) > _MOST_CACHED:
+            self._visible = self.entries, now, (by_viewers := {})
+        if viewers not in by_viewers:
+            by_viewers[viewers] = VisibleFiles(viewers, self.entries, now)
+        return by_viewers[viewers]
 
     def is_stale(self, path: str) -> bool:
         """Whether the file has changed since it was read. It takes no scan to tell."""
@@ -75,7 +82,7 @@ class Scanner:
         return bool(found and not self.is_paused and stamp_of(found.disk) != found.stamp)
 
     def _walk(self, is_emptied: bool) -> tuple[Walk, str] | None:
-        """With the folder in which attachments are kept. None if the vault is away."""
+        """The folder's files, and where attachments are kept. None if the folder is missing."""
         root = Path(self.vault.path)
         try:
             found = walk(root, self.home)
@@ -92,12 +99,12 @@ class Scanner:
         return {path for path in absent if found.closed.keys().isdisjoint(paths.upwards(path))}
 
     def _gone_unasked(self, found: Walk, attachments: str, deleted: Collection[str]) -> set[str]:
-        """What mirrors may hold, and the owner has not said that they deleted."""
+        """The files that mirrors may hold, and that went with no word from the owner."""
         gone = (p for p in self._gone(found) if not any(paths.is_within(p, d) for d in deleted))
         return missing.watched(gone, [each.folder for each in self._settings.shares], attachments)
 
     async def _walk_when_calm(self, deleted: Collection[str]) -> tuple[Walk, str] | None:
-        """Or mirrors would lose the first files of a folder that is just being emptied."""
+        """Walks until no more shared files go, in case their folder is just being emptied."""
         known, walked = self.missing, None
         for _ in range(_MOST_WALKS):
             walked = await trio.to_thread.run_sync(self._walk, "" in deleted)
@@ -113,17 +120,19 @@ class Scanner:
         self._identities, self.attachments = identities, attachments
 
     async def scan(self, deleted: Collection[str] = ()) -> None:
-        """One at a time. What is `deleted` went by the owner's word."""
-        from .reading import Reads
+        """One scan runs at a time. The owner has confirmed the `deleted` paths."""
+        from .reading import BatchReader
 
         loaded = await self._plugins.load()
         if not self.entries and not self.has_scanned:
-            unseen = Reads(loaded, {}).unseen(self._settings.manifest())
+            unseen = BatchReader(loaded, {}).unseen(
+                history.manifest(self._store, self._settings.id)
+            )
             with self._store.read() as snapshot:
                 noted = {row.decode() for _, row in snapshot.records(self._records).scan()}
             self.missing = noted & unseen.keys()
             self.entries = unseen | {path: missing.entry(unseen[path]) for path in self.missing}
-        reads = Reads(loaded, old := self.entries)
+        reads = BatchReader(loaded, old := self.entries)
         if not (walked := await self._walk_when_calm(deleted)):
             if unverified := reads.unverified():
                 async with self.lock:
@@ -136,8 +145,7 @@ class Scanner:
             while job.done < len(stale):
                 some = await reads.some(stale, job.done)
                 contents = {r.entry.key: r.content for r in some if r.content and r.entry.key}
-                async with self.lock:
-                    await self.blocking(partial(self.index.keep, contents))
+                await self.locked(self.index.keep, contents)
                 changed |= {stale[job.done + n][0]: each.entry for n, each in enumerate(some)}
                 job.done += len(some)
             unasked = self._gone_unasked(found, attachments, deleted)
@@ -152,24 +160,24 @@ class Scanner:
                         await self._apply(changed, gone)
                     self.walk, self.is_paused, self.has_scanned = found, False, True
                     if (found.identities, attachments) != (self._identities, self.attachments):
-                        await self.blocking(partial(self._remember, found.identities, attachments))
-            async with self.lock:
-                await self.blocking(partial(self.shelves.stock, self.sight(OWNER)))
+                        await self.blocking(self._remember, found.identities, attachments)
+            await self.locked(self.search_tables.refresh, self.visible_to(OWNER))
 
     @property
     def _records(self) -> str:
         return f"missing from {self.vault.id}"
 
     def _note_missing(self, snapshot: Snapshot) -> None:
-        """Outside the index, since one that is made again could not tell them from deleted ones."""
+        """Stores the missing paths outside the index. A new index would take them for deleted."""
         (records := snapshot.records(self._records)).clear()
         records.put_many((name_for(path).encode(), path.encode()) for path in sorted(self.missing))
 
     async def _apply(self, changed: dict[str, Entry], gone: set[str]) -> None:
-        """The log first, so that no moved note is ever seen without its mark."""
+        """Writes the log before the index, so that no moved note is seen without its mark."""
         old, settings = self.entries, self._settings
         new = {path: entry for path, entry in (old | changed).items() if path not in gone}
-        before, after = settings.manifest(), {path: entry.digest for path, entry in new.items()}
+        before = history.manifest(self._store, settings.id)
+        after = {path: entry.digest for path, entry in new.items()}
         differences = dict.fromkeys(before.keys() - after.keys()) | dict(
             after.items() - before.items()
         )
@@ -188,12 +196,13 @@ class Scanner:
             lambda path: words(new[path].key),
         )
         said = settings.marks, settings.lost, settings.shares
-        moves = await self.blocking(partial(following, *said, renames, new))
+        moves = await self.blocking(following, *said, renames, new)
         for path in absent:
             moves.marks.pop(path, None)
-        await self._store.write(*settings.moving(moves), *settings.indexing(differences))
+        indexed = history.posts(self._store, settings.id, differences)
+        await self._store.write(*settings.moving(moves), *indexed)
         keys = {entry.key for entry in new.values() if entry.key}
-        await self.blocking(partial(self.index.update, changed, gone, keys))
+        await self.blocking(self.index.update, changed, gone, keys)
         was_missing = self.missing
         self.entries, self.changed, self.missing = new, len(differences), missing.among(new)
         if self.missing != was_missing:

@@ -1,38 +1,30 @@
-"""What the log says of this device's vaults: where they are, who may see what, what was indexed."""
+"""What the log says of this device's vaults: where they are, and who may see what of them."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
-
-from ....store import Channel, Event, Kind, Post, Projection, Store, Topic, View
+from ....store import Post, Store
 from ...contract import (
     AbsolutePath,
     DeviceRegister,
-    Page,
     Register,
     Service,
     ShortId,
     Value,
-    bad_cursor,
-    number_cursor,
-    paged,
-    place_cursor,
 )
 from ...core.places import PlaceId
-from .values import Sensitivity, VaultChange
+from .values import Sensitivity
 from .visibility import Marks
 
 VAULTS, MARKS, SHARES = "kith.vaults", "kith.vault.marks", "kith.vault.shares"
-PLUGINS, INDEXED = "kith.vault.plugins", "kith.vault.indexed"
-_CHANGES_PER_EVENT = 100
-_INDEXED = TypeAdapter(tuple[str, list[tuple[str, str | None]]])
+PLUGINS = "kith.vault.plugins"
 
 
-class Located(Value):
+class VaultLocation(Value):
+    """Where a vault is, and whether its device uses it now."""
+
     id: ShortId
     device: str
     path: AbsolutePath
@@ -41,68 +33,61 @@ class Located(Value):
 
 
 class Mark(Value):
+    """The sensitivity that the owner set on a file or a folder."""
+
     vault: str
     path: str
     sensitivity: Sensitivity
     lost: str | None = None  # the digest of its file, if that has gone
 
 
-class Shared(Value):
+class SharedFolder(Value):
+    """A folder that the owner shares with one peer or room."""
+
     vault: str
     folder: str
     place: PlaceId
     all_files: bool = False
 
 
-class Configured(Value):
+class PluginSetting(Value):
+    """How the owner has set a plugin for one vault."""
+
     active: bool
     settings: dict[str, Any]
 
 
 class Moves(NamedTuple):
+    """How marks and shares are to change, since their files have moved. None ends one."""
+
     marks: dict[str, Sensitivity | None]
-    shares: dict[Shared, str | None]  # with each one's new folder, if it is to have one
+    shares: dict[SharedFolder, str | None]  # with each one's new folder, if it is to have one
     lost: dict[str, str]
 
 
 def name_for(*parts: str) -> str:
-    """Short enough for a key, however long a path is."""
+    """A hash of the parts, which is short enough for a key however long a path is."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-class Manifest(Projection):
-    """Each file's digest when it was last indexed."""
-
-    name = stream = INDEXED
-    kinds = (Kind.SELF,)
-
-    def apply(self, event: Event, view: View) -> None:
-        vault, changes = _INDEXED.validate_python(event.body)
-        for path, digest in changes:
-            key = vault.encode() + hashlib.sha256(path.encode()).digest()[:16]
-            if digest is None:
-                view.delete(key)
-            else:
-                view.put(key, f"{digest} {path}".encode())
-
-
 class Settings(Service):
-    """Marks and shares belong to one vault, so that using another opens nothing in it."""
+    """The vault's marks, shares and plugins. Using another vault opens nothing in that one."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._own, self.me = store, Channel.own(store.me), store.me
-        self.vaults, self.plugins = (
-            DeviceRegister(store, VAULTS, Located),
-            Register(store, PLUGINS, Configured),
+        self._store, self.me = store, store.me
+        self.vaults = DeviceRegister(store, VAULTS, VaultLocation)
+        self.plugins = Register(store, PLUGINS, PluginSetting)
+        self._marks, self._shares = (
+            Register(store, MARKS, Mark),
+            Register(store, SHARES, SharedFolder),
         )
-        self._marks, self._shares = Register(store, MARKS, Mark), Register(store, SHARES, Shared)
-        self._known: tuple[object, Located | None, Marks] = None, None, Marks({})
+        self._known: tuple[object, VaultLocation | None, Marks] = None, None, Marks({})
 
-    def here(self) -> list[Located]:
+    def here(self) -> list[VaultLocation]:
         return [each for each in self.vaults.all.values() if self._store.is_here(each.device)]
 
     @property
-    def current(self) -> Located | None:
+    def current(self) -> VaultLocation | None:
         return next((each for each in self.here() if each.in_use), None)
 
     @property
@@ -120,7 +105,7 @@ class Settings(Service):
 
     @property
     def marks(self) -> Marks:
-        """The same object until they change."""
+        """The marks of the vault in use. It is the same object until they change."""
         every, vault = self._marks.all, self.current
         if self._known[0] is not every or self._known[1] != vault:
             own = (each for each in every.values() if vault and each.vault == vault.id)
@@ -134,7 +119,7 @@ class Settings(Service):
         return {e.path: e.lost for e in self._marks.all.values() if e.vault == id and e.lost}
 
     @property
-    def shares(self) -> list[Shared]:
+    def shares(self) -> list[SharedFolder]:
         id = self.id
         found = (each for each in self._shares.all.values() if each.vault == id)
         return sorted(found, key=lambda each: (each.folder, each.place))
@@ -143,7 +128,7 @@ class Settings(Service):
         mark = sensitivity and Mark(vault=self.id, path=path, sensitivity=sensitivity, lost=lost)
         return self._marks.post(name_for(self.id, path), mark)
 
-    def sharing(self, share: Shared, *, on: bool = True) -> Post:
+    def sharing(self, share: SharedFolder, *, on: bool = True) -> Post:
         name = name_for(share.vault, share.folder, share.place)
         return self._shares.post(name, share if on else None)
 
@@ -153,35 +138,3 @@ class Settings(Service):
             yield self.sharing(share, on=False)
             if folder:
                 yield self.sharing(share.model_copy(update={"folder": folder}))
-
-    def manifest(self) -> dict[str, str]:
-        with self._store.read() as snapshot:
-            rows = snapshot.view(Manifest, self._own.id).under(self.id.encode()).scan()
-            pairs = (row.decode().partition(" ") for _, row in rows)
-            return {path: digest for digest, _, path in pairs}
-
-    def indexing(self, changes: Mapping[str, str | None]) -> Iterator[Post]:
-        rest = iter(sorted(changes.items()))
-        while some := [*map(list, islice(rest, _CHANGES_PER_EVENT))]:
-            yield Post(self._own, INDEXED, "indexed", [self.id, some])
-
-    def history(self, after: str | None, limit: int) -> Page[VaultChange]:
-        """Newest first."""
-        start, _, skipped = (after or "-0").partition("-")
-        if after and not skipped:
-            raise bad_cursor()
-
-        def rows(events: Iterator[Event]) -> Iterator[tuple[str, VaultChange]]:
-            before, skip = start, number_cursor(skipped)
-            for event in events:
-                vault, changes = event.body
-                for count, (path, digest) in enumerate(
-                    changes[skip:] * (vault == self.id), skip + 1
-                ):
-                    yield f"{before}-{count}", VaultChange(path=path, digest=digest, at=event.time)
-                before, skip = event.place.hex(), 0
-
-        with self._store.read() as snapshot:
-            topic, place = Topic(self._own.id, INDEXED), place_cursor(start or None)
-            items, cursor = paged(rows(snapshot.scan(topic, place, reverse=True)), limit)
-        return Page(items=items, next=cursor)

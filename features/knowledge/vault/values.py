@@ -31,6 +31,8 @@ DiskPath = Annotated[
 
 
 class VaultStatus(Value):
+    """Where the vault is, what it holds, and how much of that others can read."""
+
     path: str
     state: Literal["ready", "paused"] = Field(description="`paused` while its folder is missing")
     held: bool = Field(
@@ -52,6 +54,8 @@ class VaultStatus(Value):
 
 
 class Listed(Value):
+    """A file or a folder of the vault, and who may see it."""
+
     path: str
     kind: Kind | Literal["folder"]
     sensitivity: Sensitivity
@@ -74,12 +78,16 @@ class Marked(Moved):
 
 
 class VaultChange(Value):
+    """A file that a scan found new, changed or gone."""
+
     path: str
     digest: str | None = Field(description="Null when the file went")
     at: datetime
 
 
 class Note(Value):
+    """A note or a document's text, as its reader may see it."""
+
     path: str
     title: str
     text: str = Field(description="For others, with neither frontmatter nor comments")
@@ -110,6 +118,8 @@ class Hit(Value):
 
 
 class McpResult(Given):
+    """What a tool of an MCP server answered, to be kept as a note."""
+
     server: str = Field(min_length=1, max_length=1000)
     tool: str = Field(min_length=1, max_length=1000)
     query: Any = Field(description="The tool's arguments")
@@ -118,6 +128,8 @@ class McpResult(Given):
 
 
 class PluginInfo(Value):
+    """An installed plugin, with its state and its settings."""
+
     name: str
     description: str
     state: Literal["active", "inactive", "failed"]

@@ -1,6 +1,5 @@
 """This device's vault: choosing it, browsing it, and saying who may see what."""
 
-import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
@@ -30,13 +29,14 @@ from ...core.places import Places
 from ...core.policy import Action, allows
 from ...core.rooms import SCHEME
 from ...data.status import StatusReport
-from . import listing, visibility
+from ..disk import folder_at, make_folder
+from . import history, listing
 from .indexer import Indexer
-from .settings import Located, Settings
+from .settings import Settings, VaultLocation
 from .values import DiskPath, DryRun, Listed, Marked, Sensitivity, VaultChange, VaultStatus
 from .visibility import NOBODY, Viewer, Viewers
+from .visibility import OWNER as AS_OWNER
 
-_NEW_FOLDERS = ("notes", "documents", "inbox")
 _NewSensitivity = Annotated[
     Sensitivity | None, Field(alias="sensitivity", description="Null takes the mark off")
 ]
@@ -91,12 +91,14 @@ class Vault(Service):
             if known and not root.is_dir():
                 raise Unavailable(f"the vault at {root} is missing: mount or make that folder")
             if not known:
-                _make(root)
+                make_folder(root, "notes", "documents", "inbox")
             id = known.id if known else secrets.token_hex(8)
             if allow_published is None:
                 allow_published = bool(known and known.in_use and known.allow_published)
             device = to_did(self._store.logs.own)
-            chosen = Located(id=id, device=device, path=str(root), allow_published=allow_published)
+            chosen = VaultLocation(
+                id=id, device=device, path=str(root), allow_published=allow_published
+            )
             if moved and self.settings.is_held:
                 # Saying where it is now is the first step in checking it, and not the last.
                 await self._store.write(self.settings.vaults.amend(id, chosen))
@@ -104,7 +106,7 @@ class Vault(Service):
                 await self._choose(chosen)
         return await self._indexer.scan()
 
-    async def _choose(self, chosen: Located | None) -> None:
+    async def _choose(self, chosen: VaultLocation | None) -> None:
         current, post = self.settings.current, self.settings.vaults.post
         if chosen != current or self.settings.is_held:
             left = [
@@ -124,14 +126,14 @@ class Vault(Service):
         return last
 
     def viewers_of(self, owner: str) -> Viewers:
-        """What they are to this vault now."""
+        """What another owner may see of this vault now."""
         is_shut_out = owner != self._store.me and self.settings.is_held
         return NOBODY if is_shut_out else self.viewers_by_marks(owner)
 
     def viewers_by_marks(self, owner: str) -> Viewers:
-        """What they are to this vault when it is not held."""
+        """What another owner may see of this vault when it is not held."""
         if owner == self._store.me:
-            return visibility.OWNER
+            return AS_OWNER
         if (record := self._contacts.people.record(owner)).trust is Trust.BLOCKED:
             return NOBODY
         folders = {each.folder for each in self.settings.shares if self.reaches(each.place, owner)}
@@ -139,7 +141,7 @@ class Vault(Service):
         return Viewers([Viewer(clearance, tuple(sorted(folders)))])
 
     def reaches(self, place: str, owner: str) -> bool:
-        """Whether what is shared with the place goes to them."""
+        """Whether what is shared with the place goes to that owner."""
         with suppress(KithError):
             channel = self._places.get(place, writing=True).streams.id
             return not owner.startswith(SCHEME) and self._places.has_member(channel, owner)
@@ -183,24 +185,4 @@ class Vault(Service):
     @operation("GET /vault/history", OWNER, id="vault_history")
     def history(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[VaultChange]:
         """The changes to the vault's files that were indexed, newest first."""
-        return self.settings.history(after, limit)
-
-
-def folder_at(path: str | os.PathLike[str]) -> Path:
-    try:
-        os.fspath(path).encode()
-        found = Path(path).expanduser().resolve()
-        if not os.fspath(path).strip() or (found.exists() and not found.is_dir()):
-            raise Invalid(f"{os.fspath(path)[:200]!r} is not a folder: give one")
-    except (OSError, ValueError, RuntimeError):
-        raise Invalid(f"{os.fspath(path)[:200]!r} cannot be a folder's path: check it") from None
-    return found
-
-
-def _make(root: Path) -> None:
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        for name in () if any(root.iterdir()) else _NEW_FOLDERS:
-            (root / name).mkdir()
-    except OSError as error:
-        raise Invalid(f"{root}: {error.strerror}: choose another folder") from None
+        return history.page(self._store, self.settings.id, after, limit)

@@ -1,13 +1,12 @@
-"""Who may see which files. Every answer is computed from a `Sight`, and from nothing else."""
+"""Who may see which files. Every answer is computed from a `VisibleFiles`, and nothing else."""
 
 import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from ..notes import Content, Link
-from ..notes.content import rewritten
-from . import paths
+from .. import paths
+from ..notes import Content, Link, rewritten
 from .index import Entry, Index
 from .links import Resolver
 from .values import Note, Sensitivity
@@ -34,8 +33,10 @@ class Marks(dict[str, Sensitivity]):
 
 
 class Viewer(NamedTuple):
+    """Someone who asks: the sensitivity that they may read, and the folders shared with them."""
+
     clearance: Sensitivity | None
-    folders: tuple[str, ...] = ()  # that are shared with them
+    folders: tuple[str, ...] = ()
 
 
 # Several see together only what each of them may. The owner is the empty set.
@@ -45,6 +46,7 @@ FRIEND, STRANGER = Viewers([Viewer("friends")]), Viewers([Viewer("public")])
 
 
 def name_of(viewers: Viewers) -> str:
+    """The name of these viewers' search table, which is stored."""
     return "shelf_" + hashlib.sha256(ascii(sorted(map(ascii, viewers))).encode()).hexdigest()[:32]
 
 
@@ -56,7 +58,7 @@ def nearest_mark(path: str, marks: Marks) -> Sensitivity | None:
 
 
 def asks_to_be_public(path: str, entry: Entry | None, marks: Marks) -> bool:
-    """Whether it says `published: true`, and no mark on it or above it overrules that."""
+    """Whether a note says `published: true`, and no mark on it or above it overrules that."""
     return bool(entry and entry.consent == "given" and not nearest_mark(path, marks))
 
 
@@ -91,6 +93,8 @@ def _sees(viewer: Viewer, path: str, entry: Entry, marks: Marks) -> bool:
 
 
 class VisibleFiles:
+    """The files that a set of viewers may see, and the links among those alone."""
+
     def __init__(self, viewers: Viewers, entries: Mapping[str, Entry], marks: Marks) -> None:
         self.viewers, self.is_owner = viewers, viewers == OWNER
         self.files = {
@@ -141,7 +145,7 @@ class VisibleFiles:
 
 
 def shown(content: Content, path: str, resolver: Resolver) -> str:
-    """The text for others. Of a link that leads nowhere, they get only its words."""
+    """A note's text for others. Of a link that leads nowhere, they get only its words."""
 
     def instead(link: Link) -> str | None:
         return None if resolver.resolve(link.target, path) else link.label

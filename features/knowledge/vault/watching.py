@@ -16,7 +16,7 @@ _POLL_SECONDS = 2
 
 
 def _watch(root: Path, home: Path, poke: Callable[[], None], stop: threading.Event) -> None:
-    """Until another folder is at that path."""
+    """Calls `poke` on each change, until another folder is at that path."""
     import watchfiles
 
     def matters(_: object, changed: str) -> bool:
@@ -46,7 +46,7 @@ def _watch(root: Path, home: Path, poke: Callable[[], None], stop: threading.Eve
 
 
 async def watch(root: Path, home: Path, changed: Callable[[], None]) -> None:
-    """Until cancelled."""
+    """Calls `changed` whenever the folder may have changed, until cancelled."""
     token, stop = trio.lowlevel.current_trio_token(), threading.Event()
 
     def work() -> None:

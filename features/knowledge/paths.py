@@ -4,13 +4,13 @@ import posixpath
 import unicodedata
 from collections.abc import Iterator
 
-from ....base.errors import Invalid
+from ...base.errors import Invalid
 
 MAX_PATH = 1024
 
 
 def checked(typed: str) -> str:
-    """It can lead neither out of the vault nor into a hidden folder, such as `.obsidian`."""
+    """A typed path in its normal form. It may not lead outside, or into a hidden folder."""
     parts = [
         part for part in unicodedata.normalize("NFC", typed).split("/") if part not in ("", ".")
     ]
@@ -41,11 +41,16 @@ def title(path: str) -> str:
 
 
 def upwards(path: str) -> Iterator[str]:
-    """It, and each folder that it is in."""
+    """The path itself, and then each folder that it is in."""
     while path:
         yield path
         path = parent(path)
     yield ""
+
+
+def above(path: str) -> Iterator[str]:
+    """Each folder that the path is in, the nearest first."""
+    return upwards(parent(path))
 
 
 def is_within(path: str, folder: str) -> bool:

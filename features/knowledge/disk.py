@@ -1,4 +1,4 @@
-"""Finding and opening a vault's files. Nothing is written, and no symbolic link is followed."""
+"""A vault's or a mirror's folder: finding and opening its files, following no symbolic link."""
 
 import hashlib
 import json
@@ -9,14 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from ....base.errors import Invalid
+from ...base.errors import Invalid
 from .paths import MAX_PATH, checked
 
 # Without the second, opening a pipe that has taken a file's place would never return.
 _FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
-class Found(NamedTuple):
+class DiskFile(NamedTuple):
+    """A file as a walk found it."""
+
     disk: str  # its whole path, as the disk spells it
     stamp: str  # changes whenever the file may have
     problem: str | None = None
@@ -27,7 +29,9 @@ class Found(NamedTuple):
 
 
 class Walk(NamedTuple):
-    files: dict[str, Found]
+    """All that one walk found under a folder, by its path in the vault."""
+
+    files: dict[str, DiskFile]
     folders: dict[str, str]  # each one's path on the disk
     closed: dict[str, str]  # folders that could not be listed, and why
     # What tells each folder from another at its path, such as the mount point beneath a disk.
@@ -95,7 +99,7 @@ def walk(root: Path, home: Path) -> Walk:
                 found.folders[path], found.identities[path] = entry.path, _identity(status)
                 waiting.append(path)
             else:
-                found.files[path] = Found(entry.path, _stamp(status), problem)
+                found.files[path] = DiskFile(entry.path, _stamp(status), problem)
     return found
 
 
@@ -111,8 +115,30 @@ def _judged(folder: str, name: str, mode: int) -> tuple[str, str | None]:
     return path, f"its path is past {MAX_PATH:,} characters" if len(path) > MAX_PATH else None
 
 
+def folder_at(path: str | os.PathLike[str]) -> Path:
+    """The absolute path of a folder that the owner named, which need not exist yet."""
+    try:
+        os.fspath(path).encode()
+        found = Path(path).expanduser().resolve()
+        if not os.fspath(path).strip() or (found.exists() and not found.is_dir()):
+            raise Invalid(f"{os.fspath(path)[:200]!r} is not a folder: give one")
+    except (OSError, ValueError, RuntimeError):
+        raise Invalid(f"{os.fspath(path)[:200]!r} cannot be a folder's path: check it") from None
+    return found
+
+
+def make_folder(root: Path, *within: str) -> None:
+    """If it is new or empty, it is given the folders named in `within`."""
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        for name in within if within and not any(root.iterdir()) else ():
+            (root / name).mkdir()
+    except OSError as error:
+        raise Invalid(f"{root}: {error.strerror}: choose another folder") from None
+
+
 def attachment_folder(root: Path) -> str:
-    """Where Obsidian was told to put them. Empty for the root, and for beside each note."""
+    """Where Obsidian puts attachments. Empty for the root, and for beside each note."""
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, Invalid):
         said = json.loads(read(str(root / ".obsidian/app.json"), 1 << 20))["attachmentFolderPath"]
         return "" if said.startswith(".") else checked(said)

@@ -14,31 +14,37 @@ import trio
 from ....base.errors import KithError, TooLarge
 from ....store import Snapshot, Store
 from ...core.files import Files
-from ..vault import walk
+from .. import disk
 from . import writing
-from .copies import Copy
+from .copies import FOLDERS, Copy
 
 MAX_FILES = 100_000
 _AT_ONCE = 200
 
 
 class Written(NamedTuple):
+    """What a mirror has recorded of a file that it wrote. It is stored as a JSON list."""
+
     event: str | None = None  # None while it is being written
     digests: Sequence[str] = ()
     stamp: str | None = None
 
 
 class Staged(NamedTuple):
+    """A file that is written under a temporary name, and is yet to be put in place."""
+
     path: str
     event: str
     file: Path
     digest: str
 
 
-class Levelling:
+class MirrorUpdate:
+    """Makes one mirror's folder hold the wanted files, and counts how far it got."""
+
     def __init__(self, store: Store, files: Files, name: str, root: Path) -> None:
         self._store, self._files, self._name, self._root = store, files, name, root
-        self.level = self.waiting = 0
+        self.up_to_date = self.waiting = 0
         self.problems: list[str] = []
         with store.read() as snapshot:
             rows = [json.loads(row) for _, row in snapshot.records(name).scan()]
@@ -64,6 +70,9 @@ class Levelling:
             await self._store.engine.edit(change)
 
     async def run(self, wanted: Mapping[str, Copy]) -> None:
+        if not self._root.is_dir():
+            self.problems.append(f"{self._root} is missing, so the mirror is paused")
+            return
         await self._record(await trio.to_thread.run_sync(self._remove, self._taken_back(wanted)))
         due = await trio.to_thread.run_sync(self._due, wanted, self._files.space().quota)
         for start in range(0, len(due), _AT_ONCE):
@@ -113,17 +122,17 @@ class Levelling:
                 if count >= MAX_FILES or copy.size > room:
                     raise TooLarge(f"a mirror holds {MAX_FILES:,} files, within `kith file quota`")
                 room -= copy.size
-                old, stamp = self._old(path), walk.stamp_of(str(self._root / path))
+                old, stamp = self._old(path), disk.stamp_of(str(self._root / path))
                 if old.event != copy.id or stamp != old.stamp:
                     writing.check_free(writing.located(self._root, path), old.digests)
                 if old.event == copy.id and stamp:
-                    self.level += 1
+                    self.up_to_date += 1
                 else:
                     due.append(path)
         return due
 
     async def _stage(self, path: str, copy: Copy) -> list[Staged]:
-        """Nothing, while its bytes have yet to come."""
+        """Writes a file under a temporary name, or nothing while its bytes have yet to come."""
         if copy.file and self._files.get(copy.file).state != "held":
             if self._files.get(copy.file).state == "absent":
                 await self._files.fetch(copy.file)
@@ -134,7 +143,7 @@ class Levelling:
         if not event or event.erased:
             return []
         descriptor, name = tempfile.mkstemp(dir=self._root, prefix=writing.STAGED)
-        data = b"" if copy.file else event.body["text"].encode()
+        data = b"" if copy.file else (FOLDERS.decode(event).text or "").encode()
         with os.fdopen(descriptor, "wb") as file:
             digest = hashlib.sha256(data)
             file.write(data)
@@ -154,6 +163,6 @@ class Levelling:
                     writing.place(file, writing.located(self._root, path), self._old(path).digests)
                 finally:
                     file.unlink(missing_ok=True)
-                placed[path] = Written(event, [digest], walk.stamp_of(str(self._root / path)))
-                self.level += 1
+                placed[path] = Written(event, [digest], disk.stamp_of(str(self._root / path)))
+                self.up_to_date += 1
         return placed

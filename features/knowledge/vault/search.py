@@ -1,6 +1,7 @@
-"""Search. Each sight has a full-text table of its own, its shelf.
+"""Full-text search. Each set of viewers has a table of its own, of the files that it sees.
 
 BM25 weighs a word by how rare it is. In one table for all, hidden notes would show in the ranking.
+The stored schema calls such a table a shelf.
 """
 
 import sqlite3
@@ -8,59 +9,61 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ....store.projections.search import TOKENIZER, words
+from .. import paths
 from ..notes import Content
-from . import paths
 from .index import Index
 from .query import Query
 from .visibility import FRIEND, OWNER, STRANGER, VisibleFiles, name_of
 
 _LASTING = {*map(name_of, (OWNER, FRIEND, STRANGER))}
-_MOST_SHELVES = 16
+_MOST_TABLES = 16
 # A row's number is its file's slot, and then which of the file's passages it is.
 _SHIFT = 24
 # What a word counts for in a title or an alias, in a heading or a tag, and in the text.
 _WEIGHTS = "4, 2, 1"
 
 
-class Place(NamedTuple):
+class PassageId(NamedTuple):
+    """A file, and the number of one of its passages."""
+
     path: str
     passage: int
 
 
-class Shelves:
-    """Blocking, and for one thread at a time. A shelf is brought up to date when it is used."""
+class SearchTables:
+    """Blocking, and for one thread at a time. A table is brought up to date when it is used."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._stocked: dict[str, tuple[VisibleFiles, dict[int, str]]] = {}  # the latest used last
+        self._refreshed: dict[str, tuple[VisibleFiles, dict[int, str]]] = {}  # the latest used last
         with index.using() as db:
             names = db.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
             for name in {name for (name,) in names} - _LASTING:
                 _drop(db, name)
 
-    def stock(self, sight: VisibleFiles) -> dict[int, str]:
-        """The paths on its shelf, by slot."""
-        name = name_of(sight.viewers)
-        stocked, slots = self._stocked.pop(name, (None, dict[int, str]()))
-        if stocked is not sight:
+    def refresh(self, visible: VisibleFiles) -> dict[int, str]:
+        """Make the viewers' table hold just these files. Returns their paths by slot."""
+        name = name_of(visible.viewers)
+        refreshed, slots = self._refreshed.pop(name, (None, dict[int, str]()))
+        if refreshed is not visible:
             with self._index.using() as db:
-                slots = self._restock(db, name, sight)
-                if len(self._stocked) >= _MOST_SHELVES:
-                    _drop(db, oldest := next(n for n in self._stocked if n not in _LASTING))
-                    del self._stocked[oldest]
-        self._stocked[name] = sight, slots
+                slots = self._fill(db, name, visible)
+                if len(self._refreshed) >= _MOST_TABLES:
+                    _drop(db, oldest := next(n for n in self._refreshed if n not in _LASTING))
+                    del self._refreshed[oldest]
+        self._refreshed[name] = visible, slots
         return slots
 
-    def _restock(self, db: sqlite3.Connection, name: str, sight: VisibleFiles) -> dict[int, str]:
+    def _fill(self, db: sqlite3.Connection, name: str, visible: VisibleFiles) -> dict[int, str]:
         db.execute(
             f"CREATE VIRTUAL TABLE IF NOT EXISTS {name} "
             f'USING fts5(title, heading, text, tokenize = "porter {TOKENIZER}")'
         )
-        # For fewer and larger merges.
+        # These options make for fewer and larger merges.
         db.execute(
             f"INSERT INTO {name} ({name}, rank) VALUES ('hashsize', 16777216), ('automerge', 16)"
         )
-        wanted = {path: entry.key for path, entry in sight.files.items() if entry.key}
+        wanted = {path: entry.key for path, entry in visible.files.items() if entry.key}
         slots: dict[int, str] = {}
         held = db.execute("SELECT slot, path, key FROM shelved WHERE shelf = ?", (name,))
         for slot, path, key in held.fetchall():
@@ -77,38 +80,38 @@ class Shelves:
         content = self._index.content
         db.executemany(
             f"INSERT INTO {name} (rowid, title, heading, text) VALUES (?, ?, ?, ?)",
-            (row for slot, _, path, key in new for row in _rows(slot, path, content(key), sight)),
+            (row for slot, _, path, key in new for row in _rows(slot, path, content(key), visible)),
         )
         slots |= {slot: path for slot, _, path, _ in new}
         return slots
 
-    def rank(self, sight: VisibleFiles, query: Query, most: int) -> list[Place]:
+    def rank(self, visible: VisibleFiles, query: Query, most: int) -> list[PassageId]:
         """Each file's best passage, the best first."""
-        slots, name = self.stock(sight), name_of(sight.viewers)
-        scored, files = list[tuple[float, Place]](), set[int]()
+        slots, name = self.refresh(visible), name_of(visible.viewers)
+        scored, files = list[tuple[float, PassageId]](), set[int]()
         with self._index.using() as db:
             select = f"SELECT bm25({name}, {_WEIGHTS}), rowid FROM {name} WHERE {name} MATCH ?"
             for score, row in db.execute(f"{select} ORDER BY 1", (query.expression,)):
                 # Slots depend on the order in which files came, so paths must settle a tie.
                 if len(files) >= most and score != scored[-1][0]:
                     break
-                scored.append((score, Place(slots[row >> _SHIFT], row % (1 << _SHIFT))))
+                scored.append((score, PassageId(slots[row >> _SHIFT], row % (1 << _SHIFT))))
                 files.add(row >> _SHIFT)
         return best_of(scored)[:most]
 
 
-def best_of(scored: Iterable[tuple[float, Place]]) -> list[Place]:
-    """One for each file, by the lowest score."""
-    best: dict[str, Place] = {}
+def best_of(scored: Iterable[tuple[float, PassageId]]) -> list[PassageId]:
+    """The passage of each file that has the lowest score, the lowest first."""
+    best: dict[str, PassageId] = {}
     for _, place in sorted(scored):
         best.setdefault(place.path, place)
     return [*best.values()]
 
 
 def _rows(
-    slot: int, path: str, content: Content, sight: VisibleFiles
+    slot: int, path: str, content: Content, visible: VisibleFiles
 ) -> Iterable[tuple[int, str, str, str]]:
-    for number, (heading, text) in enumerate(content.passages(is_owner=sight.is_owner)):
+    for number, (heading, text) in enumerate(content.passages(is_owner=visible.is_owner)):
         # With the title in every passage, the shortest would be taken for the best.
         title = ""
         if number == 0:
