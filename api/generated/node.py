@@ -327,7 +327,7 @@ class VaultPart:
 
 
 class NotesPart:
-    """The commands that change the vault's files."""
+    """Writing, moving and deleting the vault's files."""
 
     def __init__(self, s0: Notes) -> None:
         self.write = s0.write

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from kithmesh.api import Invalid, join_device
+from kithmesh.features.core.files import FileServer
 from kithmesh.features.knowledge.folders import copies, writing
 from kithmesh.store import Channel
 
@@ -90,14 +91,14 @@ async def test_a_mirror_follows_works_offline_and_ends_with_the_share(mesh):
     files = {"trip/a.md": "![[p.png]]", "trip/p.png": PHOTO, "trip/b.md": "quokka"}
     alice, bob, root, copy = await shared(mesh, files)
     await mirrored(copy, files)
-    served = alice.files.served
+    served = alice.services[FileServer].served
     lay(root, {"trip/b.md": "---\npublished: false\n---\nquokka", "trip/c/d.md": "d"})
     await mirrored(copy, {"trip/a.md": "![[p.png]]", "trip/p.png": PHOTO, "trip/c/d.md": "d"})
     assert await read(bob, "trip/b.md") is None
     (root / "trip").rename(root / "tour")
     moved = {"tour/a.md": "![[p.png]]", "tour/p.png": PHOTO, "tour/c/d.md": "d"}
     await mirrored(copy, moved)
-    assert (alice.files.served, (copy / "trip").exists()) == (served, False)
+    assert (alice.services[FileServer].served, (copy / "trip").exists()) == (served, False)
     await bob.logs.compact()
     assert files_holding(bob.store.directory, b"quokka") == []
 

@@ -5,7 +5,7 @@ from ...client.transport import Part, escaped
 
 
 class Notes(Part):
-    """The commands that change the vault's files."""
+    """Writing, moving and deleting the vault's files."""
 
     def write(self, path: str, text: str, *, version: str | None = None, new: bool = False) -> Note:
         """Create or edit a note. The text that it replaces is kept in the vault's `.trash`."""
