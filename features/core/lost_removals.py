@@ -11,8 +11,7 @@ from ...store.resealing import Resealing
 from ...store.takeover import TAKEOVERS
 from ..contract import Feature, Service, reacts_to
 from .audit import AuditTrail
-from .contacts import events
-from .contacts.records import Change
+from .contacts import Change, contact_post
 from .resealing import Resealer
 
 
@@ -32,7 +31,9 @@ class LostRemovals(Service):
             for peer in sorted(dropped):
                 rule = Change(address=peer, rules={"friends": "deny"}, rule="friends")
                 once = f"dropped by {to_did(device)}"
-                posts.append(events.post(store.me, rule)._replace(idempotency_key=f"{peer} {once}"))
+                posts.append(
+                    contact_post(store.me, rule)._replace(idempotency_key=f"{peer} {once}")
+                )
                 posts.append(self._audit.post("friend.denied", peer=peer, once=once))
         await store.write(*posts)
 

@@ -8,18 +8,18 @@ if TYPE_CHECKING:
     from .contacts import Contacts
     from .events import (
         CONTACTS,
-        GREETINGS,
-        Hello,
-        awaits_decision,
         contact_post,
-        greeting,
-        has_greeted,
+        editions_in,
+        invites_in,
+        joined_in,
         record_in,
         referral,
+        team_links_in,
     )
     from .feature import FEATURE
-    from .granting import editions_in, invites_in, joined_in, parting, team_links_in, with_aliases
+    from .granting import parting, with_aliases
     from .grants import FLEET, Bond, Edition, Grant, Roll, Withdrawal
+    from .greetings import GREETINGS, Hello, awaits_decision, greeting, has_greeted
     from .people import People, fold
     from .records import ID_LENGTH, Card, Change, Issued, Record
     from .values import SELF, Contact, PeerName, Rule, Trust

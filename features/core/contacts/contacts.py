@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, get_args
 
 import trio
@@ -35,17 +36,17 @@ from .. import tickets
 from ..identity import Identity
 from ..news import News
 from ..tickets import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
-from . import events
-from .events import CONTACTS, GREETINGS, Answer, Hello
+from .events import CONTACT_EVENTS, CONTACTS, contact_post, invite_in
 from .grants import Grant, Use
+from .greetings import GREETINGS, Answer, Hello, awaits_decision, exchange_in, greeting, has_greeted
 from .people import People
-from .records import Card, Change, Issued
+from .records import Card, Change, Issued, Record
 from .values import Contact, Outcome, PeerName, Rule, Trust
 
 _RULED = re.compile(f"message|friends|comment|search|call(:{NAME})?")
 
 
-class Knock(Value):
+class ContactRequest(Value):
     """Someone asks to be a contact, or is introduced."""
 
     contact: Contact
@@ -57,6 +58,10 @@ def _parse(link: str) -> tuple[str, Link | None]:
     return (parsed := Link.parse(link)).certificate.address, parsed
 
 
+def _refusals(issued: Issued, has_expired: bool) -> dict[Outcome, object]:
+    return {"revoked": issued.revoked, "used": issued.used_by, "expired": has_expired}
+
+
 class Contacts(Service):
     """The contact book: who is known, and how far each is trusted."""
 
@@ -65,8 +70,8 @@ class Contacts(Service):
     def __init__(self, store: Store, identity: Identity, news: News) -> None:
         self._store, self._identity, self._me = store, identity, store.me
         self._people: People | None = None
-        # Commands read the book before they write to it.
-        self._editing = trio.Lock()
+        # To be held from reading the book until what follows from that is written.
+        self.editing = trio.Lock()
 
     @multiport
     def acquaintances(self) -> set[str]:
@@ -89,11 +94,6 @@ class Contacts(Service):
             with self._store.read() as snapshot:
                 self._people = People(snapshot, self._me, acquaintances)
         return self._people
-
-    @property
-    def editing(self) -> trio.Lock:
-        """To be held from reading the book until what follows from that is written."""
-        return self._editing
 
     @on_change()
     def _changed(self, topics: set[Topic]) -> None:
@@ -143,12 +143,10 @@ class Contacts(Service):
         self, *, expires_in: ExpiresIn = WEEK_SECONDS, advertise: Advertise = ()
     ) -> Invitation:
         """Make a single-use link that makes both sides direct contacts."""
-        invite = tickets.issue(self._store, expires_in)
-        link = self._identity.link(invite, advertise)
-        digest, made = tickets.digest_of(invite.ticket), invite.expires - expires_in
-        issued = Issued(digest=digest, made=made, expires=invite.expires)
-        await self._store.write(events.post(self._me, issued))
-        return tickets.invitation(link, invite)
+        link_with = partial(self._identity.link, advertise=advertise)
+        invitation, ticket = tickets.issue_link(self._store, expires_in, link_with)
+        await self._store.write(contact_post(self._me, Issued(**dict(ticket))))
+        return invitation
 
     def address_in(self, link: str) -> str:
         return _parse(link)[0]
@@ -170,7 +168,7 @@ class Contacts(Service):
             raise Invalid("that is your own link: give it to the other person, who adds it")
         if invite:
             tickets.check_fresh(invite, tickets.now_of(self._store))
-        async with self._editing:
+        async with self.editing:
             name = parsed.name if parsed else None
             record, hello = self._change(address, Trust.DIRECT, alias, name), Hello()
             if parsed:
@@ -183,8 +181,8 @@ class Contacts(Service):
                 also += (*self._identity.noting_leads(parsed),)
                 # The hello is sealed to this device. Knowing it has no effect by itself.
                 await self._store.introduce(parsed.certificate)
-            greeting = self._greet(address, hello)
-            await self._store.write(events.post(self._me, record), *greeting, *also)
+            hellos = self._greet(address, hello)
+            await self._store.write(contact_post(self._me, record), *hellos, *also)
         return self.get(address)
 
     @operation("PATCH /contacts/{address}", OWNER, id="change_contact", body="ContactChange")
@@ -203,10 +201,10 @@ class Contacts(Service):
             raise Invalid("you are not your own contact: name someone else")
         if trust is not None and trust not in tuple(Trust):
             raise Invalid(f"trust is one of {', '.join(Trust)}")
-        async with self._editing:
+        async with self.editing:
             record = self._change(address, None if trust is None else Trust(trust), alias, None)
-            greeting = self._greet(address, Hello()) if trust == Trust.DIRECT else ()
-            await self._store.write(events.post(self._me, record), *greeting)
+            hellos = self._greet(address, Hello()) if trust == Trust.DIRECT else ()
+            await self._store.write(contact_post(self._me, record), *hellos)
         return self.get(address)
 
     @operation()
@@ -235,13 +233,13 @@ class Contacts(Service):
                 "a rule is allow, ask or deny, "
                 "for message, friends, comment, search, call or call:TOOL"
             )
-        async with self._editing:
+        async with self.editing:
             rules = dict(self.people.record(address).rules)
             rules.pop(what, None)
             if rule:
                 rules[what] = rule
             change = Change(address=address, rules=rules, rule=what)
-            await self._store.write(events.post(self._me, change))
+            await self._store.write(contact_post(self._me, change))
         return self.get(address)
 
     def _change(
@@ -270,43 +268,36 @@ class Contacts(Service):
     def _greet(self, address: str, hello: Hello) -> Sequence[Post]:
         """The hello, unless it would say nothing new."""
         with self._store.read() as snapshot:
-            said = events.exchange_in(snapshot, self._me, address)
+            said = exchange_in(snapshot, self._me, address)
         if said and hello.ticket in (None, said.hello.ticket):
             return []
-        return [events.greeting(self._me, address, hello)]
+        return [greeting(self._me, address, hello)]
 
     def is_expected(self, peer: str) -> bool:
         """Whether a stranger may be about to be a contact, by an invite or on another device."""
         if peer in self.people.records or peer == self._me:
             return False
         with self._store.read() as snapshot:
-            theirs = events.exchange_in(snapshot, peer, self._me)
+            theirs = exchange_in(snapshot, peer, self._me)
             is_invited = theirs and theirs.hello.ticket and theirs.outcome in (None, "accepted")
-            return bool(is_invited) or events.has_greeted(snapshot, self._me, peer)
+            return bool(is_invited) or has_greeted(snapshot, self._me, peer)
 
     def judge(self, ticket: str) -> tuple[Outcome, Issued | None]:
         """What presenting the ticket now would come to."""
         with self._store.read() as snapshot:
-            issued = events.invite_in(snapshot, self._me, ticket)
-        if issued is None:
-            return "unknown", None
-        if issued.revoked:
-            return "revoked", issued
-        if issued.used_by:
-            return "used", issued
-        is_over = tickets.has_expired(self._store, issued.made, issued.expires)
-        return "expired" if is_over else "accepted", issued
+            find = partial(invite_in, snapshot, self._me)
+            return tickets.redeem(self._store, bytes.fromhex(ticket), find, _refusals)
 
     @reacts_to(GREETINGS)
     async def _redeem(self, topics: set[Topic] | None) -> None:
-        """Decide on one ticket at a time, recorded with its effect in one commit (rule 10)."""
+        """Decide on one ticket at a time, recorded with its effect in one commit."""
         for peer in self.people.peers_in(topics):
-            async with self._editing:
+            async with self.editing:
                 await self._store.write(*self._decide(peer))
 
     def _decide(self, peer: str) -> Sequence[Post]:
         with self._store.read() as snapshot:
-            asked = events.awaits_decision(snapshot, self._me, self._store.logs.own, peer)
+            asked = awaits_decision(snapshot, self._me, self._store.logs.own, peer)
         trust = self.people.trust(peer)
         if not asked or not asked.hello.ticket or trust is Trust.BLOCKED:
             return []
@@ -320,21 +311,21 @@ class Contacts(Service):
         elif issued and outcome == "accepted":
             used = Issued(digest=issued.digest, expires=issued.expires, used_by=peer)
             record = self._change(peer, Trust.DIRECT, None, None)
-            posts = [events.post(self._me, used), events.post(self._me, record)]
+            posts = [contact_post(self._me, used), contact_post(self._me, record)]
         answer = Answer(hello=asked.id, outcome="accepted" if trust is Trust.DIRECT else outcome)
-        return [*posts, events.greeting(self._me, peer, answer)]
+        return [*posts, greeting(self._me, peer, answer)]
 
     def _admit(self, issued: Issued, peer: str) -> Sequence[Post]:
         is_new = self.people.trust(peer) is not Trust.DIRECT
         alias = self._default_alias(peer, None) if is_new else self.people.alias(peer)
         grant = Grant(address=peer, alias=alias)
         use = Use(digest=issued.digest, grant=grant)
-        return [events.post(self._me, use), *self.on_joining(issued, peer)]
+        return [contact_post(self._me, use), *self.on_joining(issued, peer)]
 
     @reacts_to(CONTACTS, CERTIFICATES, GREETINGS)
     async def _greet_listed(self, _: object) -> None:
         """Tell a roster's members that they are contacts. A dormant one, once we write."""
-        async with self._editing:
+        async with self.editing:
             await self._store.write(*self._hellos_due())
 
     def _hellos_due(self) -> Sequence[Post]:
@@ -345,36 +336,34 @@ class Contacts(Service):
         asleep = self.asleep()
         with self._store.read() as snapshot:
             return [
-                events.greeting(self._me, peer, Hello())
+                greeting(self._me, peer, Hello())
                 for peer in listed
                 if peer not in asleep
                 and people.trust(peer) is Trust.DIRECT
-                and not events.has_greeted(snapshot, self._me, peer)
+                and not has_greeted(snapshot, self._me, peer)
             ]
+
+    def _subject_of(self, event: Event) -> str | None:
+        if event.stream == GREETINGS:
+            return self.people.by_channel.get(event.channel)
+        # A peer can write to a stream of this name in a channel that is shared with them.
+        body = CONTACT_EVENTS.decode(event) if event.author == self._me else None
+        subject = body.grant if isinstance(body, Use) else body
+        return subject.address if isinstance(subject, Record | Grant) else None
 
     @provides(News.describe, CONTACTS, GREETINGS)
     def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
         people = self.people
-        if event.stream == CONTACTS and event.type == "use":
-            peer = event.body["grant"]["address"]
-        elif event.stream == CONTACTS:
-            peer = (
-                event.body["address"]
-                if event.type in ("contact", "referral") and event.author == self._me
-                else None
-            )
-        else:
-            peer = people.by_channel.get(event.channel)
+        peer = self._subject_of(event)
         if peer is None or people.trust(peer) is Trust.BLOCKED:
             return None
         if event.type == "hello" and event.author == peer:
             # A ticket is announced by what comes of it: a contact, or our refusal.
-            said = events.exchange_in(snapshot, peer, self._me)
+            said = exchange_in(snapshot, peer, self._me)
             if said and said.hello.ticket and said.hello.device == to_did(self._store.logs.own):
                 return None
         contact = people.contact(snapshot, peer)
         if peer not in people.records:
-            return "request", Knock(contact=contact)
-        return (
-            None if event.stream == GREETINGS and event.author == self._me else ("contact", contact)
-        )
+            return "request", ContactRequest(contact=contact)
+        is_own_greeting = event.stream == GREETINGS and event.author == self._me
+        return None if is_own_greeting else ("contact", contact)

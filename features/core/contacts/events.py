@@ -1,50 +1,50 @@
-"""Events of the contact book, in `self`, and of two owners greeting, in their direct channel."""
+"""The events of the contact book, which is in `self`, and reading what they come to."""
 
-from typing import TypeVar
+from collections import defaultdict
 
-from pydantic import Field
-
-from ....crypto import to_did
-from ....store import Channel, Event, Kind, Post, Projection, Snapshot, View
-from ...contract import Value
-from ..tickets import Ticket, digest_of
+from ....store import Channel, Event, Kind, Post, Snapshot, View
+from ....store.database import Table as StoredView
+from ...contract import Stream, Table, TypedProjection
 from . import grants
-from .grants import GRANT, Bond, Held, Roll, Use, Withdrawal
+from .grants import (
+    EDITIONS,
+    GRANTS,
+    INVITES,
+    JOINED,
+    Bond,
+    Edition,
+    Roll,
+    StoredGrant,
+    Use,
+    Withdrawal,
+)
 from .records import Change, Issued, Record
-from .values import Outcome, Trust
+from .values import Trust
 
 CONTACTS = "kith.contacts"
-GREETINGS = "kith.greetings"
 
-V = TypeVar("V", bound=Value)
-
-
-class Hello(Value):
-    """Says "you are my contact", and may present a ticket to the one device that issued it."""
-
-    ticket: Ticket | None = None
-    device: str | None = Field(default=None, max_length=64)
-
-
-class Answer(Value):
-    hello: str = Field(max_length=64)
-    outcome: Outcome
-
-
-_TYPES = {
-    Record: "contact",
-    Change: "contact",
-    Issued: "invite",
-    Roll: "roll",
-    Use: "use",
-    Withdrawal: "withdrawal",
-    Bond: "bond",
-}
+Body = Record | Issued | Roll | Use | Withdrawal | Bond
+CONTACT_EVENTS = Stream[Body](
+    CONTACTS,
+    [Kind.SELF],
+    {
+        "contact": Change,
+        "referral": Record,
+        "invite": Issued,
+        "roll": Roll,
+        "use": Use,
+        "withdrawal": Withdrawal,
+        "bond": Bond,
+    },
+)
+# By address. Sparse, since an alias that was removed is not one never set, which a grant may fill.
+_RECORDS = Table("records", Record, sparse=True)
 
 
-def contact_post(me: str, value: Record | Issued | Roll | Use | Withdrawal | Bond) -> Post:
-    kind = _TYPES[type(value)]
-    return Post(Channel.own(me), CONTACTS, kind, value.model_dump(mode="json", exclude_unset=True))
+def contact_post(me: str, body: Body) -> Post:
+    """An event of the contact book, with only the fields that were set."""
+    type = "contact" if isinstance(body, Record) else None
+    return CONTACT_EVENTS.post(Channel.own(me), body, type=type, sparse=True)
 
 
 post = contact_post
@@ -55,123 +55,78 @@ def referral(me: str, record: Record) -> Post:
     return contact_post(me, record)._replace(type="referral")
 
 
-def greeting(me: str, peer: str, value: Hello | Answer) -> Post:
-    kind = "hello" if isinstance(value, Hello) else "answer"
-    return Post(Channel.between(me, peer), GREETINGS, kind, value.model_dump())
+class ContactBook(TypedProjection):
+    """The owner's records of peers, their invites, and the grants beneath those records."""
 
-
-class ContactBook(Projection):
     name = "contacts"
-    stream = CONTACTS
-    kinds = (Kind.SELF,)
-    version = 6
+    events = CONTACT_EVENTS
+    version = 7
 
-    def apply(self, event: Event, view: View) -> None:
-        if event.type == "contact":
-            change = Change.model_validate(event.body)
-            key = b"c" + change.address.encode()
-            record = _parse(Record, view.get(key)) or Record(address=change.address)
-            view.put(key, _sparse(change.applied_to(record)))
-        elif event.type == "referral":
-            # Only the owner gives a tier, whatever the device that took this up wrote.
-            record = Record.model_validate({**event.body, "trust": Trust.PUBLIC})
-            if view.get(key := b"c" + record.address.encode()) is None:
-                view.put(key, _sparse(record))
-        elif event.type == "invite":
-            invite = Issued.model_validate(event.body)
-            view.put(b"i" + invite.digest.encode(), invite.model_dump_json().encode())
-        elif event.type == "roll":
-            grants.apply_roll(Roll.model_validate(event.body), view)
-        elif event.type == "use":
-            grants.apply_use(Use.model_validate(event.body), view)
-        elif event.type == "bond":
-            grants.apply_bond(Bond.model_validate(event.body), view)
-        elif event.type == "withdrawal":
-            grants.apply_withdrawal(Withdrawal.model_validate(event.body), event.author, view)
+    def update(self, event: Event, body: Body, view: View) -> None:
+        records = _RECORDS(view)
+        match body:
+            case Change(address=address):
+                records[address] = body.applied_to(records.get(address) or Record(address=address))
+            case Record(address=address):
+                if address not in records:
+                    # Only the owner gives a tier, whatever the device that took this up wrote.
+                    records[address] = body.model_copy(update={"trust": Trust.PUBLIC})
+            case Issued():
+                INVITES(view)[body.digest] = body
+            case Roll():
+                grants.apply_roll(body, view)
+            case Use():
+                grants.apply_use(body, view)
+            case Bond():
+                grants.apply_bond(body, view)
+            case Withdrawal():
+                grants.apply_withdrawal(body, event.author, view)
 
 
-def _sparse(record: Record) -> bytes:
-    """An alias that was removed differs from one never set, which a grant may fill in."""
-    return record.model_dump_json(exclude_unset=True).encode()
+def _book(snapshot: Snapshot, me: str) -> StoredView:
+    return snapshot.view(ContactBook, Channel.own(me).id)
 
 
-class Greetings(Projection):
-    """Each side's newest hello, after its id, and newest answer."""
-
-    name = "greetings"
-    stream = GREETINGS
-    kinds = (Kind.DIRECT,)
-
-    def apply(self, event: Event, view: View) -> None:
-        author = event.author.encode()
-        if event.type == "hello":
-            hello = Hello.model_validate(event.body)
-            view.put(b"h" + author, event.id + hello.model_dump_json().encode())
-        elif event.type == "answer":
-            view.put(b"a" + author, Answer.model_validate(event.body).model_dump_json().encode())
-
-
-def _parse(kind: type[V], row: bytes | None) -> V | None:
-    return kind.model_validate_json(row) if row else None
-
-
-def grants_in(snapshot: Snapshot, me: str, peer: str = "") -> dict[str, list[Held]]:
-    view = snapshot.view(ContactBook, Channel.own(me).id)
-    return grants.by_address(view.under(GRANT + peer.encode()).scan())
+def grants_in(snapshot: Snapshot, me: str) -> dict[str, list[StoredGrant]]:
+    """By address."""
+    found = defaultdict[str, list[StoredGrant]](list)
+    for grant in GRANTS(_book(snapshot, me)).values():
+        found[grant.address].append(grant)
+    return dict(found)
 
 
 def records_in(snapshot: Snapshot, me: str) -> list[Record]:
     """The owner's own, without what is granted."""
-    rows = snapshot.view(ContactBook, Channel.own(me).id).under(b"c").scan()
-    return [Record.model_validate_json(row) for _, row in rows]
+    return [*_RECORDS(_book(snapshot, me)).values()]
 
 
 def record_in(snapshot: Snapshot, me: str, peer: str) -> Record:
-    row = snapshot.view(ContactBook, Channel.own(me).id).get(b"c" + peer.encode())
-    own = _parse(Record, row) or unlisted(me, peer)
-    return grants.beneath(own, grants_in(snapshot, me, peer).get(peer, []))
+    """One peer's, with what is granted."""
+    book = _book(snapshot, me)
+    own = _RECORDS(book).get(peer) or unlisted(me, peer)
+    return grants.beneath(own, [*GRANTS(book).values(peer)])
 
 
 def unlisted(me: str, peer: str) -> Record:
     return Record(address=peer, trust=Trust.DIRECT if peer == me else Trust.PUBLIC)
 
 
-def invite_in(snapshot: Snapshot, me: str, ticket: str) -> Issued | None:
-    row = snapshot.view(ContactBook, Channel.own(me).id).get(
-        b"i" + digest_of(bytes.fromhex(ticket)).encode()
-    )
-    return _parse(Issued, row)
+def invite_in(snapshot: Snapshot, me: str, digest: str) -> Issued | None:
+    return INVITES(_book(snapshot, me)).get(digest)
 
 
-class Exchange(Value):
-    """One side's newest hello, and the other's answer to it if there is one."""
-
-    id: str
-    hello: Hello
-    outcome: Outcome | None
-    # Also by an answer to an earlier hello, which a restored device repeats with no ticket.
-    is_accepted: bool
+def invites_in(snapshot: Snapshot, me: str) -> list[Issued]:
+    return [*INVITES(_book(snapshot, me)).values()]
 
 
-def exchange_in(snapshot: Snapshot, caller: str, called: str) -> Exchange | None:
-    view = snapshot.view(Greetings, Channel.between(caller, called).id)
-    if (row := view.get(b"h" + caller.encode())) is None:
-        return None
-    answer = _parse(Answer, view.get(b"a" + called.encode()))
-    outcome = answer.outcome if answer and answer.hello == row[:32].hex() else None
-    hello = Hello.model_validate_json(row[32:])
-    stands = outcome if hello.ticket or not answer else answer.outcome
-    return Exchange(
-        id=row[:32].hex(), hello=hello, outcome=outcome, is_accepted=stands == "accepted"
-    )
+def team_links_in(snapshot: Snapshot, me: str) -> list[Issued]:
+    return [each for each in invites_in(snapshot, me) if each.label is not None]
 
 
-def has_greeted(snapshot: Snapshot, peer: str, me: str) -> bool:
-    return exchange_in(snapshot, peer, me) is not None
+def joined_in(snapshot: Snapshot, me: str, issued: Issued) -> list[str]:
+    """The addresses of those who have used a team's link."""
+    return [*JOINED(_book(snapshot, me)).values(issued.digest)]
 
 
-def awaits_decision(snapshot: Snapshot, me: str, device: bytes, peer: str) -> Exchange | None:
-    """The peer's hello, if it presents a ticket on which this device has yet to decide."""
-    found = exchange_in(snapshot, peer, me)
-    ours = found and found.hello.ticket and found.hello.device == to_did(device)
-    return found if found and ours and found.outcome is None else None
+def editions_in(snapshot: Snapshot, me: str) -> list[Edition]:
+    return [*EDITIONS(_book(snapshot, me)).values()]

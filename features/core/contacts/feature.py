@@ -2,6 +2,12 @@
 
 from ...contract import Feature
 from .contacts import Contacts
-from .events import ContactBook, Greetings
+from .events import CONTACT_EVENTS, ContactBook
+from .greetings import GREETING_EVENTS, Greetings
 
-FEATURE = Feature("contacts", projections=[ContactBook, Greetings], services=[Contacts])
+FEATURE = Feature(
+    "contacts",
+    events=[CONTACT_EVENTS, GREETING_EVENTS],
+    projections=[ContactBook, Greetings],
+    services=[Contacts],
+)

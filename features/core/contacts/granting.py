@@ -1,36 +1,15 @@
-"""Reading and writing grants, for the feature that makes teams of them."""
+"""Working out what to write when grants are made or taken away."""
 
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ....base.errors import Invalid
-from ....store import Channel, Post, Snapshot, Store
+from ....store import Channel, Post, Store
 from . import events
-from .events import ContactBook
-from .grants import EDITION, INVITE, JOINED, Edition, Grant
+from .grants import Grant
 from .people import People, check_form, fold
-from .records import Issued, Record
-
-
-def _rows(snapshot: Snapshot, me: str, prefix: bytes) -> Iterable[tuple[bytes, bytes]]:
-    return snapshot.view(ContactBook, Channel.own(me).id).under(prefix).scan()
-
-
-def editions_in(snapshot: Snapshot, me: str) -> list[Edition]:
-    return [Edition.model_validate_json(row) for _, row in _rows(snapshot, me, EDITION)]
-
-
-def invites_in(snapshot: Snapshot, me: str) -> list[Issued]:
-    return [Issued.model_validate_json(row) for _, row in _rows(snapshot, me, INVITE)]
-
-
-def team_links_in(snapshot: Snapshot, me: str) -> list[Issued]:
-    return [each for each in invites_in(snapshot, me) if each.label is not None]
-
-
-def joined_in(snapshot: Snapshot, me: str, issued: Issued) -> list[str]:
-    return [key.decode() for key, _ in _rows(snapshot, me, JOINED + issued.digest.encode())]
+from .records import Record
 
 
 def with_aliases(people: People, source: str, grants: Sequence[Grant]) -> list[Grant]:
@@ -67,7 +46,7 @@ def with_aliases(people: People, source: str, grants: Sequence[Grant]) -> list[G
 def parting(store: Store, people: People, addresses: Iterable[str]) -> list[Post]:
     """Those with a past here stay in the book, or they would take up the places of strangers."""
     return [
-        events.post(store.me, Record(address=each))
+        events.contact_post(store.me, Record(address=each))
         for each in addresses
         if each in people.logs or store.logs.runs_in(Channel.between(store.me, each).id)
     ]

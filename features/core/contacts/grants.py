@@ -4,33 +4,28 @@ They lie beneath the owner's own records, which they never change. So taking a g
 just what the owner decided, in whichever order their devices did the two.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
 from typing import Literal
 
 from ....store import View
-from ...contract import Address, Digest, Moment, Value
+from ...contract import Address, Digest, Moment, Table, Value
 from .records import Card, Issued, Record
 from .values import Trust
 
-# Rows of the book. An address and a source each have a fixed length.
-INVITE = b"i"  # digest
-JOINED = b"j"  # digest, address
-GRANT = b"t"  # address, source
-GRANTED = b"s"  # source, address
-EDITION = b"v"  # source
-
-FLEET = "fleet"  # the source of all bonds, which is the start of no id
+FLEET = "fleet"  # the source of all the grants that a fleet's token makes
 
 
 class Grant(Value):
+    """Makes one owner a direct contact, unless this owner has decided otherwise."""
+
     address: Address
     name: str = ""
     alias: str | None = None
     card: Card | None = None
 
 
-class Held(Grant):
+class StoredGrant(Grant):
+    """A grant, with what made it."""
+
     source: str  # the id of a roster or of a link
     listed: int = 0  # how many that roster has
 
@@ -62,88 +57,81 @@ class Roll(Value):
 
 
 class Use(Value):
+    """Someone has joined by a team's link."""
+
     digest: Digest
     grant: Grant
 
 
 class Withdrawal(Value):
+    """Revokes a team's link."""
+
     digest: Digest
     removes: bool  # those who joined by the link
 
 
 class Bond(Value):
+    """A grant to one who has shown the fleet's token."""
+
     grant: Grant | None  # None undoes them all
 
 
-def _put(view: View, held: Held) -> None:
-    address, source = held.address.encode(), held.source.encode()
-    view.put(GRANT + address + source, held.model_dump_json().encode())
-    view.put(GRANTED + source + address, b"1")
+INVITES = Table("invites", Issued)  # by digest
+JOINED = Table("joined", str)  # the addresses that have used a team's link, by digest and address
+# By address and source.
+GRANTS = Table("grants", StoredGrant, indexes={"source": lambda grant: grant.source})
+EDITIONS = Table("editions", Edition)  # by roster
+
+
+def _put(view: View, grant: Grant, source: str, listed: int = 0) -> None:
+    GRANTS(view)[grant.address, source] = StoredGrant(**dict(grant), source=source, listed=listed)
 
 
 def _clear(view: View, source: str) -> None:
-    prefix = GRANTED + source.encode()
-    for key in list(view.keys(prefix)):
-        view.delete(key)
-        view.delete(GRANT + key.removeprefix(prefix) + source.encode())
+    for key, _ in [*GRANTS(view).items(source, index="source")]:
+        GRANTS(view).discard(key)
 
 
 def apply_roll(roll: Roll, view: View) -> None:
-    edition = roll.edition
-    row = view.get(key := EDITION + edition.id.encode())
-    if row and Edition.model_validate_json(row).rank > edition.rank:
+    edition, before = roll.edition, EDITIONS(view).get(roll.edition.id)
+    if before and before.rank > edition.rank:
         return
-    view.put(key, edition.model_dump_json().encode())
+    EDITIONS(view)[edition.id] = edition
     _clear(view, edition.id)
     for grant in roll.grants:
-        _put(view, Held(**dict(grant), source=edition.id, listed=edition.size))
+        _put(view, grant, edition.id, edition.size)
 
 
 def apply_bond(bond: Bond, view: View) -> None:
     if bond.grant:
-        _put(view, Held(**dict(bond.grant), source=FLEET))
+        _put(view, bond.grant, FLEET)
     else:
         _clear(view, FLEET)
 
 
-def _invite(view: View, digest: str) -> Issued:
-    return Issued.model_validate_json(view.get(INVITE + digest.encode()) or b"")
-
-
-def _change(view: View, issued: Issued, **fields: object) -> None:
-    changed = issued.model_copy(update=fields)
-    view.put(INVITE + issued.digest.encode(), changed.model_dump_json().encode())
-
-
 def apply_use(use: Use, view: View) -> None:
-    issued, address = _invite(view, use.digest), use.grant.address
-    if view.get(key := JOINED + (use.digest + address).encode()):
+    issued, address = INVITES(view)[use.digest], use.grant.address
+    if (use.digest, address) in JOINED(view):
         return
-    view.put(key, b"1")
+    JOINED(view)[use.digest, address] = address
     last = address if issued.used + 1 >= issued.uses else None
-    _change(view, issued, used=issued.used + 1, used_by=issued.used_by or last)
+    change = {"used": issued.used + 1, "used_by": issued.used_by or last}
+    INVITES(view)[use.digest] = issued.model_copy(update=change)
     # The device that decided may not have heard yet of a revocation made on another.
     if not issued.emptied:
-        _put(view, Held(**dict(use.grant), source=issued.id))
+        _put(view, use.grant, issued.id)
 
 
 def apply_withdrawal(withdrawal: Withdrawal, owner: str, view: View) -> None:
-    issued = _invite(view, withdrawal.digest)
+    issued = INVITES(view)[withdrawal.digest]
     emptied = issued.emptied or withdrawal.removes
-    _change(view, issued, revoked=True, emptied=emptied, used_by=issued.used_by or owner)
+    change = {"revoked": True, "emptied": emptied, "used_by": issued.used_by or owner}
+    INVITES(view)[issued.digest] = issued.model_copy(update=change)
     if emptied:
         _clear(view, issued.id)
 
 
-def by_address(rows: Iterable[tuple[bytes, bytes]]) -> dict[str, list[Held]]:
-    found: dict[str, list[Held]] = defaultdict(list)
-    for _, row in rows:
-        held = Held.model_validate_json(row)
-        found[held.address].append(held)
-    return dict(found)
-
-
-def beneath(own: Record, grants: list[Held]) -> Record:
+def beneath(own: Record, grants: list[StoredGrant]) -> Record:
     """The owner's record, with what it leaves open filled in."""
     if not grants:
         return own

@@ -7,8 +7,9 @@ from ....crypto import from_did
 from ....crypto.did import SCHEME
 from ....store import Channel, Snapshot, Topic
 from ..identity import check_name, name_of
-from .events import exchange_in, grants_in, records_in, unlisted
-from .grants import Held, beneath
+from .events import grants_in, records_in, unlisted
+from .grants import StoredGrant, beneath
+from .greetings import exchange_in
 from .records import Record
 from .values import SELF, Contact, Trust
 
@@ -33,6 +34,8 @@ def check_form(alias: str) -> str:
 
 
 class People:
+    """The contact book and the known devices, read once and kept until either changes."""
+
     def __init__(self, snapshot: Snapshot, me: str, acquaintances: set[str]) -> None:
         self.me = me
         listed = records_in(snapshot, me)
@@ -91,7 +94,7 @@ class People:
         record = self.records.get(address)
         return record.alias if record else None
 
-    def granted_by(self, source: str) -> dict[str, Held]:
+    def granted_by(self, source: str) -> dict[str, StoredGrant]:
         return {g.address: g for some in self.grants.values() for g in some if g.source == source}
 
     def has_granted_alias(self, address: str) -> bool:
@@ -113,10 +116,8 @@ class People:
         record = (
             self.records.get(address) or self.introduced.get(address) or Record(address=address)
         )
-        ours, theirs = (
-            exchange_in(snapshot, self.me, address),
-            exchange_in(snapshot, address, self.me),
-        )
+        ours = exchange_in(snapshot, self.me, address)
+        theirs = exchange_in(snapshot, address, self.me)
         outcome = ours.outcome if ours else None
         if theirs or (ours and ours.is_accepted):
             state = "accepted"

@@ -2,14 +2,16 @@
 
 from pydantic import Field
 
-from ...contract import Address, Digest, Moment, Value
-from ..tickets import Ticket
+from ...contract import Address, Value
+from ..tickets import IssuedTicket, Ticket
 from .values import Rule, Trust
 
 ID_LENGTH = 16
 
 
 class Card(Value):
+    """Where one of a peer's devices can be reached, and the ticket to show it."""
+
     device: Address
     name: str
     endpoints: tuple[str, ...]
@@ -17,7 +19,7 @@ class Card(Value):
 
 
 class Record(Value):
-    """An entry of the book."""
+    """What the owner has decided about one peer."""
 
     address: Address
     trust: Trust = Trust.PUBLIC
@@ -52,12 +54,9 @@ class Change(Record):
         return record.model_copy(update=fields)
 
 
-class Issued(Value):
-    """An invite. Only the ticket's hash is kept."""
+class Issued(IssuedTicket):
+    """An invite, or a team's link."""
 
-    digest: Digest
-    made: Moment = 0
-    expires: Moment
     # None while it can be used. Then its last user, or the owner who revoked it.
     used_by: str | None = None
     # The rest is of a team's links, which alone have a label.

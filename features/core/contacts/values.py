@@ -11,6 +11,8 @@ Outcome = Literal["accepted", "used", "expired", "revoked", "unknown"]
 
 
 class Trust(StrEnum):
+    """A peer's tier, which decides what they may do here."""
+
     BLOCKED = "blocked"
     PUBLIC = "public"
     REFERRED = "referred"
@@ -24,6 +26,8 @@ Rule = Literal["allow", "ask", "deny"]
 
 
 class Contact(Value):
+    """A peer, with what the owner has decided about them."""
+
     address: str
     alias: str | None
     trust: Trust

@@ -8,8 +8,7 @@ from ....store import Channel, Event, Store, Topic
 from ....store.channels import chat_of, is_room, room_of
 from ...contract import Address, Service, check_identifier
 from ..contacts import SELF, Contacts, Trust, fold
-from ..rooms import SCHEME, Room, Rooms, name_of_room
-from ..rooms.names import RoomId
+from ..rooms import SCHEME, Room, RoomId, Rooms, name_of_room
 from .values import PlaceName
 
 # A place as events name it.
