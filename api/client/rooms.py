@@ -7,12 +7,8 @@ from ..generated.client import rooms as generated
 from .transport import segment
 
 
-def path_of(room: RoomName) -> str:
-    return f"/rooms/{segment(reference_to(room))}"
-
-
 class Rooms(generated.Rooms):
     def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
         """Make a member an admin, or an ordinary member again. Only the creator can."""
-        path = f"{path_of(room)}/admins/{segment(reference_to(peer))}"
+        path = f"/rooms/{segment(reference_to(room))}/admins/{segment(reference_to(peer))}"
         return Room.model_validate_json(self._http.request("PUT" if admin else "DELETE", path))

@@ -16,7 +16,7 @@ _PAUSE_SECONDS = 0.05
 
 
 def is_writing(entry: VoidEntry) -> bool:
-    """As against what a node writes for itself, and what has been erased."""
+    """Whether it is a message, an event or an edit that is not erased, and not the node's own."""
     is_words = entry.stream.startswith((WORDS, DOCUMENT)) or not entry.stream.startswith(RESERVED)
     return is_words and not entry.erased and (entry.stream, entry.type) != ("", "ack")
 
@@ -47,7 +47,7 @@ class CutWatcher(Service):
         self._watches = DeviceRegister(store, stream, Watch)
 
     def watching(self, room: str | None, writer: str) -> Post:
-        """To be written with the cut."""
+        """What to write with a cut, so that its count is kept from then on."""
         watch = Watch(room=room, writer=writer, void=0, device=to_did(self._store.logs.own))
         return self._watches.post(f"{room or ''}{writer}", watch)
 

@@ -23,7 +23,7 @@ class Audit(Part):
         after: str | None = None,
         limit: int = 100,
     ) -> Page[AuditEntry]:
-        """The audit trail, newest first. `action` is one, or what comes before its dot."""
+        """List the audit trail, newest first. `action` is one, or what comes before its dot."""
         return Page[AuditEntry].model_validate_json(
             self._http.request(
                 "GET",
@@ -41,7 +41,7 @@ class Audit(Part):
         )
 
     def export(self, id: str) -> AuditProof:
-        """One entry, with the proof that it is in the signed log. The proof opens no other."""
+        """Get one audit entry with the proof that it is in the signed log, which opens no other."""
         return AuditProof.model_validate_json(
             self._http.request("GET", f"/audit/{segment(id)}/proof")
         )

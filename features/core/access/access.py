@@ -1,4 +1,4 @@
-"""Who may connect, which runs they get, and how much a stranger may store here (rule 4).
+"""Who may connect, which runs they get, and how much a stranger may store here.
 
 Keys cost nothing, so strangers are limited one by one and all together. A stranger's first stored
 entry must be their certificate. Every place taken thus shows in the requests list, where the
@@ -85,6 +85,8 @@ class Credential:
 
 
 class Access(Policy, Service):
+    """The replication policy for owners' devices, from contacts' tiers and rooms' rosters."""
+
     def __init__(self, store: Store, identity: Identity, contacts: Contacts, rooms: Rooms) -> None:
         self._rooms = rooms
         self._store, self._identity, self._contacts = store, identity, contacts
@@ -155,7 +157,7 @@ class Access(Policy, Service):
         return None
 
     def _is_passing(self, peer: Peer) -> bool:
-        """A reader of whom nothing is kept."""
+        """Whether the peer only reads posts and is unknown, so that nothing of theirs is kept."""
         said, people = Credential.of(peer), self._contacts.people
         is_known = said.owner in people.records or said.owner in people.acquaintances
         return said.only_reads and not is_known
@@ -219,7 +221,7 @@ class Access(Policy, Service):
         return is_theirs and not self.is_revoked(peer)
 
     def _public_to(self, owner: str) -> Mapping[bytes, str]:
-        """Nobody else's public channel is passed on: that would show whom we know."""
+        """The public channels that an owner may have. Any other would show whom we know."""
         two = {Channel.public(each).id: each for each in (self._me, owner)}
         return ChainMap(two, self._rooms.known.introduced(owner))
 
@@ -244,7 +246,7 @@ class Access(Policy, Service):
         return OPEN if is_direct or is_public else None
 
     def may_read(self, owner: str, channel: bytes) -> bool:
-        """Of those in which this owner publishes."""
+        """Whether another owner may read one of the channels in which this one publishes."""
         action = Action.FRIENDS if channel[0] in FOR_FRIENDS else Action.PUBLIC
         return allows(self._contacts.people.record(owner), action)
 
@@ -276,7 +278,7 @@ class Access(Policy, Service):
         return self.quota_from(owner, run, lambda: self._is_invited(peer))
 
     def quota_from(self, owner: str, run: Run, is_invited: Callable[[], bool]) -> Quota:
-        """For a run outside rooms that this owner brings, or that a mailbox brings for them."""
+        """The quota of a run outside rooms that this owner brings, or a mailbox brings for them."""
         people = self._contacts.people
         if self._me in (owner, people.authors.get(run.log)):
             return CONTACT_QUOTA
@@ -294,14 +296,14 @@ class Access(Policy, Service):
         return STRANGER_PUBLIC_QUOTA if run.channel[0] == Kind.PUBLIC else STRANGER_QUOTA
 
     def has_had_share(self, owner: str | None) -> bool:
-        """Of the disk, in all their logs and channels together."""
+        """Whether an owner has used up their share of the disk, in all their logs together."""
         if owner is None or owner == self._me or self._usage.total < OWNER_BYTES:
             return False
         logs = self._contacts.people.logs.get(owner, ())
         return sum(self._usage.by_log[log] for log in logs) >= OWNER_BYTES
 
     def may_hold_ours(self, peer: Peer, run: Run) -> bool:
-        """Of a room's run that is not taken from them: a friend, or one who was in the room."""
+        """Whether a friend or a former member may hold a room's run that we take none of."""
         if not is_room(run.channel) or min(self.quota(peer, run)) > 0:
             return False
         held = self._rooms.known.rooms.get(room_of(run.channel))

@@ -12,6 +12,8 @@ PAGES_QUOTA = Quota(entries=1_000_000, bytes=1 << 30)
 
 
 class Interest(NamedTuple):
+    """The authors whose cards and pages this node replicates."""
+
     known: frozenset[str] = frozenset()  # whose cards are taken
     wanted: frozenset[str] = frozenset()  # whose pages are too, and who are dialled for them
     unmet: frozenset[str] = frozenset()  # who are only read, and so are to keep nothing of ours

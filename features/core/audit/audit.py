@@ -1,4 +1,4 @@
-"""Entries are events in `self`, which cannot be erased. They name messages and never quote them."""
+"""The audit trail: events in `self` that cannot be erased, and name messages but never quote."""
 
 import json
 import secrets
@@ -60,7 +60,7 @@ def _proved(proof: bytes) -> AuditProof:
 
 
 def check_proof(exported: AuditProof) -> AuditEntry:
-    """Needs no node. Raises Malformed unless the entry is in its device's signed log."""
+    """Check an exported entry, with no node. Raises Malformed unless it is in its signed log."""
     try:
         proved = _proved(b64decode(exported.proof))
     except (ValueError, TypeError):
@@ -84,7 +84,7 @@ class AuditTrail(Service):
         self._topic = Topic(Channel.own(store.me).id, AUDIT_STREAM)
 
     def post(self, action: str, *, once: object = None, **fields: str | None) -> Post:
-        """To be written with what it tells of. Entries that are alike in `once` too are one."""
+        """An entry to write with what it tells of. A repeat with the same `once` is dropped."""
         body = {name: value for name, value in fields.items() if value is not None}
         key = None if once is None else json.dumps([action, once, body])
         return Post(Channel.own(self._store.me), AUDIT_STREAM, action, body, idempotency_key=key)
@@ -113,7 +113,7 @@ class AuditTrail(Service):
         after: After = None,
         limit: Limit = DEFAULT_LIMIT,
     ) -> Page[AuditEntry]:
-        """The audit trail, newest first. `action` is one, or what comes before its dot."""
+        """List the audit trail, newest first. `action` is one, or what comes before its dot."""
         if since and since.tzinfo is None:
             raise Invalid("say which zone that time is in, such as 2030-01-31T12:00:00Z")
         given = {"peer": peer and self._contacts.resolve(peer), "agent": agent, "tool": tool}
@@ -135,7 +135,7 @@ class AuditTrail(Service):
 
     @operation("GET /audit/{entry}/proof", OWNER, id="export_audit")
     def export(self, id: str) -> AuditProof:
-        """One entry, with the proof that it is in the signed log. The proof opens no other."""
+        """Get one audit entry with the proof that it is in the signed log, which opens no other."""
         with self._store.read() as snapshot:
             event = find(snapshot, id, lambda event: event.topic == self._topic)
         if event is None:

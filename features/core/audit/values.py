@@ -8,6 +8,8 @@ from ...contract import Value
 
 
 class AuditEntry(Value):
+    """One thing that was decided or done, and by which device."""
+
     id: str
     at: datetime
     owner: str

@@ -47,9 +47,6 @@ def contact_post(me: str, body: Body) -> Post:
     return CONTACT_EVENTS.post(Channel.own(me), body, type=type, sparse=True)
 
 
-post = contact_post
-
-
 def referral(me: str, record: Record) -> Post:
     """It has no effect on one who is in the book, whichever device put them there."""
     return contact_post(me, record)._replace(type="referral")

@@ -47,7 +47,7 @@ class Deliveries(Service):
         return self.present_later(snapshot, events).data
 
     def present_later(self, snapshot: Snapshot, events: Iterable[Event]) -> Presented:
-        """They are as this snapshot has them, whenever they are looked at."""
+        """The events as messages that are made on first use, in the states of this snapshot."""
         found, me = Presented(), self._me
         for (channel, author), same in groupby(events, attrgetter("channel", "author")):
             place, alike = self._places.of(channel), list(same)
@@ -76,7 +76,7 @@ class Deliveries(Service):
         return [any(judge(snapshot.timeline.copies(event))) for event in events]
 
     def _are_acknowledged(self, snapshot: Snapshot, events: list[Event], to: str) -> list[bool]:
-        """For own events of one direct channel."""
+        """Whether the peer has acknowledged each of these own events of one direct channel."""
         channel, logs = events[0].channel, {event.log for event in events}
         acked = {log: self.acknowledged(snapshot, channel, log) for log in logs}
         clocks = {log: received(snapshot, channel, to, log) for log in logs}

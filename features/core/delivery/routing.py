@@ -12,6 +12,8 @@ _LABEL = re.compile(f"({NAME})?/({NAME})?/([0-9]{{1,6}})/([0-9A-Za-z]{{{_DEVICE_
 
 
 class Routing(NamedTuple):
+    """The agents that a message is from and for, as its envelope's label gives them."""
+
     sender: str | None = None
     to: str | None = None
     hops: int = 0  # how many acts of agents and tools led to it, with no person between

@@ -10,14 +10,14 @@ from ...contract import Value
 from ..files import File
 
 ACK = "ack"
-
-
 PRESENCE = "presence"
 # How a task stands, as its doer's node reports it.
 STARTED, UPDATED = "task.start", "task.update"
 
 
 class Message(Value):
+    """A message, or an event of a program's stream."""
+
     id: str
     author: str = Field(validation_alias="from", serialization_alias="from")
     to: str
@@ -39,4 +39,6 @@ class Message(Value):
 
 
 class Sent(Value):
+    """What a batch has written, in its order."""
+
     items: list[Message]

@@ -42,7 +42,6 @@ class Downloads(Service):
         self._transfers: dict[bytes, Transfer] = {}
         self._unstarted: list[Transfer] = []
         self._added = Signal()
-        self._ways: list[tuple[Replicator, MayHave]] = []
         # Adding, beginning and dropping each look at what is held, and then wait for the disk.
         self._changing = trio.Lock()
         # Fires when a file has been attached, erased or fetched.
@@ -58,11 +57,7 @@ class Downloads(Service):
         raise NotImplementedError
 
     def _replicators(self) -> list[tuple[Replicator, MayHave]]:
-        return [(self._peers, self._server.may_have), *self.other_sources(), *self._ways]
-
-    def serve_on(self, replicator: Replicator, may_have: MayHave) -> None:
-        self._ways.append((replicator, may_have))
-        replicator.answerers |= self._server.answerers(may_have)
+        return [(self._peers, self._server.may_have), *self.other_sources()]
 
     @property
     def served(self) -> int:

@@ -18,6 +18,8 @@ _MAX_STEM_BYTES, _MAX_SUFFIX = 150, 16
 
 @dataclass
 class Saving:
+    """A file that is being written."""
+
     file: IO[bytes]
     path: Path  # known once the block has ended
 

@@ -6,7 +6,7 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .feature import FEATURE
-    from .news import Describe, News
+    from .news import News
     from .values import Notice
 else:
     __getattr__ = lazily(__name__)

@@ -1,6 +1,6 @@
 """Turning the events that arrive into notices, each described by its own feature."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from itertools import islice
 
@@ -13,9 +13,6 @@ from ...contract import Service, Value, multiport, number_cursor, on_change, ope
 from .values import Notice
 
 _STRIDE = 256
-
-# What a feature has to say of an arrival in its stream: a kind and a value, or nothing.
-Describe = Callable[[Snapshot, Arrival, Event], tuple[str, Value] | None]
 
 
 class News(Service):

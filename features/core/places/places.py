@@ -1,3 +1,5 @@
+"""Finding the channels that a name such as `bob`, `self` or a room's stands for."""
+
 from contextlib import suppress
 from typing import Annotated, NamedTuple
 
@@ -16,6 +18,8 @@ PlaceId = Annotated[RoomId | Address, Field(union_mode="left_to_right")]
 
 
 class Place(NamedTuple):
+    """Oneself, a peer or a room, with the channels of its chat and of its streams."""
+
     id: str  # an address, or a room's id
     chat: Channel
     streams: Channel
@@ -23,6 +27,8 @@ class Place(NamedTuple):
 
 
 class Places(Service):
+    """Finds places by their names and by their channels."""
+
     def __init__(self, store: Store, contacts: Contacts, rooms: Rooms) -> None:
         self._store, self._me, self._contacts, self._rooms = store, store.me, contacts, rooms
 
@@ -98,5 +104,5 @@ class Places(Service):
         return bool(held and held.roster and owner in held.roster.members)
 
     def has_reached_a_member(self, event: Event) -> bool:
-        """For an own event in a room."""
+        """Whether another member of its room is known to hold an own event."""
         return self._rooms.holders.have(event)

@@ -1,3 +1,5 @@
+"""How a caller names a place."""
+
 from typing import Annotated
 
 from ...contract import BY_NAME

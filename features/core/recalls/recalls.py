@@ -90,7 +90,7 @@ class Recalls(Service):
             self._review.wake()
 
     def _former_readers(self) -> dict[bytes, list[str]]:
-        """By channel. One who is blocked is no longer served the direct channel either."""
+        """Who has lost each channel. One who is blocked has lost the direct channel too."""
         people, runs_in = self._contacts.people, self._store.logs.runs_in
         met = sorted({*people.records, *people.logs})
         outsiders = [each for each in met if not allows(people.record(each), Action.FRIENDS)]

@@ -8,13 +8,15 @@ from functools import cached_property
 
 from ....store import Event, Run, Snapshot, Store
 from ....store.database import u64
+from ...contract import Service, reacts_to
 
 
-class DeliveredCounts:
+class DeliveredCounts(Service):
+    """For each own run, how many entries others are known to hold. `records` is a stored name."""
+
     def __init__(self, store: Store, records: str = "held") -> None:
         self._store, self._records = store, records
         self._unsaved: set[Run] = set()
-        self._saver = store.react(self._save)
 
     @cached_property
     def _counts(self) -> dict[Run, int]:
@@ -26,10 +28,10 @@ class DeliveredCounts:
         if (count := min(count, self._store.logs.head(run).count)) > self._counts.get(run, 0):
             self._counts[run] = count
             self._unsaved.add(run)
-            self._saver.notify(None)
+            self._save.wake()
 
     def have(self, event: Event) -> bool:
-        """A count says nothing of a forked log, since it may be of the other branch."""
+        """Whether others hold it. A forked log's count is ignored: it may be another branch's."""
         held = self._counts.get(Run(event.log, event.channel), 0)
         return event.seq < held and not self._store.logs.stops.get(event.log)
 
@@ -38,10 +40,11 @@ class DeliveredCounts:
         return bool(self._counts)
 
     def have_all(self, channel: bytes) -> bool:
-        """Of this device's."""
+        """Whether others hold all that this device has written in the channel."""
         run = Run(self._store.logs.own, channel)
         return self._store.logs.head(run).count <= self._counts.get(run, 0)
 
+    @reacts_to()
     async def _save(self, _: object) -> None:
         counts, self._unsaved = {run: self._counts[run] for run in self._unsaved}, set()
 

@@ -1,4 +1,4 @@
-"""Every room that this home knows of, at one moment, and what may be shared with whom (rule 4)."""
+"""Every room that this home knows of, at one moment, and what may be shared with whom."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +16,7 @@ from .values import SCHEME, Outcome, RoomState
 
 
 class SharingTerms(NamedTuple):
-    """On which a run is shared with a peer."""
+    """How far a run is shared with a peer."""
 
     ceiling: int  # how many entries they are served
     takes: bool  # whether any are taken from them
@@ -36,13 +36,15 @@ class Offer(NamedTuple):
 
 @dataclass
 class KnownRoom:
+    """One room: its roster, if that has arrived, and the owner's ways into it."""
+
     id: bytes
     me: str
     name: str
     roster: Roster | None = None
     joinings: list[Joined] = field(default_factory=list[Joined])
     offers: list[Offer] = field(default_factory=list[Offer])
-    grounds: list[str] = field(default_factory=list[str])  # the ids of invitations and joinings
+    event_ids: list[str] = field(default_factory=list[str])  # of its invitations and joinings
     asking: tuple[str, Asked] | None = None
     outcome: Outcome | None = None
 
@@ -56,7 +58,7 @@ class KnownRoom:
 
     @cached_property
     def guides(self) -> set[str]:
-        """Whose word it is taken on that there is a seat, while none shows here."""
+        """Those who say that this owner has a seat, while the roster here shows none."""
         return set() if self.is_member else {each.by for each in self.joinings} - {self.me}
 
     @cached_property
@@ -78,8 +80,8 @@ class KnownRoom:
             return "left" if self.roster.has_left(self.me) else "removed"
         return "pending"
 
-    def was_ushered_by(self, peer: str) -> bool:
-        """They brought this owner in and left. Nobody else may know where the others are."""
+    def has_left_after_inviting(self, peer: str) -> bool:
+        """Whether they added this owner and left. They alone may know where the others are."""
         has_left = self.is_member and self.roster and self.roster.has_left(peer)
         return bool(has_left) and any(each.by == peer for each in self.joinings)
 
@@ -98,11 +100,13 @@ class KnownRoom:
             return SharingTerms(UNLIMITED, True, not roster.has_left(peer))
         # One who is out is shown the acts that tell them so, and nothing after.
         ceiling = roster.outsiders[peer].get(run.log) if run.channel[0] == Kind.ROOM else None
-        takes = self.was_ushered_by(peer)
+        takes = self.has_left_after_inviting(peer)
         return SharingTerms(ceiling or 0, takes) if ceiling or takes else None
 
 
 class KnownRooms:
+    """Every known room, read once and kept until a roster or an invitation changes."""
+
     def __init__(self, snapshot: Snapshot, logs: LogReader, me: str) -> None:
         self.me, self._logs = me, logs
         self.rooms: dict[bytes, KnownRoom] = {}
@@ -113,7 +117,7 @@ class KnownRooms:
             if id not in declined:
                 held = self._held(joined.room, joined.name)
                 held.joinings.append(joined)
-                held.grounds.append(id)
+                held.event_ids.append(id)
                 held.roster = snapshot.roster(held.id)
         for id, asked in events.facts(snapshot, Asked, me):
             if id not in declined:
@@ -128,7 +132,7 @@ class KnownRooms:
             for id, invite in events.facts(snapshot, Invite, peer, me):
                 if id not in declined:
                     held = self._held(invite.room, invite.name)
-                    held.grounds.append(id)
+                    held.event_ids.append(id)
                     if not held.is_member and peer not in held.guides:
                         held.offers.append(Offer(id, peer, invite))
 
@@ -143,7 +147,7 @@ class KnownRooms:
 
     @cached_property
     def companions(self) -> set[str]:
-        """Those to keep in touch with."""
+        """The owners whose devices are dialled for the sake of a room."""
         found: set[str] = set()
         for held in self.rooms.values():
             if held.state in ("joined", "pending"):
@@ -153,7 +157,7 @@ class KnownRooms:
         return found - {self.me}
 
     def terms(self, peer: str, run: Run, author: str) -> SharingTerms | None:
-        """For a run of a room's channel."""
+        """How far a run of a room's channel is shared with the peer, if at all."""
         held = self.rooms.get(room_of(run.channel))
         return held.terms(peer, run, author) if held else None
 
@@ -167,7 +171,7 @@ class KnownRooms:
                 elif held.roster:
                     logs = held.roster.outsiders.get(peer, ())
                     owners.update(filter(None, map(self._authors.get, logs)))
-                    if held.was_ushered_by(peer):
+                    if held.has_left_after_inviting(peer):
                         owners |= {*held.members} - {*self._authors.values()}
             self._introduced[peer] = {Channel.public(owner).id: owner for owner in owners}
         return self._introduced[peer]
@@ -184,7 +188,10 @@ class KnownRooms:
         return present
 
     def shows(self, peer: str, owner: str) -> bool:
-        """Anyone can give anyone a seat, so that alone must not reveal whom this owner knows."""
+        """Whether a peer may learn of an owner through a room.
+
+        Anyone can give anyone a seat, so a seat alone must not reveal whom this owner knows.
+        """
         return any(
             owner in self._present[id] and peer in held.known for id, held in self.rooms.items()
         )
@@ -201,7 +208,7 @@ class KnownRooms:
         return by_id or [held for held in found if held.is_member] or found
 
     def resolve(self, name: str) -> KnownRoom:
-        """By its name or id, or a prefix of either."""
+        """The one room with this name or id, or with a prefix of either."""
         text, rooms = name.strip(), self.rooms.values()
         if text.startswith(SCHEME):
             found = [held for held in rooms if name_of_room(held.id).startswith(text)]

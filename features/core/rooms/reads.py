@@ -73,19 +73,19 @@ class RoomReads(Service):
             elif stream in (VOID, KEYS, MEMBERS):
                 self._void.pop(room_of(channel), None)
 
-    def held(self, room: RoomName) -> KnownRoom:
+    def _resolve(self, room: RoomName) -> KnownRoom:
         return self.known.resolve(room.id if isinstance(room, Room) else room)
 
     def readable(self, room: RoomName) -> bytes:
-        """Its id. What came before one left or was removed can still be read."""
-        held = self.held(room)
+        """A room's id. What came before one left or was removed can still be read."""
+        held = self._resolve(room)
         if held.roster is None:
             raise Conflict(_OUT[held.state])
         return held.id
 
     def roster(self, room: RoomName, least: Role = Role.MEMBER) -> Roster:
-        """Of a room in which this owner has at least that role."""
-        held = self.held(room)
+        """The roster of a room. Raises unless this owner has at least that role there."""
+        held = self._resolve(room)
         role = held.roster and held.roster.role(self._me)
         if held.roster is None or role is None:
             raise Forbidden(_OUT[held.state])
@@ -97,7 +97,7 @@ class RoomReads(Service):
     @operation("GET /rooms/{room}", OWNER, id="get_room")
     def get(self, room: RoomName) -> Room:
         """Get one room, by its id or name, or a unique prefix of either."""
-        return self._present(self.held(room))
+        return self._present(self._resolve(room))
 
     def _present(self, held: KnownRoom) -> Room:
         roster = held.roster
@@ -127,7 +127,7 @@ class RoomReads(Service):
         self, room: RoomName, *, after: After = None, limit: Limit = DEFAULT_LIMIT
     ) -> Page[Member]:
         """List a room's members with their roles, by address."""
-        held = self.held(room)
+        held = self._resolve(room)
         page = page_of(held.members, str, after, limit)
         with self._store.read() as snapshot:
             items = [

@@ -95,11 +95,10 @@ class Rooms(RoomReads):
         If they were a member before, what they wrote after their removal stays void: see `remove`.
         """
         async with self._editing:
-            held, roster = self.held(room), self.roster(room, Role.ADMIN)
+            held, roster = self._resolve(room), self.roster(room, Role.ADMIN)
+            invited = self._invitees([peer], held.members)
             with self._store.read() as snapshot:
-                items = self._adding(
-                    snapshot, roster, held.name, self._invitees([peer], held.members)
-                )
+                items = self._adding(snapshot, roster, held.name, invited)
             await self._store.write(*items)
         return self.get(name_of_room(held.id))
 
@@ -113,7 +112,7 @@ class Rooms(RoomReads):
         advertise: Advertise = (),
     ) -> Invitation:
         """Make a link with which this device lets others into a room, without becoming contacts."""
-        held, _ = self.held(room), self.roster(room, Role.ADMIN)
+        held, _ = self._resolve(room), self.roster(room, Role.ADMIN)
         if not 0 < uses <= MAX_MEMBERS:
             raise Invalid(f"a link is for 1 to {MAX_MEMBERS} people")
         of_room = partial(replace, name=held.name, kind="room", room=held.id)
@@ -150,7 +149,7 @@ class Rooms(RoomReads):
     @operation("POST /rooms/{room}/accept", OWNER, id="accept_room")
     async def accept(self, room: RoomName) -> Room:
         """Take up an invitation to a room from someone who is not a direct contact."""
-        held = self.held(room)
+        held = self._resolve(room)
         if held.state not in ("invited", "pending", "joined"):
             raise Conflict("there is no invitation to that room: ask an admin to invite you")
         await self._store.write(*map(self._joining, held.offers))
@@ -164,10 +163,10 @@ class Rooms(RoomReads):
         """Leave a room, or decline an invitation. What has been read so far stays readable."""
         async with self._editing:
             before = self.get(room)
-            held = self.held(before)
+            held = self._resolve(before)
             waiting = [offer.id for offer in held.offers] + [*(held.asking or ())][:1]
             if held.state == "pending":
-                waiting += held.grounds
+                waiting += held.event_ids
             items: list[Item] = [
                 events.post(self._me, Declined(room=before.id, event=str(id)))
                 for id in dict.fromkeys(waiting)

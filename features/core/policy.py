@@ -5,13 +5,15 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from ..contacts import Record, Rule, Trust
+from .contacts import Record, Rule, Trust
 
 # How many acts of agents and tools may follow from one act of a person.
 MAX_HOPS = 16
 
 
 class Action(StrEnum):
+    """What a peer asks to do."""
+
     PUBLIC = "public"  # connect, ask to be a contact, and read public things
     FRIENDS = "friends"  # read friends' things
     PRIVATE = "private"
@@ -22,6 +24,8 @@ class Action(StrEnum):
 
 
 class Verdict(StrEnum):
+    """What becomes of a request."""
+
     ALLOW = "allow"
     ASK = "ask"  # it waits for the owner's approval
     REQUEST = "request"  # it is part of a stranger's request to be a contact
@@ -39,14 +43,15 @@ _TIERS = {
 
 
 class Incoming(NamedTuple):
+    """All that is known of a request when it is decided."""
+
     action: Action
     tier: Trust
     rules: Mapping[str, Rule] = MappingProxyType({})  # the owner's overrides for this peer
     signed: bool = True  # by a device that is not revoked
     tool: str | None = None
-    offer: Rule | None = (
-        "allow"  # the tool's own terms for this peer; None if there is no such tool
-    )
+    # The tool's own terms for this peer, or None if there is no such tool.
+    offer: Rule | None = "allow"
     approved: bool | None = None  # the owner's answer, if there is one
     repeated: bool = False
     expired: bool = False
@@ -54,6 +59,8 @@ class Incoming(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """A verdict, with the reason for a denial."""
+
     verdict: Verdict
     # The check that denied it.
     cause: (

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ....crypto import SigningKey
-from ....store import Store
-from ....sync import Peer, Replicator, Session
-from ...contract import Service, multiport
-from ..access import Access, Credential
+from ...crypto import SigningKey
+from ...store import Store
+from ...sync import Peer, Replicator, Session
+from ..contract import Feature, Service, multiport
+from .access import Access, Credential
 
 
 class Peers(Replicator, Service):
@@ -27,7 +27,7 @@ class Peers(Replicator, Service):
 
     @multiport
     async def answer_stranger(self, peer: Peer, body: bytes, /) -> bytes | None:
-        """The same for the one question of a caller who shows no credential."""
+        """Answers the one question of a caller who shows no credential. Keyed by its topic."""
 
     @multiport
     def on_greeting(self, peer: Peer, /) -> None:
@@ -40,9 +40,12 @@ class Peers(Replicator, Service):
         return self._store.device.former_keys
 
     def live_sessions(self) -> list[Session]:
-        """Without those of revoked devices, which are connected only to be told so."""
+        """The sessions, without those of revoked devices, which connect only to be told so."""
         return [each for each in self.sessions if not self._access.is_revoked(each.peer)]
 
     def online(self) -> set[str]:
         """The owners who have a device connected."""
         return {Credential.of(session.peer).owner for session in self.live_sessions()}
+
+
+FEATURE = Feature("peers", services=[Peers])
