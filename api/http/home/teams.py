@@ -2,16 +2,19 @@
 
 from fastapi import APIRouter
 
+from ....features.contract import Given
+from ....features.core.tickets import WEEK_SECONDS, Advertise, ExpiresIn
 from ....features.home.teams import NewTeamLink
 from ..access import OwnerOnThisMachine
-from ..common import NewLink
 
 router = APIRouter(tags=["teams"])
 
 
-class TeamLinkOptions(NewLink):
+class TeamLinkOptions(Given):
     uses: int
     label: str = ""
+    expires_in: ExpiresIn = WEEK_SECONDS
+    advertise: Advertise = ()
 
 
 @router.post("/team-links")

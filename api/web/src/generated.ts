@@ -1706,12 +1706,12 @@ export type TeamLink = {
   removed: boolean;
 };
 export type TeamLinkOptions = {
+  uses: number;
+  label?: string;
   /** Seconds */
   expires_in?: number;
   /** HOST:PORT to carry instead of the node's */
   advertise?: string[];
-  uses: number;
-  label?: string;
 };
 export type TeamMember = {
   address: string;
