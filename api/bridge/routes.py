@@ -103,7 +103,7 @@ async def _serve(
         agent = node.services[Agents].acting(bearer(request.scope))
     except Forbidden as error:
         return _respond(403, {"reason": str(error)})
-    if agent is None or agent.mandate.agent.kind != "bridge":
+    if agent is None or agent.permissions.agent.kind != "bridge":
         return _respond(401, {"reason": "send the secret that `kith agent token NAME` shows"})
     try:
         return _respond(200, await handle(agent, await _read(request)))

@@ -1,3 +1,5 @@
+"""An MCP server that passes each request on to a node's toolbox, with an agent's token."""
+
 import json
 import socket
 from collections.abc import Awaitable, Callable
@@ -16,8 +18,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from ...base.errors import KithError
-from ...features.agents.agents import MeshTool
-from ...features.agents.agents.values import with_instructions
+from ...features.agents.agents import MeshTool, with_instructions
 from ..client.transport import segment
 from ..problems import Problem, Unauthorized
 

@@ -40,7 +40,7 @@ def _kill(process: trio.Process) -> None:
 
 
 class Command:
-    """`complain` is given the end of the stderr of a run, which is never sent to the caller."""
+    """Runs a command for each call. `complain` gets the end of its stderr, which callers do not."""
 
     def __init__(
         self, words: Sequence[str], home: Path, complain: Callable[[Task, str], None]

@@ -12,7 +12,7 @@ import trio
 from mcp.shared.exceptions import MCPError
 
 from ...base.errors import Invalid, NotFound, Unavailable, describe
-from ...features.agents.agents.urls import check_url
+from ...features.agents.agents import check_url
 from ...features.agents.tasks import Task
 from .worker import Outcome
 
@@ -32,7 +32,7 @@ async def _connected(words: Sequence[str]) -> AsyncGenerator[mcp.Client]:
 
 
 class Server:
-    """It is started again for the next call if it has died."""
+    """A connection to an MCP server, which is started again for the next call if it has died."""
 
     def __init__(self, words: Sequence[str], nursery: trio.Nursery) -> None:
         self._words, self._nursery, self._starting = words, nursery, trio.Lock()

@@ -17,6 +17,8 @@ from ..client.transport import AsyncTransport, segment
 
 
 class Outcome(NamedTuple):
+    """What one run of a tool gave."""
+
     value: Any = None
     error: str | None = None
 

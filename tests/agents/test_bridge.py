@@ -8,7 +8,7 @@ import pytest
 import trio
 
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.agents.agents import webhooks as courier
+from kithmesh.features.agents.agents import webhooks
 
 from ..helpers import PATIENCE, until
 from ..mesh import chat, wait_for
@@ -213,8 +213,8 @@ async def test_an_agent_that_answers_later_or_not_at_all():
 
 
 async def test_mail_is_given_up_after_ten_errors_and_one_held_too_long_is_delivered(monkeypatch):
-    monkeypatch.setattr(courier, "_LAST_DELAY", 0.01)
-    monkeypatch.setattr(courier, "HOLD_SECONDS", 2)
+    monkeypatch.setattr(webhooks, "_BACKOFF", webhooks._BACKOFF._replace(longest=0.01))
+    monkeypatch.setattr(webhooks, "HOLD_SECONDS", 2)
     got, over = [], threading.Event()
 
     def answer(body, _):

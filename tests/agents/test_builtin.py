@@ -41,7 +41,7 @@ async def ask(node, to, text):
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(builtin, "_FIRST_DELAY", 0.01)
+    monkeypatch.setattr(builtin, "_BACKOFF", builtin._BACKOFF._replace(first=0.01))
 
 
 async def test_it_remembers_its_own_part_of_each_conversation_across_restarts():

@@ -298,8 +298,8 @@ async def test_echoing_agents_in_a_ring_stop(size, addressed):
 
 
 async def test_mail_past_the_budget_wakes_nobody_whatever_its_sender_allows(monkeypatch):
-    monkeypatch.setattr("kithmesh.features.agents.agents.acts._hops", lambda *_: MAX_HOPS + 1)
-    monkeypatch.setattr("kithmesh.features.agents.agents.acts.MAX_HOPS", 1000)
+    monkeypatch.setattr("kithmesh.features.agents.agents.writing._hops", lambda *_: MAX_HOPS + 1)
+    monkeypatch.setattr("kithmesh.features.agents.agents.writing.MAX_HOPS", 1000)
     async with open_mesh("alice", "bob") as mesh:
         helper, theirs = await hire(mesh, "alice"), await hire(mesh, "bob")
         await theirs.say("alice/helper", "again")

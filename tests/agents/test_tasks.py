@@ -8,7 +8,7 @@ import trio
 
 from kithmesh.api import Call, Conflict, Forbidden, Invalid, Offer, ToolError, tool
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.agents.tasks import dispatcher as desk
+from kithmesh.features.agents.tasks import reviewer
 
 from ..helpers import until
 from .helpers import actions, endpoint
@@ -288,7 +288,7 @@ async def test_tools_that_call_each_other_stop(monkeypatch):
 
 
 async def test_an_owner_does_a_task_by_hand_and_a_peer_has_a_limit(monkeypatch):
-    monkeypatch.setattr(desk, "MAX_OPEN", 2)
+    monkeypatch.setattr(reviewer, "MAX_OPEN", 2)
     async with open_mesh("alice", "bob") as mesh:
         alice, bob = mesh.nodes
         tasks = [await bob.tasks.start("alice", f"Chapter {n}", "Please review") for n in range(3)]

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +11,7 @@ from pydantic import ValidationError
 
 from ....base.errors import Conflict, Forbidden, Invalid, NotFound
 from ....crypto import to_did
-from ....store import Post
+from ....store import Post, Store
 from ...chat.presence import Capability, Presence
 from ...contract import (
     DEFAULT_LIMIT,
@@ -26,15 +27,12 @@ from ...contract import (
     provides,
 )
 from ...core.contacts import CONTACTS
-from ..approvals import Asked, Decided
-from ..tasks import Doer
-from .acts import shared, write_approved
-from .kit import Kit
+from ..tasks import Doer, TaskDispatcher, TaskPolicy
 from .mail import box_name, count_waiting
+from .owner import OwnerServices
 from .permissions import AgentPermissions
 from .roster import AGENTS, SWITCHES, Roster, Switch
-from .sorter import Sorter
-from .trail import Dealings, confine
+from .trail import confine
 from .urls import check_url
 from .values import ALL, ASSISTANT, AUTO, Agent, AgentInfo, AgentToken, NewAgent, Terms
 from .view import AgentView
@@ -42,52 +40,54 @@ from .view import AgentView
 MAX_AGENTS = 128
 
 
+@dataclass(eq=False)
 class Agents(Service):
     """The owner's agents, each with a token and a scope."""
 
     part = "agents"
 
-    def __init__(self, kit: Kit) -> None:
-        self._kit, self._store, self._me = kit, kit.store, kit.store.me
-        self.roster, self.editing = Roster(kit.store), trio.Lock()
-        self.errors: dict[str, str] = {}  # by id
-        self._delegates: dict[str, AgentView] = {}
-        kit.store.engine.projections.append(Dealings())
-        self._sorter = Sorter(kit.store, self.roster)
-        kit.desk.follow(AGENTS, SWITCHES)
-        kit.desk.is_paused = lambda: self.roster.staff.is_paused
-        kit.desk.judge.find_agent = self._doer
-        kit.approvals.performers |= dict.fromkeys(
-            ("send", "read", "share", "befriend", "job"), self._perform
-        )
-        kit.approvals.withdraw = self._withdraw
+    _store: Store
+    _owner: OwnerServices
+    roster: Roster
+
+    def __post_init__(self) -> None:
+        self._me, self.editing = self._store.me, trio.Lock()
+        self.errors: dict[str, str] = {}  # by an agent's id: why it gets no mail
+        self._views: dict[str, AgentView] = {}  # by mailbox
+
+    @provides(TaskDispatcher.is_paused)
+    def _is_paused(self) -> bool:
+        return self.roster.states.is_paused
 
     @provides(Presence.offered_to, AGENTS, SWITCHES, CONTACTS)
     def _offered_to(self, peer: str) -> Iterator[Capability]:
-        for agent in self.roster.staff.open_to(peer, self._me):
+        for agent in self.roster.states.open_to(peer, self._me):
             yield Capability(
                 kind="agent", **agent.model_dump(include={"name", "description", "device"})
             )
 
+    @provides(TaskPolicy.depends_on, AGENTS, SWITCHES)
+    @provides(TaskPolicy.find_agent)
     def _doer(self, peer: str, name: str | None) -> Doer | None:
-        agent = self.roster.staff.taking(peer, self._me, name)
+        agent = self.roster.states.taking(peer, self._me, name)
         return agent and Doer("agent", agent.name, agent.device)
 
-    def delegate(self, box: str) -> AgentView:
-        if box not in self._delegates:
-            mandate = AgentPermissions(self._kit, self.roster, box)
+    def view_of(self, box: str) -> AgentView:
+        """The node as the token with this mailbox sees it."""
+        if box not in self._views:
+            permissions = AgentPermissions(self._owner, self.roster, box)
             for agent in self.roster.agents.all.values():
                 # The built-in agent's tokens each begin with one peer's mail, and have no other.
                 if agent.kind != "builtin" and box == box_name(agent, ""):
                     with self._store.read() as snapshot:
-                        confine(mandate.trail, snapshot, self._me, agent)
-            self._delegates[box] = AgentView(mandate)
-        return self._delegates[box]
+                        confine(permissions.trail, snapshot, self._me, agent)
+            self._views[box] = AgentView(permissions)
+        return self._views[box]
 
     def acting(self, token: str) -> AgentView | None:
-        """None if it is no agent's token. Raises if that agent may not act now."""
+        """The view of the agent with this token, if any. Raises if that agent may not act now."""
         id = self.roster.id_in(token)
-        return self.delegate(box_name(self.roster.acting(id), "")) if id else None
+        return self.view_of(box_name(self.roster.acting(id), "")) if id else None
 
     def _agent(self, name: str) -> Agent:
         if name not in self.roster.agents.all:
@@ -97,15 +97,15 @@ class Agents(Service):
     @operation("GET /agents/{agent}", OWNER, id="get_agent")
     def get(self, name: str) -> AgentInfo:
         """Show an agent's scope, whom it has heard from, and how its mail stands."""
-        agent, staff = self._agent(name), self.roster.staff
+        agent, states = self._agent(name), self.roster.states
         with self._store.read() as snapshot:
             waiting = count_waiting(snapshot, agent)
-        state = staff.state(agent)
+        state = states.state(agent)
         return AgentInfo(
             **dict(agent),
             instructions=self.roster.instructions(agent),
-            state="paused" if state == "active" and staff.is_paused else state,
-            audience=sorted(self.delegate(box_name(agent, "")).mandate.audience),
+            state="paused" if state == "active" and states.is_paused else state,
+            audience=sorted(self.view_of(box_name(agent, "")).permissions.audience),
             waiting=waiting,
             error=self.errors.get(agent.id),
         )
@@ -124,7 +124,7 @@ class Agents(Service):
             raise Forbidden(
                 "that agent is built in, or runs on another device: it has no token here"
             )
-        if self.roster.staff.state(agent) == "revoked":
+        if self.roster.states.state(agent) == "revoked":
             raise Forbidden(f"that agent is revoked: `kith agent add {name}` makes a new token")
         return AgentToken(name=name, token=self.roster.token(agent.id))
 
@@ -144,11 +144,11 @@ class Agents(Service):
             raise Invalid(first_mistake(error)) from None
         fields = terms.model_dump(exclude_none=True, exclude={"expires_in", "instructions"})
         if terms.peers:
-            places = (p if p in (ALL, AUTO) else self._kit.places.get(p).id for p in terms.peers)
+            places = (p if p in (ALL, AUTO) else self._owner.places.get(p).id for p in terms.peers)
             fields["peers"] = sorted(set(places))
         if terms.chat:
             fields["chat"] = sorted(
-                {p if p == ALL else self._kit.contacts.resolve(p) for p in terms.chat}
+                {p if p == ALL else self._owner.contacts.resolve(p) for p in terms.chat}
             )
         for name in {*(terms.tools or ())} - {ALL}:
             check_identifier(name, "a tool")
@@ -178,7 +178,7 @@ class Agents(Service):
         known = self.roster.agents
         ids = {each.id for each in known.all.values()}
         posts = [(known.amend if a.id in ids else known.post)(n, a) for n, a in changed.items()]
-        return [*posts, self._kit.audit.post(action, agent=agents[0].name)]
+        return [*posts, self._owner.audit.post(action, agent=agents[0].name)]
 
     @operation("POST /agents", OWNER, id="add_agent", body=NewAgent)
     async def add(self, name: str, **terms: Any) -> AgentToken:
@@ -190,7 +190,7 @@ class Agents(Service):
             raise Invalid(f"{name} is the built-in agent: see `kith agent model`")
         async with self.editing:
             old = self.roster.agents.all.get(name)
-            if old and self.roster.staff.state(old) != "revoked":
+            if old and self.roster.states.state(old) != "revoked":
                 raise Conflict(f"{name} exists: see `kith agent set`, or revoke it for a new token")
             agent = self.changed(self.new(name), terms)
             await self.save("agent.added", agent, instructions=terms.get("instructions"))
@@ -207,45 +207,11 @@ class Agents(Service):
     @operation("DELETE /agents/{agent}", OWNER, id="revoke_agent")
     async def revoke(self, name: str) -> AgentInfo:
         """End an agent's token for good, and close the approvals that it has asked for."""
-        agent, approvals = self._agent(name), self._kit.approvals
-        noted = self._kit.audit.post("agent.revoked", agent=name, once=agent.id)
+        agent, approvals = self._agent(name), self._owner.approvals
+        noted = self._owner.audit.post("agent.revoked", agent=name, once=agent.id)
         posts = [self.roster.switches.post(agent.id, Switch(on=False)), noted]
         with self._store.read() as snapshot:
-            for entry in approvals.reader(snapshot).pending():
+            for entry in approvals.table(snapshot).listed("pending"):
                 posts += approvals.closing(entry) if entry.asker.startswith(agent.id) else ()
         await self._store.write(*posts)
         return self.get(name)
-
-    def _asker(self, asked: Asked) -> Agent | None:
-        """None if no agent asked, or if it has been revoked."""
-        agent = self.roster.agents.all.get(asked.agent or "")
-        if agent and asked.token and asked.token.startswith(agent.id):
-            return None if self.roster.staff.state(agent) == "revoked" else agent
-        return None
-
-    async def _withdraw(self, asked: Asked, decided: Decided) -> Sequence[Post]:
-        """Ends a granted reading, and a peer's place in the scope that `always` gave."""
-        if not (asked.token and asked.peer and (agent := self._asker(asked))):
-            return []
-        if asked.kind == "read":
-            await self.delegate(asked.token).mandate.withdraw(asked.peer)
-        if not decided.always:
-            return []
-        peers = [each for each in agent.peers if each != asked.peer]
-        return self.saving("agent.changed", agent.model_copy(update={"peers": peers}))
-
-    async def _perform(self, asked: Asked, decided: Decided, id: str) -> str | None:
-        if not (asked.token and (agent := self._asker(asked))):
-            raise Forbidden("the agent that asked has been revoked")
-        mandate = self.delegate(asked.token).mandate
-        if asked.kind == "read":
-            return await mandate.grant(asked)
-        if asked.kind == "job":
-            origin = {"token": asked.token, "heard_from": asked.heard_from}
-            return (await self._kit.jobs.run(asked.detail, idempotency_key=id, **origin)).id
-        if asked.kind == "befriend":
-            return (await self._kit.contacts.add(**asked.detail)).address
-        if decided.always and asked.peer and asked.peer not in agent.peers:
-            await self.update(agent.name, peers=[*agent.peers, asked.peer])
-        asked = shared(asked, decided) if asked.kind == "share" else asked
-        return await write_approved(mandate, agent.name, asked, id)

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,13 +12,14 @@ import trio
 from ....base.errors import Forbidden, Invalid, KithError, NotFound
 from ....base.tasks import uninterrupted
 from ....crypto import to_did
-from ....store import Post
+from ....store import Post, Store
 from ....sync import Endpoint, bind
 from ...contract import HOST, OWNER, Activity, Service, background_task, operation, port, provides
+from ...core.audit import AuditTrail
 from ...knowledge.asking import Knowledge
 from .agents import Agents
-from .kit import Kit
 from .mail import box_name, boxes_with_mail
+from .roster import Roster
 from .settings import ModelFile
 from .values import ASSISTANT, PRESETS, Agent, Chosen, Engines, Mode, Model, NewModel, Pausing
 
@@ -40,14 +42,19 @@ def _free_port() -> int:
         return listening.getsockname()[1]
 
 
+@dataclass(eq=False)
 class AgentEngines(Service):
     """The agents that this node wakes: the built-in one, and the one behind the bridge."""
 
     part = "engines"
 
-    def __init__(self, kit: Kit, agents: Agents) -> None:
-        self._kit, self._store, self._agents, self._roster = kit, kit.store, agents, agents.roster
-        self._model = ModelFile(kit.store.directory)
+    _store: Store
+    _audit: AuditTrail
+    _roster: Roster
+    _agents: Agents
+
+    def __post_init__(self) -> None:
+        self._model = ModelFile(self._store.directory)
         self._bridge: str | None = None
         self._error: str | None = None
         self._running: dict[str, trio.CancelScope] = {}  # by mailbox
@@ -61,8 +68,10 @@ class AgentEngines(Service):
 
     def _own(self, kind: str) -> Agent | None:
         """The built-in agent, or the one behind the bridge, if this device has it."""
-        staff = self._roster.staff
-        here = (a for a in self._roster.here(staff.agents.values()) if staff.state(a) != "revoked")
+        states = self._roster.states
+        here = (
+            a for a in self._roster.here(states.agents.values()) if states.state(a) != "revoked"
+        )
         return next((a for a in here if a.kind == kind and (a.chosen or kind == "builtin")), None)
 
     @operation("GET /engines", OWNER, id="get_engines")
@@ -71,7 +80,7 @@ class AgentEngines(Service):
         builtin, external, model = self._own("builtin"), self._own("bridge"), self._model.get()
         return Engines(
             mode=_MODES[bool(builtin and builtin.on), bool(external and external.on)],
-            paused=self._roster.staff.is_paused,
+            paused=self._roster.states.is_paused,
             external=external and external.name,
             bridge=self._bridge,
             error=self._error,
@@ -81,14 +90,14 @@ class AgentEngines(Service):
     @operation("PUT /engines/paused", OWNER, id="pause_agents", body=Pausing)
     async def pause(self, paused: bool = True) -> Engines:
         """Stop or resume every agent and tool on all of the owner's devices. Their mail waits."""
-        noted = self._kit.audit.post("agent.paused" if paused else "agent.resumed")
+        noted = self._audit.post("agent.paused" if paused else "agent.resumed")
         await self._store.write(self._roster.pausing(paused), noted)
         return self.get()
 
     def _assistant(self) -> Agent:
-        staff = self._roster.staff
-        old = staff.agents.get(ASSISTANT)
-        if old and staff.state(old) != "revoked":
+        states = self._roster.states
+        old = states.agents.get(ASSISTANT)
+        if old and states.state(old) != "revoked":
             return old.model_copy(update={"device": to_did(self._store.logs.own)})
         return self._agents.new(ASSISTANT, kind="builtin", sensitivity="private")
 
@@ -137,9 +146,9 @@ class AgentEngines(Service):
         if port is not None and not 0 <= port < 65536:
             raise Invalid("a port is from 1 to 65535, or 0 for any")
         async with self._agents.editing:
-            staff, old = self._roster.staff, self._own("bridge")
-            agent = staff.agents.get(name)
-            if not agent or staff.state(agent) == "revoked":
+            states, old = self._roster.states, self._own("bridge")
+            agent = states.agents.get(name)
+            if not agent or states.state(agent) == "revoked":
                 agent = self._agents.new(name)
             if not self._store.is_here(agent.device) or name == ASSISTANT:
                 raise Forbidden(
@@ -151,11 +160,8 @@ class AgentEngines(Service):
             chat = agent.chat or (old.chat if old else [])
             fields = {"chosen": True, "on": True, "port": port, "chat": chat}
             agent = self._agents.changed(agent.model_copy(update=fields), terms | {"url": url})
-            retired = (
-                [old.model_copy(update={"chosen": False, "on": False})]
-                if old and old.name != name
-                else []
-            )
+            off = {"chosen": False, "on": False}
+            retired = [old.model_copy(update=off)] if old and old.name != name else []
             self.listen(port)
             self._is_choosing = True
             try:
@@ -167,27 +173,21 @@ class AgentEngines(Service):
         return self.get()
 
     def _listen(self) -> None:
-        external = self._own("bridge")
-        # It listens on for one that was revoked, which is to be told so.
-        chosen = [
-            a for a in self._roster.here(self._roster.agents.all.values()) if a.chosen and a.on
-        ]
+        here = self._roster.here(self._roster.agents.all.values())
+        # The bridge stays open for an agent that was revoked, so that it can be told so.
+        agent = self._own("bridge") or next((a for a in here if a.chosen and a.on), None)
         try:
-            agent = external or next(iter(chosen), None)
-            self._bridge, self._error = (
-                self.listen(agent.port if agent and agent.on else None),
-                None,
-            )
+            self._bridge = self.listen(agent.port if agent and agent.on else None)
+            self._error = None
         except KithError as error:
             if self._error != str(error):
                 logger.warning("the bridge is not served: %s", error)
             self._bridge, self._error = None, str(error)
 
     def _woken(self) -> list[Agent]:
-        staff = self._roster.staff
-        return [
-            a for a in self._roster.here(staff.active) if a.kind != "token" and not staff.is_paused
-        ]
+        states = self._roster.states
+        active = [] if states.is_paused else self._roster.here(states.active)
+        return [agent for agent in active if agent.kind != "token"]
 
     @background_task(Activity.SERVING)
     async def run(self) -> None:
@@ -196,7 +196,7 @@ class AgentEngines(Service):
                 # Or it would give up the port that has just been taken for an agent not yet saved.
                 if not self._is_choosing:
                     self._listen()
-                wanted = dict(self._jobs())
+                wanted = dict(self._boxes_to_serve())
                 for box, scope in self._running.items():
                     if box.partition("/")[0] not in {agent.id for agent in self._woken()}:
                         scope.cancel()
@@ -206,14 +206,12 @@ class AgentEngines(Service):
                 with trio.move_on_after(_RETRY_SECONDS if self._error else math.inf):
                     await self._store.engine.stepped.wait()
 
-    def _jobs(self) -> Iterator[tuple[str, Agent]]:
+    def _boxes_to_serve(self) -> Iterator[tuple[str, Agent]]:
         for agent in self._woken():
-            with self._store.read() as snapshot:
-                boxes = (
-                    [*boxes_with_mail(snapshot, agent)]
-                    if agent.kind == "builtin"
-                    else [box_name(agent, "")]
-                )
+            boxes = [box_name(agent, "")]
+            if agent.kind == "builtin":
+                with self._store.read() as snapshot:
+                    boxes = [*boxes_with_mail(snapshot, agent)]
             yield from ((box, agent) for box in boxes)
 
     def _report(self, agent: Agent, error: str | None) -> None:
@@ -227,13 +225,13 @@ class AgentEngines(Service):
         from .builtin import Conversation
         from .webhooks import WebhookDelivery
 
-        delegate, report = self._agents.delegate(box), partial(self._report, agent)
+        view, report = self._agents.view_of(box), partial(self._report, agent)
         with self._running[box]:
             try:
                 if agent.kind == "builtin":
-                    await Conversation(delegate, self._model.get, report, self._turns).run()
+                    await Conversation(view, self._model.get, report, self._turns).run()
                 else:
-                    await WebhookDelivery(delegate, self._roster.token(agent.id), report).run()
+                    await WebhookDelivery(view, self._roster.token(agent.id), report).run()
             except* Exception as errors:
                 # Whatever a model or an agent does, the node carries on.
                 if agent in self._woken():

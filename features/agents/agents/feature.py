@@ -2,7 +2,15 @@
 
 from ...contract import Feature
 from .agents import Agents
+from .approved import ApprovedActions
 from .engines import AgentEngines
-from .kit import Kit
+from .owner import OwnerServices
+from .roster import Roster
+from .sorter import MailSorter
+from .trail import Dealings
 
-FEATURE = Feature("agents", services=[Kit, Agents, AgentEngines])
+FEATURE = Feature(
+    "agents",
+    projections=[Dealings],
+    services=[OwnerServices, Roster, Agents, MailSorter, ApprovedActions, AgentEngines],
+)

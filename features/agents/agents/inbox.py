@@ -43,6 +43,8 @@ def text_of(body: object) -> str:
 
 
 class Letter(NamedTuple):
+    """A message or a task, as it is given to an agent."""
+
     turn: Turn
     message: Message
 
@@ -56,27 +58,27 @@ class Letter(NamedTuple):
 
 
 class AgentInbox:
-    def __init__(self, mandate: AgentPermissions) -> None:
-        self._mandate, self._kit, self._box = mandate, mandate.kit, mandate.box
+    """Gives one token the mail in its mailbox that it may still have."""
+
+    def __init__(self, permissions: AgentPermissions) -> None:
+        self._permissions, self._owner, self._box = permissions, permissions.owner, permissions.box
         self._taking = trio.Lock()
         self._left: list[int] = []  # what was waiting at the last look
         self._seen: object = None
 
     def _is_wanted(self, event: Event | None) -> bool:
         """The scope, the policy or the task may have changed since it came."""
-        kit, staff = self._kit, self._mandate.roster.staff
-        with kit.store.read() as snapshot:
-            if event is None or not may_be_given(snapshot, kit.store.me, event):
+        owner, states = self._owner, self._permissions.roster.states
+        with owner.store.read() as snapshot:
+            if event is None or not may_be_given(snapshot, owner.store.me, event):
                 return False
-            agent, task = (
-                recipient(snapshot, staff, kit.store.me, event),
-                kit.tasks.found(snapshot, event),
-            )
+            agent = recipient(snapshot, states, owner.store.me, event)
+            task = owner.tasks.found(snapshot, event)
         is_over = task and (task.entry.state in ENDED or task.entry.is_canceled)
-        return bool(agent and agent.id == self._mandate.agent.id and not is_over)
+        return bool(agent and agent.id == self._permissions.agent.id and not is_over)
 
     def stands(self, letter: Letter) -> bool:
-        _ = self._mandate.agent  # one that is stopped keeps its mail
+        _ = self._permissions.agent  # one that is stopped keeps its mail
         return self._is_wanted(self._box.event(letter.turn.number))
 
     async def _admits(self, event: Event) -> bool:
@@ -84,16 +86,16 @@ class AgentInbox:
         if not self._is_unbegun(event):
             return True
         with suppress(Conflict):
-            is_builtin = self._mandate.agent.kind == "builtin"
-            return await self._kit.desk.begin(event.id, leased=is_builtin) is not None
+            is_builtin = self._permissions.agent.kind == "builtin"
+            return await self._owner.dispatcher.begin(event.id, leased=is_builtin) is not None
         return False
 
     async def _choose(self, most: int, holds: Holds) -> list[tuple[int, Event]]:
-        """Of one peer, so that nobody's is given along with another's."""
+        """The next mail of one peer, so that nobody's is given along with another's."""
         chosen, void, held, size = list[tuple[int, Event]](), list[int](), set[str](), 0
         self._left, self._seen = self._box.waiting(MAX_LIMIT), self._state()
         for number in self._left:
-            _, event = self._mandate.agent, self._box.event(number)
+            _, event = self._permissions.agent, self._box.event(number)
             if (is_held := holds(number, event) if event else False) is None:
                 continue
             if event and (is_held or event.author in held):
@@ -113,28 +115,29 @@ class AgentInbox:
     def _is_cut_off(self, event: Event) -> bool:
         """The built-in agent never begins a task again."""
         is_begun = event.type in REQUESTS and not self._is_unbegun(event)
-        return is_begun and self._mandate.agent.kind == "builtin"
+        return is_begun and self._permissions.agent.kind == "builtin"
 
     async def take(self, most: int, holds: Holds = lambda number, event: False) -> list[Letter]:
         """The oldest that it has not finished with. They come again until it has."""
-        mandate, kit = self._mandate, self._kit
+        permissions, owner = self._permissions, self._owner
         async with self._taking:
             given = await self._choose(most, holds)
-            _ = mandate.agent  # it may have been stopped meanwhile
-            known = {turn.number: turn for turn in mandate.trail.turns}
+            _ = permissions.agent  # it may have been stopped meanwhile
+            known = {turn.number: turn for turn in permissions.trail.turns}
             turns = [known.get(number) or self._turn(number, event) for number, event in given]
             new = [turn for turn in turns if turn.number not in known]
             for turn in new:
-                mandate.trail.add(turn)
+                permissions.trail.add(turn)
             with trio.CancelScope(shield=True):
                 if new:
                     await self._box.save()
                 noted = (
-                    mandate.note("agent.given", peer=t.peer, subject=t.id, once=True) for t in new
+                    permissions.note("agent.given", peer=t.peer, subject=t.id, once=True)
+                    for t in new
                 )
-                await kit.store.write(*noted)
-            with kit.store.read() as snapshot:
-                messages = kit.deliveries.present(snapshot, (event for _, event in given))
+                await owner.store.write(*noted)
+            with owner.store.read() as snapshot:
+                messages = owner.deliveries.present(snapshot, (event for _, event in given))
         return [*map(Letter, turns, messages)]
 
     def _turn(self, number: int, event: Event) -> Turn:
@@ -149,18 +152,18 @@ class AgentInbox:
             sender=routing.sender,
             task=task.hex() if task else None,
             hops=routing.hops,
-            at=self._mandate.now,
+            at=self._permissions.now,
         )
 
     def _state(self) -> object:
         """Changes when there may be more to give."""
-        answered = [turn.is_answered for turn in self._mandate.trail.turns]
-        return self._mandate.agent, self._box.waiting(MAX_LIMIT), answered
+        answered = [turn.is_answered for turn in self._permissions.trail.turns]
+        return self._permissions.agent, self._box.waiting(MAX_LIMIT), answered
 
     async def _has_changed(self, deadline: float) -> bool:
         """Whether to look again. What cannot be given yet is tried each second."""
         with trio.move_on_at(min(deadline, trio.current_time() + 1 if self._left else math.inf)):
-            await self._kit.store.engine.stepped.until(lambda: self._state() != self._seen)
+            await self._owner.store.engine.stepped.until(lambda: self._state() != self._seen)
             return True
         return trio.current_time() < deadline
 
@@ -170,8 +173,7 @@ class AgentInbox:
         return letters[0]
 
     def _is_unbegun(self, event: Event | None) -> bool:
-        with self._kit.store.read() as snapshot:
-            task = self._kit.tasks.found(snapshot, event)
+        task = event and self._owner.tasks.by_id(event.id)
         return bool(task and not task.entry.runner)
 
     async def inbox(
@@ -180,12 +182,10 @@ class AgentInbox:
         """Asking finishes with the mail up to `after`, by default with all that was given."""
         if not 0 < limit <= MAX_LIMIT:
             raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
-        trail = self._mandate.trail
+        trail = self._permissions.trail
         until = trail.given if after is None else min(number_cursor(after), trail.given)
         passed = (number for number in self._box.waiting(MAX_LIMIT) if number <= until)
-        if finished := [
-            number for number in passed if not self._is_unbegun(self._box.event(number))
-        ]:
+        if finished := [n for n in passed if not self._is_unbegun(self._box.event(n))]:
             await self._box.save(finished)
         limit = min(limit, _PAGE)
         letters = await self.take(limit)

@@ -39,6 +39,8 @@ def enqueue(snapshot: Snapshot, box: str, arrival: bytes, id: bytes) -> None:
 
 
 class Mailbox:
+    """One token's waiting mail, numbered by arrival, and its `Trail`."""
+
     def __init__(self, store: Store, name: str) -> None:
         self._store, self.name = store, name
         with store.read() as snapshot:
@@ -56,12 +58,12 @@ class Mailbox:
             return snapshot.timeline.get(id) if id else None
 
     def has_had(self, snapshot: Snapshot, event: Event) -> bool:
-        """As mail. That counts once it has been given, which is what confines the token."""
+        """Whether the event was given to the token as mail, and so confines it."""
         number = _rows(snapshot, _OWN, self.name).number(event.id)
         return 0 < number <= self.trail.given and event.author in self.trail.audience
 
     def wrote_in(self, snapshot: Snapshot, event: Event) -> int | None:
-        """The spell, if this token wrote it."""
+        """The `Trail.spell` in which this token wrote the event, or None if it did not."""
         row = _rows(snapshot, _WRITTEN, self.name).get(event.id)
         return None if row is None else int.from_bytes(row)
 

@@ -15,7 +15,7 @@ _MAX_ANSWER = 4 << 20
 
 
 class ModelFailed(KithError):
-    """It was reached, and gave no answer."""
+    """The model was reached, and gave no answer."""
 
 
 class _Function(BaseModel):
@@ -24,12 +24,16 @@ class _Function(BaseModel):
 
 
 class ToolCall(BaseModel):
+    """A model's request to use a tool."""
+
     id: str
     type: str = "function"
     function: _Function
 
 
 class Said(BaseModel):
+    """A model's answer: text, or calls of tools."""
+
     role: str = "assistant"
     content: str | None = None
     tool_calls: list[ToolCall] | None = None

@@ -7,19 +7,19 @@ only what all such peers may read, and of names it learns not even whether they 
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from ....base.errors import Invalid, KithError, NeedsApproval, NotFound
+from ....base.errors import Forbidden, Invalid, KithError, NeedsApproval, NotFound
 from ....store import Event, Post, Snapshot
 from ....store.channels import Attachment, is_room
 from ...core.contacts import SELF, Trust, fold
 from ...core.places import Place, PlaceName
-from ..approvals import Asked, Entry
-from ..approvals.values import ApprovalKind
+from ..approvals import ApprovalKind, Asked, Entry
 from ..tasks import REQUESTS, TYPES
-from .kit import Kit
 from .mail import Mailbox
+from .owner import OwnerServices
 from .roster import Roster
 from .trail import Reading
 from .values import ALL, AUTO, Agent
@@ -29,9 +29,11 @@ _READING_SECONDS = 3600
 
 
 class AgentPermissions:
-    def __init__(self, kit: Kit, roster: Roster, box: str) -> None:
-        self.kit, self.roster, self.me = kit, roster, kit.store.me
-        self.box = Mailbox(kit.store, box)
+    """One token's scope, narrowed by the mail that it has been given."""
+
+    def __init__(self, owner: OwnerServices, roster: Roster, box: str) -> None:
+        self.owner, self.roster, self.me = owner, roster, owner.store.me
+        self.box = Mailbox(owner.store, box)
         self.trail = self.box.trail
 
     @property
@@ -45,18 +47,29 @@ class AgentPermissions:
 
     @property
     def now(self) -> float:
-        return self.kit.store.now_ns() / 1e9
+        return self.owner.store.now_ns() / 1e9
 
     @property
     def audience(self) -> set[str]:
+        """The peers whose mail the token has been given, and whom it may thus be obeying."""
         return self.trail.audience - {self.me}
 
+    def has_room(self) -> bool:
+        """Whether the agent's hourly rate allows another write."""
+        return self.trail.has_room(self.agent.rate, self.now)
+
+    def spend(self) -> None:
+        """Count one write of a kind that cannot wait for approval."""
+        if not self.has_room():
+            raise Forbidden("this agent is past its hourly rate: try later")
+        self.trail.spent += 1
+
     def place(self, name: PlaceName) -> tuple[Place | None, str | None]:
-        """With the agent, for PEER/AGENT. A confined token gets None for a name that is wrong."""
+        """The place, and the agent in PEER/AGENT. A confined token gets None for a wrong name."""
         if not self.audience or not isinstance(name, str):
-            return self.kit.places.addressed(name)
+            return self.owner.places.addressed(name)
         with suppress(KithError):
-            place, agent = self.kit.places.addressed(name)
+            place, agent = self.owner.places.addressed(name)
             # A prefix could be used to probe for other names.
             typed = fold(name.rpartition("/")[0] if agent else name)
             if typed in (SELF, fold(place.id), fold(place.label or "")):
@@ -64,7 +77,7 @@ class AgentPermissions:
         return None, None
 
     def _names(self, place: Place, *marks: str) -> bool:
-        peers, people = self.agent.peers, self.kit.contacts.people
+        peers, people = self.agent.peers, self.owner.contacts.people
         is_direct = place.id != self.me and people.trust(place.id) is Trust.DIRECT
         return place.id in peers or (is_direct and any(mark in peers for mark in marks))
 
@@ -74,7 +87,7 @@ class AgentPermissions:
         return is_named or self.trail.may_answer(place.id, self.now)
 
     def may_ask(self, place: Place) -> bool:
-        """A question of their vault, whose answer it is then given."""
+        """Whether it may put a question to their vault, and so be given the answer."""
         is_first = self.trail.dealt_with <= {place.id, self.me}
         is_peer = place.id != self.me and not is_room(place.chat.id)
         may_hear = self.agent.sensitivity != "public" and self.audience <= {place.id}
@@ -84,12 +97,12 @@ class AgentPermissions:
         """Whether it may be told that they are a contact, and what they offer."""
         if self.audience:
             return self.audience == {peer}
-        return self._names(self.kit.places.get(peer), ALL, AUTO)
+        return self._names(self.owner.places.get(peer), ALL, AUTO)
 
     def _is_shared_with_audience(self, place: Place) -> bool:
-        if is_room(place.chat.id) and not self.kit.rooms.get(place.id).shared_history:
+        if is_room(place.chat.id) and not self.owner.rooms.get(place.id).shared_history:
             return False
-        return all(self.kit.places.has_member(place.chat.id, peer) for peer in self.audience)
+        return all(self.owner.places.has_member(place.chat.id, peer) for peer in self.audience)
 
     def may_read(self, place: Place) -> bool:
         agent, granted = self.agent, self.trail.readings.get(place.id)
@@ -107,13 +120,13 @@ class AgentPermissions:
     def may_recall(self, snapshot: Snapshot, event: Event) -> bool:
         """It cannot read its own dealings with a peer after it has had another peer's mail."""
         trail, id, _ = self.trail, event.id.hex(), self.agent
-        if self.audience <= {self.kit.contacts.people.by_channel.get(event.channel)}:
+        if self.audience <= {self.owner.contacts.people.by_channel.get(event.channel)}:
             return self.is_own(snapshot, event)
         is_mail = any(t.spell == trail.spell and id in (t.id, t.task) for t in trail.turns)
         return is_mail or self.box.wrote_in(snapshot, event) == trail.spell
 
     def is_readable(self, snapshot: Snapshot, event: Event) -> bool:
-        place = self.kit.places.of(event.channel)
+        place = self.owner.places.of(event.channel)
         if (place and self.may_read(place)) or self.may_recall(snapshot, event):
             return True
         request = snapshot.timeline.get(event.reply_to or b"") if event.type in TYPES else None
@@ -121,10 +134,10 @@ class AgentPermissions:
         return bool(request and is_step and self.may_recall(snapshot, request))
 
     def _attaching(self, id: str) -> tuple[bool, Attachment | None]:
-        """Whether any message has the file, and as which one that may be read has it."""
+        """Whether any message has the file, and its attachment in one that the token may read."""
         if not re.fullmatch("[0-9a-f]{64}", id):
             raise Invalid("an agent names a file by its whole id")
-        with self.kit.store.read() as snapshot:
+        with self.owner.store.read() as snapshot:
             events = list(snapshot.timeline.attaching(bytes.fromhex(id)))
             readable = (each for each in events if self.is_readable(snapshot, each))
             listed = (each for event in readable for each in event.attachments)
@@ -136,27 +149,32 @@ class AgentPermissions:
         raise NotFound("no file that this agent may read has that id")
 
     def check_attaching(self, id: str) -> None:
-        """It must be one that it may read, or one that has only been added."""
-        if self._attaching(id)[0] or bytes.fromhex(id) not in self.kit.store.blobs.held:
+        """Raises unless the token may read the file, or the file is held and in no message."""
+        if self._attaching(id)[0] or bytes.fromhex(id) not in self.owner.store.blobs.held:
             self.file(id)
 
     async def has_read(self, places: set[str]) -> None:
-        """Before any of it is returned."""
-        once = int(self.now // 60)
-        noted = [self.note("agent.read", peer=place, once=once) for place in sorted(places)]
-        await self.kit.store.write(*noted)
+        """Record that the token reads these conversations, before any of them is returned."""
+        await self.audit("agent.read", sorted(places))
         if not places <= self.trail.dealt_with:
             self.trail.dealt_with |= places
             await self.box.save()
 
+    async def audit(self, action: str, peers: Iterable[str], detail: str | None = None) -> None:
+        """Audit something that the agent does often, at most once a minute for each peer."""
+        once = int(self.now // 60)
+        await self.owner.store.write(
+            *(self.note(action, peer=p, detail=detail, once=once) for p in peers)
+        )
+
     def note(self, action: str, *, once: object = None, **fields: str | None) -> Post:
-        return self.kit.audit.post(action, once=once, agent=self.agent.name, **fields)
+        return self.owner.audit.post(action, once=once, agent=self.agent.name, **fields)
 
     def _subject(self, *what: object) -> str:
         return hashlib.sha256(json.dumps([self.box.name, *what]).encode()).hexdigest()
 
     def asked_about(self, kind: ApprovalKind, what: object) -> Entry | None:
-        return self.kit.approvals.about(self._subject(kind, what))
+        return self.owner.approvals.about(self._subject(kind, what))
 
     async def ask(
         self, kind: ApprovalKind, what: object, reason: str, peer: str | None, detail: Any
@@ -175,7 +193,12 @@ class AgentPermissions:
             subject=self._subject(kind, what),
             token=self.box.name,
         )
-        raise waits(await self.kit.approvals.ask(asked), reason)
+        id = (await self.owner.approvals.ask(asked)).id
+        error = NeedsApproval(
+            f"{reason}, so it waits for the owner: `kith approvals approve {id[:8]}`"
+        )
+        error.approval = id
+        raise error
 
     async def reading(self, name: PlaceName) -> Place:
         """The conversation, if it may be read. Otherwise the owner is asked."""
@@ -199,11 +222,3 @@ class AgentPermissions:
         """End a reading that was granted."""
         self.trail.readings.pop(place, None)
         await self.box.save()
-
-
-def waits(entry: Entry, reason: str) -> NeedsApproval:
-    error = NeedsApproval(
-        f"{reason}, so it waits for the owner: `kith approvals approve {entry.id[:8]}`"
-    )
-    error.approval = entry.id
-    return error

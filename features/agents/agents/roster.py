@@ -15,6 +15,8 @@ _PAUSED = "paused"
 
 
 class Switch(Value):
+    """Whether all agents are paused; or, under an agent's id, that it is revoked."""
+
     on: bool
 
 
@@ -24,7 +26,7 @@ class Instructions(Value):
     text: str
 
 
-class Staff(NamedTuple):
+class AgentStates(NamedTuple):
     """The agents at one moment."""
 
     agents: dict[str, Agent]
@@ -50,7 +52,7 @@ class Staff(NamedTuple):
         return next((agent for agent in self.active if agent.name == name), None)
 
     def open_to(self, peer: str, me: str) -> Iterator[Agent]:
-        """Those that the peer may address."""
+        """The agents that the peer may address."""
         for agent in self.active:
             if peer == me or not {peer, ALL, AUTO}.isdisjoint((*agent.peers, *agent.chat)):
                 yield agent
@@ -64,6 +66,8 @@ class Staff(NamedTuple):
 
 
 class Roster(Service):
+    """The stored agents, with their instructions and tokens."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.agents = DeviceRegister(store, AGENTS, Agent)
@@ -73,12 +77,12 @@ class Roster(Service):
         self._instructions = Register(store, INSTRUCTIONS, Instructions)
 
     @property
-    def staff(self) -> Staff:
-        return Staff(self.agents.all, self.switches.all, self._store.now_ns() / 1e9)
+    def states(self) -> AgentStates:
+        return AgentStates(self.agents.all, self.switches.all, self._store.now_ns() / 1e9)
 
-    def within(self, snapshot: Snapshot) -> Staff:
+    def within(self, snapshot: Snapshot) -> AgentStates:
         now = self._store.now_ns() / 1e9
-        return Staff(self.agents.within(snapshot), self.switches.within(snapshot), now)
+        return AgentStates(self.agents.within(snapshot), self.switches.within(snapshot), now)
 
     def here(self, agents: Iterable[Agent]) -> list[Agent]:
         return [agent for agent in agents if self._store.is_here(agent.device)]
@@ -91,31 +95,31 @@ class Roster(Service):
         return found.text if found else ""
 
     def instructing(self, agent: Agent, text: str | None) -> list[Post]:
-        """None leaves them as they are."""
+        """The posts that set an agent's instructions. None leaves them as they are."""
         return [] if text is None else [self._instructions.post(agent.id, Instructions(text=text))]
 
     def token(self, id: str) -> str:
-        """Derived, so that it is stored nowhere."""
+        """An agent's token. It is derived, so that it is stored nowhere."""
         return f"{_PREFIX}_{id}_{self._store.secret('agent token', id).hex()[:40]}"
 
     def id_in(self, token: str) -> str | None:
-        """None unless this owner made the token."""
+        """The id of a token's agent, or None unless this owner made the token."""
         id = token.removeprefix(f"{_PREFIX}_").partition("_")[0]
         is_ours = token.isascii() and hmac.compare_digest(token, self.token(id))
         return id if is_ours else None
 
     def acting(self, id: str) -> Agent:
-        """Raises unless it may act now."""
-        staff = self.staff
-        agent = next((a for a in self.here(staff.agents.values()) if a.id == id), None)
-        if agent is None and any(each.id == id for each in staff.active):
+        """The agent with this id. Raises unless it may act now."""
+        states = self.states
+        agent = next((a for a in self.here(states.agents.values()) if a.id == id), None)
+        if agent is None and any(each.id == id for each in states.active):
             raise Forbidden("this agent belongs to another device: connect it to that one's node")
-        if agent is None or (state := staff.state(agent)) == "revoked":
+        if agent is None or (state := states.state(agent)) == "revoked":
             raise Forbidden("this agent's token is revoked: its owner can run `kith agent add`")
         if state == "expired":
             raise Forbidden("this agent's token has expired: its owner can run `kith agent set`")
         if state == "off":
             raise Forbidden("this agent is switched off: its owner can run `kith agent use`")
-        if staff.is_paused:
+        if states.is_paused:
             raise Paused("all agents are paused: their owner can run `kith agent resume`")
         return agent

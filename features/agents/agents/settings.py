@@ -12,6 +12,8 @@ from .values import NewModel
 
 
 class ModelFile:
+    """model.json in the home."""
+
     def __init__(self, directory: Path) -> None:
         self._path = directory / "model.json"
 

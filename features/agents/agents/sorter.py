@@ -9,18 +9,18 @@ from collections.abc import Iterator, Sequence
 from ....store import Event, Kind, Run, Snapshot, Store
 from ....store.channels import Newcomers
 from ....store.database import u64
-from ...chat.messages import Messages
+from ...chat.messages import IncomingMessages
 from ...contract import Service, provides
 from ...core.contacts import record_in
 from ...core.delivery import CHAT_STREAM, UPDATED, Routing
 from ...core.policy import Action, Incoming, Verdict, decide
 from ..tasks import INPUT, TYPES, TaskTable, fields_of
 from .mail import box_name, enqueue
-from .roster import Roster, Staff
+from .roster import AgentStates, Roster
 from .values import Agent
 
 
-class Sorter(Service):
+class MailSorter(Service):
     """Puts what arrives into mailboxes, in the same transaction."""
 
     def __init__(self, store: Store, roster: Roster) -> None:
@@ -30,7 +30,7 @@ class Sorter(Service):
         # Views that were lost are made from entries which are no news.
         self._old = {run: h.count for run, h in store.logs.heads.items()} if are_views_new else {}
 
-    @provides(Messages.on_reached)
+    @provides(IncomingMessages.on_reached)
     def record(
         self, snapshot: Snapshot, arrived: Sequence[Newcomers], reached: list[tuple[bytes, bytes]]
     ) -> None:
@@ -43,12 +43,12 @@ class Sorter(Service):
         ]
         if not (steps or reached):
             return
-        staff = self._roster.within(snapshot)
-        if not any(self._collects_for(agent.device) for agent in staff.active):
+        states = self._roster.within(snapshot)
+        if not any(self._collects_for(agent.device) for agent in states.active):
             return
         for key, event in self._news(snapshot, sorted({*reached, *steps})):
             mail = _mail_in(snapshot, self._me, event)
-            agent = mail and recipient(snapshot, staff, self._me, mail)
+            agent = mail and recipient(snapshot, states, self._me, mail)
             if agent and mail and self._collects_for(agent.device):
                 enqueue(snapshot, box_name(agent, mail.author), key, mail.id)
 
@@ -81,17 +81,17 @@ def _doer(snapshot: Snapshot, me: str, event: Event) -> str | None:
     return entry.agent if event.type != INPUT or entry.answer == event.id.hex() else None
 
 
-def recipient(snapshot: Snapshot, staff: Staff, me: str, event: Event) -> Agent | None:
+def recipient(snapshot: Snapshot, states: AgentStates, me: str, event: Event) -> Agent | None:
     if event.type in TYPES:
-        return staff.called(_doer(snapshot, me, event))
+        return states.called(_doer(snapshot, me, event))
     routing, agent = Routing.of(event), None
     parent = snapshot.timeline.get(event.reply_to) if event.reply_to else None
     writer = routing.sender if event.author == me else None
     if parent and (parent.author, parent.channel) == (me, event.channel) and not writer:
         asker = Routing.of(parent).sender
-        agent = staff.called(asker) if routing.to in (None, asker) else None
+        agent = states.called(asker) if routing.to in (None, asker) else None
     if not agent and (routing.to or event.type == "chat"):
-        agent = staff.taking(event.author, me, routing.to)
+        agent = states.taking(event.author, me, routing.to)
     return agent if agent and agent.name != writer else None
 
 

@@ -12,8 +12,7 @@ from pydantic import Field
 from ....base.errors import Invalid, NotFound
 from ...contract import MAX_LIMIT
 from ...core.delivery import Message
-from ..jobs import Job
-from ..jobs.rendering import markdown
+from ..jobs import Job, markdown
 from ..tasks import REQUESTS, Signature, Task
 from .values import MeshTool
 from .view import AgentView
@@ -37,16 +36,17 @@ def _present(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
 
 
+def _name_of(mesh: AgentView, peer: str) -> str | None:
+    return "owner" if peer == mesh.address else mesh.permissions.owner.contacts.people.alias(peer)
+
+
 def _message(mesh: AgentView, message: Message) -> dict[str, Any]:
     said = message.model_dump(mode="json", include={"type", "body", "attachments"})
-    is_own = message.author == mesh.address
     return _present(
         {
             "id": message.id,
             "from": f"{message.author}/{message.agent}" if message.agent else message.author,
-            "from_name": "owner"
-            if is_own
-            else mesh.mandate.kit.contacts.people.alias(message.author),
+            "from_name": _name_of(mesh, message.author),
             "reply_to": message.in_reply_to,
             "at": message.sent_at.isoformat(timespec="seconds"),
             "is_task": message.type in REQUESTS or None,
@@ -56,8 +56,7 @@ def _message(mesh: AgentView, message: Message) -> dict[str, Any]:
 
 
 def _whose(mesh: AgentView, peer: str) -> dict[str, Any]:
-    name = "owner" if peer == mesh.address else mesh.mandate.kit.contacts.people.alias(peer)
-    return _present({"from": peer, "from_name": name})
+    return _present({"from": peer, "from_name": _name_of(mesh, peer)})
 
 
 def _task(task: Task) -> dict[str, Any]:
@@ -81,7 +80,7 @@ def _task(task: Task) -> dict[str, Any]:
 
 async def whoami(mesh: AgentView, approval: str | None = None) -> Any:
     """Your name, owner, scope and instructions. Given an approval's id, also how that stands."""
-    agent, me = mesh.mandate.agent, mesh.identity.get()
+    agent, me = mesh.permissions.agent, mesh.identity.get()
     scope = agent.model_dump(mode="json", include={"tools", "sensitivity", "rate", "expires_at"})
     asked = approval and mesh.approvals.get(approval).model_dump(
         include={"state", "result", "error"}
@@ -92,7 +91,7 @@ async def whoami(mesh: AgentView, approval: str | None = None) -> Any:
             "owner": me.address,
             "owner_name": me.name,
             **scope,
-            "instructions": mesh.mandate.instructions,
+            "instructions": mesh.permissions.instructions,
             "approval": asked,
         }
     )

@@ -7,7 +7,8 @@ the logs and is written first, so what it shows of the token's dealings confines
 from pydantic import BaseModel, Field
 
 from ....store import Channel, Event, Kind, Projection, Snapshot, Topic, View
-from ...core.audit.audit import STREAM
+from ...contract import Table
+from ...core.audit import AUDIT_STREAM
 from .roster import AGENTS
 from .values import Agent
 
@@ -38,13 +39,15 @@ class Turn(BaseModel):
 
 
 class Reading(BaseModel):
-    """One that the owner approved, knowing whom the token had heard from."""
+    """Leave to read a conversation, which the owner gave knowing whom the token had heard from."""
 
     until: float
     audience: set[str]
 
 
 class Trail(BaseModel):
+    """One token's record. It is stored as JSON, so its fields keep their names."""
+
     turns: list[Turn] = Field(default_factory=list[Turn])
     audience: set[str] = Field(default_factory=set[str])  # whose mail it has been given
     dealt_with: set[str] = Field(default_factory=set[str])  # those, and whom it has read or called
@@ -83,7 +86,7 @@ class Trail(BaseModel):
         return late[0] if late else newest if newest.spell == self.spell else None
 
     def may_answer(self, peer: str, now: float) -> bool:
-        """With a message. A task that is owed needs only its own steps."""
+        """Whether it may send the peer a message. A task that is owed needs only its own steps."""
         is_latest = bool(self.turns) and self.turns[-1].peer == peer
         return is_latest or self.owed_to(peer, now, tasks=False) is not None
 
@@ -107,11 +110,16 @@ class Trail(BaseModel):
         return self.spent < rate
 
 
+# By an agent's name, an action and its peer: the place of the newest such entry of the audit trail.
+_NEWEST = Table("newest", bytes)
+
+
 class Dealings(Projection):
-    """By an agent's name, an action and its peer: the place of the newest such entry."""
+    """Whom each agent has heard from, read, asked or called, according to the audit trail."""
 
     name = "dealings"
-    stream = STREAM
+    version = 2
+    stream = AUDIT_STREAM
     kinds = (Kind.SELF,)
 
     def apply(self, event: Event, view: View) -> None:
@@ -122,7 +130,7 @@ class Dealings(Projection):
                 pass
             case _:
                 return
-        view.put(f"{agent:.128}\0{event.type} {peer:.128}".encode(), event.place)
+        _NEWEST(view)[agent[:128], event.type, peer[:128]] = event.place
 
 
 def _name_reused_at(snapshot: Snapshot, own: bytes, agent: Agent) -> bytes:
@@ -141,8 +149,8 @@ def confine(trail: Trail, snapshot: Snapshot, me: str, agent: Agent) -> None:
     """Add to a token's trail whatever it lacks of the audit trail."""
     own = Channel.own(me).id
     since = _name_reused_at(snapshot, own, agent)
-    rows = snapshot.view(Dealings, own).under(agent.name.encode() + b"\0").scan()
-    done = [key.decode().partition(" ")[::2] for key, place in rows if place > since]
+    rows = _NEWEST(snapshot.view(Dealings, own)).items(agent.name)
+    done = [(action, peer) for (_, action, peer), place in rows if place > since]
     trail.audience |= {peer for action, peer in done if action == _GIVEN}
     trail.consulted |= {peer for action, peer in done if action == _ASKED}
     dealt_with = {peer for action, peer in done if action != _ASKED}

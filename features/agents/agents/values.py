@@ -54,18 +54,26 @@ class Terms(Given):
 
 
 class NewAgent(Terms):
+    """An agent to add."""
+
     name: str
 
 
 class Chosen(NewAgent):
+    """An agent to put behind the bridge."""
+
     port: int | None = Field(default=None, description="Of the bridge")
 
 
 class Pausing(Given):
+    """Whether every agent and tool is to be stopped."""
+
     paused: bool
 
 
 class Agent(Value):
+    """An agent and its scope, as all of the owner's devices store it."""
+
     name: str
     id: ShortId
     device: Address
@@ -94,21 +102,29 @@ class AgentInfo(Agent):
 
 
 class AgentToken(Value):
+    """The secret with which an agent calls its node."""
+
     name: str
     token: str
 
 
 class Model(Value):
+    """A model that is served with OpenAI's API for chat completions."""
+
     url: str
     name: str
     tools: bool = Field(default=True, description="Whether it is offered the mesh tools")
 
 
 class NewModel(Model, Given):
+    """A model for the built-in agent, with its API key if it needs one."""
+
     key: str | None = None
 
 
 class Engines(Value):
+    """Which agents a node wakes."""
+
     mode: Mode
     paused: bool
     external: str | None = Field(description="The agent behind the bridge")
@@ -118,6 +134,8 @@ class Engines(Value):
 
 
 class MeshTool(Value):
+    """One of the tools through which a model uses the mesh."""
+
     name: str
     description: str
     parameters: dict[str, Any]

@@ -14,24 +14,23 @@ import httpx
 import trio
 
 from ....store import Event
+from ...contract import Backoff
 from .inbox import Letter
 from .trail import Turn
 from .view import AgentView
 
 HOLD_SECONDS = 300
 _MOST_OPEN = 16
-_FIRST_DELAY, _LAST_DELAY = 0.25, 10.0
+_BACKOFF = Backoff(0.25, 10)
 # For one letter, from an agent that is running and takes its secret.
 _MOST_FAILURES = 10
 
 
 class WebhookDelivery:
-    """`report` is told why mail is not taken, or None when it is."""
+    """Posts one agent's mail. `report` is told why it is not taken, or None when it is."""
 
-    def __init__(
-        self, delegate: AgentView, secret: str, report: Callable[[str | None], None]
-    ) -> None:
-        self._delegate, self._mandate, self._report = delegate, delegate.mandate, report
+    def __init__(self, view: AgentView, secret: str, report: Callable[[str | None], None]) -> None:
+        self._view, self._permissions, self._report = view, view.permissions, report
         self._headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
         self._open: dict[int, Turn] = {}
 
@@ -43,7 +42,7 @@ class WebhookDelivery:
         async with client, trio.open_nursery() as nursery:
             while True:
                 await slots.acquire()
-                letter, sent = await self._delegate.postbag.next(self._holds), trio.Event()
+                letter, sent = await self._view.inbox.next(self._holds), trio.Event()
                 self._open[letter.turn.number] = letter.turn
                 nursery.start_soon(self._deliver, client, letter, sent, slots)
                 await sent.wait()
@@ -55,7 +54,7 @@ class WebhookDelivery:
         return any(t.peer == event.author and not t.is_answered for t in self._open.values())
 
     def _body(self, letter: Letter) -> bytes:
-        turn, contact = letter.turn, self._mandate.kit.contacts.get(letter.turn.peer)
+        turn, contact = letter.turn, self._permissions.owner.contacts.get(letter.turn.peer)
         fields = {
             "from": f"{turn.peer}/{turn.sender}" if turn.sender else turn.peer,
             "fromOwnerId": turn.peer,
@@ -63,34 +62,35 @@ class WebhookDelivery:
             "text": letter.text,
             "messageId": turn.id,
         }
-        if instructions := self._mandate.instructions:
+        if instructions := self._permissions.instructions:
             fields["instructions"] = instructions
         return json.dumps(fields).encode()
 
     async def _deliver(
         self, client: httpx.AsyncClient, letter: Letter, sent: trio.Event, slots: trio.Semaphore
     ) -> None:
-        mandate, turn, delay, failures = self._mandate, letter.turn, _FIRST_DELAY, 0
-        while not turn.is_answered and self._delegate.postbag.stands(letter):
-            if turn.task and await mandate.kit.desk.ends_if_expired(turn.task):
+        permissions, turn, tries, failures = self._permissions, letter.turn, 0, 0
+        while not turn.is_answered and self._view.inbox.stands(letter):
+            if turn.task and await permissions.owner.dispatcher.ends_if_expired(turn.task):
                 break
             # It may have waited long, and its reply must still count as one.
-            turn.at = mandate.now
+            turn.at = permissions.now
             error, is_its_fault = await self._post(client, self._body(letter), sent)
             self._report(error)
             if error is None:
                 break
             if (failures := failures + is_its_fault) == _MOST_FAILURES:
-                noted = mandate.note(
+                noted = permissions.note(
                     "agent.undelivered", peer=turn.peer, subject=turn.id, detail=error
                 )
-                await mandate.kit.store.write(noted)
+                await permissions.owner.store.write(noted)
                 if turn.task:
-                    await mandate.kit.desk.end(turn.task, "failed", "its agent does not take it")
+                    await permissions.owner.dispatcher.end(
+                        turn.task, "failed", "its agent does not take it"
+                    )
                 break
-            await trio.sleep(delay)
-            delay = min(2 * delay, _LAST_DELAY)
-        await mandate.box.save([turn.number])
+            await trio.sleep(_BACKOFF.delay(tries := tries + 1))
+        await permissions.box.save([turn.number])
         del self._open[turn.number]
         sent.set()
         slots.release()
@@ -99,10 +99,8 @@ class WebhookDelivery:
         self, client: httpx.AsyncClient, body: bytes, sent: trio.Event
     ) -> tuple[str | None, bool]:
         """What went wrong, and whether that may be to do with this letter."""
-        url, headers = (
-            self._mandate.agent.url or "",
-            self._headers | {"Content-Length": str(len(body))},
-        )
+        url = self._permissions.agent.url or ""
+        headers = self._headers | {"Content-Length": str(len(body))}
 
         async def content() -> AsyncIterator[bytes]:
             yield body

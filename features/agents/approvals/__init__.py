@@ -1,4 +1,4 @@
-"""The queue of what waits for the owner: peers' requests, and agents' wishes."""
+"""The queue of what waits for the owner: peers' requests, and what agents ask to do."""
 
 from typing import TYPE_CHECKING
 
@@ -7,8 +7,7 @@ from ....base.lazy import lazily
 if TYPE_CHECKING:
     from .approvals import Approvals, no_approval
     from .feature import FEATURE
-    from .held import HeldMessages
-    from .queue import STREAM, Asked, Decided, Entry
-    from .values import Approval
+    from .queue import APPROVALS, Asked, Decided, Entry
+    from .values import Approval, ApprovalKind
 else:
     __getattr__ = lazily(__name__)

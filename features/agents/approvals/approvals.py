@@ -1,15 +1,15 @@
-"""Asking the owner, who may answer on any device. The device that asked then acts."""
+"""Asking the owner, who may answer on any device."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import trio
 from pydantic import Field
 
-from ....base.errors import Conflict, Forbidden, Invalid, KithError, NotFound, StoreFailed
+from ....base.errors import Conflict, Forbidden, Invalid, NotFound
 from ....store import Channel, Event, Post, Snapshot, Store
 from ....store.channels import Arrival
-from ...chat.messages import Messages
 from ...contract import (
     AGENT,
     DEFAULT_LIMIT,
@@ -20,16 +20,19 @@ from ...contract import (
     Service,
     Value,
     find,
+    multiport,
     operation,
     paged,
     place_cursor,
+    port,
+    provides,
 )
 from ...core.audit import AuditTrail
 from ...core.delivery import Deliveries
 from ...core.files import Files
 from ...core.news import News
 from ...knowledge.folders import Shares
-from .queue import ASKED, BEGUN, DECIDED, DONE, STREAM, Asked, Decided, Done, Entry, Queue, Reader
+from .queue import APPROVALS, ASKED, BEGUN, ApprovalTable, Asked, Decided, Done, Entry
 from .values import Approval
 
 # Of one peer, or of one agent's token.
@@ -37,68 +40,65 @@ MAX_PENDING = 50
 # How long `approve` waits for the deed. A call may have nobody to take it, so it gets less.
 _ACTING_SECONDS, _STARTING_SECONDS = 10, 2
 
-# Does what was approved, and may be called again after a crash. Returns what came of it.
-Performer = Callable[[Asked, Decided, str], Awaitable[str | None]]
 
-
-async def _nothing_granted(_: Asked, __: Decided) -> Sequence[Post]:
-    return []
-
-
+@dataclass(eq=False)
 class Approvals(Service):
     """What waits for the owner's answer, and what came of each."""
 
     part = "approvals"
 
-    def __init__(
-        self,
-        store: Store,
-        messages: Messages,
-        files: Files,
-        audit: AuditTrail,
-        news: News,
-        shares: Shares,
-        deliveries: Deliveries,
-    ) -> None:
-        self._shares, self._deliveries = shares, deliveries
-        self._store, self._messages, self._files, self._audit = store, messages, files, audit
-        self._own, self._lock = Channel.own(store.me), trio.Lock()
-        # By kind. A feature that has none writes `fulfilment` in one commit with its deed.
-        self.performers: dict[str, Performer] = {}
-        # Ends what an approval left in force, by the posts that it returns. It may be repeated.
-        self.withdraw: Callable[[Asked, Decided], Awaitable[Sequence[Post]]] = _nothing_granted
-        # Whether the call with that id was done. The owner can do one by hand on any device.
-        self.was_done: Callable[[Snapshot, str], bool] = lambda snapshot, id: False
-        store.engine.projections.append(Queue())
-        store.react(self._perform, STREAM)
-        store.react(self._settle_overruled, STREAM)
-        news.describers[STREAM] = self._describe
+    _store: Store
+    _files: Files
+    _audit: AuditTrail
+    _shares: Shares
+    _deliveries: Deliveries
 
-    def reader(self, snapshot: Snapshot) -> Reader:
-        return Reader(snapshot, self._store.me)
+    def __post_init__(self) -> None:
+        self.deciding = trio.Lock()  # held from reading how an approval stands until changing it
+
+    @multiport
+    async def perform(self, asked: Asked, decided: Decided, id: str, /) -> str | None:
+        """Does what was approved, and returns what came of it. It may be repeated after a crash.
+
+        Keyed by kind. For a kind with no provider, `fulfilment` is written along with the deed.
+        """
+
+    @port
+    async def withdraw(self, asked: Asked, decided: Decided, /) -> Sequence[Post]:
+        """Ends what an approval left in force, by the posts that it returns. It may be repeated."""
+        return []
+
+    @port
+    def was_done(self, snapshot: Snapshot, id: str, /) -> bool:
+        """Whether the call with that id was done. The owner can do one by hand on any device."""
+        return False
+
+    def table(self, snapshot: Snapshot) -> ApprovalTable:
+        return ApprovalTable(snapshot, self._store.me)
 
     def about(self, subject: str) -> Entry | None:
         with self._store.read() as snapshot:
-            return self.reader(snapshot).about(subject)
+            return self.table(snapshot).about(subject)
 
     async def ask(self, asked: Asked) -> Entry:
         """A peer's request is asked about once. An agent may ask again when the last is over."""
-        async with self._lock:
+        async with self.deciding:
             if (entry := self.about(asked.subject)) and entry.state != "closed":
                 is_past = entry.done or entry.state == "refused"
                 if not (asked.token and is_past):
                     return entry
             with self._store.read() as snapshot:
-                waiting = self.reader(snapshot).pending_of(asked.token or asked.peer or "")
-            if len(waiting) >= MAX_PENDING:
+                theirs = self.table(snapshot).open_of(asked.token or asked.peer or "")
+                waiting = sum(each.state == "pending" for each in theirs)
+            if waiting >= MAX_PENDING:
                 raise Forbidden(f"{MAX_PENDING} requests already wait for the owner: try later")
             # Two devices that ask the same make one event.
             key = f"{asked.subject} {entry and entry.id}"
-            post = Post(self._own, STREAM, ASKED, asked.model_dump(), idempotency_key=key)
-            noted = self._note("asked", asked, None)
+            post = APPROVALS.post(Channel.own(self._store.me), asked)._replace(idempotency_key=key)
+            noted = self.note("asked", asked, None)
             return self.entry((await self._store.write(post, noted))[0].id.hex())
 
-    def _note(self, what: str, asked: Asked, id: str | None, once: object = None) -> Post:
+    def note(self, what: str, asked: Asked, id: str | None, once: object = None) -> Post:
         fields = {"peer": asked.peer, "agent": asked.agent, "subject": id}
         return self._audit.post(
             f"approval.{what}", once=once, **fields, detail=f"{asked.kind}: {asked.reason}"
@@ -106,17 +106,15 @@ class Approvals(Service):
 
     def entry(self, id: str) -> Entry:
         with self._store.read() as snapshot:
-            event = find(snapshot, id, lambda e: (e.stream, e.type) == (STREAM, ASKED))
-            if entry := event and self.reader(snapshot).entry(event.id):
+            event = find(snapshot, id, lambda e: (e.stream, e.type) == (APPROVALS.name, ASKED))
+            if entry := event and self.table(snapshot).entry(event.id):
                 return entry
         raise no_approval(id)
 
-    def asked(self, snapshot: Snapshot, entry: Entry) -> Asked:
-        event = snapshot.timeline.get(bytes.fromhex(entry.id))
-        return Asked.model_validate(event and event.body)
-
     def _present(self, snapshot: Snapshot, entry: Entry) -> Approval:
-        event, asked = snapshot.timeline.get(bytes.fromhex(entry.id)), self.asked(snapshot, entry)
+        event = snapshot.timeline.get(bytes.fromhex(entry.id))
+        assert event
+        asked = Asked.model_validate(event.body)
         is_refused_call = (asked.kind, entry.state) == ("call", "refused")
         if is_refused_call and self.was_done(snapshot, asked.subject):
             entry = entry.model_copy(update={"done": Done()})
@@ -128,7 +126,6 @@ class Approvals(Service):
             )
         elif self._is_taken_back(snapshot, asked, entry):
             fields["detail"] = None
-        assert event
         fields |= {"asked_at": event.time, "decided_at": entry.decided_at}
         fields["overruled"] = entry.overruled
         return Approval(**fields, id=entry.id, state=entry.state, done=bool(entry.done))
@@ -154,8 +151,7 @@ class Approvals(Service):
     ) -> Page[Approval]:
         """List the approvals that wait, oldest first; or with `all` every one, newest first."""
         with self._store.read() as snapshot:
-            reader = self.reader(snapshot)
-            entries = (reader.newest if all else reader.pending)(place_cursor(after))
+            entries = self.table(snapshot).listed("all" if all else "pending", place_cursor(after))
             rows = ((entry.place, self._present(snapshot, entry)) for entry in entries)
             items, cursor = paged(rows, limit, lambda item: len(str(item.detail)))
         return Page(items=items, next=cursor)
@@ -187,7 +183,7 @@ class Approvals(Service):
         held = file and self._files.attachments([file])[0].id.hex()
         entry = await self._decide(id, Decided(state="approved", always=always, file=held))
         if self._store.is_here(entry.device):
-            seconds = _ACTING_SECONDS if approval.kind in self.performers else _STARTING_SECONDS
+            seconds = _ACTING_SECONDS if approval.kind in self.perform.by_key else _STARTING_SECONDS
             with trio.move_on_after(seconds):
                 await self._store.engine.stepped.until(lambda: self._is_over(entry.id))
         return self.get(entry.id)
@@ -206,77 +202,33 @@ class Approvals(Service):
     def closing(self, entry: Entry | None, *, sent: str | None = None) -> Sequence[Post]:
         """Says that there is no longer anything to decide, or to do."""
         closed = Decided(state="closed", sent=sent)
-        return [self._reply(entry, DECIDED, closed)] if entry and entry.is_open else []
+        return [self.reply(entry, closed)] if entry and entry.is_open else []
 
     def fulfilment(self, entry: Entry | None) -> Sequence[Post]:
         """For one commit with the deed. That closes an approval which it no longer needed."""
         if entry and entry.state == "approved" and not entry.done:
-            return [self._reply(entry, DONE, Done())]
+            return [self.reply(entry, Done())]
         return self.closing(entry)
 
-    def _reply(self, entry: Entry, type: str, body: Value) -> Post:
-        return Post(self._own, STREAM, type, body.model_dump(), bytes.fromhex(entry.id))
+    def reply(self, entry: Entry, body: Decided | Done, type: str | None = None) -> Post:
+        post = APPROVALS.post(Channel.own(self._store.me), body, type=type)
+        return post._replace(reply_to=bytes.fromhex(entry.id))
 
     async def _decide(self, id: str, decided: Decided) -> Entry:
-        async with self._lock:
+        async with self.deciding:
             if (entry := self.entry(id)).fulfils(decided):
                 return entry
             if not entry.is_open:
                 state = "approved and acted on" if entry.state == "approved" else entry.state
                 raise Conflict(f"that one is {state} already: see `kith approvals --all`")
             with self._store.read() as snapshot:
-                noted = self._note(decided.state, self.asked(snapshot, entry), entry.id)
-            await self._store.write(self._reply(entry, DECIDED, decided), noted)
+                noted = self.note(decided.state, self.table(snapshot).asked(entry), entry.id)
+            await self._store.write(self.reply(entry, decided), noted)
         return entry
 
-    def _here(self, listed: Callable[[Reader], Iterator[Entry]]) -> Sequence[tuple[Entry, Asked]]:
-        """Those of a list on which this device acts."""
-        with self._store.read() as snapshot:
-            entries = (e for e in listed(self.reader(snapshot)) if self._store.is_here(e.device))
-            return [(entry, self.asked(snapshot, entry)) for entry in entries]
-
-    async def _perform(self, _: object) -> None:
-        for entry, asked in self._here(Reader.due):
-            if (performer := self.performers.get(asked.kind)) and (
-                decided := await self._begin(entry.id)
-            ):
-                try:
-                    done = Done(result=await performer(asked, decided, entry.id))
-                except StoreFailed:
-                    raise
-                except KithError as error:
-                    done = Done(error=str(error))
-                await self._store.write(self._reply(entry, DONE, done))
-
-    async def _begin(self, id: str) -> Decided | None:
-        """The decision to act on, once nothing can undo it. None if it is no longer approved."""
-        # A refusal may be stored, and not yet in the views.
-        heads = self._store.logs.heads
-        await self._store.engine.reach([run for run in heads if run.channel == self._own.id])
-        async with self._lock:
-            if (entry := self.entry(id)).state != "approved" or not entry.decided:
-                return None
-            if not entry.begun:
-                await self._store.write(self._reply(entry, BEGUN, entry.decided))
-            return entry.decided
-
-    async def _settle_overruled(self, _: object) -> None:
-        """Audits each answer that did not hold. A late refusal still ends what was granted."""
-        for entry, asked in self._here(Reader.overruled):
-            posts = [self._note("overruled", asked, entry.id, once=entry.overruled)]
-            if (entry.begun and not entry.done) or self._is_written(posts[0]):
-                continue
-            if entry.begun and entry.overruled == "refused":
-                posts += await self.withdraw(asked, entry.begun)
-            await self._store.write(*posts)
-
-    def _is_written(self, post: Post) -> bool:
-        id = self._store.id_of(post)
-        with self._store.read() as snapshot:
-            return snapshot.timeline.get(id) is not None
-
+    @provides(News.describe, APPROVALS.name)
     def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
-        entry = self.reader(snapshot).entry(event.reply_to or event.id)
+        entry = self.table(snapshot).entry(event.reply_to or event.id)
         if not entry or event.type == BEGUN:  # its `done` follows
             return None
         return "approval", self._present(snapshot, entry)

@@ -1,39 +1,43 @@
 """Putting before the owner the messages that the policy says to ask about."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 
 from ....base.errors import Forbidden
 from ....store import Channel, Snapshot, Store, Topic
-from ...chat.messages import Inbox, Messages, release
-from ...contract import Service, provides
+from ...chat.messages import Inbox, IncomingMessages, Messages, release
+from ...contract import Service, provides, reacts_to
 from ...core.contacts import CONTACTS, Contacts
 from ...core.delivery import CHAT_STREAM
 from ...core.policy import Action, Verdict, verdict
-from . import queue
 from .approvals import MAX_PENDING, Approvals
-from .queue import Asked, Decided, Entry
+from .queue import APPROVALS, Asked, Decided, Entry
 
 
+@dataclass(eq=False)
 class HeldMessages(Service):
-    def __init__(
-        self, store: Store, contacts: Contacts, messages: Messages, approvals: Approvals
-    ) -> None:
-        self._store, self._contacts, self._approvals = store, contacts, approvals
-        self._requests = messages.aim.by_key.keys()  # which are asked about as calls
-        self._asking: set[str] = set()
-        approvals.performers["message"] = self._release
-        store.react(self._review, CHAT_STREAM, CONTACTS, queue.STREAM)
+    """Asks about each held message, and lets it into the inbox once it is approved."""
 
-    @provides(Messages.is_refused)
+    _store: Store
+    _contacts: Contacts
+    _messages: Messages
+    _approvals: Approvals
+
+    def __post_init__(self) -> None:
+        self._asking: set[str] = set()  # the peers whose messages were held at the last review
+
+    @provides(IncomingMessages.is_refused)
     def _is_refused(self, snapshot: Snapshot, id: bytes) -> bool:
-        entry = self._approvals.reader(snapshot).about(id.hex())
+        entry = self._approvals.table(snapshot).about(id.hex())
         return entry is not None and entry.state == "refused"
 
+    @provides(Approvals.perform, "message")
     async def _release(self, asked: Asked, _: Decided, __: str) -> str:
         await self._store.write(release(self._store.me, asked.subject))
         return asked.subject
 
+    @reacts_to(CHAT_STREAM, CONTACTS, APPROVALS)
     async def _review(self, topics: set[Topic] | None) -> None:
         people, own = self._contacts.people, Channel.own(self._store.me).id
         everyone = topics is None or any(
@@ -45,7 +49,7 @@ class HeldMessages(Service):
                 await self._review_of(peer, asks)
 
     def _is_needless(self, snapshot: Snapshot, entry: Entry, asks: bool) -> bool:
-        if (asked := self._approvals.asked(snapshot, entry)).kind != "message":
+        if (asked := self._approvals.table(snapshot).asked(entry)).kind != "message":
             return False
         # Another device may have asked about a message that has yet to come here.
         message = snapshot.timeline.get(bytes.fromhex(asked.subject))
@@ -54,11 +58,12 @@ class HeldMessages(Service):
     async def _review_of(self, peer: str, asks: bool) -> None:
         (self._asking.add if asks else self._asking.discard)(peer)
         with self._store.read() as snapshot:
-            inbox, reader = Inbox(snapshot, self._store.me), self._approvals.reader(snapshot)
+            inbox, table = Inbox(snapshot, self._store.me), self._approvals.table(snapshot)
             held = islice(inbox.waiting(peer), MAX_PENDING if asks else 0)
-            ids = [event.id.hex() for event in held if event.type not in self._requests]
-            new = [id for id in reversed(ids) if not reader.about(id)]
-            needless = [e for e in reader.open_of(peer) if self._is_needless(snapshot, e, asks)]
+            requests = self._messages.aim.by_key  # which are asked about as calls
+            ids = [event.id.hex() for event in held if event.type not in requests]
+            new = [id for id in reversed(ids) if not table.about(id)]
+            needless = [e for e in table.open_of(peer) if self._is_needless(snapshot, e, asks)]
         await self._store.write(*(post for e in needless for post in self._approvals.closing(e)))
         with suppress(Forbidden):
             for id in new:

@@ -7,29 +7,26 @@ that settles it. Until then a closing beats a refusal, and a refusal beats an ap
 
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import chain
+from typing import Literal
 
 from ....crypto import to_did
-from ....store import Channel, Event, Kind, Projection, Snapshot, View
-from ...contract import Hex, Value
+from ....store import Channel, Event, Kind, Snapshot, View
+from ...contract import Hex, Stream, Table, TypedProjection, Value
 from .values import Answer, ApprovalState, Asking
-
-STREAM = "kith.approvals"
-ASKED, DECIDED, BEGUN, DONE = "asked", "decided", "begun", "done"
 
 _PRECEDENCE = "closed", "refused", "approved", "pending"
 
-_ENTRY = b"e"  # + id
-_SUBJECT = b"s"  # + subject: the id of the newest
-_ALL, _PENDING, _DUE, _OVERRULED = b"a", b"p", b"d", b"o"  # + place: the asker
-
 
 class Asked(Asking):
+    """Puts a request before the owner."""
+
     subject: Hex  # equal for the same request made again
     token: str | None = None  # the agent's
 
 
 class Decided(Value):
+    """An answer, or a closing. As the type `begun`, it is the answer that is being acted on."""
+
     state: ApprovalState
     always: bool = False
     file: str | None = None
@@ -37,8 +34,16 @@ class Decided(Value):
 
 
 class Done(Value):
+    """What came of acting on an approval."""
+
     result: str | None = None
     error: str | None = None
+
+
+ASKED, BEGUN = "asked", "begun"
+APPROVALS = Stream[Asked | Decided | Done](
+    "kith.approvals", [Kind.SELF], {ASKED: Asked, "decided": Decided, BEGUN: Decided, "done": Done}
+)
 
 
 class Entry(Value):
@@ -92,80 +97,74 @@ class Entry(Value):
         return next((each for each in ("refused", "approved") if each in lost), None)
 
 
-def _after(entry: Entry, event: Event) -> Entry:
-    if event.type == DONE:
-        return entry.model_copy(update={"done": Done.model_validate(event.body)})
-    decided = Decided.model_validate(event.body)
-    if event.type == BEGUN:
-        return entry.model_copy(update={"begun": entry.begun or decided})
-    return entry.model_copy(update={"decisions": (*entry.decisions, (decided, event.time))})
+# By id. Each index lists the oldest first.
+_ENTRIES = Table(
+    "entries",
+    Entry,
+    indexes={
+        "all": lambda e: e.place,
+        "pending": lambda e: e.place if e.state == "pending" else None,
+        "due": lambda e: e.place if e.state == "approved" and not e.done else None,
+        "overruled": lambda e: e.place if e.overruled else None,
+        "open": lambda e: (e.asker, e.place) if e.is_open else None,
+    },
+)
+# By subject: the id of the newest approval about it.
+_NEWEST = Table("newest", str)
+Listing = Literal["all", "pending", "due", "overruled"]
 
 
-class Queue(Projection):
+class ApprovalProjection(TypedProjection):
     """Every approval, and lists of those that wait, are to be acted on, or were overruled."""
 
     name = "approvals"
-    version = 2
-    stream = STREAM
-    kinds = (Kind.SELF,)
+    events = APPROVALS
+    version = 3
 
-    def apply(self, event: Event, view: View) -> None:
-        if event.type == ASKED:
-            asked = Asked.model_validate(event.body)
-            asker = asked.token or asked.peer or ""
+    def update(self, event: Event, body: Asked | Decided | Done, view: View) -> None:
+        entries = _ENTRIES(view)
+        if isinstance(body, Asked):
+            asker = body.token or body.peer or ""
             entry = Entry(place=event.place.hex(), asker=asker, device=to_did(event.log))
-            view.put(_SUBJECT + asked.subject.encode(), event.id)
+            _NEWEST(view)[body.subject] = entry.id
         else:
-            row = view.get(_ENTRY + (event.reply_to or b""))
-            entry = _after(Entry.model_validate_json(row or b""), event)
-        place = bytes.fromhex(entry.place)
-        view.put(_ENTRY + place[8:], entry.model_dump_json().encode())
-        for index, is_listed in (
-            (_ALL, True),
-            (_PENDING, entry.state == "pending"),
-            (_DUE, entry.state == "approved" and not entry.done),
-            (_OVERRULED, entry.overruled),
-        ):
-            if is_listed:
-                view.put(index + place, entry.asker.encode())
+            entry = entries[(event.reply_to or b"").hex()]
+            if isinstance(body, Done):
+                entry = entry.model_copy(update={"done": body})
+            elif event.type == BEGUN:
+                entry = entry.model_copy(update={"begun": entry.begun or body})
             else:
-                view.delete(index + place)
+                decisions = *entry.decisions, (body, event.time)
+                entry = entry.model_copy(update={"decisions": decisions})
+        entries[entry.id] = entry
 
 
-class Reader:
+class ApprovalTable:
+    """The owner's approvals in one snapshot."""
+
     def __init__(self, snapshot: Snapshot, me: str) -> None:
-        self._view = snapshot.view(Queue, Channel.own(me).id)
+        view = snapshot.view(ApprovalProjection, Channel.own(me).id)
+        self._timeline, self._entries, self._newest = (
+            snapshot.timeline,
+            _ENTRIES(view),
+            _NEWEST(view),
+        )
 
     def entry(self, id: bytes) -> Entry | None:
-        row = self._view.get(_ENTRY + id)
-        return Entry.model_validate_json(row) if row else None
+        return self._entries.get(id.hex())
+
+    def asked(self, entry: Entry) -> Asked:
+        event = self._timeline.get(bytes.fromhex(entry.id))
+        return Asked.model_validate(event and event.body)
 
     def about(self, subject: str) -> Entry | None:
-        id = self._view.get(_SUBJECT + subject.encode())
-        return self.entry(id) if id else None
+        id = self._newest.get(subject)
+        return self._entries.get(id) if id else None
 
-    def _listed(self, index: bytes, after: bytes | None, reverse: bool) -> Iterator[Entry]:
-        rows = self._view.under(index).after(after, reverse=reverse)
-        return filter(None, (self.entry(place[8:]) for place, _ in rows))
+    def listed(self, listing: Listing, after: bytes | None = None) -> Iterator[Entry]:
+        """Oldest first, but `all` is newest first. `after` is the place of one that was given."""
+        last = (after.hex(), after[8:].hex()) if after else None
+        return self._entries.values(index=listing, after=last, reverse=listing == "all")
 
-    def pending(self, after: bytes | None = None) -> Iterator[Entry]:
-        return self._listed(_PENDING, after, False)
-
-    def newest(self, after: bytes | None) -> Iterator[Entry]:
-        return self._listed(_ALL, after, True)
-
-    def due(self) -> Iterator[Entry]:
-        return self._listed(_DUE, None, False)
-
-    def overruled(self) -> Iterator[Entry]:
-        return self._listed(_OVERRULED, None, False)
-
-    def open_of(self, asker: str) -> list[Entry]:
-        rows = chain(self._view.under(_PENDING).scan(), self._view.under(_DUE).scan())
-        entries = (self.entry(place[8:]) for place, by in rows if by == asker.encode())
-        return [entry for entry in entries if entry and entry.is_open]
-
-    def pending_of(self, asker: str) -> list[bytes]:
-        return [
-            place[8:] for place, by in self._view.under(_PENDING).scan() if by == asker.encode()
-        ]
+    def open_of(self, asker: str) -> Iterator[Entry]:
+        return self._entries.values(asker, index="open")

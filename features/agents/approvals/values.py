@@ -14,6 +14,8 @@ Answer = Literal["approved", "refused"]
 
 
 class Asking(Value):
+    """What the owner is asked, and why."""
+
     kind: ApprovalKind
     reason: str
     peer: str | None = Field(default=None, description="Whom it is from, or for")
@@ -25,6 +27,8 @@ class Asking(Value):
 
 
 class Approval(Asking):
+    """A request that was put before the owner, and how it stands."""
+
     id: str
     state: ApprovalState = Field(description="`closed` if there is no longer anything to decide")
     asked_at: datetime

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import trio
 
+from ...contract import Service
 from .budget import TOO_SLOW, OverBudget, on_a_thread, on_the_loop
 from .schemas import checker_for
 
@@ -26,7 +27,7 @@ class Check(NamedTuple):
     schema: dict[str, Any]
 
 
-class ArgumentChecks:
+class ArgumentChecks(Service):
     """The outcomes for calls that have yet to start, and one slow check at a time for each peer."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 
 from ....crypto import to_did
 from ....store import Event, Kind, Projection, Snapshot, View
-from ...contract import Value
+from ...contract import Table, Value
 from ...core.delivery import CHAT_STREAM, STARTED, UPDATED, Routing
 from .values import (
     CALL_SECONDS,
@@ -31,11 +31,6 @@ from .values import (
 
 REQUESTS = (INVOKE, REQUEST)
 TYPES = frozenset((*REQUESTS, RETURN, RESULT, INPUT, CANCEL, STARTED, UPDATED))
-
-_ENTRY = b"e"  # + id
-_ALL = b"a"  # + place
-_OPEN = b"o"  # + asker + place: the entry again
-_CHILD = b"c"  # + the parent's id + id
 
 
 class Asked(Value):
@@ -66,10 +61,14 @@ def expiry(request: Event, asked: Asked | None) -> float:
 
 
 class Start(Value):
+    """The body of the message which says that a task has begun."""
+
     leased: bool = False  # it cannot go on without the process that began it
 
 
 class Update(Value):
+    """The body of a doer's message about a task that has not ended."""
+
     state: Literal["submitted", "waiting", "working"]
     text: str | None = Field(default=None, max_length=2000)
     fraction: float | None = Field(default=None, ge=0, le=1)
@@ -78,7 +77,10 @@ class Update(Value):
 
 
 class Entry(Value):
+    """How one task stands."""
+
     place: str
+    parent: str | None
     asker: str
     device: str | None  # the end of the address of the one that decides
     state: TaskState = "submitted"
@@ -96,6 +98,15 @@ class Entry(Value):
     @property
     def id(self) -> bytes:
         return bytes.fromhex(self.place[16:])
+
+
+# By the id of the request.
+_ENTRIES = Table(
+    "entries", Entry, indexes={"place": lambda e: e.place, "parent": lambda e: e.parent}
+)
+# The entries that have not ended, by asker and place. They stay JSON, since each review compares
+# all of a peer's and parses few.
+_OPEN = Table("open", bytes)
 
 
 def fields_of(event: Event | None) -> dict[str, Any]:
@@ -124,7 +135,7 @@ def _by_doer(entry: Entry, event: Event) -> dict[str, Any]:
     update = Update.model_validate(event.body)
     if update.state == "working":
         return {"update": id} | ({} if entry.state == "input-required" else {"state": "working"})
-    # Only the device that decides can pass that on (rule 10).
+    # One device decides on a task, so only that one can pass it on.
     if entry.runner or not to_did(event.log).endswith(entry.device or ""):
         return {}
     return {"state": update.state, "device": update.device or entry.device, "agent": update.agent}
@@ -143,8 +154,10 @@ def _completes_anyway(entry: Entry, event: Event) -> bool:
 
 
 class TaskProjection(Projection):
+    """An entry for each call or task in a conversation."""
+
     name = "tasks"
-    version = 2
+    version = 3
     stream = CHAT_STREAM
     kinds = (Kind.SELF, Kind.DIRECT)
 
@@ -155,18 +168,16 @@ class TaskProjection(Projection):
         if event.type in REQUESTS:
             entry = Entry(
                 place=event.place.hex(),
+                parent=event.reply_to.hex() if event.reply_to else None,
                 asker=event.author,
                 device=Routing.of(event).device,
                 is_canceled=event.erased,
                 version=event.id.hex(),
             )
-            view.put(_ALL + event.place, b"")
-            if event.reply_to:
-                view.put(_CHILD + event.reply_to + event.id, b"")
             return _put(view, entry)
-        if not (row := event.reply_to and view.get(_ENTRY + event.reply_to)):
+        if not (entry := _ENTRIES(view).get(event.reply_to or b"")):
             return None
-        entry, is_askers = Entry.model_validate_json(row), event.type in (INPUT, CANCEL)
+        is_askers = event.type in (INPUT, CANCEL)
         may = event.channel[0] == Kind.SELF or is_askers == (event.author == entry.asker)
         if may and (entry.state not in ENDED or _completes_anyway(entry, event)):
             changes = (_by_asker if is_askers else _by_doer)(entry, event)
@@ -175,34 +186,37 @@ class TaskProjection(Projection):
 
 
 def _put(view: View, entry: Entry) -> None:
-    row, key = entry.model_dump_json().encode(), entry.asker.encode() + bytes.fromhex(entry.place)
-    view.put(_ENTRY + entry.id, row)
+    _ENTRIES(view)[entry.id] = entry
+    key = entry.asker, bytes.fromhex(entry.place)
     if entry.state in ENDED:
-        view.delete(_OPEN + key)
+        _OPEN(view).discard(key)
     else:
-        view.put(_OPEN + key, row)
+        _OPEN(view)[key] = entry.model_dump_json().encode()
 
 
 class TaskTable:
     """The tasks of one channel."""
 
     def __init__(self, snapshot: Snapshot, channel: bytes) -> None:
-        self._view = snapshot.view(TaskProjection, channel)
+        view = snapshot.view(TaskProjection, channel)
+        self._entries, self._open = _ENTRIES(view), _OPEN(view)
 
     def entry(self, id: bytes) -> Entry | None:
-        row = self._view.get(_ENTRY + id)
-        return Entry.model_validate_json(row) if row else None
+        return self._entries.get(id)
 
     def open_rows(self, asker: str) -> Iterator[tuple[bytes, bytes]]:
         """Ids, oldest first, each with bytes that change when its entry does."""
-        return ((place[8:], row) for place, row in self._view.under(_OPEN + asker.encode()).scan())
+        return ((place[8:], row) for (_, place), row in self._open.items(asker))
 
     def places(self, before: bytes | None, *, only_open: bool) -> Iterator[bytes]:
         """Newest first."""
         if not only_open:
-            return (place for place, _ in self._view.under(_ALL).after(before, reverse=True))
-        places = (key[-40:] for key in self._view.under(_OPEN).keys())  # noqa: SIM118
+            entries = self._entries.values(
+                index="place", after=before and before.hex(), reverse=True
+            )
+            return (bytes.fromhex(each.place) for each in entries)
+        places = (place for (_, place), _ in self._open.items())
         return iter(sorted((p for p in places if not before or p < before), reverse=True))
 
     def children(self, id: bytes) -> list[bytes]:
-        return self._view.under(_CHILD + id).keys()
+        return [each.id for each in self._entries.values(id.hex(), index="parent")]

@@ -1,10 +1,17 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
+from .arguments import ArgumentChecks
+from .book import TaskProjection
 from .dispatcher import TaskDispatcher
 from .functions import Functions
 from .judging import TaskPolicy
+from .reviewer import TaskReviewer
 from .tasks import Tasks
 from .tools import Tools
 
-FEATURE = Feature("tasks", services=[Tasks, Tools, TaskPolicy, TaskDispatcher, Functions])
+FEATURE = Feature(
+    "tasks",
+    projections=[TaskProjection],
+    services=[Tasks, Tools, ArgumentChecks, TaskPolicy, TaskDispatcher, TaskReviewer, Functions],
+)

@@ -19,8 +19,10 @@ from ....store.log import Damaged
 from ...contract import Service, Setup, background_task, check_identifier, first_mistake, on_start
 from ...core.delivery import current_task
 from ...core.files import File, Files
+from .arguments import ArgumentChecks
 from .budget import TOO_SLOW, OverBudget, within_budget
 from .dispatcher import TaskDispatcher
+from .reviewer import TaskReviewer
 from .signatures import Signature
 from .tasks import Tasks
 from .tools import Tools
@@ -58,6 +60,8 @@ class Call:
 
 @dataclass(frozen=True, eq=False)
 class Tool:
+    """A function that `tool` has made a tool. It can still be called as a function."""
+
     name: str
     offer: Offer
     signature: Signature
@@ -94,39 +98,38 @@ def tool(
     return Tool(name, offer, signature)
 
 
+@dataclass(eq=False)
 class Functions(Service):
-    def __init__(
-        self,
-        setup: Setup,
-        tools: Tools,
-        desk: TaskDispatcher,
-        tasks: Tasks,
-        files: Files,
-    ) -> None:
-        loaded: Sequence[Tool] = setup.tools
-        if len({each.name for each in loaded}) < len(loaded):
-            raise Invalid("two tools have one name: rename one")
-        self._loaded, self._tools, self._desk, self._tasks = loaded, tools, desk, tasks
-        self._new_call = partial(Call, tasks=tasks, files=files, node=setup.node)
+    """Offers the tools that the node was opened with, and runs their calls."""
+
+    _setup: Setup
+    _tools: Tools
+    _tasks: Tasks
+    _files: Files
+    _checks: ArgumentChecks
+    _reviewer: TaskReviewer
+    _dispatcher: TaskDispatcher
+
+    def __post_init__(self) -> None:
+        self._loaded: Sequence[Tool] = self._setup.tools
         # So that calls which hang for good cannot use up the node's own threads.
-        self._threads = {each.name: trio.CapacityLimiter(16 * JOBS) for each in loaded}
+        self._threads = {each.name: trio.CapacityLimiter(16 * JOBS) for each in self._loaded}
+        if len(self._threads) < len(self._loaded):
+            raise Invalid("two tools have one name: rename one")
 
     @property
     def idle(self) -> bool:
         """Whether none is running, or having its arguments checked, on a thread."""
         is_running = any(each.statistics().borrowed_tokens for each in self._threads.values())
-        return self._desk.judge.checks.idle and not is_running
+        return self._checks.idle and not is_running
 
     @on_start()
-    async def _offer_if_sound(self) -> None:
-        with suppress(Damaged):  # the node must run, to be healed
-            await self._offer()
-
     async def _offer(self) -> None:
-        for each in self._loaded:
-            if not self._tools.is_standing_by(each.name):
-                await self._tools.offer(each.name, each.offer)
-        self._desk.open()
+        with suppress(Damaged):  # the node must run, to be healed
+            for each in self._loaded:
+                if not self._tools.is_standing_by(each.name):
+                    await self._tools.offer(each.name, each.offer)
+            self._reviewer.open()
 
     @background_task()
     async def run(self) -> None:
@@ -137,16 +140,16 @@ class Functions(Service):
 
     async def _work(self, each: Tool) -> None:
         while True:
-            await self._desk.until_offered(each.name)
-            # Such as that it was ended from outside, which is then its result.
+            await self._dispatcher.until_offered(each.name)
+            # The call may be ended from outside, and then has its result already.
             with suppress(KithError):
-                async with self._desk.take(each.name) as task, background() as nursery:
+                async with self._dispatcher.take(each.name) as task, background() as nursery:
                     nursery.start_soon(self._do, each, task)
                     while not task.is_over:
                         task = await self._tasks.get(task.id, wait=3600, version=task.version)
 
     async def _do(self, each: Tool, task: Task) -> None:
-        call = self._new_call(task)
+        call = Call(task, self._tasks, self._files, self._setup.node)
         current_task.set(task.id)
         try:
             value = to_jsonable_python(await self._call(each, call))

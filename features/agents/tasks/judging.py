@@ -1,6 +1,6 @@
 """What this device is to do about a task that it has been given and that has not begun."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from ....crypto import from_did, to_did
@@ -32,6 +32,8 @@ _REFUSALS = {
 
 
 class Doer(NamedTuple):
+    """Who is to do a task, on which device, and whether the owner is asked first."""
+
     kind: Literal["tool", "agent", "job", "owner"]
     name: str
     device: str | None
@@ -39,14 +41,12 @@ class Doer(NamedTuple):
 
 
 class Ruling(NamedTuple):
+    """End a task, ask the owner, pass it to another device, await a check, or let it begin."""
+
     what: Literal["end", "ask", "pass", "check", "ready"]
     doer: Doer | None = None
     state: str = ""
     error: str = ""
-
-
-# The agent that takes a peer's task, which names it or else names none.
-FindAgent = Callable[[str, str | None], Doer | None]
 
 
 def arguments(found: TaskRecord) -> object:
@@ -57,13 +57,20 @@ def arguments(found: TaskRecord) -> object:
     return {} if asked.args is None else asked.args
 
 
+@dataclass(eq=False)
 class TaskPolicy(Service):
-    def __init__(
-        self, store: Store, contacts: Contacts, tools: Tools, approvals: Approvals
-    ) -> None:
-        self._store, self._contacts, self.tools = store, contacts, tools
-        self._approvals, self.checks = approvals, ArgumentChecks()
-        self.find_agent: FindAgent = lambda peer, name: None
+    """Rules on who does a task, and on whether it may begin. It writes nothing."""
+
+    _store: Store
+    _contacts: Contacts
+    tools: Tools
+    _approvals: Approvals
+    _checks: ArgumentChecks
+
+    @port
+    def find_agent(self, peer: str, name: str | None, /) -> Doer | None:
+        """The agent that takes a peer's task, which either names it or names none."""
+        return None
 
     @port
     def vet_award(self, found: TaskRecord) -> Doer | str:
@@ -75,7 +82,7 @@ class TaskPolicy(Service):
         """Keyed by the streams that a port's provider reads. A change in one reviews all tasks."""
 
     def decides(self, found: TaskRecord) -> bool:
-        """Whether this home is the one device that may act on it (rule 10)."""
+        """Whether this home is the one device that may act on the task."""
         store, named = self._store, found.entry.device
         if named and (own := to_did(store.logs.own)).endswith(named):
             return store.is_here(own)
@@ -131,7 +138,7 @@ class TaskPolicy(Service):
         schema = self.tools.get(doer.name).parameters if doer.kind == "tool" else None
         check = Check(peer, request.id, arguments(found), schema) if schema else None
         try:
-            mistake = check and self.checks.mistake_in(check)
+            mistake = check and self._checks.mistake_in(check)
         except Unchecked:
             return Ruling("check", doer)
         if mistake:

@@ -156,5 +156,5 @@ def _budgeted(draft: Any) -> Any:
 
 def validator_for(schema: dict[str, Any]) -> Any:
     kind = _budgeted(validators.validator_for(schema, Draft202012Validator))
-    # With no registry given, a `$ref` would be fetched from the network (rule 17).
+    # With no registry given, a `$ref` would be fetched from the network.
     return kind(schema, registry=Registry[Any]())

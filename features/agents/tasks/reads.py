@@ -3,6 +3,7 @@
 import heapq
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple
 
@@ -35,6 +36,8 @@ _LAST_SECOND = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
 class TaskRecord(NamedTuple):
+    """A task's request, and how it stands."""
+
     request: Event
     entry: Entry
     peer: str  # the other side, or oneself
@@ -54,9 +57,15 @@ def _outcome(entry: Entry, result: Event | None) -> dict[str, Any]:
     return {"error": error if isinstance(error, str) else json.dumps(error), "files": files}
 
 
+@dataclass(eq=False)
 class TaskReads:
-    def __init__(self, store: Store, contacts: Contacts) -> None:
-        self._store, self._contacts, self._me = store, contacts, store.me
+    """Finds and shows tasks. An agent's subclass narrows which it may see."""
+
+    _store: Store
+    _contacts: Contacts
+
+    def __post_init__(self) -> None:
+        self._me = self._store.me
 
     def _is_visible(self, snapshot: Snapshot, found: TaskRecord) -> bool:
         return True
@@ -70,6 +79,10 @@ class TaskReads:
         peer = request and self._contacts.people.by_channel.get(request.channel)
         return TaskRecord(request, entry, peer) if request and entry and peer else None
 
+    def by_id(self, id: bytes) -> TaskRecord | None:
+        with self._store.read() as snapshot:
+            return self.found(snapshot, snapshot.timeline.get(id))
+
     def find(self, id: str) -> TaskRecord:
         with self._store.read() as snapshot:
             request = find(snapshot, id, lambda e: e.stream == CHAT_STREAM and e.type in REQUESTS)
@@ -77,15 +90,15 @@ class TaskReads:
                 return found
         raise NotFound(f"no task has the id {id[:70]!r}: see `kith task list`")
 
-    def _shelves(self, snapshot: Snapshot) -> Iterator[TaskTable]:
+    def _tables(self, snapshot: Snapshot) -> Iterator[TaskTable]:
         """Strangers' requests are not tasks."""
         records = self._contacts.people.records.values()
         for peer in (self._me, *(each.address for each in records if is_heard(each))):
             yield TaskTable(snapshot, Channel.between(self._me, peer).id)
 
     def subtasks(self, snapshot: Snapshot, id: bytes) -> Iterator[TaskRecord]:
-        for shelf in self._shelves(snapshot):
-            children = map(snapshot.timeline.get, shelf.children(id))
+        for table in self._tables(snapshot):
+            children = map(snapshot.timeline.get, table.children(id))
             yield from filter(None, (self.found(snapshot, child) for child in children))
 
     def present(self, snapshot: Snapshot, found: TaskRecord) -> Task:
@@ -151,7 +164,7 @@ class TaskReads:
         """List tasks and calls, given and received, newest first."""
         with self._store.read() as snapshot:
             before = place_cursor(after)
-            each = (shelf.places(before, only_open=open) for shelf in self._shelves(snapshot))
+            each = (table.places(before, only_open=open) for table in self._tables(snapshot))
             requests = (snapshot.timeline.get(p[8:]) for p in heapq.merge(*each, reverse=True))
             found = filter(None, (self.found(snapshot, request) for request in requests))
             visible = (one for one in found if self._is_visible(snapshot, one))

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
 from ....base.errors import Conflict, Forbidden, Invalid, NotFound
-from ....store import Event, Post, Store
+from ....store import Event, Post
 from ...chat.messages import Messages, Outgoing
 from ...contract import (
     AGENT,
@@ -19,9 +20,10 @@ from ...contract import (
     check_identifier,
     is_identifier,
     operation,
+    reference_to,
 )
 from ...core.audit import AuditTrail
-from ...core.contacts import Contact, Contacts, PeerName, Trust
+from ...core.contacts import PeerName, Trust
 from ...core.delivery import UPDATED, Routing, current_task
 from .book import Update, fields_of
 from .reads import TaskReads, TaskRecord
@@ -59,28 +61,22 @@ def ending(
     return reply(found, RESULT, {"status": state, "payload": value, **why}, files)
 
 
+@dataclass(eq=False)
 class Tasks(TaskReads, Service):
     """Calls of tools and longer tasks, both those given to peers and those received."""
 
     part = "tasks"
 
-    def __init__(
-        self, store: Store, contacts: Contacts, messages: Messages, audit: AuditTrail
-    ) -> None:
-        super().__init__(store, contacts)
-        self._messages, self._audit = messages, audit
+    _messages: Messages
+    _audit: AuditTrail
 
     async def _send(
         self, item: Outgoing, action: str | None, found: TaskRecord | None, *beside: Post
     ) -> Event:
         post = self._messages.draft(item)
         peer = found.peer if found else self._contacts.people.by_channel.get(post.channel.id)
-        fields = {
-            "peer": peer,
-            "tool": tool_of(item, found),
-            "subject": found and found.request.id.hex(),
-        }
-        posts = self._audit.beside(post, action, **fields) if action else [post]
+        about = {"tool": tool_of(item, found), "subject": found and found.request.id.hex()}
+        posts = self._audit.beside(post, action, peer=peer, **about) if action else [post]
         return (await self._store.write(*posts, *beside))[0]
 
     async def _give(
@@ -99,7 +95,7 @@ class Tasks(TaskReads, Service):
             with suppress(NotFound):  # it may be another home's
                 parent = self.find(doing).request.id.hex()
         item = Outgoing(
-            to=to.address if isinstance(to, Contact) else to,
+            to=reference_to(to),
             type=type,
             body=body | ({"expires_in": expires_in} if expires_in else {}),
             in_reply_to=parent and self.find(parent).request.id.hex(),
@@ -186,7 +182,7 @@ class Tasks(TaskReads, Service):
         return await self._say(found, item, "call.canceled", *self.cancels_below(found.request.id))
 
     def cancels_below(self, id: bytes) -> Sequence[Post]:
-        """Of the subtasks that were given from here."""
+        """The posts that cancel the open subtasks which were given from here."""
         with self._store.read() as snapshot:
             below = [
                 each for each in self.subtasks(snapshot, id) if each.request.author == self._me
@@ -229,6 +225,7 @@ class Tasks(TaskReads, Service):
 
 
 def tool_of(item: Outgoing, found: TaskRecord | None) -> str | None:
+    """The tool that a request calls, or that of the task in which the message is a step."""
     if found:
         return tool_in(found.request)
     return item.body["name"] if item.type == INVOKE else None

@@ -1,6 +1,7 @@
 """The tools that an owner offers. An offer stands while nothing serves it, and its calls wait."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated, Any
 
@@ -37,27 +38,27 @@ MAX_TOOLS, MAX_OFFER_BYTES = 64, 10 << 10
 
 
 def terms(tool: OfferedTool, peer: str) -> Rule:
+    """Whether the peer may call the tool, may not, or must wait for approval."""
     if tool.to is not None and peer not in tool.to:
         return "deny"
     return "ask" if tool.ask else "allow"
 
 
+@dataclass(eq=False)
 class Tools(Service):
     """The tools that this owner offers to contacts."""
 
     part = "tools"
 
-    def __init__(
-        self,
-        store: Store,
-        contacts: Contacts,
-        presence: Presence,
-        audit: AuditTrail,
-    ) -> None:
-        self._store, self._contacts, self._presence, self._audit = store, contacts, presence, audit
-        self.offers = DeviceRegister(store, STREAM, OfferedTool)
+    _store: Store
+    _contacts: Contacts
+    _presence: Presence
+    _audit: AuditTrail
 
-    @provides(Presence.offered_to, STREAM, CONTACTS)
+    def __post_init__(self) -> None:
+        self.offers = DeviceRegister(self._store, TOOLS, OfferedTool)
+
+    @provides(Presence.offered_to, TOOLS, CONTACTS)
     def _offered_to(self, peer: str) -> Iterator[Capability]:
         record = self._contacts.people.record(peer)
         for name, tool in self.offers.all.items():
@@ -98,9 +99,8 @@ class Tools(Service):
         if name not in known and len(known) >= MAX_TOOLS:
             raise Invalid(f"at most {MAX_TOOLS} tools are offered: see `kith tool remove`")
         if offer.parameters is not None:
-            check_body(
-                {"capabilities": [{"parameters": offer.parameters}]}
-            )  # as deep as it will be
+            # Nested as deep as it will be in a presence.
+            check_body({"capabilities": [{"parameters": offer.parameters}]})
             check_schema(offer.parameters)
         to = offer.to and sorted(map(self._contacts.resolve, offer.to))
         fields = dict(offer) | {"name": name, "to": to, "device": to_did(self._store.logs.own)}
@@ -111,9 +111,8 @@ class Tools(Service):
 
     def is_standing_by(self, name: str) -> bool:
         """Whether the tool is on the machine that this home was restored or copied from."""
-        return (tool := self.offers.all.get(name)) is not None and self._store.stands_by_for(
-            tool.device
-        )
+        tool = self.offers.all.get(name)
+        return tool is not None and self._store.stands_by_for(tool.device)
 
     def get(self, name: str) -> OfferedTool:
         if name not in self.offers.all:

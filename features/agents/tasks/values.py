@@ -40,6 +40,8 @@ def plain_text(value: object) -> str | None:
 
 
 class Task(Value):
+    """A task or a call of a tool, as it stands."""
+
     id: str
     author: str = Field(validation_alias="from", serialization_alias="from")
     to: str
@@ -76,12 +78,16 @@ class Task(Value):
 
 
 class Result(Given):
+    """How a doer ends a task."""
+
     value: Any = None
     error: str | None = None
     attachments: list[str | File | Attached] = Field(default=[])
 
 
 class Invocation(Value):
+    """The outcome of calling a tool, or why there is none yet."""
+
     ok: bool
     value: Any
     error: str | None

@@ -1,4 +1,4 @@
-"""The features that act for an agent."""
+"""What an agent's view of the node is built on."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,9 @@ from ..tasks import TaskDispatcher, Tasks
 
 
 @dataclass(eq=False)
-class Kit(Service):
+class OwnerServices(Service):
+    """The owner's own services, which check no agent's scope: callers ask `AgentPermissions`."""
+
     store: Store
     identity: Identity
     contacts: Contacts
@@ -32,7 +34,7 @@ class Kit(Service):
     messages: Messages
     deliveries: Deliveries
     tasks: Tasks
-    desk: TaskDispatcher
+    dispatcher: TaskDispatcher
     approvals: Approvals
     audit: AuditTrail
     vault: Vault
