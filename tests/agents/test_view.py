@@ -3,22 +3,22 @@
 import inspect
 
 from kithmesh.api.catalogue import features_of, operations_in
-from kithmesh.features import ALL_GROUPS
-from kithmesh.features.contract import AGENT, Service
 from kithmesh.api.testing import open_mesh
+from kithmesh.features import ALL_GROUPS
+from kithmesh.features.contract import AGENT
 
-from .helpers import agent
+from .helpers import hire
 
 
 def names(function):
-    """The parameters that a route can pass, and whether each may be left out."""
+    """The parameters that a route can pass, each with its default."""
     parameters = inspect.signature(function).parameters.values()
     return {p.name: p.default for p in parameters if p.name != "self" and p.kind != p.VAR_KEYWORD}
 
 
 async def test_the_view_has_exactly_the_operations_that_admit_agents():
     async with open_mesh("alice") as mesh:
-        view = await agent(mesh, "alice", "helper")
+        view = await hire(mesh, "alice")
         services = [*mesh["alice"].services]
     operations = [each for feature in features_of(ALL_GROUPS) for each in operations_in(feature)]
     offered = {

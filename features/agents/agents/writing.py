@@ -57,7 +57,9 @@ def _hops(
     return 1 + max([turn.hops if turn else 0, *(Routing.of(cause).hops for cause in causes)])
 
 
-def _drafts(owner: OwnerServices, item: Outgoing, by: Routing, action: str | None, **about: Any) -> Sequence[Post]:
+def _drafts(
+    owner: OwnerServices, item: Outgoing, by: Routing, action: str | None, **about: Any
+) -> Sequence[Post]:
     """The message comes first, and has a key, so that its id is known before it is written."""
     post = owner.messages.draft(item, by)
     post = post._replace(idempotency_key=post.idempotency_key or secrets.token_hex(16))
@@ -141,7 +143,9 @@ async def write_approved(
     """The owner has had their say, so the count of hops starts again."""
     item = item.model_copy(update={"idempotency_key": item.idempotency_key or id})
     action = "call.sent" if item.type in REQUESTS else "agent.sent"
-    posts = _drafts(permissions.owner, item, Routing(name, hops=1), action, peer=peer, tool=tool_of(item, None))
+    posts = _drafts(
+        permissions.owner, item, Routing(name, hops=1), action, peer=peer, tool=tool_of(item, None)
+    )
     if peer and item.type in REQUESTS:
         permissions.trail.dealt_with.add(peer)
     return (await _commit(permissions, *posts)).id.hex()

@@ -1,6 +1,6 @@
 """Asking the owner, who may answer on any device."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
