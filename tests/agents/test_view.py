@@ -9,6 +9,9 @@ from kithmesh.features.contract import AGENT
 
 from .helpers import hire
 
+# Their routes are handwritten, and admit agents there.
+OWN_ROUTES = {("files", "add"), ("files", "read"), ("messages", "inbox"), ("jobs", "run")}
+
 
 def names(function):
     """The parameters that a route can pass, each with its default."""
@@ -27,6 +30,8 @@ async def test_the_view_has_exactly_the_operations_that_admit_agents():
         if (method := getattr(getattr(view, each.part, None), each.name, None))
     }
     assert offered == {
-        (each.part, each.name): names(each.function) for each in operations if AGENT in each.access
+        (each.part, each.name): names(each.function)
+        for each in operations
+        if AGENT in each.access or (each.part, each.name) in OWN_ROUTES
     }
     assert not [name for name, part in vars(view).items() if part in services]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ....store import Store
-from ...chat.messages import Messages
+from ...chat.messages import MessageHistory, Messages, Search
 from ...chat.presence import Presence
 from ...contract import Service
 from ...core.audit import AuditTrail
@@ -32,6 +32,8 @@ class OwnerServices(Service):
     presence: Presence
     files: Files
     messages: Messages
+    history: MessageHistory
+    search: Search
     deliveries: Deliveries
     tasks: Tasks
     dispatcher: TaskDispatcher

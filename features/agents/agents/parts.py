@@ -100,7 +100,7 @@ class AgentMessages(AgentPart):
         if unread:
             raise Forbidden("what is unread is the owner's own: ask for the inbox")
         place = await self._permissions.reading(peer)
-        page = self._owner.messages.conversation(place.id, order=order, after=after, limit=limit)
+        page = self._owner.history.conversation(place.id, order=order, after=after, limit=limit)
         return await self._given(page)
 
     async def search(
@@ -114,7 +114,7 @@ class AgentMessages(AgentPart):
         permissions = self._permissions
         places = [await permissions.reading(peer)] if peer else self._owner.places.trusted()
         readable = [*filter(permissions.may_read, places)]
-        page = await self._owner.messages.search_in(readable, query, after, limit)
+        page = await self._owner.search.search_in(readable, query, after, limit)
         # Mail may have been given meanwhile.
         if not all(map(permissions.may_read, readable)):
             return await self.search(query, peer=peer, after=after, limit=limit)

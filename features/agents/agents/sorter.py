@@ -5,10 +5,12 @@ chat that its owner sends its way; and a task that it is to do. Nothing else wak
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from ....store import Event, Kind, Run, Snapshot, Store
+from ....store import Event, Kind, Snapshot, Store
 from ....store.channels import Newcomers
 from ....store.database import u64
+from ....store.projections import is_refolded
 from ...chat.messages import IncomingMessages
 from ...contract import Service, provides
 from ...core.contacts import record_in
@@ -20,15 +22,12 @@ from .roster import AgentStates, Roster
 from .values import Agent
 
 
+@dataclass(eq=False)
 class MailSorter(Service):
     """Puts what arrives into mailboxes, in the same transaction."""
 
-    def __init__(self, store: Store, roster: Roster) -> None:
-        self._store, self._roster, self._me = store, roster, store.me
-        with store.read() as snapshot:
-            are_views_new = not snapshot.timeline.last_arrival
-        # Views that were lost are made from entries which are no news.
-        self._old = {run: h.count for run, h in store.logs.heads.items()} if are_views_new else {}
+    _store: Store
+    _roster: Roster
 
     @provides(IncomingMessages.on_reached)
     def record(
@@ -46,9 +45,9 @@ class MailSorter(Service):
         states = self._roster.within(snapshot)
         if not any(self._collects_for(agent.device) for agent in states.active):
             return
-        for key, event in self._news(snapshot, sorted({*reached, *steps})):
-            mail = _mail_in(snapshot, self._me, event)
-            agent = mail and recipient(snapshot, states, self._me, mail)
+        for key, event in _new_events(snapshot, sorted({*reached, *steps})):
+            mail = _mail_in(snapshot, self._store.me, event)
+            agent = mail and recipient(snapshot, states, self._store.me, mail)
             if agent and mail and self._collects_for(agent.device):
                 enqueue(snapshot, box_name(agent, mail.author), key, mail.id)
 
@@ -56,13 +55,15 @@ class MailSorter(Service):
         """Also in a restored home, whose agents find their mail once it has taken over."""
         return self._store.is_here(device) or self._store.stands_by_for(device)
 
-    def _news(
-        self, snapshot: Snapshot, rows: list[tuple[bytes, bytes]]
-    ) -> Iterator[tuple[bytes, Event]]:
-        keys = {id: key for key, id in rows}
-        for event in snapshot.timeline.many(keys):
-            if not event.erased and event.seq >= self._old.get(Run(event.log, event.channel), 0):
-                yield keys[event.id], event
+
+def _new_events(
+    snapshot: Snapshot, rows: list[tuple[bytes, bytes]]
+) -> Iterator[tuple[bytes, Event]]:
+    """Views that were lost are folded again from old events, which are no news."""
+    keys = {id: key for key, id in rows}
+    for event in snapshot.timeline.many(keys):
+        if not event.erased and not is_refolded(snapshot, event):
+            yield keys[event.id], event
 
 
 def _mail_in(snapshot: Snapshot, me: str, event: Event) -> Event | None:
@@ -96,7 +97,7 @@ def recipient(snapshot: Snapshot, states: AgentStates, me: str, event: Event) ->
 
 
 def may_be_given(snapshot: Snapshot, me: str, event: Event) -> bool:
-    """It has reached the owner, by their approval if that was needed. The rest may have changed."""
+    """Whether the policy still allows a message that has already reached the owner."""
     peer = record_in(snapshot, me, event.author)
     incoming = Incoming(
         Action.CALL if event.type in TYPES else Action.MESSAGE,

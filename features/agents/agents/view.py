@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from ....base.errors import Invalid, NotFound
 from ...core.delivery import Message
+from ...data.status import Status
 from ..tasks import Task
 from .inbox import AgentInbox
 from .jobs import AgentJobs, AgentMarket
@@ -43,6 +44,10 @@ class AgentView:
         self.knowledge = AgentKnowledge(permissions)
         self.jobs = AgentJobs(permissions)
         self.market = AgentMarket(permissions)
+
+    def status(self) -> Status:
+        """Only the owner's address, and the cursor of the agent's last finished mail."""
+        return Status.of_agent(self.address, str(self.permissions.trail.done))
 
     def key_for(self, *what: object) -> str:
         """An idempotency key, equal for the same thing again soon with no mail in between."""
