@@ -16,6 +16,7 @@ router = APIRouter(tags=["browsers"])
 _PHONE_SECONDS = 400 * 86400
 
 
+# As `phones.Login`, which a node that is only a store must not import.
 class Login(Value):
     """A link that signs one browser in, or pairs one phone."""
 

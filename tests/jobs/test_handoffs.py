@@ -8,6 +8,7 @@ import trio
 from kithmesh.api import Invalid, Joining, Offer, Skill
 from kithmesh.base.errors import Malformed
 from kithmesh.features.agents.jobs import archive
+from kithmesh.features.agents.jobs.turn import JobServices
 
 from ..agents.helpers import hire
 from .helpers import plan, team_of
@@ -80,7 +81,7 @@ async def test_each_section_has_its_own_files_and_none_can_be_swapped_or_cut(mon
 
         async def packed(*sections):
             pieces = archive.pack(
-                alice.jobs._kit, report.model_copy(update={"sections": [*sections]})
+                alice.services[JobServices], report.model_copy(update={"sections": [*sections]})
             )
             return io.BytesIO(b"".join([piece async for piece in pieces]))
 

@@ -10,6 +10,7 @@ import pytest
 from kithmesh.api import NewModel, Unavailable
 from kithmesh.base.errors import Malformed, NewerFormat
 from kithmesh.features.agents.jobs import archive, rendering
+from kithmesh.features.agents.jobs.turn import JobServices
 from kithmesh.store import disclosure
 
 from ..agents.helpers import endpoint
@@ -96,7 +97,9 @@ async def test_an_archive_proves_its_sections_and_discloses_nothing_else():
         async def forged(**changes):
             """By an orchestrator who signs what it has made up."""
             sections = [report.sections[0].model_copy(update=changes), *report.sections[1:]]
-            pieces = archive.pack(alice.jobs._kit, report.model_copy(update={"sections": sections}))
+            pieces = archive.pack(
+                alice.services[JobServices], report.model_copy(update={"sections": sections})
+            )
             return io.BytesIO(b"".join([piece async for piece in pieces]))
 
         forgeries = [

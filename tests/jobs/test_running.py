@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kithmesh.api import Conflict, Forbidden, Invalid, Joining, Skill
-from kithmesh.features.agents.jobs import board, ledger
+from kithmesh.features.agents.jobs import Membership, decisions, ledger, protocol
 from kithmesh.features.agents.jobs.values import Award
 from kithmesh.store import Channel
 
@@ -159,8 +159,9 @@ async def test_a_bid_that_is_late_repeated_unasked_or_too_high_changes_nothing()
 
         async def bid(name, call, price):
             channel = Channel.between(alice.address, team[name].address)
-            said = board.Answer(price=price, lasts=600, free=1)
-            await team[name].store.write(board.posting(channel, said, bytes.fromhex(call)))
+            said = protocol.Answer(price=price, lasts=600, free=1)
+            post = protocol.MARKET.post(channel, said)
+            await team[name].store.write(post._replace(reply_to=bytes.fromhex(call)))
 
         await bid("dave", calls[team["bob"].address], "0.1")
         team.mesh.partition("bob")
@@ -300,7 +301,7 @@ async def test_a_handed_plan_can_name_nothing_of_its_orchestrators():
 
         async def handing(price="5", **terms):
             args = plan({"id": "a", "skill": "a", "inputs": [*terms.get("inputs", ())]}, **terms)
-            body = award(board.ORCHESTRATE, price) | {"args": args}
+            body = award(protocol.ORCHESTRATE, price) | {"args": args}
             return await answer_to(team, "alice", body, "bob/kith.orchestrator")
 
         for inputs in ({"x": {"note": "diary"}}, {"x": {"file": own}}):
@@ -323,9 +324,11 @@ async def test_reputation_is_what_i_and_my_contacts_saw_and_not_what_a_worker_sa
         job = await team.ended(await dave.jobs.run(plan("a")), "dave")
         assert standing() == [("bob", 0.5, 0), ("carol", 0.5, 0)], "dave has not joined"
         await dave.membership.join()
-        boast = board.Outcomes(seen={board.veiled(bob.address, alice.address): (1000, 0)})
-        await bob.store.write(board.posting(Channel.between(alice.address, bob.address), boast))
-        bob.membership._news = lambda *_: ()
+        boast = protocol.Outcomes(seen={protocol.veiled(bob.address, alice.address): (1000, 0)})
+        await bob.store.write(
+            protocol.MARKET.post(Channel.between(alice.address, bob.address), boast)
+        )
+        bob.services[Membership]._news = lambda *_: ()
         await team.mesh.settle()
         assert standing() == [("carol", 0.6667, 1), ("bob", 0.3333, 1)]
         assert team.workers(await team.run("a")) == {"a": ["carol"]}
@@ -358,18 +361,18 @@ async def test_an_agent_does_a_subtask_and_its_own_job_waits_for_approval():
 AMOUNTS, IDS, TASKS = st.decimals(0, 6, places=1), st.sampled_from("ab"), st.sampled_from("xyz")
 AWARDS = st.builds(Award, task=TASKS, price=AMOUNTS)
 DECISIONS = st.one_of(
-    st.builds(ledger.Awarded, subtask=IDS, number=st.integers(0, 2), award=AWARDS),
-    st.builds(ledger.Charged, subtask=IDS, task=TASKS, cost=AMOUNTS),
-    st.builds(ledger.Released, subtask=IDS, task=TASKS),
-    st.builds(ledger.Allotted, subtask=IDS, amounts=st.dictionaries(IDS, AMOUNTS)),
+    st.builds(decisions.Awarded, subtask=IDS, number=st.integers(0, 2), award=AWARDS),
+    st.builds(decisions.Charged, subtask=IDS, task=TASKS, cost=AMOUNTS),
+    st.builds(decisions.Released, subtask=IDS, task=TASKS),
+    st.builds(decisions.Allotted, subtask=IDS, amounts=st.dictionaries(IDS, AMOUNTS)),
 )
 
 
 @given(st.lists(DECISIONS, min_size=20, max_size=60))
-def test_no_decisions_in_any_order_pass_the_ceiling_or_charge_twice(decisions):
+def test_no_decisions_in_any_order_pass_the_ceiling_or_charge_twice(taken):
     works = {id: ledger.Work(allotted=3) for id in "ab"}
     state = ledger.State(id="", device="", created_at=0, ceiling=7, works=works, version="")
-    for decision in decisions:
+    for decision in taken:
         state.take(decision)
         awards = [
             [a for a in work.awards if a.state != "released"] for work in state.works.values()

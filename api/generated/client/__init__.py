@@ -9,14 +9,11 @@ if TYPE_CHECKING:
     from ...client.comments import Comments
     from ...client.contacts import Contacts
     from ...client.documents import Documents
-    from ...client.family import Family
     from ...client.files import Files
     from ...client.introductions import Introductions
     from ...client.jobs import Jobs
-    from ...client.membership import Membership
     from ...client.messages import Messages
     from ...client.news import News
-    from ...client.phones import Phones
     from ...client.posts import Posts
     from ...client.projections import Projections
     from ...client.rooms import Rooms
@@ -31,6 +28,7 @@ if TYPE_CHECKING:
     from .doctor import Doctor
     from .engines import Engines
     from .explore import Explore
+    from .family import Family
     from .fleet import Fleet
     from .follows import Follows
     from .identity import Identity
@@ -39,10 +37,12 @@ if TYPE_CHECKING:
     from .logs import Logs
     from .mailboxes import Mailboxes
     from .market import Market
+    from .membership import Membership
     from .mirrors import Mirrors
     from .network import Network
     from .notes import Notes
     from .pairings import Pairings
+    from .phones import Phones
     from .plugins import Plugins
     from .presence import Presence
     from .profiles import Profiles

@@ -4,7 +4,7 @@ import builtins
 
 from ....features.contract.pages import Page
 from ....features.home.family.values import Line, NewLine, Seat
-from ....features.home.phones.values import Person, Profile
+from ....features.home.phones.values import Login, Person, Profile
 from ...client.transport import Part, segment
 
 
@@ -18,6 +18,18 @@ class Family(Part):
     def me(self) -> Seat:
         """Say who the caller is, and whether they are on a phone."""
         return Seat.model_validate_json(self._http.request("GET", "/family/me"))
+
+    def link(self, name: str, *, about: str = "") -> str:
+        """Make a link that pairs a new member's first phone, within ten minutes."""
+        return Login.model_validate_json(
+            self._http.request("POST", "/family/links", body={"name": name, "about": about})
+        ).link
+
+    def link_again(self, who: str) -> str:
+        """Make a link for a member's new phone. It needs their recovery code or a former phone."""
+        return Login.model_validate_json(
+            self._http.request("POST", f"/family/members/{segment(who)}/links")
+        ).link
 
     def update(self, profile: Profile) -> Person:
         """Set the calling member's profile, which only the family sees."""

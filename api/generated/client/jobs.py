@@ -55,7 +55,7 @@ class Jobs(Part):
         return Job.model_validate_json(self._http.request("POST", f"/jobs/{segment(id)}/cancel"))
 
     def raise_budget(self, id: str, ceiling: Decimal | str | int) -> Job:
-        """Raise a job's ceiling. Subtasks that need more get it as the plan's `rebalance` says."""
+        """Raise a job's ceiling. Subtasks get more as the plan's `rebalance` says."""
         return Job.model_validate_json(
             self._http.request("PUT", f"/jobs/{segment(id)}/budget", body={"ceiling": str(ceiling)})
         )

@@ -3,12 +3,16 @@
 import builtins
 
 from ....features.contract.pages import Page
-from ....features.home.phones.values import Phone
+from ....features.home.phones.values import Login, Phone
 from ...client.transport import Part, segment
 
 
 class Phones(Part):
     """The paired phones of the owner and of the family's members."""
+
+    def link(self) -> str:
+        """Make a link that pairs one more phone of your own, within ten minutes."""
+        return Login.model_validate_json(self._http.request("POST", "/phones/links")).link
 
     def list(self) -> builtins.list[Phone]:
         """List paired phones: a member's own, or for the owner everyone's on every device."""

@@ -6,7 +6,7 @@ import trio
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from ....features.agents.jobs import Costs, Job, Merge, Plan, Skill, WorkerStatus, markdown, page
+from ....features.agents.jobs import Costs, Job, Merge, Plan, markdown, page
 from ..access import OwnerOnAnyClient, OwnerOrAgent
 from ..common import Download, Key
 
@@ -66,9 +66,3 @@ async def get_archive(
             yield piece
 
     return Archive(body(), headers=_saved_as((await node.jobs.get(job)).id, "zip"))
-
-
-@router.put("/membership/skills/{skill}")
-async def offer_skill(node: OwnerOnAnyClient, skill: str, terms: Skill) -> WorkerStatus:
-    """Offer a tool or an agent as a skill."""
-    return await node.membership.offer(skill, terms)

@@ -1,11 +1,10 @@
-"""The routes that hand out secrets for phones: pairing links, and recovery codes."""
+"""Two routes for phones that read or set a header: a pairing link, and a recovery code."""
 
 from fastapi import APIRouter, Request, Response
 
 from ....features.contract import Value
-from ....features.home.phones import Phones, Profile
-from ..access import WHO, OnAPhone, OwnerOnThisMachine, Pairer
-from ..browsers import Login
+from ....features.home.phones import Login, Phones
+from ..access import WHO, OnAPhone, Pairer
 from ..origins import is_remote, own_origin
 
 router = APIRouter(tags=["household"])
@@ -20,20 +19,8 @@ class Recovery(Value):
 @router.post("/phones/links")
 async def link_phone(node: Pairer, request: Request) -> Login:
     """Make a link that pairs one more phone of the caller's own, within ten minutes."""
-    origin = own_origin(request) if is_remote(request) else None
-    return Login(link=node.phones.link(origin=origin, by=request.scope[WHO].visitor))
-
-
-@router.post("/family/links")
-async def invite_member(node: OwnerOnThisMachine, profile: Profile) -> Login:
-    """Make a link that pairs a new member's first phone, within ten minutes."""
-    return Login(link=node.family.link(profile.name, about=profile.about))
-
-
-@router.post("/family/members/{member}/links")
-async def link_member(node: OwnerOnThisMachine, member: str) -> Login:
-    """Make a link for a member's new phone. It needs their recovery code or a former phone."""
-    return Login(link=node.family.link_again(member))
+    phones, origin = node.services[Phones], own_origin(request) if is_remote(request) else None
+    return Login(link=phones.pairing_page(origin) + phones.new_code(request.scope[WHO].visitor))
 
 
 @router.post("/family/me")

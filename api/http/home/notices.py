@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request
 
 from ....base.signal import Signal
 from ....features.chat.calls import Calls
-from ....features.chat.messages.conversations import MARKS
+from ....features.chat.messages import MARKS
 from ....features.home.family import FAMILY_CHAT, Threads
 from ....features.home.phones import MEMBERS, PHONES
 from ....store import Topic

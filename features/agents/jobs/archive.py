@@ -25,7 +25,7 @@ from ..tasks import RESULT, fields_of
 from .rendering import markdown
 from .reports import text_of
 from .results import parts_of, value_in
-from .turn import Kit
+from .turn import JobServices
 from .values import Report, Section, Verified
 
 VERSION = 1
@@ -41,6 +41,8 @@ class _Version(Value):
 
 
 class Index(_Version):
+    """The contents of job.json, which the orchestrator signs."""
+
     report: Report
     proofs: dict[str, str]  # by result
     artifacts: dict[str, str]  # the id of each member that is one
@@ -52,26 +54,31 @@ def _artifacts(report: Report) -> Iterator[tuple[str, File]]:
             yield f"artifacts/{section.number}.{number} {safe_name(file.name)}", file
 
 
-async def pack(kit: Kit, report: Report) -> AsyncIterator[bytes]:
-    with kit.store.read() as snapshot:
+async def pack(services: JobServices, report: Report) -> AsyncIterator[bytes]:
+    with services.store.read() as snapshot:
         results = snapshot.timeline.many({bytes.fromhex(each.result) for each in report.sections})
-    proofs = {e.id.hex(): b64encode(disclosure.disclose(kit.store, e)).decode() for e in results}
+    proofs = {
+        e.id.hex(): b64encode(disclosure.disclose(services.store, e)).decode() for e in results
+    }
     names = {name: file.id for name, file in _artifacts(report)}
     index = Index(
         version=VERSION, report=report, proofs=dict(sorted(proofs.items())), artifacts=names
     )
     digest = hashlib.sha256(data := index.model_dump_json(indent=1).encode()).hexdigest()
-    (noted,) = await kit.store.write(
-        kit.audit.post(_SEALED, once=True, subject=report.job, detail=digest)
+    (noted,) = await services.store.write(
+        services.audit.post(_SEALED, once=True, subject=report.job, detail=digest)
     )
-    with reporting(kit.store.directory), tempfile.TemporaryFile(dir=kit.store.directory) as spool:
+    with (
+        reporting(services.store.directory),
+        tempfile.TemporaryFile(dir=services.store.directory) as spool,
+    ):
         with zipfile.ZipFile(spool, "w") as archive:
-            seal = kit.audit.export(noted.id.hex()).model_dump_json(indent=1)
+            seal = services.audit.export(noted.id.hex()).model_dump_json(indent=1)
             for name, content in {_REPORT: markdown(report), _INDEX: data, _SEAL: seal}.items():
                 await trio.to_thread.run_sync(archive.writestr, name, content, zipfile.ZIP_DEFLATED)
             for name, id in names.items():
                 with archive.open(name, "w", force_zip64=True) as member:
-                    async for piece in kit.files.read(id):
+                    async for piece in services.files.read(id):
                         await trio.to_thread.run_sync(member.write, piece)
         spool.seek(0)
         while piece := await trio.to_thread.run_sync(spool.read, _PIECE_BYTES):

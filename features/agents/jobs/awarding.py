@@ -9,10 +9,11 @@ from ...chat.messages import Outgoing
 from ...core.files import Attached
 from ..tasks import REQUEST, fields_of
 from . import bidding, rebalancing
-from .board import ORCHESTRATE, Terms
 from .choosing import Choice, best_bid, best_directly
-from .ledger import Awarded, Dropped, State
+from .decisions import Awarded, Dropped
+from .ledger import State
 from .plans import Input, shown
+from .protocol import ORCHESTRATE, AwardTerms
 from .tree import Leaf
 from .turn import Turn
 from .values import Award, Provider
@@ -56,14 +57,14 @@ def _given(turn: Turn, leaf: Leaf) -> tuple[dict[str, Input], list[Attached]]:
 
 
 def _are_held(turn: Turn, leaf: Leaf, files: Sequence[Attached]) -> bool:
-    """One whose holder is away is waited for. One that cannot be stored has until `stall`."""
-    lacking = [f for f in (turn.kit.files.get(each.id) for each in files) if f.state != "held"]
+    """A file whose holder is away is waited for. One that cannot be stored has until `stall`."""
+    lacking = [f for f in (turn.services.files.get(each.id) for each in files) if f.state != "held"]
     turn.fetches += [file.id for file in lacking if file.state == "absent"]
     for file in lacking:
-        cause = turn.watch.refusals.get(file.id) if file.state == "absent" else file.error
+        cause = turn.timers.refusals.get(file.id) if file.state == "absent" else file.error
         turn.notes[leaf.id] = f"Waiting for {file.name}" + (f": {cause}" if cause else "")
         if cause:
-            if turn.watch.seconds((turn.state.id, file.id)) >= turn.plan.stall:
+            if turn.timers.seconds((turn.state.id, file.id)) >= turn.plan.stall:
                 fail(turn, leaf, f"{file.name} could not be fetched: {cause}")
             break
     return not lacking
@@ -74,14 +75,14 @@ def _award(turn: Turn, leaf: Leaf, choice: Choice) -> None:
     (given, files), step, work = _given(turn, leaf), leaf.step, turn.state.works[leaf.id]
     peer, price = choice.provider.peer, work.allotted if step.hand_to else choice.price
     if step.skill:
-        doer = turn.stalls.adverts[peer].skills[step.skill].by
+        doer = turn.market.adverts[peer].skills[step.skill].by
         args: Any = {"title": step.title or step.id, "description": step.description}
         args["inputs"] = {name: each.value for name, each in given.items()}
         args["files"] = {name: each.files for name, each in given.items() if each.files}
     else:
         plan = turn.tree.handed(leaf, given).model_copy(update={"budget": price})
         doer, args = ORCHESTRATOR, plan.model_dump(mode="json", exclude_defaults=True)
-    terms = Terms(
+    terms = AwardTerms(
         skill=step.skill or ORCHESTRATE, price=price, sensitivity=leaf.level, bid=choice.bid
     )
     body = {"title": step.title or step.id, "description": step.description, "args": args}
@@ -93,8 +94,8 @@ def _award(turn: Turn, leaf: Leaf, choice: Choice) -> None:
         idempotency_key=f"{turn.state.id} {leaf.id} {len(work.awards)}",
         attachments=files,
     )
-    post = turn.kit.messages.draft(item)
-    task = turn.kit.store.id_of(post).hex()
+    post = turn.services.messages.draft(item)
+    task = turn.services.store.id_of(post).hex()
     award = Award(
         worker=peer,
         task=task,
@@ -132,6 +133,7 @@ def fail(turn: Turn, leaf: Leaf, error: str) -> None:
 
 
 def assign(turn: Turn, leaf: Leaf) -> None:
+    """Take a ready subtask one step: call for bids, find budget, award it, or give it up."""
     work, able = turn.state.works[leaf.id], turn.eligible(leaf)
     last = f"; the last: {work.awards[-1].error}" if work.awards else ""
     if not able or len(work.awards) >= MAX_AWARDS:

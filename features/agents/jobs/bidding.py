@@ -6,10 +6,9 @@ from datetime import timedelta
 from decimal import Decimal
 
 from ....store import Channel
-from . import board
-from .board import Answer, Board, Call, parsed
-from .ledger import Bidding
+from .decisions import Bidding
 from .plans import shown
+from .protocol import MARKET, Call, MarketTable
 from .tree import Leaf
 from .turn import Turn
 from .values import Bid, Provider
@@ -28,8 +27,9 @@ def _call(
 ) -> None:
     said, calls = Call(skill=leaf.step.skill or "", round=number, beat=beat), dict[str, str]()
     for peer in peers:
-        post = board.posting(Channel.between(turn.me, peer), said, key=secrets.token_hex(16))
-        calls[peer] = turn.kit.store.id_of(post).hex()
+        post = MARKET.post(Channel.between(turn.me, peer), said)
+        post = post._replace(idempotency_key=secrets.token_hex(16))
+        calls[peer] = turn.services.store.id_of(post).hex()
         turn.posts.append(post)
     opened = Bidding(subtask=leaf.id, round=number, calls=calls, bids=bids, at=turn.now)
     turn.decide(opened, "called", detail=f"round {number}, of {len(peers)}")
@@ -42,14 +42,18 @@ def open_auction(turn: Turn, leaf: Leaf, able: Sequence[Provider]) -> None:
 def _answers(turn: Turn, bidding: Bidding) -> dict[str, Bid | None]:
     found: dict[str, Bid | None] = {}
     for peer, call in bidding.calls.items():
-        if event := Board(turn.snapshot, turn.me, peer).answer(bytes.fromhex(call)):
-            answer, found[peer] = parsed(Answer, event.body) or Answer(), None
+        if answered := MarketTable(turn.snapshot, turn.me, peer).answer(bytes.fromhex(call)):
+            (id, answer), found[peer] = answered, None
             if answer.price is not None and answer.price <= turn.state.ceiling:
                 # From the call, by our own clock: it ends no later for us than for them.
                 ends = bidding.at + timedelta(seconds=answer.lasts)
-                terms = {"price": answer.price, "free": answer.free, "round": bidding.round}
-                found[peer] = Bid.model_validate(
-                    {"peer": peer, "id": event.id.hex(), "expires_at": ends, **terms}
+                found[peer] = Bid(
+                    peer=peer,
+                    id=id,
+                    price=answer.price,
+                    round=bidding.round,
+                    free=answer.free,
+                    expires_at=ends,
                 )
     return found
 
@@ -65,20 +69,14 @@ def follow(turn: Turn, leaf: Leaf, bidding: Bidding) -> None:
     for peer, bid in better.items():
         detail = f"{leaf.id}: {shown(bid.price)} in round {bid.round}"
         turn.posts.append(
-            turn.kit.audit.post("chain.bid", peer=peer, subject=turn.state.id, detail=detail)
+            turn.services.audit.post("chain.bid", peer=peer, subject=turn.state.id, detail=detail)
         )
     limit = turn.state.works[leaf.id].allotted
     ranked = sorted(bids.values(), key=lambda bid: (bid.price, bid.round, bid.peer))
     # The lowest stands as it is, unless even that is too much.
     behind = ranked[bool(ranked and ranked[0].price <= limit) :]
     if better and behind and bidding.round < turn.plan.rounds:
-        _call(
-            turn,
-            leaf,
-            [bid.peer for bid in behind],
-            bidding.round + 1,
-            bids,
-            min(ranked[0].price, limit),
-        )
+        peers, to_beat = [bid.peer for bid in behind], min(ranked[0].price, limit)
+        _call(turn, leaf, peers, bidding.round + 1, bids, to_beat)
     else:
         turn.decide(bidding.model_copy(update={"calls": {}, "bids": bids}))

@@ -8,14 +8,16 @@ from typing import NamedTuple
 from ....base.errors import Invalid
 from ...core.contacts import People
 from ...core.policy import Action, allows
-from .board import ORCHESTRATE
-from .market import Stalls
+from .market import MarketSnapshot
 from .plans import MAX_AMOUNT, Step, rounded, shown
+from .protocol import ORCHESTRATE
 from .tree import Leaf, Tree, leaves_in
 from .values import Bid, Provider
 
 
 class Choice(NamedTuple):
+    """The worker who is chosen for a subtask, at what price, and why."""
+
     provider: Provider
     price: Decimal
     reason: str
@@ -28,26 +30,26 @@ def _least_of(steps: Sequence[Step], prices: Mapping[str, Decimal]) -> Decimal |
     return None if None in found else sum(filter(None, found), Decimal(0))
 
 
-def candidates(leaf: Leaf, stalls: Stalls, people: People) -> list[Provider]:
+def candidates(leaf: Leaf, market: MarketSnapshot, people: People) -> list[Provider]:
     """For a group, a provider's price is the least that it could have it done for."""
     found: list[Provider] = []
-    for each in stalls.providers(leaf.step.skill or ORCHESTRATE):
+    for each in market.providers(leaf.step.skill or ORCHESTRATE):
         is_cleared = leaf.level == "public" or allows(people.record(each.peer), Action.FRIENDS)
         if leaf.to not in (None, each.peer) or not is_cleared:
             continue
         if not leaf.step.hand_to:
             found.append(each)
         elif (
-            least := _least_of(leaf.step.tasks, stalls.adverts[each.peer].hires or {})
+            least := _least_of(leaf.step.tasks, market.adverts[each.peer].hires or {})
         ) is not None:
             found.append(each.model_copy(update={"price": min(least, Decimal(MAX_AMOUNT))}))
     return found
 
 
-def least_prices(tree: Tree, stalls: Stalls, people: People) -> dict[str, Decimal]:
+def least_prices(tree: Tree, market: MarketSnapshot, people: People) -> dict[str, Decimal]:
     found: dict[str, Decimal] = {}
     for id, leaf in tree.leaves.items():
-        if not (able := candidates(leaf, stalls, people)):
+        if not (able := candidates(leaf, market, people)):
             whom = f"{people.alias(leaf.to) or leaf.to} does not" if leaf.to else "nobody can"
             what = (
                 f"the skill {leaf.step.skill!r}" if leaf.step.skill else "a group with its skills"
@@ -87,6 +89,8 @@ def allot(
 
 
 def best_directly(able: Sequence[Provider]) -> Choice:
+    """With no bidding: by reputation, free capacity and being online."""
+
     def score(each: Provider) -> float:
         return 0.6 * each.reputation + 0.2 * (1 - each.load / each.capacity) + 0.2 * each.online
 
@@ -104,10 +108,8 @@ def _words(text: str) -> set[str]:
 
 def best_bid(leaf: Leaf, bids: Sequence[tuple[Provider, Bid]]) -> Choice:
     """Fit is half how well their description matches the subtask, and half how free they are."""
-    lowest, asked = (
-        min(bid.price for _, bid in bids),
-        _words(f"{leaf.step.title} {leaf.step.description}"),
-    )
+    lowest = min(bid.price for _, bid in bids)
+    asked = _words(f"{leaf.step.title} {leaf.step.description}")
 
     def scores(each: Provider, bid: Bid) -> tuple[float, float, float, float]:
         cost = float(lowest / bid.price) if bid.price else 1.0

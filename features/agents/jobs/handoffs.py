@@ -1,23 +1,26 @@
 """Running a group that another orchestrator has handed here, as a job of one's own."""
 
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from ....base.errors import Conflict, Invalid, NotFound
-from ....store import Post, Topic
+from ....store import Store, Topic
+from ...contract import Service, background_task, on_change, reacts_to
 from ..tasks import TaskDispatcher, TaskRecord, ending, fields_of
 from .awarding import result_of, signed
-from .board import Terms
-from .ledger import Reader, State
+from .jobs import Jobs
+from .ledger import State
 from .membership import Membership
 from .plans import ANYONE, MAX_DEPTH, Plan, lowest, plan_of, shown
+from .protocol import AwardTerms
 from .results import Part, parts_of
+from .table import JobTable
 from .tree import steps_in
-from .turn import Kit
+from .turn import JobServices
 from .worker import Worker, terms_of
 
 
-def _mandated(found: TaskRecord, terms: Terms) -> Plan:
+def _confined(found: TaskRecord, terms: AwardTerms) -> Plan:
     """It is a peer's plan, so it can name nothing of ours and ask for no more than it reserved."""
     plan = plan_of(fields_of(found.request).get("args"))
     attached = {each.id.hex() for each in found.request.attachments}
@@ -34,31 +37,34 @@ def _mandated(found: TaskRecord, terms: Terms) -> Plan:
     return plan.model_copy(update=narrower)
 
 
-class Handoffs:
-    def __init__(
-        self,
-        kit: Kit,
-        desk: TaskDispatcher,
-        member: Membership,
-        worker: Worker,
-        create: Callable[..., list[Post]],
-    ) -> None:
-        self._kit, self._desk, self._member, self._worker = kit, desk, member, worker
-        self._store, self._create, self._has_work = kit.store, create, False
-        self._told: dict[bytes, object] = {}
-        self._reactor = kit.store.react(self._react)
-        kit.store.engine.listeners.append(self._notice)
+@dataclass(eq=False)
+class Handoffs(Service):
+    """Makes a job of each group that is handed here, and reports back on it."""
 
+    _store: Store
+    _services: JobServices
+    _dispatcher: TaskDispatcher
+    _membership: Membership
+    _worker: Worker
+    _jobs: Jobs
+
+    def __post_init__(self) -> None:
+        self._has_work = False
+        self._told: dict[bytes, object] = {}  # the progress last reported, by request
+
+    @on_change()
     def _notice(self, _: set[Topic]) -> None:
-        if self._has_work or self._member.get().orchestrate:
-            self._reactor.notify(None)
+        if self._has_work or self._membership.get().orchestrate:
+            self._react.wake()
 
-    async def run(self) -> None:
-        """A result waits for its files."""
+    @background_task()
+    async def _follow_files(self) -> None:
+        """A result is sent only once its files are here."""
         while True:
-            await self._kit.files.changed.wait()
+            await self._services.files.changed.wait()
             self._notice(set())
 
+    @reacts_to()
     async def _react(self, _: object) -> None:
         with self._store.read() as snapshot:
             handed = [*self._worker.awards(snapshot, handed=True)]
@@ -67,7 +73,7 @@ class Handoffs:
         for found in handed:
             with suppress(Conflict):  # it was ended just now
                 if not found.entry.runner and found.entry.state == "submitted":
-                    await self._desk.begin(found.request.id, leased=False)
+                    await self._dispatcher.begin(found.request.id, leased=False)
                 elif found.entry.runner and self._store.is_here(found.entry.runner):
                     await self._carry_on(found)
 
@@ -75,11 +81,13 @@ class Handoffs:
         id, terms = found.request.id.hex(), terms_of(found.request)
         assert terms
         with self._store.read() as snapshot:
-            state = Reader(snapshot, self._store.me).keyed(key := f"task {id}")
+            state = JobTable(snapshot, self._store.me).keyed(key := f"task {id}")
         try:
             if not state:
                 await self._store.write(
-                    *self._create(_mandated(found, terms), key, parent=id, handed_by=found.peer)
+                    *self._jobs.creation(
+                        _confined(found, terms), key, parent=id, handed_by=found.peer
+                    )
                 )
             elif state.state == "running":
                 await self._tell(found, state)
@@ -87,13 +95,13 @@ class Handoffs:
                 await self._finish(found, state)
             else:
                 # Its errors may quote our own contacts.
-                await self._desk.end(id, "failed", f"its job there is {state.state}")
+                await self._dispatcher.end(id, "failed", f"its job there is {state.state}")
         except (Invalid, NotFound) as error:
-            await self._desk.end(id, "failed" if state else "rejected", str(error))
+            await self._dispatcher.end(id, "failed" if state else "rejected", str(error))
 
     async def _tell(self, found: TaskRecord, state: State) -> None:
-        """Of each change and each sign of life, so that a slow group is not taken for stalled."""
-        works, tasks = state.works, self._kit.tasks
+        """Report each change and sign of life, so that a slow group is not taken for stalled."""
+        works, tasks = state.works, self._services.tasks
         done = sum(work.state == "completed" for work in works.values())
         parts, versions = [f"{done} of {len(works)} done"], list[str]()
         for id, work in works.items():
@@ -119,13 +127,13 @@ class Handoffs:
                 ).items()
             ]
         files = {file.id: file for _, some in results.values() for file in some}
-        if any([(await self._kit.files.fetch(id)).state != "held" for id in files]):
+        if any([(await self._services.files.fetch(id)).state != "held" for id in files]):
             return
         values = {id: value for id, (value, _) in results.items()}
         item = ending(found, "completed", values, files=[*files.values()])
         more = {"cost": shown(state.ledger.spent), "parts": parts}
         item = item.model_copy(update={"body": item.body | more})
-        noted = self._kit.audit.post(
+        noted = self._services.audit.post(
             "call.completed", peer=found.peer, subject=found.request.id.hex()
         )
-        await self._store.write(self._kit.messages.draft(item), noted)
+        await self._store.write(self._services.messages.draft(item), noted)

@@ -1,6 +1,7 @@
 """Starting, following and ending jobs."""
 
 from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, get_args
 
@@ -9,7 +10,7 @@ from pydantic import Field, ValidationError
 
 from ....base.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
 from ....crypto import to_did
-from ....store import Channel, Event, Post, Snapshot
+from ....store import Channel, Event, Post, Snapshot, Store
 from ....store.channels import Arrival
 from ...contract import (
     AGENT,
@@ -22,27 +23,24 @@ from ...contract import (
     Value,
     Wait,
     Wire,
-    background_task,
     find,
     operation,
     paged,
     place_cursor,
+    provides,
 )
 from ...core.news import News
-from ...knowledge.asking import Knowledge
-from ...knowledge.asking.composing import checked
-from ..tasks import TaskDispatcher
-from . import archive, ledger, reports, views
-from .handoffs import Handoffs
-from .ledger import Created, Decision, Ended, Raised, Rated, Reader, State, Summarised
-from .membership import Membership
+from ...knowledge.asking import Knowledge, checked
+from . import archive, reports, views
+from .decisions import JOBS, Created, Decision, Ended, Raised, Rated, Summarised, decision_post
+from .ledger import State
 from .parsing import from_json, from_yaml
 from .planning import Planner
 from .plans import Amount, Merge, Plan, plan_of, shown
 from .runner import Runner
-from .turn import Kit
+from .table import JobTable
+from .turn import JobServices
 from .values import Costs, Job, PlanPreview, Report, as_json
-from .worker import Worker
 
 MAX_OPEN = 100
 _TIDY_SECONDS = 10
@@ -58,33 +56,27 @@ _PlanText = Annotated[str, Field(max_length=2 << 20, description="YAML or JSON")
 _Version = Annotated[str | None, Field(description="Wait for any other than this")]
 
 
+@dataclass(eq=False)
 class Jobs(Service):
     """Jobs: plans whose subtasks are done by contacts' agents and tools, within a budget."""
 
     part = "jobs"
 
-    def __init__(
-        self, kit: Kit, desk: TaskDispatcher, member: Membership, knowledge: Knowledge, news: News
-    ) -> None:
-        self._kit, self._store, self._me = kit, kit.store, kit.store.me
-        self.planner, self._runner = Planner(kit, knowledge), Runner(kit)
-        self._knowledge, self._starting = knowledge, trio.Lock()
-        worker = Worker(kit.store, kit.contacts, desk, member)
-        self._handoffs = Handoffs(kit, desk, member, worker, self._creating)
-        news.describers[ledger.STREAM] = self._describe
+    _store: Store
+    _services: JobServices
+    _planner: Planner
+    _runner: Runner
+    _knowledge: Knowledge
 
-    @background_task()
-    async def keep_time(self) -> None:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._runner.run)
-            nursery.start_soon(self._handoffs.run)
+    def __post_init__(self) -> None:
+        self._me, self._starting = self._store.me, trio.Lock()
 
     @operation("POST /plans", OWNER, id="preview_plan")
     async def preview(
         self, plan: Annotated[Plan | Mapping[str, Any], Wire(Plan, plan_of)]
     ) -> PlanPreview:
         """Check a plan, and say who would get what. Nothing is sent."""
-        return self.planner.check(await self.planner.resolved(plan))[0]
+        return self._planner.check(await self._planner.resolved(plan))[0]
 
     @operation("POST /plans/texts", OWNER, id="preview_text", body="Written")
     async def preview_text(self, text: _PlanText) -> PlanPreview:
@@ -98,28 +90,25 @@ class Jobs(Service):
 
         `terms` are the plan's other fields, `budget` among them.
         """
-        return self.planner.check(await self.planner.decompose(goal, terms))[0]
+        return self._planner.check(await self._planner.decompose(goal, terms))[0]
 
-    def _creating(self, plan: Plan, key: str | None = None, **origin: Any) -> list[Post]:
+    def creation(self, plan: Plan, key: str | None, **origin: Any) -> list[Post]:
+        """The posts that make a job. `origin` has the fields of `Created` that say who asked."""
         with self._store.read() as snapshot:
-            if len(Reader(snapshot, self._me).open()) >= MAX_OPEN:
+            if len(JobTable(snapshot, self._me).open()) >= MAX_OPEN:
                 raise Invalid(f"{MAX_OPEN} jobs are running already: wait, or cancel some")
-        allotted = self.planner.check(plan, origin.get("handed_by"))[1]
+        allotted = self._planner.check(plan, origin.get("handed_by"))[1]
         device = to_did(self._store.logs.own)
         created = Created(plan=plan, allotted=allotted, device=device, key=key, **origin)
         # Attached, an input's file is kept for as long as the job is.
         ids = sorted({id for each in plan.inputs.values() for id in each.files})
-        files = self._kit.files.attachments([] if created.parent else ids)
-        post = Post(
-            Channel.own(self._me),
-            ledger.STREAM,
-            "created",
-            created.model_dump(mode="json"),
-            attachments=files,
-        )
+        files = self._services.files.attachments([] if created.parent else ids)
+        post = JOBS.post(Channel.own(self._me), created)._replace(attachments=files)
         detail = f"{len(allotted)} subtasks, within {shown(plan.budget)}"
         return [
-            *self._kit.audit.beside(post, "chain.created", peer=created.handed_by, detail=detail)
+            *self._services.audit.beside(
+                post, "chain.created", peer=created.handed_by, detail=detail
+            )
         ]
 
     @operation()
@@ -127,31 +116,28 @@ class Jobs(Service):
         self, plan: Plan | Mapping[str, Any], *, idempotency_key: str | None = None, **origin: Any
     ) -> Job:
         """Start a job. It is on disk on return, and goes on whenever this device is running."""
+        return await self.start(plan, idempotency_key, **origin)
+
+    async def start(self, plan: Plan | Mapping[str, Any], key: str | None, **origin: Any) -> Job:
+        """As `run`. For an agent's job, `origin` is its `token` and whom it has `heard_from`."""
         async with self._starting:
-            plan, key = (
-                await self.planner.resolved(plan),
-                idempotency_key and f"key {idempotency_key}",
-            )
+            plan, key = await self._planner.resolved(plan), key and f"key {key}"
             with self._store.read() as snapshot:
-                earlier = key and Reader(snapshot, self._me).keyed(key)
+                earlier = key and JobTable(snapshot, self._me).keyed(key)
             if earlier and self.created(earlier.id).plan != plan:
                 raise Conflict("that key was used for another plan: give a new one")
             if earlier:
                 return self.now(earlier.id)
-            return self.now(
-                (await self._store.write(*self._creating(plan, key, **origin)))[0].id.hex()
-            )
+            created, *_ = await self._store.write(*self.creation(plan, key, **origin))
+            return self.now(created.id.hex())
 
     def created(self, id: str) -> Created:
         return self._runner.created(id)[0]
 
     def _state(self, snapshot: Snapshot, id: str) -> State:
-        event = find(
-            snapshot,
-            id,
-            lambda e: (e.stream, e.type, e.author) == (ledger.STREAM, "created", self._me),
-        )
-        if state := event and Reader(snapshot, self._me).state(event.id):
+        wanted = JOBS.name, "created", self._me
+        event = find(snapshot, id, lambda each: (each.stream, each.type, each.author) == wanted)
+        if state := event and JobTable(snapshot, self._me).state(event.id.hex()):
             return state
         raise no_job(id)
 
@@ -161,7 +147,7 @@ class Jobs(Service):
 
     def _present(self, snapshot: Snapshot, state: State) -> Job:
         job, notes = self._runner.created(state.id), self._runner.notes.get(state.id, {})
-        return views.present(snapshot, self._kit.tasks, state, job, notes)
+        return views.present(snapshot, self._services.tasks, state, job, notes)
 
     def now(self, id: str) -> Job:
         with self._store.read() as snapshot:
@@ -182,18 +168,16 @@ class Jobs(Service):
     def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Job]:
         """List jobs, newest first."""
         with self._store.read() as snapshot:
-            book = Reader(snapshot, self._me)
-            states = ((place, book.state(place[8:])) for place in book.places(place_cursor(after)))
-            items, cursor = paged(
-                ((p.hex(), self._present(snapshot, s)) for p, s in states if s), limit
-            )
+            rows = JobTable(snapshot, self._me).newest_first(place_cursor(after))
+            jobs = ((place.hex(), self._present(snapshot, state)) for place, state in rows)
+            items, cursor = paged(jobs, limit)
         return Page(items=items, next=cursor)
 
     async def _decide(
         self, state: State, decision: Decision, action: str, detail: str | None = None
     ) -> Job:
-        noted = self._kit.audit.post(f"chain.{action}", subject=state.id, detail=detail)
-        await self._store.write(ledger.posting(self._me, state.id, decision), noted)
+        noted = self._services.audit.post(f"chain.{action}", subject=state.id, detail=detail)
+        await self._store.write(decision_post(self._me, state.id, decision), noted)
         return self.now(state.id)
 
     def _running(self, id: str) -> State:
@@ -215,7 +199,7 @@ class Jobs(Service):
     async def raise_budget(
         self, id: str, ceiling: Annotated[Decimal | str | int, Wire(Amount, str)]
     ) -> Job:
-        """Raise a job's ceiling. Subtasks that need more get it as the plan's `rebalance` says."""
+        """Raise a job's ceiling. Subtasks get more as the plan's `rebalance` says."""
         created = self.created((state := self._running(id)).id)
         try:
             raised = Raised.model_validate({"ceiling": ceiling})
@@ -237,12 +221,8 @@ class Jobs(Service):
             raise NotFound(
                 f"that job has no completed subtask {subtask[:70]!r}: see `kith job show`"
             )
-        return await self._decide(
-            state,
-            Rated(subtask=subtask, good=good),
-            "rated",
-            f"{subtask}: {'good' if good else 'bad'}",
-        )
+        detail = f"{subtask}: {'good' if good else 'bad'}"
+        return await self._decide(state, Rated(subtask=subtask, good=good), "rated", detail)
 
     @operation("GET /jobs/{job}/report", OWNER | AGENT, id="get_report")
     async def report(self, id: str, *, merge: Merge | None = None, costs: Costs = False) -> Report:
@@ -257,7 +237,7 @@ class Jobs(Service):
             report = reports.gather(snapshot, state, plan, merge or plan.merge, costs=costs)
         if report.merge != "model" or not report.sections:
             return report
-        # It would still quote a result that has since been erased, and cite the wrong numbers.
+        # An older summary could quote a result that is now erased, or cite the wrong numbers.
         basis = [each.result for each in report.sections]
         if not (summary := state.summary and state.summary.basis == basis and state.summary.text):
             if (said := await self._knowledge.complete(reports.prompt(report))) is None:
@@ -266,7 +246,7 @@ class Jobs(Service):
                 )
             summary = checked(said[:_MAX_SUMMARY], len(basis))[0]
             await self._store.write(
-                ledger.posting(self._me, state.id, Summarised(text=summary, basis=basis))
+                decision_post(self._me, state.id, Summarised(text=summary, basis=basis))
             )
         return report.model_copy(update={"summary": summary})
 
@@ -275,11 +255,14 @@ class Jobs(Service):
         self, id: str, *, merge: Merge | None = None, costs: bool = False
     ) -> AsyncIterator[bytes]:
         """Stream a job's report and proofs as a ZIP file, which `kith job verify` checks."""
-        async for piece in archive.pack(self._kit, await self.report(id, merge=merge, costs=costs)):
+        async for piece in archive.pack(
+            self._services, await self.report(id, merge=merge, costs=costs)
+        ):
             yield piece
 
+    @provides(News.describe, JOBS.name)
     def _describe(self, snapshot: Snapshot, _: Arrival, event: Event) -> tuple[str, Value] | None:
-        state = Reader(snapshot, self._me).state(event.reply_to or event.id)
+        state = JobTable(snapshot, self._me).state((event.reply_to or event.id).hex())
         return (
             ("job", self._present(snapshot, state)) if state and event.author == self._me else None
         )

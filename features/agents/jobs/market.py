@@ -16,19 +16,20 @@ from ...contract import (
     Service,
     Words,
     operation,
+    port,
     ranked_page_of,
 )
 from ...core.contacts import Contacts, fold
 from ...core.peers import Peers
-from .board import ORCHESTRATE, Advert, Board, Outcomes, veiled
-from .ledger import Reader
+from .protocol import ORCHESTRATE, Advert, MarketTable, Outcomes, veiled
+from .table import JobTable
 from .values import Provider
 
 # However much one contact says of a worker, it weighs no more than so many outcomes of one's own.
 _HEARSAY = 3
 
 
-class Stalls:
+class MarketSnapshot:
     """The market at one moment. Use it while its snapshot is open."""
 
     def __init__(
@@ -40,25 +41,25 @@ class Stalls:
     ) -> None:
         self._people, self._online, me = contacts.people, online, contacts.people.me
         self._may_use = may_use  # a skill of one's own
-        self._boards = {peer: Board(snapshot, me, peer) for peer in self._people.direct()}
-        self._book = Reader(snapshot, me)
+        self._tables = {peer: MarketTable(snapshot, me, peer) for peer in self._people.direct()}
+        self._jobs = JobTable(snapshot, me)
 
     @cached_property
     def adverts(self) -> dict[str, Advert]:
-        return {peer: board.newest(Advert, peer) for peer, board in self._boards.items()}
+        return {peer: table.advert(peer) for peer, table in self._tables.items()}
 
     @cached_property
     def _told(self) -> dict[str, Outcomes]:
-        told = {peer: board.newest(Outcomes, peer) for peer, board in self._boards.items()}
+        told = {peer: table.outcomes(peer) for peer, table in self._tables.items()}
         return {peer: each for peer, each in told.items() if each.seen}
 
     @cached_property
     def _tallies(self) -> dict[str, tuple[int, int]]:
-        return self._book.tallies()
+        return self._jobs.tallies()
 
     @cached_property
     def _loads(self) -> Counter[tuple[str, bool]]:
-        works = (work for state in self._book.open() for work in state.works.values())
+        works = (work for state in self._jobs.open() for work in state.works.values())
         return Counter(
             (w.awards[-1].worker, w.awards[-1].handed) for w in works if w.state == "awarded"
         )
@@ -101,7 +102,7 @@ class Stalls:
                 yield self._provider(peer, ORCHESTRATE, about, Decimal(0))
 
     def prices(self, may_use: Callable[[str], bool]) -> dict[str, Decimal]:
-        """The lowest for each skill, with only some of one's own."""
+        """The lowest price of each skill. One's own count only where `may_use` allows them."""
         offers = (
             (offered.price, name)
             for peer, advert in self.adverts.items()
@@ -118,13 +119,19 @@ class Market(Service):
 
     def __init__(self, store: Store, contacts: Contacts, peers: Peers) -> None:
         self._store, self._contacts, self._online = store, contacts, peers.online
-        self.lends: Callable[[str, str], bool] = lambda _peer, _skill: False
 
-    def at(self, snapshot: Snapshot, handed_by: str | None = None) -> Stalls:
+    @port
+    def lends(self, peer: str, skill: str, /) -> bool:
+        """Whether one of the owner's own skills may work in a group that this peer handed here."""
+        return False
+
+    def at(self, snapshot: Snapshot, handed_by: str | None = None) -> MarketSnapshot:
+        """The market for a job of one's own, or for one that a peer has handed here."""
+
         def may_use(skill: str) -> bool:
             return not handed_by or self.lends(handed_by, skill)
 
-        return Stalls(snapshot, self._contacts, self._online(), may_use)
+        return MarketSnapshot(snapshot, self._contacts, self._online(), may_use)
 
     @operation("GET /providers", OWNER | AGENT, id="find_providers")
     def providers(

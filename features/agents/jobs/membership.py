@@ -1,6 +1,7 @@
 """Being a worker: joining, offering skills, and telling contacts of them and of what one saw."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
@@ -10,46 +11,52 @@ from ....base.errors import Invalid, NotFound
 from ....base.tasks import uninterrupted
 from ....crypto import to_did
 from ....store import Post, Snapshot, Store
-from ...contract import OWNER, DeviceRegister, Service, Wire, check_identifier, operation
+from ...contract import (
+    OWNER,
+    DeviceRegister,
+    Service,
+    Wire,
+    check_identifier,
+    operation,
+    provides,
+    reacts_to,
+)
 from ...core.audit import AuditTrail
 from ...core.contacts import CONTACTS, GREETINGS, Contacts
 from ...core.policy import Action, Incoming, Verdict, decide
-from ..tasks import Doer, TaskPolicy, tools
-from . import board, ledger
-from .board import MAX_SKILLS, MAX_TOLD, Advert, Board, Offered, Outcomes, veiled
-from .market import Market, Stalls
+from ..tasks import TOOLS, Doer, TaskPolicy, Tools
+from .decisions import JOBS
+from .market import Market, MarketSnapshot
+from .protocol import MARKET, MAX_SKILLS, MAX_TOLD, Advert, MarketTable, Offered, Outcomes, veiled
+from .table import JobTable
 from .values import Joining, Skill, WorkerStatus, or_unchanged
 
-STREAM = "kith.membership"
+MEMBERSHIP = "kith.membership"
+# The streams of the agents feature, which comes later and so cannot be imported.
 _AGENTS = ("kith.agents", "kith.switches")
 
 
+@dataclass(eq=False)
 class Membership(Service):
     """Whether the owner works on contacts' jobs, and which skills they offer."""
 
     part = "membership"
 
-    def __init__(
-        self, store: Store, contacts: Contacts, judge: TaskPolicy, market: Market, audit: AuditTrail
-    ) -> None:
-        self._store, self._contacts, self._judge = store, contacts, judge
-        self._market, self._audit = market, audit
-        self._register, self._editing = DeviceRegister(store, STREAM, WorkerStatus), trio.Lock()
-        self._telling, market.lends = trio.Lock(), self._lends
-        store.engine.projections.append(board.Notices())
-        causes = STREAM, CONTACTS, GREETINGS, tools.STREAM, board.STREAM, ledger.STREAM, *_AGENTS
-        store.react(self._tell, *causes)
+    _store: Store
+    _contacts: Contacts
+    _policy: TaskPolicy
+    _tools: Tools
+    _market: Market
+    _audit: AuditTrail
+
+    def __post_init__(self) -> None:
+        self._register = DeviceRegister(self._store, MEMBERSHIP, WorkerStatus)
+        self._editing, self._telling = trio.Lock(), trio.Lock()
 
     @operation("GET /membership", OWNER, id="get_membership")
     def get(self) -> WorkerStatus:
         """Say whether you take work, and which skills you offer."""
         return self._register.all.get("member") or WorkerStatus(device=to_did(self._store.logs.own))
-
-    @property
-    def here(self) -> WorkerStatus | None:
-        """If the owner has joined, and this is the device that speaks for them."""
-        member = self.get()
-        return member if member.joined and self._store.is_here(member.device) else None
 
     async def _save(self, action: str, tool: str | None = None, **changes: object) -> WorkerStatus:
         member = self.get().model_copy(update=changes)
@@ -57,7 +64,7 @@ class Membership(Service):
         # After a crash between these, the reactor tells contacts.
         async with uninterrupted():
             await self._store.write(self._register.post("member", member), noted)
-            await self._tell(None)
+            await self._tell()
         return member
 
     @operation("PUT /membership", OWNER, id="join")
@@ -80,7 +87,7 @@ class Membership(Service):
         async with self._editing:
             return await self._save("chain.left", joined=False, device=to_did(self._store.logs.own))
 
-    @operation()
+    @operation("PUT /membership/skills/{skill}", OWNER, id="offer_skill")
     async def offer(self, name: str, skill: Skill) -> WorkerStatus:
         """Offer a tool or an agent as a skill.
 
@@ -106,17 +113,17 @@ class Membership(Service):
             return await self._save("chain.withdrawn", name, skills=rest)
 
     def doer(self, peer: str, name: str) -> Doer | None:
-        """Of a skill. Offering that opens its tool to awards, even if nobody may call it."""
+        """What does a skill for this peer. A skill's tool takes awards even if closed to calls."""
         member = self.get()
         if not member.joined or not (skill := member.skills.get(name)):
             return None
         by = skill.by or name
-        tool = self._judge.tools.offers.all.get(by)
+        tool = self._tools.offers.all.get(by)
         is_barred = tool and tool.to and peer not in (*tool.to, self._store.me)
         as_tool = (
             tool and not is_barred and Doer("tool", by, tool.device, "ask" if tool.ask else "allow")
         )
-        found = self._judge.find_agent(peer, by) or as_tool
+        found = self._policy.find_agent(peer, by) or as_tool
         return found if found and self.may_call(peer, by) else None
 
     def _verdict(self, peer: str, name: str | None) -> Verdict:
@@ -126,8 +133,9 @@ class Membership(Service):
     def may_call(self, peer: str, name: str | None) -> bool:
         return self._verdict(peer, name) is not Verdict.DENY
 
+    @provides(Market.lends)
     def _lends(self, peer: str, name: str) -> bool:
-        """Whether a skill may work in a group that they handed here.
+        """Only a tool that the peer could run unasked.
 
         That award is the owner's own: nobody would be asked, and an agent would not be confined.
         """
@@ -136,7 +144,7 @@ class Membership(Service):
             return False
         return self._verdict(peer, theirs.name) is Verdict.ALLOW
 
-    def _advert(self, member: WorkerStatus, peer: str, stalls: Stalls) -> Advert:
+    def _advert(self, member: WorkerStatus, peer: str, market: MarketSnapshot) -> Advert:
         skills = {
             name: Offered(description=skill.description, price=skill.price, by=skill.by or name)
             for name, skill in member.skills.items()
@@ -150,25 +158,31 @@ class Membership(Service):
         )
         if not (skills or runs):
             return Advert()
-        prices = stalls.prices(partial(self._lends, peer)) if runs else {}
+        prices = market.prices(partial(self._lends, peer)) if runs else {}
         hires = dict(sorted(prices.items())[:MAX_TOLD]) if runs else None
         return Advert(skills=skills, capacity=member.capacity, hires=hires)
 
     def _news(self, snapshot: Snapshot, member: WorkerStatus) -> Iterator[Post]:
         me, asleep = self._store.me, self._contacts.asleep()
-        stalls = self._market.at(snapshot)
-        tallies = ledger.Reader(snapshot, me).tallies() if member.joined else {}
+        market = self._market.at(snapshot)
+        tallies = JobTable(snapshot, me).tallies() if member.joined else {}
         for peer in (each for each in self._contacts.people.direct() if each not in asleep):
             others = [(w, t) for w, t in tallies.items() if peer != me and w not in (me, peer)]
             seen = Outcomes(
                 seen={veiled(worker, peer): tally for worker, tally in others[:MAX_TOLD]}
             )
-            theirs = Board(snapshot, me, peer)
-            for said in (self._advert(member, peer, stalls), seen):
-                if said != theirs.newest(type(said), me):
-                    yield board.posting(theirs.channel, said)
+            theirs = MarketTable(snapshot, me, peer)
+            if (advert := self._advert(member, peer, market)) != theirs.advert(me):
+                yield MARKET.post(theirs.channel, advert)
+            if seen != theirs.outcomes(me):
+                yield MARKET.post(theirs.channel, seen)
 
-    async def _tell(self, _: object) -> None:
+    @reacts_to(MEMBERSHIP, CONTACTS, GREETINGS, TOOLS, MARKET, JOBS, *_AGENTS)
+    async def _keep_contacts_told(self, _: object) -> None:
+        await self._tell()
+
+    async def _tell(self) -> None:
+        """Send each contact the advert and the outcomes that are due to them, if they differ."""
         if (member := self._register.all.get("member")) and self._store.is_here(member.device):
             async with self._telling:
                 with self._store.read() as snapshot:

@@ -2,23 +2,26 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, cast
 
 from ....base.errors import Invalid, NotFound, TooLarge, Unavailable
 from ....ext import check_body
+from ...contract import Service
 from ...knowledge.asking import Knowledge
+from ...knowledge.vault import Answers
 from . import views
-from .board import ORCHESTRATE
 from .choosing import allot, best_directly, candidates, least_prices
 from .parsing import from_json
 from .plans import ANYONE, Input, Plan, Step, highest, plan_of, shown
+from .protocol import ORCHESTRATE
 from .tree import Leaf, Tree
-from .turn import Kit
+from .turn import JobServices
 from .values import PlanPreview, Subtask
 
 _TRIES = 3
-# Which leaves room around it in one event.
+# In bytes, which leaves room around a plan in one event.
 MAX_PLAN = 900_000
 _RULES = (
     "Split the goal into as few steps as it needs, each done by one of the listed skills. Answer "
@@ -30,13 +33,17 @@ _RULES = (
 _FROM_A_MODEL = ("id", "title", "description", "skill", "inputs", "needs", "after", "tasks")
 
 
-class Planner:
-    def __init__(self, kit: Kit, knowledge: Knowledge) -> None:
-        self._kit, self._notes, self._knowledge = kit, knowledge.answers, knowledge
+@dataclass(eq=False)
+class Planner(Service):
+    """Resolves and checks plans, and has the model write them."""
+
+    _services: JobServices
+    _notes: Answers
+    _knowledge: Knowledge
 
     async def _input(self, name: str, given: Input) -> Input:
         """A note is as sensitive as the vault says, and goes without frontmatter and comments."""
-        files = [each.id.hex() for each in self._kit.files.attachments(given.files)]
+        files = [each.id.hex() for each in self._services.files.attachments(given.files)]
         if given.note is None:
             return given.model_copy(update={"files": files})
         if given.value is not None:
@@ -45,7 +52,7 @@ class Planner:
         return Input(value=text, files=files, sensitivity=highest(level, given.sensitivity))
 
     def _step(self, step: Step) -> Step:
-        resolve = self._kit.contacts.resolve
+        resolve = self._services.contacts.resolve
         changes = {
             "to": step.to and resolve(step.to),
             "hand_to": step.hand_to if step.hand_to in (None, ANYONE) else resolve(step.hand_to),
@@ -54,7 +61,7 @@ class Planner:
         return step.model_copy(update=changes)
 
     async def resolved(self, given: Plan | Mapping[str, Any]) -> Plan:
-        """With addresses for names, and text for notes."""
+        """The plan with addresses for names, and text for notes."""
         plan = plan_of(given)
         inputs = {name: await self._input(name, each) for name, each in plan.inputs.items()}
         return plan.model_copy(update={"inputs": inputs, "tasks": [*map(self._step, plan.tasks)]})
@@ -62,19 +69,19 @@ class Planner:
     def check(
         self, plan: Plan, handed_by: str | None = None
     ) -> tuple[PlanPreview, dict[str, Decimal]]:
-        """With each subtask's allotment."""
-        tree, people = Tree(plan), self._kit.contacts.people
+        """A preview, and each subtask's allotment. Raises if the plan cannot run."""
+        tree, people = Tree(plan), self._services.contacts.people
         if len(check_body(plan.model_dump(mode="json"))) > MAX_PLAN:
             raise TooLarge(
                 f"a plan with its inputs is at most {MAX_PLAN:,} bytes: give those as files"
             )
-        with self._kit.store.read() as snapshot:
-            stalls = self._kit.market.at(snapshot, handed_by)
-            least = least_prices(tree, stalls, people)
+        with self._services.store.read() as snapshot:
+            market = self._services.market.at(snapshot, handed_by)
+            least = least_prices(tree, market, people)
             allotted = allot(plan.tasks, plan.budget, least, "the plan")
 
             def likely(leaf: Leaf) -> Subtask:
-                able = [p for p in candidates(leaf, stalls, people) if p.price <= allotted[leaf.id]]
+                able = [p for p in candidates(leaf, market, people) if p.price <= allotted[leaf.id]]
                 best = best_directly(able)
                 guess = {"worker": best.provider.peer, "price": best.price}
                 return views.bare(leaf.step, allotted[leaf.id]).model_copy(update=guess)
@@ -86,7 +93,7 @@ class Planner:
         """The model is told the inputs' names, and not what they hold."""
         frame = plan_of({"title": goal.strip()[:200], **terms, "tasks": [{"id": "kith.frame"}]})
         frame = await self.resolved(frame)
-        offers = self._kit.market.providers(limit=1000).items
+        offers = self._services.market.providers(limit=1000).items
         skills = {
             p.skill: f"{p.description} (from {shown(p.price)})"
             for p in offers[::-1]

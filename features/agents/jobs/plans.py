@@ -74,6 +74,8 @@ _ANY_CASE = BeforeValidator(_lower)
 
 
 class Input(Given):
+    """A value, a note or files that a plan gives to its steps."""
+
     value: Any = None
     note: str | None = Field(default=None, description="A path in the vault, whose text it is")
     files: Annotated[list[str], BeforeValidator(_listed)] = Field(default=[], description="Ids")
@@ -99,6 +101,8 @@ class Step(Given):
 
 
 class Plan(Given):
+    """A job's steps, its budget, and the rules by which it runs."""
+
     title: str = Field(min_length=1, max_length=200)
     budget: Amount
     tasks: list[Step] = Field(min_length=1, max_length=MAX_STEPS)

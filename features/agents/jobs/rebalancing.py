@@ -4,7 +4,7 @@ import hashlib
 from decimal import Decimal
 
 from .. import approvals
-from .ledger import Allotted, Asked, Dropped, Raised
+from .decisions import Allotted, Asked, Dropped, Raised
 from .plans import MAX_AMOUNT, shown
 from .tree import Leaf
 from .turn import Turn
@@ -39,7 +39,7 @@ def cover(turn: Turn, leaf: Leaf, price: Decimal) -> None:
     free = state.ceiling - sum(each.allotted for each in state.works.values())
     short = max(Decimal(0), price - work.allotted - free - sum(spare.values()))
     cause = f"its cheapest worker costs {shown(price)}, and it has {shown(work.allotted)}"
-    approval = work.asked and turn.kit.approvals.about(work.asked.subject)
+    approval = work.asked and turn.services.approvals.about(work.asked.subject)
     answer = approval.state if approval else "pending"
 
     def fail(why: str) -> None:
@@ -67,7 +67,7 @@ def cover(turn: Turn, leaf: Leaf, price: Decimal) -> None:
                 Raised(ceiling=state.ceiling + short), "raised", detail=shown(state.ceiling + short)
             )
         _move(turn, leaf, price, free + short, spare)
-        turn.posts += turn.kit.approvals.fulfilment(approval)
+        turn.posts += turn.services.approvals.fulfilment(approval)
     elif not work.asked or answer != "pending":
         subject = hashlib.sha256(f"{state.version} {leaf.id}".encode()).hexdigest()
         turn.decide(Asked(subtask=leaf.id, subject=subject, raises=short))

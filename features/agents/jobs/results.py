@@ -7,14 +7,16 @@ from ....store import Event
 from ....store.channels import Attachment
 from ...contract import Value
 from ..tasks import fields_of
-from .board import parsed
 from .plans import Step
+from .protocol import parsed
 from .tree import leaves_in
 
 Path = tuple[str, ...]
 
 
 class Part(Value):
+    """One subtask's share of a group's result: the ids that lead to it, and its files."""
+
     within: Path
     files: list[str]
 
@@ -31,7 +33,7 @@ def value_in(result: Event, within: Sequence[str]) -> Any:
 
 
 def parts_of(result: Event, *, is_group: bool) -> dict[Path, list[Attachment]]:
-    """The files of each. Any other result is one part."""
+    """The files of each part of a group's result. Any other result is one part."""
     if not is_group:
         return {(): [*result.attachments]}
     group = parsed(_Group, {"parts": fields_of(result).get("parts")})

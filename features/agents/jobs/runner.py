@@ -13,13 +13,16 @@ from ....base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from ....base.signal import Signal
 from ....store import Topic
 from ....store.database import is_local_fault
+from ...contract import Service, background_task, on_change, reacts_to
 from ...core.contacts import Trust
 from ..tasks import CANCEL, ENDED, reply
-from . import awarding, ledger, settling
-from .ledger import Created, Dropped, Ended, Reader, State, Tidied
+from . import awarding, settling
+from .decisions import JOBS, Created, Dropped, Ended, Tidied, decision_post
+from .ledger import State
 from .plans import shown
+from .table import JobTable
 from .tree import Tree
-from .turn import Kit, Turn, Watch
+from .turn import JobServices, Timers, Turn
 
 # While a job is open, for what no event tells of: time, files and connections.
 TICK_SECONDS = 0.5
@@ -27,15 +30,14 @@ TICK_SECONDS = 0.5
 logger = logging.getLogger("kithmesh.jobs")
 
 
-class Runner:
-    def __init__(self, kit: Kit) -> None:
-        self._kit, self._store, self._watch = kit, kit.store, Watch()
+class Runner(Service):
+    """Advances the open jobs that this device runs, and tidies up after any."""
+
+    def __init__(self, services: JobServices) -> None:
+        self._services, self._store, self._timers = services, services.store, Timers()
         self._has_work, self._looked = False, Signal()
         self.notes: dict[str, dict[str, str]] = {}  # why subtasks wait, by job
         self.created = lru_cache(64)(self._created)
-        kit.store.engine.projections.append(ledger.Book())
-        self._reactor = kit.store.react(self._react, ledger.STREAM)
-        kit.store.engine.listeners.append(self._notice)
 
     def _created(self, id: str) -> tuple[Created, Tree]:
         with self._store.read() as snapshot:
@@ -43,19 +45,22 @@ class Runner:
         created = Created.model_validate(event and event.body)
         return created, Tree(created.plan)
 
+    @on_change()
     def _notice(self, _: set[Topic]) -> None:
         if self._has_work:
-            self._reactor.notify(None)
+            self._react.wake()
 
-    async def run(self) -> None:
+    @background_task()
+    async def _tick(self) -> None:
         while True:
             await self._looked.until(lambda: self._has_work)
             await trio.sleep(TICK_SECONDS)
-            self._reactor.notify(None)
+            self._react.wake()
 
+    @reacts_to(JOBS)
     async def _react(self, _: object) -> None:
         with self._store.read() as snapshot:
-            states = Reader(snapshot, self._store.me).open()
+            states = JobTable(snapshot, self._store.me).open()
         self._has_work = any(self._store.is_here(each.device) for each in states)
         self._looked.fire()
         for state in states:
@@ -63,27 +68,28 @@ class Runner:
                 await self._tidy(state)
             elif self._store.is_here(state.device):
                 await self._advance(state.id)
-        self._watch.forget_unused()
+        self._timers.forget_unused()
         self.notes = {s.id: self.notes[s.id] for s in states if s.id in self.notes}
 
     async def _tidy(self, state: State) -> None:
-        """Any device may, since the one that runs the job may be lost."""
-        kit, posts = self._kit, [ledger.posting(self._store.me, state.id, Tidied(ids=state.loose))]
+        """Close a job's loose ends. Any device may, since the one that runs it may be lost."""
+        services = self._services
+        posts = [decision_post(self._store.me, state.id, Tidied(ids=state.loose))]
         for id in state.loose:
-            posts += kit.approvals.closing(kit.approvals.about(id))
+            posts += services.approvals.closing(services.approvals.about(id))
             with suppress(NotFound):
-                found = kit.tasks.find(id)
-                is_heard = kit.contacts.people.trust(found.peer) is not Trust.BLOCKED
+                found = services.tasks.find(id)
+                is_heard = services.contacts.people.trust(found.peer) is not Trust.BLOCKED
                 if is_heard and found.entry.state not in ENDED and not found.entry.is_canceled:
-                    posts.append(kit.messages.draft(reply(found, CANCEL, {})))
+                    posts.append(services.messages.draft(reply(found, CANCEL, {})))
         await self._store.write(*posts)
 
     async def _advance(self, id: str) -> None:
         job = self.created(id)
         with self._store.read() as snapshot:
-            if not (state := Reader(snapshot, self._store.me).state(bytes.fromhex(id))):
+            if not (state := JobTable(snapshot, self._store.me).state(id)):
                 return
-            turn = Turn(self._kit, self._watch, snapshot, state, job)
+            turn = Turn(self._services, self._timers, snapshot, state, job)
             try:
                 if state.state == "running":
                     _decide(turn)
@@ -99,12 +105,12 @@ class Runner:
         # Each is tried again at the next look.
         for asked in turn.questions:
             with suppress(Forbidden):
-                await self._kit.approvals.ask(asked)
+                await self._services.approvals.ask(asked)
         for file in turn.fetches:
             try:
-                await self._kit.files.fetch(file)
+                await self._services.files.fetch(file)
             except (TooLarge, NotFound) as error:
-                self._watch.refusals[file] = str(error)
+                self._timers.refusals[file] = str(error)
 
 
 def _end(turn: Turn, ended: Ended) -> None:

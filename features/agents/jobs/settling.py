@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from ...core.contacts import Trust
 from ..tasks import ENDED, RESULT, TaskRecord, fields_of
 from .awarding import MAX_AWARDS, STALLED, absence, is_free
-from .ledger import Charged, Released
+from .decisions import Charged, Released
 from .plans import Amount, shown
 from .results import is_whole
 from .tree import Leaf
@@ -60,8 +60,8 @@ def _ended(turn: Turn, leaf: Leaf, award: Award, found: TaskRecord) -> None:
 
 
 def _has_relief(turn: Turn, leaf: Leaf, award: Award) -> bool:
-    """One who is away is waited for, unless the next award would go to someone likelier."""
-    work, away = turn.state.works[leaf.id], 2 - turn.stalls.is_online(award.worker)
+    """A worker who is away is waited for, unless the next award would go to someone likelier."""
+    work, away = turn.state.works[leaf.id], 2 - turn.market.is_online(award.worker)
     bids = work.bidding.bids if work.bidding else {}
 
     def could(other: Provider) -> bool:
@@ -73,29 +73,24 @@ def _has_relief(turn: Turn, leaf: Leaf, award: Award) -> bool:
 
 
 def follow(turn: Turn, leaf: Leaf) -> None:
+    """Charge or release a subtask's open award, if its task has ended or stalled."""
     award = turn.state.works[leaf.id].awards[-1]
     found = turn.task(award.task)
     if found and found.entry.state in ENDED:
         return _ended(turn, leaf, award, found)
-    if turn.kit.contacts.people.trust(award.worker) is not Trust.DIRECT:
+    if turn.services.contacts.people.trust(award.worker) is not Trust.DIRECT:
         return _release(turn, leaf, award, "its worker is no longer a direct contact")
     if found and found.entry.is_canceled:
         return _release(turn, leaf, award, "you canceled its task")
     # One who runs a group replaces its own stalled workers first.
     patience = turn.plan.stall * (2 if award.handed else 1)
-    if turn.watch.seconds((award.task, found and found.entry.version)) < patience:
+    if turn.timers.seconds((award.task, found and found.entry.version)) < patience:
         return None
     has_hung = bool(
-        found and found.entry.state == "working" and turn.stalls.is_online(award.worker)
+        found and found.entry.state == "working" and turn.market.is_online(award.worker)
     )
     has_hung = has_hung and not award.handed  # which may be waiting for one who is away
     if has_hung or _has_relief(turn, leaf, award):
-        return _release(
-            turn,
-            leaf,
-            award,
-            STALLED,
-            good=False if has_hung else None,
-            may_retry=not has_hung,
-        )
+        good = False if has_hung else None
+        return _release(turn, leaf, award, STALLED, good=good, may_retry=not has_hung)
     return None

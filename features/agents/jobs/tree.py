@@ -7,8 +7,13 @@ from typing import NamedTuple
 from ....base.errors import Invalid
 from .plans import ANYONE, MAX_STEPS, Input, Level, Plan, Step, highest, lowest
 
+# The lists of a group that each step in it has too.
+_INHERITED = "inputs", "needs", "after"
+
 
 class Leaf(NamedTuple):
+    """A step that goes to one worker, with what it is given and waits for."""
+
     step: Step
     inputs: Sequence[str]
     needs: Mapping[str, Sequence[str]]  # the leaves of each step whose result it is given
@@ -36,7 +41,7 @@ def _inherited(steps: Sequence[Step], above: Step) -> Iterator[Step]:
     for step in steps:
         lists = {
             name: [*dict.fromkeys([*getattr(above, name), *getattr(step, name)])]
-            for name in ("inputs", "needs", "after")
+            for name in _INHERITED
         }
         level = lowest(above.sensitivity, step.sensitivity)
         whole = step.model_copy(update={**lists, "sensitivity": level, "to": step.to or above.to})
@@ -67,25 +72,18 @@ def _check_shape(plan: Plan) -> None:
 
 
 def _gathered(step: Step) -> Step:
-    """With all that the steps within it are given from outside it."""
+    """The step, with all that the steps within it are given from outside it."""
     inner = [*steps_in(step.tasks)]
     own = {each.id for each in inner}
-    lists = {
-        name: [
-            *dict.fromkeys(
-                [
-                    *getattr(step, name),
-                    *(n for s in inner for n in getattr(s, name) if n not in own),
-                ]
-            )
-        ]
-        for name in ("inputs", "needs", "after")
-    }
+    lists: dict[str, list[str]] = {}
+    for field in _INHERITED:
+        outside = (name for each in inner for name in getattr(each, field) if name not in own)
+        lists[field] = [*dict.fromkeys([*getattr(step, field), *outside])]
     return step.model_copy(update=lists)
 
 
 class Tree:
-    """Raises Invalid for a plan that cannot run, whoever might work on it."""
+    """A plan's leaves. Raises Invalid for a plan that cannot run, whoever might work on it."""
 
     def __init__(self, plan: Plan) -> None:
         _check_shape(plan)
@@ -105,15 +103,9 @@ class Tree:
         self.leaves = {id: self.leaves[id] for id in steps}
         for leaf in self.leaves.values():
             if leaf.step.hand_to:
-                Tree(
-                    self.handed(
-                        leaf,
-                        {
-                            name: Input(sensitivity=self.level(name))
-                            for name in (*leaf.inputs, *leaf.needs)
-                        },
-                    )
-                )
+                names = (*leaf.inputs, *leaf.needs)
+                given = {name: Input(sensitivity=self.level(name)) for name in names}
+                Tree(self.handed(leaf, given))  # raises unless the group can run too
 
     def _waits(self, step: Step) -> frozenset[str]:
         for name in (*step.needs, *step.after):

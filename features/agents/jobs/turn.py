@@ -15,10 +15,10 @@ from ...core.contacts import Contacts
 from ...core.files import Files
 from ..approvals import Approvals, Asked
 from ..tasks import TaskRecord, Tasks
-from . import ledger
 from .choosing import candidates
-from .ledger import Created, Decision, State
-from .market import Market, Stalls
+from .decisions import Created, Decision, decision_post
+from .ledger import State
+from .market import Market, MarketSnapshot
 from .tree import Leaf, Tree
 from .values import Provider
 
@@ -27,7 +27,9 @@ GRACE_SECONDS = 10.0
 
 
 @dataclass(eq=False)
-class Kit(Service):
+class JobServices(Service):
+    """The services that planning and running a job use, passed around together."""
+
     store: Store
     contacts: Contacts
     messages: Messages
@@ -38,7 +40,7 @@ class Kit(Service):
     market: Market
 
 
-class Watch:
+class Timers:
     """How long things have lasted while this node ran. No peer's clock has a say."""
 
     def __init__(self) -> None:
@@ -48,6 +50,7 @@ class Watch:
         self.refusals: dict[str, str] = {}  # why files were not fetched
 
     def seconds(self, what: object) -> float:
+        """Since `what` was first asked about. A look that leaves it out resets it."""
         now = trio.current_time()
         self._began = now if self._began is None else self._began
         self._used[what] = self._since.setdefault(what, now)
@@ -62,15 +65,20 @@ class Watch:
 
 
 class Turn:
+    """One job in one snapshot, and the posts that deciding about it has gathered."""
+
     def __init__(
-        self, kit: Kit, watch: Watch, snapshot: Snapshot, state: State, job: tuple[Created, Tree]
+        self,
+        services: JobServices,
+        timers: Timers,
+        snapshot: Snapshot,
+        state: State,
+        job: tuple[Created, Tree],
     ) -> None:
-        self.kit, self.watch, self.snapshot, self.state = kit, watch, snapshot, state
-        (self.created, self.tree), self.me = job, kit.store.me
-        self.plan, self.now = (
-            self.created.plan,
-            datetime.fromtimestamp(kit.store.now_ns() / 1e9, UTC),
-        )
+        self.services, self.timers, self.snapshot, self.state = services, timers, snapshot, state
+        (self.created, self.tree), self.me = job, services.store.me
+        self.plan = self.created.plan
+        self.now = datetime.fromtimestamp(services.store.now_ns() / 1e9, UTC)
         self.posts: list[Post] = []
         # What cannot be done while the snapshot is open.
         self.questions: list[Asked] = []
@@ -78,31 +86,38 @@ class Turn:
         self.notes: dict[str, str] = {}  # why subtasks wait
 
     @cached_property
-    def stalls(self) -> Stalls:
-        return self.kit.market.at(self.snapshot, self.created.handed_by)
+    def market(self) -> MarketSnapshot:
+        return self.services.market.at(self.snapshot, self.created.handed_by)
 
     def decide(self, decision: Decision, action: str | None = None, **about: str | None) -> None:
-        self.posts.append(ledger.posting(self.me, self.state.id, decision))
+        """Queue a decision and, with an `action`, its entry in the audit."""
+        self.posts.append(decision_post(self.me, self.state.id, decision))
         if action:
             subtask = getattr(decision, "subtask", None)
             about["detail"] = ": ".join(filter(None, [subtask, about.get("detail")])) or None
             self.posts.append(
-                self.kit.audit.post(f"chain.{action}", once=None, subject=self.state.id, **about)
+                self.services.audit.post(
+                    f"chain.{action}", once=None, subject=self.state.id, **about
+                )
             )
 
     def has_lasted(self, what: object, since: datetime, seconds: float) -> bool:
         """By how long this node has run, or by its wall clock, which may have been set back."""
-        if self.watch.seconds((self.state.id, what, since)) >= seconds:
+        if self.timers.seconds((self.state.id, what, since)) >= seconds:
             return True
-        return self.watch.is_past_grace and (self.now - since).total_seconds() >= seconds
+        return self.timers.is_past_grace and (self.now - since).total_seconds() >= seconds
 
     def task(self, id: str) -> TaskRecord | None:
-        return self.kit.tasks.found(self.snapshot, self.snapshot.timeline.get(bytes.fromhex(id)))
+        return self.services.tasks.found(
+            self.snapshot, self.snapshot.timeline.get(bytes.fromhex(id))
+        )
 
     def eligible(self, leaf: Leaf) -> Sequence[Provider]:
         """Nobody is asked again who failed, and no group goes back to where it came from."""
         out = {each.worker for each in self.state.works[leaf.id].awards if not each.may_retry}
         out |= {self.created.handed_by} if leaf.step.hand_to else set[str]()
         return [
-            p for p in candidates(leaf, self.stalls, self.kit.contacts.people) if p.peer not in out
+            p
+            for p in candidates(leaf, self.market, self.services.contacts.people)
+            if p.peer not in out
         ]

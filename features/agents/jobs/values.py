@@ -32,6 +32,8 @@ def as_json(terms: Mapping[str, Any]) -> Any:
 
 
 class Skill(Given):
+    """A tool or an agent that is offered for contacts' jobs, at a price."""
+
     description: str = Field(default="", max_length=500, description="Public: contacts read it")
     price: Amount
     floor: Amount | None = Field(default=None, description="The lowest bid. Nobody is told it")
@@ -39,6 +41,8 @@ class Skill(Given):
 
 
 class Joining(Given):
+    """The settings with which one takes work."""
+
     capacity: int = Field(default=4, ge=1, le=1000, description="Subtasks at once")
     orchestrate: bool = Field(default=False, description="Whether groups may be handed to you")
     bids_last: Seconds = 86400
@@ -50,12 +54,16 @@ def or_unchanged(terms: Joining | None) -> Joining:
 
 
 class WorkerStatus(Joining):
+    """Whether the owner takes work, on which device, and with which skills."""
+
     joined: bool = False
     device: str
     skills: dict[str, Skill] = Field(default={})
 
 
 class Provider(Value):
+    """One contact's offer of one skill, with their reputation."""
+
     peer: str
     alias: str | None
     online: bool
@@ -71,6 +79,8 @@ class Provider(Value):
 
 
 class Bid(Value):
+    """A worker's price for a subtask."""
+
     peer: str
     id: str
     price: Amount
@@ -80,6 +90,8 @@ class Bid(Value):
 
 
 class Award(Value):
+    """One attempt at a subtask by one worker."""
+
     worker: str
     task: str
     price: Amount
@@ -94,6 +106,8 @@ class Award(Value):
 
 
 class Subtask(Value):
+    """A step of a job, or a group of steps, and how far it has come."""
+
     id: str
     title: str
     skill: str | None
@@ -114,6 +128,8 @@ class Subtask(Value):
 
 
 class Ledger(Value):
+    """A job's budget, and how much of it is reserved and spent."""
+
     ceiling: Amount
     reserved: Amount
     spent: Amount
@@ -121,6 +137,8 @@ class Ledger(Value):
 
 
 class Job(Value):
+    """A plan that is running or has run."""
+
     id: str
     title: str
     state: JobState
@@ -134,12 +152,16 @@ class Job(Value):
 
 
 class PlanPreview(Value):
+    """A checked plan, with the likeliest worker and price of each subtask."""
+
     plan: Plan
     tasks: list[Subtask]
     least: Amount = Field(description="What it costs at the lowest advertised prices")
 
 
 class Section(Value):
+    """One subtask's result in a report, with the signed message that it is from."""
+
     number: int
     path: list[str] = Field(description="The ids of its groups, and its own")
     titles: list[str]
@@ -154,12 +176,16 @@ class Section(Value):
 
 
 class Cost(Value):
+    """What one worker was paid for one subtask."""
+
     subtask: str
     worker: str
     cost: Amount
 
 
 class Report(Value):
+    """A job's results, merged."""
+
     job: str
     title: str
     state: JobState
@@ -172,6 +198,8 @@ class Report(Value):
 
 
 class Verified(Value):
+    """What a job's archive has been found to prove."""
+
     report: Report
     orchestrator: str
     artifacts: int

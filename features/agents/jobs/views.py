@@ -6,12 +6,13 @@ from decimal import Decimal
 
 from ....store import Snapshot
 from ..tasks import Tasks
-from .ledger import Created, State, Work
+from .decisions import Created
+from .ledger import State, Work
 from .plans import Step
 from .tree import Leaf, Tree
 from .values import Job, Subtask, SubtaskState
 
-# That of a group is the first of these which any of its steps is in.
+# The state of a group is the first of these which any of its steps is in.
 _OF_A_GROUP: tuple[SubtaskState, ...] = (
     "working",
     "awarded",

@@ -1,47 +1,47 @@
 """A worker's answers: to a call for bids, and to an award."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 
-from ....store import Channel, Event, Snapshot, Store, Topic
+from ....store import Channel, Event, Post, Snapshot, Store, Topic
+from ...contract import Service, provides, reacts_to
 from ...core.contacts import Contacts, Trust
-from ..tasks import Doer, TaskDispatcher, TaskRecord, TaskTable, fields_of, tool_in
-from . import board, membership
-from .board import ORCHESTRATE, Answer, Board, Call, Terms, parsed
-from .membership import Membership
+from ..tasks import Doer, TaskPolicy, TaskRecord, TaskTable, fields_of, tool_in
+from .membership import MEMBERSHIP, Membership
 from .plans import rounded
+from .protocol import MARKET, ORCHESTRATE, Answer, AwardTerms, Call, MarketTable, parsed
 from .values import WorkerStatus
 
 BUSY = "they are busy"
 ORCHESTRATOR = "kith.orchestrator"  # to whom a group is addressed
-# Of the price that it is told to beat.
+# A later bid is this part of the price that it is told to beat.
 _UNDERBID = Decimal("0.95")
 
 
-def terms_of(request: Event) -> Terms | None:
-    return parsed(Terms, fields_of(request).get("job"))
+def terms_of(request: Event) -> AwardTerms | None:
+    return parsed(AwardTerms, fields_of(request).get("job"))
 
 
-class Worker:
-    def __init__(
-        self, store: Store, contacts: Contacts, desk: TaskDispatcher, member: Membership
-    ) -> None:
-        self._store, self._contacts, self._membership = store, contacts, member
-        desk.judge.vet_award = self._vet
-        desk.follow(membership.STREAM)
-        store.react(self._bid, board.STREAM)
+@dataclass(eq=False)
+class Worker(Service):
+    """Bids for contacts' subtasks, and takes or declines their awards."""
+
+    _store: Store
+    _contacts: Contacts
+    _membership: Membership
 
     def awards(self, snapshot: Snapshot, *, handed: bool) -> Iterator[TaskRecord]:
-        """Those that are open here: groups to run, or else subtasks."""
+        """The awards that are open here: with `handed` groups to run, and otherwise subtasks."""
         for peer in self._contacts.people.direct():
-            shelf = TaskTable(snapshot, Channel.between(self._store.me, peer).id)
-            for request in snapshot.timeline.many([id for id, _ in shelf.open_rows(peer)]):
-                terms, entry = terms_of(request), shelf.entry(request.id)
+            table = TaskTable(snapshot, Channel.between(self._store.me, peer).id)
+            for request in snapshot.timeline.many([id for id, _ in table.open_rows(peer)]):
+                terms, entry = terms_of(request), table.entry(request.id)
                 if terms and entry and handed == (terms.skill == ORCHESTRATE):
                     yield TaskRecord(request, entry, peer)
 
-    def _answer(self, member: WorkerStatus, peer: str, call: Call | None, load: int) -> Answer:
-        if not call or not self._membership.doer(peer, call.skill):
+    def _answer(self, member: WorkerStatus, peer: str, call: Call, load: int) -> Answer:
+        if not self._membership.doer(peer, call.skill):
             return Answer()
         skill = member.skills[call.skill]
         floor = skill.price if skill.floor is None else skill.floor
@@ -49,34 +49,29 @@ class Worker:
         free = max(0, 1 - load / member.capacity)
         return Answer(price=max(floor, min(price, skill.price)), free=free, lasts=member.bids_last)
 
+    @reacts_to(MARKET)
     async def _bid(self, topics: set[Topic] | None) -> None:
         member, me = self._membership.get(), self._store.me
         if not self._store.is_here(member.device):
             return
         with self._store.read() as snapshot:
-            boards = {
-                peer: Board(snapshot, me, peer) for peer in self._contacts.people.direct(topics)
-            }
-            calls = [(peer, call) for peer, each in boards.items() for call in each.unanswered()]
+            calls = [
+                (peer, id, call)
+                for peer in self._contacts.people.direct(topics)
+                for id, call in MarketTable(snapshot, me, peer).unanswered()
+            ]
             load = len([*self.awards(snapshot, handed=False)]) if calls else 0
-        await self._store.write(
-            *(
-                board.posting(
-                    boards[peer].channel,
-                    self._answer(member, peer, parsed(Call, call.body), load),
-                    call.id,
-                )
-                for peer, call in calls
-            )
-        )
+        posts: list[Post] = []
+        for peer, id, call in calls:
+            answer = self._answer(member, peer, call, load)
+            posts.append(MARKET.post(Channel.between(me, peer), answer)._replace(reply_to=id))
+        await self._store.write(*posts)
 
-    def _is_bid(self, snapshot: Snapshot, found: TaskRecord, terms: Terms) -> bool:
+    def _is_bid(self, snapshot: Snapshot, found: TaskRecord, terms: AwardTerms) -> bool:
         """Whether that is a bid of ours to them, for that skill and price, which still stands."""
         event = snapshot.timeline.get(bytes.fromhex(terms.bid)) if terms.bid else None
-        if not event or (event.topic, event.author) != (
-            (found.request.channel, board.STREAM),
-            self._store.me,
-        ):
+        topic = Topic(found.request.channel, MARKET.name)
+        if not event or event.topic != topic or event.author != self._store.me:
             return False
         asked = snapshot.timeline.get(event.reply_to or b"")
         bid, call = parsed(Answer, event.body), asked and parsed(Call, asked.body)
@@ -84,6 +79,8 @@ class Worker:
             return False
         return self._store.now_ns() / 1e9 < event.sent_at / 1000 + bid.lasts
 
+    @provides(TaskPolicy.depends_on, MEMBERSHIP)
+    @provides(TaskPolicy.vet_award)
     def _vet(self, found: TaskRecord) -> Doer | str:
         """Who is to do it, or why it is declined."""
         member, terms, peer = self._membership.get(), terms_of(found.request), found.peer

@@ -7,8 +7,7 @@ from typing import Any, cast
 from ....base.errors import KithError
 from ....base.tasks import background
 from ....store import Store
-from ...chat.calls import Calls, VoiceCall
-from ...chat.calls.calls import RECORD, RING_SECONDS
+from ...chat.calls import RECORD, RING_SECONDS, Calls, VoiceCall
 from ...contract import OWNER_ID, Service, background_task, provides
 from ...core.contacts import Contacts
 from ...core.delivery import Message

@@ -27,7 +27,7 @@ from ...contract import (
 from ...core.audit import AuditTrail
 from ...core.contacts import fold
 from ...core.identity import Identity
-from ..phones import Person, Phones, Profile
+from ..phones import Login, Person, Phones, Profile
 from .lines import Lines, stream_of_lines
 from .names import look_alike
 from .threads import Threads
@@ -97,7 +97,7 @@ class Family(Service):
         """A code for a new member's first phone. They pair any others themselves."""
         return self._phones.new_code(AT_THE_HOST, profile)
 
-    @operation()
+    @operation("POST /family/links", HOST, id="invite_member", body=Profile, wrapped=Login)
     def link(self, name: str, *, about: str = "") -> str:
         """Make a link that pairs a new member's first phone, within ten minutes."""
         try:
@@ -106,7 +106,7 @@ class Family(Service):
             raise Invalid(first_mistake(error)) from None
         return self._phones.pairing_page() + self.invite(profile)
 
-    @operation()
+    @operation("POST /family/members/{member}/links", HOST, id="link_member", wrapped=Login)
     def link_again(self, who: str) -> str:
         """Make a link for a member's new phone. It needs their recovery code or a former phone."""
         return self._phones.pairing_page() + self._phones.code_for(self._find(who).id)

@@ -19,6 +19,7 @@ from ....store import Event, Post, Store, Topic, View
 from ....store.takeover import TAKEOVERS
 from ...contract import (
     AT_THE_HOST,
+    HOST,
     MEMBER,
     OWNER,
     Caller,
@@ -35,7 +36,7 @@ from ...contract import (
 )
 from ...core.audit import AuditTrail
 from .keys import new_recovery_code, seal, secret_of, unseal
-from .values import Person, Phone, Profile, Subscription
+from .values import Login, Person, Phone, Profile, Subscription
 
 PHONES, MEMBERS, RECOVERY = "kith.phones", "kith.members", "kith.members.recovery"
 # A revocation by the phone's own member, after which its token recovers nothing.
@@ -172,10 +173,10 @@ class Phones(Service):
             "neither your threads cannot be opened: have the owner remove you, and invite you anew"
         )
 
-    @operation()
-    def link(self, *, origin: str | None = None, by: Caller = AT_THE_HOST) -> str:
+    @operation("POST /phones/links", HOST | MEMBER, wrapped=Login, own_route=True)
+    def link(self, *, by: Caller = AT_THE_HOST) -> str:
         """Make a link that pairs one more phone of your own, within ten minutes."""
-        return self.pairing_page(origin) + self.new_code(by)
+        return self.pairing_page() + self.new_code(by)
 
     def new_code(self, by: Visitor, newcomer: Profile | None = None) -> str:
         """A pairing code for another phone of one's own, or for a new member's first."""

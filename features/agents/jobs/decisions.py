@@ -1,0 +1,173 @@
+"""The events of a job: its creation, and in reply to that each decision about it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+
+from ....store import Channel, Kind, Post
+from ...contract import Address, Digest, Stream, Value
+from .plans import Amount, Plan
+from .values import Award, Bid
+
+
+class Created(Value):
+    """A job begins, with its plan and each subtask's share of the budget."""
+
+    plan: Plan
+    allotted: dict[str, Amount]
+    device: str
+    key: str | None = None  # that makes a retry the same job
+    parent: Digest | None = None  # the task by which it was handed here
+    handed_by: str | None = None
+    token: str | None = None  # of the agent that asked for it
+    heard_from: list[str] = Field(default=[])
+
+
+class Bidding(Value):
+    """A round of bidding is opened or, with no calls, bidding is over."""
+
+    subtask: str
+    round: int
+    calls: dict[str, str]  # ids, by peer
+    bids: dict[str, Bid]  # those that stand
+    at: datetime
+
+
+class Awarded(Value):
+    """A subtask goes to a worker. `number` counts its earlier awards."""
+
+    subtask: str
+    number: int
+    award: Award
+
+
+class Charged(Value):
+    """An award's result is accepted and paid for."""
+
+    subtask: str
+    task: str
+    cost: Amount
+    result: str
+
+
+class Released(Value):
+    """An award ends with no result, and its price is free again."""
+
+    subtask: str
+    task: str
+    error: str
+    good: bool | None = None
+    may_retry: bool = False
+
+
+class Dropped(Value):
+    """A subtask is given up."""
+
+    subtask: str
+    state: Literal["failed", "skipped"]
+    error: str
+
+
+class Asked(Value):
+    """The owner is asked for more budget for a subtask."""
+
+    subtask: str
+    subject: str  # of the approval
+    raises: Amount
+
+
+class Allotted(Value):
+    """Budget is moved between subtasks."""
+
+    subtask: str
+    amounts: dict[str, Amount]
+
+
+class Raised(Value):
+    """The job's ceiling goes up."""
+
+    ceiling: Amount
+
+
+class Ended(Value):
+    """The job is over."""
+
+    state: Literal["completed", "failed", "canceled"]
+    error: str | None = None
+
+
+class Tidied(Value):
+    """The tasks and approvals that the job no longer needs have been closed."""
+
+    ids: list[str]
+
+
+class Rated(Value):
+    """The owner says whether a result was good."""
+
+    subtask: str
+    good: bool
+
+
+class Summarised(Value):
+    """The model's summary of the results."""
+
+    text: str
+    basis: list[str]  # the results that it is of
+
+
+Decision = (
+    Bidding
+    | Awarded
+    | Charged
+    | Released
+    | Dropped
+    | Asked
+    | Allotted
+    | Raised
+    | Ended
+    | Tidied
+    | Rated
+    | Summarised
+)
+JOBS = Stream[Created | Decision](
+    "kith.jobs",
+    [Kind.SELF],
+    {
+        "created": Created,
+        "bidding": Bidding,
+        "awarded": Awarded,
+        "charged": Charged,
+        "released": Released,
+        "dropped": Dropped,
+        "asked": Asked,
+        "allotted": Allotted,
+        "raised": Raised,
+        "ended": Ended,
+        "tidied": Tidied,
+        "rated": Rated,
+        "summarised": Summarised,
+    },
+)
+_NAMED = TypeAdapter(tuple[list[Address], list[Digest], list[AwareDatetime]])
+
+
+def decision_post(me: str, job: str, decision: Decision) -> Post:
+    return JOBS.post(Channel.own(me), decision)._replace(reply_to=bytes.fromhex(job))
+
+
+def check_names(decision: Decision) -> None:
+    """Raises unless the peers, ids and times that it names are well formed."""
+    match decision:
+        case Bidding(calls=calls, bids=bids):
+            times = [decision.at, *(bid.expires_at for bid in bids.values())]
+            peers = [*calls, *bids, *(bid.peer for bid in bids.values())]
+            named = peers, [*calls.values(), *(bid.id for bid in bids.values())], times
+        case Awarded(award=award):
+            named = [award.worker], [award.task], [award.at]
+        case Charged(result=id) | Asked(subject=id):
+            named = (), [id], ()
+        case _:
+            return
+    _NAMED.validate_python(named)
