@@ -10,7 +10,6 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from ....features.core.news import News
 from ....features.data.status import Status
-from ...node import Node
 from ..access import AnyoneKnown, OwnerOnAnyClient, OwnerOrAgent
 from ..common import After
 
@@ -26,8 +25,6 @@ async def ping(_: AnyoneKnown) -> dict[str, str]:
 @router.get("/status")
 async def status(caller: OwnerOrAgent) -> Status:
     """Peers, sync progress and long jobs. An agent is told only where its mail stands."""
-    if not isinstance(caller, Node):
-        return Status.of_agent(caller.address, str(caller.mandate.trail.done))
     return caller.status()
 
 

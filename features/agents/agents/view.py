@@ -32,7 +32,6 @@ class AgentView:
 
     def __init__(self, permissions: AgentPermissions) -> None:
         self.permissions, self.address = permissions, permissions.me
-        self.mandate = permissions
         self.inbox = AgentInbox(permissions)
         self.identity = AgentIdentity(permissions)
         self.messages = AgentMessages(permissions, self.inbox)
