@@ -59,10 +59,6 @@ class Downloads(Service):
     def _replicators(self) -> list[tuple[Replicator, MayHave]]:
         return [(self._peers, self._server.may_have), *self.other_sources()]
 
-    @property
-    def served(self) -> int:
-        return self._server.served
-
     def _note_change(self) -> None:
         self.changes += 1
         self.changed.fire()
