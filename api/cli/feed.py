@@ -8,7 +8,7 @@ import typer
 
 from ...base.errors import Invalid
 from ...features.contract import Page
-from ...features.social.publishing import Followed, urls
+from ...features.social.publishing import Followed, is_url, parse
 from . import cards
 from .browser import open_app
 from .command import Kith, Limit, Mode, everything
@@ -80,7 +80,7 @@ def open_(
     if post is None:
         return open_app(kith)
     with kith.client(Mode.DIAL) as client:
-        if urls.is_url(post) and not urls.parse(post)[1]:
+        if is_url(post) and not parse(post)[1]:
             author = client.profiles.get(post)
             return kith.answer(author, *cards.profile(author))
         found, me = client.posts.get(post), client.address

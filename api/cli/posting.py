@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Conflict, Invalid, KithError, NotFound
-from ...features.social.publishing import MAX_PAGE, Audience, Published, urls
+from ...features.social.publishing import MAX_PAGE, Audience, Published, check_path, slug, url_of
 from ..client import Client
 from . import cards
 from .command import Kith, Mode
@@ -84,20 +84,20 @@ def publish(
       kith publish pruning.md --public --topic garden
       kith publish notes.md --path blog/spring
     """
-    from ...features.social.publishing import files
+    from ...features.social.publishing import for_readers, titled
 
-    text = files.for_readers(read_text(file, 4 * MAX_PAGE))
+    text = for_readers(read_text(file, 4 * MAX_PAGE))
     stem = "" if file == STDIN else Path(file).stem
     if not title:
-        title, text = files.titled(text)
+        title, text = titled(text)
     title, is_path_given = " ".join((title or stem).split()), bool(path)
-    path = urls.check_path(path) if path else urls.slug(stem) or urls.slug(title)
+    path = check_path(path) if path else slug(stem) or slug(title)
     if title and not path:
         raise Invalid("neither its name nor its title makes a path: give it a --path")
     with kith.client(Mode.DIAL) as client:
         before = None
         with suppress(NotFound):
-            before = client.posts.open(urls.url_of("self", path)).post
+            before = client.posts.open(url_of("self", path)).post
         if before is None:
             audience = audience_of(public)
             made = client.posts.publish(
