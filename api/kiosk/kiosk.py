@@ -149,5 +149,5 @@ class Kiosk(Service):
         # Counted before the write, so that presses at one moment cannot all pass.
         recent.append(now)
         opening.issued += 1
-        made = await self._links.create(1, label="kiosk", expires_in=opening.expires_in, kiosk=True)
+        made = await self._links.create_for_kiosk(opening.expires_in)
         return made.link

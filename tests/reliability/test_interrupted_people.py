@@ -3,6 +3,7 @@
 import pytest
 
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.home.teams import TeamLinks
 
 from ..publishing.helpers import comments, feed
 from .test_interruptions import interrupt
@@ -59,7 +60,7 @@ async def remove_comment(mesh, alice, bob):
 
 async def close_kiosk(mesh, alice, bob):
     await alice.kiosk.open(at="127.0.0.1:0")
-    link = await alice.team_links.create(1, label="kiosk", kiosk=True)
+    link = await alice.services[TeamLinks].create_for_kiosk(600)
 
     async def outcome():
         is_noted = bool(alice.audit.list(action="team.kiosk.closed").items)

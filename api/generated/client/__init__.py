@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from ...client.projections import Projections
     from ...client.rooms import Rooms
     from ...client.streams import Streams
-    from ...client.team_links import TeamLinks
     from ...client.terminals import Terminals
     from .agents import Agents
     from .approvals import Approvals
@@ -52,6 +51,7 @@ if TYPE_CHECKING:
     from .remote import Remote
     from .shares import Shares
     from .tasks import Tasks
+    from .team_links import TeamLinks
     from .teams import Teams
     from .threads import Threads
     from .tools import Tools

@@ -20,7 +20,7 @@ from ...core.contacts import (
     team_links_in,
 )
 from ...core.identity import Identity, check_name
-from ...core.tickets import WEEK_SECONDS
+from ...core.tickets import WEEK_SECONDS, Advertise, ExpiresIn
 from .naming import one_of
 from .values import MAX_USES, NewTeamLink, TeamLink
 
@@ -36,21 +36,28 @@ class TeamLinks(Service):
     contacts: Contacts
     audit: AuditTrail
 
-    # Its route is handwritten, since `kiosk` is not offered over HTTP.
-    @operation()
+    @operation("POST /team-links", HOST, id="create_team_link", body="TeamLinkOptions")
     async def create(
         self,
         uses: int,
         *,
         label: str = "",
-        expires_in: int = WEEK_SECONDS,
-        advertise: Sequence[str] = (),
-        kiosk: bool = False,
+        expires_in: ExpiresIn = WEEK_SECONDS,
+        advertise: Advertise = (),
     ) -> NewTeamLink:
         """Make a link that makes a direct contact of each of its first `uses` users."""
         if not 0 < uses <= MAX_USES:
             raise Invalid(f"a link has 1 to {MAX_USES:,} uses")
         label = label and check_name(label, "a label")
+        return await self._issue(uses, label, expires_in, advertise, kiosk=False)
+
+    async def create_for_kiosk(self, expires_in: int) -> NewTeamLink:
+        """Make a link for one person, which closing the kiosk revokes."""
+        return await self._issue(1, "kiosk", expires_in, (), kiosk=True)
+
+    async def _issue(
+        self, uses: int, label: str, expires_in: int, advertise: Sequence[str], *, kiosk: bool
+    ) -> NewTeamLink:
         invite = tickets.issue(self.store, expires_in)
         made = tickets.invitation(self.identity.link(invite, advertise), invite)
         digest = tickets.digest_of(invite.ticket)
