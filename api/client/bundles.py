@@ -11,6 +11,8 @@ from .transport import CHUNK_BYTES
 
 
 class Bundles(generated.Bundles):
+    """Syncs with a peer through a file, which is streamed to and from the node."""
+
     def export(self, peer: PeerName) -> Iterator[bytes]:
         with self._http.stream("GET", "/bundles", {"for": reference_to(peer)}) as response:
             yield from response.iter_bytes()

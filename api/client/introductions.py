@@ -7,6 +7,8 @@ from ..generated.client import introductions as generated
 
 
 class Introductions(generated.Introductions):
+    """Gives two contacts each other's card."""
+
     def introduce(
         self, one: PeerName, other: PeerName, *, names: tuple[str, str] = ("", "")
     ) -> Introduction:

@@ -11,6 +11,8 @@ router = APIRouter(tags=["oversight"])
 
 
 class NewIntroduction(Given):
+    """Two contacts, and the names by which to introduce them."""
+
     peers: tuple[str, str]
     names: tuple[str, str] = Field(default=("", ""), description="By default, their own")
 
