@@ -17,7 +17,7 @@ _FILE = "place.json"
 
 
 class Placement(Value):
-    """Where a home is, and what it owes to another."""
+    """Where a home was last opened, and which of its keys came from a copy or a backup."""
 
     machine: str
     path: str

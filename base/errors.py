@@ -7,7 +7,7 @@ _TRACEBACK_CHARACTERS = 8000
 
 
 class KithError(Exception):
-    """The base of them all."""
+    """The base of every error that Kithmesh raises on purpose."""
 
     item: int | None = None  # which of a batch it is about
 

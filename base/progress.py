@@ -7,12 +7,16 @@ from dataclasses import dataclass
 
 @dataclass(eq=False)
 class Job:
+    """One long piece of work, with how much of its total is done."""
+
     name: str
     total: int
     done: int = 0
 
 
 class Jobs(list[Job]):
+    """The long jobs that one node has under way."""
+
     @contextmanager
     def track(self, name: str, total: int) -> Generator[Job]:
         self.append(job := Job(name, total))

@@ -40,6 +40,8 @@ def _hash(data: bytes) -> bytes:
 
 @dataclass(eq=False)
 class Blob:
+    """One attached file on disk, encrypted, and whole or still being fetched."""
+
     path: Path
     attachment: Attachment
     is_own: bool  # it was added here, and not fetched
@@ -192,6 +194,8 @@ class Blob:
 
 
 class Blobs:
+    """The folder of a home's attached files."""
+
     def __init__(self, directory: Path, secret: bytes) -> None:
         self.directory, self._secret = directory, secret
         # Told of each whole file that turns out to be damaged.

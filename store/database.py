@@ -177,7 +177,7 @@ def remove_database(path: Path) -> None:
 
 
 class Database:
-    """`remedy` tells the user what to do if the file is damaged."""
+    """One LMDB file of named tables. `remedy` tells the user what to do if it is damaged."""
 
     def __init__(
         self, path: Path, tables: Sequence[str], version: int, remedy: str, *, durable: bool = True

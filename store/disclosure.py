@@ -18,6 +18,8 @@ VERSION = 1
 
 
 class Disclosed(NamedTuple):
+    """An event, with the signed claim which proves that it is in its author's log."""
+
     event: Event
     claim: Claim
 

@@ -29,6 +29,8 @@ def _tells_apart(last: Entry) -> bool:
 
 
 class Inheritance:
+    """Writes under this home's new key what its forked logs held, so that none of it is lost."""
+
     def __init__(self, store: Store) -> None:
         self._store, self._logs = store, store.logs
         self._writing = trio.Lock()

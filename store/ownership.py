@@ -10,6 +10,8 @@ from .store import Store
 
 
 class Ownership:
+    """Certifies and revokes devices with the owner key."""
+
     def __init__(self, store: Store, read_owner: Callable[[], Owner | None]) -> None:
         self._store, self._read_owner = store, read_owner
 

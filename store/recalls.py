@@ -18,7 +18,10 @@ _GRANT = payloads.header(Form.GRANT)[:2]
 
 
 class Readership:
-    """An erased entry no longer names its key. That is the last which its log made before it."""
+    """Works out who could read an erased entry.
+
+    Such an entry no longer names its key, which is the last that its log made before it.
+    """
 
     def __init__(self, store: Store) -> None:
         self._logs = store.logs

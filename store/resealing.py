@@ -13,7 +13,10 @@ from .projections import Snapshot
 
 
 class Resealing:
-    """`nearby` are the owners who are connected, or for whom a bundle is being made."""
+    """Drafts the grants that give channel keys to devices which may read them and lack them.
+
+    `nearby` are the owners who are connected, or for whom a bundle is being made.
+    """
 
     def __init__(self, snapshot: Snapshot, logs: Logs, me: str, nearby: Collection[str]) -> None:
         self._snapshot, self._logs, self._me, self._nearby = snapshot, logs, me, nearby

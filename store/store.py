@@ -47,7 +47,10 @@ def open_views(directory: Path) -> ViewsFile:
 
 
 class Store:
-    """Register projections, recorders and reactors first, then start `run`."""
+    """One home's logs, files and views, which features write to and read from.
+
+    Register projections, recorders and reactors first, then start `run`.
+    """
 
     def __init__(self, directory: Path, device: Device, make_heir: MakeHeir) -> None:
         self.directory = directory

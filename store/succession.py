@@ -32,6 +32,8 @@ def first_entry(device: Device) -> Draft:
 
 
 class Succession:
+    """Gives this home a new device key whenever its present one is retired or has forked."""
+
     def __init__(self, logs: Logs, views: Database, engine: Engine, make_heir: MakeHeir) -> None:
         self._logs, self._views, self._engine, self._make_heir = logs, views, engine, make_heir
         self._old = engine.device

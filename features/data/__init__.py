@@ -9,5 +9,5 @@ FEATURES = [
     "logs",
     "status",
     "no_chat",
-    "unloaded_indexes",
+    "unloaded",
 ]

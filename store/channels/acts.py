@@ -28,18 +28,22 @@ Tips = Mapping[bytes, int]
 
 
 class Role(IntEnum):
+    """What a member may do in a room. A higher role includes the lower ones."""
+
     MEMBER = 1
     ADMIN = 2
     CREATOR = 3
 
 
 class Found(NamedTuple):
+    """Creates a room, whose id is derived from this act and its author."""
+
     salt: bytes
     history: bool  # whether a newcomer is given the chat's earlier keys
 
 
 class Add(NamedTuple):
-    """Makes a seat. `under` is the seat that gives its author the right to."""
+    """Makes a seat, which is one grant of membership. `under` is the author's own seat."""
 
     under: bytes
     member: str

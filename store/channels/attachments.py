@@ -17,6 +17,8 @@ MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9!#$&^_.+-]{0,19}/[a-z0-9][a-z0-9!#$&^_.
 
 
 class Attachment(NamedTuple):
+    """A file as an event names it: enough to fetch it, check it and decrypt it."""
+
     key: bytes
     root: bytes  # the hash of its encrypted chunks' hashes
     size: int

@@ -31,6 +31,8 @@ from .validity import cited_in
 
 
 class Revoked(Forbidden):
+    """Raised when a revoked device tries to write."""
+
     def __init__(
         self, text: str = "this device was revoked: link a new home with `kith device link`"
     ) -> None:

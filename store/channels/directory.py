@@ -13,6 +13,8 @@ MAX_REVOKED = 64
 
 
 class Directory:
+    """The devices' certificates and revocations, as one transaction sees them."""
+
     def __init__(self, txn: Txn) -> None:
         self._authors, self._devices = txn["authors"], txn["devices"]
         self._revoked = txn["revoked"]

@@ -27,6 +27,8 @@ _ID_TAG = DOMAIN + b"event\0"
 
 
 class Envelope(NamedTuple):
+    """What an author writes into one entry, before it is encrypted."""
+
     clock: int
     sent_at: int  # Unix milliseconds by the author's clock: shown, never trusted
     type: str

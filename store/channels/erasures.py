@@ -53,6 +53,8 @@ def is_for_us(event: Event, me: str) -> bool:
 
 
 class Erasures:
+    """The erased entries, as one transaction sees them."""
+
     def __init__(self, txn: Txn) -> None:
         self._erased, self._causes, self._purge = txn["erased"], txn["causes"], txn["purge"]
 

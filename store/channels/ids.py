@@ -11,6 +11,8 @@ from ...crypto import DOMAIN, from_did
 
 
 class Kind(IntEnum):
+    """The kinds of channel, which differ in who may write and who may read."""
+
     PUBLIC = 1
     SELF = 2
     DIRECT = 3
@@ -31,6 +33,8 @@ UNENCRYPTED = (Kind.PUBLIC, Kind.CARDS, Kind.PAGES)
 
 @dataclass(frozen=True, slots=True)
 class Channel:
+    """A set of streams that share their readers and their keys."""
+
     id: bytes
     members: tuple[str, ...] = ()  # those of a room are in its roster
 

@@ -41,7 +41,7 @@ class Edit(NamedTuple):
 
 
 class Clear(NamedTuple):
-    """A payload that is not encrypted, as `Seating` makes them."""
+    """A payload that is not encrypted, such as a change to a room's members."""
 
     channel: bytes
     payload: bytes
@@ -56,7 +56,7 @@ class Founding(NamedTuple):
 
 
 class Audience(NamedTuple):
-    """Of a key: the membership that it was made under, and the boxes that it was sealed to."""
+    """Whom a channel key is for: its membership, and the devices that it was sealed to."""
 
     membership: bytes
     boxes: frozenset[bytes]

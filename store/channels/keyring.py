@@ -59,6 +59,8 @@ def veiled(revoked: bytes) -> bytes:
 
 @dataclass(frozen=True, repr=False)
 class ChannelKey:
+    """The secret with which one device encrypts its entries in one channel."""
+
     channel: bytes
     writer: bytes
     secret: bytes
@@ -123,6 +125,8 @@ def open_grant(
 
 
 class Keyring:
+    """The channel keys that this device has, and who else has been given them."""
+
     def __init__(self, txn: Txn) -> None:
         self._keys, self._holders, self._current = txn["keys"], txn["holders"], txn["current"]
         self._found: dict[bytes, ChannelKey] = {}

@@ -15,6 +15,8 @@ _SLICES = 16
 
 
 class Known:
+    """A row for every event id that has ever arrived here."""
+
     def __init__(self, txn: Txn) -> None:
         self._txn, self._new, self._old = txn, txn["new_ids"], txn["ids"]
 

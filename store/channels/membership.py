@@ -21,7 +21,10 @@ _CUT_BYTES = 1 << 20
 
 
 class MembershipWriter:
-    """The caller has checked that this owner has the right. An act without it is only void."""
+    """Makes the acts that create a room and change its members.
+
+    The caller has checked that this owner has the right. An act without it is only void.
+    """
 
     def __init__(self, txn: Txn, logs: LogReader, me: str, log: bytes) -> None:
         self._txn, self._logs, self._me, self._log = txn, logs, me, log

@@ -21,6 +21,8 @@ def topic_name(topic: Topic) -> bytes:
 
 
 class Names:
+    """Gives each topic and view a short local number, and finds one from the other."""
+
     def __init__(self, table: Table) -> None:
         self._numbers, self._names = table.under(b">"), table.under(b"<")
         self._seen: dict[bytes, bytes] = {}

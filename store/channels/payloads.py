@@ -15,6 +15,8 @@ MAX_TARGETS = 1024
 
 
 class Form(IntEnum):
+    """What kind of payload an entry holds."""
+
     ENVELOPE = 1
     TOMBSTONE = 2
     GRANT = 3

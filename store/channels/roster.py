@@ -22,6 +22,8 @@ Reach = Callable[[Iterable[bytes]], dict[bytes, int]]
 
 
 class Written(NamedTuple):
+    """An act, with its author and where it stands in their log."""
+
     log: bytes
     seq: int
     author: str
@@ -30,6 +32,8 @@ class Written(NamedTuple):
 
 
 class Seat(NamedTuple):
+    """One grant of membership in a room. A member is in the room while one of theirs is open."""
+
     id: bytes
     member: str
     role: int
@@ -45,6 +49,8 @@ class Seat(NamedTuple):
 
 @dataclass(frozen=True)
 class Roster:
+    """A room's members and their roles, as its acts give them."""
+
     room: bytes
     creator: str
     history: bool

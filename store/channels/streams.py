@@ -21,6 +21,8 @@ def is_app_stream(stream: str) -> bool:
 
 
 class Change(IntEnum):
+    """What an arrival did to an event of a stream."""
+
     CAME = 0
     WENT = 1
     MOVED = 2  # another copy of it, with another clock, took its place
@@ -36,6 +38,8 @@ class Step(NamedTuple):
 
 
 class StreamIndex:
+    """Indexes of programs' streams: their events by type, their arrivals and their positions."""
+
     def __init__(self, txn: Txn, names: Names) -> None:
         self._names = names
         self._typed, self._tips = txn["typed"], txn["tips"]

@@ -35,6 +35,8 @@ class _Announced(IntEnum):
 
 
 class Arrival(NamedTuple):
+    """One numbered change on this node: an event came, moved or went."""
+
     number: int
     id: bytes
     gone: bool  # the event was erased or became void, as against having come
@@ -64,6 +66,8 @@ def _copy_key(event: Event) -> bytes:
 
 
 class Timeline:
+    """The events that count, as one transaction sees them."""
+
     def __init__(self, txn: Txn) -> None:
         self.names = Names(txn["names"])
         self.streams = StreamIndex(txn, self.names)

@@ -20,6 +20,8 @@ def for_entries(channel: bytes) -> bytes:
 
 
 class Waiting:
+    """The entries that cannot be admitted yet, for lack of a key, a certificate or the like."""
+
     def __init__(self, txn: Txn) -> None:
         self._by_source, self._by_need = txn["waiting"], txn["needs"]
         self._skipped = txn["skipped"]

@@ -18,6 +18,8 @@ START: OpId = (0, b"")
 
 
 class Action(IntEnum):
+    """Automerge's codes for what an operation does."""
+
     MAP = 0
     SET = 1
     LIST = 2
@@ -26,6 +28,8 @@ class Action(IntEnum):
 
 
 class Operation(NamedTuple):
+    """One Automerge operation that carries no value."""
+
     object: OpId
     key: str | OpId
     insert: bool

@@ -37,6 +37,8 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class State(NamedTuple):
+    """A room's document as it now is, with counts of the edits that are not part of it."""
+
     value: dict[str, Any]
     heads: list[bytes]
     set_aside: int  # edits that can never be used
@@ -45,6 +47,8 @@ class State(NamedTuple):
 
 
 class TextState(NamedTuple):
+    """One text of a document as it now is, for an editor that holds an earlier version."""
+
     exists: bool
     text: str | None  # None if something else is there, or nothing
     heads: list[bytes]
@@ -52,6 +56,8 @@ class TextState(NamedTuple):
 
 
 class Document:
+    """One room's document in memory, which follows the room's edits."""
+
     def __init__(self, store: Store, room: bytes) -> None:
         self.ledger, self._store = Ledger(room, store.logs, store.void), store
         self._room = room
@@ -157,6 +163,8 @@ class Document:
 
 
 class Documents:
+    """The documents of a home's rooms, each loaded when it is first used."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._loaded: dict[bytes, Document] = {}

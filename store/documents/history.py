@@ -13,6 +13,8 @@ _EMPTY: dict[int, Any] = {Action.MAP: dict, Action.LIST: list}
 
 
 class Effect(NamedTuple):
+    """What one edit did at one path of a document."""
+
     op: Literal["put", "delete", "insert", "splice"]
     path: list[str | int | None]  # None for a place in a list that is no longer there
     value: Any  # a new map or list is empty here; for a splice, the text inserted
@@ -20,6 +22,8 @@ class Effect(NamedTuple):
 
 
 class Revision(NamedTuple):
+    """One edit in a document's history, with its author and its effects."""
+
     head: bytes
     author: str
     log: bytes

@@ -37,6 +37,8 @@ _READ_OPS = 100_000
 
 
 class Entered(NamedTuple):
+    """One edit as it was read from a log: its Automerge changes, and where they came from."""
+
     log: bytes
     maker: bytes  # the device whose actors it has
     seq: int
@@ -54,6 +56,8 @@ class _Displaced(Exception):
 
 
 class Ledger:
+    """The edits of one room's document: those that count, that wait, and that are set aside."""
+
     def __init__(self, room: bytes, logs: LogReader, void: VoidWriting) -> None:
         self._room, self._logs, self._void = room, logs, void
         # By actor and seq: the earliest entry that claims them, and its change's hash.

@@ -13,18 +13,20 @@ from ...ext import MAX_CHANGE_OPS, MAX_NESTING
 from .changes import START, Action, OpId
 from .lists import fingerprint, same_items
 from .matching import gaps
-from .replica import Found, Reading, Writing
+from .replica import Content, Reading, Writing
 from .texts import splices
 
 MAX_PATCH_OPS = 100_000
 MAX_KEY = 1024
-ROOT = Found(Action.MAP, START)
+ROOT = Content(Action.MAP, START)
 _NOUNS = {Action.MAP: "a map", Action.LIST: "a list", Action.TEXT: "a text", Action.SET: "a value"}
 
 Path = Sequence[str | int]
 
 
 class Op(NamedTuple):
+    """One operation of a patch, at a path in the document."""
+
     op: Literal["put", "delete", "append", "insert", "splice"]
     path: Path
     value: Any = None  # for a splice, the text
@@ -45,6 +47,8 @@ class Step(NamedTuple):
 
 
 class Editor:
+    """Carries out a patch's operations on an Automerge transaction."""
+
     def __init__(self, writing: Writing) -> None:
         self._writing = writing
         self.steps: list[Step] = []
@@ -87,7 +91,7 @@ class Editor:
             parent = self._walk(op.path[:-1], None)
             self._put(parent.id, self._key(parent, op.path[-1]), op.value)
 
-    def _walk(self, path: Path, last: Action | None, *, create: bool = True) -> Found:
+    def _walk(self, path: Path, last: Action | None, *, create: bool = True) -> Content:
         """The container at the path. Those that are missing are maps, and then one of `last`."""
         found = ROOT
         for depth, part in enumerate(path, 1):
@@ -96,14 +100,14 @@ class Editor:
                 found = child
             elif create:
                 action = last if last is not None and depth == len(path) else Action.MAP
-                found = Found(action, self._make(parent, key, False, action, shared=True))
+                found = Content(action, self._make(parent, key, False, action, shared=True))
             else:
                 raise Invalid(f"there is nothing at {_shown(path[:depth])}")
         if last is not None and found.action != last:
             raise Invalid(f"that is {_NOUNS[found.action]}, not {_NOUNS[last]}")
         return found
 
-    def _key(self, parent: Found, part: str | int, spare: int = 0) -> str | int:
+    def _key(self, parent: Content, part: str | int, spare: int = 0) -> str | int:
         if parent.action == Action.MAP and isinstance(part, str):
             return _check_key(part)
         if parent.action == Action.LIST and _is_index(part):
@@ -132,7 +136,7 @@ class Editor:
                 return None
         return self._fill(where, key, value, insert=False)
 
-    def _replace(self, old: Found, value: Any) -> None:
+    def _replace(self, old: Content, value: Any) -> None:
         where, writing = old.id, self._writing
         if old.action == Action.TEXT:
             self._splice(where, 0, writing.length(where), "")
@@ -212,7 +216,7 @@ class Editor:
             )
 
 
-def find(reading: Reading, path: Sequence[str]) -> Found | None:
+def find(reading: Reading, path: Sequence[str]) -> Content | None:
     """What is at a path whose indexes are written as digits."""
     found = ROOT
     for part in path:

@@ -17,6 +17,8 @@ MAX_HASHES = 256
 
 
 class Lack(NamedTuple):
+    """Says which changes of a document a device is missing, so that a member can send them."""
+
     missing: list[bytes]
     have: list[bytes]  # some changes of the forked logs, so that those before need not be carried
 

@@ -30,7 +30,7 @@ Scalar = bool | int | float | None
 FindMends = Callable[["Reading", OpId], list[Splice]]
 
 
-class Found(NamedTuple):
+class Content(NamedTuple):
     """What is at a key: a container, or with the action SET a plain value."""
 
     action: Action
@@ -49,10 +49,10 @@ def _inner(id: bytes) -> OpId:
     return sum((byte & 127) << 7 * n for n, byte in enumerate(id[start:])), id[2:end]
 
 
-def _found(value: Any, id: bytes) -> Found:
+def _content(value: Any, id: bytes) -> Content:
     if value.__class__ is tuple:
-        return Found(Action.SET, _inner(id), value[1])
-    return Found(next(action for action, kind in _TYPES.items() if kind == value), _inner(id))
+        return Content(Action.SET, _inner(id), value[1])
+    return Content(next(action for action, kind in _TYPES.items() if kind == value), _inner(id))
 
 
 def _no_mends(reading: "Reading", text: OpId) -> list[Splice]:
@@ -74,9 +74,9 @@ class Reading:
     def mends(self, text: OpId) -> list[Splice]:
         return self._find_mends(self, text)
 
-    def get(self, where: OpId, key: str | int) -> Found | None:
+    def get(self, where: OpId, key: str | int) -> Content | None:
         found = self._source.get(_outer(where), key, self._heads)
-        return _found(*found) if found else None
+        return _content(*found) if found else None
 
     def keys(self, where: OpId) -> list[str]:
         return self._source.keys(_outer(where), self._heads)
@@ -85,8 +85,8 @@ class Reading:
         added = sum(len(mend.text) - mend.delete for mend in self.mends(where))
         return self._source.length(_outer(where), self._heads) + added
 
-    def items(self, where: OpId) -> list[Found]:
-        return [_found(*each) for each in self._source.values(_outer(where), self._heads)]
+    def items(self, where: OpId) -> list[Content]:
+        return [_content(*each) for each in self._source.values(_outer(where), self._heads)]
 
     def letters(self, where: OpId) -> list[bytes]:
         """A text's, each by an id that holds within this replica."""
@@ -105,7 +105,7 @@ class Reading:
             chars[index : index + delete] = added
         return "".join(chars)
 
-    def value(self, found: Found) -> Any:
+    def value(self, found: Content) -> Any:
         if found.action == Action.SET:
             return found.value
         if found.action == Action.TEXT:
@@ -117,7 +117,7 @@ class Reading:
 
 
 class Writing(Reading):
-    """A transaction."""
+    """An Automerge transaction, through which a document is changed."""
 
     def __init__(self, source: Any, find_mends: FindMends) -> None:
         super().__init__(source, None, find_mends)
@@ -148,6 +148,8 @@ class Writing(Reading):
 
 
 class Replica:
+    """An Automerge document at one version."""
+
     def __init__(self) -> None:
         self._document = _library.Document()
         self.version: Version = {}

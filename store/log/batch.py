@@ -17,6 +17,8 @@ _HEADER = struct.Struct(f">{Checkpoint.BYTES}s32sQII")
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """Entries as they travel between peers. They count for nothing until `verify` passes."""
+
     checkpoint: Checkpoint
     channel: bytes
     span: Span  # its `start` is 0, so the first gap is a position

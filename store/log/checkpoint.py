@@ -20,6 +20,8 @@ def _body(log: bytes, size: int, root: bytes) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
+    """A log's size and Merkle root, signed by its device."""
+
     log: bytes
     size: int
     root: bytes

@@ -47,6 +47,8 @@ class OverQuota(Forbidden):
 
 
 class Commit:
+    """One write transaction on the logs, which gathers appends, batches and erasures."""
+
     def __init__(
         self, txn: Txn, key: SigningKey, heads: dict[Run, Head], latest: Checkpoint
     ) -> None:

@@ -82,6 +82,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class Fork:
+    """Two claims that one device signed, and that cannot both be true."""
+
     one: Claim
     other: Claim
 

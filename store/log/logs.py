@@ -86,7 +86,10 @@ def _stored_key(database: Database) -> SigningKey:
 
 
 class Logs(LogReader):
-    """With no key given, the file makes and keeps its own."""
+    """The file of signed logs: this device's own, and its copies of other devices'.
+
+    With no key given, the file makes and keeps its own.
+    """
 
     def __init__(self, path: str | os.PathLike[str], key: SigningKey | None = None) -> None:
         with ExitStack() as stack:

@@ -48,11 +48,7 @@ def _none_erased(run: Run, entries: list[ext.Entry]) -> Container[int]:
 
 
 class Mender:
-    """Mends one file's logs.
-
-    `exclusive` keeps readers on other threads away. `erased` says which of some entries are to stay
-    without their payloads, for when the damaged rows no longer show it.
-    """
+    """Repairs damage to one file of logs, from what is left there or from a peer's copy."""
 
     def __init__(
         self,

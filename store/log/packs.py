@@ -17,6 +17,8 @@ PACK_BYTES = 4 * 4096 - 16 - 8
 
 
 class Packs:
+    """Reads and writes one run's records, many to a row."""
+
     def __init__(self, rows: Table) -> None:
         self._rows = rows
 

@@ -13,6 +13,8 @@ UNLIMITED = 1 << 62
 
 
 class Run(NamedTuple):
+    """Names the entries that one device's log has in one channel."""
+
     log: bytes
     channel: bytes
 

@@ -33,6 +33,8 @@ def view_name(generation: bytes, channel: bytes) -> bytes:
 
 
 class Failure(NamedTuple):
+    """The error that a projection raised on the event at one place."""
+
     place: bytes
     error: str
     traceback: str

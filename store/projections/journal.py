@@ -50,7 +50,7 @@ def _frame(number: int, changes: Sequence[Change]) -> bytes:
 
 
 class StateJournal:
-    """The file. Blocking, and for one thread at a time."""
+    """The file of changes to the local tables. Blocking, and for one thread at a time."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

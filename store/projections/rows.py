@@ -23,6 +23,8 @@ def end_of(prefix: bytes) -> bytes:
 
 
 class Rows:
+    """The rows of one view, whose keys may be of any length."""
+
     def __init__(self, root: Table, level: bytes = b"") -> None:
         self._root, self._level = root, level
         self._table = root.under(LEVELS + level) if level else root

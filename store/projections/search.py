@@ -47,7 +47,7 @@ _INSERT = f"""
 
 
 class Documents(NamedTuple):
-    """By number."""
+    """Changes to a search index: texts and labels to add, and those to remove, by number."""
 
     texts: dict[int, str]
     labels: dict[int, bytes]
@@ -129,7 +129,7 @@ def _match(query: str) -> str:
 
 
 class SearchIndex:
-    """Blocking, and for one thread at a time. With no path, it is in memory."""
+    """A full-text index in a file, or with no path in memory. It blocks: use one thread."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path

@@ -25,6 +25,8 @@ TABLES = (*KEPT_BY_REBUILD, *DERIVED_TABLES, "views", "journal", "generations", 
 
 
 class Snapshot:
+    """The events, the views and this node's own records, as one transaction sees them."""
+
     def __init__(self, txn: Txn) -> None:
         self.txn = txn
 

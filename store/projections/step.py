@@ -15,7 +15,7 @@ _INLINE_SECONDS = 0.025
 
 
 class StepTooLong(Exception):
-    """For the event loop."""
+    """Raised when a step would block the event loop, so that it is retried on a thread."""
 
 
 class HeldUp(Exception):
@@ -26,6 +26,8 @@ class HeldUp(Exception):
 
 
 class Step:
+    """One try at admitting entries and folding them, with what it changed."""
+
     def __init__(self, *, inline: bool, survey: bool) -> None:
         self._survey = survey
         self._deadline = time.perf_counter() + _INLINE_SECONDS if inline else None

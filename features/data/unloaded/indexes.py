@@ -5,9 +5,9 @@ from pathlib import Path
 
 import trio
 
-from ...store import Store
-from ...store.projections import delete_index, unrecorded_since, vacuum_index
-from ..contract import Feature, Service, on_rebuild, on_start
+from ....store import Store
+from ....store.projections import delete_index, unrecorded_since, vacuum_index
+from ...contract import Service, on_rebuild, on_start
 
 _MESSAGES, _VAULT = "search.db", "vault.db"
 
@@ -37,6 +37,3 @@ class UnloadedIndexes(Service):
         # The vault needs its last scan, for a private note to stay so if it is moved and edited.
         if path := self._unloaded(_VAULT):
             await trio.to_thread.run_sync(vacuum_index, path)
-
-
-FEATURE = Feature("unloaded_indexes", services=[UnloadedIndexes])
