@@ -1,13 +1,15 @@
 import hashlib
 import random
 import threading
+from contextlib import closing
 
 import pytest
 import trio
 
 from kithmesh.base.errors import StoreFailed
+from kithmesh.base.tasks import background
 from kithmesh.crypto import Owner
-from kithmesh.store import Channel, Draft, Erasure, Kind, Post, Projection, Run
+from kithmesh.store import Channel, Draft, Erasure, Kind, Post, Projection, Run, Store
 from kithmesh.store.channels import payloads
 from kithmesh.store.projections import engine, fold
 
@@ -222,3 +224,25 @@ async def test_a_void_event_winds_the_view_back(pair):
     await share(alice, bob, channel)
     assert bodies(bob, channel) == [n for n in range(200) if n != 50]
     assert view_of(bob, channel) == from_nothing(bob, channel)
+
+
+async def test_a_recorder_is_told_once_of_what_came_without_it_and_others_keep_their_numbers(
+    tmp_path,
+):
+    device, told = Owner.generate().new_device(), {"always": [], "sometimes": []}
+
+    async def write_with(*names):
+        with closing(Store(tmp_path, device, lambda _: None)) as store:
+            for name in names:
+
+                def record(_, arrived, name=name):
+                    told[name] += [(new.first, new.ids) for new in arrived if not new.topic.stream]
+
+                store.engine.backlog.add(name, record)
+            async with background() as nursery:
+                await nursery.start(store.run)
+                await store.write(Post(Channel.own(store.me), "", "note", len(names)))
+
+    for names in (told, ["always"], told, told):
+        await write_with(*names)
+    assert len(told["always"]) == 4 and told["sometimes"] == told["always"]

@@ -11,7 +11,7 @@ from ....crypto import to_did
 from ....store import Channel, Event, Post, Snapshot, Store, Topic
 from ....store.database import u64
 from ....store.projections import is_refolded, unrecorded_since
-from ...contract import Service, Setup, reacts_to
+from ...contract import Service, reacts_to
 from ...core.contacts import CONTACTS, Contacts, Trust
 from ...core.delivery import ACK, CHAT_STREAM, QUIET
 from ...core.policy import Action, allows
@@ -43,13 +43,12 @@ class NoChatReplies(Service):
     """Answers with an ordinary chat message, which every release shows. It is never an ack."""
 
     store: Store
-    setup: Setup
     contacts: Contacts
 
     @reacts_to(CHAT_STREAM, CONTACTS)
     async def _reply(self, topics: set[Topic] | None) -> None:
         store, people = self.store, self.contacts.people
-        if "chat" in self.setup.node.groups or (store.me, store.logs.own) in people.revoked:
+        if (store.me, store.logs.own) in people.revoked:
             return
         if (period := await self._period()) is None:
             return
