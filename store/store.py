@@ -23,12 +23,11 @@ from .channels import (
     MembershipWriter,
     Post,
     Revoked,
-    is_app_stream,
 )
 from .channels.erasures import Erasures
 from .log import Damage, Draft, Entry, Logs, Mender, Retired, Run
 from .log.salvage import REMEDY
-from .projections import Engine, React, Reactor, Snapshot, ViewsCheck, ViewsFile
+from .projections import Engine, Reactor, Snapshot, ViewsCheck, ViewsFile
 from .succession import MakeHeir, Succession, first_entry
 from .takeover import Takeovers
 from .void import VoidWriting
@@ -108,15 +107,6 @@ class Store:
 
     def close(self) -> None:
         self.resources.close()
-
-    def react(self, react: React, *streams: str, apps: bool = False) -> Reactor:
-        """Run at the start, and when one of the streams changes, or with `apps` any program's."""
-
-        def wants(stream: str) -> bool:
-            return stream in streams or (apps and is_app_stream(stream))
-
-        self.add_reactor(reactor := Reactor(react, wants), lambda _: None)
-        return reactor
 
     def add_reactor(self, reactor: Reactor, report: Callable[[Exception], None]) -> None:
         """It runs from the start of `run`. `report` is given each error that it did not expect."""
