@@ -21,18 +21,22 @@ def text_start(text: str) -> bytes:
 
 def sortable(value: Scalar | bytes) -> bytes:
     """No result is the beginning of another, so a key can follow it."""
-    if isinstance(value, bool):
-        return _TRUE if value else _FALSE
+    if isinstance(value, bytes):
+        return _BYTES + value.replace(b"\0", b"\0\xff") + b"\0\0"
     if isinstance(value, str):
         whole = value.encode()
         rest = b"\1" + hashlib.sha256(whole).digest() if len(whole) > INDEXED_BYTES else b"\0"
         return text_start(value) + b"\0" + rest
-    if isinstance(value, bytes):
-        return _BYTES + value.replace(b"\0", b"\0\xff") + b"\0\0"
+    if isinstance(value, bool):
+        return _TRUE if value else _FALSE
     if not value:
         return _ZERO
-    # As the plain type, since a subclass such as an enum has a repr of its own.
-    exact = Decimal(repr(float(value)) if isinstance(value, float) else int(value))
-    digits = "".join(map(str, exact.as_tuple().digits)).rstrip("0")
-    size = (exact.adjusted() + (1 << 15)).to_bytes(2) + digits.encode() + b"\0"
+    if isinstance(value, int):
+        digits = str(abs(value))
+        magnitude = len(digits) - 1
+    else:
+        # As the plain type, since a subclass such as an enum has a repr of its own.
+        exact = Decimal(repr(float(value)))
+        digits, magnitude = "".join(map(str, exact.as_tuple().digits)), exact.adjusted()
+    size = (magnitude + (1 << 15)).to_bytes(2) + digits.rstrip("0").encode() + b"\0"
     return _POSITIVE + size if value > 0 else _NEGATIVE + size.translate(_COMPLEMENT)

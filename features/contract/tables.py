@@ -46,40 +46,44 @@ class Table(Generic[V]):
         sparse: bool = False,
     ) -> None:
         self.name, self.indexes, self._kind, self._sparse = name, indexes, kind, sparse
+        self.start = sortable(name)
 
     def __call__(self, view: View | database.Table) -> "TableRows[V]":
         """Its rows in a view that is being folded, or in one from `Snapshot.view`."""
         return TableRows(self, view)
 
-    def pack(self, key: Key, value: V) -> bytes:
-        if self._kind is bytes:
-            return cbor.encode([_parts(key), value])
-        plain = adapter(self._kind).dump_json(value, exclude_unset=self._sparse)
-        return cbor.encode([_parts(key), plain])
+    def pack(self, key: Key, value: Any) -> bytes:
+        """A row: the length of its key, that key as CBOR, and then its value."""
+        if self._kind is not bytes:
+            value = adapter(self._kind).dump_json(value, exclude_unset=self._sparse)
+        return len(parts := cbor.encode(_parts(key))).to_bytes(2) + parts + value
 
-    def unpack(self, row: bytes) -> tuple[tuple[Any, ...], V]:
-        key, plain = cbor.decode_trusted(row)
-        value = plain if self._kind is bytes else adapter(self._kind).validate_json(plain)
-        return tuple(key), value
+    def value_in(self, row: bytes) -> V:
+        value: Any = row[2 + int.from_bytes(row[:2]) :]
+        return value if self._kind is bytes else adapter(self._kind).validator.validate_json(value)
+
+
+def _key_in(row: bytes) -> tuple[Any, ...]:
+    return tuple(cbor.decode_trusted(row[2 : 2 + int.from_bytes(row[:2])]))
 
 
 class TableRows(Generic[V]):
     """One table in one channel's view. Only a projection's own view can be written."""
 
     def __init__(self, table: Table[V], view: View | database.Table) -> None:
-        self._table, self._view, self._start = table, view, sortable(table.name)
+        self._table, self._view, self._start = table, view, table.start
 
     def _stored(self, key: Key) -> bytes:
-        return self._start + _encoded(*_parts(key))
+        return self._start + (_encoded(*key) if isinstance(key, tuple) else sortable(key))
 
     def get(self, key: Key) -> V | None:
         row = self._view.get(self._stored(key))
-        return None if row is None else self._table.unpack(row)[1]
+        return None if row is None else self._table.value_in(row)
 
     def __getitem__(self, key: Key) -> V:
         if (row := self._view.get(self._stored(key))) is None:
             raise KeyError(key)
-        return self._table.unpack(row)[1]
+        return self._table.value_in(row)
 
     def __contains__(self, key: Key) -> bool:
         return self._view.get(self._stored(key)) is not None
@@ -120,10 +124,8 @@ class TableRows(Generic[V]):
         With an `index`, they are found and ordered by that index's key, followed by their own.
         `after` is the rest of the key, past the prefix, of a row that was given before.
         """
-        start = (self._start if index is None else self._index_start(index)) + _encoded(*prefix)
-        last = None if after is None else _encoded(*_parts(after))
-        for row in self._scan(start, last, reverse):
-            yield self._table.unpack(row if index is None else self._view.get(row) or b"")
+        rows = self._rows(prefix, index, after, reverse)
+        return ((_key_in(row), self._table.value_in(row)) for row in rows)
 
     def values(
         self,
@@ -133,7 +135,14 @@ class TableRows(Generic[V]):
         reverse: bool = False,
     ) -> Iterator[V]:
         """As `items`, without the keys."""
-        return (row for _, row in self.items(*prefix, index=index, after=after, reverse=reverse))
+        return map(self._table.value_in, self._rows(prefix, index, after, reverse))
+
+    def _rows(
+        self, prefix: tuple[Part, ...], index: str | None, after: Key | None, reverse: bool
+    ) -> Iterator[bytes]:
+        start = (self._start if index is None else self._index_start(index)) + _encoded(*prefix)
+        found = self._scan(start, None if after is None else _encoded(*_parts(after)), reverse)
+        return found if index is None else filter(None, map(self._view.get, found))
 
     def _scan(self, start: bytes, last: bytes | None, reverse: bool) -> Iterator[bytes]:
         if not isinstance(view := self._view, View):
