@@ -12,7 +12,7 @@ from ....store import Channel, Event, Kind, Post, Snapshot
 from ....store.channels import Newcomers
 from ....store.database import Table, u64
 from ...contract import Digest, Stream
-from ...core.contacts import CONTACTS, Record, Trust, record_in
+from ...core.contacts import CONTACTS, Change, Record, Trust, record_in
 from ...core.delivery import QUIET, carries_messages
 from ...core.policy import Action, allows
 
@@ -53,7 +53,8 @@ class Inbox:
                 i for new in arrived if new.topic == (own, stream) for i in new.ids
             )
 
-        changed = [event.body["address"] for event in changes(CONTACTS) if event.type == "contact"]
+        edits = (event for event in changes(CONTACTS) if event.type == "contact")
+        changed = [Change.model_validate(event.body).address for event in edits]
         accepted = [peer for peer in changed if allows(record(peer), Action.MESSAGE)]
         released, reached = snapshot.records("released"), Rows()
         for first, topic, author, ids, types in arrived:

@@ -22,9 +22,6 @@ from ...core.delivery import (
 )
 from ...core.files import FileName, Files
 from ...core.places import Place, PlaceName, Places
-from .history import MessageHistory
-from .incoming import IncomingMessages
-from .search import Search
 from .values import Outgoing
 
 MAX_BATCH = 10_000
@@ -40,8 +37,6 @@ class Messages(Service):
     places: Places
     files: Files
     deliveries: Deliveries
-    history: MessageHistory  # TRANSITIONAL
-    searching: Search  # TRANSITIONAL
 
     @multiport
     def aim(self, snapshot: Snapshot, peer: str, agent: str | None, body: Any, /) -> str | None:
@@ -143,15 +138,3 @@ class Messages(Service):
     def get(self, id: str) -> Message:
         """One message, by its id or the first eight or more digits of that."""
         return self.deliveries.get(id)
-
-    # TRANSITIONAL
-    @property
-    def conversation(self):
-        return self.history.conversation
-
-    @property
-    def search_in(self):
-        return self.searching.search_in
-
-
-Messages.on_reached, Messages.is_refused = IncomingMessages.on_reached, IncomingMessages.is_refused  # pyright: ignore
