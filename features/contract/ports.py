@@ -67,7 +67,8 @@ class multiport(Generic[P, R]):
     def connect(self, service: object, provider: Any, keys: tuple[Hashable, ...]) -> None:
         providers: Providers[P, R] = getattr(service, self.name)
         providers.all.append(provider)
-        providers.by_key.update(dict.fromkeys(keys, provider))
+        for key in keys:
+            providers.by_key[key] = provider
 
 
 def provides(
