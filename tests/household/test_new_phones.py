@@ -1,8 +1,12 @@
 """A member keeps their threads on a new phone, and nobody else gets them that way."""
 
 import pytest
+import trio
 
+from kithmesh.api import Client, Invalid, Unavailable, open_node
+from kithmesh.api.remote import Access
 from kithmesh.features.home.family.names import look_alike
+from kithmesh.features.home.phones import Phones
 
 from .helpers import Phone, member, open_up
 
@@ -76,3 +80,23 @@ def test_nobody_takes_a_name_that_looks_like_anothers(alice):
 @pytest.mark.parametrize("names", ["Lia Ila", "Zoe Zoë", "Аня Ани", "민수 민서", "काम कम"])
 def test_names_that_differ_to_the_eye_are_both_allowed(names):
     assert not look_alike(*names.split())
+
+
+async def test_links_are_made_on_a_node_as_by_a_client(tmp_path):
+    async with open_node(tmp_path, online=False, listen="127.0.0.1:0") as node:
+        with pytest.raises(Unavailable, match="kith remote on"):
+            node.phones.link()
+        (url,) = (await node.remote.turn_on(Access(at="127.0.0.1:0"))).urls
+        with pytest.raises(Invalid, match="name"):
+            node.family.link(" ")
+        for token, link in (("own", node.phones.link()), ("kid's", node.family.link("kid"))):
+            code = link.removeprefix(f"{url}/#/pair/")
+            await node.services[Phones].pair(code, token, token)
+        assert node.family.link_again("kid").startswith(f"{url}/#/pair/")
+
+        kid = node.services[Phones].visitor("kid's")
+        assert [each.name for each in node.phones.list(by=kid)] == ["kid's"]
+        with await trio.to_thread.run_sync(Client, tmp_path) as client:
+            listed = await trio.to_thread.run_sync(client.phones.list)
+        assert listed == node.phones.list()
+        assert {each.name for each in listed} == {"own", "kid's"}

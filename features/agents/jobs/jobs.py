@@ -46,6 +46,7 @@ MAX_OPEN = 100
 _TIDY_SECONDS = 10
 _MAX_SUMMARY = 100_000
 
+_AnyPlan = Annotated[Plan | Mapping[str, Any], Wire(Plan, plan_of)]
 _Goal = Annotated[str, Field(min_length=1, max_length=20_000)]
 _OtherFields = Annotated[
     Mapping[str, Any],
@@ -72,9 +73,7 @@ class Jobs(Service):
         self._me, self._starting = self._store.me, trio.Lock()
 
     @operation("POST /plans", OWNER, id="preview_plan")
-    async def preview(
-        self, plan: Annotated[Plan | Mapping[str, Any], Wire(Plan, plan_of)]
-    ) -> PlanPreview:
+    async def preview(self, plan: _AnyPlan) -> PlanPreview:
         """Check a plan, and say who would get what. Nothing is sent."""
         return self._planner.check(await self._planner.resolved(plan))[0]
 
@@ -105,11 +104,8 @@ class Jobs(Service):
         files = self._services.files.attachments([] if created.parent else ids)
         post = JOBS.post(Channel.own(self._me), created)._replace(attachments=files)
         detail = f"{len(allotted)} subtasks, within {shown(plan.budget)}"
-        return [
-            *self._services.audit.beside(
-                post, "chain.created", peer=created.handed_by, detail=detail
-            )
-        ]
+        audit = self._services.audit
+        return [*audit.beside(post, "chain.created", peer=created.handed_by, detail=detail)]
 
     @operation()
     async def run(
@@ -132,6 +128,7 @@ class Jobs(Service):
             return self.now(created.id.hex())
 
     def created(self, id: str) -> Created:
+        """The first event of the job with this whole id."""
         return self._runner.created(id)[0]
 
     def _state(self, snapshot: Snapshot, id: str) -> State:
@@ -142,6 +139,7 @@ class Jobs(Service):
         raise no_job(id)
 
     def state(self, id: str) -> State:
+        """The job whose id begins so, as it is stored."""
         with self._store.read() as snapshot:
             return self._state(snapshot, id)
 
@@ -150,6 +148,7 @@ class Jobs(Service):
         return views.present(snapshot, self._services.tasks, state, job, notes)
 
     def now(self, id: str) -> Job:
+        """As `get`, without waiting."""
         with self._store.read() as snapshot:
             return self._present(snapshot, self._state(snapshot, id))
 
