@@ -62,9 +62,8 @@ class Agents(Service):
     @provides(Presence.offered_to, AGENTS, SWITCHES, CONTACTS)
     def _offered_to(self, peer: str) -> Iterator[Capability]:
         for agent in self.roster.states.open_to(peer, self._me):
-            yield Capability(
-                kind="agent", **agent.model_dump(include={"name", "description", "device"})
-            )
+            about = agent.model_dump(include={"name", "description", "device"})
+            yield Capability(kind="agent", **about)
 
     @provides(TaskPolicy.depends_on, AGENTS, SWITCHES)
     @provides(TaskPolicy.find_agent)
@@ -129,6 +128,7 @@ class Agents(Service):
         return AgentToken(name=name, token=self.roster.token(agent.id))
 
     def new(self, name: str, **fields: Any) -> Agent:
+        """An agent for this device, which is not yet saved."""
         known = self.roster.agents.all
         if name not in known and len(known) >= MAX_AGENTS:
             raise Invalid(f"an owner has at most {MAX_AGENTS} agents: use an old name again")
@@ -138,6 +138,7 @@ class Agents(Service):
         )
 
     def changed(self, agent: Agent, given: dict[str, Any]) -> Agent:
+        """The agent with these terms, checked and with their names resolved."""
         try:
             terms = Terms.model_validate(given)
         except ValidationError as error:

@@ -14,9 +14,8 @@ class AgentJobs(AgentPart):
     def _is_own(self, id: str) -> bool:
         """An agent loses a job once it has had mail from a peer whom the approval did not name."""
         permissions, created = self._permissions, self._owner.jobs.created(id)
-        return created.token == permissions.box.name and permissions.audience <= {
-            *created.heard_from
-        }
+        is_its_own = created.token == permissions.box.name
+        return is_its_own and permissions.audience <= {*created.heard_from}
 
     def _own(self, id: str) -> str:
         if not self._is_own(whole := self._owner.jobs.state(id).id):
@@ -64,8 +63,6 @@ class AgentMarket(AgentPart):
         """A token that has had a peer's mail gets none, since it could tell them of others."""
         permissions = self._permissions
         is_open = permissions.agent.sensitivity != "public" and not permissions.audience
-        every = permissions.owner.market.providers(query, limit=MAX_LIMIT).items if is_open else []
-        known = [
-            each for each in every if each.peer == permissions.me or permissions.knows(each.peer)
-        ]
+        every = self._owner.market.providers(query, limit=MAX_LIMIT).items if is_open else []
+        known = [p for p in every if p.peer == permissions.me or permissions.knows(p.peer)]
         return ranked_page_of(known, lambda each: f"{each.peer}/{each.skill}", after, limit)

@@ -4,9 +4,7 @@ from ....base.errors import Forbidden, Invalid
 from ...contract import MAX_LIMIT
 from ...core.contacts import PeerName
 from ...knowledge.asking import DEADLINE_SECONDS, EVERYONE, Asked, PassageResults
-from ...knowledge.vault import Note
-from ...knowledge.vault.query import Query
-from ...knowledge.vault.visibility import OWNER, Viewer, Viewers
+from ...knowledge.vault import OWNER, Note, Query, Viewer, Viewers
 from .parts import AgentPart
 from .trail import PRIVATE_NOTES
 
@@ -17,7 +15,7 @@ class AgentKnowledge(AgentPart):
     def _viewers(self) -> Viewers:
         permissions, clearance = self._permissions, self._permissions.agent.sensitivity
         own = OWNER if clearance == "private" else Viewers([Viewer(clearance)])
-        return own.union(*map(permissions.owner.vault.viewers_of, permissions.audience))
+        return own.union(*map(self._owner.vault.viewers_of, permissions.audience))
 
     async def _has_read_own(self) -> None:
         """Record a reading of the owner's vault. After private notes, `auto` admits no peer."""

@@ -7,7 +7,7 @@ from ....base.errors import Forbidden, NotFound, TooLarge
 from ....store import Event, Post, Snapshot
 from ...chat.messages import Outgoing
 from ...chat.presence import Discovered
-from ...contract import DEFAULT_LIMIT, Order, Page, page_of
+from ...contract import DEFAULT_LIMIT, Order, Page, page_of, reference_to
 from ...core.contacts import Contact, PeerName, Trust
 from ...core.delivery import QUIET, Message, no_message
 from ...core.files import File, FileName, FileStatus
@@ -44,11 +44,9 @@ class AgentMessages(AgentPart):
         self.inbox = inbox.inbox
 
     def _event(self, id: str) -> Event:
-        event = self._owner.messages.event(id)
+        permissions, event = self._permissions, self._owner.messages.event(id)
         with self._owner.store.read() as snapshot:
-            if self._permissions.is_own(snapshot, event) or self._permissions.is_readable(
-                snapshot, event
-            ):
+            if permissions.is_own(snapshot, event) or permissions.is_readable(snapshot, event):
                 return event
         raise no_message(id)
 
@@ -198,7 +196,7 @@ class AgentFiles(AgentPart):
         name: str | None = None,
         type: str | None = None,
     ) -> File:
-        """Each MiB counts as a write. It can be attached only with approval."""
+        """Each MiB counts as a write. The file can be attached only with approval."""
         self._permissions.spend()
         pieces = source if isinstance(source, bytes) else _limited(source)
         file = await self._owner.files.add(pieces, name=name, type=type)
@@ -206,8 +204,8 @@ class AgentFiles(AgentPart):
         return file
 
     def get(self, file: FileName) -> FileStatus:
-        """By its whole id, and under the name that it has in a message which may be read."""
-        said = self._permissions.file((file if isinstance(file, str) else file.id).strip().lower())
+        """A file by its whole id, under the name that it has in a message which may be read."""
+        said = self._permissions.file(reference_to(file).strip().lower())
         labels = {"name": said.name, "type": said.type}
         return self._owner.files.get(said.id.hex()).model_copy(update=labels)
 
@@ -217,7 +215,7 @@ class AgentFiles(AgentPart):
         return self._owner.files.read(self.get(file), start, end, wait=wait)
 
     async def propose(self, to: str, path: str, sensitivity: str, summary: str | None) -> NoReturn:
-        """The path is looked up only on approval, so it learns nothing of what the vault holds."""
+        """The path is looked up only on approval, so the agent learns nothing of the vault."""
         place, _ = self._permissions.place(to)
         detail = {
             "to": place.id if place else to,

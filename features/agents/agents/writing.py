@@ -140,12 +140,11 @@ async def write(
 async def write_approved(
     permissions: AgentPermissions, name: str, item: Outgoing, peer: str | None, id: str
 ) -> str:
-    """The owner has had their say, so the count of hops starts again."""
+    """Send a message that the owner has approved, from which the count of hops starts again."""
     item = item.model_copy(update={"idempotency_key": item.idempotency_key or id})
     action = "call.sent" if item.type in REQUESTS else "agent.sent"
-    posts = _drafts(
-        permissions.owner, item, Routing(name, hops=1), action, peer=peer, tool=tool_of(item, None)
-    )
+    about = {"peer": peer, "tool": tool_of(item, None)}
+    posts = _drafts(permissions.owner, item, Routing(name, hops=1), action, **about)
     if peer and item.type in REQUESTS:
         permissions.trail.dealt_with.add(peer)
     return (await _commit(permissions, *posts)).id.hex()

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .dispatcher import TaskDispatcher
     from .feature import FEATURE
     from .functions import Call, Functions, Tool, tool
-    from .judging import Doer, TaskPolicy
+    from .policy import Doer, TaskPolicy
     from .reads import TaskRecord
     from .signatures import Signature
     from .tasks import Tasks, ending, reply, tool_in, tool_of

@@ -26,7 +26,7 @@ from ...network.connections import Network
 from ..approvals import Approvals
 from .arguments import ArgumentChecks
 from .book import Start
-from .judging import TaskPolicy, arguments
+from .policy import TaskPolicy, arguments
 from .reads import TaskRecord
 from .tasks import Tasks, ending, reply, tool_in
 from .tools import Tools

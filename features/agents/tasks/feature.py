@@ -5,7 +5,7 @@ from .arguments import ArgumentChecks
 from .book import TaskProjection
 from .dispatcher import TaskDispatcher
 from .functions import Functions
-from .judging import TaskPolicy
+from .policy import TaskPolicy
 from .reviewer import TaskReviewer
 from .tasks import Tasks
 from .tools import Tools

@@ -19,7 +19,7 @@ from ..approvals import APPROVALS, Approvals
 from .arguments import ArgumentChecks
 from .book import Asked, TaskTable, Update, expiry
 from .dispatcher import TaskDispatcher
-from .judging import Ruling, TaskPolicy
+from .policy import Ruling, TaskPolicy
 from .reads import TaskRecord
 from .tasks import Tasks, reply
 from .tools import TOOLS

@@ -17,11 +17,15 @@ _TITLE_CHARACTERS = 100
 
 
 class Refusal(Exception):
+    """A JSON-RPC error, with A2A's code for it."""
+
     def __init__(self, code: int, message: str) -> None:
         self.code, self.message = code, message
 
 
 class Methods:
+    """Translates each A2A method into the caller's operations on tasks."""
+
     def __init__(self, caller: Node | AgentView, peer: str, agent: str | None, api: str) -> None:
         self._caller, self._tasks, self._peer, self._agent = caller, caller.tasks, peer, agent
         self._api = api
