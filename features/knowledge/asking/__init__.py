@@ -8,6 +8,6 @@ if TYPE_CHECKING:
     from .composing import checked
     from .feature import FEATURE
     from .knowledge import Knowledge
-    from .values import DEADLINE_SECONDS, EVERYONE, Answer, Asked, Citation, PassageResults
+    from .values import DEADLINE_SECONDS, EVERYONE, Asked, PassageResults
 else:
     __getattr__ = lazily(__name__)

@@ -6,8 +6,7 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .feature import FEATURE
-    from .mirrors import Mirrors
     from .shares import Shares
-    from .values import Mirror, OfferedFolder, Seen, Share
+    from .values import Mirror
 else:
     __getattr__ = lazily(__name__)

@@ -6,29 +6,15 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .answers import Answers, no_note
-    from .editing import Notes
     from .feature import FEATURE
     from .index import Entry
     from .indexer import Indexer
     from .links import Resolver
-    from .plugins import Plugins
     from .query import Query
     from .renames import Digests
     from .scanner import Scanner
     from .settings import MARKS, SHARES, VAULTS, Settings, SharedFolder, name_for
-    from .values import (
-        DiskPath,
-        Hit,
-        Listed,
-        Marked,
-        McpResult,
-        Moved,
-        Note,
-        PluginInfo,
-        Sensitivity,
-        VaultChange,
-        VaultStatus,
-    )
+    from .values import DiskPath, Hit, Listed, McpResult, Moved, Note, PluginInfo, VaultStatus
     from .vault import Vault
     from .visibility import (
         FRIEND,
