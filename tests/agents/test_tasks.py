@@ -306,3 +306,22 @@ async def test_an_owner_does_a_task_by_hand_and_a_peer_has_a_limit(monkeypatch):
             "task.result",
             {"status": "completed", "payload": {"text": "Fine"}},
         )
+
+
+async def test_tasks_and_approvals_are_listed_a_page_at_a_time():
+    def ids(listing, **options):
+        pages = [listing(limit=1, **options)]
+        for _ in range(2):
+            pages.append(listing(limit=1, after=pages[-1].next, **options))
+        assert pages[-1].next is None
+        return [each.id for page in pages for each in page.items]
+
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        await alice.tools.offer("job", Offer(ask=True))
+        await mesh.settle()
+        calls = [(await bob.tasks.invoke("alice", "job", timeout=0)).id for _ in range(3)]
+        await mesh.settle()
+        assert ids(bob.tasks.list) == ids(bob.tasks.list, open=True) == calls[::-1]
+        waiting = [each.id for each in alice.approvals.list().items]
+        assert ids(alice.approvals.list) == waiting == ids(alice.approvals.list, all=True)[::-1]

@@ -15,14 +15,11 @@ if TYPE_CHECKING:
     from .tasks import Tasks, ending, reply, tool_in, tool_of
     from .tools import TOOLS, Tools, terms
     from .values import (
-        CALL_SECONDS,
         CANCEL,
         ENDED,
         INPUT,
-        INVOKE,
         REQUEST,
         RESULT,
-        RUN_SECONDS,
         WAIT_SECONDS,
         Invocation,
         Offer,

@@ -46,7 +46,7 @@ class TaskDispatcher(Service):
     _messages: Messages
     _tasks: Tasks
     _tools: Tools
-    judge: TaskPolicy
+    _policy: TaskPolicy
     _checks: ArgumentChecks
     _approvals: Approvals
     _audit: AuditTrail
@@ -70,9 +70,6 @@ class TaskDispatcher(Service):
     @port
     def review_in(self, seconds: float, /) -> None:
         """Has every open task looked at again after that time."""
-
-    def follow(self, *streams: str) -> None:
-        self.judge.depends_on.by_key.update(dict.fromkeys(streams, print))
 
     def queue(self, tool: str, id: bytes) -> None:
         """Let whatever serves the tool take this call."""
@@ -133,9 +130,9 @@ class TaskDispatcher(Service):
             found, log = self._tasks.by_id(id), self._store.logs.own
             if not found or found.entry.runner or found.entry.is_canceled or self.is_paused():
                 return None
-            if found.entry.state != "submitted" or not self.judge.decides(found):
+            if found.entry.state != "submitted" or not self._policy.decides(found):
                 return None
-            if self.judge.rule(found).what != "ready":
+            if self._policy.rule(found).what != "ready":
                 self.review()
                 return None
             return await self._start(found, log, leased)

@@ -63,7 +63,7 @@ class TaskPolicy(Service):
 
     _store: Store
     _contacts: Contacts
-    tools: Tools
+    _tools: Tools
     _approvals: Approvals
     _checks: ArgumentChecks
 
@@ -98,7 +98,7 @@ class TaskPolicy(Service):
         request, peer, name = found.request, found.peer, tool_in(found.request)
         if request.type != INVOKE and (agent := self.find_agent(peer, name)):
             return agent
-        if tool := self.tools.offers.all.get(name or ""):
+        if tool := self._tools.offers.all.get(name or ""):
             own = peer == self._store.me
             return Doer("tool", tool.name, tool.device, "allow" if own else terms(tool, peer))
         return None if name or request.type == INVOKE else Doer("owner", "", None)
@@ -135,7 +135,7 @@ class TaskPolicy(Service):
             return Ruling("end", None, "failed", "the request's body is malformed")
         if doer.device and not self._store.is_here(doer.device):
             return Ruling("pass", doer)
-        schema = self.tools.get(doer.name).parameters if doer.kind == "tool" else None
+        schema = self._tools.get(doer.name).parameters if doer.kind == "tool" else None
         check = Check(peer, request.id, arguments(found), schema) if schema else None
         try:
             mistake = check and self._checks.mistake_in(check)

@@ -32,7 +32,7 @@ from .book import REQUESTS
 from .schemas import check_schema
 from .values import Offer, OfferedTool, offer_or_default
 
-STREAM = TOOLS = "kith.tools"
+TOOLS = "kith.tools"
 # So that all of them fit one presence.
 MAX_TOOLS, MAX_OFFER_BYTES = 64, 10 << 10
 
