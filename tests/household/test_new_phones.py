@@ -4,7 +4,8 @@ import pytest
 import trio
 
 from kithmesh.api import Client, Invalid, Unavailable, open_node
-from kithmesh.api.remote import Access
+from kithmesh.api.remote import Access, Remote
+from kithmesh.base.tasks import background
 from kithmesh.features.home.family.names import look_alike
 from kithmesh.features.home.phones import Phones
 
@@ -83,9 +84,11 @@ def test_names_that_differ_to_the_eye_are_both_allowed(names):
 
 
 async def test_links_are_made_on_a_node_as_by_a_client(tmp_path):
-    async with open_node(tmp_path, online=False, listen="127.0.0.1:0") as node:
+    async with open_node(tmp_path, online=False) as node, background() as nursery:
         with pytest.raises(Unavailable, match="kith remote on"):
             node.phones.link()
+        # An offline node runs no server for phones, and this test needs only its port.
+        await nursery.start(node.services[Remote].run, lambda *_: trio.sleep_forever())
         (url,) = (await node.remote.turn_on(Access(at="127.0.0.1:0"))).urls
         with pytest.raises(Invalid, match="name"):
             node.family.link(" ")
