@@ -83,12 +83,16 @@ def test_names_that_differ_to_the_eye_are_both_allowed(names):
     assert not look_alike(*names.split())
 
 
+async def hold_the_port(*_):
+    await trio.sleep_forever()
+
+
 async def test_links_are_made_on_a_node_as_by_a_client(tmp_path):
     async with open_node(tmp_path, online=False) as node, background() as nursery:
         with pytest.raises(Unavailable, match="kith remote on"):
             node.phones.link()
         # An offline node runs no server for phones, and this test needs only its port.
-        await nursery.start(node.services[Remote].run, lambda *_: trio.sleep_forever())
+        await nursery.start(node.services[Remote].run, hold_the_port)
         (url,) = (await node.remote.turn_on(Access(at="127.0.0.1:0"))).urls
         with pytest.raises(Invalid, match="name"):
             node.family.link(" ")
