@@ -28,7 +28,6 @@ from ..contacts import Contacts, Issued, PeerName
 from .values import AuditEntry, AuditProof
 
 AUDIT_STREAM = "kith.audit"
-STREAM = AUDIT_STREAM
 # A page ends after looking at this many, so that a rare filter does not hold the node up.
 _MOST_SCANNED = 20_000
 

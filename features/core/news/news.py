@@ -22,7 +22,6 @@ class News(Service):
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.describers = self.describe.by_key
         self.opened = self.cursor
         # A step on a thread commits before features hear of it. They describe only what they have.
         self._heard = int(self.opened)
