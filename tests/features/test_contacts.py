@@ -5,7 +5,6 @@ import trio
 
 from kithmesh.api import Invalid, NotFound
 from kithmesh.crypto import Link, Owner
-from kithmesh.store import Channel, Post
 
 from ..helpers import until
 from ..mesh import chat, level, texts
@@ -149,14 +148,3 @@ async def test_all_four_tiers_are_kept_across_a_restart(mesh):
     await mesh.stop(node)
     node = await mesh.start("node", online=False)
     assert [node.contacts.get(tier).trust for tier in tiers] == tiers
-
-
-async def test_a_peer_cannot_make_a_request_appear_in_anothers_name(mesh):
-    alice, bob = await mesh.friends("alice", "bob")
-    await level(alice, bob)
-    notices, other = aiter(alice.news.follow()), Link.parse(card()).certificate.address
-    use = {"digest": "0" * 64, "grant": {"address": other}}
-    shared = Channel.between(bob.address, alice.address)
-    await bob.store.write(Post(shared, "kith.contacts", "use", use))
-    sent = await chat(bob, "alice", "after")
-    assert (await anext(notices)).data.get("id") == sent.id

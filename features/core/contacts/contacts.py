@@ -346,7 +346,6 @@ class Contacts(Service):
     def _subject_of(self, event: Event) -> str | None:
         if event.stream == GREETINGS:
             return self.people.by_channel.get(event.channel)
-        # A peer can write to a stream of this name in a channel that is shared with them.
         body = CONTACT_EVENTS.decode(event) if event.author == self._me else None
         subject = body.grant if isinstance(body, Use) else body
         return subject.address if isinstance(subject, Record | Grant) else None
