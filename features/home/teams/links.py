@@ -58,17 +58,10 @@ class TeamLinks(Service):
     async def _issue(
         self, uses: int, label: str, expires_in: int, advertise: Sequence[str], *, kiosk: bool
     ) -> NewTeamLink:
-        invite = tickets.issue(self.store, expires_in)
-        made = tickets.invitation(self.identity.link(invite, advertise), invite)
-        digest = tickets.digest_of(invite.ticket)
-        issued = Issued(
-            digest=digest,
-            made=invite.expires - expires_in,
-            expires=invite.expires,
-            label=label,
-            uses=uses,
-            kiosk=kiosk,
+        made, ticket = tickets.issue_link(
+            self.store, expires_in, lambda invite: self.identity.link(invite, advertise)
         )
+        issued = Issued(**dict(ticket), label=label, uses=uses, kiosk=kiosk)
         detail = f"{label or 'a link'} for {uses}"
         await self.store.write(
             contact_post(self.store.me, issued),
