@@ -11,9 +11,7 @@ from rich.console import Group
 from rich.live import Live
 
 from ...base.errors import Conflict, Invalid, Malformed
-from ...features.agents.jobs import Job, Plan
-from ...features.agents.jobs.parsing import from_json, from_yaml
-from ...features.agents.jobs.plans import plan_of, shown
+from ...features.agents.jobs import Job, Plan, from_json, from_yaml, plan_of, shown
 from ...features.core.files import new_file
 from ..client import Client
 from . import trees
@@ -267,7 +265,7 @@ def verify(kith: Kith, file: Annotated[Path, typer.Argument(metavar="ARCHIVE")])
     Examples:
       kith job verify report.zip
     """
-    from ...features.agents.jobs.archive import verify
+    from ...features.agents.jobs import verify
 
     with file.open("rb") as opened:
         try:

@@ -8,8 +8,7 @@ import typer
 from pydantic import BaseModel, ValidationError
 
 from ...base.errors import Invalid, NotFound
-from ...features.agents.jobs import Joining, Skill
-from ...features.agents.jobs.plans import shown
+from ...features.agents.jobs import Joining, Skill, shown
 from ...features.contract import Page, first_mistake
 from .command import Kith, Mode, everything
 from .inputs import check_program

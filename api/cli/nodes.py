@@ -14,7 +14,7 @@ from ...features.data.status import Status
 from ...features.network.connections import PeerStatus
 from ...features.network.mailboxes import Mailbox
 from .. import apps
-from ..remote.superseded import notice
+from ..remote import notice
 from ..running import DEFAULT_API, open_node, open_store
 from .command import AppFiles, Kith, Mode
 from .render import REQUESTS_FULL, STANDING_BY, forked, short

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..remote import Access, Remoting
-from ..remote.values import DEFAULT_AT
+from ..remote import DEFAULT_AT, Access, Remoting
 from .command import Kith
 from .inputs import shaped
 

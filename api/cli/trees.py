@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rich.text import Text
 
-from ...features.agents.jobs import Job, PlanPreview, Subtask
-from ...features.agents.jobs.plans import shown
-from ...features.agents.jobs.tree import steps_in
+from ...features.agents.jobs import Job, PlanPreview, Subtask, shown, steps_in
 from .terminal import one_line
 
 Name = Callable[[str], str]

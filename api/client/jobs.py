@@ -1,9 +1,9 @@
 """The methods of `Client.jobs` that are not generated."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Literal
 
-from ...features.agents.jobs import Job, Merge, Plan, plan_of
+from ...features.agents.jobs import Merge
 from ..generated.client import jobs as generated
 from .transport import segment
 
@@ -11,11 +11,6 @@ Format = Literal["md", "html", "zip"]
 
 
 class Jobs(generated.Jobs):
-    def run(self, plan: Plan | Mapping[str, Any], *, idempotency_key: str | None = None) -> Job:
-        """Start a job. One that an agent asks for waits for the owner's approval."""
-        answer = self._http.request("POST", "/jobs", body=plan_of(plan), retry_key=idempotency_key)
-        return Job.model_validate_json(answer)
-
     def download(
         self, id: str, format: Format, *, merge: Merge | None = None, costs: bool = False
     ) -> Iterator[bytes]:

@@ -36,6 +36,15 @@ class Jobs(Part):
             )
         )
 
+    def run(self, plan: Plan | Mapping[str, Any], *, idempotency_key: str | None = None) -> Job:
+        """Start a job. One that an agent asks for waits for the owner's approval.
+
+        It is on disk when this returns, and goes on whenever this device's node runs.
+        """
+        return Job.model_validate_json(
+            self._http.request("POST", "/jobs", body=plan_of(plan), retry_key=idempotency_key)
+        )
+
     def get(self, id: str, *, wait: float = 0, version: str | None = None) -> Job:
         """Get a job. `wait` waits for it to end or, given a `version`, to change."""
         return Job.model_validate_json(

@@ -1,4 +1,4 @@
-"""The routes of jobs that are not derived. A report's downloads set headers."""
+"""A job's report as a file to download, which takes headers of its own."""
 
 from collections.abc import AsyncIterator
 
@@ -6,9 +6,9 @@ import trio
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from ....features.agents.jobs import Costs, Job, Merge, Plan, markdown, page
-from ..access import OwnerOnAnyClient, OwnerOrAgent
-from ..common import Download, Key
+from ....features.agents.jobs import Costs, Merge, markdown, page
+from ..access import OwnerOnAnyClient
+from ..common import Download
 
 router = APIRouter(tags=["jobs"])
 
@@ -25,12 +25,6 @@ def _saved_as(id: str, suffix: str) -> dict[str, str]:
     """A report holds peers' words, so a browser must never show it as a page of this origin."""
     disposition = f'attachment; filename="report-{id[:8]}.{suffix}"'
     return {"Content-Disposition": disposition, "Content-Security-Policy": "sandbox"}
-
-
-@router.post("/jobs")
-async def run_job(caller: OwnerOrAgent, plan: Plan, key: Key = None) -> Job:
-    """Start a job. One that an agent asks for waits for the owner's approval."""
-    return await caller.jobs.run(plan, idempotency_key=key)
 
 
 @router.get("/jobs/{job}/report.md", response_class=Markdown)

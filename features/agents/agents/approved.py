@@ -51,7 +51,7 @@ class ApprovedActions(Service):
             return await permissions.grant(asked)
         if asked.kind == "job":
             origin = {"token": asked.token, "heard_from": asked.heard_from}
-            return (await self._owner.jobs.run(asked.detail, idempotency_key=id, **origin)).id
+            return (await self._owner.jobs.start(asked.detail, id, **origin)).id
         if asked.kind == "befriend":
             return (await self._owner.contacts.add(**asked.detail)).address
         if decided.always and asked.peer and asked.peer not in agent.peers:

@@ -19,6 +19,7 @@ from ...contract import (
     After,
     Limit,
     Page,
+    RetryKey,
     Service,
     Value,
     Wait,
@@ -107,14 +108,15 @@ class Jobs(Service):
         audit = self._services.audit
         return [*audit.beside(post, "chain.created", peer=created.handed_by, detail=detail)]
 
-    @operation()
-    async def run(
-        self, plan: Plan | Mapping[str, Any], *, idempotency_key: str | None = None, **origin: Any
-    ) -> Job:
-        """Start a job. It is on disk on return, and goes on whenever this device is running."""
-        return await self.start(plan, idempotency_key, **origin)
+    @operation("POST /jobs", OWNER | AGENT, id="run_job")
+    async def run(self, plan: _AnyPlan, *, idempotency_key: RetryKey = None) -> Job:
+        """Start a job. One that an agent asks for waits for the owner's approval.
 
-    async def start(self, plan: Plan | Mapping[str, Any], key: str | None, **origin: Any) -> Job:
+        It is on disk when this returns, and goes on whenever this device's node runs.
+        """
+        return await self.start(plan, idempotency_key)
+
+    async def start(self, plan: _AnyPlan, key: str | None, **origin: Any) -> Job:
         """As `run`. For an agent's job, `origin` is its `token` and whom it has `heard_from`."""
         async with self._starting:
             plan, key = await self._planner.resolved(plan), key and f"key {key}"
