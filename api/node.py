@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from socket import socket
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..base.errors import Unavailable
 from ..base.tasks import background
@@ -28,19 +28,6 @@ else:
 _NOTHING_MORE = Activity(0)
 
 
-class Part(SimpleNamespace):
-    """One attribute of a node, such as `node.contacts`. It has operations and nothing else."""
-
-    # TRANSITIONAL: reaches what is not yet declared as an operation.
-    def __getattr__(self, name: str) -> Any:
-        return getattr(next((e for e in self._of if hasattr(e, name)), self._of[0]), name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(next((e for e in self._of if hasattr(e, name)), self._of[0]), name, value)
-        if name in vars(self):
-            vars(self)[name] = value
-
-
 class Node(Parts):
     """One home's node, which `open_node` or `open_store` gives. docs/python.md lists its parts."""
 
@@ -58,21 +45,13 @@ class Node(Parts):
         self.info: NodeInfo | None = None  # set while the HTTP API is served
         self._home, self.sessions = home, Sessions(home.path)
         code = app.projections, app.reactors, app.tools
-        setup = Setup(activities, endpoints, listening, home.owner_if_here, *code, self)
+        setup = Setup(groups, activities, endpoints, listening, home.owner_if_here, *code, self)
         # For the HTTP layer and for tests. Nothing but operations is promised to stay.
         self.services = Services(features_of(groups), store, setup)
         for service in self.services:
-            if service.part:
-                part = vars(vars(self).setdefault(service.part, Part()))
-                part.setdefault("_of", []).append(service)  # TRANSITIONAL
-                part |= {op.name: getattr(service, op.name) for op in operations_of(type(service))}
-        # TRANSITIONAL
-        from ..features.core.places import Places
-
-        vars(self)["places"] = self.services[Places]
-        for service in self.services:
-            name = {"TaskDispatcher": "desk", "Functions": "functions"}.get(type(service).__name__)
-            vars(self).update({name: service} if name else {})
+            for each in operations_of(service.__class__):
+                part = vars(self).setdefault(service.part, SimpleNamespace())
+                setattr(part, each.name, getattr(service, each.name))
 
     if not TYPE_CHECKING:
 

@@ -19,6 +19,8 @@ from processes import befriend, is_level, running, seconds, wait_for
 
 from kithmesh.api import open_node
 from kithmesh.crypto import SigningKey
+from kithmesh.features.core.contacts import Contacts
+from kithmesh.features.network.connections import Network
 from kithmesh.store.documents.replica import Replica
 from kithmesh.sync import Endpoint, Session, bind, dial, noise
 
@@ -167,22 +169,22 @@ async def gossip(folder, count):
         nodes = host, *guests = [await stack.enter_async_context(each) for each in opening]
         for guest in guests:
             await guest.contacts.add((await host.contacts.invite()).link)
-        await until(lambda: len(host.contacts.people.records) == len(guests))
+        await until(lambda: len(host.services[Contacts].people.records) == len(guests))
         # One process runs them all, so they join through the host and only then dial each other.
         for guest in guests:
-            guest.network.dialler.aim = lambda endpoints: None
+            guest.services[Network].dialler.aim = lambda endpoints: None
         room = await host.rooms.create("all", [guest.address for guest in guests])
 
         def is_quiet():
             return all(
-                n.store.settled and all(s.idle for s in n.network.replicator.sessions)
+                n.store.settled and all(s.idle for s in n.services[Network].replicator.sessions)
                 for n in nodes
             )
 
         await until(lambda: all(n.rooms.list().items for n in nodes) and is_quiet())
         for guest in guests:
-            del guest.network.dialler.aim
-            guest.network.aim()
+            del guest.services[Network].dialler.aim
+            guest.services[Network].aim()
             await trio.sleep(0.1)
             await until(is_quiet)
         speakers = random.Random(0).sample(guests, min(5, len(guests)))
@@ -199,7 +201,7 @@ async def gossip(folder, count):
             # The first turn carries keys, and is left out.
             Session.receive = counting
         Session.receive = receive
-        links = sum(len(node.network.replicator.sessions) for node in nodes) / 2
+        links = sum(len(node.services[Network].replicator.sessions) for node in nodes) / 2
     return arrivals[5] / (10 * len(speakers)), links
 
 

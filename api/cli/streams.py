@@ -122,7 +122,7 @@ def append(
             last = items[-1]
 
             def state() -> str:
-                return client.messages.get(last.id).state
+                return client.streams.get(name, last.id).state
 
             wait_for_peer(client, recipients(client, last.to), lambda _: state() == "delivered")
             if state() == "delivered":

@@ -216,6 +216,7 @@ class StreamsPart:
     def __init__(self, s0: Streams) -> None:
         self.append = s0.append
         self.append_batch = s0.append_batch
+        self.get = s0.get
         self.erase = s0.erase
         self.read = s0.read
         self.follow = s0.follow

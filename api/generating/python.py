@@ -26,7 +26,6 @@ def python_files(features: Sequence[Feature]) -> dict[Path, str]:
     parts = defaultdict[str, list[type]](list)
     for service in (each for feature in features for each in feature.services if each.part):
         parts[service.part].append(service)
-    parts["plugins"] += []  # TRANSITIONAL
     clients = {f"client/{part}.py": _client_part(part, each) for part, each in parts.items()}
     index = {"__init__.py": _HEADER, "client/__init__.py": _client_index(parts)}
     return _formatted({**clients, **index, "node.py": _node_parts(parts)})
@@ -101,9 +100,7 @@ def _client_part(part: str, services: list[type]) -> str:
     spelling = Spelling(f"{_PACKAGE}.client")
     spelling.reserve(_title(part))
     routed = [each for service in services for each in operations_of(service) if each.route]
-    body = "".join(map(_docstring, services[:1])) + "".join(
-        _method(spelling, each) for each in routed
-    )
+    body = _docstring(services[0]) + "".join(_method(spelling, each) for each in routed)
     base = spelling.name(_TRANSPORT, "Part")
     return _module(spelling, f"class {_title(part)}({base}):\n{_indented(body or 'pass')}")
 

@@ -35,7 +35,7 @@ def type_of(schema: Schema) -> str:
             values = schema.get("additionalProperties", True)
             return f"Record<string, {type_of({} if isinstance(values, bool) else values)}>"
         case {"type": kind}:
-            return _PLAIN.get(kind, kind)
+            return _PLAIN.get(kind) or str(kind)
         case _:
             return "any"
 

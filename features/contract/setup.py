@@ -24,6 +24,7 @@ class Activity(Flag):
 class Setup:
     """What the opener of a node has chosen."""
 
+    groups: Sequence[str]
     activities: Activity
     # The addresses that its links carry, and the socket on which peers call, if it listens.
     endpoints: Sequence[str]

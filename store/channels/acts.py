@@ -35,7 +35,7 @@ class Role(IntEnum):
     CREATOR = 3
 
 
-class Found(NamedTuple):
+class Create(NamedTuple):
     """Creates a room, whose id is derived from this act and its author."""
 
     salt: bytes
@@ -61,7 +61,7 @@ class Close(NamedTuple):
     tips: Tips  # the acts that its author knew of
 
 
-Act = Found | Add | Close
+Act = Create | Add | Close
 
 
 def seat_id(author: str, add: Add) -> bytes:
@@ -71,7 +71,7 @@ def seat_id(author: str, add: Add) -> bytes:
 
 def encode(act: Act) -> bytes:
     match act:
-        case Found():
+        case Create():
             fields = [0, *act]
         case Add():
             fields = [1, act.under, from_did(act.member), int(act.role), act.nonce]
@@ -87,7 +87,7 @@ def decode(rest: bytes) -> Act:
     kind, *fields = cbor.array(cbor.decode(rest), 3, 6)
     match cbor.uint(kind), fields:
         case 0, [salt, bool(history)]:
-            return Found(cbor.blob(salt, 16), history)
+            return Create(cbor.blob(salt, 16), history)
         case 1, [under, member, role, nonce] if cbor.uint(role) in (Role.MEMBER, Role.ADMIN):
             return Add(_seat(under), _owner(member), role, cbor.blob(nonce, 16))
         case 2, [under, member, seats, cut, tips]:

@@ -30,7 +30,7 @@ class MembershipWriter:
         self._txn, self._logs, self._me, self._log = txn, logs, me, log
 
     def found(self, *, history: bool) -> Founding:
-        act = acts.Found(secrets.token_bytes(16), history)
+        act = acts.Create(secrets.token_bytes(16), history)
         room = room_id(self._me, *act)
         roster = evaluate(room, [Written(self._log, 0, self._me, act, False)], lambda _: {})
         assert roster

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ...base import cbor
 from ..database import Txn
-from .acts import FOUNDER, Act, Add, Close, Found, Role, Tips, seat_id
+from .acts import FOUNDER, Act, Add, Close, Create, Role, Tips, seat_id
 from .ids import room_id
 
 # By the run's key, how many entries count under the longest of these cuts.
@@ -107,7 +107,7 @@ def roster_in(txn: Txn, room: bytes) -> Roster | None:
 def evaluate(room: bytes, acts: Sequence[Written], reach: Reach) -> Roster | None:
     """`acts` are in order of log and sequence number. None until the founding is among them."""
     for first in acts:
-        if isinstance(first.act, Found) and room_id(first.author, *first.act) == room:
+        if isinstance(first.act, Create) and room_id(first.author, *first.act) == room:
             break
     else:
         return None
@@ -160,7 +160,7 @@ class _Settling:
 
     def _obey(self, written: Written, role: Role) -> None:
         log, seq, author, act, _ = written
-        seat = None if isinstance(act, Found) else self.seats.get(act.under or b"")
+        seat = None if isinstance(act, Create) else self.seats.get(act.under or b"")
         if not seat or (seat.member, seat.role) != (author, role):
             return
         if not seat.covers(log + self._room, seq):

@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from kithmesh.api import NeedsApproval
+from kithmesh.features.agents.agents import Agents
 
 from ..helpers import PATIENCE
 from ..mesh import wait_for
@@ -19,7 +20,7 @@ async def hire(mesh, owner, name="helper", **terms):
     """The node as a new agent's token sees it, once contacts know of that."""
     token = (await mesh[owner].agents.add(name, **terms)).token
     await mesh.settle()
-    return mesh[owner].agents.acting(token)
+    return mesh[owner].services[Agents].acting(token)
 
 
 async def held(work):

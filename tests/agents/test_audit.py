@@ -11,6 +11,7 @@ from kithmesh.api.testing import open_mesh
 from kithmesh.base import cbor
 from kithmesh.base.errors import Malformed
 from kithmesh.crypto import cipher
+from kithmesh.features.chat.messages import Messages
 from kithmesh.features.core.audit import audit, check_proof
 from kithmesh.store import disclosure
 
@@ -79,7 +80,7 @@ async def test_a_proof_holds_by_itself_and_opens_nothing_else():
         proof, other = (phone.audit.export(entry.id[:8]) for entry in entries)
         with pytest.raises(NotFound):
             alice.audit.export(note.id)
-        of_note = disclosure.disclose(alice.store, alice.messages.event(note.id))
+        of_note = disclosure.disclose(alice.store, alice.services[Messages].event(note.id))
 
     assert check_proof(proof) == entries[0] and entries[0].owner == alice.address
     raw = b64decode(proof.proof)

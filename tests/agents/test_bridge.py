@@ -8,7 +8,7 @@ import pytest
 import trio
 
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.agents.agents import webhooks
+from kithmesh.features.agents.agents import Agents, webhooks
 
 from ..helpers import PATIENCE, until
 from ..mesh import chat, wait_for
@@ -188,7 +188,7 @@ async def test_each_task_gets_its_own_answer_and_none_is_posted_after_it_expires
         alice, bob, token = *mesh.nodes, trio.lowlevel.current_trio_token()
         with endpoint(answer) as url:
             await alice.engines.use("desk", url=url, chat=["bob"])
-            agent = alice.agents.acting(alice.agents.token("desk").token)
+            agent = alice.services[Agents].acting(alice.agents.token("desk").token)
             late = await bob.tasks.start("alice", "late", expires_in=1)
             assert (await bob.tasks.get(late.id, wait=30)).state == "expired"
             down.clear()
@@ -202,7 +202,7 @@ async def test_an_agent_that_answers_later_or_not_at_all():
         alice, bob = mesh.nodes
         with endpoint(lambda *_: (200, {})) as url:
             await alice.engines.use("desk", url=url, chat=["bob"])
-            agent = alice.agents.acting(alice.agents.token("desk").token)
+            agent = alice.services[Agents].acting(alice.agents.token("desk").token)
             sent = [await chat(bob, "alice", text) for text in ("one", "two")]
             task = await bob.tasks.start("alice", "three")
             await until(lambda: agent.tasks.list().items and not alice.agents.get("desk").waiting)

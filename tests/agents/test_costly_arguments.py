@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from kithmesh.api import Offer, Outgoing, tool
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.agents.tasks import TaskDispatcher, Tasks
 
 from ..helpers import PATIENCE, until
 from .helpers import actions, endpoint
@@ -71,10 +72,10 @@ SLOW_CASES = {
 async def is_taken(mesh, args):
     call = await mesh["bob"].tasks.invoke("alice", "job", args, timeout=0)
     await mesh.settle()
-    if (task := mesh["bob"].tasks.now(call.id)).is_over:
+    if (task := mesh["bob"].services[Tasks].now(call.id)).is_over:
         assert task.error.startswith("the arguments are wrong at $")
         return False
-    async with mesh["alice"].desk.take("job") as taken:
+    async with mesh["alice"].services[TaskDispatcher].take("job") as taken:
         await mesh["alice"].tasks.finish(taken.id)
     return taken.args == args
 
@@ -101,7 +102,7 @@ async def test_one_callers_costly_calls_delay_nobody_else():
         calls = [await bob.tasks.invoke("alice", "job", BAD, timeout=0) for _ in range(30)]
         await until(lambda: len(alice.tasks.list().items) == len(calls))
         assert (await carol.tasks.invoke("alice", "echo", {"text": "hi"})).value == "hi"
-        assert not alice.tasks.now(calls[-1].id).is_over
+        assert not alice.services[Tasks].now(calls[-1].id).is_over
         assert "too long" in (await bob.tasks.get(calls[0].id, wait=PATIENCE)).error
 
 

@@ -8,6 +8,8 @@ import trio
 
 from kithmesh.api import Conflict, Offer
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.agents.jobs import Jobs
+from kithmesh.features.agents.tasks import TaskDispatcher, Tasks
 from kithmesh.store import Channel, Post
 
 from ..helpers import until
@@ -156,7 +158,7 @@ async def waiting_call(mesh):
 
 
 async def do_call(node):
-    async with node.desk.take("job") as task:
+    async with node.services[TaskDispatcher].take("job") as task:
         await node.tasks.finish(task.id, "done")
 
 
@@ -170,7 +172,7 @@ async def test_a_call_that_ran_is_not_shown_as_refused():
             assert (await laptop.approvals.approve(id)).done
         await rejoin(mesh)
         approval = phone.approvals.get(id)
-        assert (approval.state, bob.tasks.now(call).state) == ("approved", "completed")
+        assert (approval.state, bob.services[Tasks].now(call).state) == ("approved", "completed")
         assert approval.done and approval.overruled == "refused"
 
 
@@ -186,7 +188,7 @@ async def test_a_call_that_was_finished_by_hand_is_not_shown_as_refused(refuser,
             await step()
             await mesh.settle()
         await rejoin(mesh)
-        assert bob.tasks.now(call).state == "completed"
+        assert bob.services[Tasks].now(call).state == "completed"
         for approval in (laptop.approvals.get(id), phone.approvals.get(id)):
             assert approval.state != "refused" and approval.overruled == "refused"
             assert approval.decided_at
@@ -200,7 +202,7 @@ async def test_an_approved_call_can_be_refused_until_it_starts():
         assert not laptop.approvals.get(id).done
         await phone.approvals.refuse(id)
         await mesh.settle()
-        assert (laptop.approvals.get(id).state, bob.tasks.now(call).state) == (
+        assert (laptop.approvals.get(id).state, bob.services[Tasks].now(call).state) == (
             "refused",
             "rejected",
         )
@@ -221,7 +223,11 @@ async def test_approving_a_call_that_has_ended_meanwhile_is_overruled(end):
         await mesh.settle()
         await rejoin(mesh)
         approval = phone.approvals.get(id)
-        assert (bob.tasks.now(call).state, approval.state, approval.done) == (end, "closed", False)
+        assert (bob.services[Tasks].now(call).state, approval.state, approval.done) == (
+            end,
+            "closed",
+            False,
+        )
         assert approval.overruled == "approved"
 
 
@@ -281,7 +287,8 @@ async def test_a_task_that_one_device_completed_is_not_canceled_by_another():
         await do_call(laptop)
         await rejoin(mesh)
         ends = {
-            (node.tasks.now(call.id).state, node.tasks.now(call.id).value) for node in mesh.nodes
+            (node.services[Tasks].now(call.id).state, node.services[Tasks].now(call.id).value)
+            for node in mesh.nodes
         }
         assert ends == {("completed", "done")}
 
@@ -298,11 +305,11 @@ async def test_a_job_that_was_canceled_elsewhere_keeps_what_it_did_meanwhile(ste
         mesh.partition(phone)
         await phone.jobs.cancel(job.id)
         go.set()
-        await until(lambda: laptop.jobs.now(job.id).ledger.spent)
+        await until(lambda: laptop.services[Jobs].now(job.id).ledger.spent)
         await mesh.settle()
         await rejoin(mesh)
         for device in (laptop, phone):
-            now = device.jobs.now(job.id)
+            now = device.services[Jobs].now(job.id)
             assert (now.state, now.ledger.spent, now.ledger.reserved) == (state, 1, 0)
             assert len((await device.jobs.report(job.id)).sections) == 1
         assert not team["bob"].tasks.list(open=True).items

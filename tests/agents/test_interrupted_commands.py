@@ -5,6 +5,9 @@ import trio
 
 from kithmesh.api import Offer, Skill, StoreFailed
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.agents.agents import Agents
+from kithmesh.features.agents.jobs import Jobs
+from kithmesh.features.agents.tasks import TaskDispatcher, Tasks
 
 from ..jobs.helpers import plan
 from ..mesh import chat, texts
@@ -41,7 +44,7 @@ async def give_up(mesh):
     part = await alice.tasks.start("bob", "part", parent=task.id)
     return (
         lambda: alice.tasks.cancel(task.id),
-        lambda: [bob.tasks.now(each.id).state == "canceled" for each in (task, part)],
+        lambda: [bob.services[Tasks].now(each.id).state == "canceled" for each in (task, part)],
     )
 
 
@@ -51,8 +54,8 @@ async def end_a_waiting_call(mesh):
     call = await bob.tasks.invoke("alice", "job", timeout=0)
     await mesh.settle()
     return (
-        lambda: alice.desk.end(call.id, "failed", "no"),
-        lambda: [bob.tasks.now(call.id).is_over, not alice.approvals.list().items],
+        lambda: alice.services[TaskDispatcher].end(call.id, "failed", "no"),
+        lambda: [bob.services[Tasks].now(call.id).is_over, not alice.approvals.list().items],
     )
 
 
@@ -65,7 +68,10 @@ async def cancel_a_job(mesh):
     (task,) = bob.tasks.list().items
     return (
         lambda: alice.jobs.cancel(job.id),
-        lambda: [alice.jobs.now(job.id).state == "canceled", bob.tasks.now(task.id).is_over],
+        lambda: [
+            alice.services[Jobs].now(job.id).state == "canceled",
+            bob.services[Tasks].now(task.id).is_over,
+        ],
     )
 
 
@@ -114,7 +120,7 @@ def crash_after_a_commit(node):
 
 async def restarted(mesh):
     alice = await mesh.restart("alice")
-    return alice.agents.acting(alice.agents.token("helper").token)
+    return alice.services[Agents].acting(alice.agents.token("helper").token)
 
 
 async def test_an_agent_can_follow_a_task_that_it_gave_just_before_a_crash():

@@ -6,7 +6,9 @@ import trio
 
 from kithmesh.api import Call, Conflict, Forbidden, Invalid, NeedsApproval, NotFound, tool
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.agents.agents import Agents
 from kithmesh.features.agents.approvals import approvals
+from kithmesh.features.agents.tasks import Tasks
 from kithmesh.features.core.policy import MAX_HOPS
 
 from ..helpers import until
@@ -65,9 +67,9 @@ async def test_mail_comes_again_until_it_is_finished_with_and_never_after():
         await mesh.settle()
         await mesh["bob"].messages.erase(sent[1].id)
         await mesh.settle()
-        first = await mesh["alice"].agents.acting(token).messages.inbox(limit=1)
+        first = await mesh["alice"].services[Agents].acting(token).messages.inbox(limit=1)
         await mesh["alice"].logs.rebuild()
-        helper = (await mesh.restart("alice")).agents.acting(token)
+        helper = (await mesh.restart("alice")).services[Agents].acting(token)
         assert texts(await mail(helper, after="0")) == ["one", "two"]
         assert texts(await mail(helper, after=first.next)) == ["two"]
         assert [await mail(helper), await mail(helper, after="0")] == [[], []]
@@ -81,7 +83,7 @@ async def test_views_that_were_lost_wake_no_agent_again(mesh, tmp_path):
     token = (await alice.agents.add("helper", chat=["*"])).token
     await mesh.stop(alice)
     (tmp_path / "alice" / "views.mdb").unlink()
-    helper = (await mesh.start("alice")).agents.acting(token)
+    helper = (await mesh.start("alice")).services[Agents].acting(token)
     await chat(bob, "alice", "new")
     assert texts(await mail(helper, wait=30)) == ["new"]
 
@@ -115,7 +117,7 @@ async def test_each_part_of_a_scope_sends_what_is_beyond_it_to_the_owner():
         assert [(m.agent, m.body) for m in carol.messages.recent().items] == [
             ("helper", {"text": "to carol"})
         ]
-        assert helper.tasks.now(helper.approvals.get(waiting[1]).result).value == "called"
+        assert helper.services[Tasks].now(helper.approvals.get(waiting[1]).result).value == "called"
         assert bob.messages.get(results[2]).attachments == [file]
         assert alice.contacts.get("dave").trust == "direct"
         assert len((await helper.messages.conversation("bob")).items) == 5
@@ -189,7 +191,10 @@ async def test_an_agent_does_a_task_and_sees_no_other():
         )
         unknown = await bob.tasks.start("alice/nobody", "Review")
         await mesh.settle()
-        assert [bob.tasks.now(t.id).state for t in (task, unknown)] == ["submitted", "rejected"]
+        assert [bob.services[Tasks].now(t.id).state for t in (task, unknown)] == [
+            "submitted",
+            "rejected",
+        ]
         assert not helper.tasks.list().items
         assert [letter.id for letter in await mail(helper)] == [task.id]
         with pytest.raises(NotFound):
@@ -223,8 +228,10 @@ async def test_pausing_revoking_and_expiry_hold_on_every_device(monkeypatch):
         helper = await hire(mesh, "alice", peers=[], chat=["bob"], expires_in=60)
         token = alice.agents.token("helper").token
         with pytest.raises(Forbidden):
-            phone.agents.acting(token)
-        assert alice.agents.acting(token[:-1]) is alice.agents.acting("é") is None
+            phone.services[Agents].acting(token)
+        assert (
+            alice.services[Agents].acting(token[:-1]) is alice.services[Agents].acting("é") is None
+        )
         asked = [await held(helper.say("bob", text)) for text in "ab"]
         await mesh.settle()
         await phone.approvals.approve(asked[0])
@@ -236,14 +243,14 @@ async def test_pausing_revoking_and_expiry_hold_on_every_device(monkeypatch):
         await mesh.settle()
         with pytest.raises(Forbidden, match="paused"):
             await mail(helper)
-        assert bob.tasks.now(call.id).state == "submitted"
+        assert bob.services[Tasks].now(call.id).state == "submitted"
         await alice.engines.pause(False)
         assert (await bob.tasks.get(call.id, wait=30)).state == "completed"
         assert texts(await mail(helper)) == ["meanwhile"]
 
         alice.store.now_ns = lambda: time.time_ns() + 61 * 10**9
         with pytest.raises(Forbidden, match="expired"):
-            alice.agents.acting(token)
+            alice.services[Agents].acting(token)
         mesh.partition(phone)
         await phone.agents.revoke("helper")
         await alice.agents.update("helper", expires_in=0)
@@ -254,7 +261,7 @@ async def test_pausing_revoking_and_expiry_hold_on_every_device(monkeypatch):
         assert alice.approvals.get(asked[1]).state == "closed"
         assert (await alice.agents.add("helper")).token != token
         with pytest.raises(Forbidden):
-            alice.agents.acting(token)
+            alice.services[Agents].acting(token)
 
 
 async def test_an_agent_cannot_fill_the_queue(monkeypatch):
@@ -371,7 +378,10 @@ async def test_mail_follows_the_scope_while_it_waits_and_a_task_ends_with_its_ag
         inner = await two.tasks.start("bob", "Check", parent=task.id)
         await alice.agents.revoke("two")
         await mesh.settle()
-        assert [bob.tasks.now(t.id).state for t in (task, inner)] == ["interrupted", "canceled"]
+        assert [bob.services[Tasks].now(t.id).state for t in (task, inner)] == [
+            "interrupted",
+            "canceled",
+        ]
 
 
 async def test_a_retry_is_one_message_and_the_same_text_later_is_another():

@@ -2,7 +2,10 @@ import pytest
 
 from kithmesh.api import Forbidden, Invalid, Offer, Trust, tool
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.agents.tasks import Tasks
+from kithmesh.features.core.contacts import Contacts
 from kithmesh.features.core.policy import MAX_HOPS, Action, Incoming, decide
+from kithmesh.features.network.connections import Network
 from kithmesh.features.network.introductions import introductions
 
 from ..mesh import chat, texts
@@ -93,7 +96,7 @@ async def test_each_tier_between_real_nodes(tier, inbox, state, asked):
         id = (await bob.tasks.invoke("alice", "echo", {"text": "x"}, timeout=0)).id
         await mesh.settle()
         assert texts(m for m in (await alice.messages.inbox()).items if m.type == "chat") == inbox
-        assert bob.tasks.now(id).state == state
+        assert bob.services[Tasks].now(id).state == state
         assert sorted(each.kind for each in alice.approvals.list().items) == asked
 
 
@@ -104,7 +107,7 @@ async def test_overrides_of_a_contact_and_of_a_tool():
         async def state(node):
             id = (await node.tasks.invoke("alice", "echo", {"text": "x"}, timeout=0)).id
             await mesh.settle()
-            return node.tasks.now(id).state
+            return node.services[Tasks].now(id).state
 
         def offered(node):
             return [each.name for each in node.presence.discover().items if each.alias == "alice"]
@@ -154,7 +157,7 @@ async def test_each_message_and_call_of_a_referred_peer_waits():
         seen = await carol.contacts.update(bob.address, trust="referred")
         assert (seen.trust, seen.name, seen.alias) == ("referred", "bob", None)
         assert seen.introduced_by == mesh["alice"].address
-        assert carol.address not in bob.network.dialled()
+        assert carol.address not in bob.services[Network].dialled()
 
         sent = [await chat(bob, carol.address, text) for text in ("one", "two", "three")]
         calls = [
@@ -171,7 +174,10 @@ async def test_each_message_and_call_of_a_referred_peer_waits():
         await carol.logs.rebuild()
         await mesh.settle()
         assert texts(await carol.messages.inbox()) == ["two"]
-        assert [bob.tasks.now(each.id).state for each in calls] == ["completed", "rejected"]
+        assert [bob.services[Tasks].now(each.id).state for each in calls] == [
+            "completed",
+            "rejected",
+        ]
         assert not carol.approvals.list().items and "three" not in str(
             carol.approvals.list(all=True)
         )
@@ -195,7 +201,7 @@ async def test_an_introduction_changes_no_decision_and_counts_only_from_a_contac
         await mesh.settle()
         mesh.heal()
         await mesh.settle()
-        tiers = [bob.contacts.people.trust(other.address) for other in others]
+        tiers = [bob.services[Contacts].people.trust(other.address) for other in others]
         assert tiers == ["blocked", "public", "public"]
         assert [each.address for each in bob.messages.requests().items] == [others[1].address]
         with pytest.raises(Forbidden):

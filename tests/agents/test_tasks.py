@@ -8,7 +8,8 @@ import trio
 
 from kithmesh.api import Call, Conflict, Forbidden, Invalid, Offer, ToolError, tool
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.agents.tasks import reviewer
+from kithmesh.features.agents.tasks import Tasks, reviewer
+from kithmesh.features.core.news import News
 
 from ..helpers import until
 from .helpers import actions, endpoint
@@ -129,12 +130,14 @@ async def test_a_call_waits_for_its_peer_runs_once_and_may_expire():
         alice.store.now_ns = lambda: time.time_ns() + 61 * 10**9
         mesh.heal()
         await mesh.settle()
-        states = [bob.tasks.now(each.id).state for each in (first, brief, withdrawn)]
+        states = [bob.services[Tasks].now(each.id).state for each in (first, brief, withdrawn)]
         assert (states, runs) == (["completed", "expired", "canceled"], [1])
 
-        await alice.messages.erase(alice.tasks.now(first.id).version)
+        await alice.messages.erase(alice.services[Tasks].now(first.id).version)
         with pytest.raises(Invalid):
-            start = next(n for n in alice.news._read(0)[0] if n.data.get("type") == "task.start")
+            start = next(
+                n for n in alice.services[News]._read(0)[0] if n.data.get("type") == "task.start"
+            )
             await alice.messages.erase(start.data["id"])
         await alice.logs.compact()
         await mesh.restart(alice)
@@ -168,7 +171,7 @@ async def test_only_one_device_runs_a_call_and_it_is_passed_to_the_one_with_the_
         await mesh.settle()
         mesh.heal()
         await mesh.settle()
-        assert (bob.tasks.now(early.id).state, runs) == ("completed", [1])
+        assert (bob.services[Tasks].now(early.id).state, runs) == ("completed", [1])
         assert {e.device for e in alice.audit.list(action="call").items} == {
             phone.identity.get().device
         }
@@ -233,7 +236,7 @@ async def test_progress_a_question_files_and_subtasks():
     async with open_mesh("alice", "bob", "carol", tools=[review, counting([])]) as mesh:
         alice, bob, carol = mesh.nodes
         paused = await bob.tasks.invoke("alice", "review")
-        task = bob.tasks.now(paused.id)
+        task = bob.services[Tasks].now(paused.id)
         assert (task.state, task.question) == ("input-required", "Which language?")
         assert (task.progress, task.fraction) == ("reading", 0.5)
         with pytest.raises(Forbidden):
@@ -243,8 +246,8 @@ async def test_progress_a_question_files_and_subtasks():
         task = await bob.tasks.get(task.id, wait=30)
         assert (task.value, task.subtasks) == (["French", 1], [])
         assert b"".join([piece async for piece in bob.files.read(task.files[0])]) == b"notes"
-        (inner,) = alice.tasks.now(task.id).subtasks
-        assert carol.tasks.now(inner).parent == task.id
+        (inner,) = alice.services[Tasks].now(task.id).subtasks
+        assert carol.services[Tasks].now(inner).parent == task.id
         assert [each.id for each in alice.tasks.list().items] == [inner, task.id]
         with pytest.raises(Conflict):
             await bob.tasks.answer(task.id, "again")
@@ -300,7 +303,11 @@ async def test_an_owner_does_a_task_by_hand_and_a_peer_has_a_limit(monkeypatch):
         await alice.tasks.finish(tasks[0].id, {"text": "Fine"})
         await alice.tasks.cancel(tasks[1].id)
         await mesh.settle()
-        assert [bob.tasks.now(t.id).state for t in tasks] == ["completed", "canceled", "rejected"]
+        assert [bob.services[Tasks].now(t.id).state for t in tasks] == [
+            "completed",
+            "canceled",
+            "rejected",
+        ]
         result = bob.messages.thread(tasks[0].id).items[-1]
         assert (result.type, result.body) == (
             "task.result",

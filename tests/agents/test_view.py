@@ -10,7 +10,7 @@ from kithmesh.features.contract import AGENT
 from .helpers import hire
 
 # Their routes are handwritten, and admit agents there.
-OWN_ROUTES = {("files", "add"), ("files", "read"), ("messages", "inbox"), ("jobs", "run")}
+OWN_ROUTES = {("files", "add"), ("files", "read"), ("messages", "inbox")}
 
 
 def names(function):

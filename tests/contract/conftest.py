@@ -15,7 +15,7 @@ def running(tmp_path):
     @asynccontextmanager
     async def run(*features, activities=Activity.ONLINE):
         with closing(open_home(Home(tmp_path))) as store:
-            setup = Setup(activities, (), None, lambda: None, (), (), (), None)
+            setup = Setup((), activities, (), None, lambda: None, (), (), (), None)
             services = Services(features, store, setup)
             async with background() as nursery:
                 await services.start(nursery)

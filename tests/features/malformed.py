@@ -7,6 +7,8 @@ import httpx
 
 from kithmesh.api import Joining, Offer, Skill, join_device
 from kithmesh.api.http.app import declared
+from kithmesh.features.agents.agents import Agents
+from kithmesh.features.agents.tasks import TaskDispatcher
 from kithmesh.features.contract import Register
 from kithmesh.features.home.family.values import NewBot, NewLine, NewThread
 from kithmesh.store import Channel, Kind, Post
@@ -53,7 +55,7 @@ async def live(alice, bob, carol, folder):
     await alice.family.say(NewLine(text="dinner"))
     await alice.threads.add_bot(NewBot(name="Cook", instructions="cook"))
     await alice.threads.begin(NewThread())
-    helper = alice.agents.acting((await alice.agents.add("helper", chat=["bob"])).token)
+    helper = alice.services[Agents].acting((await alice.agents.add("helper", chat=["bob"])).token)
     await alice.agents.update("helper", instructions="be brief")
     for node, other, name in ((alice, bob, "bob"), (bob, alice, "alice")):
         await node.presence.set("busy")
@@ -76,7 +78,7 @@ async def live(alice, bob, carol, folder):
         await other.comments.star(post.id)
         await other.mirrors.add(node.address, folder / f"{name}-copy")
         task = await other.tasks.invoke(node.address, "echo", {}, timeout=0)
-        async with node.desk.take("echo") as taken:
+        async with node.services[TaskDispatcher].take("echo") as taken:
             await node.tasks.progress(taken.id, "half", fraction=0.5)
             await node.tasks.finish(task.id, "done")
         await other.tasks.start(node.address, "A task")

@@ -5,6 +5,7 @@ import trio
 
 from kithmesh.api import Invalid, NotFound
 from kithmesh.crypto import Link, Owner
+from kithmesh.features.core.contacts import Contacts
 
 from ..helpers import until
 from ..mesh import chat, level, texts
@@ -108,17 +109,17 @@ async def test_a_peer_is_named_by_alias_address_or_unique_prefix(mesh):
         (zoe[8:24], zoe),
         ("self", node.address),
     ]:
-        assert node.contacts.resolve(name) == address
+        assert node.services[Contacts].resolve(name) == address
     with pytest.raises(Invalid, match=r"ambiguous \(.*alice"):
-        node.contacts.resolve("a")
+        node.services[Contacts].resolve("a")
     with pytest.raises(Invalid, match="ambiguous"):
-        node.contacts.resolve("did:key:z6Mk")
+        node.services[Contacts].resolve("did:key:z6Mk")
     assert (
         await node.contacts.update(Owner.generate().address, trust="blocked")
     ).trust == "blocked"
     for unknown in ("", "bob", "did:key:", Owner.generate().address):
         with pytest.raises(NotFound, match="kith contacts"):
-            node.contacts.resolve(unknown)
+            node.services[Contacts].resolve(unknown)
 
 
 async def test_an_alias_is_unique_and_a_peers_own_name_cannot_take_one(mesh):

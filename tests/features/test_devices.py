@@ -5,6 +5,8 @@ import pytest
 from kithmesh.api import Conflict, Forbidden, Invalid, Unavailable, join_device
 from kithmesh.api.home import Home
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.core.news import News
+from kithmesh.features.network.connections import Network
 from kithmesh.store import Channel, Run
 from kithmesh.store.channels import payloads
 
@@ -41,7 +43,9 @@ async def test_a_new_device_gets_everything_but_the_owner_key_and_works_alone(me
     home = mesh.directory / "phone"
     await join_device((await alice.devices.link()).link, home, name="phone")
     phone = await mesh.start("phone")
-    await until(lambda: phone.rooms.list().items and len(phone.network.dialler.targets) == 2)
+    await until(
+        lambda: phone.rooms.list().items and len(phone.services[Network].dialler.targets) == 2
+    )
     await until(lambda: len(said(phone, "bob")) == 2)
     await level(alice, phone)
     await mesh.stop(alice)
@@ -117,14 +121,14 @@ async def test_revoking_keeps_its_history_and_voids_the_thiefs_writes_in_every_o
         assert len(end["members"][0]) == 3
         assert said(bob) == said(bob, "alice") == said(laptop, "bobby") == ["honest"]
         assert laptop.contacts.get("olive").trust == "direct"
-        assert phone.status().revoked and not phone.network.replicator.sessions
+        assert phone.status().revoked and not phone.services[Network].replicator.sessions
         with pytest.raises(Forbidden, match="revoked"):
             await chat(phone, "self", "more")
         async for witness in in_every_order(olive, [laptop, phone], tmp_path, random.Random(3)):
             assert (await state(witness), said(witness, "alice")) == (end, ["honest"])
-        cursor = laptop.news.cursor
+        cursor = laptop.services[News].cursor
         await laptop.logs.rebuild()
-        assert (await state(laptop), laptop.news.cursor) == (end, cursor)
+        assert (await state(laptop), laptop.services[News].cursor) == (end, cursor)
 
 
 async def test_a_revoked_device_cannot_decrypt_what_comes_after_even_with_every_entry():
@@ -172,12 +176,14 @@ async def test_a_revoked_device_that_does_not_listen_is_served_and_believed_in_n
         }
         mesh.partition(laptop)
         mesh._connect()
-        session = await until(lambda: bob.network.replicator.session(phone.store.logs.own))
+        session = await until(
+            lambda: bob.services[Network].replicator.session(phone.store.logs.own)
+        )
         await until(lambda: session.idle or session.ahead)
         assert {run.channel for run in session.shared} == {Channel.public(laptop.address).id}
         assert set(session.shared.values()) == {(0, 0)}
         assert {run: bob.store.logs.head(run) for run in before} == before
-        assert laptop.address not in bob.network.online()
+        assert laptop.address not in bob.services[Network].online()
 
 
 async def test_a_cut_made_too_early_can_be_raised():

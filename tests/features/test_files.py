@@ -10,6 +10,7 @@ from kithmesh.api.testing import open_mesh
 from kithmesh.base import cbor
 from kithmesh.features.core.files import downloads, transfer
 from kithmesh.features.core.files.transfer import CHUNK
+from kithmesh.features.network.connections import Network
 from kithmesh.store.blobs import CHUNK_BYTES
 
 from ..helpers import files_holding, flip, until
@@ -37,7 +38,7 @@ async def read(node, file, *span, **options):
 
 def counting(node, before=None):
     """The chunks that the node is asked for. `before` is told how many so far."""
-    answerers, asked = node.network.replicator.answerers, []
+    answerers, asked = node.services[Network].replicator.answerers, []
     serve = answerers[CHUNK]
 
     async def answer(peer, body):
@@ -102,7 +103,7 @@ async def test_a_file_comes_from_any_member_who_has_it_and_goes_to_no_one_else()
         assert carol.files.get(file).state == "held" and await read(carol, file) == large()
         with pytest.raises(Unavailable):
             await read(mallory, file, wait=0)
-        (questions,) = dave.network.replicator.questions
+        (questions,) = dave.services[Network].replicator.questions
         assert await questions.ask(CHUNK, cbor.encode([bytes.fromhex(file.id), 0])) is None
 
 
@@ -142,7 +143,7 @@ async def test_a_bad_chunk_is_refused_and_fetched_from_another():
         file, _ = await send(alice, ROOM, large())
         await mesh.settle()
         await read(mallory, file)
-        answerers = mallory.network.replicator.answerers
+        answerers = mallory.services[Network].replicator.answerers
         serve = answerers[CHUNK]
 
         async def spoil(peer, body):
@@ -239,7 +240,7 @@ async def test_a_silent_peer_does_not_keep_a_file_from_one_who_connects_later(mo
         await read(mallory, file)
         asked = counting(mallory, stalling(1, trio.Event()))
         mesh.partition(alice)
-        await until(lambda: len(bob.network.replicator.sessions) == 1)
+        await until(lambda: len(bob.services[Network].replicator.sessions) == 1)
         await bob.files.fetch(file)
         await until(lambda: asked)
         mesh.heal()

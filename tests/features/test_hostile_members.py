@@ -10,7 +10,8 @@ import trio
 from kithmesh.api import KithError
 from kithmesh.api.testing import open_mesh
 from kithmesh.base import cbor
-from kithmesh.features.core.rooms import events, name_of_room
+from kithmesh.features.core.rooms import Rooms, events, name_of_room
+from kithmesh.features.data.documents.documents import Documents
 from kithmesh.store import Draft, Run
 from kithmesh.store.channels import Edit, Role, acts, payloads
 from kithmesh.store.channels.carrying import carry
@@ -74,7 +75,10 @@ async def test_one_who_left_came_back_and_was_removed_is_out_under_every_seat():
 async def test_one_who_left_cannot_write_on_by_leaving_again_or_choose_what_they_are_served():
     async with room_of("alice", "mallory") as mesh:
         alice, mallory = mesh.nodes
-        (seat,), room = alice.rooms.roster(ROOM).members[mallory.address], channels(alice)[0]
+        (seat,), room = (
+            alice.services[Rooms].roster(ROOM).members[mallory.address],
+            channels(alice)[0],
+        )
         theirs, ours = Run(mallory.store.logs.own, room), Run(alice.store.logs.own, room)
 
         def leaving():
@@ -100,12 +104,12 @@ async def test_an_admin_cannot_void_what_the_creator_or_another_admin_wrote():
         for name in ("bob", "mallory"):
             await alice.rooms.appoint(ROOM, name)
         await mesh.settle()
-        under = mallory.rooms.roster(ROOM).members[mallory.address][-1].id
+        under = mallory.services[Rooms].roster(ROOM).members[mallory.address][-1].id
         await forge(mallory, acts.encode(acts.Add(under, alice.address, Role.MEMBER, bytes(16))))
         for node in (alice, bob):
             await mesh.settle()
             await chat(node, ROOM, node.address)
-            seat = mallory.rooms.roster(ROOM).members[node.address][0].id
+            seat = mallory.services[Rooms].roster(ROOM).members[node.address][0].id
             await forge(mallory, acts.encode(acts.Close(under, node.address, [seat], b"", {})))
         await mesh.settle()
         assert said(alice) == [alice.address, bob.address]
@@ -159,7 +163,7 @@ async def test_a_flood_of_ops_is_bounded_and_is_not_even_read_once_it_is_void(mo
         mesh.heal()
         await mesh.settle()
         assert (await agreed(alice, bob))["doc"].value == {}
-        async with alice.documents._documents.open(channels(alice)[0]) as document:
+        async with alice.services[Documents]._documents.open(channels(alice)[0]) as document:
             assert (len(document.ledger.edits), document.graph.nodes) == (2, {})
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.core.contacts import CONTACTS
+from kithmesh.features.network.connections import Network
 from kithmesh.store import Channel, Post
 
 from ..mesh import chat, texts
@@ -51,7 +52,7 @@ async def test_one_who_is_introduced_is_a_stranger_until_accepted(tmp_path):
         assert (await carol.explore.search("plums")).documents == []
         assert comments(carol, public) == [("hello", "pending")]
         assert "away" not in str(carol.presence.list())
-        assert carol.address not in alice.network.dialled()
+        assert carol.address not in alice.services[Network].dialled()
         assert len(alice.messages.requests().items[0].messages) < 12
         assert (alice.approvals.list().items, asking(alice)) == ([], [(carol.address, bob.address)])
 

@@ -11,8 +11,10 @@ import trio
 from kithmesh.api import StoreFailed
 from kithmesh.api.http.data.metrics import exposition
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.agents.agents import Agents
 from kithmesh.features.chat.messages.conversations import Conversations
 from kithmesh.features.data.queries import declared
+from kithmesh.features.knowledge.vault import Vault
 from kithmesh.store import Channel, Post
 from kithmesh.store.channels import Erasure
 
@@ -90,7 +92,9 @@ async def test_code_that_raises_on_one_event_takes_no_other_with_it(monkeypatch)
 async def test_an_event_of_a_later_release_takes_effect_after_the_upgrade(mesh, monkeypatch):
     node = await mesh.start("node", online=False)
     later = {"name": "total", "declaration": {"stream": "costs", "kind": "tally"}}
-    await node.store.write(Post(Channel.own(node.address), "kith.projections", "declaration", later))
+    await node.store.write(
+        Post(Channel.own(node.address), "kith.projections", "declaration", later)
+    )
     await node.logs.compact()
     assert (node.status().malformed, node.projections.list().items) == (1, [])
     await mesh.stop(node)
@@ -154,8 +158,8 @@ def errors(caplog):
 async def test_a_vault_or_agent_whose_id_could_not_be_stored_is_ignored(mesh, id, caplog):
     alice, bob = await mesh.friends("alice", "bob")
     await alice.vault.use(mesh.directory / "notes")
-    helper = alice.agents.acting((await alice.agents.add("helper", chat=["bob"])).token)
-    for register in (alice.vault.settings.vaults, alice.agents.roster.agents):
+    helper = alice.services[Agents].acting((await alice.agents.add("helper", chat=["bob"])).token)
+    for register in (alice.services[Vault].settings.vaults, alice.services[Agents].roster.agents):
         ((name, value),) = register.all.items()
         body = [name, value.model_dump(mode="json") | {"id": id}]
         await alice.store.write(Post(Channel.own(alice.address), register.stream, "set", body))

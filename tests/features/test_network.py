@@ -5,6 +5,7 @@ import trio
 
 from kithmesh.api import Forbidden, Invalid, StoreFailed
 from kithmesh.api.http.data.metrics import exposition
+from kithmesh.features.core.identity import Identity
 from kithmesh.features.network.connections import Network
 from kithmesh.sync import Endpoint, bind
 
@@ -14,15 +15,15 @@ from ..mesh import chat, level, texts
 
 async def test_a_peer_whose_port_changed_is_found_there_later(mesh):
     alice, bob = await mesh.friends("alice", "bob")
-    old = bob.identity.endpoints[0]
+    old = bob.services[Identity].endpoints[0]
     await mesh.stop(bob)
     with bind(Endpoint.parse(old)):
         bob = await mesh.start("bob")
-    assert bob.identity.endpoints[0] != old
+    assert bob.services[Identity].endpoints[0] != old
     await level(alice, bob)
 
     # Now alice moves too. Bob cannot find her, so she must have kept his new port.
-    old = alice.identity.endpoints[0]
+    old = alice.services[Identity].endpoints[0]
     await mesh.stop(alice)
     with bind(Endpoint.parse(old)):
         alice = await mesh.start("alice")
@@ -35,7 +36,7 @@ async def test_a_write_wakes_only_its_recipients_session(mesh, monkeypatch):
     await chat(alice, "bob", "the first, which finds out who is interested")
     await level(*nodes)
     asked = []
-    session = alice.network.replicator.session(carol.store.logs.own)
+    session = alice.services[Network].replicator.session(carol.store.logs.own)
     monkeypatch.setattr(session, "changed", asked.append)
     await chat(alice, "bob", "second")
     await level(*nodes)
@@ -92,8 +93,8 @@ async def test_connections_that_end_right_after_the_hello_back_off(mesh, monkeyp
         raise Forbidden("no")
 
     times = []
-    alice.network.dialler.aim({})
-    monkeypatch.setattr(alice.network.replicator.policy, "vet", refuse)
+    alice.services[Network].dialler.aim({})
+    monkeypatch.setattr(alice.services[Network].replicator.policy, "vet", refuse)
     await chat(bob, "alice", "refused again and again")
     await until(lambda: len(times) >= 5)
     assert times[4] - times[3] >= 1

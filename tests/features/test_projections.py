@@ -8,6 +8,7 @@ import trio
 
 from kithmesh.api import Conflict, Invalid, NewEvent, NotFound, Projection
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.data.queries import Projections
 
 from ..helpers import files_holding, until
 from .apps import Count, Ledger, batch, view
@@ -30,14 +31,14 @@ async def test_a_new_version_is_built_in_the_background_while_the_old_is_served(
         await bob.streams.append("s", "t", "late", in_="alice")
         await alice.streams.append_batch("s", batch(range(20_000)), in_="bob")
         alice = await mesh.restart(alice, projections=[Doubled])
-        await until(lambda: alice.projections.info("count").lag < 19_900)
+        await until(lambda: alice.services[Projections].info("count").lag < 19_900)
         # Neither a write nor a late event has to wait for the build.
         mesh.heal()
         await alice.streams.append("s", "t", "meanwhile", in_="bob")
         await until(lambda: alice.streams.list(in_="bob").items[0].position == 20_002)
         old = await alice.projections.query("count", in_="bob")
         assert (old.items[0].value, old.lag > 0, old.position) == (20_000, True, 20_000)
-        assert (alice.projections.info("count").state, alice.status().jobs[0].name) == (
+        assert (alice.services[Projections].info("count").state, alice.status().jobs[0].name) == (
             "building",
             "projection count",
         )
@@ -124,7 +125,7 @@ async def test_one_that_raises_is_reported_the_same_everywhere_and_harms_no_othe
             assert [each.failed for each in node.projections.list().items] == [0, 1]
         await alice.streams.erase("s", bad.id)
         await mesh.settle()
-        assert bob.projections.info("fragile").failed == 0
+        assert bob.services[Projections].info("fragile").failed == 0
         await bob.logs.compact()
         assert files_holding(bob.store.directory, b"xylophone") == []
 

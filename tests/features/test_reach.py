@@ -14,6 +14,7 @@ from kithmesh.base.errors import KithError
 from kithmesh.base.signal import Signal
 from kithmesh.crypto import Link, Owner, from_did
 from kithmesh.crypto.codes import Code
+from kithmesh.features.core.contacts import Contacts
 from kithmesh.features.core.tickets import now_of
 from kithmesh.features.network.reach.directory import DhtDirectory
 from kithmesh.features.network.reach.lan import Lan
@@ -173,7 +174,7 @@ async def test_records_that_are_stale_older_foreign_or_damaged_are_ignored(mesh,
     directory = alice.services[DhtDirectory]
     nursery.start_soon(directory.search, Records(values))
     await until(lambda: directory.searches.get(bob.address))
-    assert alice.contacts.people.devices.keys() == {good.device, alice.store.logs.own}
+    assert alice.services[Contacts].people.devices.keys() == {good.device, alice.store.logs.own}
     (peer,) = alice.status().peers
     assert (peer.search, peer.searching) == ("the DHT has a record of theirs", False)
     assert [Relayed.parse(each).relay for each in peer.endpoints] == ["http://new/"]

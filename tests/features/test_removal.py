@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from kithmesh.api import Forbidden, open_node
+from kithmesh.features.core.news import News
+from kithmesh.features.core.rooms import Rooms
 from kithmesh.store import Draft, Run
 from kithmesh.store.channels import Role, acts
 
@@ -68,9 +70,9 @@ async def test_later_writes_are_void_in_every_order_and_an_edit_built_on_one_sur
         async for witness in in_every_order(olive, sources, tmp_path, random.Random(1)):
             assert await state(witness) == end
 
-        cursor = bob.news.cursor
+        cursor = bob.services[News].cursor
         await bob.logs.rebuild()
-        assert (await state(bob), bob.news.cursor) == (end, cursor)
+        assert (await state(bob), bob.services[News].cursor) == (end, cursor)
 
 
 async def test_a_removed_member_cannot_decrypt_what_comes_after_even_with_every_entry():
@@ -194,7 +196,7 @@ async def test_acts_without_the_right_change_nothing():
         await alice.rooms.appoint(ROOM, "mallory")
         await alice.rooms.appoint(ROOM, "bob")
         await mesh.settle()
-        before, roster = await agreed(*mesh.nodes), alice.rooms.roster(ROOM)
+        before, roster = await agreed(*mesh.nodes), alice.services[Rooms].roster(ROOM)
         outsider = (await mesh.add("eve", contact=False)).address
 
         def closing(node, under):
@@ -208,7 +210,7 @@ async def test_acts_without_the_right_change_nothing():
             (mallory, closing(dave, None)),
             (mallory, acts.Add(admin, dave.address, Role.ADMIN, bytes(16))),
             (mallory, acts.Add(acts.FOUNDER, outsider, Role.MEMBER, bytes(16))),
-            (mallory, acts.Found(bytes(16), False)),
+            (mallory, acts.Create(bytes(16), False)),
             (dave, acts.Add(member, outsider, Role.MEMBER, bytes(16))),
             (dave, acts.Add(admin, outsider, Role.MEMBER, bytes(16))),
         ]:

@@ -8,6 +8,7 @@ import pytest
 
 from kithmesh.api import Conflict, Forbidden, Invalid, NotFound, reactor
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.network.connections import Network
 from kithmesh.sync import session
 
 from ..helpers import until
@@ -74,7 +75,13 @@ async def test_five_nodes_in_a_line_converge_under_random_partitions(seed):
         assert sorted(id for id, _ in end["messages"]) == sorted(messages)
         lists = end["doc"].value["lists"]
         assert sorted((key, item) for key in lists for item in lists[key]) == sorted(items)
-        assert [len(node.network.replicator.sessions) for node in mesh.nodes] == [1, 2, 2, 2, 1]
+        assert [len(node.services[Network].replicator.sessions) for node in mesh.nodes] == [
+            1,
+            2,
+            2,
+            2,
+            1,
+        ]
         for node in mesh.nodes:
             assert node.contacts.list().items == node.messages.requests().items == []
             assert (node.status().waiting, node.status().skipped) == (0, 0)
@@ -348,7 +355,9 @@ async def test_a_newcomer_is_offered_more_runs_than_it_can_keep_in_mind(monkeypa
 async def test_members_who_are_not_contacts_find_each_other_over_sockets(mesh):
     alice, bob, carol = await mesh.friends("alice", "bob", "carol")
     await alice.rooms.create(ROOM, ["bob", "carol"])
-    await until(lambda: carol.address in bob.network.online() and carol.rooms.list().items)
+    await until(
+        lambda: carol.address in bob.services[Network].online() and carol.rooms.list().items
+    )
     await until(lambda: bob.rooms.list().items)
     await mesh.stop(alice)
     await chat(bob, ROOM, "alice is off")

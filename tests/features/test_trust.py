@@ -5,6 +5,8 @@ import pytest
 from kithmesh.api import Forbidden, Outgoing
 from kithmesh.crypto import Owner
 from kithmesh.features.core.access import Credential, access
+from kithmesh.features.core.identity import Identity
+from kithmesh.features.network.connections import Network
 from kithmesh.store import Channel, Draft, Post, Run
 from kithmesh.sync import Dialler, Replicator, Share
 
@@ -143,7 +145,7 @@ class Showing(Share):
 
 def call(nursery, host, logs, policy):
     dialler = Dialler(replicator := Replicator(logs, policy))
-    dialler.aim({host.store.logs.own: host.identity.endpoints})
+    dialler.aim({host.store.logs.own: host.services[Identity].endpoints})
     nursery.start_soon(dialler.run)
     return replicator, dialler.targets[host.store.logs.own]
 
@@ -203,8 +205,8 @@ async def test_a_peers_events_in_the_nodes_own_streams_are_not_news(mesh):
 async def test_a_contact_cannot_find_out_whose_logs_are_held(mesh):
     """Rule 4."""
     alice, bob, carol = await mesh.friends("alice", "bob", "carol")
-    peer = alice.network.replicator.session(bob.store.logs.own).peer
-    policy = alice.network.replicator.policy
+    peer = alice.services[Network].replicator.session(bob.store.logs.own).peer
+    policy = alice.services[Network].replicator.policy
     for owner in (alice, bob, carol):
         for channel in (
             Channel.public(owner.address),

@@ -7,6 +7,8 @@ import pytest
 from kithmesh.api import Invalid, NotFound
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.core.access import access
+from kithmesh.features.core.news import News
+from kithmesh.features.network.connections import Network
 from kithmesh.store.log import Quota
 
 from ..helpers import files_holding
@@ -28,7 +30,7 @@ async def history(node):
 
 
 def news(node, kind, after="0"):
-    notices, _ = node.news._read(int(after))
+    notices, _ = node.services[News]._read(int(after))
     return [notice.data for notice in notices if notice.kind == kind]
 
 
@@ -88,7 +90,7 @@ async def test_one_who_was_shown_it_still_sees_it_marked_and_one_who_was_not_doe
         sent = await removed_with_unsynced_work(mesh, "carol")
         await mesh.settle()
         reply = await chat(mesh["carol"], ROOM, "good", in_reply_to=sent.id)
-        cursor = mesh["dave"].news.cursor
+        cursor = mesh["dave"].services[News].cursor
         mesh.heal()
         await mesh.settle()
         carol = await mesh.restart("carol")
@@ -230,12 +232,12 @@ async def test_one_who_was_removed_offers_their_work_until_a_quota_lets_it_be_ta
         mesh.heal()
         await mesh.settle()
         assert 0 < alice.rooms.get(ROOM).void[bob.address] <= 10
-        assert alice.address in bob.network.dialled()
+        assert alice.address in bob.services[Network].dialled()
         monkeypatch.undo()
         bob = await mesh.restart(bob)
         await mesh.settle()
         assert alice.rooms.get(ROOM).void == {bob.address: 20}
-        assert alice.address not in bob.network.dialled()
+        assert alice.address not in bob.services[Network].dialled()
 
 
 async def test_a_bundle_brings_a_removed_members_work():
@@ -263,7 +265,7 @@ async def test_revoking_a_lost_laptop_leaves_what_was_read_and_shows_no_thief():
         mesh.partition(laptop)
         await phone.devices.revoke("laptop")
         await mesh.settle()
-        cursor = bob.news.cursor
+        cursor = bob.services[News].cursor
         await chat(laptop, "bob", "thief")
         await hand_over(laptop, phone)
         await mesh.settle()

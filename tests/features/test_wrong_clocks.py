@@ -7,6 +7,7 @@ import pytest
 
 from kithmesh.api import Forbidden, Projection, join_device
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.chat.messages import Messages
 
 from ..helpers import until
 from ..mesh import chat, texts
@@ -144,7 +145,7 @@ async def test_views_that_have_one_clock_for_a_channel_are_followed_on_from():
     async with room_of("alice", "bob") as mesh:
         (alice, bob), clock = mesh.nodes, Time(mesh)
         clock.errors[alice] = DAY
-        wrong = alice.messages.event((await chat(alice, ROOM, "wrong")).id)
+        wrong = alice.services[Messages].event((await chat(alice, ROOM, "wrong")).id)
         await mesh.settle()
         clock.errors.clear()
 

@@ -4,7 +4,7 @@ import pytest
 
 from kithmesh.api import Conflict, Forbidden
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.chat.calls import calls
+from kithmesh.features.chat.calls import Calls, calls
 
 from ..helpers import until
 
@@ -15,8 +15,10 @@ def brisk(monkeypatch):
 
 
 async def reaches(node, call, state):
-    await until(lambda: (now := node.calls.latest) and (now.id, now.state) == (call.id, state))
-    return node.calls.latest
+    await until(
+        lambda: (now := node.services[Calls].latest) and (now.id, now.state) == (call.id, state)
+    )
+    return node.services[Calls].latest
 
 
 async def records(node, other, count):
@@ -93,7 +95,7 @@ async def test_only_a_direct_contact_can_ring(monkeypatch):
         assert (
             await reaches(alice, alice.calls.start("bob", "offer"), "ended")
         ).outcome == "missed"
-        assert bob.calls.latest is None
+        assert bob.services[Calls].latest is None
 
 
 @pytest.mark.slow

@@ -9,10 +9,10 @@ import trio
 
 from kithmesh.api import NotFound, StoreFailed, open_node, restore
 from kithmesh.api.remote import Access
-from kithmesh.features.home.family import NewLine, NewThread
+from kithmesh.features.home.family import Family, NewLine, NewThread
 from kithmesh.features.home.family.lines import Lines
 from kithmesh.features.home.family.threads import stream_of_thread
-from kithmesh.features.home.phones import Profile
+from kithmesh.features.home.phones import Phones, Profile
 from kithmesh.features.home.terminals import Preset
 
 from ..helpers import until
@@ -27,8 +27,10 @@ def is_audited(node, action):
 
 
 async def with_threads(node):
-    await node.phones.pair(node.family.invite(Profile(name="kid")), "phone", "token")
-    kid = node.phones.visitor("token")
+    await node.services[Phones].pair(
+        node.services[Family].invite(Profile(name="kid")), "phone", "token"
+    )
+    kid = node.services[Phones].visitor("token")
     ids = [(await node.threads.begin(NewThread(), by=kid)).id for _ in range(2)]
     for id in ids:
         await node.threads.say(id, NewLine(text="private"), by=kid)
@@ -43,7 +45,7 @@ def is_erased(node, thread):
 async def remove_member(node):
     _, ids = await with_threads(node)
     return lambda: node.family.remove("kid"), lambda: [
-        not node.phones.visitor("token"),
+        not node.services[Phones].visitor("token"),
         *(is_erased(node, id) for id in ids),
     ]
 
@@ -95,10 +97,12 @@ async def test_a_command_is_done_whole_or_not_at_all(mesh, prepare, mishap):
 @pytest.mark.parametrize("mishap", ["cancelled", "failed"])
 async def test_a_pairing_that_came_to_nothing_leaves_its_code_good(mesh, mishap):
     node = await mesh.start("alice", online=False)
-    code = node.family.invite(Profile(name="kid"))
+    code = node.services[Family].invite(Profile(name="kid"))
     for commits in (0, 1):
-        await interrupt(node, lambda: node.phones.pair(code, "a", "token"), mishap, after=commits)
-        assert bool(node.phones.visitor("token")) == bool(commits)
+        await interrupt(
+            node, lambda: node.services[Phones].pair(code, "a", "token"), mishap, after=commits
+        )
+        assert bool(node.services[Phones].visitor("token")) == bool(commits)
 
 
 async def test_a_line_that_is_said_while_its_thread_is_deleted_is_not_left_behind(mesh):

@@ -7,6 +7,8 @@ import trio
 from kithmesh.api import Joining, Offer, Skill
 from kithmesh.api.testing import open_mesh
 from kithmesh.base.tasks import background
+from kithmesh.features.agents.jobs import Jobs
+from kithmesh.features.agents.tasks import TaskDispatcher, Tasks
 
 from ..helpers import until
 
@@ -35,10 +37,10 @@ class Team:
 
         async def work():
             while True:
-                async with node.desk.take(skill) as task:
+                async with node.services[TaskDispatcher].take(skill) as task:
                     self.given.append((name, task))
                     value = await do(node, task) if do else f"{skill}({task.args['inputs']})"
-                    if not node.tasks.now(task.id).is_over:
+                    if not node.services[Tasks].now(task.id).is_over:
                         await node.tasks.finish(task.id, value)
 
         await node.tools.offer(skill, Offer(to=[]))
@@ -49,9 +51,9 @@ class Team:
         await self.mesh.settle()
 
     async def ended(self, job, name="alice"):
-        await until(lambda: self[name].jobs.now(job.id).state != "running")
+        await until(lambda: self[name].services[Jobs].now(job.id).state != "running")
         await self.mesh.settle()
-        return self[name].jobs.now(job.id)
+        return self[name].services[Jobs].now(job.id)
 
     async def run(self, *tasks, **terms):
         return await self.ended(await self["alice"].jobs.run(plan(*tasks, **terms)))

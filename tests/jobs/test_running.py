@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kithmesh.api import Conflict, Forbidden, Invalid, Joining, Skill
-from kithmesh.features.agents.jobs import Membership, decisions, ledger, protocol
+from kithmesh.features.agents.jobs import Jobs, Membership, decisions, ledger, protocol
 from kithmesh.features.agents.jobs.values import Award
+from kithmesh.features.agents.tasks import Tasks
 from kithmesh.store import Channel
 
 from ..agents.helpers import actions, held, hire, mail
@@ -60,7 +61,9 @@ async def test_work_goes_by_load_and_a_busy_worker_is_asked_again():
         job = await team["alice"].jobs.run(plan(*({"id": id, "skill": "a"} for id in "pqr")))
 
         def errors():
-            return [a.error for e in team["alice"].jobs.now(job.id).tasks for a in e.awards]
+            return [
+                a.error for e in team["alice"].services[Jobs].now(job.id).tasks for a in e.awards
+            ]
 
         await until(lambda: "rejected: they are busy" in errors())
         assert len(team.given) == 2
@@ -77,13 +80,15 @@ async def test_a_stalled_worker_is_canceled_and_replaced_and_its_late_result_is_
         await team.hire("bob", "a", "1", hangs)
         await team.hire("carol", "a", "2.25")
         job = await alice.jobs.run(plan("a", stall=1))
-        (leaf,) = await until(lambda: (t := alice.jobs.now(job.id).tasks)[0].progress and t)
+        (leaf,) = await until(
+            lambda: (t := alice.services[Jobs].now(job.id).tasks)[0].progress and t
+        )
         assert (leaf.state, leaf.progress, leaf.fraction) == ("working", "half of it", 0.5)
-        assert alice.jobs.now(job.id).ledger.reserved == 1
+        assert alice.services[Jobs].now(job.id).ledger.reserved == 1
         job = await team.ended(job)
         assert (team.workers(job), job.ledger.spent) == ({"a": ["bob", "carol"]}, Decimal("2.25"))
         first = leaf.awards[0].task
-        assert team["bob"].tasks.now(first).state == "canceled"
+        assert team["bob"].services[Tasks].now(first).state == "canceled"
 
         report, late = await alice.jobs.report(job.id), {"status": "completed", "payload": "late"}
         await team["bob"].messages.send("alice", "task.result", late, in_reply_to=first)
@@ -91,7 +96,7 @@ async def test_a_stalled_worker_is_canceled_and_replaced_and_its_late_result_is_
         second = job.tasks[0].awards[1].task
         await team["carol"].messages.send("alice", "task.result", late, in_reply_to=second)
         await team.mesh.settle()
-        assert (alice.jobs.now(job.id), await alice.jobs.report(job.id)) == (job, report)
+        assert (alice.services[Jobs].now(job.id), await alice.jobs.report(job.id)) == (job, report)
         assert [each for each in actions(alice) if each.startswith("chain.")] == [
             f"chain.{each}"
             for each in ("created", "awarded", "released", "awarded", "charged", "completed")
@@ -155,7 +160,9 @@ async def test_a_bid_that_is_late_repeated_unasked_or_too_high_changes_nothing()
         await bidders(team)
         team.mesh.partition("bob", "carol")
         job = await alice.jobs.run(plan("a", assign="bid", rounds=1, round_time=1))
-        calls = await until(lambda: (b := alice.jobs.state(job.id).works["a"].bidding) and b.calls)
+        calls = await until(
+            lambda: (b := alice.services[Jobs].state(job.id).works["a"].bidding) and b.calls
+        )
 
         async def bid(name, call, price):
             channel = Channel.between(alice.address, team[name].address)
@@ -165,7 +172,7 @@ async def test_a_bid_that_is_late_repeated_unasked_or_too_high_changes_nothing()
 
         await bid("dave", calls[team["bob"].address], "0.1")
         team.mesh.partition("bob")
-        await until(lambda: alice.jobs.now(job.id).state == "completed")
+        await until(lambda: alice.services[Jobs].now(job.id).state == "completed")
         await bid("carol", calls[team["carol"].address], "0.1")
         team.mesh.heal()
         job = await team.ended(job)
@@ -184,7 +191,7 @@ async def test_a_bid_that_has_expired_is_not_awarded():
         await team["bob"].membership.join(Joining(bids_last=1))
         team.mesh.partition("carol")
         job = await team["alice"].jobs.run(plan("a", assign="bid", rounds=1, round_time=2))
-        await until(lambda: team["alice"].jobs.state(job.id).works["a"].auctions == 2)
+        await until(lambda: team["alice"].services[Jobs].state(job.id).works["a"].auctions == 2)
         assert team.given == []
 
 
@@ -222,7 +229,7 @@ async def test_manual_asks_the_owner(price, answer, state, ceiling):
         alice, job = team["alice"], await short_of_budget(team, "manual", price)
         (asked,) = await until(lambda: alice.approvals.list().items)
         assert ("raises the ceiling to 4.5" in asked.reason) == (ceiling > 4)
-        assert alice.jobs.now(job.id).tasks[1].state == "waiting"
+        assert alice.services[Jobs].now(job.id).tasks[1].state == "waiting"
         with pytest.raises(Invalid):
             await alice.jobs.raise_budget(job.id, "3.9")
         await (
@@ -264,7 +271,8 @@ async def test_a_group_is_handed_on_under_a_narrower_mandate_and_costs_what_it_s
             "1.25",
         )
         plans = [
-            team[n].jobs.created(team[n].jobs.list().items[0].id).plan for n in ("bob", "carol")
+            team[n].services[Jobs].created(team[n].jobs.list().items[0].id).plan
+            for n in ("bob", "carol")
         ]
         assert [(p.budget, p.depth, [*p.inputs]) for p in plans] == [
             (6, 1, ["x"]),
@@ -282,14 +290,16 @@ async def test_cancelling_reaches_the_whole_tree():
     async with team_of("bob", "carol", "dave") as team:
         alice = team["alice"]
         job = await alice.jobs.run(plan(await chain(team, hangs), inputs={"x": "uno"}))
-        await until(lambda: "half of it" in (alice.jobs.now(job.id).tasks[0].progress or ""))
+        await until(
+            lambda: "half of it" in (alice.services[Jobs].now(job.id).tasks[0].progress or "")
+        )
         with pytest.raises(Forbidden):
             await team["bob"].jobs.raise_budget(team["bob"].jobs.list().items[0].id, "99")
         phone = await team.mesh.add("alice/phone")
         team.mesh.partition("alice")
         assert (await phone.jobs.cancel(job.id)).ledger.available == 10
         await team.mesh.settle()
-        assert team["dave"].tasks.now(team.given[-1][1].id).state == "canceled"
+        assert team["dave"].services[Tasks].now(team.given[-1][1].id).state == "canceled"
         assert [team[n].jobs.list().items[0].state for n in ("bob", "carol")] == ["canceled"] * 2
 
 
@@ -308,7 +318,7 @@ async def test_a_handed_plan_can_name_nothing_of_its_orchestrators():
             assert await handing(inputs=inputs) == "its inputs must come with it"
         assert "is 0.5, and it needs 1" in await handing("0.5", budget="100")
         assert await handing(depth=3, rebalance="manual") == "completed"
-        taken = team["bob"].jobs.created(team["bob"].jobs.list().items[0].id).plan
+        taken = team["bob"].services[Jobs].created(team["bob"].jobs.list().items[0].id).plan
         assert (taken.budget, taken.depth, taken.rebalance) == (5, 2, "never")
 
 
@@ -422,6 +432,8 @@ async def test_a_file_past_the_quota_is_named_while_it_is_waited_for_and_then_fa
         await team.hire("bob", "b", "1")
         job = await alice.jobs.run(plan("a", {"id": "b", "skill": "b", "needs": "a"}, stall=2))
         await until(
-            lambda: "Waiting for o.png: " in (alice.jobs.now(job.id).tasks[1].progress or "")
+            lambda: (
+                "Waiting for o.png: " in (alice.services[Jobs].now(job.id).tasks[1].progress or "")
+            )
         )
         assert (await team.ended(job)).error.startswith("b: o.png could not be fetched: ")

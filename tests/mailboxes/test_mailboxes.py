@@ -11,6 +11,10 @@ from kithmesh.base.errors import Conflict, Forbidden, Invalid, NotFound, Unavail
 from kithmesh.base.tasks import background
 from kithmesh.crypto import Link, from_did
 from kithmesh.crypto.links import Lead
+from kithmesh.features.agents.jobs import Jobs
+from kithmesh.features.core.identity import Identity
+from kithmesh.features.core.rooms import Rooms
+from kithmesh.features.network.connections import Network
 from kithmesh.features.network.mailboxes import MailboxHost, admission, roster
 from kithmesh.store import Channel, Run, Topic
 from kithmesh.store.channels import Keyring, chat_of
@@ -160,7 +164,7 @@ async def test_a_room_is_served_to_its_members_and_to_nobody_else(mesh):
     await until(lambda: said(carol, room) == said(alice, room) == ["from bob"])
 
     # Eve is a tenant who knows the ids, and claims a seat and everyone as her contacts.
-    (id,) = alice.rooms.known.rooms
+    (id,) = alice.services[Rooms].known.rooms
     registry, key, owner = depot(box).registry, eve.store.logs.own, from_did(eve.address)
     everyone = frozenset(from_did(each.address) for each in (alice, bob, carol, eve))
     claims = registry.parties[owner].orders[key]._replace(rooms={id: everyone}, contacts=everyone)
@@ -185,7 +189,7 @@ async def test_a_rooms_link_leads_to_a_mailbox_which_gets_back_what_it_freed_for
     await chat(alice, room.id, long := "x" * 50_000)
     await bob.rooms.join((await alice.rooms.link(room.id)).link)
     await until(lambda: bob.rooms.list().items and said(bob, room) == [long])
-    run = Run(alice.store.logs.own, chat_of(*alice.rooms.known.rooms))
+    run = Run(alice.store.logs.own, chat_of(*alice.services[Rooms].known.rooms))
     await until(lambda: bulk(box, run) < 10_000)
 
     carol = await mesh.start("carol")
@@ -209,9 +213,9 @@ async def with_phone(mesh, alice):
     await join_device((await alice.devices.link()).link, mesh.directory / "phone", name="phone")
     # A new device knows of no mailbox until it has met the one that linked it.
     phone = await mesh.start("phone")
-    meeting = Dialler(phone.network.replicator)
+    meeting = Dialler(phone.services[Network].replicator)
     meeting.targets[alice.store.logs.own] = meeting._unstarted[alice.store.logs.own] = Target(
-        alice.identity.endpoints
+        alice.services[Identity].endpoints
     )
     async with background() as nursery:
         nursery.start_soon(meeting.run)
@@ -238,7 +242,7 @@ async def test_doctor_says_how_each_mailbox_stands(mesh):
         findings = (await node.doctor.check()).findings
         return [(f.level, f.detail) for f in findings if f.check in ("mailbox", "peer")]
 
-    where = box.identity.endpoints[0]
+    where = box.services[Identity].endpoints[0]
     await until(lambda: [each.state for each in bob.mailboxes.list().items] == ["synced"])
     (level, detail), peer = await found(bob)
     assert (level, detail.startswith(f"a contact's at {where} is sync")) == ("ok", True)
@@ -328,7 +332,9 @@ async def test_a_mailbox_that_is_down_is_pending_and_enters_the_roster_later(mes
     await until(lambda: Link.parse(alice.identity.get().card).mailboxes)
 
     def another(number):
-        return str(replace(link, mailboxes=(Lead(bytes([number]) * 32, box.identity.endpoints),)))
+        return str(
+            replace(link, mailboxes=(Lead(bytes([number]) * 32, box.services[Identity].endpoints),))
+        )
 
     for number in range(3):
         await alice.mailboxes.use(another(number))
@@ -343,7 +349,7 @@ async def test_bad_orders_are_refused_and_leave_nothing(mesh):
     saved = dict(depot(box).ledger.orders)
     genuine = saved[from_did(alice.address) + alice.store.logs.own]
     for orders in (genuine, genuine[:-5], b"\2" + genuine[1:], b"", os.urandom(500)):
-        connection = await dial(stranger, key, box.identity.endpoints[0])
+        connection = await dial(stranger, key, box.services[Identity].endpoints[0])
         await connection.send(orders)
         with pytest.raises(Unavailable):
             await connection.receive()
@@ -379,9 +385,9 @@ async def test_a_job_is_bid_for_and_done_by_two_who_are_never_on_together(mesh):
     plan = {"title": "t", "budget": 1, "assign": "bid", "inputs": {"text": "hi"}, "tasks": tasks}
     id = (await alice.jobs.run(plan)).id
     await mesh.stop(alice)
-    await shift("alice", lambda node: node.jobs.now(id).tasks[0].state == "bidding")
+    await shift("alice", lambda node: node.services[Jobs].now(id).tasks[0].state == "bidding")
     await shift("bob", has_bid)
-    await shift("alice", lambda node: node.jobs.now(id).tasks[0].state == "awarded")
+    await shift("alice", lambda node: node.services[Jobs].now(id).tasks[0].state == "awarded")
     await shift(
         "bob", lambda node: [t for t in node.tasks.list().items if t.is_over], tools=[shout]
     )

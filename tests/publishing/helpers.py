@@ -1,3 +1,4 @@
+from kithmesh.features.core.news import News
 from kithmesh.features.social.publishing import Publications
 from kithmesh.store import Channel, Kind
 from kithmesh.store.channels import FOR_FRIENDS
@@ -32,4 +33,4 @@ def fetched(node, post):
 
 async def notices(node, after="0"):
     """All that the event stream has to say by now."""
-    return node.news._read(int(after))[0]
+    return node.services[News]._read(int(after))[0]

@@ -7,6 +7,7 @@ import trio
 
 from kithmesh.api import Offer
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.network.connections import Network
 from kithmesh.features.social.explore import pages
 
 from ..helpers import until
@@ -55,7 +56,7 @@ async def test_a_search_gives_what_those_who_allow_it_answer_in_time(mesh):
         page = await node.posts.publish("Wait. " * 50 + "Then boil the PLUMS.", title="Jam")
     await alice.tools.offer("weigh", Offer(description="Weighs plums for jam"))
     await shy.contacts.set_rule("bob", "search", "deny")
-    slow.network.replicator.answerers[pages.TOPIC] = lambda *_: trio.Event().wait()
+    slow.services[Network].replicator.answerers[pages.TOPIC] = lambda *_: trio.Event().wait()
     await mesh.stop(away)
 
     notes = {"a.md": "---\npublished: true\n---\nplums", "own.md": "plums"}
@@ -83,6 +84,6 @@ async def test_an_answer_that_is_not_in_bounds_is_no_answer():
             async def answer(*_, items=items):
                 return json.dumps({"items": items}).encode()
 
-            mallory.network.replicator.answerers[pages.TOPIC] = answer
+            mallory.services[Network].replicator.answerers[pages.TOPIC] = answer
             found = await bob.explore.search("a")
             assert (found.documents, found.unanswered) == ([], [mallory.address])

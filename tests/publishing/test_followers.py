@@ -5,6 +5,8 @@ import pytest
 from kithmesh.api import NotFound
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.core.access import access, interest
+from kithmesh.features.core.contacts import Contacts
+from kithmesh.features.network.connections import Network
 from kithmesh.store.log import Quota
 
 from ..helpers import until
@@ -43,7 +45,7 @@ async def test_a_stranger_follows_stays_current_and_is_no_request(mesh, monkeypa
 
     await bob.follows.unfollow("al")
     assert (await feed(bob), bob.messages.requests().items) == ([], [])
-    assert alice.address not in bob.network.dialled()
+    assert alice.address not in bob.services[Network].dialled()
 
 
 async def test_two_strangers_follow_each_other():
@@ -71,5 +73,5 @@ async def test_posts_past_every_quota_do_not_hold_a_revocation_up(monkeypatch):
         await alice.devices.revoke("phone")
         await mesh.settle()
         for node in (follower, stranger):
-            assert (alice.address, phone.store.logs.own) in node.contacts.people.revoked
+            assert (alice.address, phone.store.logs.own) in node.services[Contacts].people.revoked
         assert not [run for run in stranger.store.logs.heads if run.channel[0] > 5]

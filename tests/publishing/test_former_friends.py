@@ -4,6 +4,8 @@ import pytest
 
 from kithmesh.api import NotFound
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.core.news import News
+from kithmesh.features.network.connections import Network
 from kithmesh.store.channels import admission
 
 from ..helpers import files_holding, until
@@ -41,7 +43,7 @@ async def test_a_retraction_an_edit_and_an_erased_comment_reach_a_former_friend(
         assert comments(bob, kept) == [("medlar", "shown")]
         await unfriend(alice, how)
         await mesh.settle()
-        before, cursor = held(bob, alice), bob.news.cursor
+        before, cursor = held(bob, alice), bob.services[News].cursor
 
         await alice.posts.retract(gone.id)
         await alice.posts.retract(public.id)
@@ -58,12 +60,12 @@ async def test_a_retraction_an_edit_and_an_erased_comment_reach_a_former_friend(
             assert files_holding(bob.store.directory, words) == []
 
         await mesh.settle()
-        cursor = bob.news.cursor
+        cursor = bob.services[News].cursor
         await alice.posts.retract((await alice.posts.publish("never theirs")).id)
         await mesh.settle()
-        assert bob.news.cursor == cursor
-        assert (bob.address in alice.network.dialled()) == (how == "deny")
-        assert (alice.address in bob.network.online()) == (how != "blocked")
+        assert bob.services[News].cursor == cursor
+        assert (bob.address in alice.services[Network].dialled()) == (how == "deny")
+        assert (alice.address in bob.services[Network].online()) == (how != "blocked")
 
         await alice.contacts.set_rule("bob", "friends", None)
         await alice.contacts.accept("bob")
@@ -84,7 +86,7 @@ async def test_one_who_is_blocked_before_a_retraction_reached_them_gets_only_tha
         await alice.posts.retract(post.id)
         await unfriend(alice, "blocked")
         await alice.identity.rename("alicia")
-        greetings, theirs = bob.network.replicator.greetings, held_of(bob, alice)
+        greetings, theirs = bob.services[Network].replicator.greetings, held_of(bob, alice)
         await alice.posts.publish("for all", audience="public")
         await chat(alice, room.id, "in the room")
         await chat(bob, "alice", "let me in")
@@ -93,7 +95,10 @@ async def test_one_who_is_blocked_before_a_retraction_reached_them_gets_only_tha
         await mesh.settle()
         assert (await feed(bob), texts(await bob.messages.inbox())) == ([], [])
         assert texts(alice.messages.conversation("bob")) == ["queued"]
-        assert (bob.network.replicator.greetings, held_of(bob, alice)) == (greetings, theirs)
+        assert (bob.services[Network].replicator.greetings, held_of(bob, alice)) == (
+            greetings,
+            theirs,
+        )
 
 
 @pytest.mark.parametrize("tenant", ["alice", pytest.param("bob", marks=pytest.mark.slow)])
@@ -182,5 +187,5 @@ async def test_a_retraction_reaches_a_reader_who_takes_no_more_from_its_author()
         await mesh.settle()
         await phone.store.rebuild()
         assert (await feed(bob), await feed(phone)) == ([], [])
-        assert bob.address not in alice.network.dialled()
+        assert bob.address not in alice.services[Network].dialled()
         assert bob.store.engine.malformed() == 0

@@ -7,6 +7,7 @@ import pytest
 from kithmesh.api import Invalid, reactor, restore
 from kithmesh.base.errors import NewerFormat
 from kithmesh.crypto import Invite, Link, Owner, backups
+from kithmesh.features.data.reactors import Reactors
 
 from ..helpers import flip, until
 from ..mesh import agree, chat, level, wait_for
@@ -123,7 +124,7 @@ async def test_a_restored_home_repeats_no_reaction_and_works_beside_the_original
     await chat(bob, "alice", "hello")
     await alice.messages.erase((await chat(alice, "bob", "taken back")).id)
     await level(alice, bob)
-    await until(lambda: calls and alice.reactors.idle)
+    await until(lambda: calls and alice.services[Reactors].idle)
     await restore(phrase_of(alice), mesh.directory / "new", file=io.BytesIO(await backup_of(alice)))
 
     new = await mesh.start("new", reactors=[counting])

@@ -12,6 +12,7 @@ import pytest
 import trio
 
 from kithmesh.api import Conflict, Projection, StoreFailed
+from kithmesh.features.core.news import News
 from kithmesh.store import structure
 from kithmesh.store.database import Database
 from kithmesh.store.projections import TABLES
@@ -237,14 +238,14 @@ async def test_sound_cursors_are_kept_when_the_journal_and_a_view_are_both_damag
     node, home = await filled(mesh)
     await node.messages.erase((await chat(node, "self", "one")).id)
     await node.store.settle()
-    cursor = node.news.cursor
+    cursor = node.services[News].cursor
     if not running:
         await mesh.stop(node)
     flip_in(home / "state.journal", b"arrivals")
     flip_in(home / "views.mdb", PAY.encode())
     node = node if running else await mesh.start("node", online=False)
     assert not (await node.logs.verify()).ok
-    assert (node.news.cursor, (await node.logs.verify()).ok) == (cursor, True)
+    assert (node.services[News].cursor, (await node.logs.verify()).ok) == (cursor, True)
 
 
 async def test_a_damaged_key_that_no_read_meets_is_mended_unasked(mesh):
@@ -309,7 +310,7 @@ async def test_no_alarm_is_raised_while_peers_write_or_a_projection_is_not_loade
 async def test_whichever_bits_flip_the_home_opens_and_answers_rightly(mesh, seed):
     rng, (node, home) = random.Random(seed), await filled(mesh)
     for _ in range(5):
-        cursor = node.news.cursor
+        cursor = node.services[News].cursor
         await mesh.stop(node)
         for name in ("views.mdb", "search.db"):
             data = bytearray((home / name).read_bytes())
@@ -319,7 +320,10 @@ async def test_whichever_bits_flip_the_home_opens_and_answers_rightly(mesh, seed
                 data[at] ^= 1 << rng.randrange(8)
             (home / name).write_bytes(data)
         node = await mesh.start("node", online=False, projections=[Last])
-        assert (texts(node.messages.conversation("self")), node.news.cursor) == ([PAY], cursor)
+        assert (texts(node.messages.conversation("self")), node.services[News].cursor) == (
+            [PAY],
+            cursor,
+        )
         await node.logs.verify()
         assert await answers(node) == RIGHT
         assert (await node.logs.verify()).ok

@@ -4,6 +4,7 @@ import pytest
 
 from kithmesh.api import Conflict
 from kithmesh.base.errors import Unavailable
+from kithmesh.features.agents.agents import Agents
 from kithmesh.features.network.connections import Network
 from kithmesh.features.network.connections.directions import DIRECTIONS
 
@@ -43,7 +44,7 @@ async def test_a_contact_tells_where_an_original_has_moved_and_of_nobody_else(me
 
     await until(lambda: carol.contacts.get("bob").state == "accepted")
     await level(carol, bob)
-    (questions,) = await carol.network.questions_to(bob.address)
+    (questions,) = await carol.services[Network].questions_to(bob.address)
     assert await questions.ask(DIRECTIONS, b"") == b"\x80"  # an empty list
 
 
@@ -70,8 +71,10 @@ async def test_a_takeover_reaches_an_original_that_cannot_be_dialled(mesh, monke
     new = await tried(mesh, alice, file)
     await until(lambda: said(new, "bob"))
     await new.devices.take_over()
-    await until(lambda: new.agents.roster.here(new.agents.roster.agents.all.values()))
-    shop = new.agents.acting(new.agents.token("shop").token)
+    await until(
+        lambda: new.services[Agents].roster.here(new.services[Agents].roster.agents.all.values())
+    )
+    shop = new.services[Agents].acting(new.agents.token("shop").token)
     assert texts(await shop.messages.inbox()) == ["while it was away"]
     if through == "a mailbox":
         await mesh.stop(bob)
@@ -79,7 +82,7 @@ async def test_a_takeover_reaches_an_original_that_cannot_be_dialled(mesh, monke
 
     alice = await mesh.start("alice")
     await until(lambda: alice.status().standing_by == [new.identity.get().device])
-    assert not alice.agents.roster.here(alice.agents.roster.agents.all.values())
+    assert not alice.services[Agents].roster.here(alice.services[Agents].roster.agents.all.values())
     assert not new.status().standing_by
 
 

@@ -5,6 +5,9 @@ import shutil
 import pytest
 
 from kithmesh.api import Conflict, join_device
+from kithmesh.features.core.contacts import Contacts
+from kithmesh.features.core.rooms import Rooms
+from kithmesh.features.network.connections import Network
 from kithmesh.store import Run
 from kithmesh.store.channels import Role
 from kithmesh.store.log import Fork
@@ -208,7 +211,7 @@ async def test_a_member_whose_seat_was_lost_with_the_disk_gives_it_back(mesh):
     alice = await copied(mesh, alice, "alice")
     with alice.store.read() as snapshot:
         seat = alice.store.membership_writer(snapshot).add(
-            alice.rooms.roster(ROOM), [bob.address], Role.MEMBER
+            alice.services[Rooms].roster(ROOM), [bob.address], Role.MEMBER
         )
     await alice.store.write(*seat)  # with no invitation, which would give the loss away
     await level(alice, bob)
@@ -220,7 +223,7 @@ async def test_a_member_whose_seat_was_lost_with_the_disk_gives_it_back(mesh):
 async def test_a_repost_waits_for_the_removal_that_its_original_knew_of(mesh):
     alice, bob, carol = await mesh.friends("alice", "bob", "carol")
     await carol.contacts.add((await bob.contacts.invite()).link, "bob")
-    await until(lambda: carol.address in bob.contacts.people.records)
+    await until(lambda: carol.address in bob.services[Contacts].people.records)
     await bob.rooms.create(ROOM, [alice.address, carol.address])
     await until(lambda: all(node.rooms.list(state="joined").items for node in (alice, carol)))
     alice = await copied(mesh, alice, "alice")
@@ -232,7 +235,7 @@ async def test_a_repost_waits_for_the_removal_that_its_original_knew_of(mesh):
     await apart(mesh, lambda node: chat(node, ROOM, "other"))
 
     # Bob gives her own branch back, and is slow with his removal.
-    policy = bob.network.replicator.policy
+    policy = bob.services[Network].replicator.policy
     shares, removal = policy.shares, Run(bob.store.logs.own, channels(bob)[0])
     policy.shares = lambda peer, run: run != removal and shares(peer, run)
     carol.network.pause()
@@ -241,7 +244,7 @@ async def test_a_repost_waits_for_the_removal_that_its_original_knew_of(mesh):
     await level(alice, bob)
     assert said(alice) == ["other"]
     policy.shares = shares
-    bob.network.replicator.reconsider()
+    bob.services[Network].replicator.reconsider()
     await until(lambda: said(alice) == said(bob) == ["secret", "other"])
     await hand_over(alice, carol)
     assert not readable(carol, b"secret")

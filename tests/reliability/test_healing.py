@@ -10,6 +10,7 @@ import pytest
 
 from kithmesh.api import StoreFailed, open_node, restore
 from kithmesh.base.backoff import Backoff
+from kithmesh.features.core.contacts import Contacts
 from kithmesh.features.network import forks
 from kithmesh.features.network.forks import Forks
 
@@ -82,7 +83,7 @@ async def test_a_new_device_gets_every_message_if_a_contact_has_the_damaged_one(
     await level(alice, bob)
     spoil(alice, payload_in(alice, run_between(alice, bob), 0.01))
     laptop = await linked(mesh, alice)
-    await until(lambda: bob.address in laptop.contacts.people.records)
+    await until(lambda: bob.address in laptop.services[Contacts].people.records)
     await until(lambda: said_in(laptop, bob.address) == said)
     await healed(alice)
 

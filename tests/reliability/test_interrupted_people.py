@@ -3,6 +3,7 @@
 import pytest
 
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.core.contacts import Contacts
 from kithmesh.features.home.teams import TeamLinks
 
 from ..publishing.helpers import comments, feed
@@ -31,7 +32,7 @@ async def follow(mesh, alice, bob):
     dave = await mesh.add("dave", contact=False)
 
     async def outcome():
-        is_known = dave.store.logs.own in alice.contacts.people.devices
+        is_known = dave.store.logs.own in alice.services[Contacts].people.devices
         return [is_known, bool(alice.follows.list().items)]
 
     return lambda: alice.follows.follow(dave.identity.get().card), outcome

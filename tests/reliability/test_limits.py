@@ -11,6 +11,7 @@ import trio
 from kithmesh.api import KithError, Unavailable
 from kithmesh.crypto import Link, Owner, from_did
 from kithmesh.features.core.access import Credential
+from kithmesh.features.network.connections import Network
 from kithmesh.store import Channel, Run
 from kithmesh.store.log import Holdings, Quota
 from kithmesh.sync import Endpoint, dial, driver, frames
@@ -108,11 +109,11 @@ async def test_a_guest_is_read_no_faster_than_its_rate(mesh, nursery):
             await connection.send(b"\xff" * 10_000)
 
     nursery.start_soon(pour)
-    await until(lambda: alice.network.replicator.received > driver.GUEST_BURST)
+    await until(lambda: alice.services[Network].replicator.received > driver.GUEST_BURST)
     for _ in range(500):
         await trio.lowlevel.checkpoint()
     allowed = driver.GUEST_BURST + driver.GUEST_RATE * (trio.current_time() - began)
-    assert alice.network.replicator.received < allowed + 300_000  # and one read
+    assert alice.services[Network].replicator.received < allowed + 300_000  # and one read
 
 
 @pytest.mark.parametrize("is_greeted", [False, True])

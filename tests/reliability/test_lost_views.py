@@ -7,6 +7,9 @@ import tarfile
 import pytest
 
 from kithmesh.api import NeedsApproval, reactor, restore
+from kithmesh.features.agents.agents import Agents
+from kithmesh.features.core.news import News
+from kithmesh.features.data.reactors import Reactors
 
 from ..agents.helpers import mail
 from ..helpers import ROOT, until
@@ -29,7 +32,7 @@ async def confined(mesh):
     token = (await alice.agents.add("helper", **terms)).token
     backup = b"".join([piece async for piece in alice.back_up()])
     await chat(bob, "alice", "tell me what carol said")
-    assert len(await mail(alice.agents.acting(token), wait=30)) == 1
+    assert len(await mail(alice.services[Agents].acting(token), wait=30)) == 1
     return alice, bob, token, backup
 
 
@@ -41,7 +44,7 @@ async def test_an_agent_stays_confined(mesh, lost):
     alice = await mesh.start("alice")
     assert alice.agents.get("helper").audience == [bob.address]
     with pytest.raises(NeedsApproval):
-        await alice.agents.acting(token).messages.conversation("carol")
+        await alice.services[Agents].acting(token).messages.conversation("carol")
 
 
 async def test_an_agent_is_confined_by_mail_that_came_after_the_backup(mesh):
@@ -85,7 +88,7 @@ async def test_cursors_mail_and_reactions_outlive_the_views(mesh, how):
             await chat(peer, "alice", f"mail {number}")
             await level(alice, peer)
         await alice.streams.append("orders", "order", number)
-    await until(lambda: len(seen) == 3 and alice.reactors.idle)
+    await until(lambda: len(seen) == 3 and alice.services[Reactors].idle)
     if "rebuild" in how:
         await alice.logs.rebuild()
     await mesh.stop(bob)
@@ -102,7 +105,7 @@ async def test_cursors_mail_and_reactions_outlive_the_views(mesh, how):
     alice = await mesh.start("alice", reactors=[count], online=False)
     arrivals, *rest = await past(alice)
     assert (arrivals[: len(before[0])], *rest) == before
-    assert texts(await mail(alice.agents.acting(token))) == ["mail 0"]
+    assert texts(await mail(alice.services[Agents].acting(token))) == ["mail 0"]
     await alice.streams.append("orders", "order", "new")
     await until(lambda: "new" in seen)
     assert seen == [0, 1, 2, "new"]
@@ -124,7 +127,7 @@ async def test_compacting_leaves_nothing_that_was_erased_in_any_file(mesh):
     alice, bob = await mesh.friends("alice", "bob")
     token = (await alice.agents.add("helper", chat=["bob"])).token
     sent = await chat(bob, "alice", "xylophone")
-    await mail(alice.agents.acting(token), wait=30)
+    await mail(alice.services[Agents].acting(token), wait=30)
     await alice.store.engine.edit(lambda now: now.records("test").put(b"key", b"xylophone"))
     await alice.store.engine.edit(lambda now: now.records("test").delete(b"key"))
     await bob.messages.erase(sent.id)
@@ -141,11 +144,14 @@ async def test_a_crash_between_the_journal_and_the_views_repeats_no_arrival(mesh
     await node.store.settle()
     shutil.copy(home / "views.mdb", mesh.directory / "before")
     await chat(node, "self", "two")
-    cursor = node.news.cursor
+    cursor = node.services[News].cursor
     await mesh.stop(node)
     shutil.copy(mesh.directory / "before", home / "views.mdb")
     node = await mesh.start("node", online=False)
-    assert (texts(node.messages.conversation("self")), node.news.cursor) == (["one", "two"], cursor)
+    assert (texts(node.messages.conversation("self")), node.services[News].cursor) == (
+        ["one", "two"],
+        cursor,
+    )
     assert (await node.logs.verify()).ok
 
 
@@ -154,13 +160,13 @@ async def test_a_journal_that_a_power_cut_left_short_is_made_whole(mesh, kept):
     node, home = await mesh.start("node", online=False), mesh.directory / "node"
     await node.messages.erase((await chat(node, "self", "one")).id)
     await node.store.settle()
-    cursor = node.news.cursor
+    cursor = node.services[News].cursor
     await mesh.stop(node)
     whole = (home / "state.journal").read_bytes()
     (home / "state.journal").write_bytes(whole[: int(len(whole) * kept)])
     await mesh.stop(await mesh.start("node", online=False))
     delete(home, *DERIVED)
-    assert (await mesh.start("node", online=False)).news.cursor == cursor
+    assert (await mesh.start("node", online=False)).services[News].cursor == cursor
 
 
 @pytest.mark.parametrize("source", ["home", "backup"])

@@ -7,7 +7,12 @@ import pytest
 
 from kithmesh.api import Call, Conflict, join_device, restore, tool
 from kithmesh.crypto import from_did
-from kithmesh.features.home.phones import Profile
+from kithmesh.features.agents.agents import Agents
+from kithmesh.features.agents.tasks import Tools
+from kithmesh.features.chat.presence import Presence
+from kithmesh.features.home.family import Family
+from kithmesh.features.home.phones import Phones, Profile
+from kithmesh.features.knowledge.vault import Indexer, Vault
 from kithmesh.features.network.mailboxes import MailboxHost
 
 from ..helpers import until
@@ -33,7 +38,9 @@ async def at_work(mesh):
     await alice.vault.use(mesh.directory / "vault")
     await alice.mirrors.add("bob", mesh.directory / "mirror")
     await alice.agents.add("helper", chat=["*"])
-    await alice.phones.pair(alice.family.invite(Profile(name="kid")), "phone", TOKEN)
+    await alice.services[Phones].pair(
+        alice.services[Family].invite(Profile(name="kid")), "phone", TOKEN
+    )
     await join_device((await alice.devices.link()).link, mesh.directory / "laptop", name="laptop")
     laptop = await mesh.start("laptop")
     await until(lambda: laptop.agents.list().items)
@@ -42,9 +49,9 @@ async def at_work(mesh):
 
 
 def duties(node):
-    roster, offer = node.agents.roster, node.tools.get("where")
+    roster, offer = node.services[Agents].roster, node.services[Tools].get("where")
     has = {
-        "phone": node.phones.visitor(TOKEN),
+        "phone": node.services[Phones].visitor(TOKEN),
         "vault": node.status().has_vault,
         "agent": roster.here(roster.agents.all.values()),
         "tool": offer.device == node.identity.get().device,
@@ -63,7 +70,9 @@ async def restored(mesh, node, name, file=None):
 
 def offering_devices(node, peer):
     with node.store.read() as snapshot:
-        return {each.device for each in node.presence.capabilities(snapshot, peer.address)}
+        return {
+            each.device for each in node.services[Presence].capabilities(snapshot, peer.address)
+        }
 
 
 async def heard(sender, *nodes):
@@ -160,9 +169,11 @@ async def test_a_mailbox_goes_on_holding_mail_for_the_first_machine(mesh):
 
 async def test_taking_over_brings_everything_and_the_old_machine_stands_down(mesh):
     alice, bob, laptop = await at_work(mesh)
-    await alice.phones.pair(alice.family.invite(Profile(name="thief")), "phone", "stolen")
+    await alice.services[Phones].pair(
+        alice.services[Family].invite(Profile(name="thief")), "phone", "stolen"
+    )
     file, old = await backup_of(alice), alice.identity.get().device
-    await alice.phones.revoke(alice.phones.visitor("stolen").phone)
+    await alice.phones.revoke(alice.services[Phones].visitor("stolen").phone)
     await heard(alice, laptop)
     await mesh.stop(alice)
     laptop.network.pause()
@@ -173,22 +184,22 @@ async def test_taking_over_brings_everything_and_the_old_machine_stands_down(mes
     assert [each.device for each in await new.devices.take_over()] == [old]
     assert not await new.devices.take_over()
     await until(lambda: duties(new) == ALL)
-    helper = new.agents.acting(new.agents.token("helper").token)
+    helper = new.services[Agents].acting(new.agents.token("helper").token)
     assert texts(await helper.messages.inbox()) == ["for the agent"]
-    await until(lambda: new.vault.is_open)
+    await until(lambda: new.services[Indexer].is_open)
     here = new.identity.get().device
     await until(lambda: {each.device for each in bob.presence.discover().items} == {here})
     assert (await bob.tasks.invoke("alice", "where")).value == "new"
     # What was revoked after the backup stays so.
     laptop.network.resume()
-    await until(lambda: not new.phones.visitor("stolen"))
+    await until(lambda: not new.services[Phones].visitor("stolen"))
 
     alice = await mesh.start("alice")
     await until(lambda: alice.status().standing_by == [here])
     await alice.vault.use(mesh.directory / "other")
     await heard(alice, new)
     assert (duties(alice), duties(new)) == ({"vault"}, ALL)
-    assert new.vault.settings.current.path == str(mesh.directory / "vault")
+    assert new.services[Vault].settings.current.path == str(mesh.directory / "vault")
 
 
 @pytest.mark.slow

@@ -4,6 +4,10 @@ import io
 
 from kithmesh.api import restore
 from kithmesh.api.home import Home
+from kithmesh.features.core.contacts import Contacts
+from kithmesh.features.core.identity import Identity
+from kithmesh.features.core.rooms import Rooms
+from kithmesh.features.network.connections import Network
 
 from ..helpers import PATIENCE, until
 from ..mesh import chat, level
@@ -20,17 +24,19 @@ async def test_what_comes_while_a_trial_has_the_address_reaches_the_original_too
     alice, bob = await mesh.friends("alice", "bob")
     await alice.tools.offer("echo")
     await until(lambda: bob.presence.discover().items)
-    invite, address = await alice.contacts.invite(), alice.identity.endpoints
+    invite, address = await alice.contacts.invite(), alice.services[Identity].endpoints
     file, carol = await backup_of(alice), await mesh.start("carol")
     await mesh.stop(alice)
 
     trial = await tried(mesh, alice, file)
-    assert trial.identity.endpoints == address
+    assert trial.services[Identity].endpoints == address
     await carol.contacts.add(invite.link, "alice")
     await chat(carol, "alice", "from carol")
     sent = await chat(bob, "alice", "from bob")
     call = await bob.messages.send("alice", "tool.invoke", {"name": "echo", "args": {}})
-    await until(lambda: trial.tasks.list().items and carol.address in trial.network.online())
+    await until(
+        lambda: trial.tasks.list().items and carol.address in trial.services[Network].online()
+    )
     await level(trial, bob, carol)
     await mesh.stop(trial)
 
@@ -45,10 +51,10 @@ async def test_what_comes_while_a_trial_has_the_address_reaches_the_original_too
 
 async def test_a_trial_beside_the_original_takes_a_port_of_its_own(mesh, monkeypatch):
     await mesh.stop(alice := await mesh.start("alice"))
-    alice = await mesh.start("alice", advertise=alice.identity.endpoints)
+    alice = await mesh.start("alice", advertise=alice.services[Identity].endpoints)
     monkeypatch.delenv("KITH_LISTEN")
     trial = await tried(mesh, alice, await backup_of(alice))
-    assert {*trial.identity.endpoints}.isdisjoint(alice.identity.endpoints)
+    assert {*trial.services[Identity].endpoints}.isdisjoint(alice.services[Identity].endpoints)
 
 
 async def test_no_task_is_given_to_a_trial(mesh):
@@ -60,7 +66,7 @@ async def test_no_task_is_given_to_a_trial(mesh):
         if Home(home).device().key.public < bob.store.logs.own:
             break
     trial = await mesh.start(home.name)
-    await until(lambda: trial.store.logs.own in alice.contacts.people.devices)
+    await until(lambda: trial.store.logs.own in alice.services[Contacts].people.devices)
     await mesh.stop(trial)
     call = await alice.tasks.invoke("bob", "no-such-tool", timeout=PATIENCE)
     assert (await alice.tasks.get(call.id)).state == "rejected"
@@ -75,7 +81,7 @@ async def test_a_trial_does_not_list_a_mailbox_that_was_dropped_since(mesh):
     await until(lambda: not bob.mailboxes.list().items)
     await mesh.stop(alice)
     trial = await tried(mesh, alice, file)
-    await until(lambda: bob.address in trial.network.online())
+    await until(lambda: bob.address in trial.services[Network].online())
     await level(trial, bob)
     await trial.mailboxes.sync()
     await level(trial, bob)
@@ -91,10 +97,12 @@ async def test_a_trial_does_not_rejoin_a_room_that_was_left_since(mesh):
     await level(alice, bob)
     await mesh.stop(alice)
     trial = await tried(mesh, alice, file)
-    await until(lambda: trial.rooms.known.rooms)
+    await until(lambda: trial.services[Rooms].known.rooms)
     await level(trial, bob)
     alice = await mesh.start("alice")
-    trial.network.found("lan", alice.store.logs.own, alice.identity.endpoints[0])
+    trial.services[Network].found(
+        "lan", alice.store.logs.own, alice.services[Identity].endpoints[0]
+    )
     await chat(trial, "self", "mark")
     await until(lambda: said(alice, "self"))
     await level(alice, trial, bob)

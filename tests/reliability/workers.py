@@ -7,6 +7,7 @@ import os
 import trio
 
 from kithmesh.api import Outgoing, open_node
+from kithmesh.features.network.connections import Network
 
 ROOM = "trip"
 
@@ -59,7 +60,7 @@ def work(home, phase, pipe):
     async def run():
         async with open_node(home, api=None, listen="127.0.0.1:0") as node:
             if phase is sync:
-                await node.network.replicator.connections.wait()
+                await node.services[Network].replicator.connections.wait()
             say("began", node.identity.get().device)
             for number in itertools.count():
                 await phase(node, say, number)

@@ -6,7 +6,11 @@ import trio
 
 from kithmesh.api import NotFound
 from kithmesh.crypto import to_did
+from kithmesh.features.agents.jobs import Jobs
+from kithmesh.features.agents.tasks import Tasks
+from kithmesh.features.core.contacts import Contacts
 from kithmesh.features.core.rooms import name_of_room
+from kithmesh.features.network.doctor import Repairs
 from kithmesh.store import Channel, Kind
 from kithmesh.store.channels import FOR_FRIENDS, PUBLISHED, is_published_by, is_room, room_of
 from kithmesh.store.log.audit import StoredRun
@@ -67,7 +71,7 @@ class Checks:
             assert host.node.store.settled, f"{host} is not settled"
             for peer in (host.owner, *story.contacts[host.owner]):
                 assert story.addresses[peer] in (
-                    *host.node.contacts.people.records,
+                    *host.node.services[Contacts].people.records,
                     host.node.address,
                 ), f"{host} does not know {peer}"
                 self.views[frozenset((host.owner, peer))][host] = await view_of(host, story, peer)
@@ -94,7 +98,7 @@ class Checks:
         """The logs and files are looked at in ways that do not tell the node of damage."""
         store = host.node.store
         logs, said = store.logs, f"rule 20: {host} is not healed"
-        assert not (damaged := host.node.doctor.damaged()), f"{said}: {damaged}"
+        assert not (damaged := host.node.services[Repairs].damaged()), f"{said}: {damaged}"
         if host in self.story.rotten:
             with logs.database.read() as txn:
                 assert dict(txn["heads"].scan()) == {
@@ -144,7 +148,7 @@ class Checks:
                     assert len(charged) == (leaf.state == "completed"), f"{leaf.id} is {leaf.state}"
         for id, host in story.jobs.items():
             if host in self.live and host.owner not in story.rewound:
-                assert host.node.jobs.now(id).state != "running"
+                assert host.node.services[Jobs].now(id).state != "running"
 
     def call(self, id, host, called):
         story, runs = self.story, self.story.world.runs[id]
@@ -152,7 +156,7 @@ class Checks:
         assert runs <= 1 or called in story.rewound, f"rule 10: {id[:8]} ran {runs} times"
         has_lost = {host.owner, called} & {*story.rewound, *(h.owner for h in story.revoked)}
         if not has_lost:
-            task = host.node.tasks.now(id)
+            task = host.node.services[Tasks].now(id)
             assert task.is_over, f"{id[:8]} of {host} is still {task.state}"
             is_run = task.state == "completed"
             assert runs == is_run or task.state == "interrupted", f"{id[:8]} is {task.state}"

@@ -2,7 +2,7 @@
 
 from unittest.mock import AsyncMock, patch
 
-from kithmesh.features.agents.tasks import book
+from kithmesh.features.agents.tasks import projection as book
 from kithmesh.features.core.access import Access
 from kithmesh.features.core.rooms.known import OPEN
 from kithmesh.store.channels import Composition, Topic, admission

@@ -17,6 +17,7 @@ from kithmesh.api import (
     Unavailable,
 )
 from kithmesh.api.joining import enrol
+from kithmesh.features.core.contacts import Contacts
 
 from .mishaps import Mishaps, holds
 from .world import STREAM, Host
@@ -161,7 +162,7 @@ class Story(Mishaps):
         return [room for room in host.node.rooms.list().items if room.state == "joined"]
 
     def _known(self, host):
-        records = host.node.contacts.people.records
+        records = host.node.services[Contacts].people.records
         return [name for name in self.contacts[host.owner] if self.addresses[name] in records]
 
     def _place(self, host):
@@ -175,7 +176,7 @@ class Story(Mishaps):
             other
             for other in self.world.hosts
             if (members and self.addresses[other.owner] not in members)
-            or (other in self.revoked and node.contacts.people.revoked & other.keys)
+            or (other in self.revoked and node.services[Contacts].people.revoked & other.keys)
         ]
         self._note(text, place)
         return Said(

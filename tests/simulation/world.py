@@ -12,6 +12,7 @@ from kithmesh.api.home import Home
 from kithmesh.api.node import Node
 from kithmesh.api.running import open_home
 from kithmesh.base.tasks import background
+from kithmesh.features.network.connections import Network
 from kithmesh.sync import noise
 
 from ..jobs.helpers import leaves
@@ -79,9 +80,9 @@ class Host:
                 store.logs.listeners.append(lambda _: self.keys.add((store.me, store.logs.own)))
                 self.keys.add((store.me, store.logs.own))
                 store.engine.listeners.append(lambda topics: self._audit(node, topics))
-                node.network.dialler._dial = self.dial
+                node.services[Network].dialler._dial = self.dial
                 async with node.running(), background() as nursery:
-                    nursery.start_soon(node.network.run)
+                    nursery.start_soon(node.services[Network].run)
                     self.node, self.nursery = node, nursery
                     task_status.started()
                     await trio.sleep_forever()
@@ -112,7 +113,7 @@ class Host:
             raise Unavailable("connection refused")
         world.wires.append(wire := Wire((self, called), latency))
         near, far = wire.ends
-        called.nursery.start_soon(called.node.network.replicator.answer, far)
+        called.nursery.start_soon(called.node.services[Network].replicator.answer, far)
         try:
             return await noise.call(near, key, device)
         except BaseException:

@@ -9,6 +9,7 @@ import trio
 
 from kithmesh.api import open_node, restore, tool
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.agents.agents import Agents
 from kithmesh.store import Channel, Post, Run
 from kithmesh.store.inheritance import UNREPEATED
 from kithmesh.store.projections import backlog
@@ -97,7 +98,7 @@ async def test_tools_and_agents_get_once_what_came_to_the_store():
         for store in (False, True, False):
             alice = await flip(mesh, "alice", store=store)
         assert (calls, (await bob.tasks.get(task.id)).state) == ([1], "completed")
-        assert texts(await mail(alice.agents.acting(token))) == ["for the agent"]
+        assert texts(await mail(alice.services[Agents].acting(token))) == ["for the agent"]
 
 
 async def test_a_catching_up_that_was_cut_off_goes_on_later(mesh, monkeypatch):
@@ -204,7 +205,7 @@ async def test_views_that_a_store_lost_bring_agents_no_old_mail_and_contacts_no_
         assert bob.messages.recent().items[0].in_reply_to == new.id
     async with whole(home) as alice:
         assert await inbox(alice) == ["old", "new"]
-        assert texts(await mail(alice.agents.acting(token))) == ["new"]
+        assert texts(await mail(alice.services[Agents].acting(token))) == ["new"]
         assert (await alice.logs.verify()).ok
 
 
@@ -281,7 +282,7 @@ async def test_a_takeover_by_a_store_brings_the_agents_and_their_mail(mesh):
         await until(lambda: len(bob.messages.recent().items) == 2)
     async with whole(home) as alice:
         await alice.store.settle()
-        agent = alice.agents.acting(alice.agents.token("helper").token)
+        agent = alice.services[Agents].acting(alice.agents.token("helper").token)
         assert alice.agents.get("helper").device == alice.identity.get().device
         assert texts(await mail(agent)) == ["for the agent"]
 
@@ -364,7 +365,7 @@ async def story(seed, *, flips):
             "found": sorted(texts(await alice.messages.search("word", limit=100))),
             "feed": [post.title for post in (await alice.posts.feed()).items],
             "files": sorted((each.size, each.state) for each in alice.files.list().items),
-            "mail": texts(await mail(alice.agents.acting(token))),
+            "mail": texts(await mail(alice.services[Agents].acting(token))),
             "calls": sorted(calls),
         }
 

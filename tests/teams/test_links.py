@@ -2,6 +2,7 @@ import pytest
 import trio
 
 from kithmesh.api import Invalid, NotFound, join_device
+from kithmesh.features.core.contacts import Contacts
 
 from ..helpers import until
 from ..mesh import chat, level, texts
@@ -43,7 +44,7 @@ async def test_revoking_stops_new_guests_and_removes_only_when_asked(mesh):
     assert (await host.team_links.revoke(made.id, remove=True)).removed
     assert tiers(host) == {ann.address: "public", bob.address: "direct", cy.address: "public"}
     assert texts(host.messages.conversation("annie")) == ["hello"]
-    assert host.contacts.people.strangers == [late.address]
+    assert host.services[Contacts].people.strangers == [late.address]
     assert actions(host).count("team.removed") == 3
 
 

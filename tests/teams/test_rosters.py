@@ -9,6 +9,8 @@ from kithmesh.base.errors import NewerFormat
 from kithmesh.crypto import Owner
 from kithmesh.crypto.teams import TeamRoster
 from kithmesh.features.core.access import access
+from kithmesh.features.core.contacts import Contacts
+from kithmesh.features.network.connections import Network
 from kithmesh.store import Channel
 
 from ..helpers import until
@@ -66,7 +68,7 @@ async def test_members_become_contacts_and_follow_newer_versions_only(mesh):
 async def test_the_owners_own_decisions_stand_before_during_and_after(mesh):
     admin, ann = await named(mesh, "admin", "ann")
     cards = {name: card(name) for name in ("old", "foe", "later", "renamed", "mum", "twin", "Twin")}
-    at = {name: ann.contacts.address_in(link) for name, link in cards.items()}
+    at = {name: ann.services[Contacts].address_in(link) for name, link in cards.items()}
     await ann.contacts.add(cards["old"], "pal")
     mum = await ann.contacts.add(card("mum"))
     await ann.contacts.update(at["foe"], trust="blocked")
@@ -104,7 +106,7 @@ async def test_one_on_two_rosters_stays_until_both_drop_them(mesh):
     await ann.teams.leave("one")
     assert ann.contacts.get("both").teams == [ann.teams.get("two").id]
     await ann.teams.leave("two")
-    assert ann.contacts.get(ann.contacts.address_in(both)).trust == "public"
+    assert ann.contacts.get(ann.services[Contacts].address_in(both)).trust == "public"
 
 
 async def test_an_alias_stays_with_its_holder_until_they_are_dropped(mesh):
@@ -146,7 +148,7 @@ async def test_a_stolen_device_cannot_pin_a_roster_once_it_is_revoked(mesh):
     pinned = replace(TeamRoster.parse(honest), signer=thief.certificate, version=1 << 31)
     await ann.teams.import_(stolen := pinned.signed_by(thief))
     await admin.devices.revoke("phone")
-    await until(lambda: ann.contacts.people.revoked)
+    await until(lambda: ann.services[Contacts].people.revoked)
     assert (await ann.teams.import_(honest)).team.version == 1
     with pytest.raises(Forbidden, match="revoked"):
         await ann.teams.import_(stolen)
@@ -190,7 +192,7 @@ async def test_a_full_roster_is_one_commit_dials_nobody_and_is_not_held_to_stran
     assert [{run.channel for run in runs} for runs in commits] == [{Channel.own(ann.address).id}]
     await ann.presence.set("busy")
     await ann.store.settle()
-    assert ann.network.dialler.targets == {}
+    assert ann.services[Network].dialler.targets == {}
 
     said = [str(n) for n in range(20)]
     for text in said:
@@ -198,7 +200,7 @@ async def test_a_full_roster_is_one_commit_dials_nobody_and_is_not_held_to_stran
     await until(lambda: texts(bob.messages.conversation("ann")) == said)
     await until(lambda: ann.contacts.get("bob").state == "accepted")
     await until(lambda: status_of(ann, bob) == "busy")
-    assert len(ann.network.dialler.targets) == 1
+    assert len(ann.services[Network].dialler.targets) == 1
 
 
 async def test_a_bad_row_signs_nothing(mesh):

@@ -5,6 +5,7 @@ import hashlib
 import trio
 
 from kithmesh.api import NotFound
+from kithmesh.features.network.connections import Network
 
 from ..helpers import until
 
@@ -50,7 +51,7 @@ async def circle(mesh, files, **options):
     alice, bob = await mesh.friends("alice", "bob")
     sam = await mesh.start("sam")
     await sam.contacts.add(alice.identity.get().card, "alice")
-    await until(lambda: sam.address in alice.network.online())
+    await until(lambda: sam.address in alice.services[Network].online())
     await alice.vault.use(root := lay(mesh.directory / "notes", files), **options)
     return alice, bob, sam, root
 

@@ -11,6 +11,7 @@ from kithmesh.api.testing import open_mesh
 from kithmesh.features.agents.agents import toolbox
 from kithmesh.features.knowledge.asking.serving import TOPIC, Reply
 from kithmesh.features.knowledge.vault import Hit
+from kithmesh.features.network.connections import Network
 
 from ..agents.helpers import endpoint, held, hire, mail
 from ..helpers import until
@@ -38,7 +39,7 @@ async def test_a_slow_peer_and_a_bad_one_leave_the_others_answers(mesh, tmp_path
         (bad, b"{"),
         (sly, Reply(hits=[forged]).model_dump_json().encode()),
     ):
-        node.network.replicator.answerers[TOPIC] = lambda *_, said=said: says(said)
+        node.services[Network].replicator.answerers[TOPIC] = lambda *_, said=said: says(said)
     answer = await ann.knowledge.ask("tea", timeout=2)
     states = {ann.contacts.get(each.peer).alias: each.state for each in answer.peers}
     assert states == {"bob": "answered", "slow": "late", "bad": "failed", "sly": "answered"}

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from kithmesh.api import Invalid, NotFound
+from kithmesh.features.knowledge.vault import Vault
 from kithmesh.features.knowledge.vault.settings import VAULTS
 from kithmesh.features.social.publishing.files import for_readers
 from kithmesh.store import Channel, Post
@@ -208,7 +209,7 @@ async def test_published_true_opens_nothing_until_that_is_allowed(mesh, unlimite
 
 async def allow_as_the_first_release_did(node):
     """Its event has no word on `allow_published`."""
-    vault = node.vault.settings.current.model_dump(exclude={"allow_published"})
+    vault = node.services[Vault].settings.current.model_dump(exclude={"allow_published"})
     await node.store.write(Post(Channel.own(node.address), VAULTS, "set", [vault["id"], vault]))
 
 

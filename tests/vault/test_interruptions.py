@@ -3,6 +3,7 @@
 import pytest
 
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.knowledge.vault import Vault
 
 from ..reliability.test_interruptions import interrupt
 from .helpers import lay, tree
@@ -22,7 +23,7 @@ COMMANDS = {
 
 async def standing(root, node):
     await node.store.settle()
-    settings, problems, shares = node.vault.settings, 0, []
+    settings, problems, shares = node.services[Vault].settings, 0, []
     if settings.current:
         problems = (await node.vault.scan()).problems
         shares = [(each.folder, each.files) for each in (await node.shares.list()).items]

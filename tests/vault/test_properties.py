@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from kithmesh.api import NotFound
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.knowledge.asking.serving import TOPIC, Question
+from kithmesh.features.network.connections import Network
 
 from .helpers import PUBLISHED, lay, tree
 
@@ -42,7 +43,7 @@ def is_hidden(path, text, asker):
 
 async def answers(asker, alice):
     """The very bytes that cross the connection."""
-    (questions,) = await asker.network.questions_to(alice.address)
+    (questions,) = await asker.services[Network].questions_to(alice.address)
     asked = [Question(search=each) for each in (*WORDS, *NAMES, " ".join(WORDS), '"tea jam"')]
     asked += [Question(note=path) for path in (*PATHS, *NAMES)]
     return [await questions.ask(TOPIC, each.model_dump_json().encode()) for each in asked]
@@ -78,7 +79,7 @@ def test_hidden_notes_change_no_byte_of_any_answer(unlimited, files, rounds, who
             before, now = await everything(), dict(files)
             for path, text in files.items():
                 said = Question(note=path).model_dump_json().encode()
-                (questions,) = await bob.network.questions_to(alice.address)
+                (questions,) = await bob.services[Network].questions_to(alice.address)
                 assert (b'"note":null' in await questions.ask(TOPIC, said)) == is_hidden(
                     path, text, who
                 )

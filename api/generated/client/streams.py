@@ -42,6 +42,12 @@ class Streams(Part):
             )
         )
 
+    def get(self, name: str, id: str) -> Message:
+        """One event of a stream, by its id or the first eight or more digits of that."""
+        return Message.model_validate_json(
+            self._http.request("GET", f"/streams/{segment(check_name(name))}/{segment(id)}")
+        )
+
     def erase(self, name: str, id: str) -> Message:
         """Erase an event of one's own. Projections on every peer go on as if it never was."""
         return Message.model_validate_json(

@@ -9,7 +9,7 @@ import trio
 
 from ....base.errors import Conflict, Forbidden, Invalid, KithError, NotFound, Unavailable
 from ....store import Channel
-from ...chat.messages import Reader
+from ...chat.messages import ConversationReader
 from ...contract import Backoff
 from ...core.delivery import Routing
 from . import toolbox
@@ -47,7 +47,7 @@ def _memory(view: AgentView, letter: Letter) -> list[dict[str, Any]]:
     permissions, room = view.permissions, _MEMORY_CHARACTERS - len(letter.text)
     said: list[dict[str, Any]] = [{"role": "user", "content": letter.text[:_MEMORY_CHARACTERS]}]
     with permissions.owner.store.read() as snapshot:
-        reader = Reader(
+        reader = ConversationReader(
             snapshot, permissions.me, Channel.between(permissions.me, letter.turn.peer).id
         )
         for event in islice(reader.events(reverse=True), _MEMORY_MESSAGES):

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .book import REQUESTS, TYPES, TaskTable, fields_of
     from .dispatcher import TaskDispatcher
     from .feature import FEATURE
     from .functions import Call, Functions, Tool, tool
     from .policy import Doer, TaskPolicy
+    from .projection import REQUESTS, TYPES, TaskTable, fields_of
     from .reads import TaskRecord
     from .signatures import Signature
     from .tasks import Tasks, ending, reply, tool_in, tool_of

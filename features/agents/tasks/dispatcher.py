@@ -25,8 +25,8 @@ from ...core.policy import is_heard
 from ...network.connections import Network
 from ..approvals import Approvals
 from .arguments import ArgumentChecks
-from .book import Start
 from .policy import TaskPolicy, arguments
+from .projection import Start
 from .reads import TaskRecord
 from .tasks import Tasks, ending, reply, tool_in
 from .tools import Tools

@@ -2,10 +2,10 @@
 
 from ...contract import Feature
 from .arguments import ArgumentChecks
-from .book import TaskProjection
 from .dispatcher import TaskDispatcher
 from .functions import Functions
 from .policy import TaskPolicy
+from .projection import TaskProjection
 from .reviewer import TaskReviewer
 from .tasks import Tasks
 from .tools import Tools

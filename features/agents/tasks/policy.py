@@ -11,7 +11,7 @@ from ...core.delivery import Routing
 from ...core.policy import MAX_HOPS, Action, Incoming, Verdict, decide
 from ..approvals import Approvals
 from .arguments import ArgumentChecks, Check, Unchecked
-from .book import Asked, expiry, fields_of
+from .projection import Asked, expiry, fields_of
 from .reads import TaskRecord
 from .tasks import tool_in
 from .tools import Tools, terms

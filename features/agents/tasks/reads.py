@@ -29,7 +29,7 @@ from ...core.contacts import Contacts
 from ...core.delivery import CHAT_STREAM, Routing
 from ...core.files import shown
 from ...core.policy import is_heard
-from .book import REQUESTS, Asked, Entry, TaskTable, Update, expiry, fields_of
+from .projection import REQUESTS, Asked, Entry, TaskTable, Update, expiry, fields_of
 from .values import ENDED, RETURN, Task
 
 _LAST_SECOND = datetime(9999, 12, 31, tzinfo=UTC).timestamp()

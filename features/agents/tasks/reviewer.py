@@ -17,9 +17,9 @@ from ...core.delivery import CHAT_STREAM, UPDATED
 from .. import approvals as approving
 from ..approvals import APPROVALS, Approvals
 from .arguments import ArgumentChecks
-from .book import Asked, TaskTable, Update, expiry
 from .dispatcher import TaskDispatcher
 from .policy import Ruling, TaskPolicy
+from .projection import Asked, TaskTable, Update, expiry
 from .reads import TaskRecord
 from .tasks import Tasks, reply
 from .tools import TOOLS

@@ -25,7 +25,7 @@ from ...contract import (
 from ...core.audit import AuditTrail
 from ...core.contacts import PeerName, Trust
 from ...core.delivery import UPDATED, Routing, current_task
-from .book import Update, fields_of
+from .projection import Update, fields_of
 from .reads import TaskReads, TaskRecord
 from .values import (
     CANCEL,

@@ -28,7 +28,7 @@ from ...contract import (
 from ...core.audit import AuditTrail
 from ...core.contacts import CONTACTS, GREETINGS, Contacts, Rule
 from ...core.policy import Action, Incoming, Verdict, decide
-from .book import REQUESTS
+from .projection import REQUESTS
 from .schemas import check_schema
 from .values import Offer, OfferedTool, offer_or_default
 

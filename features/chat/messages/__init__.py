@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .conversations import MARKS, Reader
+    from .conversations import MARKS, ConversationReader
     from .feature import FEATURE
     from .history import MessageHistory
     from .inbox import Inbox, release

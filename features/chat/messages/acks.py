@@ -6,7 +6,7 @@ from ....store import Channel, Post, Snapshot, Store, Topic
 from ...contract import Service, provides, reacts_to
 from ...core.contacts import Contacts
 from ...core.delivery import ACK, CHAT_STREAM, PAUSE_SECONDS, Deliveries, peers_to_acknowledge
-from .conversations import Reader
+from .conversations import ConversationReader
 
 
 class AckWriter(Service):
@@ -17,7 +17,7 @@ class AckWriter(Service):
 
     @provides(Deliveries.acknowledged)
     def _acknowledged(self, snapshot: Snapshot, channel: bytes, log: bytes) -> bytes:
-        return Reader(snapshot, self._me, channel).acknowledged(log)
+        return ConversationReader(snapshot, self._me, channel).acknowledged(log)
 
     @reacts_to(CHAT_STREAM)
     async def _acknowledge(self, topics: set[Topic] | None) -> None:
@@ -26,7 +26,7 @@ class AckWriter(Service):
             posts = [
                 Post(channel, CHAT_STREAM, ACK, {}, id)
                 for channel in (Channel.between(self._me, peer) for peer in peers)
-                for id in Reader(snapshot, self._me, channel.id).unacknowledged()
+                for id in ConversationReader(snapshot, self._me, channel.id).unacknowledged()
             ]
         if posts:
             await self._store.write(*posts)

@@ -94,7 +94,7 @@ class _Incoming(NamedTuple):
     mark: bytes
 
 
-class Reader:
+class ConversationReader:
     """Reads one conversation from one snapshot."""
 
     def __init__(self, snapshot: Snapshot, me: str, channel: bytes) -> None:

@@ -28,7 +28,7 @@ from ...contract import (
 from ...core.cuts import is_writing
 from ...core.delivery import CHAT_STREAM, QUIET, Deliveries, Message
 from ...core.places import Place, PlaceName, Places
-from .conversations import Reader
+from .conversations import ConversationReader
 from .paging import page_of_messages
 from .recency import recency
 from .values import Conversation, Reply, ReplyTree, Unread
@@ -44,8 +44,8 @@ class MessageHistory(Service):
     places: Places
     deliveries: Deliveries
 
-    def _reader(self, snapshot: Snapshot, place: Place) -> Reader:
-        return Reader(snapshot, self.store.me, place.chat.id)
+    def _reader(self, snapshot: Snapshot, place: Place) -> ConversationReader:
+        return ConversationReader(snapshot, self.store.me, place.chat.id)
 
     def _listed(
         self, snapshot: Snapshot, place: Place, after: bytes | None = None, *, reverse: bool
@@ -124,7 +124,7 @@ class MessageHistory(Service):
                 root = parent
             self.deliveries.check_shown([root.channel])
             void = self.store.void.replies(snapshot, root.topic)
-            tree = Reader(snapshot, self.store.me, root.channel).tree(root.id, void)
+            tree = ConversationReader(snapshot, self.store.me, root.channel).tree(root.id, void)
             if after is not None:
                 tree = dropwhile(lambda node: node[0].hex() != after, tree)
                 if next(tree, None) is None:

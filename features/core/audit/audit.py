@@ -24,7 +24,7 @@ from ...contract import (
     place_cursor,
     provides,
 )
-from ..contacts import Contacts, Issued, PeerName
+from ..contacts import Contacts, IssuedInvite, PeerName
 from .values import AuditEntry, AuditProof
 
 AUDIT_STREAM = "kith.audit"
@@ -89,7 +89,7 @@ class AuditTrail(Service):
         return Post(Channel.own(self._store.me), AUDIT_STREAM, action, body, idempotency_key=key)
 
     @provides(Contacts.on_joining)
-    def _note_joining(self, link: Issued, peer: str) -> Sequence[Post]:
+    def _note_joining(self, link: IssuedInvite, peer: str) -> Sequence[Post]:
         return [self.post("team.joined", peer=peer, subject=link.id, detail=link.label)]
 
     def beside(self, message: Post, action: str, **fields: str | None) -> Sequence[Post]:

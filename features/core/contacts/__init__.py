@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     )
     from .feature import FEATURE
     from .granting import parting, with_aliases
-    from .grants import FLEET, Bond, Edition, Grant, Roll, Withdrawal
+    from .grants import FLEET, FleetGrant, Grant, RosterGrants, RosterVersion, Withdrawal
     from .greetings import GREETINGS, Hello, awaits_decision, greeting, has_greeted
     from .people import People, fold
-    from .records import ID_LENGTH, Card, Change, Issued, Record
+    from .records import ID_LENGTH, Card, Change, IssuedInvite, Record
     from .values import SELF, Contact, PeerName, Rule, Trust
 else:
     __getattr__ = lazily(__name__)

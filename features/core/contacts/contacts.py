@@ -40,7 +40,7 @@ from .events import CONTACT_EVENTS, CONTACTS, contact_post, invite_in
 from .grants import Grant, Use
 from .greetings import GREETINGS, Answer, Hello, awaits_decision, exchange_in, greeting, has_greeted
 from .people import People
-from .records import Card, Change, Issued, Record
+from .records import Card, Change, IssuedInvite, Record
 from .values import Contact, Outcome, PeerName, Rule, Trust
 
 _RULED = re.compile(f"message|friends|comment|search|call(:{NAME})?")
@@ -58,7 +58,7 @@ def _parse(link: str) -> tuple[str, Link | None]:
     return (parsed := Link.parse(link)).certificate.address, parsed
 
 
-def _refusals(issued: Issued, has_expired: bool) -> dict[Outcome, object]:
+def _refusals(issued: IssuedInvite, has_expired: bool) -> dict[Outcome, object]:
     return {"revoked": issued.revoked, "used": issued.used_by, "expired": has_expired}
 
 
@@ -83,7 +83,7 @@ class Contacts(Service):
         """Called when a contact, a trust or a device has changed."""
 
     @port
-    def on_joining(self, link: Issued, peer: str, /) -> Sequence[Post]:
+    def on_joining(self, link: IssuedInvite, peer: str, /) -> Sequence[Post]:
         """What else to write when someone joins by a team's link."""
         return ()
 
@@ -145,7 +145,7 @@ class Contacts(Service):
         """Make a single-use link that makes both sides direct contacts."""
         link_with = partial(self._identity.link, advertise=advertise)
         invitation, ticket = tickets.issue_link(self._store, expires_in, link_with)
-        await self._store.write(contact_post(self._me, Issued(**dict(ticket))))
+        await self._store.write(contact_post(self._me, IssuedInvite(**dict(ticket))))
         return invitation
 
     def address_in(self, link: str) -> str:
@@ -282,7 +282,7 @@ class Contacts(Service):
             is_invited = theirs and theirs.hello.ticket and theirs.outcome in (None, "accepted")
             return bool(is_invited) or has_greeted(snapshot, self._me, peer)
 
-    def judge(self, ticket: str) -> tuple[Outcome, Issued | None]:
+    def judge(self, ticket: str) -> tuple[Outcome, IssuedInvite | None]:
         """What presenting the ticket now would come to."""
         with self._store.read() as snapshot:
             find = partial(invite_in, snapshot, self._me)
@@ -309,13 +309,13 @@ class Contacts(Service):
             else:
                 posts = self._admit(issued, peer)
         elif issued and outcome == "accepted":
-            used = Issued(digest=issued.digest, expires=issued.expires, used_by=peer)
+            used = IssuedInvite(digest=issued.digest, expires=issued.expires, used_by=peer)
             record = self._change(peer, Trust.DIRECT, None, None)
             posts = [contact_post(self._me, used), contact_post(self._me, record)]
         answer = Answer(hello=asked.id, outcome="accepted" if trust is Trust.DIRECT else outcome)
         return [*posts, greeting(self._me, peer, answer)]
 
-    def _admit(self, issued: Issued, peer: str) -> Sequence[Post]:
+    def _admit(self, issued: IssuedInvite, peer: str) -> Sequence[Post]:
         is_new = self.people.trust(peer) is not Trust.DIRECT
         alias = self._default_alias(peer, None) if is_new else self.people.alias(peer)
         grant = Grant(address=peer, alias=alias)

@@ -11,30 +11,30 @@ from .grants import (
     GRANTS,
     INVITES,
     JOINED,
-    Bond,
-    Edition,
-    Roll,
+    FleetGrant,
+    RosterGrants,
+    RosterVersion,
     StoredGrant,
     Use,
     Withdrawal,
 )
-from .records import Change, Issued, Record
+from .records import Change, IssuedInvite, Record
 from .values import Trust
 
 CONTACTS = "kith.contacts"
 
-Body = Record | Issued | Roll | Use | Withdrawal | Bond
+Body = Record | IssuedInvite | RosterGrants | Use | Withdrawal | FleetGrant
 CONTACT_EVENTS = Stream[Body](
     CONTACTS,
     [Kind.SELF],
     {
         "contact": Change,
         "referral": Record,
-        "invite": Issued,
-        "roll": Roll,
+        "invite": IssuedInvite,
+        "roll": RosterGrants,
         "use": Use,
         "withdrawal": Withdrawal,
-        "bond": Bond,
+        "bond": FleetGrant,
     },
 )
 # By address. Sparse, since an alias that was removed is not one never set, which a grant may fill.
@@ -68,13 +68,13 @@ class ContactBook(TypedProjection):
                 if address not in records:
                     # Only the owner gives a tier, whatever the device that took this up wrote.
                     records[address] = body.model_copy(update={"trust": Trust.PUBLIC})
-            case Issued():
+            case IssuedInvite():
                 INVITES(view)[body.digest] = body
-            case Roll():
+            case RosterGrants():
                 grants.apply_roll(body, view)
             case Use():
                 grants.apply_use(body, view)
-            case Bond():
+            case FleetGrant():
                 grants.apply_bond(body, view)
             case Withdrawal():
                 grants.apply_withdrawal(body, event.author, view)
@@ -108,22 +108,22 @@ def unlisted(me: str, peer: str) -> Record:
     return Record(address=peer, trust=Trust.DIRECT if peer == me else Trust.PUBLIC)
 
 
-def invite_in(snapshot: Snapshot, me: str, digest: str) -> Issued | None:
+def invite_in(snapshot: Snapshot, me: str, digest: str) -> IssuedInvite | None:
     return INVITES(_book(snapshot, me)).get(digest)
 
 
-def invites_in(snapshot: Snapshot, me: str) -> list[Issued]:
+def invites_in(snapshot: Snapshot, me: str) -> list[IssuedInvite]:
     return [*INVITES(_book(snapshot, me)).values()]
 
 
-def team_links_in(snapshot: Snapshot, me: str) -> list[Issued]:
+def team_links_in(snapshot: Snapshot, me: str) -> list[IssuedInvite]:
     return [each for each in invites_in(snapshot, me) if each.label is not None]
 
 
-def joined_in(snapshot: Snapshot, me: str, issued: Issued) -> list[str]:
+def joined_in(snapshot: Snapshot, me: str, issued: IssuedInvite) -> list[str]:
     """The addresses of those who have used a team's link."""
     return [*JOINED(_book(snapshot, me)).values(issued.digest)]
 
 
-def editions_in(snapshot: Snapshot, me: str) -> list[Edition]:
+def editions_in(snapshot: Snapshot, me: str) -> list[RosterVersion]:
     return [*EDITIONS(_book(snapshot, me)).values()]

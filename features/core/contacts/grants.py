@@ -8,7 +8,7 @@ from typing import Literal
 
 from ....store import View
 from ...contract import Address, Digest, Moment, Table, Value
-from .records import Card, Issued, Record
+from .records import Card, IssuedInvite, Record
 from .values import Trust
 
 FLEET = "fleet"  # the source of all the grants that a fleet's token makes
@@ -30,7 +30,7 @@ class StoredGrant(Grant):
     listed: int = 0  # how many that roster has
 
 
-class Edition(Value):
+class RosterVersion(Value):
     """One version of a roster, as this owner stands to it."""
 
     id: str
@@ -49,10 +49,10 @@ class Edition(Value):
         return self.epoch, self.version, self.signed_at
 
 
-class Roll(Value):
+class RosterGrants(Value):
     """All that a roster grants, in the place of what it granted before."""
 
-    edition: Edition
+    edition: RosterVersion
     grants: list[Grant]
 
 
@@ -70,17 +70,17 @@ class Withdrawal(Value):
     removes: bool  # those who joined by the link
 
 
-class Bond(Value):
+class FleetGrant(Value):
     """A grant to one who has shown the fleet's token."""
 
     grant: Grant | None  # None undoes them all
 
 
-INVITES = Table("invites", Issued)  # by digest
+INVITES = Table("invites", IssuedInvite)  # by digest
 JOINED = Table("joined", str)  # the addresses that have used a team's link, by digest and address
 # By address and source.
 GRANTS = Table("grants", StoredGrant, indexes={"source": lambda grant: grant.source})
-EDITIONS = Table("editions", Edition)  # by roster
+EDITIONS = Table("editions", RosterVersion)  # by roster
 
 
 def _put(view: View, grant: Grant, source: str, listed: int = 0) -> None:
@@ -92,7 +92,7 @@ def _clear(view: View, source: str) -> None:
         GRANTS(view).discard(key)
 
 
-def apply_roll(roll: Roll, view: View) -> None:
+def apply_roll(roll: RosterGrants, view: View) -> None:
     edition, before = roll.edition, EDITIONS(view).get(roll.edition.id)
     if before and before.rank > edition.rank:
         return
@@ -102,7 +102,7 @@ def apply_roll(roll: Roll, view: View) -> None:
         _put(view, grant, edition.id, edition.size)
 
 
-def apply_bond(bond: Bond, view: View) -> None:
+def apply_bond(bond: FleetGrant, view: View) -> None:
     if bond.grant:
         _put(view, bond.grant, FLEET)
     else:

@@ -54,7 +54,7 @@ class Change(Record):
         return record.model_copy(update=fields)
 
 
-class Issued(IssuedTicket):
+class IssuedInvite(IssuedTicket):
     """An invite, or a team's link."""
 
     # None while it can be used. Then its last user, or the owner who revoked it.

@@ -57,7 +57,7 @@ class KnownRoom:
         return self.roster is not None and self.me in self.roster.members
 
     @cached_property
-    def guides(self) -> set[str]:
+    def inviters(self) -> set[str]:
         """Those who say that this owner has a seat, while the roster here shows none."""
         return set() if self.is_member else {each.by for each in self.joinings} - {self.me}
 
@@ -66,7 +66,7 @@ class KnownRoom:
         """The owners whose logs belong in the room."""
         seated = [*self.roster.members, *self.roster.outsiders] if self.roster else []
         first = [] if self.roster else [each.creator for each in self.joinings]
-        return {*seated, *first, *self.guides}
+        return {*seated, *first, *self.inviters}
 
     @property
     def state(self) -> RoomState:
@@ -91,7 +91,7 @@ class KnownRoom:
             return None
         if roster and peer in roster.members:
             return OPEN
-        if peer in self.guides:
+        if peer in self.inviters:
             return SharingTerms(0, True)
         if roster is None or peer not in roster.outsiders:
             return None
@@ -133,7 +133,7 @@ class KnownRooms:
                 if id not in declined:
                     held = self._held(invite.room, invite.name)
                     held.event_ids.append(id)
-                    if not held.is_member and peer not in held.guides:
+                    if not held.is_member and peer not in held.inviters:
                         held.offers.append(Offer(id, peer, invite))
 
     def _held(self, room: str, name: str) -> KnownRoom:
@@ -151,7 +151,7 @@ class KnownRooms:
         found: set[str] = set()
         for held in self.rooms.values():
             if held.state in ("joined", "pending"):
-                found.update(held.members, held.guides)
+                found.update(held.members, held.inviters)
             if held.asking and not held.is_member and held.outcome in (None, "accepted"):
                 found.add(held.asking[1].issuer)
         return found - {self.me}
@@ -166,7 +166,7 @@ class KnownRooms:
         if peer not in self._introduced:
             owners: set[str] = set()
             for held in self.rooms.values():
-                if peer in held.guides or (held.roster and peer in held.roster.members):
+                if peer in held.inviters or (held.roster and peer in held.roster.members):
                     owners |= held.known
                 elif held.roster:
                     logs = held.roster.outsiders.get(peer, ())

@@ -113,12 +113,17 @@ class Streams(Service):
         with self._store.read() as snapshot:
             return snapshot.timeline.streams.position(topic)
 
+    @operation("GET /streams/{name}/{id}", OWNER)
+    def get(self, name: StreamName, id: str) -> Message:
+        """One event of a stream, by its id or the first eight or more digits of that."""
+        if (event := self._deliveries.get(id)).stream != name:
+            raise NotFound(f"that id is not of an event in {name[:70]!r}: see `kith stream read`")
+        return event
+
     @operation("DELETE /streams/{name}/{id}", OWNER, id="erase_event")
     async def erase(self, name: StreamName, id: str) -> Message:
         """Erase an event of one's own. Projections on every peer go on as if it never was."""
-        if (event := self._deliveries.get(id)).stream != name:
-            raise NotFound(f"that id is not of an event in {name[:70]!r}: see `kith stream read`")
-        return await self._deliveries.erase(event.id)
+        return await self._deliveries.erase(self.get(name, id).id)
 
     @operation("GET /streams/{name}", OWNER, id="read")
     async def read(

@@ -19,7 +19,7 @@ class UnloadedFollows(Service):
 
     @provides(Contacts.acquaintances, _FOLLOWS)
     def _authors(self) -> set[str]:
-        if "social" in self.setup.node.groups:
+        if "social" in self.setup.groups:
             return set()
         authors = set[str]()
         with self.store.read() as snapshot:

@@ -11,7 +11,7 @@ from ...core import tickets
 from ...core.audit import AuditTrail
 from ...core.contacts import (
     Contacts,
-    Issued,
+    IssuedInvite,
     Withdrawal,
     contact_post,
     fold,
@@ -61,7 +61,7 @@ class TeamLinks(Service):
         made, ticket = tickets.issue_link(
             self.store, expires_in, lambda invite: self.identity.link(invite, advertise)
         )
-        issued = Issued(**dict(ticket), label=label, uses=uses, kiosk=kiosk)
+        issued = IssuedInvite(**dict(ticket), label=label, uses=uses, kiosk=kiosk)
         detail = f"{label or 'a link'} for {uses}"
         await self.store.write(
             contact_post(self.store.me, issued),
@@ -69,18 +69,18 @@ class TeamLinks(Service):
         )
         return NewTeamLink(**dict(made), id=issued.id, uses=uses)
 
-    def _all(self) -> Sequence[Issued]:
+    def _all(self) -> Sequence[IssuedInvite]:
         with self.store.read() as snapshot:
             found = team_links_in(snapshot, self.store.me)
         return sorted(found, key=lambda each: -each.expires)
 
-    def _find(self, link: str) -> Issued:
+    def _find(self, link: str) -> IssuedInvite:
         found = one_of(self._all(), link, lambda each: (each.id, fold(each.label or "")))
         if found is None:
             raise NotFound(f"no link is called {link[:70]!r}: see `kith team links`")
         return found
 
-    def _describe(self, snapshot: Snapshot, issued: Issued) -> TeamLink:
+    def _describe(self, snapshot: Snapshot, issued: IssuedInvite) -> TeamLink:
         if issued.revoked or issued.used_by:
             state = "revoked" if issued.revoked else "used"
         else:
@@ -130,7 +130,7 @@ class TeamLinks(Service):
             posts = (post for each in live for post in self._withdrawing(each, False))
             await self.store.write(*also, *posts)
 
-    def _withdrawing(self, issued: Issued, remove: bool) -> Sequence[Post]:
+    def _withdrawing(self, issued: IssuedInvite, remove: bool) -> Sequence[Post]:
         people = self.contacts.people
         removed = [*people.granted_by(issued.id)] if remove else []
         return [

@@ -20,9 +20,9 @@ from ...core.contacts import (
     ID_LENGTH,
     Card,
     Contacts,
-    Edition,
     Grant,
-    Roll,
+    RosterGrants,
+    RosterVersion,
     Trust,
     contact_post,
     editions_in,
@@ -110,7 +110,7 @@ class Teams(Service):
         alias = record.alias if record.decided else None
         return typed.strip() == address or (alias is not None and fold(typed) == fold(alias))
 
-    def _compare(self, roster: TeamRoster) -> tuple[Edition, RosterPreview]:
+    def _compare(self, roster: TeamRoster) -> tuple[RosterVersion, RosterPreview]:
         people, signer = self.contacts.people, roster.signer
         if (signer.address, signer.device) in people.revoked:
             raise Forbidden("a revoked device signed this roster, so it was ignored: get a new one")
@@ -118,7 +118,7 @@ class Teams(Service):
         addresses = {to_did(each.owner) for each in roster.members}
         # A revoked device's edition yields, or a thief could sign a version too high to replace.
         is_void = stored is not None and (stored.signer, from_did(stored.device)) in people.revoked
-        edition = Edition(
+        edition = RosterVersion(
             id=id,
             name=roster.name,
             signer=signer.address,
@@ -156,7 +156,7 @@ class Teams(Service):
         )
 
     async def _follow(
-        self, roster: TeamRoster, edition: Edition, preview: RosterPreview, action: str
+        self, roster: TeamRoster, edition: RosterVersion, preview: RosterPreview, action: str
     ) -> ImportedRoster:
         if preview.outcome in ("new", "updated"):
             me, is_member = from_did(self.store.me), edition.state == "member"
@@ -166,7 +166,9 @@ class Teams(Service):
             cards = (each.certificate for each in others if each.certificate)
             await self.store.write(
                 *(self.store.introduction(c) for c in cards if c.device not in people.devices),
-                *self._roll_posts(Roll(edition=edition, grants=grants), preview.removed, action),
+                *self._roll_posts(
+                    RosterGrants(edition=edition, grants=grants), preview.removed, action
+                ),
                 *(
                     self.audit.post("team.added", peer=each, subject=edition.id)
                     for each in preview.added
@@ -177,7 +179,9 @@ class Teams(Service):
         shown = preview.model_copy(update={"team": self._describe(edition)})
         return ImportedRoster(**dict(shown), overruled=sorted(lower))
 
-    def _roll_posts(self, roll: Roll, removed: Sequence[str], action: str) -> Sequence[Post]:
+    def _roll_posts(
+        self, roll: RosterGrants, removed: Sequence[str], action: str
+    ) -> Sequence[Post]:
         edition = roll.edition
         detail = f"{edition.name}, version {edition.version}"
         return [
@@ -193,22 +197,22 @@ class Teams(Service):
         async with self.contacts.editing:
             stored = self._find(team)
             if _follows(stored):
-                roll = Roll(edition=stored.model_copy(update={"state": "left"}), grants=[])
+                roll = RosterGrants(edition=stored.model_copy(update={"state": "left"}), grants=[])
                 removed = sorted(self.contacts.people.granted_by(stored.id))
                 await self.store.write(*self._roll_posts(roll, removed, "team.left"))
         return self.get(stored.id)
 
-    def _editions(self) -> dict[str, Edition]:
+    def _editions(self) -> dict[str, RosterVersion]:
         with self.store.read() as snapshot:
             return {each.id: each for each in editions_in(snapshot, self.store.me)}
 
-    def _find(self, team: str) -> Edition:
+    def _find(self, team: str) -> RosterVersion:
         found = one_of([*self._editions().values()], team, lambda each: (each.id, fold(each.name)))
         if found is None:
             raise NotFound(f"no team is called {team[:70]!r}: see `kith team list`")
         return found
 
-    def _describe(self, edition: Edition) -> Team:
+    def _describe(self, edition: RosterVersion) -> Team:
         return Team.model_validate(
             dict(edition)
             | {
@@ -248,5 +252,5 @@ class Teams(Service):
         return page_of(teams, lambda each: each.id, after, limit)
 
 
-def _follows(edition: Edition) -> bool:
+def _follows(edition: RosterVersion) -> bool:
     return edition.state != "left"

@@ -79,12 +79,12 @@ def fill(
     me, rooms, seats = store.me, dict[bytes, frozenset[bytes]](), 0
     blocked = {each for each in people.records if people.trust(each) is Trust.BLOCKED}
     for id, held in sorted(known_rooms.rooms.items()):
-        members = {me, *held.guides, *(held.members if held.roster else held.known)}
-        is_in = held.is_member or held.guides or held.state == "left"
+        members = {me, *held.inviters, *(held.members if held.roster else held.known)}
+        is_in = held.is_member or held.inviters or held.state == "left"
         fits = len(rooms) < MAX_ROOMS and seats + len(members) <= MAX_SEATS
         if is_in and fits and (plan.adopted or not members.isdisjoint(plan.hosts)):
             rooms[id], seats = frozenset(map(from_did, members)), seats + len(members)
-            writers = {me} if held.state == "left" and not held.guides else {me, *held.known}
+            writers = {me} if held.state == "left" and not held.inviters else {me, *held.known}
             plan.rooms[id] = plan.rooms[chat_of(id)] = writers
         elif held.roster and (former := plan.hosts.keys() & held.roster.outsiders.keys()):
             # A former member's mailbox is not told of the room, but may have their last writing.

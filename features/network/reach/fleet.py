@@ -11,9 +11,9 @@ from ...contract import HOST, OWNER, Service, operation, provides
 from ...core.audit import AuditTrail
 from ...core.contacts import (
     FLEET,
-    Bond,
     Card,
     Contacts,
+    FleetGrant,
     Grant,
     Hello,
     Trust,
@@ -74,7 +74,7 @@ class Fleet(Service):
             self.lan.refresh()
             if remove and (bonded := self.contacts.people.granted_by(FLEET)):
                 posts += [
-                    contact_post(self.store.me, Bond(grant=None)),
+                    contact_post(self.store.me, FleetGrant(grant=None)),
                     *parting(self.store, self.contacts.people, bonded),
                     *(self.audit.post("fleet.removed", peer=peer) for peer in bonded),
                 ]
@@ -93,7 +93,7 @@ class Fleet(Service):
                 card = Card(device=device, name=link.name, endpoints=link.endpoints, ticket=None)
                 await self.store.introduce(link.certificate)
                 await self.store.write(
-                    contact_post(me, Bond(grant=Grant(address=peer, alias=alias, card=card))),
+                    contact_post(me, FleetGrant(grant=Grant(address=peer, alias=alias, card=card))),
                     greeting(me, peer, Hello()),
                     self.audit.post("fleet.bonded", peer=peer),
                 )
