@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ..features.agents.jobs import Job, Joining, Plan, Skill
     from ..features.agents.tasks import Call, Offer, Task, ToolError, tool
     from ..features.chat.messages import Outgoing
-    from ..features.contract import Page
+    from ..features.contract.pages import Page
     from ..features.core.contacts import Contact, Trust
     from ..features.core.delivery import Message
     from ..features.core.files import Attached, File

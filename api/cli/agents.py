@@ -10,7 +10,7 @@ import typer
 from ...base.errors import Conflict, Invalid, Unavailable
 from ...features.agents.agents import ASSISTANT, NO_MODEL, AgentInfo, Engines, NewModel
 from ...features.agents.agents import Mode as Engaged
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ..client import Client
 from .calls import value_lines
 from .command import Kith, Mode, everything

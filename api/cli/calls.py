@@ -10,7 +10,7 @@ from rich.text import Text
 
 from ...base.errors import KithError
 from ...features.agents.tasks import Invocation, Task, plain_text
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ..client import Client
 from .command import Kith, Mode, everything
 from .inputs import parse_json, read_body, seconds_in

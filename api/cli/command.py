@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from ...base.errors import Unavailable
 from ...crypto.links import Link
-from ...features.contract import MAX_LIMIT, Page
+from ...features.contract.pages import MAX_LIMIT, Page
 from ...features.core.tickets import Invitation
 from ..address import Address
 from ..client import Client

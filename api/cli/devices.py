@@ -7,7 +7,7 @@ from typing import Annotated
 import trio
 import typer
 
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.core.devices import DeviceInfo
 from ..joining import join_device
 from ..problems import OnlyAStore

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from ...base.errors import Conflict, Invalid, KithError, NotFound
 from ...base.files import replacing
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.data.documents import Doc, DocumentChange, splices
 from . import editor
 from .command import Kith, Limit, Mode, RoomArgument

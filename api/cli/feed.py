@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Invalid
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.social.publishing import Followed, is_url, parse
 from . import cards
 from .browser import open_app

@@ -10,7 +10,7 @@ import typer
 from rich.filesize import decimal
 
 from ...base.errors import Invalid, NotFound, Unavailable
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.core.files import File, FileStatus, check_free
 from ..client import Client
 from . import messages

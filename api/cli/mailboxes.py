@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.network.mailboxes import DEFAULT_QUOTA, Mailbox
 from .command import Advertise, Expires, Kith, Mode, everything
 from .inputs import bytes_in, read_link, seconds_in

@@ -8,7 +8,7 @@ import typer
 
 from ...base.errors import Conflict, Invalid, Malformed, NotFound, StoreFailed
 from ...crypto import from_did, to_did
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.data.logs import Damaged
 from ...store import Kind
 from ...sync.bundle import MAGIC, Bundle

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from ...base.errors import Invalid, NotFound
 from ...features.agents.jobs import Joining, Skill, shown
-from ...features.contract import Page, first_mistake
+from ...features.contract import first_mistake
+from ...features.contract.pages import Page
 from .command import Kith, Mode, everything
 from .inputs import check_program
 from .jobs import Id

@@ -10,7 +10,7 @@ import typer
 
 from ...base.errors import Invalid
 from ...features.chat.messages import ReplyTree
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.core.delivery import ACK, Message
 from ...features.data.status import Status
 from ..client import Client

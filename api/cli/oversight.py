@@ -14,7 +14,8 @@ from pydantic import ValidationError
 
 from ...base.errors import Conflict, Invalid, Malformed
 from ...features.agents.approvals import Approval
-from ...features.contract import Page, first_mistake
+from ...features.contract import first_mistake
+from ...features.contract.pages import Page
 from ...features.core.audit import AuditProof
 from ...features.core.contacts import Contact, Rule
 from ..client import Client

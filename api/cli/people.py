@@ -6,7 +6,7 @@ import typer
 
 from ...base.errors import Conflict, Invalid
 from ...crypto.links import Link, unquoted
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.core.contacts import Contact, Trust
 from ...features.core.identity import Me, check_name
 from ...features.data.status import Status

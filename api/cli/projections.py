@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from .. import apps
 from .command import Kith, Limit, everything
 from .queries import Name, trace

@@ -9,7 +9,7 @@ import typer
 from rich.text import Text
 
 from ...base.errors import Invalid
-from ...features.contract import MAX_LIMIT, Page
+from ...features.contract.pages import MAX_LIMIT, Page
 from ...features.core.contacts import SELF
 from ...features.data.queries import Query, Row, Rows, typed_query
 from .. import apps

@@ -7,7 +7,7 @@ import typer
 
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound
 from ...crypto import Link
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.core.contacts import Contact
 from ...features.core.rooms import Room
 from ...features.data.status import Status

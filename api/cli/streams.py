@@ -10,7 +10,7 @@ import typer
 
 from ...base.errors import Invalid, KithError, TooLarge
 from ...ext import check_body
-from ...features.contract import MAX_LIMIT, Page
+from ...features.contract.pages import MAX_LIMIT, Page
 from ...features.core.contacts import SELF
 from ...features.core.delivery import Message, Sent
 from ...features.data.streams import MAX_BATCH, NewEvent

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Unavailable
-from ...features.contract import MAX_LIMIT, Value
+from ...features.contract import Value
+from ...features.contract.pages import MAX_LIMIT
 from ...features.core.news import Notice
 from ..client import Client
 from .command import TAKE_OVER_SECONDS, Kith, Mode, everything

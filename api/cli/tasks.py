@@ -8,7 +8,7 @@ import typer
 
 from ...base.errors import Conflict
 from ...features.agents.tasks import Task
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ..client import Client
 from .calls import Lasts, Parent, Wait, conclude, uploaded, value_lines
 from .command import Kith, Limit, Mode

@@ -12,7 +12,7 @@ import typer
 from ...base.errors import Invalid, Unavailable
 from ...base.files import replacing
 from ...crypto.teams import HEADING
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.home.teams import (
     KIOSK_AT,
     KIOSK_INVITES,

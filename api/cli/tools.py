@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from .command import Kith, everything
 from .render import Renderer
 from .terminal import table

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Conflict, Invalid, KithError
-from ...features.contract import Page
+from ...features.contract.pages import Page
 from ...features.knowledge.vault import Listed, Moved, Note, VaultStatus
 from ..client import Client
 from .command import Kith, Limit, Mode, everything

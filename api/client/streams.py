@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...features.contract import MAX_LIMIT, reference_to
+from ...features.contract import reference_to
+from ...features.contract.pages import MAX_LIMIT
 from ...features.core.contacts import SELF
 from ...features.core.delivery import Message, Sent
 from ...features.core.places import PlaceName

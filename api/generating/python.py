@@ -11,7 +11,8 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, get_args, get_origin
 
-from ...features.contract import Feature, Operation, Page, operations_of
+from ...features.contract import Feature, Operation, operations_of
+from ...features.contract.pages import Page
 from ..shapes import PLACEHOLDER, Parameter, Shape, shape_of, wire_of
 from .spelling import Spelling
 

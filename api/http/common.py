@@ -6,7 +6,7 @@ from fastapi import Header, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from ...features.contract import MAX_LIMIT
+from ...features.contract.pages import MAX_LIMIT
 from ...features.core.delivery import Presented
 
 After = Annotated[str | None, Query(description="The `next` of the page before")]

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Path, Query, Request, Response
 from pydantic import BaseModel, Field, create_model
 
-from ...features.contract import Feature, Given, Page
+from ...features.contract import Feature, Given
+from ...features.contract.pages import Page
 from ..catalogue import operations_in
 from ..shapes import Parameter, Shape, shape_of
 from .access import WHO, open_to

@@ -26,31 +26,16 @@ if TYPE_CHECKING:
     from .names import NAME, check_identifier, is_identifier
     from .operations import Operation, operation, operations_of
     from .pages import (
-        DEFAULT_LIMIT,
-        MAX_LIMIT,
-        MAX_PAGE_BYTES,
         Given,
-        Order,
-        Page,
         Value,
         all_of,
-        bad_cursor,
         first_mistake,
-        is_descending,
-        number_cursor,
-        page_of,
-        paged,
-        pinned_cursor,
-        place_cursor,
-        ranked_page_of,
     )
     from .parameters import (
         BY_NAME,
         IN_QUERY,
-        After,
         Caller,
         Json,
-        Limit,
         RetryKey,
         Source,
         Wait,

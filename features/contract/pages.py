@@ -4,10 +4,10 @@ import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Any, Generic, Literal, Self, TypeVar, cast
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar, cast
 from urllib.parse import quote, unquote
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ...base.errors import Invalid
 
@@ -16,6 +16,9 @@ Order = Literal["asc", "desc"]
 
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
+# The two parameters of every operation that gives a page.
+After = Annotated[str | None, Field(description="The `next` of the page before")]
+Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
 # A page of large messages ends early, so that no answer takes a gigabyte.
 MAX_PAGE_BYTES = 16 << 20
 

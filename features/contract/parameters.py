@@ -12,7 +12,6 @@ from pydantic import Field
 
 from ...ext import check_body
 from .callers import Visitor
-from .pages import MAX_LIMIT
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,6 @@ def checked_json(value: Any) -> Any:
 # For a parameter that takes a name, or the value that has that name.
 BY_NAME = Wire(str, reference_to)
 IN_QUERY = Source.QUERY
-After = Annotated[str | None, Field(description="The `next` of the page before")]
-Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
 Wait = Annotated[float, Field(ge=0, le=3600, description="Seconds to wait for news")]
 Words = Annotated[str, Field(alias="q")]
 Json = Annotated[Any, Wire(Any, checked_json)]

@@ -140,7 +140,7 @@ async def main():
         await bob.contacts.add((await alice.contacts.invite()).link, "alice")
         await bob.messages.send("alice", "chat", {"text": "hello"})
         await alice.messages.inbox(wait=30)
-        print(json.dumps([reached, [*alice.services[Identity].endpoints, *bob.services[Identity].endpoints]]))
+        print(json.dumps([reached, [*alice.status().endpoints, *bob.status().endpoints]]))
 
 trio.run(main)
 """

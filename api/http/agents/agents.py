@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Request
 
 from ....features.agents.agents import MeshTool, toolbox
-from ....features.contract import Page
+from ....features.contract.pages import Page
 from ..access import AnAgent
 from ..waiting import while_connected
 

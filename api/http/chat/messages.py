@@ -6,7 +6,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ....features.chat.messages import Outgoing, Unread
-from ....features.contract import DEFAULT_LIMIT, Given, Page
+from ....features.contract import Given
+from ....features.contract.pages import DEFAULT_LIMIT, Page
 from ....features.core.delivery import Message, Sent
 from ..access import OwnerOnAnyClient, OwnerOrAgent
 from ..common import After, Key, Limit, Wait, batch_of

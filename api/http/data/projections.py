@@ -12,7 +12,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from ....base.errors import Invalid, KithError
-from ....features.contract import DEFAULT_LIMIT, Order
+from ....features.contract.pages import DEFAULT_LIMIT, Order
 from ....features.core.contacts import SELF
 from ....features.data.queries import Query, Row, Rows, etag_of, typed_query
 from ...node import Node

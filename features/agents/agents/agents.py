@@ -13,19 +13,8 @@ from ....base.errors import Conflict, Forbidden, Invalid, NotFound
 from ....crypto import to_did
 from ....store import Post, Store
 from ...chat.presence import Capability, Presence
-from ...contract import (
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    check_identifier,
-    first_mistake,
-    operation,
-    page_of,
-    provides,
-)
+from ...contract import OWNER, Service, check_identifier, first_mistake, operation, provides
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.contacts import CONTACTS
 from ..tasks import Doer, TaskDispatcher, TaskPolicy
 from .mail import box_name, count_waiting

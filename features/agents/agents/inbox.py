@@ -10,7 +10,7 @@ import trio
 
 from ....base.errors import Conflict, Invalid
 from ....store import Event
-from ...contract import DEFAULT_LIMIT, MAX_LIMIT, MAX_PAGE_BYTES, Page, number_cursor
+from ...contract.pages import DEFAULT_LIMIT, MAX_LIMIT, MAX_PAGE_BYTES, Page, number_cursor
 from ...core.delivery import Message, Routing
 from ..tasks import ENDED, INPUT, REQUESTS
 from .permissions import AgentPermissions

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from ...contract import DEFAULT_LIMIT, MAX_LIMIT, Page, page_of, ranked_page_of
+from ...contract.pages import DEFAULT_LIMIT, MAX_LIMIT, Page, page_of, ranked_page_of
 from ..jobs import Job, Merge, Plan, Provider, Report, Tree, no_job, plan_of, shown
 from .parts import AgentPart
 

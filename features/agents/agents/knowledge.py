@@ -1,7 +1,7 @@
 """Notes as an agent may read them: what its sensitivity allows, and what its audience may read."""
 
 from ....base.errors import Forbidden, Invalid
-from ...contract import MAX_LIMIT
+from ...contract.pages import MAX_LIMIT
 from ...core.contacts import PeerName
 from ...knowledge.asking import DEADLINE_SECONDS, EVERYONE, Asked, PassageResults
 from ...knowledge.vault import OWNER, Note, Query, Viewer, Viewers

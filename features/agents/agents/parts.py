@@ -7,7 +7,8 @@ from ....base.errors import Forbidden, NotFound, TooLarge
 from ....store import Event, Post, Snapshot
 from ...chat.messages import Outgoing
 from ...chat.presence import Discovered
-from ...contract import DEFAULT_LIMIT, Order, Page, page_of, reference_to
+from ...contract import reference_to
+from ...contract.pages import DEFAULT_LIMIT, Order, Page, page_of
 from ...core.contacts import Contact, PeerName, Trust
 from ...core.delivery import QUIET, Message, no_message
 from ...core.files import File, FileName, FileStatus

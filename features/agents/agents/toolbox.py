@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ....base.errors import Invalid, NotFound
-from ...contract import MAX_LIMIT
+from ...contract.pages import MAX_LIMIT
 from ...core.delivery import Message
 from ..jobs import Job, markdown
 from ..tasks import REQUESTS, Signature, Task

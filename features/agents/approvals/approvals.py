@@ -10,23 +10,8 @@ from pydantic import Field
 from ....base.errors import Conflict, Forbidden, Invalid, NotFound
 from ....store import Channel, Event, Post, Snapshot, Store
 from ....store.channels import Arrival
-from ...contract import (
-    AGENT,
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    Value,
-    find,
-    multiport,
-    operation,
-    paged,
-    place_cursor,
-    port,
-    provides,
-)
+from ...contract import AGENT, OWNER, Service, Value, find, multiport, operation, port, provides
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, paged, place_cursor
 from ...core.audit import AuditTrail
 from ...core.delivery import Deliveries
 from ...core.files import Files

@@ -14,11 +14,7 @@ from ....store import Channel, Event, Post, Snapshot, Store
 from ....store.channels import Arrival
 from ...contract import (
     AGENT,
-    DEFAULT_LIMIT,
     OWNER,
-    After,
-    Limit,
-    Page,
     RetryKey,
     Service,
     Value,
@@ -26,10 +22,9 @@ from ...contract import (
     Wire,
     find,
     operation,
-    paged,
-    place_cursor,
     provides,
 )
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, paged, place_cursor
 from ...core.news import News
 from ...knowledge.asking import Knowledge, checked
 from . import archive, reports, views

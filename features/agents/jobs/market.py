@@ -6,19 +6,8 @@ from decimal import Decimal
 from functools import cached_property
 
 from ....store import Snapshot, Store
-from ...contract import (
-    AGENT,
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    Words,
-    operation,
-    port,
-    ranked_page_of,
-)
+from ...contract import AGENT, OWNER, Service, Words, operation, port
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, ranked_page_of
 from ...core.contacts import Contacts, fold
 from ...core.peers import Peers
 from .protocol import ORCHESTRATE, Advert, MarketTable, Outcomes, veiled

@@ -12,19 +12,8 @@ from pydantic import Field
 
 from ....base.errors import NotFound
 from ....store import Channel, Event, Snapshot, Store
-from ...contract import (
-    AGENT,
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Wait,
-    find,
-    operation,
-    paged,
-    place_cursor,
-)
+from ...contract import AGENT, OWNER, Wait, find, operation
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, paged, place_cursor
 from ...core.contacts import Contacts
 from ...core.delivery import CHAT_STREAM, Routing
 from ...core.files import shown

@@ -11,20 +11,8 @@ from ....ext import check_body
 from ....store import Channel, Snapshot, Store, Topic
 from ...chat.messages import Messages
 from ...chat.presence import Capability, Presence
-from ...contract import (
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    DeviceRegister,
-    Limit,
-    Page,
-    Service,
-    Wire,
-    check_identifier,
-    operation,
-    page_of,
-    provides,
-)
+from ...contract import OWNER, DeviceRegister, Service, Wire, check_identifier, operation, provides
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.audit import AuditTrail
 from ...core.contacts import CONTACTS, GREETINGS, Contacts, Rule
 from ...core.policy import Action, Incoming, Verdict, decide

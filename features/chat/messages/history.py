@@ -10,17 +10,14 @@ from ....base.errors import Invalid
 from ....store import Event, Snapshot, Store, Topic
 from ....store.channels import Role, is_room, room_of
 from ....store.void import VoidEntry
-from ...contract import (
-    AGENT,
+from ...contract import AGENT, OWNER, Service, operation
+from ...contract.pages import (
     DEFAULT_LIMIT,
-    OWNER,
     After,
     Limit,
     Order,
     Page,
-    Service,
     is_descending,
-    operation,
     paged,
     pinned_cursor,
     place_cursor,

@@ -10,22 +10,17 @@ from ....store import Event, Kind, Snapshot, Store
 from ....store.channels import Arrival, Newcomers
 from ...contract import (
     AGENT,
-    DEFAULT_LIMIT,
     OWNER,
-    After,
-    Limit,
-    Page,
     Service,
     Value,
     Wait,
     multiport,
-    number_cursor,
     operation,
-    page_of,
     port,
     provides,
     recorder,
 )
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, number_cursor, page_of
 from ...core.contacts import Contacts, Trust, awaits_decision, has_greeted
 from ...core.delivery import ACK, CHAT_STREAM, PRESENCE, QUIET, Deliveries, Message, is_message
 from ...core.news import News

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ....store import Event, Snapshot
-from ...contract import Page, paged
+from ...contract.pages import Page, paged
 from ...core.delivery import Deliveries, Message
 
 

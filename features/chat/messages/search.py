@@ -15,22 +15,8 @@ from ....ext import text_in
 from ....store import Event, Snapshot, Store
 from ....store.database import FileDamaged
 from ....store.projections import Documents, SearchIndex
-from ...contract import (
-    AGENT,
-    DEFAULT_LIMIT,
-    MAX_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    Words,
-    derived_file,
-    on_rebuild,
-    operation,
-    place_cursor,
-    reacts_to,
-)
+from ...contract import AGENT, OWNER, Service, Words, derived_file, on_rebuild, operation, reacts_to
+from ...contract.pages import DEFAULT_LIMIT, MAX_LIMIT, After, Limit, Page, place_cursor
 from ...core.delivery import CHAT_KINDS, CHAT_STREAM, QUIET, Deliveries, Message
 from ...core.places import Place, PlaceName, Places
 from .paging import page_of_messages

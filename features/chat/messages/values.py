@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from ...contract import Given, Page, Value
+from ...contract import Given, Value
+from ...contract.pages import Page
 from ...core.contacts import Contact
 from ...core.delivery import Message
 from ...core.files import Attached, File

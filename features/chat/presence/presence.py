@@ -11,20 +11,16 @@ from ....base.errors import Invalid
 from ....store import Channel, Event, Kind, Post, Projection, Snapshot, Store, Topic, View
 from ...contract import (
     AGENT,
-    DEFAULT_LIMIT,
     OWNER,
-    After,
-    Limit,
-    Page,
     Service,
     Table,
     Words,
     multiport,
     on_change,
     operation,
-    page_of,
     reacts_to,
 )
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.contacts import CONTACTS, GREETINGS, Contacts, fold
 from ...core.delivery import CHAT_STREAM, PRESENCE
 from ...core.peers import Peers

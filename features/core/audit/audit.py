@@ -11,19 +11,8 @@ from ....base.errors import Invalid, Malformed, NotFound
 from ....crypto import to_did
 from ....store import Channel, Event, Kind, Post, Store, Topic, disclosure
 from ....store.projections import Schema
-from ...contract import (
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    find,
-    operation,
-    paged,
-    place_cursor,
-    provides,
-)
+from ...contract import OWNER, Service, find, operation, provides
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, paged, place_cursor
 from ..contacts import Contacts, IssuedInvite, PeerName
 from .values import AuditEntry, AuditProof
 

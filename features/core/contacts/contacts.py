@@ -15,23 +15,19 @@ from ....store import Channel, Event, Post, Snapshot, Store, Topic
 from ....store.channels import CERTIFICATES, Arrival
 from ...contract import (
     AGENT,
-    DEFAULT_LIMIT,
     NAME,
     OWNER,
-    After,
-    Limit,
-    Page,
     Service,
     Value,
     Wire,
     multiport,
     on_change,
     operation,
-    page_of,
     port,
     provides,
     reacts_to,
 )
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from .. import tickets
 from ..identity import Identity
 from ..news import News

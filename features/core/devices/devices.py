@@ -21,21 +21,17 @@ from ....store.channels.validity import count_void, revoked_from
 from ....store.ownership import Ownership
 from ....sync import Peer
 from ...contract import (
-    DEFAULT_LIMIT,
     HOST,
     OWNER,
-    After,
-    Limit,
-    Page,
     Service,
     Setup,
     Value,
     only_match,
     operation,
-    page_of,
     provides,
     reacts_to,
 )
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from .. import tickets
 from ..access import LOGS_PER_CONTACT
 from ..contacts import fold

@@ -17,18 +17,8 @@ from ....store.blobs import CHUNK_BYTES, Blob
 from ....store.channels.attachments import Attachment
 from ....store.contents import DROPPED
 from ....store.log import Damaged
-from ...contract import (
-    AGENT,
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    find_by_prefix,
-    operation,
-    page_of,
-    reference_to,
-)
+from ...contract import AGENT, OWNER, find_by_prefix, operation, reference_to
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from .downloads import Downloads
 from .labels import check_size, labels, shown
 from .quota import QUOTAS, Quota, space_in

@@ -9,7 +9,8 @@ import trio
 from ....base.errors import Invalid, NotFound
 from ....store import Event, Snapshot, Store
 from ....store.channels import Arrival, is_app_stream
-from ...contract import Service, Value, multiport, number_cursor, on_change, operation
+from ...contract import Service, Value, multiport, on_change, operation
+from ...contract.pages import number_cursor
 from .values import Notice
 
 _STRIDE = 256

@@ -9,20 +9,8 @@ from ....store import Event, Kind, Snapshot, Store, Topic
 from ....store.channels import CERTIFICATES, KEYS, MEMBERS, VOID, Role, Roster, chat_of, room_of
 from ....store.channels.validity import revoked_from
 from ....store.void import VoidEntry
-from ...contract import (
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    Value,
-    Wire,
-    on_change,
-    operation,
-    page_of,
-    provides,
-)
+from ...contract import OWNER, Service, Value, Wire, on_change, operation, provides
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ..contacts import Contacts, Trust
 from ..cuts import is_writing
 from ..identity import name_of

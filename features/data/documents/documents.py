@@ -11,19 +11,16 @@ from ....ext import check_body
 from ....store import Store, Topic
 from ....store import documents as stored
 from ....store.channels import CERTIFICATES, DOCUMENT
-from ...contract import (
+from ...contract import OWNER, Service, on_change, operation
+from ...contract.pages import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
-    OWNER,
     After,
     Limit,
     Order,
     Page,
-    Service,
     bad_cursor,
     is_descending,
-    on_change,
-    operation,
     paged,
 )
 from ...core.rooms import RoomName, Rooms, name_of_room

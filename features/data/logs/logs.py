@@ -11,18 +11,8 @@ from ....crypto import from_did, to_did
 from ....ext import hash_leaf
 from ....store import Entry, Store
 from ....store.log import verifier_key
-from ...contract import (
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    number_cursor,
-    operation,
-    page_of,
-    paged,
-)
+from ...contract import OWNER, Service, operation
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, number_cursor, page_of, paged
 from ...core.contacts import Contacts
 from .values import Audit, Damaged, LogInfo, Proof, RawEntry, Rebuilt
 

@@ -12,22 +12,16 @@ from ....base.progress import Job
 from ....store import Channel, Snapshot, Store, Topic
 from ....store.channels import is_app_stream
 from ....store.projections import Generation, Stage, generation_of
-from ...contract import (
+from ...contract import OWNER, Service, Setup, Wire, on_change, operation, reacts_to
+from ...contract.pages import (
     DEFAULT_LIMIT,
-    OWNER,
     After,
     Limit,
     Page,
-    Service,
-    Setup,
-    Wire,
     bad_cursor,
-    on_change,
-    operation,
     page_of,
     paged,
     place_cursor,
-    reacts_to,
 )
 from ...core.contacts import SELF
 from ...core.delivery import Deliveries

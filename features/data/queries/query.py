@@ -10,16 +10,8 @@ from ....base import cbor
 from ....base.errors import Invalid, TooLarge
 from ....store import projections
 from ....store.projections import end_of
-from ...contract import (
-    DEFAULT_LIMIT,
-    INDEXED_BYTES,
-    Scalar,
-    bad_cursor,
-    is_descending,
-    paged,
-    sortable,
-    text_start,
-)
+from ...contract import INDEXED_BYTES, Scalar, sortable, text_start
+from ...contract.pages import DEFAULT_LIMIT, bad_cursor, is_descending, paged
 from .keys import ROW, field_of, index_entries, index_start
 from .options import alternatives, check_key, check_query
 from .values import Query, Row

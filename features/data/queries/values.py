@@ -5,7 +5,8 @@ from typing import Any, Literal, Self, TypedDict
 
 from pydantic import Field, model_validator
 
-from ...contract import Given, Order, Page, Scalar, Value
+from ...contract import Given, Scalar, Value
+from ...contract.pages import Order, Page
 from ...core.delivery import Message
 from ...core.places import PlaceName
 from .keys import MAX_INDEXES, WHOLE_VALUE

@@ -16,20 +16,8 @@ from ....store import Snapshot, Store, Topic
 from ....store.channels import MEMBERS, Change, Step, is_room
 from ....store.channels.names import digest
 from ....store.database import Table, u64
-from ...contract import (
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Backoff,
-    Limit,
-    Page,
-    Service,
-    Setup,
-    background_task,
-    operation,
-    page_of,
-    reacts_to,
-)
+from ...contract import OWNER, Backoff, Service, Setup, background_task, operation, reacts_to
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.contacts import CONTACTS
 from ...core.delivery import Deliveries
 from ...core.places import Places

@@ -14,25 +14,18 @@ from ....base.errors import Conflict, NotFound, TooLarge
 from ....store import Event, Post, Snapshot, Store, Topic
 from ....store.channels import Arrival, Change
 from ....store.void import VoidEvent
-from ...contract import (
+from ...contract import OWNER, Json, Service, Value, Wait, all_of, operation, provides
+from ...contract.pages import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
-    OWNER,
     After,
-    Json,
     Limit,
     Order,
     Page,
-    Service,
-    Value,
-    Wait,
-    all_of,
     is_descending,
-    operation,
     page_of,
     paged,
     place_cursor,
-    provides,
 )
 from ...core.contacts import SELF
 from ...core.delivery import Deliveries, Message, Presented, is_app_event, item_key

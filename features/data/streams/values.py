@@ -6,7 +6,8 @@ from pydantic import Field
 
 from ....base.errors import Invalid
 from ....ext import MAX_LABEL
-from ...contract import IN_QUERY, Given, Page, Value, Wire
+from ...contract import IN_QUERY, Given, Value, Wire
+from ...contract.pages import Page
 from ...core.delivery import Message
 from ...core.places import PlaceName
 

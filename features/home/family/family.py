@@ -9,21 +9,18 @@ from ....store import Store
 from ....store.channels import WORDS
 from ...contract import (
     AT_THE_HOST,
-    DEFAULT_LIMIT,
     HOST,
     MEMBER,
     OWNER,
     OWNER_ID,
-    After,
     Caller,
-    Limit,
-    Page,
     Service,
     first_mistake,
     operation,
     port,
     provides,
 )
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page
 from ...core.audit import AuditTrail
 from ...core.contacts import fold
 from ...core.identity import Identity

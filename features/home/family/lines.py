@@ -9,7 +9,8 @@ from nacl.exceptions import CryptoError
 from ....base.errors import NotFound
 from ....store import Channel, Event, Kind, Store, Topic
 from ....store.channels import Erasure
-from ...contract import Page, Stream, find, paged, place_cursor
+from ...contract import Stream, find
+from ...contract.pages import Page, paged, place_cursor
 from .values import Line
 
 

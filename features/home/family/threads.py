@@ -29,14 +29,10 @@ from ....store.channels import WORDS, Item
 from ...agents.agents import AgentEngines
 from ...contract import (
     AT_THE_HOST,
-    DEFAULT_LIMIT,
     MEMBER,
     OWNER,
-    After,
     Caller,
     DeviceRegister,
-    Limit,
-    Page,
     Register,
     Service,
     Stream,
@@ -46,6 +42,7 @@ from ...contract import (
     operation,
     reacts_to,
 )
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page
 from ..terminals import Terminals
 from .lines import Lines, Said, stream_of_lines
 from .values import Bot, Line, NewBot, NewLine, NewThread, Thread

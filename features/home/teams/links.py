@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from ....base.errors import Invalid, NotFound
 from ....store import Post, Snapshot, Store
-from ...contract import DEFAULT_LIMIT, HOST, OWNER, After, Limit, Page, Service, operation, page_of
+from ...contract import HOST, OWNER, Service, operation
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core import tickets
 from ...core.audit import AuditTrail
 from ...core.contacts import (

@@ -13,7 +13,8 @@ from ....base.errors import Forbidden, NotFound
 from ....crypto import DOMAIN, from_did, to_did
 from ....crypto.teams import Listed, TeamRoster
 from ....store import Post, Store
-from ...contract import DEFAULT_LIMIT, HOST, OWNER, After, Limit, Page, Service, operation, page_of
+from ...contract import HOST, OWNER, Service, operation
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core import tickets
 from ...core.audit import AuditTrail
 from ...core.contacts import (

@@ -9,18 +9,8 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from ....base.errors import Invalid, KithError, NotFound, TooOften, Unavailable
 from ....sync import Questions
-from ...contract import (
-    AGENT,
-    MAX_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Service,
-    Words,
-    number_cursor,
-    operation,
-    port,
-)
+from ...contract import AGENT, OWNER, Service, Words, operation, port
+from ...contract.pages import MAX_LIMIT, After, Limit, number_cursor
 from ...core.contacts import Contacts, PeerName
 from ...network.connections import Network
 from ..vault import OWNER as AS_OWNER

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from ...contract import Page, Value
+from ...contract import Value
+from ...contract.pages import Page
 from ..vault import Hit
 
 EVERYONE = "*"  # as a peer: every direct contact

@@ -14,7 +14,6 @@ from ...contract import (
     OWNER,
     AbsolutePath,
     DeviceRegister,
-    Page,
     Service,
     Value,
     background_task,
@@ -22,6 +21,7 @@ from ...contract import (
     provides,
     reacts_to,
 )
+from ...contract.pages import Page
 from ...core.contacts import Contacts, Trust
 from ...core.files import Files, safe_name
 from ...core.places import PlaceId, PlaceName, Places

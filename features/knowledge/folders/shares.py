@@ -9,7 +9,8 @@ from pydantic import Field
 from ....base.errors import Conflict, Invalid, NotFound
 from ....store import Store
 from ....store.channels import is_room
-from ...contract import DEFAULT_LIMIT, HOST, OWNER, After, Limit, Page, Service, operation, page_of
+from ...contract import HOST, OWNER, Service, operation
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.contacts import fold
 from ...core.places import PlaceName, Places
 from .. import paths

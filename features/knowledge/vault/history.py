@@ -5,15 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ....store import Channel, Event, Kind, Post, Store, Topic, View
-from ...contract import (
-    Page,
-    Stream,
-    TypedProjection,
-    bad_cursor,
-    number_cursor,
-    paged,
-    place_cursor,
-)
+from ...contract import Stream, TypedProjection
+from ...contract.pages import Page, bad_cursor, number_cursor, paged, place_cursor
 from .values import VaultChange
 
 _CHANGES_PER_EVENT = 100

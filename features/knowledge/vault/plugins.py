@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from ....base.errors import Invalid, NotFound
 from ....ext import check_body
 from ....store import Store
-from ...contract import HOST, OWNER, Page, Service, first_mistake, operation
+from ...contract import HOST, OWNER, Service, first_mistake, operation
+from ...contract.pages import Page
 from .. import notes
 from .indexer import Indexer
 from .loading import LoadedPlugin, PluginLoader, release_of

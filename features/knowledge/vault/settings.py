@@ -6,14 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ....store import Post, Store
-from ...contract import (
-    AbsolutePath,
-    DeviceRegister,
-    Register,
-    Service,
-    ShortId,
-    Value,
-)
+from ...contract import AbsolutePath, DeviceRegister, Register, Service, ShortId, Value
 from ...core.places import PlaceId
 from .values import Sensitivity
 from .visibility import Marks

@@ -11,19 +11,8 @@ from ....base.errors import Invalid, KithError, NotFound, Unavailable
 from ....base.tasks import uninterrupted
 from ....crypto import to_did
 from ....store import Store
-from ...contract import (
-    DEFAULT_LIMIT,
-    HOST,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    operation,
-    page_of,
-    port,
-    provides,
-)
+from ...contract import HOST, OWNER, Service, operation, port, provides
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.contacts import Contacts, Trust
 from ...core.places import Places
 from ...core.policy import Action, allows

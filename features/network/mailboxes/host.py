@@ -13,20 +13,8 @@ from ....crypto import from_did, to_did
 from ....crypto.did import SCHEME
 from ....crypto.links import Lead
 from ....store import Store
-from ...contract import (
-    DEFAULT_LIMIT,
-    HOST,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    background_task,
-    on_start,
-    only_match,
-    operation,
-    page_of,
-)
+from ...contract import HOST, OWNER, Service, background_task, on_start, only_match, operation
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core import tickets
 from ...core.identity import Identity
 from ...core.peers import Peers

@@ -11,23 +11,19 @@ from ....crypto.links import MAX_MAILBOXES, Lead
 from ....store import Event, Post, Run, Snapshot, Store
 from ....sync.carrier import Relayed
 from ...contract import (
-    DEFAULT_LIMIT,
     HOST,
     OWNER,
     Activity,
-    After,
-    Limit,
-    Page,
     Register,
     Service,
     background_task,
     on_append,
     on_change,
     operation,
-    page_of,
     provides,
     reacts_to,
 )
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core import tickets
 from ...core.access import Access
 from ...core.contacts import Contacts

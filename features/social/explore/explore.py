@@ -12,18 +12,8 @@ from pydantic import Field
 from ....base.errors import Invalid, KithError
 from ....sync import Questions
 from ...chat.presence import Presence
-from ...contract import (
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Service,
-    Words,
-    operation,
-    paged,
-    ranked_page_of,
-)
+from ...contract import OWNER, Service, Words, operation
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, paged, ranked_page_of
 from ...core.contacts import Contacts, Trust, fold
 from ...knowledge.asking import Knowledge
 from ...knowledge.vault import Hit

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from ....base.errors import Conflict, Forbidden, Invalid, NotFound
 from ....store import Channel, Erasure, Event, Post, Store
-from ...contract import DEFAULT_LIMIT, OWNER, After, Limit, Page, Service, find, operation, page_of
+from ...contract import OWNER, Service, find, operation
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.identity import name_of
 from ...core.policy import Verdict
 from .drafts import tidy

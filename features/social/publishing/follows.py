@@ -10,21 +10,8 @@ from ....crypto import Link, from_did, is_did, to_did
 from ....crypto.links import unquoted
 from ....store import Channel, Event, Post, Run, Snapshot, Store
 from ....store.channels import Arrival
-from ...contract import (
-    DEFAULT_LIMIT,
-    OWNER,
-    After,
-    Limit,
-    Page,
-    Register,
-    Service,
-    Value,
-    on_append,
-    operation,
-    page_of,
-    provides,
-    reacts_to,
-)
+from ...contract import OWNER, Register, Service, Value, on_append, operation, provides, reacts_to
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.access import Access, Interest
 from ...core.contacts import Card, Contact, Contacts, PeerName, People, Trust, fold
 from ...core.identity import Identity, name_of

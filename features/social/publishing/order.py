@@ -13,7 +13,7 @@ from ....crypto import from_did, to_did
 from ....store import Snapshot
 from ....store.channels import Newcomers
 from ....store.database import u64
-from ...contract import bad_cursor
+from ...contract.pages import bad_cursor
 from .events import CARDS, Card, Site, post_id
 from .values import LISTINGS
 

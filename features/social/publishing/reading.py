@@ -10,7 +10,8 @@ from pydantic import Field
 
 from ....base.errors import Invalid
 from ....store import Store
-from ...contract import DEFAULT_LIMIT, OWNER, After, Limit, Page, Service, Wait, operation, paged
+from ...contract import OWNER, Service, Wait, operation
+from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, paged
 from ...core.contacts import PeerName
 from ...network.connections import Network
 from ...network.mailboxes import Mailboxes

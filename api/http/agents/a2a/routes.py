@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from .....base.errors import Forbidden, Invalid, KithError, NotFound
 from .....features.agents.tasks import Task
-from .....features.contract import MAX_LIMIT, first_mistake
+from .....features.contract import first_mistake
+from .....features.contract.pages import MAX_LIMIT
 from ...access import OwnerOrAgent
 from ...waiting import Emit, Live, while_connected
 from .methods import NO_PUSH, UNSUPPORTED, Methods, Refusal
