@@ -22,6 +22,8 @@ class NodeInfo(Value):
 
 
 class Address:
+    """Where a home is, and how to find the node that runs on it."""
+
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = (
             path or os.environ.get("KITH_HOME") or platformdirs.user_data_path("kithmesh", False)

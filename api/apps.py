@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class App:
+    """The code that a program gives to its node."""
+
     projections: Sequence[Projection | type[Projection]] = ()
     reactors: Sequence[Reactor] = ()
     tools: Sequence["Tool"] = ()

@@ -40,6 +40,8 @@ class NoNode(errors.Unavailable):
 
 
 class Problem(Value):
+    """An error as it travels over HTTP."""
+
     type: str = "about:blank"
     title: str
     status: int

@@ -21,6 +21,8 @@ _CERTIFICATE = struct.Struct("32s32s32s32s64s64s")
 
 @dataclass(frozen=True)
 class Certificate:
+    """An owner's and a device's signed statement that the device is that owner's."""
+
     owner: bytes
     device: bytes
     box: bytes

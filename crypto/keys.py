@@ -15,6 +15,8 @@ DOMAIN = b"kithmesh/1/"
 
 
 class Purpose(Enum):
+    """What a signature is for. It is signed too, so that it passes for nothing else."""
+
     # A checkpoint's purpose is the start of its origin line, so that it is a C2SP note as signed.
     CHECKPOINT = b"log/"
     CERTIFICATE = b"certificate\0"

@@ -10,6 +10,8 @@ from .links import MAX_NAME, TICKET_BYTES
 
 
 class Petition(NamedTuple):
+    """A new device's request to be linked, with the ticket that allows it."""
+
     ticket: bytes
     application: Application
     name: str

@@ -36,6 +36,8 @@ _COMMANDS = {
 
 @dataclass(frozen=True)
 class Invite:
+    """The secret in a link that lets its holder in, and when that expires."""
+
     ticket: bytes
     expires: int  # Unix seconds
 
@@ -50,6 +52,8 @@ class Lead(NamedTuple):
 
 @dataclass(frozen=True)
 class Link:
+    """A kith:// link: a device's certificate and addresses, perhaps with an invite."""
+
     certificate: Certificate
     name: str
     endpoints: tuple[str, ...]

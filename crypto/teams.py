@@ -20,6 +20,8 @@ _SIGNATURE_BYTES = 64
 
 @dataclass(frozen=True)
 class Listed:
+    """One member of a team's roster."""
+
     owner: bytes
     name: str
     certificate: Certificate | None = None
@@ -28,6 +30,8 @@ class Listed:
 
 @dataclass(frozen=True)
 class TeamRoster:
+    """One version of a team's list of members, which its signer vouches for."""
+
     signer: Certificate
     name: str
     version: int

@@ -7,6 +7,8 @@ from .transport import segment
 
 
 class Comments(generated.Comments):
+    """Comments and stars on posts."""
+
     add = taking_urls(generated.Comments.add)
     list = taking_urls(generated.Comments.list)
 

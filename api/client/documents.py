@@ -13,6 +13,8 @@ from .transport import segment
 
 
 class Documents(generated.Documents):
+    """Each room's shared document."""
+
     @contextmanager
     def edit(self, room: RoomName) -> Generator[dict[str, Any]]:
         """Give the document as a dictionary, and make one change of what the block does to it."""

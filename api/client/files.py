@@ -18,6 +18,8 @@ from .transport import CHUNK_BYTES
 
 
 class Files(generated.Files):
+    """Files that can be attached to messages."""
+
     def add(
         self,
         source: str | os.PathLike[str] | bytes | Iterable[bytes],

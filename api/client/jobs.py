@@ -11,6 +11,8 @@ Format = Literal["md", "html", "zip"]
 
 
 class Jobs(generated.Jobs):
+    """Work that is split among contacts' agents."""
+
     def download(
         self, id: str, format: Format, *, merge: Merge | None = None, costs: bool = False
     ) -> Iterator[bytes]:

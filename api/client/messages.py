@@ -13,6 +13,8 @@ _PAUSED_SECONDS = 1
 
 
 class Messages(generated.Messages):
+    """Chat and other messages."""
+
     def send_batch(
         self, items: Sequence[Outgoing], *, idempotency_key: str | None = None
     ) -> list[Message]:

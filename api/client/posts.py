@@ -30,6 +30,8 @@ def taking_urls(method: F) -> F:
 
 
 class Posts(generated.Posts):
+    """The owner's posts and those of others, by id or by URL."""
+
     edit = taking_urls(generated.Posts.edit)
     retract = taking_urls(generated.Posts.retract)
 

@@ -26,6 +26,8 @@ def _parameters(query: Query) -> dict[str, Any]:
 
 
 class Projections(generated.Projections):
+    """Programs' projections, and queries of them."""
+
     def declare(self, name: str, declaration: Declaration | dict[str, Any]) -> ProjectionInfo:
         """Declare a projection, or change one. Returns once it is built."""
         return super().declare(name, queries.parse_declaration(name, declaration))

@@ -8,6 +8,8 @@ from .transport import segment
 
 
 class Rooms(generated.Rooms):
+    """Groups, and who is in them."""
+
     def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
         """Make a member an admin, or an ordinary member again. Only the creator can."""
         path = f"/rooms/{segment(reference_to(room))}/admins/{segment(reference_to(peer))}"

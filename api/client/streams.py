@@ -13,6 +13,8 @@ from .transport import FOLLOW_SECONDS, checked, segment
 
 
 class Streams(generated.Streams):
+    """A program's own events, in named streams."""
+
     def append_batch(
         self,
         name: str,

@@ -6,6 +6,8 @@ from .transport import segment
 
 
 class Terminals(generated.Terminals):
+    """Shells and coding agents that the web app can open."""
+
     def set_preset(self, name: str, preset: Preset | None) -> Terms:
         """Save a preset, or with None delete it. What it has started goes on."""
         path = f"/terminals/presets/{segment(name)}"

@@ -21,6 +21,8 @@ BYTES = "application/octet-stream"
 
 
 class Download(StreamingResponse):
+    """A stream of bytes."""
+
     media_type = BYTES
 
 

@@ -14,10 +14,14 @@ router = APIRouter(tags=["jobs"])
 
 
 class Markdown(Response):
+    """A report as Markdown."""
+
     media_type = "text/markdown"
 
 
 class Archive(Download):
+    """A report as a ZIP file."""
+
     media_type = "application/zip"
 
 

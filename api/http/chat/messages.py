@@ -17,11 +17,15 @@ router = APIRouter(tags=["messages"])
 
 
 class NewBatch(Given):
+    """Messages to send in one commit."""
+
     items: list[Outgoing] = Field(fail_fast=True)
     idempotency_key: str | None = None
 
 
 class ReadMark(Given):
+    """How far a conversation has been read."""
+
     up_to: str | None = None
 
 

@@ -33,6 +33,8 @@ class _Shape(BaseModel):
 
 
 class Part(_Shape):
+    """One piece of a message: text, data or a file."""
+
     text: str | None = None
     data: Any = None
     raw: bytes | None = None
@@ -42,6 +44,8 @@ class Part(_Shape):
 
 
 class Message(_Shape):
+    """What an A2A client says."""
+
     message_id: str = Field(min_length=1)
     parts: list[Part] = Field(min_length=1)
     context_id: str | None = None
@@ -50,20 +54,28 @@ class Message(_Shape):
 
 
 class Configuration(_Shape):
+    """How the client wants to be answered."""
+
     return_immediately: bool = False
     task_push_notification_config: Any = None
 
 
 class Send(_Shape):
+    """The parameters of sending a message."""
+
     message: Message
     configuration: Configuration = Configuration()
 
 
 class Named(_Shape):
+    """The parameters of a method that names a task."""
+
     id: str
 
 
 class Call(BaseModel):
+    """A JSON-RPC request."""
+
     jsonrpc: Literal["2.0"]
     id: str | int | None = None
     method: str
