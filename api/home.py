@@ -5,23 +5,19 @@ import zlib
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import TypeVar
-
-from pydantic import ValidationError
 
 from ..base.errors import Forbidden, Invalid, KithError, StoreFailed, Unavailable, check_version
-from ..base.files import Busy, locked, reporting, write_private
+from ..base.files import Busy, locked, read_json, reporting, write_json, write_private
 from ..crypto import Certificate, Device, Owner
 from ..features.contract import Value
 from .address import Address, NodeInfo
 
 VERSION = 1
 
-V = TypeVar("V", bound=Value)
-
 
 class Settings(Value):
+    """The contents of settings.json: where the node listens, and where it says that it does."""
+
     listen: str | None = None
     advertise: tuple[str, ...] = ()
 
@@ -44,6 +40,8 @@ def _checksum(device: Device) -> int:
 
 
 class Home(Address):
+    """The folder of one device, as the process that runs its node reads and writes it."""
+
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         super().__init__(path)
         self._phrase, self._device = self.path / "owner.key", self.path / "device.key"
@@ -77,12 +75,6 @@ class Home(Address):
             self.withdraw()
             yield
 
-    def _read(self, path: Path, kind: type[V], advice: str) -> V:
-        try:
-            return kind.model_validate_json(path.read_text("utf-8-sig"))
-        except (ValidationError, UnicodeError):
-            raise StoreFailed(f"{path} is damaged: {advice}") from None
-
     def owner_if_here(self) -> Owner | None:
         """A device that was linked has the owner key only if it was asked for."""
         return self.owner() if self._phrase.exists() else None
@@ -110,9 +102,9 @@ class Home(Address):
             return device
         advice = "remove it, and the node goes on under a new device key"
         check_version(
-            str(self._device), self._read(self._device, _Versioned, advice).version, VERSION
+            str(self._device), read_json(self._device, _Versioned, advice).version, VERSION
         )
-        saved = self._read(self._device, _DeviceFile, advice)
+        saved = read_json(self._device, _DeviceFile, advice)
         try:
             certificate = Certificate.decode(bytes.fromhex(saved.certificate))
             former = tuple(map(bytes.fromhex, saved.former))
@@ -172,12 +164,11 @@ class Home(Address):
     def settings(self) -> Settings:
         if not self._settings.exists():
             return Settings()
-        return self._read(self._settings, Settings, "mend its JSON, or remove it")
+        return read_json(self._settings, Settings, "mend its JSON, or remove it")
 
     def save(self, settings: Settings) -> None:
         if settings != self.settings():
-            with reporting(self._settings):
-                write_private(self._settings, settings.model_dump_json(indent=1))
+            write_json(self._settings, settings)
 
     def publish(self, info: NodeInfo) -> None:
         with reporting(self._node):

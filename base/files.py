@@ -5,11 +5,16 @@ import tempfile
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING, TypeVar
 
 import filelock
 
 from .errors import StoreFailed, Unavailable
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+M = TypeVar("M", bound="BaseModel")
 
 
 class Busy(Unavailable):
@@ -60,6 +65,26 @@ def replacing(path: Path | Callable[[], Path], folder: Path | None = None) -> Ge
 def write_private(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def read_json(path: Path, kind: type[M], advice: str) -> M:
+    """Read a file that people may edit. If it is damaged, `advice` tells them what to do."""
+    try:
+        return kind.model_validate_json(path.read_text("utf-8-sig"))
+    except ValueError:  # it is not UTF-8, or does not fit the model
+        raise StoreFailed(f"{path} is damaged: {advice}") from None
+
+
+def read_json_if_present(path: Path, kind: type[M], advice: str) -> M | None:
+    try:
+        return read_json(path, kind, advice)
+    except FileNotFoundError:
+        return None
+
+
+def write_json(path: Path, value: "BaseModel") -> None:
+    with reporting(path):
+        write_private(path, value.model_dump_json(indent=1))
 
 
 def sync_directory(path: Path) -> None:

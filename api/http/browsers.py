@@ -5,6 +5,7 @@ from pydantic import Field
 
 from ...base.errors import Conflict, Forbidden
 from ...features.contract import Given, Value
+from ...features.core.tickets import Login
 from ..node import Node
 from ..sessions import SESSION_SECONDS, new_pair
 from .access import Anyone, OnAPhone, OwnerOnThisMachine
@@ -14,13 +15,6 @@ router = APIRouter(tags=["browsers"])
 
 # The longest that browsers keep a cookie.
 _PHONE_SECONDS = 400 * 86400
-
-
-# As `phones.Login`, which a node that is only a store must not import.
-class Login(Value):
-    """A link that signs one browser in, or pairs one phone."""
-
-    link: str
 
 
 class Code(Given):

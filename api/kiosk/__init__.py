@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from ...base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .feature import FEATURE
-    from .kiosk import Kiosk
+    from .kiosk import FEATURE, Kiosk
 else:
     __getattr__ = lazily(__name__)

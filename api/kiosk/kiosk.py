@@ -12,7 +12,7 @@ from pydantic import Field
 
 from ...base.errors import Conflict, Forbidden, Invalid, Unavailable
 from ...base.tasks import uninterrupted
-from ...features.contract import HOST, OWNER, Service, background_task, operation
+from ...features.contract import HOST, OWNER, Feature, Service, background_task, operation
 from ...features.core.audit import AuditTrail
 from ...features.core.identity import Identity
 from ...features.home.teams import (
@@ -151,3 +151,6 @@ class Kiosk(Service):
         opening.issued += 1
         made = await self._links.create_for_kiosk(opening.expires_in)
         return made.link
+
+
+FEATURE = Feature("kiosk", services=[Kiosk], tag="teams")

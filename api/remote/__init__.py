@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ...base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .feature import FEATURE
-    from .remote import Remote
+    from .remote import FEATURE, Remote
     from .superseded import notice
     from .values import DEFAULT_AT, Access, Remoting
 else:

@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trio
-from pydantic import ValidationError
 
 from ...base.errors import Invalid, KithError, StoreFailed, Unavailable
-from ...base.files import reporting, sync_directory, write_private
+from ...base.files import read_json_if_present, reporting, sync_directory, write_json
 from ...base.tasks import uninterrupted
-from ...features.contract import HOST, OWNER, Service, on_start, operation, provides
+from ...features.contract import HOST, OWNER, Feature, Service, on_start, operation, provides
 from ...features.core.audit import AuditTrail
 from ...features.home.phones import Phones, Push
 from ...store import Store
@@ -98,12 +97,7 @@ class Remote(Service):
         return self._access and self._access.push_hosts
 
     def _saved(self) -> Access | None:
-        try:
-            return Access.model_validate_json(self._path.read_text("utf-8-sig"))
-        except FileNotFoundError:
-            return None
-        except (ValidationError, UnicodeError):
-            raise StoreFailed(f"{self._path} is damaged: run `kith remote on` again") from None
+        return read_json_if_present(self._path, Access, "run `kith remote on` again")
 
     @operation("GET /remote", OWNER, id="get_remote")
     def get(self) -> Remoting:
@@ -215,8 +209,7 @@ class Remote(Service):
                 access = await self._apply(access)
                 # Audited before it is saved, so that no crash leaves it on and unrecorded.
                 await self._store.write(self._audit.post("remote.enabled", detail=access.at))
-                with reporting(self._path):
-                    write_private(self._path, access.model_dump_json(indent=1))
+                write_json(self._path, access)
             except KithError:
                 with suppress(KithError):
                     await (self._apply(before) if before else self._serve_none())
@@ -264,3 +257,6 @@ class Remote(Service):
             while True:
                 await trio.sleep(_REFRESH_SECONDS)
                 await self._refresh()
+
+
+FEATURE = Feature("remote", services=[Remote], tag="household")

@@ -29,6 +29,8 @@ _rankings = OrderedDict[str, list[str]]()
 
 
 class Value(BaseModel):
+    """A frozen model, such as an event's body, a table's row or an operation's result."""
+
     model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
 
@@ -63,16 +65,22 @@ def all_of(kind: type[T], items: Sequence[object]) -> Sequence[T]:
 
 
 class Page(Value, Generic[T]):
+    """Part of a list. Pass `next` as `after` to get the part that follows, until it is null."""
+
     items: list[T]
     next: str | None
+
+
+def check_limit(limit: int) -> None:
+    if not 0 < limit <= MAX_LIMIT:
+        raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
 
 
 def paged(
     rows: Iterable[tuple[str, T]], limit: int, size: Callable[[T], int] = lambda _: 0
 ) -> tuple[list[T], str | None]:
     """The first of the (cursor, item) rows, and the cursor to go on from if there are more."""
-    if not 0 < limit <= MAX_LIMIT:
-        raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
+    check_limit(limit)
     items: list[T] = []
     last, total = None, 0
     for cursor, item in islice(rows, limit + 1):

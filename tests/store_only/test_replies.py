@@ -3,7 +3,7 @@
 import pytest
 
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.data.no_chat.replies import ALONE, AMONG_OTHERS
+from kithmesh.features.data.no_chat import ALONE, AMONG_OTHERS
 
 from ..mesh import chat, texts
 from .helpers import flip, inbox, replies

@@ -3,8 +3,9 @@
 import builtins
 
 from ....features.contract.pages import Page
+from ....features.core.tickets.values import Login
 from ....features.home.family.values import Line, NewLine, Seat
-from ....features.home.phones.values import Login, Person, Profile
+from ....features.home.phones.values import Person, Profile
 from ...client.transport import Part, segment
 
 

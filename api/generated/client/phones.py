@@ -3,7 +3,8 @@
 import builtins
 
 from ....features.contract.pages import Page
-from ....features.home.phones.values import Login, Phone
+from ....features.core.tickets.values import Login
+from ....features.home.phones.values import Phone
 from ...client.transport import Part, segment
 
 

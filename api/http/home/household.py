@@ -3,7 +3,8 @@
 from fastapi import APIRouter, Request, Response
 
 from ....features.contract import Value
-from ....features.home.phones import Login, Phones
+from ....features.core.tickets import Login
+from ....features.home.phones import Phones
 from ..access import WHO, OnAPhone, Pairer
 from ..origins import is_remote, own_origin
 

@@ -8,9 +8,16 @@ from typing import NamedTuple
 
 import trio
 
-from ....base.errors import Conflict, Invalid
+from ....base.errors import Conflict
 from ....store import Event
-from ...contract.pages import DEFAULT_LIMIT, MAX_LIMIT, MAX_PAGE_BYTES, Page, number_cursor
+from ...contract.pages import (
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    MAX_PAGE_BYTES,
+    Page,
+    check_limit,
+    number_cursor,
+)
 from ...core.delivery import Message, Routing
 from ..tasks import ENDED, INPUT, REQUESTS
 from .permissions import AgentPermissions
@@ -180,8 +187,7 @@ class AgentInbox:
         self, *, after: str | None = None, limit: int = DEFAULT_LIMIT, wait: float = 0
     ) -> Page[Message]:
         """Asking finishes with the mail up to `after`, by default with all that was given."""
-        if not 0 < limit <= MAX_LIMIT:
-            raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
+        check_limit(limit)
         trail = self._permissions.trail
         until = trail.given if after is None else min(number_cursor(after), trail.given)
         passed = (number for number in self._box.waiting(MAX_LIMIT) if number <= until)

@@ -3,10 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from ....base.errors import Invalid, StoreFailed
-from ....base.files import reporting, write_private
+from ....base.files import read_json_if_present, write_json
 from .urls import check_url
 from .values import NewModel
 
@@ -18,12 +16,7 @@ class ModelFile:
         self._path = directory / "model.json"
 
     def get(self) -> NewModel | None:
-        try:
-            return NewModel.model_validate_json(self._path.read_text("utf-8-sig"))
-        except FileNotFoundError:
-            return None
-        except (ValidationError, UnicodeError):
-            raise StoreFailed(f"{self._path} is damaged: run `kith agent model` again") from None
+        return read_json_if_present(self._path, NewModel, "run `kith agent model` again")
 
     def set(self, model: NewModel) -> None:
         url = check_url(model.url, local=False).rstrip("/").removesuffix("/chat/completions")
@@ -33,6 +26,4 @@ class ModelFile:
             # One that is not given stays, but goes to no other address. An empty one removes it.
             if key is None and (old := self.get()) and old.url == url:
                 key = old.key
-        with reporting(self._path):
-            saved = model.model_copy(update={"url": url, "key": key})
-            write_private(self._path, saved.model_dump_json(indent=1))
+        write_json(self._path, model.model_copy(update={"url": url, "key": key}))

@@ -37,9 +37,13 @@ class Runner(Service):
         self._services, self._store, self._timers = services, services.store, Timers()
         self._has_work, self._looked = False, Signal()
         self.notes: dict[str, dict[str, str]] = {}  # why subtasks wait, by job
-        self.created = lru_cache(64)(self._created)
+        self._cached = lru_cache(64)(self._read_created)
 
-    def _created(self, id: str) -> tuple[Created, Tree]:
+    def created(self, id: str) -> tuple[Created, Tree]:
+        """The event that began a job, and the tree of its plan. Neither ever changes."""
+        return self._cached(id)
+
+    def _read_created(self, id: str) -> tuple[Created, Tree]:
         with self._store.read() as snapshot:
             event = snapshot.timeline.get(bytes.fromhex(id))
         created = Created.model_validate(event and event.body)

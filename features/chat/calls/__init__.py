@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .calls import RECORD, RING_SECONDS, Calls
-    from .feature import FEATURE
+    from .calls import FEATURE, RECORD, RING_SECONDS, Calls
     from .values import IceServer, Servers, VoiceCall
 else:
     __getattr__ = lazily(__name__)

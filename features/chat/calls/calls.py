@@ -22,6 +22,7 @@ from ....sync.questions import Questions
 from ...contract import (
     HOST,
     OWNER,
+    Feature,
     Register,
     Service,
     Value,
@@ -294,3 +295,6 @@ class Calls(Service):
         async with trio.open_nursery() as nursery:
             async for line in self._begun:
                 nursery.start_soon(self._see_through, line)
+
+
+FEATURE = Feature("calls", services=[Calls], tag="voice")

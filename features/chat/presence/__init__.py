@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .feature import FEATURE
-    from .presence import Presence
+    from .presence import FEATURE, Presence
     from .values import Availability, Capability, Discovered, Present
 else:
     __getattr__ = lazily(__name__)

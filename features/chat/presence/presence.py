@@ -12,6 +12,7 @@ from ....store import Channel, Event, Kind, Post, Projection, Snapshot, Store, T
 from ...contract import (
     AGENT,
     OWNER,
+    Feature,
     Service,
     Table,
     Words,
@@ -196,3 +197,6 @@ def _understood(capability: object) -> Capability | None:
 
 def _offers_in(said: Availability | None) -> list[Capability]:
     return [c for c in map(_understood, said.capabilities if said else ()) if c and c.device]
+
+
+FEATURE = Feature("presence", projections=[Statuses], services=[Presence], tag="contacts")

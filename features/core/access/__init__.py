@@ -7,6 +7,7 @@ from ....base.lazy import lazily
 if TYPE_CHECKING:
     from .access import (
         CONTACT_QUOTA,
+        FEATURE,
         LOGS_PER_CONTACT,
         LOGS_PER_STRANGER,
         REMOVED_QUOTA,
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
         Access,
         Credential,
     )
-    from .feature import FEATURE
     from .interest import Interest
 else:
     __getattr__ = lazily(__name__)

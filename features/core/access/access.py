@@ -27,7 +27,7 @@ from ....store.channels import (
 )
 from ....store.log import UNLIMITED, LogReader, Quota
 from ....sync import Peer, Policy, Standing
-from ...contract import Service, multiport, port
+from ...contract import Feature, Service, multiport, port
 from ..contacts import Card, Contacts, Trust
 from ..identity import Identity
 from ..policy import Action, allows, is_heard
@@ -137,7 +137,7 @@ class Access(Policy, Service):
             return Standing.REFUSED
         if not allows(people.record(owner), Action.PUBLIC):
             return Standing.REFUSED
-        if (self._me, self._store.logs.own) in people.revoked:
+        if self._contacts.is_this_device_revoked:
             return Standing.REFUSED
         if self.is_revoked(peer):
             return Standing.GUEST  # only to be told so
@@ -338,3 +338,6 @@ class Access(Policy, Service):
         if not self.has_place(certificate.address, run.log, is_invited):
             raise Forbidden("there is no room for another log")
         self._arriving[run.log] = certificate.address
+
+
+FEATURE = Feature("access", services=[Access])

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .audit import AUDIT_STREAM, AuditTrail, check_proof
-    from .feature import FEATURE
+    from .audit import AUDIT_STREAM, FEATURE, AuditTrail, check_proof
     from .values import AuditEntry, AuditProof
 else:
     __getattr__ = lazily(__name__)

@@ -11,7 +11,7 @@ from ....base.errors import Invalid, Malformed, NotFound
 from ....crypto import to_did
 from ....store import Channel, Event, Kind, Post, Store, Topic, disclosure
 from ....store.projections import Schema
-from ...contract import OWNER, Service, find, operation, provides
+from ...contract import OWNER, Feature, Service, find, operation, provides
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, paged, place_cursor
 from ..contacts import Contacts, IssuedInvite, PeerName
 from .values import AuditEntry, AuditProof
@@ -129,3 +129,6 @@ class AuditTrail(Service):
         if event is None:
             raise NotFound(f"no entry has the id {id[:70]!r}: see `kith audit`")
         return _proved(disclosure.disclose(self._store, event))
+
+
+FEATURE = Feature("audit", projections=[AuditSchema], services=[AuditTrail], tag="oversight")

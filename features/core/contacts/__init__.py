@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .contacts import Contacts
+    from .contacts import FEATURE, Contacts
     from .events import (
         CONTACTS,
         contact_post,
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
         referral,
         team_links_in,
     )
-    from .feature import FEATURE
     from .granting import parting, with_aliases
     from .grants import FLEET, FleetGrant, Grant, RosterGrants, RosterVersion, Withdrawal
     from .greetings import GREETINGS, Hello, awaits_decision, greeting, has_greeted

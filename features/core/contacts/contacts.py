@@ -17,6 +17,7 @@ from ...contract import (
     AGENT,
     NAME,
     OWNER,
+    Feature,
     Service,
     Value,
     Wire,
@@ -32,9 +33,19 @@ from .. import tickets
 from ..identity import Identity
 from ..news import News
 from ..tickets import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
-from .events import CONTACT_EVENTS, CONTACTS, contact_post, invite_in
+from .events import CONTACT_EVENTS, CONTACTS, ContactBook, contact_post, invite_in
 from .grants import Grant, Use
-from .greetings import GREETINGS, Answer, Hello, awaits_decision, exchange_in, greeting, has_greeted
+from .greetings import (
+    GREETING_EVENTS,
+    GREETINGS,
+    Answer,
+    Greetings,
+    Hello,
+    awaits_decision,
+    exchange_in,
+    greeting,
+    has_greeted,
+)
 from .people import People
 from .records import Card, Change, IssuedInvite, Record
 from .values import Contact, Outcome, PeerName, Rule, Trust
@@ -90,6 +101,11 @@ class Contacts(Service):
             with self._store.read() as snapshot:
                 self._people = People(snapshot, self._me, acquaintances)
         return self._people
+
+    @property
+    def is_this_device_revoked(self) -> bool:
+        """If so, the node must write nothing of its own accord, and talk to nobody."""
+        return (self._me, self._store.logs.own) in self.people.revoked
 
     @on_change()
     def _changed(self, topics: set[Topic]) -> None:
@@ -168,12 +184,9 @@ class Contacts(Service):
             name = parsed.name if parsed else None
             record, hello = self._change(address, Trust.DIRECT, alias, name), Hello()
             if parsed:
-                device, ticket = to_did(parsed.certificate.device), invite and invite.ticket.hex()
-                card = Card(
-                    device=device, name=parsed.name, endpoints=parsed.endpoints, ticket=ticket
-                )
+                card = Card.of(parsed, invite and invite.ticket.hex())
                 record = record.model_copy(update={"card": card})
-                hello = Hello(ticket=ticket, device=device)
+                hello = Hello(ticket=card.ticket, device=card.device)
                 also += (*self._identity.noting_leads(parsed),)
                 # The hello is sealed to this device. Knowing it has no effect by itself.
                 await self._store.introduce(parsed.certificate)
@@ -325,9 +338,9 @@ class Contacts(Service):
             await self._store.write(*self._hellos_due())
 
     def _hellos_due(self) -> Sequence[Post]:
-        people = self.people
-        if (self._me, self._store.logs.own) in people.revoked:
+        if self.is_this_device_revoked:
             return []
+        people = self.people
         listed = (peer for peer, some in people.grants.items() if any(g.listed for g in some))
         asleep = self.asleep()
         with self._store.read() as snapshot:
@@ -362,3 +375,11 @@ class Contacts(Service):
             return "request", ContactRequest(contact=contact)
         is_own_greeting = event.stream == GREETINGS and event.author == self._me
         return None if is_own_greeting else ("contact", contact)
+
+
+FEATURE = Feature(
+    "contacts",
+    events=[CONTACT_EVENTS, GREETING_EVENTS],
+    projections=[ContactBook, Greetings],
+    services=[Contacts],
+)

@@ -1,7 +1,10 @@
 """What the contact book keeps of a peer and of an invite."""
 
+from typing import Self
+
 from pydantic import Field
 
+from ....crypto import Link, to_did
 from ...contract import Address, Value
 from ..tickets import IssuedTicket, Ticket
 from .values import Rule, Trust
@@ -16,6 +19,11 @@ class Card(Value):
     name: str
     endpoints: tuple[str, ...]
     ticket: Ticket | None
+
+    @classmethod
+    def of(cls, link: Link, ticket: str | None = None) -> Self:
+        device = to_did(link.certificate.device)
+        return cls(device=device, name=link.name, endpoints=link.endpoints, ticket=ticket)
 
 
 class Record(Value):

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .devices import TOPIC, Devices, default_name
-    from .feature import FEATURE
-    from .values import LINK_SECONDS, DeviceInfo
+    from .devices import FEATURE, TOPIC, Devices, default_name
+    from .values import DeviceInfo
 else:
     __getattr__ = lazily(__name__)

@@ -23,6 +23,7 @@ from ....sync import Peer
 from ...contract import (
     HOST,
     OWNER,
+    Feature,
     Service,
     Setup,
     Value,
@@ -236,3 +237,6 @@ class Devices(Service):
     def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[DeviceInfo]:
         """List the owner's devices, revoked or not."""
         return page_of(self._all(), lambda each: each.device, after, limit)
+
+
+FEATURE = Feature("devices", events=[DEVICES], projections=[OwnDevices], services=[Devices])

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .feature import FEATURE
-    from .identity import Identity, check_name, name_of, parse_advertised
+    from .identity import FEATURE, Identity, check_name, name_of, parse_advertised
     from .values import Me
 else:
     __getattr__ = lazily(__name__)

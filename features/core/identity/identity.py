@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 
 from pydantic import Field
 
@@ -13,6 +14,7 @@ from ....sync import Endpoint
 from ...contract import (
     AGENT,
     OWNER,
+    Feature,
     Service,
     Setup,
     Stream,
@@ -77,8 +79,17 @@ class Identity(Service):
     part = "identity"
 
     def __init__(self, store: Store, setup: Setup) -> None:
-        self._store = store
-        self.endpoints = tuple(setup.endpoints)
+        self._store, self._setup = store, setup
+
+    @cached_property
+    def endpoints(self) -> tuple[str, ...]:
+        """Where links and handshakes say that this device can be reached. It may be set."""
+        return self.first_endpoints()
+
+    @port
+    def first_endpoints(self) -> tuple[str, ...]:
+        """The endpoints that the node starts with."""
+        return tuple(self._setup.endpoints)
 
     @port
     def with_leads(self, link: Link, /) -> Link:
@@ -89,10 +100,6 @@ class Identity(Service):
     def noting_leads(self, link: Link, /) -> list[Post]:
         """What to write in order to remember the mailboxes in another's link."""
         return []
-
-    def set_endpoints(self, endpoints: Sequence[str]) -> None:
-        """Change where links and handshakes say that this device can be reached."""
-        self.endpoints = tuple(endpoints)
 
     @operation("GET /identity", OWNER | AGENT)
     def get(self) -> Me:
@@ -119,3 +126,8 @@ class Identity(Service):
         profile, public = Profile(name=check_name(name)), Channel.public(self._store.me)
         is_new = profile.name != self.link().name
         return [PROFILE.post(public, profile)] if is_new else []
+
+
+FEATURE = Feature(
+    "identity", events=[PROFILE], projections=[Profiles], services=[Identity], tag="contacts"
+)

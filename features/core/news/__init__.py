@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .feature import FEATURE
-    from .news import News
+    from .news import FEATURE, News
     from .values import Notice
 else:
     __getattr__ = lazily(__name__)

@@ -9,7 +9,7 @@ import trio
 from ....base.errors import Invalid, NotFound
 from ....store import Event, Snapshot, Store
 from ....store.channels import Arrival, is_app_stream
-from ...contract import Service, Value, multiport, on_change, operation
+from ...contract import Feature, Service, Value, multiport, on_change, operation
 from ...contract.pages import number_cursor
 from .values import Notice
 
@@ -89,3 +89,6 @@ class News(Service):
                         data = said[1].model_dump(mode="json")
                         notices.append(Notice(id=str(position), kind=said[0], data=data))
         return notices, position
+
+
+FEATURE = Feature("news", services=[News])

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .feature import FEATURE
-    from .places import Place, PlaceId, Places
+    from .places import FEATURE, Place, PlaceId, Places
     from .values import PlaceName
 else:
     __getattr__ = lazily(__name__)

@@ -8,7 +8,7 @@ from pydantic import Field
 from ....base.errors import Invalid, NotFound
 from ....store import Channel, Event, Store, Topic
 from ....store.channels import chat_of, is_room, room_of
-from ...contract import Address, Service, check_identifier
+from ...contract import Address, Feature, Service, check_identifier
 from ..contacts import SELF, Contacts, Trust, fold
 from ..rooms import SCHEME, Room, RoomId, Rooms, name_of_room
 from .values import PlaceName
@@ -106,3 +106,6 @@ class Places(Service):
     def has_reached_a_member(self, event: Event) -> bool:
         """Whether another member of its room is known to hold an own event."""
         return self._rooms.holders.have(event)
+
+
+FEATURE = Feature("places", services=[Places])

@@ -108,7 +108,7 @@ class Recalls(Service):
 
     @reacts_to(CONTACTS, CERTIFICATES)
     async def _write(self, _: object) -> None:
-        if (self._me, self._store.logs.own) in self._contacts.people.revoked:
+        if self._contacts.is_this_device_revoked:
             self.questions = {}
             return
         due: dict[str, list[Recall]] = defaultdict(list)

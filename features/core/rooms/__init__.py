@@ -7,10 +7,9 @@ from ....base.lazy import lazily
 if TYPE_CHECKING:
     from .delivered import DeliveredCounts
     from .events import ROOMS
-    from .feature import FEATURE
-    from .known import OPEN, KnownRoom, KnownRooms, SharingTerms
+    from .known import OPEN, KnownRooms, SharingTerms
     from .names import RoomId, id_of, name_of_room
-    from .rooms import MAX_MEMBERS, Rooms
-    from .values import SCHEME, Member, Room, RoomName, RoomState
+    from .rooms import FEATURE, MAX_MEMBERS, Rooms
+    from .values import SCHEME, Member, Room, RoomName
 else:
     __getattr__ = lazily(__name__)

@@ -12,7 +12,7 @@ from ....base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from ....crypto import Link, to_did
 from ....store import Snapshot, Store
 from ....store.channels import Item, Role, Roster, Seat
-from ...contract import OWNER, operation, reacts_to
+from ...contract import OWNER, Feature, operation, reacts_to
 from .. import tickets
 from ..contacts import CONTACTS, Card, Contacts, PeerName, Trust
 from ..cuts import Cut, CutWatcher
@@ -20,7 +20,22 @@ from ..identity import Identity, check_name
 from ..tickets import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
 from . import events
 from .delivered import DeliveredCounts
-from .events import INVITATIONS, ROOMS, Answer, Ask, Asked, Declined, Invite, IssuedLink, Joined
+from .events import (
+    INVITATIONS,
+    OWN_EVENTS,
+    PEER_EVENTS,
+    ROOM_EVENTS,
+    ROOMS,
+    Answer,
+    Ask,
+    Asked,
+    Declined,
+    Invitations,
+    Invite,
+    IssuedLink,
+    Joined,
+    OwnRooms,
+)
 from .known import KnownRoom, Offer
 from .names import id_of, name_of_room
 from .reads import RoomReads
@@ -313,3 +328,11 @@ class Rooms(RoomReads):
             return outcome, []
         used = events.post(self._me, link.model_copy(update={"uses": link.uses - 1}))
         return outcome, [used, *self._adding(snapshot, roster, held.name, [peer])]
+
+
+FEATURE = Feature(
+    "rooms",
+    events=[OWN_EVENTS, ROOM_EVENTS, PEER_EVENTS],
+    projections=[OwnRooms, Invitations],
+    services=[Rooms],
+)

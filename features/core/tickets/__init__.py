@@ -17,6 +17,6 @@ if TYPE_CHECKING:
         now_of,
         redeem,
     )
-    from .values import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
+    from .values import WEEK_SECONDS, Advertise, ExpiresIn, Invitation, Login
 else:
     __getattr__ = lazily(__name__)

@@ -19,3 +19,9 @@ class Invitation(Value):
 
     link: str
     expires_at: datetime
+
+
+class Login(Value):
+    """A link that signs one browser in, or pairs one phone."""
+
+    link: str

@@ -11,7 +11,7 @@ from ....ext import check_body
 from ....store import Store, Topic
 from ....store import documents as stored
 from ....store.channels import CERTIFICATES, DOCUMENT
-from ...contract import OWNER, Service, on_change, operation
+from ...contract import OWNER, Feature, Service, on_change, operation
 from ...contract.pages import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
@@ -25,7 +25,7 @@ from ...contract.pages import (
 )
 from ...core.rooms import RoomName, Rooms, name_of_room
 from .drafts import Draft
-from .repairs import DocumentRepairs
+from .repairs import LACKING, DocumentRepairs
 from .values import (
     CountedAt,
     Doc,
@@ -186,3 +186,6 @@ class Documents(Service):
             for each in revisions
         ]
         return Page(items=items, next=next)
+
+
+FEATURE = Feature("documents", events=[LACKING], services=[Documents])

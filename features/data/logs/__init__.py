@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .feature import FEATURE
+    from .logs import FEATURE
     from .values import Damaged
 else:
     __getattr__ = lazily(__name__)

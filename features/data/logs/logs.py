@@ -11,7 +11,7 @@ from ....crypto import from_did, to_did
 from ....ext import hash_leaf
 from ....store import Entry, Store
 from ....store.log import verifier_key
-from ...contract import OWNER, Service, operation
+from ...contract import OWNER, Feature, Service, operation
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, number_cursor, page_of, paged
 from ...core.contacts import Contacts
 from .values import Audit, Damaged, LogInfo, Proof, RawEntry, Rebuilt
@@ -158,3 +158,6 @@ class RawLogs(Service):
             for log in sorted(held)
         ]
         return page_of(items, lambda item: item.device, after, limit)
+
+
+FEATURE = Feature("logs", services=[RawLogs])

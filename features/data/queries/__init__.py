@@ -6,10 +6,9 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .declared import Declared, declarations_in, parse_declaration
-    from .feature import FEATURE
     from .options import alternatives, check_query, typed_query
     from .projection import Event, Projection, View, checked
-    from .projections import Projections
+    from .projections import FEATURE, Projections
     from .values import Declaration, ProjectionInfo, Query, Row, Rows, etag_of
 else:
     __getattr__ = lazily(__name__)

@@ -12,7 +12,7 @@ from ....base.progress import Job
 from ....store import Channel, Snapshot, Store, Topic
 from ....store.channels import is_app_stream
 from ....store.projections import Generation, Stage, generation_of
-from ...contract import OWNER, Service, Setup, Wire, on_change, operation, reacts_to
+from ...contract import OWNER, Feature, Service, Setup, Wire, on_change, operation, reacts_to
 from ...contract.pages import (
     DEFAULT_LIMIT,
     After,
@@ -27,7 +27,14 @@ from ...core.contacts import SELF
 from ...core.delivery import Deliveries
 from ...core.places import Places
 from ..streams import In
-from .declared import DECLARATIONS, DeclarationChange, Declared, declared_in, parse_declaration
+from .declared import (
+    DECLARATIONS,
+    DeclarationChange,
+    Declarations,
+    Declared,
+    declared_in,
+    parse_declaration,
+)
 from .options import check_key
 from .projection import PREFIX, Hosted, Projection
 from .query import answer, row_in
@@ -286,3 +293,12 @@ def _host(projection: Projection | type[Projection], *, kept: bool) -> Hosted:
         # `rules` is raised when `Declared.apply` changes, so that its views are folded again.
         return Hosted(projection, Totals, declaration=declaration, kept=kept, rules=2)
     return Hosted(projection)
+
+
+FEATURE = Feature(
+    "queries",
+    events=[DECLARATIONS],
+    projections=[Declarations],
+    services=[Projections],
+    tag="projections",
+)

@@ -6,8 +6,7 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .definition import Reactor, reactor
-    from .feature import FEATURE
-    from .reactors import Reactors
+    from .reactors import FEATURE, Reactors
     from .values import StreamEvent
 else:
     __getattr__ = lazily(__name__)

@@ -16,7 +16,16 @@ from ....store import Snapshot, Store, Topic
 from ....store.channels import MEMBERS, Change, Step, is_room
 from ....store.channels.names import digest
 from ....store.database import Table, u64
-from ...contract import OWNER, Backoff, Service, Setup, background_task, operation, reacts_to
+from ...contract import (
+    OWNER,
+    Backoff,
+    Feature,
+    Service,
+    Setup,
+    background_task,
+    operation,
+    reacts_to,
+)
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.contacts import CONTACTS
 from ...core.delivery import Deliveries
@@ -189,3 +198,6 @@ class Reactors(Service):
                 retrying = [retry for key, retry in self._retrying.items() if key[0] == name]
                 items.append(ReactorInfo(name=name, stream=each.stream, lag=lag, retrying=retrying))
         return page_of(items, lambda item: item.name, after, limit)
+
+
+FEATURE = Feature("reactors", services=[Reactors], tag="streams")

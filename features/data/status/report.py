@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ....crypto import to_did
 from ....store import Store
-from ...contract import Service, Supervisor, port
+from ...contract import Feature, Service, Supervisor, port
 from ...core.access import Access
 from ...core.contacts import Contacts
 from ...core.files import Files, FileServer
@@ -58,7 +58,7 @@ class StatusReport(Service):
             retired=store.logs.is_closed(store.logs.own),
             former=[*map(to_did, store.former)],
             standing_by=store.takeovers.standing_by,
-            revoked=(store.me, store.logs.own) in self.contacts.people.revoked,
+            revoked=self.contacts.is_this_device_revoked,
             requests_full=self.access.is_full,
             served=self.file_server.served,
             fetching=self.files.fetching,
@@ -69,3 +69,6 @@ class StatusReport(Service):
             cursor=self.news.cursor,
             opened_cursor=self.news.opened,
         )
+
+
+FEATURE = Feature("status", services=[StatusReport])

@@ -9,12 +9,16 @@ from ...network.connections import PeerStatus
 
 
 class Progress(Value):
+    """How far a long piece of work has come, such as building a view."""
+
     name: str
     done: int
     total: int
 
 
 class Status(Value):
+    """A node's connections, its backlog, and anything that is wrong with it."""
+
     address: str
     endpoints: list[str]
     paused: bool

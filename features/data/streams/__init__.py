@@ -6,8 +6,7 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .checks import check_label, takes
-    from .feature import FEATURE
-    from .streams import Streams
+    from .streams import FEATURE, Streams
     from .values import MAX_BATCH, In, NewEvent, check_name
 else:
     __getattr__ = lazily(__name__)

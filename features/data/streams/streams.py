@@ -14,7 +14,7 @@ from ....base.errors import Conflict, NotFound, TooLarge
 from ....store import Event, Post, Snapshot, Store, Topic
 from ....store.channels import Arrival, Change
 from ....store.void import VoidEvent
-from ...contract import OWNER, Json, Service, Value, Wait, all_of, operation, provides
+from ...contract import OWNER, Feature, Json, Service, Value, Wait, all_of, operation, provides
 from ...contract.pages import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
@@ -235,3 +235,6 @@ def _arrivals(
         event = snapshot.timeline.get(step.id)
         if event and event.erased == (step.change is Change.WENT) and type in (None, event.type):
             yield str(step.number), event
+
+
+FEATURE = Feature("streams", services=[Streams])

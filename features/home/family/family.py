@@ -24,7 +24,8 @@ from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page
 from ...core.audit import AuditTrail
 from ...core.contacts import fold
 from ...core.identity import Identity
-from ..phones import Login, Person, Phones, Profile
+from ...core.tickets import Login
+from ..phones import Person, Phones, Profile
 from .lines import Lines, stream_of_lines
 from .names import look_alike
 from .threads import Threads

@@ -8,6 +8,6 @@ if TYPE_CHECKING:
     from .feature import FEATURE
     from .phones import MEMBERS, PHONES, Phones
     from .push import Alert, Push
-    from .values import Label, Login, Person, Phone, Profile
+    from .values import Label, Person, Phone, Profile
 else:
     __getattr__ = lazily(__name__)

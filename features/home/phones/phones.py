@@ -35,8 +35,9 @@ from ...contract import (
     port,
 )
 from ...core.audit import AuditTrail
+from ...core.tickets import Login
 from .keys import new_recovery_code, seal, secret_of, unseal
-from .values import Login, Person, Phone, Profile, Subscription
+from .values import Person, Phone, Profile, Subscription
 
 PHONES, MEMBERS, RECOVERY = "kith.phones", "kith.members", "kith.members.recovery"
 # A revocation by the phone's own member, after which its token recovers nothing.

@@ -45,12 +45,6 @@ class Subscription(Value):
     keys: _Keys
 
 
-class Login(Value):
-    """A link that signs one browser in, or pairs one phone."""
-
-    link: str
-
-
 class PushKey(Value):
     """The node's public key for Web Push."""
 

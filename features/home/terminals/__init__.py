@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .feature import FEATURE
-    from .terminals import Terminals
+    from .terminals import FEATURE, Terminals
     from .values import NewTerminal, Preset, Size, Terminal, Terms
 else:
     __getattr__ = lazily(__name__)

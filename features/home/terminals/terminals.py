@@ -12,12 +12,21 @@ from typing import NamedTuple
 import trio
 from pydantic import ValidationError
 
-from ....base.errors import Forbidden, Invalid, KithError, NotFound, StoreFailed, Unavailable
-from ....base.files import reporting, write_private
+from ....base.errors import Forbidden, Invalid, KithError, NotFound, Unavailable
+from ....base.files import read_json_if_present, write_json
 from ....base.tasks import uninterrupted
 from ....ext import check_body
 from ....store import Store
-from ...contract import AT_THE_HOST, HOST, OWNER, Caller, Service, background_task, operation
+from ...contract import (
+    AT_THE_HOST,
+    HOST,
+    OWNER,
+    Caller,
+    Feature,
+    Service,
+    background_task,
+    operation,
+)
 from ...core.audit import AuditTrail
 from ..phones import Phones
 from .pty import Pty, end
@@ -86,12 +95,7 @@ class Terminals(Service):
         return next((id for id, o in opened if o.phone and not self._phones.has(o.phone)), None)
 
     def _saved(self) -> Terms:
-        try:
-            return Terms.model_validate_json(self._path.read_text("utf-8-sig"))
-        except FileNotFoundError:
-            return Terms()
-        except (ValidationError, UnicodeError):
-            raise StoreFailed(f"{self._path} is damaged: mend it or remove it") from None
+        return read_json_if_present(self._path, Terms, "mend it or remove it") or Terms()
 
     @operation("GET /terminals/settings", OWNER, id="get_terms")
     def terms(self) -> Terms:
@@ -111,10 +115,6 @@ class Terminals(Service):
                 "give at most 64 presets, each with a name of letters and digits"
             ) from None
 
-    def _save(self, terms: Terms) -> None:
-        with reporting(self._path):
-            write_private(self._path, terms.model_dump_json(indent=1))
-
     @operation("PUT /terminals/settings", HOST, id="switch_terminals", body="Switch")
     async def switch(self, *, on: bool) -> Terms:
         """Turn terminals on or off. Turning them off ends all that are running."""
@@ -124,13 +124,13 @@ class Terminals(Service):
             if on:
                 terms = self._changed(on=True)
                 await self.note("enabled")
-                self._save(terms)
+                write_json(self._path, terms)
             else:
                 for scope in (*self._chats, *(each.pty.scope for each in self._open.values())):
                     scope.cancel()
                 self._open.clear()
                 # The audit comes last, so that its failure keeps nothing on.
-                self._save(self._changed(on=False))
+                write_json(self._path, self._changed(on=False))
                 await self.note("disabled")
         return self.terms()
 
@@ -144,7 +144,7 @@ class Terminals(Service):
                 raise NotFound(f"you have saved no preset {name[:70]!r}: see `kith terminal list`")
             terms = self._changed(presets=others | ({name: preset} if preset else {}))
             await self.note("preset", preset and preset.command[0], name)
-            self._save(terms)
+            write_json(self._path, terms)
         return self.terms()
 
     def _preset(self, name: str | None) -> Preset:
@@ -250,3 +250,6 @@ async def _answer(words: Sequence[str], folder: str, prompt: str) -> str:
         why = complaint or text[:_QUOTED] or "it said nothing"
         raise Unavailable(f"{words[0]} exited with status {status}: {why}")
     return text
+
+
+FEATURE = Feature("terminals", services=[Terminals])

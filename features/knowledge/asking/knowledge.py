@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError
 from ....base.errors import Invalid, KithError, NotFound, TooOften, Unavailable
 from ....sync import Questions
 from ...contract import AGENT, OWNER, Service, Words, operation, port
-from ...contract.pages import MAX_LIMIT, After, Limit, number_cursor
+from ...contract.pages import After, Limit, check_limit, number_cursor
 from ...core.contacts import Contacts, PeerName
 from ...network.connections import Network
 from ..vault import OWNER as AS_OWNER
@@ -138,8 +138,7 @@ class Knowledge(Service):
     ) -> PassageResults:
         """The best passage of each note that fits, the best first, in your vault or a peer's."""
         start = number_cursor(after or "0")
-        if not 0 < limit <= MAX_LIMIT:
-            raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
+        check_limit(limit)
         if peer is None:
             hits = await self.answers.search(lambda: AS_OWNER, Query(query), start + limit + 1)
             states = [Asked(peer=self._me, state="answered")]

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .bundles import Bundles
-    from .feature import FEATURE
+    from .bundles import FEATURE, Bundles
     from .values import ImportedBundle
 else:
     __getattr__ = lazily(__name__)

@@ -12,7 +12,7 @@ from ....crypto import from_did
 from ....store import Batch, Channel, Run, Store
 from ....store.log import Quota
 from ....sync import Bundle, Peer, Standing, write_bundle
-from ...contract import Service, operation
+from ...contract import Feature, Service, operation
 from ...core.access import Access, Credential
 from ...core.contacts import Contacts, PeerName
 from ...core.resealing import Resealer
@@ -134,3 +134,6 @@ class Bundles(Service):
         # One batch at a time, which keeps the progress true and shows whose a new log is.
         await self._store.engine.reach([run])
         return logs.head(run).count - before
+
+
+FEATURE = Feature("bundles", services=[Bundles])

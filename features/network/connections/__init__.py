@@ -6,8 +6,7 @@ from ....base.lazy import lazily
 
 if TYPE_CHECKING:
     from .endpoints import Endpoints
-    from .feature import FEATURE
-    from .network import NO_RELAYS, Network
+    from .network import FEATURE, NO_RELAYS, Network
     from .values import PeerStatus
 else:
     __getattr__ = lazily(__name__)

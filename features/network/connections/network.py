@@ -14,6 +14,7 @@ from ....sync.carrier import Relayed
 from ...contract import (
     OWNER,
     Activity,
+    Feature,
     Service,
     Setup,
     background_task,
@@ -32,7 +33,7 @@ from ...core.identity import Identity
 from ...core.peers import Peers
 from ...core.recalls import Recalls
 from ...core.rooms import ROOMS, Rooms
-from .announcing import ENDPOINTS, announced_in, announcing
+from .announcing import ENDPOINTS, Announcements, announced_in, announcing
 from .directions import Directions
 from .endpoints import Endpoints
 from .neighbours import NEIGHBOURS, neighbours
@@ -116,7 +117,7 @@ class Network(Service):
     def move(self, endpoints: tuple[str, ...]) -> None:
         """Change this device's own endpoints, and tell the peers."""
         if endpoints != self._identity.endpoints:
-            self._identity.set_endpoints(endpoints)
+            self._identity.endpoints = endpoints
             self.replicator.reconsider()
             self._announce.wake()
             self._note_own()
@@ -188,7 +189,7 @@ class Network(Service):
     async def _announce(self, _: object) -> None:
         people, me, own = self._contacts.people, self._store.me, self._store.logs.own
         here, posts = {own: self._identity.endpoints}, list[Post]()
-        if (me, own) in people.revoked:
+        if self._contacts.is_this_device_revoked:
             return
         with self._store.read() as snapshot:
             if len(snapshot.directory.devices(me)) > 1:
@@ -207,7 +208,7 @@ class Network(Service):
     def dialled(self) -> set[str]:
         """The owners whose devices may be dialled."""
         people, known_rooms = self._contacts.people, self._rooms.known
-        if (self._store.me, self._store.logs.own) in people.revoked:
+        if self._contacts.is_this_device_revoked:
             return set()
         owners = {*people.direct()} - people.dormant | {
             *known_rooms.companions,
@@ -385,3 +386,8 @@ class Network(Service):
             failures=min((target.failures for target in targets), default=0),
             error=None if sessions or self.paused else error,
         )
+
+
+FEATURE = Feature(
+    "connections", events=[ENDPOINTS], projections=[Announcements], services=[Network]
+)

@@ -139,7 +139,7 @@ class Doctor(Service):
 
     def _check_device(self) -> Iterator[Finding]:
         store, logs = self.store, self.store.logs
-        if (store.me, logs.own) in self.contacts.people.revoked:
+        if self.contacts.is_this_device_revoked:
             detail = "it was revoked: link a new home with `kith device link`"
             yield Finding(check="device", level="problem", detail=detail)
         elif logs.is_closed(logs.own):

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .feature import FEATURE
-    from .introductions import Introductions
+    from .introductions import FEATURE, Introductions
     from .values import Introduction
 else:
     __getattr__ = lazily(__name__)

@@ -4,9 +4,18 @@ It shows there as a request. Until the owner answers that, the one introduced is
 """
 
 from ....base.errors import Conflict, Forbidden, Invalid
-from ....crypto import Link, to_did
+from ....crypto import Link
 from ....store import Channel, Event, Kind, Post, Store, View
-from ...contract import Service, Stream, Table, TypedProjection, Value, operation, reacts_to
+from ...contract import (
+    Feature,
+    Service,
+    Stream,
+    Table,
+    TypedProjection,
+    Value,
+    operation,
+    reacts_to,
+)
 from ...core.audit import AuditTrail
 from ...core.contacts import CONTACTS, Card, Contacts, PeerName, Record, Trust, referral
 from ...core.identity import check_name
@@ -99,9 +108,17 @@ class Introductions(Service):
                     await self._refer(Link.parse(card), introducer)
 
     async def _refer(self, link: Link, introducer: str) -> None:
-        address, device = link.certificate.address, to_did(link.certificate.device)
-        card = Card(device=device, name=link.name, endpoints=link.endpoints, ticket=None)
+        address, card = link.certificate.address, Card.of(link)
         record = Record(address=address, card=card, introduced_by=introducer)
         await self._store.introduce(link.certificate)
         noted = self._audit.post("introduction.taken", peer=address, detail=introducer, once=True)
         await self._store.write(referral(self._store.me, record), noted)
+
+
+FEATURE = Feature(
+    "introductions",
+    events=[INTRODUCTIONS],
+    projections=[Introduced],
+    services=[Introductions],
+    tag="oversight",
+)

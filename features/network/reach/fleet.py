@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ....base.errors import Conflict
 from ....base.tasks import uninterrupted
-from ....crypto import Link, derive, to_did
+from ....crypto import Link, derive
 from ....crypto.codes import fleet_secret, new_fleet_token
 from ....store import Post, Store
 from ...contract import HOST, OWNER, Service, operation, provides
@@ -88,9 +88,7 @@ class Fleet(Service):
             bonded = (people := self.contacts.people).granted_by(FLEET)
             is_new = peer != me and peer not in bonded and not people.record(peer).decided
             if self.settings.fleet and is_new and len(bonded) < MAX_BONDED:
-                device = to_did(link.certificate.device)
-                alias = people.default_alias(peer, link.name)
-                card = Card(device=device, name=link.name, endpoints=link.endpoints, ticket=None)
+                alias, card = people.default_alias(peer, link.name), Card.of(link)
                 await self.store.introduce(link.certificate)
                 await self.store.write(
                     contact_post(me, FleetGrant(grant=Grant(address=peer, alias=alias, card=card))),

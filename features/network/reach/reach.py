@@ -62,7 +62,6 @@ class Reach(Service):
 
     store: Store
     setup: Setup
-    identity: Identity
     audit: AuditTrail
     network: Network
     settings: SettingsFile
@@ -74,8 +73,6 @@ class Reach(Service):
         self._dht: Dht | None = None
         self._errors: dict[str, str] = {}
         self._changed, self._has_just_begun = Signal(), False
-        # Now and not at the start, since by then the endpoints are already being announced.
-        self.identity.set_endpoints(self._endpoints())
 
     @port
     def settings_changed(self) -> None:
@@ -147,6 +144,7 @@ class Reach(Service):
     def _endpoint(self, relay: str | None) -> Relayed | None:
         return Relayed(SigningKey(self._seed).public, relay) if relay else None
 
+    @provides(Identity.first_endpoints)
     def _endpoints(self) -> tuple[str, ...]:
         now, relays = self.settings.now, self.settings.relays
         if now.mode != "internet" or not find_spec("iroh"):

@@ -1,9 +1,6 @@
 """How far this device reaches. Kept out of the logs, since each device has its own."""
 
-from pydantic import ValidationError
-
-from ....base.errors import StoreFailed
-from ....base.files import reporting, write_private
+from ....base.files import read_json_if_present, write_json
 from ....store import Store
 from ...contract import Service, Value
 from .values import NetworkMode
@@ -33,12 +30,8 @@ class SettingsFile(Service):
 
     def __init__(self, store: Store) -> None:
         self._path = store.directory / "network.json"
-        try:
-            self.now = Settings.model_validate_json(self._path.read_text("utf-8-sig"))
-        except FileNotFoundError:
-            self.now = Settings()
-        except (ValidationError, UnicodeError):
-            raise StoreFailed(f"{self._path} is damaged: mend its JSON, or remove it") from None
+        advice = "mend its JSON, or remove it"
+        self.now = read_json_if_present(self._path, Settings, advice) or Settings()
 
     @property
     def relays(self) -> tuple[str, ...]:
@@ -55,6 +48,5 @@ class SettingsFile(Service):
 
     def change(self, **fields: object) -> None:
         if (changed := self.now.model_copy(update=fields)) != self.now:
-            with reporting(self._path):
-                write_private(self._path, changed.model_dump_json(indent=1))
+            write_json(self._path, changed)
             self.now = changed

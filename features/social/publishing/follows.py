@@ -6,7 +6,7 @@ import trio
 from pydantic import Field
 
 from ....base.errors import Forbidden, Invalid, NotFound
-from ....crypto import Link, from_did, is_did, to_did
+from ....crypto import Link, from_did, is_did
 from ....crypto.links import unquoted
 from ....store import Channel, Event, Post, Run, Snapshot, Store
 from ....store.channels import Arrival
@@ -151,10 +151,7 @@ class Follows(Service):
             if alias:
                 changes["alias"] = self._check_alias(alias, address)
             if link:
-                device = to_did(link.certificate.device)
-                changes["card"] = Card(
-                    device=device, name=link.name, endpoints=link.endpoints, ticket=None
-                )
+                changes["card"] = Card.of(link)
                 if link.certificate.device not in self._contacts.people.devices:
                     also.append(self._store.introduction(link.certificate))
                 also += () if link.invite else self._identity.noting_leads(link)

@@ -40,7 +40,7 @@ class Publications(Service):
     @property
     def is_revoked(self) -> bool:
         """Whether this device is revoked, and so must write nothing of its own accord."""
-        return (self._store.me, self._store.logs.own) in self._contacts.people.revoked
+        return self._contacts.is_this_device_revoked
 
     def views_in(self, snapshot: Snapshot) -> PostViews:
         return PostViews(snapshot, self._contacts.people, self._follows, self.now)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from ....base.errors import Conflict
-from ....crypto import to_did
-from ....store import Channel, Event, Post, Snapshot, Store, Topic
-from ....store.database import u64
-from ....store.projections import is_refolded, unrecorded_since
-from ...contract import Service, reacts_to
-from ...core.contacts import CONTACTS, Contacts, Trust
-from ...core.delivery import ACK, CHAT_STREAM, QUIET
-from ...core.policy import Action, allows
+from ...base.errors import Conflict
+from ...crypto import to_did
+from ...store import Channel, Event, Post, Snapshot, Store, Topic
+from ...store.database import u64
+from ...store.projections import is_refolded, unrecorded_since
+from ..contract import Feature, Service, Setup, reacts_to
+from ..core.contacts import CONTACTS, Contacts, Trust
+from ..core.delivery import ACK, CHAT_STREAM, QUIET
+from ..core.policy import Action, allows
 
 # Every reply begins so, which is how a store knows not to answer another store.
 _OPENING = "Automatic reply: this node runs only the Kithmesh store, which does not read chat."
@@ -48,7 +48,7 @@ class NoChatReplies(Service):
     @reacts_to(CHAT_STREAM, CONTACTS)
     async def _reply(self, topics: set[Topic] | None) -> None:
         store, people = self.store, self.contacts.people
-        if (store.me, store.logs.own) in people.revoked:
+        if self.contacts.is_this_device_revoked:
             return
         if (period := await self._period()) is None:
             return
@@ -108,3 +108,13 @@ def _reads_chat(snapshot: Snapshot, channel: Channel, devices: set[bytes]) -> bo
     theirs = (e for e in _recent(snapshot, channel) if e.log in devices) if devices else ()
     last = next((e for e in theirs if e.type == ACK or _is_automatic(e)), None)
     return last is not None and last.type == ACK
+
+
+class NoChat(Service):
+    """Holds the replying service only where chat is not loaded, so a whole node runs none of it."""
+
+    def __init__(self, store: Store, setup: Setup, contacts: Contacts) -> None:
+        self._replies = None if "chat" in setup.groups else NoChatReplies(store, contacts)
+
+
+FEATURE = Feature("no_chat", services=[NoChat])
