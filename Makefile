@@ -15,6 +15,9 @@ $(READY): pyproject.toml setup.py constraints.txt $(wildcard ext/*.pyx ext/*.pxi
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Kithmesh needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@# The folders as one package, in which editors can follow `import kithmesh`.
+	rm -rf .venv/typed && mkdir -p .venv/typed/kithmesh
+	ln -s $(addprefix ../../../,api base crypto ext features store sync) .venv/typed/kithmesh
 	touch $@
 
 # Apart from the rest, since Qt is large.

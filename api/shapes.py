@@ -85,7 +85,7 @@ def _parameter(python: inspect.Parameter, verb: str) -> Parameter:
     return Parameter(python, name, place, field.annotation, field, Source.RETRY_HEADER in marks)
 
 
-def _is_model(kind: Any) -> bool:
+def is_model(kind: Any) -> bool:
     kinds = get_args(kind) if get_origin(kind) in (Union, UnionType) else [kind]
     present = [each for each in kinds if each is not NoneType]
     return all(inspect.isclass(each) and issubclass(each, BaseModel) for each in present)
@@ -97,10 +97,12 @@ def shape_of(operation: Operation) -> Shape:
         raise TypeError(f'the route of {operation.function.__qualname__} is not "METHOD /path"')
     hints = get_type_hints(operation.function, include_extras=True)
     _, *given = inspect.signature(operation.function).parameters.values()
+    if missing := [name for name in (*(p.name for p in given), "return") if name not in hints]:
+        raise TypeError(f"{operation.function.__qualname__} needs an annotation for {missing[0]}")
     found = {p.name: _parameter(p.replace(annotation=hints[p.name]), verb) for p in given}
 
     placeholders = [name for name, _ in PLACEHOLDER.findall(path)]
-    fitting = [name for name, p in found.items() if p.place != "caller" and not _is_model(p.kind)]
+    fitting = [name for name, p in found.items() if p.place != "caller" and not is_model(p.kind)]
     spare = (name for name in fitting if name not in placeholders)
     for name in placeholders:
         if (own := name if name in fitting else next(spare, None)) is None:
@@ -108,7 +110,7 @@ def shape_of(operation: Operation) -> Shape:
         found[own] = replace(found[own], name=name, place="path")
 
     fields = [name for name, p in found.items() if p.place == "field" and not p.is_retry_key]
-    if len(fields) == 1 and not operation.body and _is_model(found[fields[0]].kind):
+    if len(fields) == 1 and not operation.body and is_model(found[fields[0]].kind):
         for name, each in found.items():
             if each.place == "field":
                 found[name] = replace(each, place="header" if each.is_retry_key else "body")

@@ -6,6 +6,7 @@ from pathlib import Path
 from ...features import ALL_GROUPS
 from ..catalogue import features_of
 from ..http.app import describe
+from .checks import mistakes
 from .python import GENERATED, python_files
 from .reference import reference
 from .schemas import typescript
@@ -24,6 +25,8 @@ def wanted() -> dict[Path, str | None]:
 
 
 def main() -> None:
+    if found := mistakes():
+        sys.exit("\n".join(found))
     stale = {
         path: text
         for path, text in wanted().items()

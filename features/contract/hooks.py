@@ -13,6 +13,7 @@ from ...store.channels import Newcomers, is_app_stream
 from ...store.projections import Reactor
 from .events import Stream
 from .marks import Wiring, mark
+from .operations import check_called
 from .setup import Activity
 
 StreamName = str | Stream[Any] | Callable[[Any], str]
@@ -55,11 +56,12 @@ class _ReactorMethod:
 def reacts_to(
     *streams: StreamName, apps: bool = False
 ) -> Callable[[Callable[[Any, set[Topic] | None], Awaitable[None]]], _ReactorMethod]:
-    """Makes a method a reactor, which looks at the views and does whatever is still undone.
+    """Makes a method a reactor, which looks at the views and does whatever is still to do.
 
     It runs at the start, when one of the streams has changed (with `apps`, any program's stream),
     and after `self.METHOD.wake()`. It is given the topics that changed, or None if any may have.
     """
+    check_called(*streams)
     return lambda react: _ReactorMethod(react, streams, apps)
 
 
@@ -68,6 +70,8 @@ def on_change(*streams: StreamName, first: bool = False) -> Callable[[Listener],
 
     One that only drops a cache goes `first`, so that no other listener reads the stale one.
     """
+
+    check_called(*streams)
 
     def install(node: Wiring, service: object, method: Any) -> None:
         names, listeners = _names(streams, service), node.store.engine.listeners
@@ -129,6 +133,7 @@ def derived_file(name: str, is_sound: Callable[[Any], Awaitable[bool]]) -> Calla
 
 def on_start(when: Activity = _ALWAYS) -> Callable[[Work], Work]:
     """Awaits a method before the node is ready. A `KithError` from it stops the opening."""
+    check_called(when)
     return mark(lambda node, it, method: node.supervisor.prepare(node.features[it], method, when))
 
 
@@ -137,4 +142,5 @@ def background_task(when: Activity = _ALWAYS) -> Callable[[Work], Work]:
 
     If it takes trio's `task_status`, the node is ready only once it has called `started`.
     """
+    check_called(when)
     return mark(lambda node, it, method: node.supervisor.add(node.features[it], method, when))

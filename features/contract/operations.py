@@ -39,6 +39,13 @@ class Operation:
         return self.function.__name__
 
 
+def check_called(*arguments: object) -> None:
+    """A decorator that lacks its parentheses is given the method, and would do nothing."""
+    for each in arguments:
+        if inspect.isfunction(each) and "." in each.__qualname__ and each.__name__ != "<lambda>":
+            raise TypeError(f"the decorator of {each.__qualname__} needs its parentheses")
+
+
 def operation(
     route: str | None = None,
     access: Callers = _CLOSED,
@@ -66,6 +73,8 @@ def operation(
     `media` is the media type of a result that is text or bytes. `wrapped` is a model of one field,
     in which a plain result, such as a number, travels as JSON.
     """
+
+    check_called(route)
 
     def declare(function: F) -> F:
         declared = Operation(function, route, access, id, body, tag, media, wrapped, own_route)

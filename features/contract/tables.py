@@ -105,6 +105,8 @@ class TableRows(Generic[V]):
                 self._view.delete(entry)
 
     def _index_start(self, index: str) -> bytes:
+        if index not in self._table.indexes:
+            raise ValueError(f"the table {self._table.name!r} has no index called {index!r}")
         return sortable(f"{self._table.name}.{index}")
 
     def _index_entries(self, key: Key, value: V) -> Iterator[bytes]:

@@ -117,7 +117,7 @@ async def test_each_part_of_a_scope_sends_what_is_beyond_it_to_the_owner():
         assert [(m.agent, m.body) for m in carol.messages.recent().items] == [
             ("helper", {"text": "to carol"})
         ]
-        assert helper.services[Tasks].now(helper.approvals.get(waiting[1]).result).value == "called"
+        assert helper.tasks.now(helper.approvals.get(waiting[1]).result).value == "called"
         assert bob.messages.get(results[2]).attachments == [file]
         assert alice.contacts.get("dave").trust == "direct"
         assert len((await helper.messages.conversation("bob")).items) == 5

@@ -32,6 +32,24 @@ async def main():
 trio.run(main)
 """
 
+TYPED = """
+from kithmesh.api import Client, Node
+
+async def use(node: Node, client: Client):
+    reveal_type(node.bookmarks.all())
+    reveal_type(client.bookmarks.all())
+    await node.bookmarks.save(5)
+    client.bookmarks.save(5)
+"""
+MISTAKES = {
+    ('"GET /bookmarks", OWNER', '"GET /bookmarks"'): "Bookmarks.all is open to nobody",
+    ("-> list[Bookmark]", "-> int"): "Bookmarks.all must return a Value",
+    ("url: str, *", "url, *"): "Bookmarks.save needs an annotation for url",
+    (" projections=[LatestBookmarks],", ""): "LatestBookmarks is in no Feature",
+    ('"GET /bookmarks"', '"GET /rooms/bookmarks"'): "since /v1/rooms/{room} matches first",
+    ('("POST /bookmarks", OWNER)', ""): "Bookmarks.save needs its parentheses",
+}
+
 
 @pytest.mark.slow
 def test_one_folder_and_one_line_give_events_a_view_a_route_and_a_client_method(tmp_path):
@@ -52,6 +70,7 @@ def test_one_folder_and_one_line_give_events_a_view_a_route_and_a_client_method(
         heading, _, text = code.partition("\n")
         (path := source / heading.removeprefix("# ")).parent.mkdir(exist_ok=True)
         path.write_text(text)
+    assert "add it to FEATURES" in python("-m", "kithmesh.api.generating").stderr
     group = source / "features/data/__init__.py"
     group.write_text(group.read_text().replace("\n]\n", '\n    "bookmarks",\n]\n'))
     (tmp_path / "example.py").write_text(example)
@@ -63,6 +82,13 @@ def test_one_folder_and_one_line_give_events_a_view_a_route_and_a_client_method(
     assert "export type Bookmark = {" in (source / "api/web/src/generated.ts").read_text()
     assert "| `POST /bookmarks` | owner |" in (source / "docs/reference.md").read_text()
 
+    (tmp_path / "typed.py").write_text(TYPED)
+    for folder in ("base", "crypto", "ext", "store", "sync"):
+        (source / folder).symlink_to(ROOT / folder)
+    checked = python("-m", "pyright", "--pythonpath", sys.executable, "typed.py").stdout
+    assert checked.count('"Literal[5]" cannot be assigned to parameter "url"') == 2
+    assert checked.count('is "list[Bookmark]"') == 2 and "\n2 errors" in checked
+
     used = python("-c", USE)
     assert (used.returncode, used.stdout.splitlines()) == (
         0,
@@ -73,3 +99,8 @@ def test_one_folder_and_one_line_give_events_a_view_a_route_and_a_client_method(
             "1 1 ['all', 'save']",
         ],
     )
+
+    code = (feature := source / "features/data/bookmarks/feature.py").read_text()
+    for (right, wrong), said in MISTAKES.items():
+        feature.write_text(code.replace(right, wrong))
+        assert said in python("-B", "-m", "kithmesh.api.generating").stderr

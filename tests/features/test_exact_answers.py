@@ -69,7 +69,7 @@ async def test_a_sum_is_exact(amounts, total):
         bodies = [{"n": amount} for amount in amounts]
         projections = await filled(mesh["alice"], {"kind": "sum", "field": "n"}, bodies)
         assert (await projections.get("p", "all")).value == total
-        assert projections.info("p").failed == 0
+        assert projections.list().items[0].failed == 0
 
 
 async def test_a_sum_stays_exact_through_erasures_and_starts_afresh_when_deleted():
