@@ -166,7 +166,7 @@ async def test_a_bid_that_is_late_repeated_unasked_or_too_high_changes_nothing()
 
         async def bid(name, call, price):
             channel = Channel.between(alice.address, team[name].address)
-            said = protocol.Answer(price=price, lasts=600, free=1)
+            said = protocol.Quote(price=price, lasts=600, free=1)
             post = protocol.MARKET.post(channel, said)
             await team[name].store.write(post._replace(reply_to=bytes.fromhex(call)))
 

@@ -9,7 +9,7 @@ from kithmesh.api import Forbidden, NewModel, Unavailable
 from kithmesh.api.bridge import tools
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.agents.agents import toolbox
-from kithmesh.features.knowledge.asking.serving import TOPIC, Reply
+from kithmesh.features.knowledge.asking.serving import TOPIC, PeerReply
 from kithmesh.features.knowledge.vault import Hit
 from kithmesh.features.network.connections import Network
 
@@ -37,7 +37,7 @@ async def test_a_slow_peer_and_a_bad_one_leave_the_others_answers(mesh, tmp_path
     for node, said in (
         (slow, None),
         (bad, b"{"),
-        (sly, Reply(hits=[forged]).model_dump_json().encode()),
+        (sly, PeerReply(hits=[forged]).model_dump_json().encode()),
     ):
         node.services[Network].replicator.answerers[TOPIC] = lambda *_, said=said: says(said)
     answer = await ann.knowledge.ask("tea", timeout=2)

@@ -7,7 +7,7 @@ from ....base.errors import Forbidden, Invalid
 from ....store import Post
 from ...chat.messages import Outgoing
 from ...contract import Service, provides
-from ..approvals import Approvals, Asked, Decided
+from ..approvals import Approvals, Decided, Proposed
 from .agents import Agents
 from .owner import OwnerServices
 from .roster import Roster
@@ -23,7 +23,7 @@ class ApprovedActions(Service):
     _roster: Roster
     _agents: Agents
 
-    def _asker(self, asked: Asked) -> Agent | None:
+    def _asker(self, asked: Proposed) -> Agent | None:
         """None if no agent asked, or if it has been revoked."""
         agent = self._roster.agents.all.get(asked.agent or "")
         if agent and asked.token and asked.token.startswith(agent.id):
@@ -31,7 +31,7 @@ class ApprovedActions(Service):
         return None
 
     @provides(Approvals.withdraw)
-    async def _withdraw(self, asked: Asked, decided: Decided) -> Sequence[Post]:
+    async def _withdraw(self, asked: Proposed, decided: Decided) -> Sequence[Post]:
         """Ends a granted reading, and a peer's place in the scope that `always` gave."""
         if not (asked.token and asked.peer and (agent := self._asker(asked))):
             return []
@@ -43,7 +43,7 @@ class ApprovedActions(Service):
         return self._agents.saving("agent.changed", agent.model_copy(update={"peers": peers}))
 
     @provides(Approvals.perform, "send", "read", "share", "befriend", "job")
-    async def _perform(self, asked: Asked, decided: Decided, id: str) -> str | None:
+    async def _perform(self, asked: Proposed, decided: Decided, id: str) -> str | None:
         if not (asked.token and (agent := self._asker(asked))):
             raise Forbidden("the agent that asked has been revoked")
         permissions = self._agents.view_of(asked.token).permissions

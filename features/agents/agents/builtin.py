@@ -13,8 +13,8 @@ from ...chat.messages import ConversationReader
 from ...contract import Backoff
 from ...core.delivery import Routing
 from . import toolbox
-from .inbox import Letter, text_of
-from .model import ModelFailed, Said, ToolCall, complete
+from .inbox import MailItem, text_of
+from .model import ModelAnswer, ModelFailed, ToolCall, complete
 from .permissions import AgentPermissions
 from .values import NO_MODEL, NewModel, with_instructions
 from .view import AgentView
@@ -42,7 +42,7 @@ def _prompt(permissions: AgentPermissions, peer: str) -> str:
     return with_instructions(prompt, permissions.instructions)
 
 
-def _memory(view: AgentView, letter: Letter) -> list[dict[str, Any]]:
+def _memory(view: AgentView, letter: MailItem) -> list[dict[str, Any]]:
     """What it was given and what it wrote there, oldest first, with the letter last."""
     permissions, room = view.permissions, _MEMORY_CHARACTERS - len(letter.text)
     said: list[dict[str, Any]] = [{"role": "user", "content": letter.text[:_MEMORY_CHARACTERS]}]
@@ -86,7 +86,7 @@ async def _use(view: AgentView, call: ToolCall) -> str:
     return text.encode(errors="replace").decode()
 
 
-class Conversation:
+class ModelConversation:
     """Answers one peer's mail. `report` is told why the model fails, or None when it answers."""
 
     def __init__(
@@ -115,7 +115,7 @@ class Conversation:
                     permissions.owner.dispatcher.release(bytes.fromhex(turn.task))
             await permissions.box.save([turn.number])
 
-    async def _answer(self, letter: Letter) -> None:
+    async def _answer(self, letter: MailItem) -> None:
         view, turn, error = self._view, letter.turn, None
         try:
             text = await self._think(letter)
@@ -134,8 +134,8 @@ class Conversation:
             # It waits for approval, was answered before a crash, or is no longer wanted.
             _ = self._permissions.agent
 
-    async def _think(self, letter: Letter) -> str:
-        messages, said = _memory(self._view, letter), Said()
+    async def _think(self, letter: MailItem) -> str:
+        messages, said = _memory(self._view, letter), ModelAnswer()
         for step in range(_MAX_STEPS + 1):
             said = await self._ask(letter, messages, may_use_tools=step < _MAX_STEPS)
             if not said.tool_calls or step == _MAX_STEPS:
@@ -147,7 +147,9 @@ class Conversation:
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
         return (said.content or "").strip()[:_ANSWER_CHARACTERS]
 
-    async def _ask(self, letter: Letter, messages: list[Any], *, may_use_tools: bool) -> Said:
+    async def _ask(
+        self, letter: MailItem, messages: list[Any], *, may_use_tools: bool
+    ) -> ModelAnswer:
         """Ask the model, and wait for it if it cannot be reached."""
         tries = failures = 0
         while self._view.inbox.stands(letter):
@@ -170,4 +172,4 @@ class Conversation:
             else:
                 self._report(None)
                 return said
-        return Said()
+        return ModelAnswer()

@@ -222,14 +222,14 @@ class AgentEngines(Service):
 
     async def _work(self, box: str, agent: Agent) -> None:
         # Imported only now, since most nodes wake no agent.
-        from .builtin import Conversation
+        from .builtin import ModelConversation
         from .webhooks import WebhookDelivery
 
         view, report = self._agents.view_of(box), partial(self._report, agent)
         with self._running[box]:
             try:
                 if agent.kind == "builtin":
-                    await Conversation(view, self._model.get, report, self._turns).run()
+                    await ModelConversation(view, self._model.get, report, self._turns).run()
                 else:
                     await WebhookDelivery(view, self._roster.token(agent.id), report).run()
             except* Exception as errors:

@@ -7,10 +7,10 @@ from .engines import AgentEngines
 from .owner import OwnerServices
 from .roster import Roster
 from .sorter import MailSorter
-from .trail import Dealings
+from .trail import PeersByAgent
 
 FEATURE = Feature(
     "agents",
-    projections=[Dealings],
+    projections=[PeersByAgent],
     services=[OwnerServices, Roster, Agents, MailSorter, ApprovedActions, AgentEngines],
 )

@@ -22,7 +22,7 @@ from ...core.delivery import Message, Routing
 from ..tasks import ENDED, INPUT, REQUESTS
 from .permissions import AgentPermissions
 from .sorter import may_be_given, recipient
-from .trail import Turn
+from .trail import GivenMail
 
 # So that a reply is still owed to each when the next page has been given.
 _PAGE = 32
@@ -49,10 +49,10 @@ def text_of(body: object) -> str:
             return json.dumps(body, ensure_ascii=False)
 
 
-class Letter(NamedTuple):
+class MailItem(NamedTuple):
     """A message or a task, as it is given to an agent."""
 
-    turn: Turn
+    turn: GivenMail
     message: Message
 
     @property
@@ -84,7 +84,7 @@ class AgentInbox:
         is_over = task and (task.entry.state in ENDED or task.entry.is_canceled)
         return bool(agent and agent.id == self._permissions.agent.id and not is_over)
 
-    def stands(self, letter: Letter) -> bool:
+    def stands(self, letter: MailItem) -> bool:
         _ = self._permissions.agent  # one that is stopped keeps its mail
         return self._is_wanted(self._box.event(letter.turn.number))
 
@@ -124,7 +124,7 @@ class AgentInbox:
         is_begun = event.type in REQUESTS and not self._is_unbegun(event)
         return is_begun and self._permissions.agent.kind == "builtin"
 
-    async def take(self, most: int, holds: Holds = lambda number, event: False) -> list[Letter]:
+    async def take(self, most: int, holds: Holds = lambda number, event: False) -> list[MailItem]:
         """The oldest that it has not finished with. They come again until it has."""
         permissions, owner = self._permissions, self._owner
         async with self._taking:
@@ -145,14 +145,14 @@ class AgentInbox:
                 await owner.store.write(*noted)
             with owner.store.read() as snapshot:
                 messages = owner.deliveries.present(snapshot, (event for _, event in given))
-        return [*map(Letter, turns, messages)]
+        return [*map(MailItem, turns, messages)]
 
-    def _turn(self, number: int, event: Event) -> Turn:
+    def _turn(self, number: int, event: Event) -> GivenMail:
         task = (
             event.id if event.type in REQUESTS else event.reply_to if event.type == INPUT else None
         )
         routing = Routing.of(event)
-        return Turn(
+        return GivenMail(
             number=number,
             id=event.id.hex(),
             peer=event.author,
@@ -174,7 +174,7 @@ class AgentInbox:
             return True
         return trio.current_time() < deadline
 
-    async def next(self, holds: Holds) -> Letter:
+    async def next(self, holds: Holds) -> MailItem:
         while not (letters := await self.take(1, holds)):
             await self._has_changed(math.inf)
         return letters[0]

@@ -38,7 +38,7 @@ def enqueue(snapshot: Snapshot, box: str, arrival: bytes, id: bytes) -> None:
         own.put(id, arrival)
 
 
-class Mailbox:
+class TokenMail:
     """One token's waiting mail, numbered by arrival, and its `Trail`."""
 
     def __init__(self, store: Store, name: str) -> None:

@@ -31,7 +31,7 @@ class ToolCall(BaseModel):
     function: _Function
 
 
-class Said(BaseModel):
+class ModelAnswer(BaseModel):
     """A model's answer: text, or calls of tools."""
 
     role: str = "assistant"
@@ -40,14 +40,14 @@ class Said(BaseModel):
 
 
 class _Choice(BaseModel):
-    message: Said
+    message: ModelAnswer
 
 
 class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
 
 
-async def complete(model: NewModel, messages: list[Any], tools: list[Any]) -> Said:
+async def complete(model: NewModel, messages: list[Any], tools: list[Any]) -> ModelAnswer:
     request = {"model": model.name, "messages": messages} | ({"tools": tools} if tools else {})
     headers, body = {"Authorization": f"Bearer {model.key}"} if model.key else {}, bytearray()
     try:

@@ -16,12 +16,12 @@ from ....store import Event, Post, Snapshot
 from ....store.channels import Attachment, is_room
 from ...core.contacts import SELF, Trust, fold
 from ...core.places import Place, PlaceName
-from ..approvals import ApprovalKind, Asked, Entry
+from ..approvals import ApprovalEntry, ApprovalKind, Proposed
 from ..tasks import REQUESTS, TYPES
-from .mail import Mailbox
+from .mail import TokenMail
 from .owner import OwnerServices
 from .roster import Roster
-from .trail import Reading
+from .trail import ReadConsent
 from .values import ALL, AUTO, Agent
 
 # How long an approved reading lasts.
@@ -33,7 +33,7 @@ class AgentPermissions:
 
     def __init__(self, owner: OwnerServices, roster: Roster, box: str) -> None:
         self.owner, self.roster, self.me = owner, roster, owner.store.me
-        self.box = Mailbox(owner.store, box)
+        self.box = TokenMail(owner.store, box)
         self.trail = self.box.trail
 
     @property
@@ -173,7 +173,7 @@ class AgentPermissions:
     def _subject(self, *what: object) -> str:
         return hashlib.sha256(json.dumps([self.box.name, *what]).encode()).hexdigest()
 
-    def asked_about(self, kind: ApprovalKind, what: object) -> Entry | None:
+    def asked_about(self, kind: ApprovalKind, what: object) -> ApprovalEntry | None:
         return self.owner.approvals.about(self._subject(kind, what))
 
     async def ask(
@@ -183,7 +183,7 @@ class AgentPermissions:
 
         It holds names as they were typed, or equal ids would show which of them exist.
         """
-        asked = Asked(
+        asked = Proposed(
             kind=kind,
             reason=reason,
             peer=peer,
@@ -212,10 +212,10 @@ class AgentPermissions:
             "read", [typed, len(self.audience)], reason, place and place.id, detail
         )
 
-    async def grant(self, asked: Asked) -> None:
+    async def grant(self, asked: Proposed) -> None:
         if asked.peer:
             audience, until = set(asked.heard_from), self.now + _READING_SECONDS
-            self.trail.readings[asked.peer] = Reading(until=until, audience=audience)
+            self.trail.readings[asked.peer] = ReadConsent(until=until, audience=audience)
             await self.box.save()
 
     async def withdraw(self, place: str) -> None:

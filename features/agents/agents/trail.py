@@ -23,7 +23,7 @@ PRIVATE_NOTES = "vault"
 _MOST_TURNS = _MOST_SENT = 64
 
 
-class Turn(BaseModel):
+class GivenMail(BaseModel):
     """One piece of mail that has been given."""
 
     number: int
@@ -38,7 +38,7 @@ class Turn(BaseModel):
     is_answered: bool = False
 
 
-class Reading(BaseModel):
+class ReadConsent(BaseModel):
     """Leave to read a conversation, which the owner gave knowing whom the token had heard from."""
 
     until: float
@@ -48,30 +48,30 @@ class Reading(BaseModel):
 class Trail(BaseModel):
     """One token's record. It is stored as JSON, so its fields keep their names."""
 
-    turns: list[Turn] = Field(default_factory=list[Turn])
+    turns: list[GivenMail] = Field(default_factory=list[GivenMail])
     audience: set[str] = Field(default_factory=set[str])  # whose mail it has been given
     dealt_with: set[str] = Field(default_factory=set[str])  # those, and whom it has read or called
     consulted: set[str] = Field(default_factory=set[str])  # whose vaults it has asked
     spell: int = 0  # goes up whenever mail is from another peer than the last
     given: int = 0  # the arrival of the newest mail that it has been given
     done: int = 0  # and of the newest that it has finished with
-    readings: dict[str, Reading] = Field(default_factory=dict[str, Reading])  # by place
+    readings: dict[str, ReadConsent] = Field(default_factory=dict[str, ReadConsent])  # by place
     said: dict[str, str] = Field(default_factory=dict[str, str])  # ids, by key
     keys: dict[str, float] = Field(default_factory=dict[str, float])  # when each was first made
     hour: float = 0
     spent: int = 0
 
-    def add(self, turn: Turn) -> None:
+    def add(self, turn: GivenMail) -> None:
         self.spell += not self.turns or self.turns[-1].peer != turn.peer
         turn.spell, self.given = self.spell, max(self.given, turn.number)
         self.turns = [*(t for t in self.turns if t.id != turn.id), turn][-_MOST_TURNS:]
         self.audience.add(turn.peer)
         self.dealt_with.add(turn.peer)
 
-    def _recent(self, now: float) -> list[Turn]:
+    def _recent(self, now: float) -> list[GivenMail]:
         return [turn for turn in self.turns if now - turn.at < TURN_SECONDS]
 
-    def owed_to(self, peer: str, now: float, *, tasks: bool = True) -> Turn | None:
+    def owed_to(self, peer: str, now: float, *, tasks: bool = True) -> GivenMail | None:
         """The mail that a reply to the peer would answer."""
         theirs = [t for t in self._recent(now) if t.peer == peer and (tasks or not t.task)]
         if not theirs:
@@ -90,7 +90,7 @@ class Trail(BaseModel):
         is_latest = bool(self.turns) and self.turns[-1].peer == peer
         return is_latest or self.owed_to(peer, now, tasks=False) is not None
 
-    def cause(self, peer: str | None, now: float) -> Turn | None:
+    def cause(self, peer: str | None, now: float) -> GivenMail | None:
         """What led to a message, whether or not it says so."""
         recent = self._recent(now)
         theirs = [turn for turn in recent if turn.peer == peer and not turn.is_answered]
@@ -114,7 +114,7 @@ class Trail(BaseModel):
 _NEWEST = Table("newest", bytes)
 
 
-class Dealings(Projection):
+class PeersByAgent(Projection):
     """Whom each agent has heard from, read, asked or called, according to the audit trail."""
 
     name = "dealings"
@@ -149,7 +149,7 @@ def confine(trail: Trail, snapshot: Snapshot, me: str, agent: Agent) -> None:
     """Add to a token's trail whatever it lacks of the audit trail."""
     own = Channel.own(me).id
     since = _name_reused_at(snapshot, own, agent)
-    rows = _NEWEST(snapshot.view(Dealings, own)).items(agent.name)
+    rows = _NEWEST(snapshot.view(PeersByAgent, own)).items(agent.name)
     done = [(action, peer) for (_, action, peer), place in rows if place > since]
     trail.audience |= {peer for action, peer in done if action == _GIVEN}
     trail.consulted |= {peer for action, peer in done if action == _ASKED}

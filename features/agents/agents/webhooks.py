@@ -15,8 +15,8 @@ import trio
 
 from ....store import Event
 from ...contract import Backoff
-from .inbox import Letter
-from .trail import Turn
+from .inbox import MailItem
+from .trail import GivenMail
 from .view import AgentView
 
 HOLD_SECONDS = 300
@@ -32,7 +32,7 @@ class WebhookDelivery:
     def __init__(self, view: AgentView, secret: str, report: Callable[[str | None], None]) -> None:
         self._view, self._permissions, self._report = view, view.permissions, report
         self._headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
-        self._open: dict[int, Turn] = {}
+        self._open: dict[int, GivenMail] = {}
 
     async def run(self) -> None:
         slots = trio.Semaphore(_MOST_OPEN)
@@ -53,7 +53,7 @@ class WebhookDelivery:
             return None
         return any(t.peer == event.author and not t.is_answered for t in self._open.values())
 
-    def _body(self, letter: Letter) -> bytes:
+    def _body(self, letter: MailItem) -> bytes:
         turn, contact = letter.turn, self._permissions.owner.contacts.get(letter.turn.peer)
         fields = {
             "from": f"{turn.peer}/{turn.sender}" if turn.sender else turn.peer,
@@ -67,7 +67,7 @@ class WebhookDelivery:
         return json.dumps(fields).encode()
 
     async def _deliver(
-        self, client: httpx.AsyncClient, letter: Letter, sent: trio.Event, slots: trio.Semaphore
+        self, client: httpx.AsyncClient, letter: MailItem, sent: trio.Event, slots: trio.Semaphore
     ) -> None:
         permissions, turn, tries, failures = self._permissions, letter.turn, 0, 0
         while not turn.is_answered and self._view.inbox.stands(letter):

@@ -7,7 +7,7 @@ from ....base.lazy import lazily
 if TYPE_CHECKING:
     from .approvals import Approvals, no_approval
     from .feature import FEATURE
-    from .queue import APPROVALS, Asked, Decided, Entry
+    from .queue import APPROVALS, ApprovalEntry, Decided, Proposed
     from .values import Approval, ApprovalKind
 else:
     __getattr__ = lazily(__name__)

@@ -17,7 +17,7 @@ from ...core.delivery import Deliveries
 from ...core.files import Files
 from ...core.news import News
 from ...knowledge.folders import Shares
-from .queue import APPROVALS, ASKED, BEGUN, ApprovalTable, Asked, Decided, Done, Entry
+from .queue import APPROVALS, ASKED, BEGUN, ApprovalEntry, ApprovalTable, Decided, Done, Proposed
 from .values import Approval
 
 # Of one peer, or of one agent's token.
@@ -42,14 +42,14 @@ class Approvals(Service):
         self.deciding = trio.Lock()  # held from reading how an approval stands until changing it
 
     @multiport
-    async def perform(self, asked: Asked, decided: Decided, id: str, /) -> str | None:
+    async def perform(self, asked: Proposed, decided: Decided, id: str, /) -> str | None:
         """Does what was approved, and returns what came of it. It may be repeated after a crash.
 
         Keyed by kind. For a kind with no provider, `fulfilment` is written along with the deed.
         """
 
     @port
-    async def withdraw(self, asked: Asked, decided: Decided, /) -> Sequence[Post]:
+    async def withdraw(self, asked: Proposed, decided: Decided, /) -> Sequence[Post]:
         """Ends what an approval left in force, by the posts that it returns. It may be repeated."""
         return []
 
@@ -61,11 +61,11 @@ class Approvals(Service):
     def table(self, snapshot: Snapshot) -> ApprovalTable:
         return ApprovalTable(snapshot, self._store.me)
 
-    def about(self, subject: str) -> Entry | None:
+    def about(self, subject: str) -> ApprovalEntry | None:
         with self._store.read() as snapshot:
             return self.table(snapshot).about(subject)
 
-    async def ask(self, asked: Asked) -> Entry:
+    async def ask(self, asked: Proposed) -> ApprovalEntry:
         """A peer's request is asked about once. An agent may ask again when the last is over."""
         async with self.deciding:
             if (entry := self.about(asked.subject)) and entry.state != "closed":
@@ -83,23 +83,23 @@ class Approvals(Service):
             noted = self.note("asked", asked, None)
             return self.entry((await self._store.write(post, noted))[0].id.hex())
 
-    def note(self, what: str, asked: Asked, id: str | None, once: object = None) -> Post:
+    def note(self, what: str, asked: Proposed, id: str | None, once: object = None) -> Post:
         fields = {"peer": asked.peer, "agent": asked.agent, "subject": id}
         return self._audit.post(
             f"approval.{what}", once=once, **fields, detail=f"{asked.kind}: {asked.reason}"
         )
 
-    def entry(self, id: str) -> Entry:
+    def entry(self, id: str) -> ApprovalEntry:
         with self._store.read() as snapshot:
             event = find(snapshot, id, lambda e: (e.stream, e.type) == (APPROVALS.name, ASKED))
             if entry := event and self.table(snapshot).entry(event.id):
                 return entry
         raise no_approval(id)
 
-    def _present(self, snapshot: Snapshot, entry: Entry) -> Approval:
+    def _present(self, snapshot: Snapshot, entry: ApprovalEntry) -> Approval:
         event = snapshot.timeline.get(bytes.fromhex(entry.id))
         assert event
-        asked = Asked.model_validate(event.body)
+        asked = Proposed.model_validate(event.body)
         is_refused_call = (asked.kind, entry.state) == ("call", "refused")
         if is_refused_call and self.was_done(snapshot, asked.subject):
             entry = entry.model_copy(update={"done": Done()})
@@ -115,7 +115,7 @@ class Approvals(Service):
         fields["overruled"] = entry.overruled
         return Approval(**fields, id=entry.id, state=entry.state, done=bool(entry.done))
 
-    def _is_taken_back(self, snapshot: Snapshot, asked: Asked, entry: Entry) -> bool:
+    def _is_taken_back(self, snapshot: Snapshot, asked: Proposed, entry: ApprovalEntry) -> bool:
         """Whether the message that came of it has been erased."""
         if asked.kind not in ("send", "share"):
             return False
@@ -184,22 +184,22 @@ class Approvals(Service):
         """
         return self.get((await self._decide(id, Decided(state="refused"))).id)
 
-    def closing(self, entry: Entry | None, *, sent: str | None = None) -> Sequence[Post]:
+    def closing(self, entry: ApprovalEntry | None, *, sent: str | None = None) -> Sequence[Post]:
         """Says that there is no longer anything to decide, or to do."""
         closed = Decided(state="closed", sent=sent)
         return [self.reply(entry, closed)] if entry and entry.is_open else []
 
-    def fulfilment(self, entry: Entry | None) -> Sequence[Post]:
+    def fulfilment(self, entry: ApprovalEntry | None) -> Sequence[Post]:
         """For one commit with the deed. That closes an approval which it no longer needed."""
         if entry and entry.state == "approved" and not entry.done:
             return [self.reply(entry, Done())]
         return self.closing(entry)
 
-    def reply(self, entry: Entry, body: Decided | Done, type: str | None = None) -> Post:
+    def reply(self, entry: ApprovalEntry, body: Decided | Done, type: str | None = None) -> Post:
         post = APPROVALS.post(Channel.own(self._store.me), body, type=type)
         return post._replace(reply_to=bytes.fromhex(entry.id))
 
-    async def _decide(self, id: str, decided: Decided) -> Entry:
+    async def _decide(self, id: str, decided: Decided) -> ApprovalEntry:
         async with self.deciding:
             if (entry := self.entry(id)).fulfils(decided):
                 return entry

@@ -12,7 +12,7 @@ from ...core.contacts import CONTACTS, Contacts
 from ...core.delivery import CHAT_STREAM
 from ...core.policy import Action, Verdict, verdict
 from .approvals import MAX_PENDING, Approvals
-from .queue import APPROVALS, Asked, Decided, Entry
+from .queue import APPROVALS, ApprovalEntry, Decided, Proposed
 
 
 @dataclass(eq=False)
@@ -33,7 +33,7 @@ class HeldMessages(Service):
         return entry is not None and entry.state == "refused"
 
     @provides(Approvals.perform, "message")
-    async def _release(self, asked: Asked, _: Decided, __: str) -> str:
+    async def _release(self, asked: Proposed, _: Decided, __: str) -> str:
         await self._store.write(release(self._store.me, asked.subject))
         return asked.subject
 
@@ -48,7 +48,7 @@ class HeldMessages(Service):
             if asks or peer in self._asking or (topics is None and peer in people.records):
                 await self._review_of(peer, asks)
 
-    def _is_needless(self, snapshot: Snapshot, entry: Entry, asks: bool) -> bool:
+    def _is_needless(self, snapshot: Snapshot, entry: ApprovalEntry, asks: bool) -> bool:
         if (asked := self._approvals.table(snapshot).asked(entry)).kind != "message":
             return False
         # Another device may have asked about a message that has yet to come here.
@@ -69,5 +69,5 @@ class HeldMessages(Service):
             for id in new:
                 reason = "their messages wait for approval"
                 await self._approvals.ask(
-                    Asked(kind="message", reason=reason, peer=peer, subject=id)
+                    Proposed(kind="message", reason=reason, peer=peer, subject=id)
                 )

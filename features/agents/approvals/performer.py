@@ -7,7 +7,7 @@ from ....base.errors import KithError, StoreFailed
 from ....store import Channel, Post, Store
 from ...contract import Service, reacts_to
 from .approvals import Approvals
-from .queue import APPROVALS, BEGUN, Asked, Decided, Done, Entry, Listing
+from .queue import APPROVALS, BEGUN, ApprovalEntry, Decided, Done, Listing, Proposed
 
 
 @dataclass(eq=False)
@@ -17,7 +17,7 @@ class ApprovalPerformer(Service):
     _store: Store
     _approvals: Approvals
 
-    def _here(self, listing: Listing) -> Sequence[tuple[Entry, Asked]]:
+    def _here(self, listing: Listing) -> Sequence[tuple[ApprovalEntry, Proposed]]:
         """Those of a list on which this device acts."""
         with self._store.read() as snapshot:
             table = self._approvals.table(snapshot)

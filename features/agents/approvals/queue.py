@@ -17,7 +17,7 @@ from .values import Answer, ApprovalState, Asking
 _PRECEDENCE = "closed", "refused", "approved", "pending"
 
 
-class Asked(Asking):
+class Proposed(Asking):
     """Puts a request before the owner."""
 
     subject: Hex  # equal for the same request made again
@@ -41,12 +41,14 @@ class Done(Value):
 
 
 ASKED, BEGUN = "asked", "begun"
-APPROVALS = Stream[Asked | Decided | Done](
-    "kith.approvals", [Kind.SELF], {ASKED: Asked, "decided": Decided, BEGUN: Decided, "done": Done}
+APPROVALS = Stream[Proposed | Decided | Done](
+    "kith.approvals",
+    [Kind.SELF],
+    {ASKED: Proposed, "decided": Decided, BEGUN: Decided, "done": Done},
 )
 
 
-class Entry(Value):
+class ApprovalEntry(Value):
     """One approval: all that was decided about it, and what was done."""
 
     place: str
@@ -100,7 +102,7 @@ class Entry(Value):
 # By id. Each index lists the oldest first.
 _ENTRIES = Table(
     "entries",
-    Entry,
+    ApprovalEntry,
     indexes={
         "all": lambda e: e.place,
         "pending": lambda e: e.place if e.state == "pending" else None,
@@ -121,11 +123,11 @@ class ApprovalProjection(TypedProjection):
     events = APPROVALS
     version = 3
 
-    def update(self, event: Event, body: Asked | Decided | Done, view: View) -> None:
+    def update(self, event: Event, body: Proposed | Decided | Done, view: View) -> None:
         entries = _ENTRIES(view)
-        if isinstance(body, Asked):
+        if isinstance(body, Proposed):
             asker = body.token or body.peer or ""
-            entry = Entry(place=event.place.hex(), asker=asker, device=to_did(event.log))
+            entry = ApprovalEntry(place=event.place.hex(), asker=asker, device=to_did(event.log))
             _NEWEST(view)[body.subject] = entry.id
         else:
             entry = entries[(event.reply_to or b"").hex()]
@@ -150,21 +152,21 @@ class ApprovalTable:
             _NEWEST(view),
         )
 
-    def entry(self, id: bytes) -> Entry | None:
+    def entry(self, id: bytes) -> ApprovalEntry | None:
         return self._entries.get(id.hex())
 
-    def asked(self, entry: Entry) -> Asked:
+    def asked(self, entry: ApprovalEntry) -> Proposed:
         event = self._timeline.get(bytes.fromhex(entry.id))
-        return Asked.model_validate(event and event.body)
+        return Proposed.model_validate(event and event.body)
 
-    def about(self, subject: str) -> Entry | None:
+    def about(self, subject: str) -> ApprovalEntry | None:
         id = self._newest.get(subject)
         return self._entries.get(id) if id else None
 
-    def listed(self, listing: Listing, after: bytes | None = None) -> Iterator[Entry]:
+    def listed(self, listing: Listing, after: bytes | None = None) -> Iterator[ApprovalEntry]:
         """Oldest first, but `all` is newest first. `after` is the place of one that was given."""
         last = (after.hex(), after[8:].hex()) if after else None
         return self._entries.values(index=listing, after=last, reverse=listing == "all")
 
-    def open_of(self, asker: str) -> Iterator[Entry]:
+    def open_of(self, asker: str) -> Iterator[ApprovalEntry]:
         return self._entries.values(asker, index="open")

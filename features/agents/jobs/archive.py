@@ -40,7 +40,7 @@ class _Version(Value):
     version: int
 
 
-class Index(_Version):
+class ArchiveIndex(_Version):
     """The contents of job.json, which the orchestrator signs."""
 
     report: Report
@@ -61,7 +61,7 @@ async def pack(services: JobServices, report: Report) -> AsyncIterator[bytes]:
         e.id.hex(): b64encode(disclosure.disclose(services.store, e)).decode() for e in results
     }
     names = {name: file.id for name, file in _artifacts(report)}
-    index = Index(
+    index = ArchiveIndex(
         version=VERSION, report=report, proofs=dict(sorted(proofs.items())), artifacts=names
     )
     digest = hashlib.sha256(data := index.model_dump_json(indent=1).encode()).hexdigest()
@@ -113,7 +113,7 @@ def _check_artifact(archive: zipfile.ZipFile, name: str, said: Attachment | None
 def _verify(archive: zipfile.ZipFile) -> Verified:
     data = _read(archive, _INDEX, _MAX_INDEX)
     check_version("this archive", _Version.model_validate_json(data).version, VERSION)
-    index = Index.model_validate_json(data)
+    index = ArchiveIndex.model_validate_json(data)
     results = {id: disclosure.check(b64decode(proof)).event for id, proof in index.proofs.items()}
     for section in (report := index.report).sections:
         _check_section(section, results[section.result])

@@ -8,7 +8,7 @@ from decimal import Decimal
 from ....store import Channel
 from .decisions import Bidding
 from .plans import shown
-from .protocol import MARKET, Call, MarketTable
+from .protocol import MARKET, BidCall, MarketTable
 from .tree import Leaf
 from .turn import Turn
 from .values import Bid, Provider
@@ -25,7 +25,10 @@ def _call(
     bids: dict[str, Bid],
     beat: Decimal | None,
 ) -> None:
-    said, calls = Call(skill=leaf.step.skill or "", round=number, beat=beat), dict[str, str]()
+    said, calls = (
+        BidCall(skill=leaf.step.skill or "", round=number, beat=beat),
+        dict[str, str](),
+    )
     for peer in peers:
         post = MARKET.post(Channel.between(turn.me, peer), said)
         post = post._replace(idempotency_key=secrets.token_hex(16))

@@ -69,7 +69,7 @@ class Dropped(Value):
     error: str
 
 
-class Asked(Value):
+class BudgetAsked(Value):
     """The owner is asked for more budget for a subtask."""
 
     subtask: str
@@ -123,7 +123,7 @@ Decision = (
     | Charged
     | Released
     | Dropped
-    | Asked
+    | BudgetAsked
     | Allotted
     | Raised
     | Ended
@@ -141,7 +141,7 @@ JOBS = Stream[Created | Decision](
         "charged": Charged,
         "released": Released,
         "dropped": Dropped,
-        "asked": Asked,
+        "asked": BudgetAsked,
         "allotted": Allotted,
         "raised": Raised,
         "ended": Ended,
@@ -166,7 +166,7 @@ def check_names(decision: Decision) -> None:
             named = peers, [*calls.values(), *(bid.id for bid in bids.values())], times
         case Awarded(award=award):
             named = [award.worker], [award.task], [award.at]
-        case Charged(result=id) | Asked(subject=id):
+        case Charged(result=id) | BudgetAsked(subject=id):
             named = (), [id], ()
         case _:
             return

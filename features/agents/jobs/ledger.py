@@ -13,9 +13,9 @@ from pydantic import BaseModel, Field
 
 from .decisions import (
     Allotted,
-    Asked,
     Awarded,
     Bidding,
+    BudgetAsked,
     Charged,
     Decision,
     Dropped,
@@ -38,7 +38,7 @@ class Work(BaseModel):
     awards: list[Award] = Field(default=[])
     bidding: Bidding | None = None
     auctions: int = 0
-    asked: Asked | None = None
+    asked: BudgetAsked | None = None
     result: str | None = None
     error: str | None = None
 
@@ -110,19 +110,19 @@ class State(BaseModel):
                 self._end(decision)
             case Charged() | Released():
                 self._settle(self.works[decision.subtask], decision)
-            case Bidding() | Asked() | Allotted() | Dropped():
+            case Bidding() | BudgetAsked() | Allotted() | Dropped():
                 if (work := self.works[decision.subtask]).state == "pending":
                     self._prepare(work, decision)
             case _:
                 pass
 
-    def _prepare(self, work: Work, decision: Bidding | Asked | Allotted | Dropped) -> None:
+    def _prepare(self, work: Work, decision: Bidding | BudgetAsked | Allotted | Dropped) -> None:
         if isinstance(decision, Bidding):
             work.auctions += decision.round == 1 and bool(decision.calls)
             work.bidding = decision
             return
         self._stop_asking(work)
-        if isinstance(decision, Asked):
+        if isinstance(decision, BudgetAsked):
             work.asked = decision
         elif isinstance(decision, Dropped):
             work.state, work.error = decision.state, decision.error

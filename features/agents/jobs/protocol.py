@@ -41,7 +41,7 @@ class Outcomes(Value):
     seen: dict[str, tuple[Count, Count]] = Field(default={}, max_length=MAX_TOLD)
 
 
-class Call(Value):
+class BidCall(Value):
     """A call for bids. It tells nothing of the job but the skill."""
 
     skill: Name
@@ -49,7 +49,7 @@ class Call(Value):
     beat: Amount | None = None
 
 
-class Answer(Value):
+class Quote(Value):
     """A bid, with the free part of the bidder's capacity and how long the bid stands."""
 
     price: Amount | None = None  # None is no bid
@@ -57,15 +57,18 @@ class Answer(Value):
     lasts: Seconds = 1
 
 
-MARKET = Stream[Advert | Outcomes | Call | Answer](
+MARKET = Stream[Advert | Outcomes | BidCall | Quote](
     "kith.market",
     [Kind.SELF, Kind.DIRECT],
-    {"advert": Advert, "outcomes": Outcomes, "call": Call, "answer": Answer},
+    {"advert": Advert, "outcomes": Outcomes, "call": BidCall, "answer": Quote},
 )
 # The newest of each author.
 _ADVERTS, _OUTCOMES = Table("adverts", Advert), Table("outcomes", Outcomes)
 # By the id of a call: the call with its author, and later the answer with its own id.
-_UNANSWERED, _ANSWERS = Table("calls", tuple[str, Call]), Table("answers", tuple[str, Answer])
+_UNANSWERED, _ANSWERS = (
+    Table("calls", tuple[str, BidCall]),
+    Table("answers", tuple[str, Quote]),
+)
 
 
 class AwardTerms(Value):
@@ -95,15 +98,15 @@ class MarketProjection(TypedProjection):
     events = MARKET
     version = 2
 
-    def update(self, event: Event, body: Advert | Outcomes | Call | Answer, view: View) -> None:
+    def update(self, event: Event, body: Advert | Outcomes | BidCall | Quote, view: View) -> None:
         match body:
             case Advert():
                 _ADVERTS(view)[event.author] = body
             case Outcomes():
                 _OUTCOMES(view)[event.author] = body
-            case Call():
+            case BidCall():
                 _UNANSWERED(view)[event.id] = event.author, body
-            case Answer():
+            case Quote():
                 asked = _UNANSWERED(view).get(call := event.reply_to or b"")
                 if asked and (asked[0] != event.author or event.channel[0] == Kind.SELF):
                     _UNANSWERED(view).discard(call)
@@ -123,11 +126,11 @@ class MarketTable:
     def outcomes(self, author: str) -> Outcomes:
         return _OUTCOMES(self._view).get(author) or Outcomes()
 
-    def unanswered(self) -> list[tuple[bytes, Call]]:
+    def unanswered(self) -> list[tuple[bytes, BidCall]]:
         """The peer's calls that wait for an answer, with their ids."""
         rows = _UNANSWERED(self._view).items()
         return [(id, call) for (id,), (caller, call) in rows if caller == self._peer]
 
-    def answer(self, call: bytes) -> tuple[str, Answer] | None:
+    def answer(self, call: bytes) -> tuple[str, Quote] | None:
         """The answer to a call, with its id."""
         return _ANSWERS(self._view).get(call)

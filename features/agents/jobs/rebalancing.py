@@ -4,7 +4,7 @@ import hashlib
 from decimal import Decimal
 
 from .. import approvals
-from .decisions import Allotted, Asked, Dropped, Raised
+from .decisions import Allotted, BudgetAsked, Dropped, Raised
 from .plans import MAX_AMOUNT, shown
 from .tree import Leaf
 from .turn import Turn
@@ -70,7 +70,7 @@ def cover(turn: Turn, leaf: Leaf, price: Decimal) -> None:
         turn.posts += turn.services.approvals.fulfilment(approval)
     elif not work.asked or answer != "pending":
         subject = hashlib.sha256(f"{state.version} {leaf.id}".encode()).hexdigest()
-        turn.decide(Asked(subtask=leaf.id, subject=subject, raises=short))
+        turn.decide(BudgetAsked(subtask=leaf.id, subject=subject, raises=short))
     elif not approval:
         raises = work.asked.raises
         how = (
@@ -80,5 +80,5 @@ def cover(turn: Turn, leaf: Leaf, price: Decimal) -> None:
         )
         reason = f"job {state.id[:8]}, {leaf.id}: {cause}. Approving {how}"
         turn.questions.append(
-            approvals.Asked(kind="budget", reason=reason, subject=work.asked.subject)
+            approvals.Proposed(kind="budget", reason=reason, subject=work.asked.subject)
         )

@@ -13,7 +13,7 @@ from ...contract import Service
 from ...core.audit import AuditTrail
 from ...core.contacts import Contacts
 from ...core.files import Files
-from ..approvals import Approvals, Asked
+from ..approvals import Approvals, Proposed
 from ..tasks import TaskRecord, Tasks
 from .choosing import candidates
 from .decisions import Created, Decision, decision_post
@@ -81,7 +81,7 @@ class Turn:
         self.now = datetime.fromtimestamp(services.store.now_ns() / 1e9, UTC)
         self.posts: list[Post] = []
         # What cannot be done while the snapshot is open.
-        self.questions: list[Asked] = []
+        self.questions: list[Proposed] = []
         self.fetches: list[str] = []
         self.notes: dict[str, str] = {}  # why subtasks wait
 

@@ -10,7 +10,7 @@ from ...core.contacts import Contacts, Trust
 from ..tasks import Doer, TaskPolicy, TaskRecord, TaskTable, fields_of, tool_in
 from .membership import MEMBERSHIP, Membership
 from .plans import rounded
-from .protocol import MARKET, ORCHESTRATE, Answer, AwardTerms, Call, MarketTable, parsed
+from .protocol import MARKET, ORCHESTRATE, AwardTerms, BidCall, MarketTable, Quote, parsed
 from .values import WorkerStatus
 
 BUSY = "they are busy"
@@ -40,14 +40,14 @@ class Worker(Service):
                 if terms and entry and handed == (terms.skill == ORCHESTRATE):
                     yield TaskRecord(request, entry, peer)
 
-    def _answer(self, member: WorkerStatus, peer: str, call: Call, load: int) -> Answer:
+    def _answer(self, member: WorkerStatus, peer: str, call: BidCall, load: int) -> Quote:
         if not self._membership.doer(peer, call.skill):
-            return Answer()
+            return Quote()
         skill = member.skills[call.skill]
         floor = skill.price if skill.floor is None else skill.floor
         price = skill.price if call.beat is None else rounded(call.beat * _UNDERBID)
         free = max(0, 1 - load / member.capacity)
-        return Answer(price=max(floor, min(price, skill.price)), free=free, lasts=member.bids_last)
+        return Quote(price=max(floor, min(price, skill.price)), free=free, lasts=member.bids_last)
 
     @reacts_to(MARKET)
     async def _bid(self, topics: set[Topic] | None) -> None:
@@ -74,7 +74,7 @@ class Worker(Service):
         if not event or event.topic != topic or event.author != self._store.me:
             return False
         asked = snapshot.timeline.get(event.reply_to or b"")
-        bid, call = parsed(Answer, event.body), asked and parsed(Call, asked.body)
+        bid, call = parsed(Quote, event.body), asked and parsed(BidCall, asked.body)
         if not (bid and call and (bid.price, call.skill) == (terms.price, terms.skill)):
             return False
         return self._store.now_ns() / 1e9 < event.sent_at / 1000 + bid.lasts

@@ -11,7 +11,7 @@ from ...core.delivery import Routing
 from ...core.policy import MAX_HOPS, Action, Incoming, Verdict, decide
 from ..approvals import Approvals
 from .arguments import ArgumentChecks, Check, Unchecked
-from .projection import Asked, expiry, fields_of
+from .projection import TaskRequest, expiry, fields_of
 from .reads import TaskRecord
 from .tasks import tool_in
 from .tools import Tools, terms
@@ -51,7 +51,7 @@ class Ruling(NamedTuple):
 
 def arguments(found: TaskRecord) -> object:
     """What a tool is given. For a task with no `args`, that is its title and description."""
-    asked = Asked.of(found.request) or Asked()
+    asked = TaskRequest.of(found.request) or TaskRequest()
     if asked.args is None and found.request.type != INVOKE:
         return {"title": asked.title, "description": asked.description}
     return {} if asked.args is None else asked.args
@@ -105,7 +105,7 @@ class TaskPolicy(Service):
 
     def rule(self, found: TaskRecord) -> Ruling:
         request, entry, peer = found
-        people, asked = self._contacts.people, Asked.of(request)
+        people, asked = self._contacts.people, TaskRequest.of(request)
         is_award = request.type != INVOKE and "job" in fields_of(request)
         if isinstance(doer := self.vet_award(found) if is_award else self._doer(found), str):
             return Ruling("end", None, "rejected", doer)

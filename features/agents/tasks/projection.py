@@ -33,7 +33,7 @@ REQUESTS = (INVOKE, REQUEST)
 TYPES = frozenset((*REQUESTS, RETURN, RESULT, INPUT, CANCEL, STARTED, UPDATED))
 
 
-class Asked(Value):
+class TaskRequest(Value):
     """The body of either kind of request."""
 
     name: str | None = None
@@ -44,17 +44,17 @@ class Asked(Value):
     expires_in: int | None = Field(default=None, gt=0, le=MOST_SECONDS)
 
     @staticmethod
-    def of(request: Event) -> "Asked | None":
+    def of(request: Event) -> "TaskRequest | None":
         """None if it is malformed, or erased."""
         with suppress(ValidationError):
-            asked = Asked.model_validate(request.body)
+            asked = TaskRequest.model_validate(request.body)
             if request.type == REQUEST:
                 return asked.model_copy(update={"name": None})
             return asked if asked.name else None
         return None
 
 
-def expiry(request: Event, asked: Asked | None) -> float:
+def expiry(request: Event, asked: TaskRequest | None) -> float:
     """In Unix seconds, by the asker's clock."""
     lasts = CALL_SECONDS if request.type == INVOKE else TASK_SECONDS
     return request.sent_at / 1000 + ((asked and asked.expires_in) or lasts)
@@ -76,7 +76,7 @@ class Update(Value):
     agent: str | None = Field(default=None, max_length=64)  # to whose mail it is added
 
 
-class Entry(Value):
+class TaskEntry(Value):
     """How one task stands."""
 
     place: str
@@ -102,7 +102,7 @@ class Entry(Value):
 
 # By the id of the request.
 _ENTRIES = Table(
-    "entries", Entry, indexes={"place": lambda e: e.place, "parent": lambda e: e.parent}
+    "entries", TaskEntry, indexes={"place": lambda e: e.place, "parent": lambda e: e.parent}
 )
 # The entries that have not ended, by asker and place. They stay JSON, since each review compares
 # all of a peer's and parses few.
@@ -125,7 +125,7 @@ def _state_after(result: Event) -> str:
     return "completed" if is_good else "failed"
 
 
-def _by_doer(entry: Entry, event: Event) -> dict[str, Any]:
+def _by_doer(entry: TaskEntry, event: Event) -> dict[str, Any]:
     id = event.id.hex()
     if event.type in (RETURN, RESULT):
         return {"state": _state_after(event), "result": id, "result_by": to_did(event.log)}
@@ -141,13 +141,13 @@ def _by_doer(entry: Entry, event: Event) -> dict[str, Any]:
     return {"state": update.state, "device": update.device or entry.device, "agent": update.agent}
 
 
-def _by_asker(entry: Entry, event: Event) -> dict[str, object]:
+def _by_asker(entry: TaskEntry, event: Event) -> dict[str, object]:
     if event.type == CANCEL:
         return {"is_canceled": True}
     return {"state": "working", "answer": event.id.hex()} if entry.state == "input-required" else {}
 
 
-def _completes_anyway(entry: Entry, event: Event) -> bool:
+def _completes_anyway(entry: TaskEntry, event: Event) -> bool:
     """Whether one device completed a task that another, being apart, had ended otherwise."""
     is_completion = event.type in (RETURN, RESULT) and _state_after(event) == "completed"
     return is_completion and entry.state != "completed" and entry.result_by != to_did(event.log)
@@ -166,7 +166,7 @@ class TaskProjection(Projection):
 
     def apply(self, event: Event, view: View) -> None:
         if event.type in REQUESTS:
-            entry = Entry(
+            entry = TaskEntry(
                 place=event.place.hex(),
                 parent=event.reply_to.hex() if event.reply_to else None,
                 asker=event.author,
@@ -185,7 +185,7 @@ class TaskProjection(Projection):
         return None
 
 
-def _put(view: View, entry: Entry) -> None:
+def _put(view: View, entry: TaskEntry) -> None:
     _ENTRIES(view)[entry.id] = entry
     key = entry.asker, bytes.fromhex(entry.place)
     if entry.state in ENDED:
@@ -201,7 +201,7 @@ class TaskTable:
         view = snapshot.view(TaskProjection, channel)
         self._entries, self._open = _ENTRIES(view), _OPEN(view)
 
-    def entry(self, id: bytes) -> Entry | None:
+    def entry(self, id: bytes) -> TaskEntry | None:
         return self._entries.get(id)
 
     def open_rows(self, asker: str) -> Iterator[tuple[bytes, bytes]]:

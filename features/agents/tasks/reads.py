@@ -18,7 +18,7 @@ from ...core.contacts import Contacts
 from ...core.delivery import CHAT_STREAM, Routing
 from ...core.files import shown
 from ...core.policy import is_heard
-from .projection import REQUESTS, Asked, Entry, TaskTable, Update, expiry, fields_of
+from .projection import REQUESTS, TaskEntry, TaskRequest, TaskTable, Update, expiry, fields_of
 from .values import ENDED, RETURN, Task
 
 _LAST_SECOND = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
@@ -28,11 +28,11 @@ class TaskRecord(NamedTuple):
     """A task's request, and how it stands."""
 
     request: Event
-    entry: Entry
+    entry: TaskEntry
     peer: str  # the other side, or oneself
 
 
-def _outcome(entry: Entry, result: Event | None) -> dict[str, Any]:
+def _outcome(entry: TaskEntry, result: Event | None) -> dict[str, Any]:
     fields = fields_of(result)
     value = fields.get("value" if result and result.type == RETURN else "payload")
     if not result or entry.state not in ENDED:
@@ -96,7 +96,7 @@ class TaskReads:
         def event(id: str | None) -> Event | None:
             return snapshot.timeline.get(bytes.fromhex(id)) if id else None
 
-        asked, routing = Asked.of(request) or Asked(), Routing.of(request)
+        asked, routing = TaskRequest.of(request) or TaskRequest(), Routing.of(request)
         update = (said := event(entry.update)) and Update.model_validate(said.body)
         subtasks = (s for s in self.subtasks(snapshot, request.id) if self._is_visible(snapshot, s))
         return Task(

@@ -19,7 +19,7 @@ from ..approvals import APPROVALS, Approvals
 from .arguments import ArgumentChecks
 from .dispatcher import TaskDispatcher
 from .policy import Ruling, TaskPolicy
-from .projection import Asked, TaskTable, Update, expiry
+from .projection import TaskRequest, TaskTable, Update, expiry
 from .reads import TaskRecord
 from .tasks import Tasks, reply
 from .tools import TOOLS
@@ -187,13 +187,13 @@ class TaskReviewer(Service):
             return await self._dispatcher.write_end(found, ruling.state, ruling.error)
         if ruling.what == "check":
             return None
-        self._look_in(expiry(request, Asked.of(request)) - self._store.now_ns() / 1e9)
+        self._look_in(expiry(request, TaskRequest.of(request)) - self._store.now_ns() / 1e9)
         update = Update(state="submitted", agent=doer.name if doer.kind == "agent" else None)
         if ruling.what == "pass":
             update = Update(state="submitted", device=doer.device)
         elif ruling.what == "ask":
             update, reason = Update(state="waiting"), f"asks for {doer.name or 'a task'}"
-            asking = approving.Asked(
+            asking = approving.Proposed(
                 kind="call", reason=reason, peer=peer, subject=request.id.hex()
             )
             try:

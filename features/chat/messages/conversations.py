@@ -73,7 +73,7 @@ READ_MARKS = Stream(MARKS, [Kind.SELF], {"read": Read})
 _READ_UP_TO = Table("read", bytes)
 
 
-class Marks(TypedProjection):
+class ReadMarks(TypedProjection):
     """How far the owner has read each log of each conversation, on any of their devices."""
 
     name = "marks"
@@ -133,7 +133,7 @@ class ConversationReader:
             stack += [(place[8:], depth + 1) for place in sorted(replies, reverse=True)]
 
     def _incoming(self) -> list[_Incoming]:
-        marks = _READ_UP_TO(self._snapshot.view(Marks, Channel.own(self._me).id))
+        marks = _READ_UP_TO(self._snapshot.view(ReadMarks, Channel.own(self._me).id))
         return [
             _Incoming(
                 log, int.from_bytes(row[:8]), row[8:48], marks.get((self._channel, log)) or b""

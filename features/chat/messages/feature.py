@@ -2,7 +2,7 @@
 
 from ...contract import Feature
 from .acks import AckWriter
-from .conversations import READ_MARKS, Conversations, Marks
+from .conversations import READ_MARKS, Conversations, ReadMarks
 from .history import MessageHistory
 from .inbox import RELEASES
 from .incoming import IncomingMessages
@@ -12,6 +12,6 @@ from .search import Search
 FEATURE = Feature(
     "messages",
     events=[READ_MARKS, RELEASES],
-    projections=[Conversations, Marks],
+    projections=[Conversations, ReadMarks],
     services=[Messages, MessageHistory, IncomingMessages, Search, AckWriter],
 )

@@ -38,9 +38,9 @@ from .grants import Grant, Use
 from .greetings import (
     GREETING_EVENTS,
     GREETINGS,
-    Answer,
     Greetings,
     Hello,
+    HelloAnswer,
     awaits_decision,
     exchange_in,
     greeting,
@@ -321,7 +321,9 @@ class Contacts(Service):
             used = IssuedInvite(digest=issued.digest, expires=issued.expires, used_by=peer)
             record = self._change(peer, Trust.DIRECT, None, None)
             posts = [contact_post(self._me, used), contact_post(self._me, record)]
-        answer = Answer(hello=asked.id, outcome="accepted" if trust is Trust.DIRECT else outcome)
+        answer = HelloAnswer(
+            hello=asked.id, outcome="accepted" if trust is Trust.DIRECT else outcome
+        )
         return [*posts, greeting(self._me, peer, answer)]
 
     def _admit(self, issued: IssuedInvite, peer: str) -> Sequence[Post]:

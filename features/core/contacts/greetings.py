@@ -20,21 +20,21 @@ class Hello(Value):
     device: str | None = Field(default=None, max_length=64)
 
 
-class Answer(Value):
+class HelloAnswer(Value):
     """What that device decided about the ticket in the hello with this id."""
 
     hello: str = Field(max_length=64)
     outcome: Outcome
 
 
-GREETING_EVENTS = Stream[Hello | Answer](
-    GREETINGS, [Kind.DIRECT], {"hello": Hello, "answer": Answer}
+GREETING_EVENTS = Stream[Hello | HelloAnswer](
+    GREETINGS, [Kind.DIRECT], {"hello": Hello, "answer": HelloAnswer}
 )
 _HELLOS = Table("hellos", tuple[str, Hello])  # each after its event's id
-_ANSWERS = Table("answers", Answer)
+_ANSWERS = Table("answers", HelloAnswer)
 
 
-def greeting(me: str, peer: str, body: Hello | Answer) -> Post:
+def greeting(me: str, peer: str, body: Hello | HelloAnswer) -> Post:
     return GREETING_EVENTS.post(Channel.between(me, peer), body)
 
 
@@ -45,7 +45,7 @@ class Greetings(TypedProjection):
     events = GREETING_EVENTS
     version = 2
 
-    def update(self, event: Event, body: Hello | Answer, view: View) -> None:
+    def update(self, event: Event, body: Hello | HelloAnswer, view: View) -> None:
         if isinstance(body, Hello):
             _HELLOS(view)[event.author] = event.id.hex(), body
         else:

@@ -27,30 +27,30 @@ from ...contract import (
 from .values import Me
 
 
-class Profile(Value):
+class PublicName(Value):
     """The name that an owner gives in public."""
 
     name: str = Field(max_length=MAX_NAME)
 
 
-PROFILE = Stream("kith.profile", [Kind.PUBLIC], {"profile": Profile})
+PROFILE = Stream("kith.profile", [Kind.PUBLIC], {"profile": PublicName})
 _PROFILE = Table("profile", str)
 
 
-class Profiles(TypedProjection):
+class PublicNames(TypedProjection):
     """Each owner's newest name."""
 
     name = "profiles"
     events = PROFILE
     version = 2
 
-    def update(self, event: Event, body: Profile, view: View) -> None:
+    def update(self, event: Event, body: PublicName, view: View) -> None:
         _PROFILE(view)["name"] = body.name
 
 
 def name_of(snapshot: Snapshot, owner: str) -> str | None:
     """What an owner calls themselves. Nobody vouches for it."""
-    return _PROFILE(snapshot.view(Profiles, Channel.public(owner).id)).get("name") or None
+    return _PROFILE(snapshot.view(PublicNames, Channel.public(owner).id)).get("name") or None
 
 
 def check_name(name: str, what: str = "a name") -> str:
@@ -123,11 +123,11 @@ class Identity(Service):
 
     def renaming(self, name: str) -> list[Post]:
         """What to write in order to take that name."""
-        profile, public = Profile(name=check_name(name)), Channel.public(self._store.me)
+        profile, public = PublicName(name=check_name(name)), Channel.public(self._store.me)
         is_new = profile.name != self.link().name
         return [PROFILE.post(public, profile)] if is_new else []
 
 
 FEATURE = Feature(
-    "identity", events=[PROFILE], projections=[Profiles], services=[Identity], tag="contacts"
+    "identity", events=[PROFILE], projections=[PublicNames], services=[Identity], tag="contacts"
 )

@@ -43,7 +43,7 @@ class Joined(Fact):
 
 
 class Declined(Fact):
-    """Turns down an invitation, or withdraws the owner's own `Asked` or `Joined`."""
+    """Turns down an invitation, or withdraws the owner's own `JoinAsked` or `Joined`."""
 
     event: Digest
 
@@ -52,7 +52,7 @@ class Declined(Fact):
         return (self.event,)
 
 
-class Asked(Fact):
+class JoinAsked(Fact):
     """The owner has used a room's link, and waits for its maker's answer."""
 
     name: Name
@@ -77,14 +77,14 @@ class Invite(Fact):
     creator: Address
 
 
-class Ask(Fact):
+class JoinRequest(Fact):
     """Presents a link's ticket to the one device that issued it."""
 
     ticket: Ticket
     device: Address
 
 
-class Answer(Fact):
+class JoinAnswer(Fact):
     """What that device decided."""
 
     ask: Digest
@@ -96,11 +96,13 @@ class MembersChanged(Value):
 
 
 OWN_EVENTS = Stream[Fact](
-    ROOMS, [Kind.SELF], {"joined": Joined, "declined": Declined, "asked": Asked, "link": IssuedLink}
+    ROOMS,
+    [Kind.SELF],
+    {"joined": Joined, "declined": Declined, "asked": JoinAsked, "link": IssuedLink},
 )
 ROOM_EVENTS = Stream(ROOMS, [Kind.ROOM], {"members": MembersChanged}, version=2)
 PEER_EVENTS = Stream[Fact](
-    INVITATIONS, [Kind.DIRECT], {"invite": Invite, "ask": Ask, "answer": Answer}
+    INVITATIONS, [Kind.DIRECT], {"invite": Invite, "ask": JoinRequest, "answer": JoinAnswer}
 )
 # For each type, its facts with their events' ids, by author and subject.
 _TABLES = {

@@ -10,7 +10,7 @@ from ....store.channels import Roster, chat_of, room_of
 from ....store.log import UNLIMITED, LogReader
 from ..contacts import fold
 from . import events
-from .events import INVITATIONS, Answer, Ask, Asked, Declined, Invite, Joined
+from .events import INVITATIONS, Declined, Invite, JoinAnswer, JoinAsked, Joined, JoinRequest
 from .names import id_of, name_of_room
 from .values import SCHEME, Outcome, RoomState
 
@@ -26,7 +26,7 @@ class SharingTerms(NamedTuple):
 OPEN = SharingTerms(UNLIMITED, True)
 
 
-class Offer(NamedTuple):
+class PendingInvitation(NamedTuple):
     """An invitation that is not yet accepted."""
 
     id: str
@@ -43,9 +43,9 @@ class KnownRoom:
     name: str
     roster: Roster | None = None
     joinings: list[Joined] = field(default_factory=list[Joined])
-    offers: list[Offer] = field(default_factory=list[Offer])
+    offers: list[PendingInvitation] = field(default_factory=list[PendingInvitation])
     event_ids: list[str] = field(default_factory=list[str])  # of its invitations and joinings
-    asking: tuple[str, Asked] | None = None
+    asking: tuple[str, JoinAsked] | None = None
     outcome: Outcome | None = None
 
     @property
@@ -119,7 +119,7 @@ class KnownRooms:
                 held.joinings.append(joined)
                 held.event_ids.append(id)
                 held.roster = snapshot.roster(held.id)
-        for id, asked in events.facts(snapshot, Asked, me):
+        for id, asked in events.facts(snapshot, JoinAsked, me):
             if id not in declined:
                 held = self._held(asked.room, asked.name)
                 held.asking, held.outcome = (id, asked), _outcome(snapshot, me, asked)
@@ -134,7 +134,7 @@ class KnownRooms:
                     held = self._held(invite.room, invite.name)
                     held.event_ids.append(id)
                     if not held.is_member and peer not in held.inviters:
-                        held.offers.append(Offer(id, peer, invite))
+                        held.offers.append(PendingInvitation(id, peer, invite))
 
     def _held(self, room: str, name: str) -> KnownRoom:
         return self.rooms.setdefault(id := id_of(room), KnownRoom(id, self.me, name))
@@ -224,7 +224,7 @@ class KnownRooms:
         raise NotFound(f"no room is called {name[:70]!r}: see `kith room list`")
 
 
-def _outcome(snapshot: Snapshot, me: str, asked: Asked) -> Outcome | None:
-    asks = {id for id, _ in events.facts(snapshot, Ask, me, asked.issuer, asked.room)}
-    answers = events.facts(snapshot, Answer, asked.issuer, me, asked.room)
+def _outcome(snapshot: Snapshot, me: str, asked: JoinAsked) -> Outcome | None:
+    asks = {id for id, _ in events.facts(snapshot, JoinRequest, me, asked.issuer, asked.room)}
+    answers = events.facts(snapshot, JoinAnswer, asked.issuer, me, asked.room)
     return next((answer.outcome for _, answer in answers if answer.ask in asks), None)

@@ -26,17 +26,17 @@ from .events import (
     PEER_EVENTS,
     ROOM_EVENTS,
     ROOMS,
-    Answer,
-    Ask,
-    Asked,
     Declined,
     Invitations,
     Invite,
     IssuedLink,
+    JoinAnswer,
+    JoinAsked,
     Joined,
+    JoinRequest,
     OwnRooms,
 )
-from .known import KnownRoom, Offer
+from .known import KnownRoom, PendingInvitation
 from .names import id_of, name_of_room
 from .reads import RoomReads
 from .values import SCHEME, Outcome, Room, RoomName
@@ -151,13 +151,13 @@ class Rooms(RoomReads):
             raise Forbidden("that link is your own, or a blocked peer's: ask another admin for one")
         device = to_did(parsed.certificate.device)
         card = Card(device=device, name="", endpoints=parsed.endpoints, ticket=None)
-        asked = Asked(room=room, name=check_name(parsed.name), issuer=issuer, card=card)
+        asked = JoinAsked(room=room, name=check_name(parsed.name), issuer=issuer, card=card)
         # In a commit of its own, so that the request is sealed to it. Alone it changes nothing.
         await self._store.introduce(parsed.certificate)
         await self._store.write(
             *self._identity.noting_leads(parsed),
             events.post(self._me, asked),
-            events.post(self._me, Ask(room=room, ticket=ticket, device=device), issuer),
+            events.post(self._me, JoinRequest(room=room, ticket=ticket, device=device), issuer),
         )
         return self.get(room)
 
@@ -170,7 +170,7 @@ class Rooms(RoomReads):
         await self._store.write(*map(self._joining, held.offers))
         return self.get(name_of_room(held.id))
 
-    def _joining(self, offer: Offer) -> Item:
+    def _joining(self, offer: PendingInvitation) -> Item:
         return events.post(self._me, Joined(**dict(offer.invite), by=offer.by))
 
     @operation("POST /rooms/{room}/leave", OWNER, id="leave_room")
@@ -268,7 +268,7 @@ class Rooms(RoomReads):
                     await self._store.write(*items)
 
     async def _accept_from_friends(self) -> None:
-        def is_wanted(held: KnownRoom, offer: Offer) -> bool:
+        def is_wanted(held: KnownRoom, offer: PendingInvitation) -> bool:
             is_asked = held.asking is not None and held.asking[1].issuer == offer.by
             is_friend = self._contacts.people.trust(offer.by) is Trust.DIRECT
             # A backup that is only being tried may not know who has been blocked since.
@@ -283,7 +283,7 @@ class Rooms(RoomReads):
         """Rooms to which this owner invited the peer, but which a restored home has forgotten."""
         with self._store.read() as snapshot:
             return [
-                self._joining(Offer(id, peer, invite))
+                self._joining(PendingInvitation(id, peer, invite))
                 for id, invite in events.facts(snapshot, Invite, self._me, peer)
                 if not any(events.facts(snapshot, Joined, self._me, None, invite.room))
             ]
@@ -293,15 +293,17 @@ class Rooms(RoomReads):
         if self._contacts.people.trust(peer) is Trust.BLOCKED:
             return []
         with self._store.read() as snapshot:
-            answered = {each.ask for _, each in events.facts(snapshot, Answer, self._me, peer)}
-            for id, ask in events.facts(snapshot, Ask, peer, self._me):
+            answered = {each.ask for _, each in events.facts(snapshot, JoinAnswer, self._me, peer)}
+            for id, ask in events.facts(snapshot, JoinRequest, peer, self._me):
                 if id not in answered and ask.device == to_did(self._store.logs.own):
                     outcome, effect = self._judge(snapshot, peer, ask)
-                    answer = Answer(room=ask.room, ask=id, outcome=outcome)
+                    answer = JoinAnswer(room=ask.room, ask=id, outcome=outcome)
                     return [*effect, events.post(self._me, answer, peer)]
         return []
 
-    def _judge(self, snapshot: Snapshot, peer: str, ask: Ask) -> tuple[Outcome, Sequence[Item]]:
+    def _judge(
+        self, snapshot: Snapshot, peer: str, ask: JoinRequest
+    ) -> tuple[Outcome, Sequence[Item]]:
         held = self.known.rooms.get(id_of(ask.room))
         if not held or not (roster := held.roster):
             return "unknown", []

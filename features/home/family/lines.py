@@ -14,22 +14,22 @@ from ...contract.pages import Page, paged, place_cursor
 from .values import Line
 
 
-class Said(NamedTuple):
+class StoredLine(NamedTuple):
     """A line as it is stored."""
 
     by: str
     text: str
 
 
-def stream_of_lines(name: str) -> Stream[Said]:
-    return Stream(name, [Kind.SELF], {"line": Said})
+def stream_of_lines(name: str) -> Stream[StoredLine]:
+    return Stream(name, [Kind.SELF], {"line": StoredLine})
 
 
 class Lines:
     """The lines of one conversation. `read` turns a stored text into the one that is shown."""
 
     def __init__(
-        self, store: Store, stream: Stream[Said], read: Callable[[str], str] = str
+        self, store: Store, stream: Stream[StoredLine], read: Callable[[str], str] = str
     ) -> None:
         self._store, self._stream, self._read = store, stream, read
         self._channel = Channel.own(store.me)
@@ -47,7 +47,7 @@ class Lines:
 
     async def add(self, by: str, text: str, key: str | None = None) -> Line:
         """A retry of a line that has been erased since gives it with no text."""
-        post = self._stream.post(self._channel, Said(by, text))
+        post = self._stream.post(self._channel, StoredLine(by, text))
         post = post._replace(erasable=True, idempotency_key=key and f"{by} {key}")
         (event,) = await self._store.write(post)
         if event.erased:

@@ -44,7 +44,7 @@ from ...contract import (
 )
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page
 from ..terminals import Terminals
-from .lines import Lines, Said, stream_of_lines
+from .lines import Lines, StoredLine, stream_of_lines
 from .values import Bot, Line, NewBot, NewLine, NewThread, Thread
 
 V = TypeVar("V", bound=Value)
@@ -73,7 +73,7 @@ class _Begun(NewThread):
     model: str | None = None  # the URL to which the thread has been sent
 
 
-def stream_of_thread(id: str) -> Stream[Said]:
+def stream_of_thread(id: str) -> Stream[StoredLine]:
     return stream_of_lines(f"{WORDS}thread.{id}")
 
 

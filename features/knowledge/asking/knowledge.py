@@ -16,14 +16,14 @@ from ...network.connections import Network
 from ..vault import OWNER as AS_OWNER
 from ..vault import Answers, Hit, Note, Query, Settings, no_note
 from . import composing
-from .serving import MAX_HITS, TOPIC, Question, Reply
+from .serving import MAX_HITS, TOPIC, PeerReply, Question
 from .values import DEADLINE_SECONDS, EVERYONE, MAX_DEADLINE, Answer, Asked, PassageResults
 
 # Over HTTP, an empty `peer` is the same as none.
 _Peer = Annotated[PeerName | None, AfterValidator(lambda peer: peer or None)]
 _Peers = Annotated[Sequence[PeerName], Field(description="Peers, `self`, or `*` for all contacts")]
 _Timeout = Annotated[float, Field(description="Seconds to wait for peers")]
-Replies = dict[str, tuple[Asked, list[Reply]]]  # by peer, one for each device
+Replies = dict[str, tuple[Asked, list[PeerReply]]]  # by peer, one for each device
 
 
 class Knowledge(Service):
@@ -57,13 +57,13 @@ class Knowledge(Service):
     async def _gather(self, peers: Sequence[str], question: Question, timeout: float) -> Replies:
         if not 0 < timeout <= MAX_DEADLINE:
             raise Invalid(f"the deadline is more than 0 and at most {MAX_DEADLINE:.0f} seconds")
-        body, replies = question.model_dump_json().encode(), {p: list[Reply]() for p in peers}
+        body, replies = question.model_dump_json().encode(), {p: list[PeerReply]() for p in peers}
         states = dict.fromkeys(peers, "offline")
 
         async def ask_device(peer: str, questions: Questions) -> None:
             with suppress(KithError, ValidationError):
                 replies[peer].append(
-                    Reply.model_validate_json(await questions.ask(TOPIC, body) or b"")
+                    PeerReply.model_validate_json(await questions.ask(TOPIC, body) or b"")
                 )
 
         async def ask(peer: str) -> None:
@@ -95,7 +95,7 @@ class Knowledge(Service):
         gathered = await self._gather(peers, question, timeout)
         if self._me in peers and self._settings.current:
             here = await self.answers.search(lambda: AS_OWNER, asked, question.limit)
-            replies = [Reply(hits=here), *gathered[self._me][1]]
+            replies = [PeerReply(hits=here), *gathered[self._me][1]]
             gathered[self._me] = Asked(peer=self._me, state="answered"), replies
         ranked = [
             (rank, hit.model_copy(update={"peer": peer}))

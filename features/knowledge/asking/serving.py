@@ -33,7 +33,7 @@ class Question(Value):
     note: str = ""
 
 
-class Reply(Value):
+class PeerReply(Value):
     """What a peer is answered."""
 
     hits: list[Hit] = Field(default=[], max_length=MAX_HITS)
@@ -83,14 +83,14 @@ class QuestionServer(Service):
         record = self._contacts.people.record(owner)
         is_stranger = who() == STRANGER and record.trust is Trust.PUBLIC
         limits = {owner: ONE_STRANGER, "": ALL_STRANGERS} if is_stranger else {owner: ONE_CONTACT}
-        reply = Reply() if self._rates.admit(limits) else Reply(limited=True)
+        reply = PeerReply() if self._rates.admit(limits) else PeerReply(limited=True)
         # With no vault, the reply is that of one which hides all.
         with suppress(NotFound):
             if not reply.limited and asked.search is None:
-                reply = Reply(note=_fitted(await self._answers.note(who, asked.note)))
+                reply = PeerReply(note=_fitted(await self._answers.note(who, asked.note)))
             elif not reply.limited and record.rules.get(Action.SEARCH, "allow") == "allow":
                 hits = await self._answers.search(who, Query(asked.search or ""), asked.limit)
-                reply = Reply(hits=hits)
+                reply = PeerReply(hits=hits)
         return reply.model_dump_json().encode()
 
 

@@ -7,7 +7,7 @@ from .. import disk, notes, paths
 from ..notes import Content
 from ..vault import (
     Digests,
-    Entry,
+    IndexEntry,
     Marks,
     Resolver,
     Scanner,
@@ -89,7 +89,7 @@ def for_others(
     return outgoing
 
 
-def _is_kept_for_notes(scanner: Scanner, path: str, entry: Entry, marks: Marks) -> bool:
+def _is_kept_for_notes(scanner: Scanner, path: str, entry: IndexEntry, marks: Marks) -> bool:
     """Whether a file is where Obsidian puts attachments. A note pulls in none from elsewhere."""
     folder = paths.parent(path).casefold()
     if entry.kind == "note" or entry.consent == "refused" or nearest_mark(path, marks) == "private":

@@ -44,7 +44,7 @@ _MOST_LINKS = 50_000
 _ANNOTATION = TypeAdapter(Annotation)
 
 
-class Reading(NamedTuple):
+class ReadResult(NamedTuple):
     """What came of reading one file."""
 
     content: Content
@@ -88,7 +88,7 @@ class ContentReader:
         is_text = suffix in NOTE_SUFFIXES or EXTRACTORS.get(suffix) is plain
         return MAX_TEXT if is_text else MAX_DOCUMENT
 
-    def read(self, suffix: str, data: bytes) -> Reading:
+    def read(self, suffix: str, data: bytes) -> ReadResult:
         """Never raises. A note with any problem has refused to be seen."""
         if suffix in NOTE_SUFFIXES:
             return self._note(data)
@@ -99,14 +99,14 @@ class ContentReader:
             if not plugin and EXTRACTORS[suffix] is html_text and (page := _fronted_page(data)):
                 return page
             text = normal((plugin.extract if plugin else EXTRACTORS[suffix])(data)[:MAX_TEXT])
-            return Reading(Content(text.encode(errors="replace").decode()), _refusal_in(text))
+            return ReadResult(Content(text.encode(errors="replace").decode()), _refusal_in(text))
         except (Exception, SystemExit) as error:
             lead = blame(name) if plugin else "" if isinstance(error, KithError) else "unreadable: "
             # It can still be shared as a file, but not with frontmatter that nobody could take out.
             consent = "refused" if has_frontmatter(data) else None
-            return Reading(Content(), consent, lead + cause(error))
+            return ReadResult(Content(), consent, lead + cause(error))
 
-    def _note(self, data: bytes) -> Reading:
+    def _note(self, data: bytes) -> ReadResult:
         source, problem, body, until = "", None, "", None
         try:
             source = with_lf(plain(data))
@@ -140,7 +140,7 @@ class ContentReader:
             until=until,
         )
         # An empty one may be halfway through being saved, and about to refuse.
-        return Reading(content, "refused" if problem or not data else consent, problem)
+        return ReadResult(content, "refused" if problem or not data else consent, problem)
 
 
 def _searchable(head: str, fields: Mapping[str, Sequence[str]]) -> list[str]:
@@ -148,28 +148,28 @@ def _searchable(head: str, fields: Mapping[str, Sequence[str]]) -> list[str]:
     return [value for values in fields.values() for value in values] or [head] * bool(head)
 
 
-def _text_file(data: bytes) -> Reading:
+def _text_file(data: bytes) -> ReadResult:
     """Reads plain text, minding frontmatter, since it may be a note that was renamed."""
     source = with_lf(plain(data))
     try:
         _, consent, rest, until = frontmatter.split(source, fenced_only=True)
     except Invalid as error:
-        return Reading(Content(source=source, aside=normal(source)), "refused", str(error))
+        return ReadResult(Content(source=source, aside=normal(source)), "refused", str(error))
     head, body = source[: len(source) - len(rest)], normal(rest)
     content = Content(
         body, source=None if source == body else source, aside=head, copy=rest if head else None
     )
-    return Reading(content._replace(until=until), "refused" if consent == "refused" else None)
+    return ReadResult(content._replace(until=until), "refused" if consent == "refused" else None)
 
 
-def _fronted_page(data: bytes) -> Reading | None:
+def _fronted_page(data: bytes) -> ReadResult | None:
     """Reads HTML that has frontmatter, as Jekyll's and Eleventy's may. None for any other."""
     if not has_frontmatter(data):
         return None
     try:
         page = _text_file(data)
     except Invalid as error:
-        return Reading(Content(), "refused", str(error))
+        return ReadResult(Content(), "refused", str(error))
     text = normal(html_text(page.content.body))[:MAX_TEXT]
     return page._replace(content=page.content._replace(body=text, source=None))
 

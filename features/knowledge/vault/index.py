@@ -32,7 +32,7 @@ _SCHEMA = f"""
 """
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """What the index knows of one file."""
 
     stamp: str  # of the file when it was read and of the plugins that read it; after @, its expiry
@@ -125,9 +125,9 @@ class Index:
         with self.using() as db:
             db.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, IndexEntry]:
         with self.using() as db:
-            return {row[0]: Entry._make(row[1:]) for row in db.execute("SELECT * FROM files")}
+            return {row[0]: IndexEntry._make(row[1:]) for row in db.execute("SELECT * FROM files")}
 
     def keep(self, contents: Mapping[str, Content]) -> None:
         """Store contents by key. Nobody is shown one until an entry has its key."""
@@ -144,7 +144,7 @@ class Index:
             db.executemany("REPLACE INTO mentions VALUES (?, ?)", sorted(names))
 
     def update(
-        self, changed: Mapping[str, Entry], gone: Iterable[str], keys: Collection[str]
+        self, changed: Mapping[str, IndexEntry], gone: Iterable[str], keys: Collection[str]
     ) -> None:
         """Store the changed entries, and drop the contents that have none of the `keys`."""
         with self.using() as db:

@@ -9,16 +9,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from .. import paths
 from ..disk import Walk
-from .index import UNAVAILABLE, Entry
+from .index import UNAVAILABLE, IndexEntry
 
 _PROBLEM = f"{UNAVAILABLE}it went with all of its folder, and mirrors keep it"
 
 
-def entry(was: Entry) -> Entry:
+def entry(was: IndexEntry) -> IndexEntry:
     return was._replace(stamp="", key=None, consent="refused", problem=_PROBLEM)
 
 
-def among(entries: Mapping[str, Entry]) -> set[str]:
+def among(entries: Mapping[str, IndexEntry]) -> set[str]:
     return {path for path, each in entries.items() if each.problem == _PROBLEM}
 
 
@@ -38,8 +38,8 @@ def watched(gone: Iterable[str], shared: Sequence[str], attachments: str) -> set
 
 
 def held(
-    old: Mapping[str, Entry],
-    changed: Mapping[str, Entry],
+    old: Mapping[str, IndexEntry],
+    changed: Mapping[str, IndexEntry],
     gone: Collection[str],
     found: Walk,
     identities: Mapping[str, str],

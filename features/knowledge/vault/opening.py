@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .. import paths
-from .index import Entry
+from .index import IndexEntry
 from .settings import Moves, Settings, SharedFolder
 from .visibility import Marks, is_shared, sensitivity
 
@@ -26,16 +26,16 @@ class Permissions(NamedTuple):
         shares = [s.model_copy(update={"folder": f}) for s, f in folders if f is not None]
         return Permissions(self.marks.changed(moves.marks), shares)
 
-    def places(self, path: str, entry: Entry | None) -> set[str]:
+    def places(self, path: str, entry: IndexEntry | None) -> set[str]:
         return {s.place for s in self.shares if is_shared(path, entry, s.folder, self.marks)}
 
-    def readers(self, path: str, entry: Entry) -> set[str]:
+    def readers(self, path: str, entry: IndexEntry) -> set[str]:
         level = sensitivity(path, entry, self.marks) if entry.key else "private"
         return {*_READERS[level], *self.places(path, entry)}
 
 
 def opened(
-    entries: Mapping[str, Entry], now: Permissions, then: Permissions, path: str, to: str
+    entries: Mapping[str, IndexEntry], now: Permissions, then: Permissions, path: str, to: str
 ) -> tuple[int, list[str]]:
     """How many of the files at `path` would gain readers at `to`, and who those are."""
     count, whom = 0, set[str]()

@@ -11,7 +11,7 @@ from ....base.errors import KithError
 from .. import disk, paths
 from ..disk import DiskFile
 from ..notes import MAX_DOCUMENT, PAGE_SUFFIXES, VERSION, Content, ContentReader, has_frontmatter
-from .index import UNAVAILABLE, Entry
+from .index import UNAVAILABLE, IndexEntry
 from .loading import LoadedPlugin
 from .settings import name_for
 
@@ -29,7 +29,7 @@ _BACKUP = re.compile(
 class FileReading(NamedTuple):
     """A file's new entry in the index, and what was read out of it."""
 
-    entry: Entry
+    entry: IndexEntry
     content: Content | None  # unless it is stored already
 
 
@@ -43,18 +43,18 @@ def _hides_something(path: str, found: DiskFile) -> bool:
 class BatchReader:
     """Finds the files that the index has out of date, and reads them in batches."""
 
-    def __init__(self, loaded: Mapping[str, LoadedPlugin], old: Mapping[str, Entry]) -> None:
+    def __init__(self, loaded: Mapping[str, LoadedPlugin], old: Mapping[str, IndexEntry]) -> None:
         self._reader = ContentReader(
             {name: each.plugin for name, each in loaded.items() if each.plugin}
         )
         fingerprints = [loaded[name].fingerprint for name in sorted(self._reader.plugins)]
         self._fingerprint, self._old = name_for(str(VERSION), *fingerprints)[:8], old
 
-    def unseen(self, digests: Mapping[str, str]) -> dict[str, Entry]:
+    def unseen(self, digests: Mapping[str, str]) -> dict[str, IndexEntry]:
         """Entries for the files that the log knows and the index does not."""
         kind = self._reader.kind
         return {
-            path: Entry(_UNSURE, digest, None, kind(paths.suffix(path)), "refused", _MISSING)
+            path: IndexEntry(_UNSURE, digest, None, kind(paths.suffix(path)), "refused", _MISSING)
             for path, digest in digests.items()
         }
 
@@ -68,7 +68,7 @@ class BatchReader:
             or old[path].is_expired
         ]
 
-    def unverified(self) -> dict[str, Entry]:
+    def unverified(self) -> dict[str, IndexEntry]:
         """While the disk is away, closed entries for the files that have to be read again."""
         return {
             path: entry._replace(stamp=_UNSURE, key=None, consent="refused", problem=_MISSING)
@@ -97,7 +97,7 @@ class BatchReader:
     def _unread(self, path: str, found: DiskFile, problem: str, fingerprint: str) -> FileReading:
         kind, digest = self._reader.kind(paths.suffix(path)), name_for(path, found.stamp)
         return FileReading(
-            Entry(f"{found.stamp}/{fingerprint}", digest, None, kind, "refused", problem), None
+            IndexEntry(f"{found.stamp}/{fingerprint}", digest, None, kind, "refused", problem), None
         )
 
     def _read(self, path: str, found: DiskFile) -> FileReading:
@@ -112,7 +112,7 @@ class BatchReader:
                 consent = "refused" if _hides_something(path, found) else None
                 # It may be a film, and is read only to be shared. A move keeps both of these.
                 digest = name_for(str(size), str(modified))
-                return FileReading(Entry(stamp, digest, None, kind, consent, None), None)
+                return FileReading(IndexEntry(stamp, digest, None, kind, consent, None), None)
             data = disk.read(found.disk, self._reader.limit(suffix))
         except KithError as error:
             return self._unread(path, found, str(error), self._fingerprint)
@@ -124,4 +124,4 @@ class BatchReader:
             return FileReading(old._replace(stamp=stamp), None)
         content, consent, problem = self._reader.read(suffix, data)
         stamp += f"@{content.until}" if content.until else ""
-        return FileReading(Entry(stamp, digest, key, kind, consent, problem), content)
+        return FileReading(IndexEntry(stamp, digest, key, kind, consent, problem), content)

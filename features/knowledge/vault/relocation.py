@@ -16,7 +16,7 @@ from .settings import Moves, Settings, SharedFolder
 from .values import Sensitivity
 
 
-class Plan(Value):
+class RelocationPlan(Value):
     """What is to change in the log once something has moved."""
 
     path: str  # that it leaves, in the vault
@@ -37,7 +37,9 @@ class Relocations:
 
     def begin(self, path: str, old: Path, new: Path, moves: Moves) -> None:
         """Saves the plan and moves the file. It blocks, and nothing may be at `new` yet."""
-        plan = Plan(path=path, to=str(new), marks=moves.marks, shares=[*moves.shares.items()])
+        plan = RelocationPlan(
+            path=path, to=str(new), marks=moves.marks, shares=[*moves.shares.items()]
+        )
         with reporting(self._file):
             write_private(self._file, plan.model_dump_json())
         try:
@@ -58,10 +60,10 @@ class Relocations:
         await self._store.write(*self._settings.moving(Moves(plan.marks, shares, {})))
         return [plan.path]
 
-    def _carried_out(self) -> Plan | None:
+    def _carried_out(self) -> RelocationPlan | None:
         """Without a plan, marks follow as they do when another program moves their files."""
         with suppress(OSError, ValidationError):
-            plan = Plan.model_validate_json(self._file.read_bytes())
+            plan = RelocationPlan.model_validate_json(self._file.read_bytes())
             # By its listing, since on some disks a name in another letter case "exists" too.
             if (new := Path(plan.to)).name in (each.name for each in new.parent.iterdir()):
                 return plan

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 
 from .. import paths
-from .index import Entry
+from .index import IndexEntry
 from .settings import Moves, SharedFolder
 from .visibility import Marks, asks_to_be_public, closes, nearest_mark
 
@@ -111,7 +111,7 @@ def following(
     lost: Digests,
     shares: Sequence[SharedFolder],
     renames: Renames,
-    entries: Mapping[str, Entry],
+    entries: Mapping[str, IndexEntry],
 ) -> Moves:
     """How marks and shares must move. `lost` has marked files that went, and may turn up."""
     moves = Moves(

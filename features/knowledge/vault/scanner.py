@@ -12,7 +12,7 @@ from ....store import Snapshot, Store
 from .. import paths
 from ..disk import Walk, attachment_folder, stamp_of, walk
 from . import history, missing
-from .index import FILE_NAME, Entry, Index
+from .index import FILE_NAME, Index, IndexEntry
 from .loading import PluginLoader
 from .renames import Renames, following
 from .search import SearchTables
@@ -139,7 +139,7 @@ class Scanner:
                     self.entries = old | unverified
             self.is_paused, self.has_scanned, self.changed = True, True, 0
             return
-        (found, attachments), changed = walked, dict[str, Entry]()
+        (found, attachments), changed = walked, dict[str, IndexEntry]()
         stale = reads.stale(found.files)
         with self._store.jobs.track("index", len(stale)) as job:
             while job.done < len(stale):
@@ -172,7 +172,7 @@ class Scanner:
         (records := snapshot.records(self._records)).clear()
         records.put_many((name_for(path).encode(), path.encode()) for path in sorted(self.missing))
 
-    async def _apply(self, changed: dict[str, Entry], gone: set[str]) -> None:
+    async def _apply(self, changed: dict[str, IndexEntry], gone: set[str]) -> None:
         """Writes the log before the index, so that no moved note is seen without its mark."""
         old, settings = self.entries, self._settings
         new = {path: entry for path, entry in (old | changed).items() if path not in gone}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .. import paths
 from ..notes import Content, Link, rewritten
-from .index import Entry, Index
+from .index import Index, IndexEntry
 from .links import Resolver
 from .values import Note, Sensitivity
 
@@ -57,12 +57,12 @@ def nearest_mark(path: str, marks: Marks) -> Sensitivity | None:
     return None
 
 
-def asks_to_be_public(path: str, entry: Entry | None, marks: Marks) -> bool:
+def asks_to_be_public(path: str, entry: IndexEntry | None, marks: Marks) -> bool:
     """Whether a note says `published: true`, and no mark on it or above it overrules that."""
     return bool(entry and entry.consent == "given" and not nearest_mark(path, marks))
 
 
-def sensitivity(path: str, entry: Entry | None, marks: Marks) -> Sensitivity:
+def sensitivity(path: str, entry: IndexEntry | None, marks: Marks) -> Sensitivity:
     if entry and entry.consent == "refused":
         return "private"
     if marks.allow_published and asks_to_be_public(path, entry, marks):
@@ -70,7 +70,7 @@ def sensitivity(path: str, entry: Entry | None, marks: Marks) -> Sensitivity:
     return nearest_mark(path, marks) or "private"
 
 
-def closes(mark: Sensitivity, path: str, entry: Entry | None, marks: Marks) -> bool:
+def closes(mark: Sensitivity, path: str, entry: IndexEntry | None, marks: Marks) -> bool:
     """Whether the path would be more open without such a mark. `private` also holds in a share."""
     entry = entry if entry and entry.consent == "given" else None  # a refusal may pass
     above: dict[str, Sensitivity] = {p: marks[p] for p in paths.upwards(path) if p in marks}
@@ -78,7 +78,7 @@ def closes(mark: Sensitivity, path: str, entry: Entry | None, marks: Marks) -> b
     return mark == "private" or (mark, unmarked) == ("friends", "public")
 
 
-def is_shared(path: str, entry: Entry | None, folder: str, marks: Marks) -> bool:
+def is_shared(path: str, entry: IndexEntry | None, folder: str, marks: Marks) -> bool:
     """Sharing a folder opens it, but nothing in it that was closed on purpose."""
     if (entry and entry.consent == "refused") or not paths.is_within(path, folder):
         return False
@@ -86,7 +86,7 @@ def is_shared(path: str, entry: Entry | None, folder: str, marks: Marks) -> bool
     return "private" not in map(marks.get, inside)
 
 
-def _sees(viewer: Viewer, path: str, entry: Entry, marks: Marks) -> bool:
+def _sees(viewer: Viewer, path: str, entry: IndexEntry, marks: Marks) -> bool:
     return sensitivity(path, entry, marks) in _CLEARED[viewer.clearance] or any(
         is_shared(path, entry, folder, marks) for folder in viewer.folders
     )
@@ -95,7 +95,7 @@ def _sees(viewer: Viewer, path: str, entry: Entry, marks: Marks) -> bool:
 class VisibleFiles:
     """The files that a set of viewers may see, and the links among those alone."""
 
-    def __init__(self, viewers: Viewers, entries: Mapping[str, Entry], marks: Marks) -> None:
+    def __init__(self, viewers: Viewers, entries: Mapping[str, IndexEntry], marks: Marks) -> None:
         self.viewers, self.is_owner = viewers, viewers == OWNER
         self.files = {
             path: entry

@@ -17,7 +17,7 @@ from ...core.access import CONTACT_QUOTA, REMOVED_QUOTA, STRANGER_PUBLIC_QUOTA, 
 from ...core.contacts import Contacts, Trust
 from ...core.rooms import DeliveredCounts, Rooms
 from .orders import Welcome
-from .plans import Plan
+from .plans import MailboxPlan
 
 _NONE = Quota(0, 0)
 
@@ -27,18 +27,18 @@ class MailboxClientPolicy(Policy, Service):
 
     def __init__(self, store: Store, contacts: Contacts, rooms: Rooms, access: Access) -> None:
         self._store, self._contacts, self._rooms, self._access = store, contacts, rooms, access
-        self.plans: dict[bytes, Plan] = {}
+        self.plans: dict[bytes, MailboxPlan] = {}
         self.welcomes: dict[bytes, Welcome] = {}
         self._given: dict[bytes, bytes] = {}  # the digest of the orders that each last got
         self._invited: dict[bytes, str] = {}  # by their public channels
         self.holders = DeliveredCounts(store, "mailed")
 
-    def replan(self, plans: dict[bytes, Plan]) -> None:
+    def replan(self, plans: dict[bytes, MailboxPlan]) -> None:
         self.plans = plans
         self.welcomes = {key: each for key, each in self.welcomes.items() if key in plans}
         self._given = {key: each for key, each in self._given.items() if key in plans}
 
-    def give_orders(self, key: bytes) -> Plan:
+    def give_orders(self, key: bytes) -> MailboxPlan:
         """The plan for a mailbox, whose orders count as given from now on."""
         if (plan := self.plans.get(key)) is None:
             raise Unavailable("that is not one of the mailboxes in use")
@@ -58,7 +58,7 @@ class MailboxClientPolicy(Policy, Service):
         del self._given[key]
         self.welcomes.pop(key, None)
 
-    def _ordered(self, peer: Peer) -> Plan | None:
+    def _ordered(self, peer: Peer) -> MailboxPlan | None:
         """The mailbox's plan, if it has been given that plan's orders."""
         plan = self.plans.get(peer.device)
         return plan if plan and plan.digest == self._given.get(peer.device) else None

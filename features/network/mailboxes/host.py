@@ -27,7 +27,7 @@ from .values import DEFAULT_QUOTA, Tenant
 _LEAST_QUOTA = 64 << 10
 
 
-def one_of(keys: Sequence[bytes], name: str, what: str, command: str) -> bytes:
+def key_named(keys: Sequence[bytes], name: str, what: str, command: str) -> bytes:
     """The key whose address is this, or begins so."""
     start = SCHEME + name.strip().removeprefix(SCHEME)
     matches = (key for key in keys if start != SCHEME and to_did(key).startswith(start))
@@ -106,7 +106,7 @@ class MailboxHost(Service):
     async def evict(self, owner: str) -> Tenant:
         """Delete all that is held for a tenant, and admit them no more. Senders still have it."""
         keys = list(self._server.ledger.tenants) if self._server else []
-        key = one_of(keys, owner, "tenant", "tenants")
+        key = key_named(keys, owner, "tenant", "tenants")
         tenant = _tenant(self._open(), key)
         await self._open().evict(key)
         return tenant

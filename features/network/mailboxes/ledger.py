@@ -70,7 +70,7 @@ def _corrected(key: bytes, row: bytes, digests: set[bytes]) -> tuple[bytes, byte
     return key, row
 
 
-class Rows(dict[bytes, V], Generic[V]):
+class LedgerRows(dict[bytes, V], Generic[V]):
     """One table of the ledger, in memory. Change it only through `put` and `remove`."""
 
     def __init__(self, database: Database, name: str, make: Callable[[Any], V]) -> None:
@@ -114,12 +114,14 @@ class Ledger:
         if path.exists() and path.stat().st_size:
             mend_pages(path, _LAYOUT)
         self._database = database = Database(path, _LAYOUT.tables, VERSION, _REMEDY)
-        self.tenants = Rows(database, "tenants", int)  # their quotas
-        self.tickets = Rows(database, "tickets", Ticket._make)  # by their digests
-        self.orders = Rows(database, "orders", _orders)  # by owner and device
-        self.visits = Rows(database, "visits", Visit._make)  # by tenant and visitor
-        self.revoked = Rows(database, "revoked", bool)  # by owner and device
-        self.parcels = Rows(database, "parcels", HeldFile._make)  # by the names of their files
+        self.tenants = LedgerRows(database, "tenants", int)  # their quotas
+        self.tickets = LedgerRows(database, "tickets", Ticket._make)  # by their digests
+        self.orders = LedgerRows(database, "orders", _orders)  # by owner and device
+        self.visits = LedgerRows(database, "visits", Visit._make)  # by tenant and visitor
+        self.revoked = LedgerRows(database, "revoked", bool)  # by owner and device
+        self.parcels = LedgerRows(
+            database, "parcels", HeldFile._make
+        )  # by the names of their files
         self._saving = trio.Lock()
 
     def close(self) -> None:
@@ -127,7 +129,7 @@ class Ledger:
 
     async def save(self) -> None:
         async with self._saving:
-            tables: list[Rows[Any]] = [getattr(self, name) for name in _TABLES]
+            tables: list[LedgerRows[Any]] = [getattr(self, name) for name in _TABLES]
             changes = [(rows, key, rows.get(key)) for rows in tables for key in rows.unsaved]
 
             def write() -> None:

@@ -34,7 +34,7 @@ from ...core.rooms import Rooms
 from ..connections import Network
 from . import plans
 from .client_policy import MailboxClientPolicy
-from .host import one_of
+from .host import key_named
 from .orders import Role, make_pass
 from .replicator import MailboxReplicator
 from .roster import ADOPTED, LEADS, ROSTER, LinkedMailboxes, MailboxAddress, listing, roster_of
@@ -180,7 +180,7 @@ class Mailboxes(Service):
             await self.store.write(self._adopted.post(address.key, address))
         self._retry(key)
         await self.sync()
-        mailbox = self._describe(one_of(list(self.policy.plans), to_did(key), "mailbox", "list"))
+        mailbox = self._describe(key_named(list(self.policy.plans), to_did(key), "mailbox", "list"))
         if mailbox.state == "refused":
             await self.store.write(self._adopted.post(address.key, before))
             raise Forbidden("that mailbox's link is used up or has expired: ask for a new one")
@@ -194,7 +194,7 @@ class Mailboxes(Service):
         """
         self._plan()
         own = [key for key, plan in self.policy.plans.items() if plan.adopted]
-        key = one_of(own, mailbox, "mailbox of yours", "list")
+        key = key_named(own, mailbox, "mailbox of yours", "list")
         described, unlisting = self._describe(key), listing(self.store.me, key, ())
         async with self._editing:
             # If this is cut short, `_publish` lists the mailbox again, now or at the next start.

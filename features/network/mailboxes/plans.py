@@ -19,7 +19,7 @@ _MOST_TRIED = 24
 
 
 @dataclass
-class Plan:
+class MailboxPlan:
     """Where one mailbox is dialled, the orders for it, and the channels shared with it."""
 
     endpoints: list[str] = field(default_factory=list[str])
@@ -47,10 +47,11 @@ def find(
     dialled: Collection[str],
     adopted: Mapping[str, MailboxAddress],
     noted: Mapping[str, LinkedMailboxes],
-) -> dict[bytes, Plan]:
+) -> dict[bytes, MailboxPlan]:
     """The mailboxes to dial: the owner's own first, and then those of direct contacts."""
     plans = {
-        address.lead.key: Plan(list(address.endpoints), address) for address in adopted.values()
+        address.lead.key: MailboxPlan(list(address.endpoints), address)
+        for address in adopted.values()
     }
     for owner in sorted({*dialled} - {people.me}, key=lambda o: (people.trust(o) != "direct", o)):
         serial, listed = roster_of(snapshot, owner)
@@ -60,14 +61,14 @@ def find(
             ways += [(lead.key, lead.endpoints) for lead in leads]
         for key, endpoints in ways:
             if key in plans or len(plans) < MAX_DIALLED:
-                plan = plans.setdefault(key, Plan())
+                plan = plans.setdefault(key, MailboxPlan())
                 plan.endpoints = list(dict.fromkeys([*plan.endpoints, *endpoints]))[:_MOST_TRIED]
                 plan.hosts[owner] = next((lead.pass_ for lead in leads if lead.key == key), b"")
     return plans
 
 
 def fill(
-    plan: Plan,
+    plan: MailboxPlan,
     key: bytes,
     store: Store,
     people: People,

@@ -14,7 +14,7 @@ BOOTSTRAP = (
 )
 
 
-class Settings(Value):
+class NetworkSettings(Value):
     """The contents of a home's network.json."""
 
     mode: NetworkMode = "direct"
@@ -31,7 +31,7 @@ class SettingsFile(Service):
     def __init__(self, store: Store) -> None:
         self._path = store.directory / "network.json"
         advice = "mend its JSON, or remove it"
-        self.now = read_json_if_present(self._path, Settings, advice) or Settings()
+        self.now = read_json_if_present(self._path, NetworkSettings, advice) or NetworkSettings()
 
     @property
     def relays(self) -> tuple[str, ...]:

@@ -156,8 +156,8 @@ class Explore(Service):
             hits = (await self.knowledge.among(peers, query, _NOTES, timeout)).items
             found += (self._document(hit.peer, hit) for hit in hits)
 
-    def _document(self, peer: str, hit: pages.Hit | Hit) -> Document:
-        is_post = isinstance(hit, pages.Hit)
+    def _document(self, peer: str, hit: pages.PostHit | Hit) -> Document:
+        is_post = isinstance(hit, pages.PostHit)
         return Document(
             source="post" if is_post else "vault",
             peer=peer,

@@ -20,7 +20,7 @@ _MAX_ANSWER = 128 << 10
 _SCAN_SECONDS = 2
 
 
-class Hit(Value):
+class PostHit(Value):
     """A post that has every word that was asked for."""
 
     path: str = Field(max_length=MAX_PATH)
@@ -28,10 +28,10 @@ class Hit(Value):
     snippet: str = Field(max_length=_SNIPPET)
 
 
-class Hits(Value):
+class PostHits(Value):
     """The answer to a search."""
 
-    items: list[Hit] = Field(max_length=MAX_HITS)
+    items: list[PostHit] = Field(max_length=MAX_HITS)
 
 
 def words_in(query: str) -> list[str]:
@@ -56,11 +56,11 @@ def _snippet(text: str, words: list[str]) -> str:
     return text[start : start + _SNIPPET]
 
 
-async def ask(questions: Questions, words: list[str]) -> list[Hit] | None:
+async def ask(questions: Questions, words: list[str]) -> list[PostHit] | None:
     """What one device of a contact's finds, or None if no proper answer comes."""
     try:
         answer = await questions.ask(TOPIC, " ".join(words).encode())
-        hits = Hits.model_validate_json((answer or b"")[:_MAX_ANSWER]).items
+        hits = PostHits.model_validate_json((answer or b"")[:_MAX_ANSWER]).items
         return [hit.model_copy(update={"path": check_path(hit.path)}) for hit in hits]
     except (KithError, ValidationError):
         return None
@@ -76,15 +76,15 @@ class SearchAnswerer(Service):
     @provides(Peers.answer_question, TOPIC)
     async def _answer(self, peer: Peer, body: bytes) -> bytes:
         """A peer who may not search is told that nothing was found."""
-        words, hits = words_in(body.decode(errors="replace")), list[Hit]()
+        words, hits = words_in(body.decode(errors="replace")), list[PostHit]()
         asker, people = Credential.of(peer).owner, self._contacts.people
         if allows(people.record(asker), Action.SEARCH) and not self._access.is_revoked(peer):
             async with self._turn:
                 with trio.move_on_after(_SCAN_SECONDS):
                     await self._scan(asker, words, hits)
-        return Hits(items=hits).model_dump_json().encode()
+        return PostHits(items=hits).model_dump_json().encode()
 
-    async def _scan(self, asker: str, words: list[str], hits: list[Hit]) -> None:
+    async def _scan(self, asker: str, words: list[str], hits: list[PostHit]) -> None:
         """Add hits, newest first. A post that the asker may not read is never looked at."""
         me, after = self._contacts.people.me, None
         while len(hits) < MAX_HITS:
@@ -98,4 +98,4 @@ class SearchAnswerer(Service):
                 after, card, text = post.cursor, post.card, views.text(post) or ""
             if has_all(words, card.title, *card.topics, text):
                 title, snippet = card.title or card.summary, _snippet(text, words)
-                hits.append(Hit(path=card.path, title=title, snippet=snippet))
+                hits.append(PostHit(path=card.path, title=title, snippet=snippet))

@@ -67,7 +67,7 @@ def most_text(kind: PostKind) -> int:
     return MAX_PAGE if kind == "page" else MAX_NOTE
 
 
-class Card(Value):
+class RevisionCard(Value):
     """One revision of a post, without its text."""
 
     key: _Token  # the same in every revision
@@ -92,7 +92,7 @@ class Retraction(Value):
     """Withdraws the post that the event replies to, or takes down that comment."""
 
 
-class Text(Value):
+class RevisionText(Value):
     """The text of one revision of the post that the event replies to."""
 
     revision: _Token
@@ -101,12 +101,12 @@ class Text(Value):
     lineage: Any = None
 
 
-CARDS = Stream[Card | About | Retraction](
+CARDS = Stream[RevisionCard | About | Retraction](
     "kith.words.cards",
     [Kind.CARDS, Kind.FRIENDS_CARDS],
-    {"card": Card, "profile": About, "retraction": Retraction},
+    {"card": RevisionCard, "profile": About, "retraction": Retraction},
 )
-TEXTS = Stream("kith.words.texts", [Kind.PAGES, Kind.FRIENDS_PAGES], {"text": Text})
+TEXTS = Stream("kith.words.texts", [Kind.PAGES, Kind.FRIENDS_PAGES], {"text": RevisionText})
 
 # Each row of these tables is the id of an event.
 CURRENT = Table("current", bytes)  # the newest card, by post
@@ -127,10 +127,10 @@ class Cards(TypedProjection):
     events = CARDS
     version = 3
 
-    def update(self, event: Event, body: Card | About | Retraction, view: View) -> None:
+    def update(self, event: Event, body: RevisionCard | About | Retraction, view: View) -> None:
         if isinstance(body, About):
             ABOUTS(view)[event.place] = event.id
-        elif isinstance(body, Card):
+        elif isinstance(body, RevisionCard):
             id = post_id(event.channel, body.key)
             CARD_EVENTS(view)[id, event.id] = event.id
             if id not in RETRACTED(view):
@@ -152,6 +152,6 @@ class Texts(TypedProjection):
     events = TEXTS
     version = 2
 
-    def update(self, event: Event, body: Text, view: View) -> None:
+    def update(self, event: Event, body: RevisionText, view: View) -> None:
         if event.reply_to:
             TEXT_EVENTS(view)[event.reply_to, body.revision, event.id] = event.id

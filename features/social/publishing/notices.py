@@ -8,7 +8,7 @@ from ...contract import Service, Value, provides
 from ...core.news import News
 from ...core.policy import Verdict
 from .comments import comment_of
-from .events import CARDS, TEXTS, About, Card, Site, post_id
+from .events import CARDS, TEXTS, About, RevisionCard, Site, post_id
 from .profiles import profile_in
 from .publications import Publications
 from .relaying import may_remark
@@ -44,7 +44,7 @@ class Notices(Service):
             return None
         if isinstance(body := CARDS.decode(event), About):
             return "profile", profile_in(views, event.author)
-        if isinstance(body, Card):
+        if isinstance(body, RevisionCard):
             post = views.get(post_id(event.channel, body.key))
             return ("card", views.describe(post)) if post and post.event.id == event.id else None
         # A retraction that names another author's post has no effect.

@@ -14,7 +14,7 @@ from ....store import Snapshot
 from ....store.channels import Newcomers
 from ....store.database import u64
 from ...contract.pages import bad_cursor
-from .events import CARDS, Card, Site, post_id
+from .events import CARDS, RevisionCard, Site, post_id
 from .values import LISTINGS
 
 # The rows cannot be made again from the logs, so their layout must not change.
@@ -23,7 +23,7 @@ EVERYTHING, BAZAAR, _BY_AUTHOR, _BY_ID = b"*", b"b", b"a", b"i"
 _KEY_BYTES = 8 + 8 + 32
 
 
-class Slot(NamedTuple):
+class PostPosition(NamedTuple):
     """Where a post stands in the order, and whose it is."""
 
     key: bytes  # the time, the card's clock and the post's id
@@ -42,8 +42,8 @@ def by(author: str) -> bytes:
     return _BY_AUTHOR + from_did(author)
 
 
-def _slot(key: bytes, row: bytes) -> Slot:
-    return Slot(key, Site(to_did(row[:32]), "public" if row[32] else "friends"))
+def _slot(key: bytes, row: bytes) -> PostPosition:
+    return PostPosition(key, Site(to_did(row[:32]), "public" if row[32] else "friends"))
 
 
 def record(snapshot: Snapshot, arrived: Sequence[Newcomers], now: int) -> None:
@@ -55,7 +55,7 @@ def record(snapshot: Snapshot, arrived: Sequence[Newcomers], now: int) -> None:
     rows = snapshot.records(_RECORDS)
     for event in snapshot.timeline.many(ids):
         with suppress(ValueError, KithError):
-            card = Card.model_validate(event.body)
+            card = RevisionCard.model_validate(event.body)
             if rows.get(_BY_ID + (id := post_id(event.channel, card.key))) is None:
                 key = u64(min(card.published_at, now)) + u64(event.clock) + id
                 site = from_did(event.author) + bytes([Site.of(event).audience == "public"])
@@ -64,12 +64,12 @@ def record(snapshot: Snapshot, arrived: Sequence[Newcomers], now: int) -> None:
                     rows.put(listing + key, site)
 
 
-def starting(snapshot: Snapshot, prefix: bytes) -> Iterator[Slot]:
+def starting(snapshot: Snapshot, prefix: bytes) -> Iterator[PostPosition]:
     rows = snapshot.records(_RECORDS).under(_BY_ID + prefix).scan()
     return (_slot(row[:_KEY_BYTES], row[_KEY_BYTES:]) for _, row in rows)
 
 
-def newest(snapshot: Snapshot, listing: bytes, after: str | None = None) -> Iterator[Slot]:
+def newest(snapshot: Snapshot, listing: bytes, after: str | None = None) -> Iterator[PostPosition]:
     try:
         key = None if after is None else bytes.fromhex(after)
     except ValueError:

@@ -18,7 +18,7 @@ from ....store.channels.clocks import Clocks, clock_name
 from ...contract import Service, reacts_to
 from . import markup
 from .drafts import Draft
-from .events import CARDS, SPLIT, TEXTS, Card, Site, Text, post_id
+from .events import CARDS, SPLIT, TEXTS, RevisionCard, RevisionText, Site, post_id
 from .merging import Edit, Lineage, Version
 from .publications import Publications
 from .views import PostViews, StoredPost
@@ -49,7 +49,9 @@ class Revision(NamedTuple):
 def revisions_of(views: PostViews, post: StoredPost) -> list[Revision]:
     """A post's revisions whose texts have come, in the order that every reader sees."""
     cards = sorted(views.card_events(post.site, post.id), key=lambda event: event.place)
-    each = (StoredPost(post.slot, Card.model_validate(event.body), event) for event in cards)
+    each = (
+        StoredPost(post.slot, RevisionCard.model_validate(event.body), event) for event in cards
+    )
     return [Revision(one, text) for one in each if (text := views.text_event(one))]
 
 
@@ -77,7 +79,7 @@ class RevisionWriter(Service):
     ) -> list[Post]:
         """The text and the card of a new revision. Only an edit has a `published_at`."""
         publications, revision = self.publications, secrets.token_hex(16)
-        card = Card(
+        card = RevisionCard(
             key=key,
             revision=revision,
             kind=draft.kind,
@@ -89,7 +91,9 @@ class RevisionWriter(Service):
             published_at=publications.now if published_at is None else published_at,
             edited=published_at is not None,
         )
-        text = Text(revision=revision, text=draft.text, **{"lineage": lineage} if lineage else {})
+        text = RevisionText(
+            revision=revision, text=draft.text, **{"lineage": lineage} if lineage else {}
+        )
         text_event = TEXTS.post(publications.channel(site.pages), text, sparse=True)
         return [
             text_event._replace(reply_to=post_id(site.cards, key), erasable=True),

@@ -18,8 +18,8 @@ from .events import (
     RETRACTED,
     TEXT_EVENTS,
     TEXTS,
-    Card,
     Cards,
+    RevisionCard,
     Site,
     Texts,
     hashed,
@@ -38,8 +38,8 @@ MAX_SHOWN = 10_000
 class StoredPost(NamedTuple):
     """A post's place in the order of all posts, and a card of it with the card's event."""
 
-    slot: order.Slot
-    card: Card
+    slot: order.PostPosition
+    card: RevisionCard
     event: Event
 
     @property
@@ -91,11 +91,11 @@ class PostViews:
         """Whether the author has retracted a post, or taken a remark down."""
         return id in self.rows(RETRACTED, site)
 
-    def _posts(self, slots: Iterable[order.Slot]) -> Iterator[StoredPost]:
+    def _posts(self, slots: Iterable[order.PostPosition]) -> Iterator[StoredPost]:
         for slot in slots:
             id = self.shows(slot.site.author) and self.rows(CURRENT, slot.site).get(slot.id)
             if id and (event := self.snapshot.timeline.get(id)):
-                yield StoredPost(slot, Card.model_validate(event.body), event)
+                yield StoredPost(slot, RevisionCard.model_validate(event.body), event)
 
     def _starting(self, prefix: bytes) -> Iterator[StoredPost]:
         return self._posts(order.starting(self.snapshot, prefix))
