@@ -80,6 +80,10 @@ class Dialler:
             target.hurry.set()
 
     async def run(self) -> None:
+        # An earlier run that crashed has used up the scopes of the targets that it had started.
+        for target in self.targets.values():
+            target.scope = trio.CancelScope()
+        self._unstarted = dict(self.targets)
         async with trio.open_nursery() as nursery:
             while True:
                 await self._added.until(lambda: self._unstarted)

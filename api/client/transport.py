@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from ...base.errors import Invalid, KithError, NotFound, Unavailable
 from ...ext import check_body
-from ...features.contract import all_of
+from ...features.contract import Value, all_of
 from ..address import TASK_HEADER
 from ..problems import MEDIA_TYPE, NoNode, Problem
 
@@ -60,7 +60,7 @@ def _text(value: Any) -> Any:
 
 def _plain(value: object) -> object:
     """What `json` is to write for a value that it does not know."""
-    if isinstance(value, BaseModel):
+    if isinstance(value, Value):
         return value.model_dump(mode="json", exclude_unset=True)
     if isinstance(value, Mapping):
         return dict(cast("Mapping[str, object]", value))

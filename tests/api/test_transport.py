@@ -2,8 +2,9 @@
 
 import httpx
 import pytest
+from pydantic import BaseModel
 
-from kithmesh.api import NotFound, Unavailable
+from kithmesh.api import Invalid, NotFound, Unavailable
 from kithmesh.api.client.transport import Transport
 from kithmesh.api.problems import Problem
 
@@ -34,3 +35,12 @@ def test_a_problem_event_is_raised_as_its_error():
     problem = Problem.of(NotFound("it was dropped")).model_dump_json()
     with pytest.raises(NotFound, match="it was dropped"):
         next(events_in(f"event: problem\ndata: {problem}\n\n"))
+
+
+def test_a_model_of_the_callers_own_is_refused_and_not_sent_in_part():
+    class Own(BaseModel):
+        given: int
+        defaulted: int = 2
+
+    with pytest.raises(Invalid, match="it holds a Own"):
+        Transport("http://127.0.0.1:1", "token").request("PUT", "/presence", body=[Own(given=1)])

@@ -7,6 +7,7 @@ from kithmesh.api import Forbidden, Invalid, StoreFailed
 from kithmesh.api.http.data.metrics import exposition
 from kithmesh.features.core.identity import Identity
 from kithmesh.features.network.connections import Network
+from kithmesh.features.network.connections.directions import Directions
 from kithmesh.sync import Endpoint, bind
 
 from ..helpers import flip, until
@@ -118,3 +119,22 @@ async def test_a_crash_is_a_warning_of_the_doctor_and_is_in_the_metrics(mesh, mo
     assert "Network._save (ZeroDivisionError)" in finding.detail
     (crash,) = alice.status().crashes
     assert f"kithmesh_crashes_total {crash.count}.0".encode() in exposition(alice)
+
+
+async def test_after_a_crash_a_node_dials_and_takes_calls_again(mesh, monkeypatch):
+    monkeypatch.setattr("kithmesh.base.tasks._RESTART_SECONDS", 0.01)
+    run, crash = Directions.run, trio.Event()
+
+    async def crashing(directions, on_told):
+        if not crash.is_set():
+            await crash.wait()
+            raise RuntimeError
+        await run(directions, on_told)
+
+    monkeypatch.setattr(Directions, "run", crashing)
+    alice, bob = await mesh.friends("alice", "bob")
+    crash.set()
+    await until(lambda: alice.status().crashes and bob.status().crashes)
+    sent = await alice.messages.send("bob", "chat", {"text": "still there?"})
+    await until(lambda: alice.messages.get(sent.id).state == "delivered")
+    assert [(each.feature, each.count) for each in bob.status().crashes] == [("connections", 1)]

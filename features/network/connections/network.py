@@ -96,7 +96,8 @@ class Network(Service):
             nursery.start_soon(self.dialler.run)
             nursery.start_soon(self._directions.run, self.aim)
             if self._listening:
-                nursery.start_soon(self.replicator.serve, self._listening)
+                # On a copy, which serving closes, so that the port outlasts a crash.
+                nursery.start_soon(self.replicator.serve, self._listening.dup())
 
     async def _dial(self, key: SigningKey, device: bytes, endpoint: str) -> Connection:
         if relayed := Relayed.parse(endpoint):
