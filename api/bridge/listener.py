@@ -1,11 +1,13 @@
 """The bridge's port, which opens, moves and closes while the node runs."""
 
 import socket
+from functools import partial
 
 import trio
 
+from ...base.tasks import persisting
 from ...features.agents.agents import AgentEngines
-from ...features.contract import Activity, Service, Setup, background_task, provides
+from ...features.contract import Activity, Service, Setup, Supervisor, background_task, provides
 from ...sync import Endpoint, bind
 from ..node import Node
 
@@ -13,7 +15,8 @@ from ..node import Node
 class Listener(Service):
     """Serves the bridge wherever the agents' engines say."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
         self._node: Node = setup.node
         self._nursery: trio.Nursery | None = None
         self._port: int | None = None
@@ -44,4 +47,5 @@ class Listener(Service):
             from ..http.server import serve_app
             from .routes import create_bridge
 
-            await serve_app(create_bridge(self._node), listening)
+            report = self._supervisor.reporter("bridge", self._serve)
+            await persisting(partial(serve_app, create_bridge(self._node), listening), report)

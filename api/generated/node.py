@@ -81,6 +81,7 @@ class ContactsPart:
     def __init__(self, s0: Contacts) -> None:
         self.get = s0.get
         self.list = s0.list
+        self.strangers = s0.strangers
         self.invite = s0.invite
         self.add = s0.add
         self.update = s0.update

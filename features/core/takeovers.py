@@ -1,6 +1,5 @@
 """Acting on takeovers: keeping a retired key's duties, and standing down when replaced."""
 
-from ...crypto import from_did, to_did
 from ...store import Channel, Event, Kind, Store, Topic, View
 from ...store.channels import CERTIFICATES
 from ...store.takeover import TAKEOVERS
@@ -9,13 +8,12 @@ from ..contract import (
     Feature,
     Service,
     Stream,
+    Table,
     TypedProjection,
     Value,
     on_change,
     reacts_to,
 )
-
-_CLAIM = b"c"
 
 
 class Claim(Value):
@@ -26,17 +24,18 @@ class Claim(Value):
 
 
 CLAIMS = Stream(TAKEOVERS, [Kind.PUBLIC], {"claim": Claim})
+_BY_DEVICE = Table("claims", Claim)
 
 
 class Claims(TypedProjection):
-    """The newest claim on each device: its key, and as the row the claimant's."""
+    """The newest claim on each device."""
 
     name = "takeovers"
     events = CLAIMS
-    version = 2
+    version = 3
 
     def update(self, event: Event, body: Claim, view: View) -> None:
-        view.put(_CLAIM + from_did(body.device), from_did(body.by))
+        _BY_DEVICE(view)[body.device] = body
 
 
 class TakeoverHandler(Service):
@@ -49,8 +48,8 @@ class TakeoverHandler(Service):
     def _notice(self, topics: set[Topic]) -> None:
         if not self._is_loaded or any(topic.stream == TAKEOVERS for topic in topics):
             with self._store.read() as snapshot:
-                rows = snapshot.view(Claims, Channel.public(self._store.me).id).under(_CLAIM).scan()
-                self._takeovers.load({to_did(device): to_did(by) for device, by in rows})
+                claims = _BY_DEVICE(snapshot.view(Claims, Channel.public(self._store.me).id))
+                self._takeovers.load({each.device: each.by for each in claims.values()})
             self._is_loaded = True
             self._store.wake_reactors()
 

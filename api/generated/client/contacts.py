@@ -25,6 +25,12 @@ class Contacts(Part):
             self._http.request("GET", "/contacts", query={"after": after, "limit": limit})
         )
 
+    def strangers(self, *, after: str | None = None, limit: int = 100) -> Page[Contact]:
+        """List those who ask to be contacts or are introduced, and wait to be accepted."""
+        return Page[Contact].model_validate_json(
+            self._http.request("GET", "/strangers", query={"after": after, "limit": limit})
+        )
+
     def invite(self, *, expires_in: int = 604800, advertise: Sequence[str] = ()) -> Invitation:
         """Make a single-use link that makes both sides direct contacts."""
         return Invitation.model_validate_json(

@@ -1,7 +1,7 @@
 """The commands of the contact book, and the one decision that it makes by itself."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Annotated, get_args
 
@@ -144,8 +144,15 @@ class Contacts(Service):
     @operation("GET /contacts", OWNER | AGENT)
     def list(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Contact]:
         """List the contacts of every tier, by address."""
-        people = self.people
-        page = page_of(sorted(people.records), str, after, limit)
+        return self._page(self.people.records, after, limit)
+
+    @operation("GET /strangers", OWNER)
+    def strangers(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Contact]:
+        """List those who ask to be contacts or are introduced, and wait to be accepted."""
+        return self._page({*self.people.strangers, *self.people.introduced}, after, limit)
+
+    def _page(self, addresses: Iterable[str], after: str | None, limit: int) -> Page[Contact]:
+        people, page = self.people, page_of(sorted(addresses), str, after, limit)
         with self._store.read() as snapshot:
             items = [people.contact(snapshot, address) for address in page.items]
         return Page(items=items, next=page.next)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
@@ -19,6 +20,7 @@ from ...contract import (
     AT_THE_HOST,
     MEMBER,
     PHONE,
+    Backoff,
     Caller,
     Service,
     background_task,
@@ -185,4 +187,4 @@ class Push(Service):
             except Exception as error:
                 # An address or an answer can make httpx raise almost anything.
                 logger.warning("a push to %s failed (%s)", url.hostname, type(error).__name__)
-            await trio.sleep(_PAUSE_SECONDS * 4**attempt)
+            await trio.sleep(Backoff(_PAUSE_SECONDS, math.inf, factor=4).delay(attempt + 1))
