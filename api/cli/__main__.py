@@ -1,3 +1,5 @@
+"""Runs `kith` as `python -m kithmesh.api.cli`."""
+
 from . import main
 
 main()

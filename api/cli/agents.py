@@ -1,4 +1,4 @@
-"""`kith agent`."""
+"""`kith agent`: adding agents, and setting what they may do."""
 
 import os
 import time
@@ -10,10 +10,9 @@ import typer
 from ...base.errors import Conflict, Invalid, Unavailable
 from ...features.agents.agents import ASSISTANT, NO_MODEL, AgentInfo, Engines, NewModel
 from ...features.agents.agents import Mode as Engaged
-from ...features.contract.pages import Page
 from ..client import Client
 from .calls import value_lines
-from .command import Kith, Mode, everything
+from .command import Kith, Mode, NameArgument, everything
 from .inputs import seconds_in
 from .messages import Words, chat_body
 from .render import Renderer
@@ -23,7 +22,7 @@ from .waiting import flush
 _NONE = "none"
 _RETRYING_SECONDS = 3
 
-Name = Annotated[str, typer.Argument(metavar="NAME")]
+
 Description = Annotated[
     str | None, typer.Option(help="What it does. Public: contacts read it in `kith discover`.")
 ]
@@ -57,14 +56,14 @@ def _listed(given: list[str] | None) -> list[str] | None:
     return given and [each for each in given if each != _NONE]
 
 
-def _with_terms(
+def _with_scope_options(
     act: Callable[[Kith, str, dict[str, Any]], None],
 ) -> Callable[..., None]:
     """A command that takes every option of a scope."""
 
     def command(
         kith: Kith,
-        name: Name,
+        name: NameArgument,
         description: Description = None,
         instructions: Instructions = None,
         peer: Peers = None,
@@ -87,6 +86,7 @@ def _with_terms(
     return command
 
 
+@_with_scope_options
 def add(kith: Kith, name: str, terms: dict[str, Any]) -> None:
     """Make an agent, and print its token. Options that name peers or tools can be repeated.
 
@@ -121,6 +121,7 @@ def _row(client: Client, agent: AgentInfo) -> list[object]:
 _HEADINGS = "name", "kind", "peers", "tools", "reads", "chat", "heard from", "state"
 
 
+@_with_scope_options
 def set_(kith: Kith, name: str, terms: dict[str, Any]) -> None:
     """Change an agent's instructions, scope, or whose chat it gets. A list replaces the old one.
 
@@ -153,14 +154,14 @@ def list_(kith: Kith) -> None:
       kith agent list
     """
     with kith.client() as client:
-        listed = list(everything(client.agents.list))
+        listed = everything(client.agents.list)
         shown = table(
             _HEADINGS, [_row(client, each) for each in listed], "No agents: see `kith agent add`."
         )
-        kith.answer(Page(items=listed, next=None), shown, "", *_engines(client.engines.get()))
+        kith.answer(listed, shown, "", *_engines(client.engines.get()))
 
 
-def token(kith: Kith, name: Name) -> None:
+def token(kith: Kith, name: NameArgument) -> None:
     """Print an agent's token, which behind the bridge is its secret.
 
     Examples:
@@ -171,7 +172,7 @@ def token(kith: Kith, name: Name) -> None:
     kith.answer(found, found.token)
 
 
-def revoke(kith: Kith, name: Name) -> None:
+def revoke(kith: Kith, name: NameArgument) -> None:
     """End an agent's token for good. `kith agent add` can use the name again.
 
     Examples:
@@ -303,18 +304,3 @@ def _switch(kith: Kith, paused: bool) -> None:
         engines = client.engines.pause(paused)
         flush(client, client.address)
     kith.answer(engines, f"All agents are {'paused' if paused else 'running again'}.")
-
-
-commands = {
-    "add": _with_terms(add),
-    "list": list_,
-    "set": _with_terms(set_),
-    "token": token,
-    "revoke": revoke,
-    "use": use,
-    "model": model,
-    "mode": mode,
-    "ask": ask,
-    "pause": pause,
-    "resume": resume,
-}

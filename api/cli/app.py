@@ -7,19 +7,18 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable
-from importlib import import_module
 from typing import Annotated, Any, cast
 
 import typer
 
 from ...base.errors import KithError
-from .command import HomeOption, JsonOption, ListenOption, Options, register
+from .catalog import GROUPS, MODULE_OF, TOP_LEVEL, function_of
+from .command import HomeOption, JsonOption, ListenOption, Options, with_common_options
 from .sections import Sections
 from .terminal import one_line
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
-_TIDY_SECONDS = 2
+_CLEANUP_SECONDS = 2
 
 app = typer.Typer(
     cls=Sections,
@@ -55,80 +54,28 @@ def _before(
         print(version("kithmesh") if show_version else context.get_help())
 
 
-# In the order of the help. The quickest to import are those most used.
-_MODULES = (
-    "messages",
-    "people",
-    "tail",
-    "nodes",
-    "network",
-    "posting",
-    "feed",
-    "explore",
-    "calls",
-    "serve",
-    "oversight",
-    "queries",
-    "maintenance",
-    "backup",
-    "desktop",
-    "demo",
-    "bench",
-)
-_GROUPS = {
-    "agent": ("Add agents, and set what they may do.", "agents"),
-    "task": ("Give tasks, and do those that you get.", "tasks"),
-    "job": ("Split a job among contacts' agents, or work on theirs.", "jobs", "market"),
-    "tool": ("List and withdraw the tools that you offer.", "tools"),
-    "mailbox": ("Have mail held while you are away, or hold it for others.", "mailboxes"),
-    "room": ("Groups, each with a chat and a shared document.", "rooms", "documents"),
-    "team": ("Onboard many: links, rosters and a kiosk.", "teams"),
-    "bazaar": ("Offer and ask for things and services.", "bazaar"),
-    "file": ("Send, fetch and save attachments.", "files"),
-    "vault": (
-        "Keep notes, share them by trust, and ask others'.",
-        "vault",
-        "knowledge",
-        "folders",
-        "plugins",
-    ),
-    "device": ("Link and revoke your devices.", "devices"),
-    "service": ("Have the system keep the node running.", "service"),
-    "fleet": ("Become contacts of all on a network who have one token.", "fleet"),
-    "remote": ("Serve the web app to phones, over TLS.", "remote"),
-    "phone": ("Pair and revoke phones.", "phones"),
-    "family": ("Give others in your home a place on this node.", "family"),
-    "voice": ("Name STUN and TURN servers for calls.", "voice"),
-    "terminal": ("Allow terminals and coding agents in the web app.", "terminals"),
-    "stream": ("Append and read a program's own events.", "streams"),
-    "projection": ("Declare and inspect projections.", "projections"),
-}
+def _add_commands(to: typer.Typer, by_module: dict[str, str]) -> None:
+    for module, names in by_module.items():
+        for name in names.split():
+            to.command(name)(with_common_options(function_of(module, name)))
 
 
-def _commands_of(module: str) -> dict[str, Callable[..., None]]:
-    return import_module(f".{module}", __package__).commands
-
-
-def _load_group(name: str) -> None:
-    about, *modules = _GROUPS[name]
+def _add_group(name: str) -> None:
+    about, by_module = GROUPS[name]
     app.add_typer(group := typer.Typer(help=about, rich_markup_mode=None), name=name)
-    for module in modules:
-        register(group, _commands_of(module))
+    _add_commands(group, by_module)
 
 
 def load(wanted: str | None = None) -> typer.Typer:
     """With just this command if there is one, since loading all takes longer than most do."""
-    if wanted in _GROUPS:
-        _load_group(wanted)
-        return app
-    for module in _MODULES:
-        if wanted in (commands := _commands_of(module)):
-            register(app, {wanted: commands[wanted]})
-            return app
-    for module in _MODULES:
-        register(app, _commands_of(module))
-    for name in _GROUPS:
-        _load_group(name)
+    if wanted in GROUPS:
+        _add_group(wanted)
+    elif wanted in MODULE_OF:
+        _add_commands(app, {MODULE_OF[wanted]: wanted})
+    else:
+        _add_commands(app, TOP_LEVEL)
+        for name in GROUPS:
+            _add_group(name)
     return app
 
 
@@ -159,7 +106,7 @@ def _interrupt(*_: object) -> None:
     began = time.monotonic()
 
     def insist(number: int, _: object) -> None:
-        if time.monotonic() - began > _TIDY_SECONDS:
+        if time.monotonic() - began > _CLEANUP_SECONDS:
             os._exit(128 + number)
 
     for stop in _STOPS:

@@ -14,7 +14,7 @@ from ...features.network.doctor import Finding, Health, Loss, home
 from ...store.contents import Contents
 from .. import restoring
 from ..home import Home
-from .command import Kith, Mode
+from .command import FileArgument, Kith, Mode
 from .inputs import read_phrase
 from .outputs import Force, check_folder, free_name_for_old, start_of, write_out
 from .render import STANDING_BY, Renderer, holdings
@@ -28,9 +28,7 @@ def _check_exists(kith: Kith) -> None:
         raise NotFound(f"there is no identity in {kith.home.path}: check --home and $KITH_HOME")
 
 
-def backup(
-    kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")], force: Force = False
-) -> None:
+def backup(kith: Kith, file: FileArgument, force: Force = False) -> None:
     """Write the whole home to one encrypted file, also while the node runs.
 
     Only your recovery phrase opens it. An older backup of yours is replaced, unless it holds more.
@@ -164,7 +162,7 @@ def repair(
     _check_exists(kith)
     with kith.client(Mode.DIAL) as client:
         flush(client)
-        done = with_progress(client, lambda: client.doctor.repair(give_up=give_up))
+        done = with_progress(client, client.doctor.repair, give_up=give_up)
         left = flush(client).damaged if done.damaged else []
         renderer = Renderer(client)
         losses = [_described(each, renderer) for each in done.losses]
@@ -190,6 +188,3 @@ def _described(loss: Loss, renderer: Renderer) -> str:
         where = f"in the conversation with {renderer.name(loss.conversation)}"
     after = f", written after {loss.after.astimezone():%Y-%m-%d %H:%M}" if loss.after else ""
     return f"Lost: {entries(loss.entries)}{by} {where}{after}."
-
-
-commands = {"backup": backup, "restore": restore, "repair": repair, "doctor": doctor}

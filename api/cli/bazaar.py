@@ -7,7 +7,7 @@ import typer
 
 from ...features.social.publishing import PostKind
 from . import cards
-from .command import Kith, Limit, Mode
+from .command import Kith, Limit, Mode, SearchWords
 from .inputs import read_body
 from .posting import Price, Public, Topics, announce, audience_of
 
@@ -38,9 +38,13 @@ def _listing(kind: PostKind, help: str) -> Callable[..., None]:
     return command
 
 
+offer = _listing("offer", "Offer a thing or a service.")
+want = _listing("want", "Ask for a thing or a service.")
+
+
 def list_(
     kith: Kith,
-    words: Annotated[list[str] | None, typer.Argument(metavar="WORDS")] = None,
+    words: SearchWords = None,
     limit: Limit = 50,
 ) -> None:
     """List what you and known peers offer and want, newest first.
@@ -52,10 +56,3 @@ def list_(
     with kith.client() as client:
         page = client.explore.listings(" ".join(words or ()), limit=limit)
     kith.answer(page, cards.listings(page.items, client.address))
-
-
-commands = {
-    "offer": _listing("offer", "Offer a thing or a service."),
-    "want": _listing("want", "Ask for a thing or a service."),
-    "list": list_,
-}

@@ -58,6 +58,3 @@ def bench(
         {**workload._asdict(), "sha256": sha_paths()[-1], **figures},
         table(("raw log", "figure", "unit"), rows, ""),
     )
-
-
-commands = {"bench": bench}

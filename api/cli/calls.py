@@ -1,8 +1,6 @@
 """Finding and calling contacts' tools."""
 
 import json
-from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,14 +8,13 @@ from rich.text import Text
 
 from ...base.errors import KithError
 from ...features.agents.tasks import Invocation, Task, plain_text
-from ...features.contract.pages import Page
 from ..client import Client
-from .command import Kith, Mode, everything
+from .command import Kith, Mode, SearchWords, everything
 from .inputs import parse_json, read_body, seconds_in
-from .messages import Attach, Key
+from .messages import Attach, Key, uploaded
 from .render import short
-from .terminal import Line, one_line, table
-from .waiting import flush, wait_for_task, with_progress
+from .terminal import Line, safe_lines, table
+from .waiting import flush_own_node, wait_for_task
 
 Wait = Annotated[str, typer.Option("--timeout", metavar="TIME", help="How long to wait for it.")]
 Lasts = Annotated[
@@ -29,21 +26,20 @@ Parent = Annotated[
 ]
 
 
-def uploaded(client: Client, paths: list[Path] | None) -> list[Any]:
-    return [with_progress(client, partial(client.files.add, path)) for path in paths or ()]
+def task_options(expires: str | None, parent: str | None, key: str | None) -> dict[str, Any]:
+    return {"expires_in": expires and seconds_in(expires), "parent": parent, "idempotency_key": key}
 
 
 def value_lines(value: Any) -> list[Line]:
     if (text := plain_text(value)) is None:
         return [json.dumps(value, ensure_ascii=False)]
-    return [Text("\n".join(map(one_line, text.split("\n"))))]
+    return [Text(safe_lines(text))]
 
 
 def conclude(kith: Kith, client: Client, task: Task) -> None:
     """Print its result, or fail with what stands in the way."""
     result, id = Invocation.of(task), task.id[:8]
-    if not kith.attached:
-        flush(client, task.to)
+    flush_own_node(kith, client, task.to)
     if result.ok or kith.json:
         kith.answer(result, *value_lines(result.value))
     for file in result.files:
@@ -79,24 +75,16 @@ def invoke(
       kith invoke alice count '{"text": "one two"}'
       kith invoke alice backup --timeout 0 --expires 7d
     """
-    given, seconds = (
-        parse_json(read_body(args), "write JSON such as '{\"key\": 1}'"),
-        seconds_in(timeout),
-    )
-    terms: dict[str, Any] = {
-        "expires_in": expires and seconds_in(expires),
-        "parent": parent,
-        "idempotency_key": key,
-    }
+    given = parse_json(read_body(args), "write JSON such as '{\"key\": 1}'")
+    seconds = seconds_in(timeout)
+    options = task_options(expires, parent, key)
     with kith.client(Mode.DIAL) as client:
         files = uploaded(client, attach)
-        id = client.tasks.invoke(to, tool, given, timeout=0, attachments=files, **terms).id
+        id = client.tasks.invoke(to, tool, given, timeout=0, attachments=files, **options).id
         conclude(kith, client, wait_for_task(client, id, seconds, kith.hint))
 
 
-def discover(
-    kith: Kith, words: Annotated[list[str] | None, typer.Argument(metavar="WORDS")] = None
-) -> None:
+def discover(kith: Kith, words: SearchWords = None) -> None:
     """List the tools and agents that your direct contacts offer you.
 
     Examples:
@@ -104,23 +92,17 @@ def discover(
       kith discover translate french
     """
     with kith.client(Mode.DIAL) as client:
-        if not kith.attached:
-            flush(client)
-        found = list(everything(partial(client.presence.discover, " ".join(words or ()))))
+        flush_own_node(kith, client)
+        found = everything(client.presence.discover, " ".join(words or ()))
     rows = [
         [
             each.alias or short(each.peer),
             each.kind,
             each.name,
-            "yes" if each.online else "no",
+            each.online,
             each.description.partition("\n")[0] or None,
         ]
         for each in found
     ]
     headings = "peer", "kind", "name", "online", "description"
-    kith.answer(
-        Page(items=found, next=None), table(headings, rows, "Nothing is offered under that.")
-    )
-
-
-commands = {"invoke": invoke, "discover": discover}
+    kith.answer(found, table(headings, rows, "Nothing is offered under that."))

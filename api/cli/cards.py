@@ -91,7 +91,7 @@ def authors(items: Sequence[Profile]) -> Line:
     rows = (
         [
             who(each.address, each.alias, each.name),
-            "yes" if each.following else "no",
+            each.following,
             each.posts,
             " ".join(each.topics) or None,
             each.about.partition("\n")[0][:60] or None,

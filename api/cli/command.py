@@ -6,8 +6,9 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
 
 import typer
 from pydantic import BaseModel
@@ -24,6 +25,7 @@ from .terminal import Line, console, note, show
 if TYPE_CHECKING:
     from ..apps import App
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 # A node that stopped may be restarting, and would find its home taken.
@@ -55,6 +57,13 @@ In = Annotated[str, typer.Option("--in", metavar="PEER", help="A peer, a room, o
 RoomArgument = Annotated[
     str, typer.Argument(metavar="ROOM", help="A room's name or id, or a unique prefix.")
 ]
+LinkArgument = Annotated[str, typer.Argument(metavar="LINK", help="- reads it from stdin.")]
+Follow = Annotated[bool, typer.Option("--follow", "-f", help="Print again at each change.")]
+AtMost = Annotated[int | None, typer.Option("--limit", "-n", min=1, help="At most this many.")]
+AfterNext = Annotated[str | None, typer.Option(metavar="CURSOR", help="Go on from a `next`.")]
+SearchWords = Annotated[list[str] | None, typer.Argument(metavar="WORDS")]
+FileArgument = Annotated[Path, typer.Argument(metavar="FILE")]
+NameArgument = Annotated[str, typer.Argument(metavar="NAME")]
 Expires = Annotated[str, typer.Option(metavar="TIME", help="Such as 30m, 12h or 7d.")]
 Advertise = Annotated[
     list[str] | None,
@@ -69,7 +78,7 @@ AppFiles = Annotated[
 
 
 class Mode(Enum):
-    """What a node of our own does."""
+    """How far a node goes online when a command starts it because none is running."""
 
     OFFLINE = auto()
     DIAL = auto()  # for as long as one command takes
@@ -78,12 +87,16 @@ class Mode(Enum):
 
 @dataclass(frozen=True)
 class Options:
+    """The options that every command takes, before or after its name."""
+
     home: Path | None
     json: bool
     listen: str | None
 
 
 class Kith:
+    """A command's first argument: it opens a client of the home's node, and prints the answer."""
+
     def __init__(self, options: Options) -> None:
         self.home, self.json, self.listen = Address(options.home), options.json, options.listen
         # Whether a node will go on running after this command.
@@ -105,9 +118,10 @@ class Kith:
             self.has_opened = True
             yield client
 
-    def answer(self, value: BaseModel | dict[str, Any], *lines: Line) -> None:
-        """The value with --json, and otherwise the lines."""
+    def answer(self, value: BaseModel | list[Any] | dict[str, Any], *lines: Line) -> None:
+        """The value with --json, and otherwise the lines. A list is printed as one whole page."""
         if self.json:
+            value = Page(items=value, next=None) if isinstance(value, list) else value
             plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
             # ASCII, so that a peer's text holds no control code here either.
             print(json.dumps(plain), flush=True)
@@ -142,7 +156,8 @@ class Kith:
             note(text)
 
 
-def everything(fetch: Callable[..., Page[T]]) -> Iterator[T]:
+def paging(fetch: Callable[..., Page[T]]) -> Iterator[T]:
+    """The items of every page. A page is fetched only once it is reached."""
     after = None
     while True:
         page = fetch(after=after, limit=MAX_LIMIT)
@@ -151,20 +166,20 @@ def everything(fetch: Callable[..., Page[T]]) -> Iterator[T]:
             return
 
 
+def everything(fetch: Callable[P, Page[T]], *args: P.args, **kwargs: P.kwargs) -> list[T]:
+    return [*paging(partial(fetch, *args, **kwargs))]
+
+
 def unless_a_store(fetch: Callable[..., Page[T]]) -> list[T]:
     """Every item, or none from a node that is only a store, for what merely adds to an answer."""
     with suppress(OnlyAStore):
-        return [*everything(fetch)]
+        return everything(fetch)
     return []
 
 
-def register(app: typer.Typer, commands: dict[str, Callable[..., None]]) -> None:
+def with_common_options(function: Callable[..., None]) -> Callable[..., None]:
     """A command's first parameter is its `Kith`; the common options are added to the rest."""
-    for name, function in commands.items():
-        app.command(name)(_with_common_options(function))
 
-
-def _with_common_options(function: Callable[..., None]) -> Callable[..., None]:
     def command(
         *,
         context: typer.Context,

@@ -43,6 +43,8 @@ def _process(home: Path) -> Generator[subprocess.Popen[bytes]]:
 
 
 class Demo:
+    """Three nodes in a temporary folder. Each method runs and narrates one step of the demo."""
+
     def __init__(self, kith: Kith, stack: ExitStack) -> None:
         self._kith, self.nodes = kith, dict[str, Client]()
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kith-demo-")))
@@ -164,6 +166,3 @@ def demo(kith: Kith) -> None:
         "",
         "Converged and verified. Try it yourself: `kith --help` shows how.",
     )
-
-
-commands = {"demo": demo}

@@ -43,6 +43,3 @@ def desktop(kith: Kith) -> None:
 
         # The link never leaves this process, so it is in nobody's arguments.
         show_window(client.login(), kith.home.path / "desktop", shown)
-
-
-commands = {"desktop": desktop}

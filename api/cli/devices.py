@@ -7,12 +7,11 @@ from typing import Annotated
 import trio
 import typer
 
-from ...features.contract.pages import Page
 from ...features.core.devices import DeviceInfo
 from ..joining import join_device
 from ..problems import OnlyAStore
 from .codes import QrFile, check_kind, show_code
-from .command import Advertise, Expires, Kith, Mode, everything
+from .command import Advertise, Expires, Kith, LinkArgument, Mode, everything
 from .inputs import read_link, read_phrase, seconds_in
 from .render import cut_off, holdings, short, vault_held, void_so_far
 from .terminal import count, entries, table
@@ -48,7 +47,7 @@ def link(
 
 def join(
     kith: Kith,
-    link: Annotated[str, typer.Argument(metavar="LINK", help="- reads it from stdin.")],
+    link: LinkArgument,
     name: Annotated[str | None, typer.Option(help="By default, this computer's.")] = None,
 ) -> None:
     """Make this new home one of your devices, and fetch everything.
@@ -82,11 +81,9 @@ def list_(kith: Kith) -> None:
       kith device list
     """
     with kith.client() as client:
-        listed = list(everything(client.devices.list))
-    rows = [[d.name, d.device, "yes" if d.owner_key else "no", _state(d)] for d in listed]
-    kith.answer(
-        Page(items=listed, next=None), table(("name", "key", "owner key", "state"), rows, "")
-    )
+        listed = everything(client.devices.list)
+    rows = [[d.name, d.device, d.owner_key, _state(d)] for d in listed]
+    kith.answer(listed, table(("name", "key", "owner key", "state"), rows, ""))
     _tell_void(kith, *listed)
 
 
@@ -158,7 +155,7 @@ def take_over(
         vault = client.vault.status() if client.status().vault_held else None
     names = ", ".join(each.name or short(each.device) for each in found)
     said = f"Took over from {names}." if found else "There is nothing to take over."
-    kith.answer(Page(items=found, next=None), said)
+    kith.answer(found, said)
     if vault:
         kith.hint(vault_held(vault.path))
     if found and not device:
@@ -168,6 +165,3 @@ def take_over(
             "For the phones, run `kith remote on` at the address and port that they know, and "
             "install its certificate on each. They are still paired."
         )
-
-
-commands = {"link": link, "join": join, "list": list_, "revoke": revoke, "take-over": take_over}

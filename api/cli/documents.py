@@ -16,10 +16,11 @@ from ...base.files import replacing
 from ...features.contract.pages import Page
 from ...features.data.documents import Doc, DocumentChange, splices
 from . import editor
-from .command import Kith, Limit, Mode, RoomArgument
+from .command import Follow, Kith, Limit, Mode, RoomArgument
 from .inputs import STDIN, parse_json, read_body
+from .outputs import check_folder
 from .render import Renderer, when
-from .terminal import count, one_line
+from .terminal import count, one_line, safe_lines
 from .waiting import flush
 
 _SHORT_HEAD = 8
@@ -74,7 +75,7 @@ def _show(kith: Kith, doc: Doc, path: list[Any]) -> None:
         kith.hint(f"It has edits of yours that are void, and that others lack: {doc.void:,}.")
     text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
     if sys.stdout.isatty():
-        text = "\n".join(map(one_line, text.replace("\r\n", "\n").split("\n")))
+        text = safe_lines(text.replace("\r\n", "\n"))
     return print(text, end="" if text.endswith("\n") else "\n", flush=True)
 
 
@@ -85,9 +86,7 @@ def get(
     heads: Annotated[
         str | None, typer.Option("--heads", "--at", help="As it was: from `kith room history`.")
     ] = None,
-    follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Print again at each change.")
-    ] = False,
+    follow: Follow = False,
 ) -> None:
     """Print a room's document, or a part of it.
 
@@ -254,8 +253,7 @@ def export(
         with kith.client() as client:
             sys.stdout.buffer.write(client.documents.export(room))
         return
-    if not file.parent.is_dir():
-        raise Invalid(f"there is no folder {file.parent}: make it, or choose another path")
+    check_folder(file)
     if file.exists() and not (file.is_file() and (force or not file.stat().st_size)):
         raise Conflict(f"{file} exists: choose another name, or give --force")
     with kith.client() as client:
@@ -269,14 +267,3 @@ def export(
         out.write(data)
     answer = {"file": str(file), "bytes": len(data), "heads": doc.heads}
     kith.answer(answer, f"Wrote {count(len(data), 'byte')} to {file}.")
-
-
-commands = {
-    "get": get,
-    "set": set_,
-    "append": append,
-    "unset": unset,
-    "edit": edit,
-    "history": history,
-    "export": export,
-}

@@ -5,9 +5,11 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 
-from ...base.errors import Invalid, Unavailable
+from ...base.errors import Invalid, KithError, Unavailable
 
 
 def edited(old: str) -> tuple[str, Path]:
@@ -35,6 +37,17 @@ def edited(old: str) -> tuple[str, Path]:
         return _as_typed(data.decode(), old), file
     except UnicodeError:
         raise Invalid(f"the editor did not save UTF-8: your text is kept in {file}") from None
+
+
+@contextmanager
+def keeping_on_failure(file: Path | None) -> Generator[None]:
+    """The editor's file is deleted once its text is stored. A failure says where it is."""
+    try:
+        yield
+    except KithError as error:
+        raise type(error)(f"{error} (your text is kept in {file})") if file else error from None
+    if file:
+        file.unlink()
 
 
 def _as_typed(new: str, old: str) -> str:

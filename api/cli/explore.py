@@ -1,4 +1,4 @@
-"""`kith explore`."""
+"""`kith explore`: finding authors, topics, listings and contacts' pages."""
 
 from typing import Annotated
 
@@ -6,10 +6,10 @@ import typer
 
 from ...features.social.explore import SEARCH_SECONDS, ExploreResults
 from . import cards
-from .command import Kith, Limit, Mode
+from .command import Kith, Limit, Mode, SearchWords
 from .render import short
 from .terminal import Line, count, table
-from .waiting import flush
+from .waiting import flush_own_node
 
 
 def _results(found: ExploreResults) -> list[Line]:
@@ -28,7 +28,7 @@ def _results(found: ExploreResults) -> list[Line]:
 
 def explore(
     kith: Kith,
-    words: Annotated[list[str] | None, typer.Argument(metavar="WORDS")] = None,
+    words: SearchWords = None,
     limit: Limit = 20,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="For a search.")
@@ -41,8 +41,7 @@ def explore(
       kith explore plum jam
     """
     with kith.client(Mode.DIAL) as client:
-        if not kith.attached:
-            flush(client)
+        flush_own_node(kith, client)
         if words:
             found = client.explore.search(" ".join(words), timeout=timeout)
             kith.answer(found, *_results(found))
@@ -61,6 +60,3 @@ def explore(
         "",
         cards.listings(listings.items, client.address),
     )
-
-
-commands = {"explore": explore}

@@ -1,18 +1,12 @@
-"""Commands for the family."""
-
-from typing import Annotated
-
-import typer
+"""`kith family`: inviting, listing and removing the members of a household."""
 
 from .codes import QrFile, check_kind
-from .command import Kith
+from .command import Kith, NameArgument
 from .phones import offer
 from .terminal import table
 
-Name = Annotated[str, typer.Argument(metavar="NAME")]
 
-
-def invite(kith: Kith, name: Name, qr: QrFile = None) -> None:
+def invite(kith: Kith, name: NameArgument, qr: QrFile = None) -> None:
     """Print a link, and on a terminal its QR code, for a new member's phone.
 
     They get the family's chat and their own AI threads, and nothing else of yours.
@@ -43,7 +37,7 @@ def list_(kith: Kith) -> None:
     )
 
 
-def remove(kith: Kith, name: Name) -> None:
+def remove(kith: Kith, name: NameArgument) -> None:
     """End a member's access at once, and erase their AI threads.
 
     Examples:
@@ -52,6 +46,3 @@ def remove(kith: Kith, name: Name) -> None:
     with kith.client() as client:
         gone = client.family.remove(name)
     kith.answer(gone, f"Removed {gone.name}.")
-
-
-commands = {"invite": invite, "list": list_, "remove": remove}

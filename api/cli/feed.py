@@ -1,14 +1,12 @@
 """Commands that follow and read authors."""
 
 import sys
-from functools import partial
 from typing import Annotated
 
 import typer
 
 from ...base.errors import Invalid
-from ...features.contract.pages import Page
-from ...features.social.publishing import Followed, is_url, parse
+from ...features.social.publishing import is_url, parse
 from . import cards
 from .browser import open_app
 from .command import Kith, Limit, Mode, everything
@@ -84,7 +82,7 @@ def open_(
             author = client.profiles.get(post)
             return kith.answer(author, *cards.profile(author))
         found, me = client.posts.get(post), client.address
-        comments = [*everything(partial(client.comments.list, found.id))]
+        comments = everything(client.comments.list, found.id)
     said = {"comment_items": [each.model_dump(mode="json") for each in comments]}
     lines = [
         found.url,
@@ -121,9 +119,9 @@ def follow(
         raise Invalid("follow either an author or a --topic, one at a time")
     if not (author or topic):
         with kith.client() as client:
-            listed = [*everything(client.follows.list)]
+            listed = everything(client.follows.list)
         lines = [*map(cards.followed, listed)] or ["Nothing yet: `kith explore` shows authors."]
-        return kith.answer(Page[Followed](items=listed, next=None), *lines)
+        return kith.answer(listed, *lines)
     author = author and read_link(author)
     with kith.client(Mode.DIAL) as client:
         follows = client.follows
@@ -199,14 +197,3 @@ def atom(
         kith.answer({"atom": document.decode()})
     else:
         sys.stdout.buffer.write(document)
-
-
-commands = {
-    "feed": feed,
-    "posts": posts,
-    "open": open_,
-    "follow": follow,
-    "unfollow": unfollow,
-    "profile": profile,
-    "atom": atom,
-}

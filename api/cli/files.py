@@ -10,7 +10,6 @@ import typer
 from rich.filesize import decimal
 
 from ...base.errors import Invalid, NotFound, Unavailable
-from ...features.contract.pages import Page
 from ...features.core.files import File, FileStatus, check_free
 from ..client import Client
 from . import messages
@@ -21,7 +20,7 @@ from .waiting import bars, flush
 
 _POLL_SECONDS = 0.05
 # How long `get` goes on when no peer in reach has the file.
-_PATIENCE_SECONDS = 3
+_STALL_SECONDS = 3
 
 Id = Annotated[
     str, typer.Argument(metavar="ID", help="A file's id or its message's, or the first 8 digits.")
@@ -65,7 +64,7 @@ def _fetched(client: Client, file: FileStatus) -> FileStatus:
             shown.show({f"Fetching {file.name}": (file.received, file.size)})
             if stalled is None or stalled[0] != file.received:
                 stalled = file.received, time.monotonic()
-            if file.state != "fetching" and time.monotonic() > stalled[1] + _PATIENCE_SECONDS:
+            if file.state != "fetching" and time.monotonic() > stalled[1] + _STALL_SECONDS:
                 raise Unavailable(
                     file.error
                     or f"no peer who has that file is in reach ({file.received:,} of "
@@ -116,7 +115,7 @@ def list_(kith: Kith) -> None:
 
     rows = [[each.id[:8], each.name, decimal(each.size), each.type, state(each)] for each in listed]
     headings = "id", "name", "size", "type", "state"
-    kith.answer(Page(items=listed, next=None), table(headings, rows, "No files yet."))
+    kith.answer(listed, table(headings, rows, "No files yet."))
 
 
 def drop(kith: Kith, id: Id) -> None:
@@ -146,6 +145,3 @@ def quota(
     with kith.client() as client:
         space = client.files.space() if wanted is None else client.files.set_quota(wanted)
     kith.answer(space, f"Fetched files take {decimal(space.used)} of {decimal(space.quota)}.")
-
-
-commands = {"send": send, "get": get, "list": list_, "drop": drop, "quota": quota}

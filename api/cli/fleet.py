@@ -74,6 +74,3 @@ def leave(
         left = client.fleet.leave(remove=remove)
     kept = f" It made {count(len(left.members), 'contact')}: --remove undoes that."
     kith.answer(left, f"This device is in no fleet.{kept if left.members else ''}")
-
-
-commands = {"new": new, "join": join, "show": show, "leave": leave}

@@ -13,7 +13,7 @@ from .terminal import Line, count, table
 from .waiting import flush, wait_for_sync
 
 # How long `mirror` goes on when no attachment comes any nearer.
-_PATIENCE_SECONDS = 3
+_STALL_SECONDS = 3
 _POLL_SECONDS = 0.2
 
 Folder = Annotated[str, typer.Argument(metavar="FOLDER", help="In the vault, or / for all of it.")]
@@ -83,11 +83,11 @@ def shares(kith: Kith) -> None:
     kith.answer(
         {key: [each.model_dump() for each in some] for key, some in found.items()},
         table(("from", "to", "files", "folder", ""), rows, "Nothing is shared."),
-        *(line for each in mirrors for line in _troubles(each)),
+        *(line for each in mirrors for line in _problems(each)),
     )
 
 
-def _troubles(mirror: Mirror) -> list[Line]:
+def _problems(mirror: Mirror) -> list[Line]:
     waiting = f"{count(mirror.waiting, 'attachment')} will come when both nodes run."
     return [*mirror.problems, *[waiting] * bool(mirror.waiting)]
 
@@ -98,7 +98,7 @@ def _complete(client: Client, path: str) -> Mirror:
         mirror = next(each for each in client.mirrors.list().items if each.path == path)
         if (state := (mirror, client.status().fetching)) != seen:
             seen, since = state, time.monotonic()
-        if not mirror.waiting or time.monotonic() > since + _PATIENCE_SECONDS:
+        if not mirror.waiting or time.monotonic() > since + _STALL_SECONDS:
             return mirror
         time.sleep(_POLL_SECONDS)
 
@@ -115,7 +115,7 @@ def mirror(
         path = client.mirrors.add(peer, folder).path
         wait_for_sync(client)
         kept = _complete(client, path)
-    kith.answer(kept, f"{kept.path} holds {count(kept.files, 'file')}.", *_troubles(kept))
+    kith.answer(kept, f"{kept.path} holds {count(kept.files, 'file')}.", *_problems(kept))
 
 
 def unmirror(kith: Kith, folder: Dir) -> None:
@@ -127,12 +127,3 @@ def unmirror(kith: Kith, folder: Dir) -> None:
     with kith.client() as client:
         last = client.mirrors.remove(folder)
     kith.answer(last, f"{last.path} is no longer a mirror.")
-
-
-commands = {
-    "share": share,
-    "unshare": unshare,
-    "shares": shares,
-    "mirror": mirror,
-    "unmirror": unmirror,
-}

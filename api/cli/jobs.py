@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import nullcontext
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -11,7 +10,7 @@ from rich.console import Group
 from rich.live import Live
 
 from ...base.errors import Conflict, Invalid, Malformed
-from ...features.agents.jobs import Job, Plan, from_json, from_yaml, plan_of, shown
+from ...features.agents.jobs import Job, Merge, Plan, from_json, from_yaml, plan_of, shown
 from ...features.core.files import new_file
 from ..client import Client
 from . import trees
@@ -19,7 +18,7 @@ from .command import Kith, Limit, Mode
 from .inputs import STDIN, read_text
 from .render import Renderer, when
 from .terminal import console, count, show, table
-from .waiting import flush
+from .waiting import flush, flush_own_node
 
 _MAX_PLAN = 2 << 20
 _FOLLOW_SECONDS = 30
@@ -92,8 +91,7 @@ def _to_the_end(kith: Kith, client: Client, job: Job) -> None:
     except KeyboardInterrupt:
         kith.hint(f"It goes on whenever your node runs. `kith job cancel {job.id[:8]}` ends it.")
         raise
-    if not kith.attached:
-        flush(client)
+    flush_own_node(kith, client)
     kith.answer(job, *trees.of_job(job, Renderer(client).name))
     if job.state != "completed":
         why = f": {job.error}" if job.error else ""
@@ -139,8 +137,7 @@ def run(
     if goal and not (yes or dry_run or asks):
         raise Invalid("a model's plan runs only once you have seen it: add --dry-run, or --yes")
     with kith.client(Mode.DIAL if dry_run or detach else Mode.SERVE) as client:
-        if not kith.attached:
-            flush(client)  # for what contacts offer now
+        flush_own_node(kith, client)  # for what contacts offer now
         if plan and file:
             preview = client.jobs.preview(_with_files(client, plan, Path(file).parent))
         else:
@@ -221,20 +218,13 @@ def budget(kith: Kith, id: Id, ceiling: Annotated[str, typer.Argument(metavar="A
     kith.answer(job, f"{job.id[:8]} may spend {shown(job.ledger.ceiling)}.")
 
 
-class Merging(StrEnum):
-    CONCATENATE = "concatenate"
-    WEIGHT = "weight"
-    STRUCTURE = "structure"
-    MODEL = "model"
-
-
 def report(
     kith: Kith,
     id: Id,
     file: Annotated[
         Path | None, typer.Argument(metavar="FILE", help="A new .md, .html or .zip.")
     ] = None,
-    merge: Annotated[Merging | None, typer.Option(help="Instead of the plan's way.")] = None,
+    merge: Annotated[Merge | None, typer.Option(help="Instead of the plan's way.")] = None,
     costs: Annotated[bool, typer.Option("--costs", help="With what each subtask cost.")] = False,
 ) -> None:
     """Print a job's report, or save it. A .zip has its proofs and artifacts too.
@@ -243,7 +233,7 @@ def report(
       kith job report 3fa85f64 --costs
       kith job report 3fa85f64 report.zip
     """
-    terms: dict[str, Any] = {"merge": merge and merge.value, "costs": costs}
+    terms: dict[str, Any] = {"merge": merge, "costs": costs}
     if file and (file.suffix.lower() not in _FORMATS or file.is_dir()):
         raise Invalid(f"{file} says no format: end its name with .md, .html or .zip")
     with kith.client(Mode.DIAL if file else Mode.OFFLINE) as client:
@@ -279,14 +269,3 @@ def verify(kith: Kith, file: Annotated[Path, typer.Argument(metavar="ARCHIVE")])
         *(f"[{each.number}] {each.titles[-1]}: {each.worker}" for each in sections),
         f"Put together by {found.orchestrator}",
     )
-
-
-commands = {
-    "run": run,
-    "list": list_,
-    "show": show_,
-    "cancel": cancel,
-    "budget": budget,
-    "report": report,
-    "verify": verify,
-}

@@ -68,8 +68,8 @@ def ask(
       kith vault ask --from alice --from self "where did we stay in Lyon?"
     """
     with kith.client(Mode.DIAL) as client:
-        terms = {"peers": peer or [EVERYONE], "timeout": seconds_in(timeout), "limit": limit}
-        answer = client.knowledge.ask(" ".join(question), **cast("dict[str, Any]", terms))
+        peers, seconds = peer or [EVERYONE], seconds_in(timeout)
+        answer = client.knowledge.ask(" ".join(question), peers=peers, timeout=seconds, limit=limit)
         name = Renderer(client).name
         if answer.answer:
             sources = (f"[{e.number}] {name(e.peer)}: {e.path}" for e in answer.citations)
@@ -110,6 +110,3 @@ def save(
         said = McpResult(server=name, tool=tool, query=query, result=result, title=title)
         note = client.notes.save(said)
     kith.answer(note, f"Saved {note.path}, which is private.")
-
-
-commands = {"search": search, "ask": ask, "save": save}

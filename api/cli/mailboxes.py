@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
-from ...features.contract.pages import Page
 from ...features.network.mailboxes import DEFAULT_QUOTA, Mailbox
-from .command import Advertise, Expires, Kith, Mode, everything
+from .command import Advertise, Expires, Kith, LinkArgument, Mode, everything
 from .inputs import bytes_in, read_link, seconds_in
 from .render import Renderer, short
 from .terminal import count, table
@@ -46,9 +45,7 @@ def serve(
             client.status()  # raises if the node has failed
 
 
-def use(
-    kith: Kith, link: Annotated[str, typer.Argument(metavar="LINK", help="- reads it from stdin.")]
-) -> None:
+def use(kith: Kith, link: LinkArgument) -> None:
     """Have a mailbox hold your mail while you are away.
 
     It can read nothing, but learns who your contacts are, who is in your rooms, and when and how
@@ -79,7 +76,7 @@ def list_(kith: Kith) -> None:
     """
     with kith.client(Mode.DIAL) as client:
         client.mailboxes.sync()
-        listed, name = list(everything(client.mailboxes.list)), Renderer(client).name
+        listed, name = everything(client.mailboxes.list), Renderer(client).name
         rows = [
             [
                 each.id,
@@ -90,7 +87,7 @@ def list_(kith: Kith) -> None:
             for each in listed
         ]
     empty = "No mailboxes yet: `kith mailbox use LINK` adopts one."
-    kith.answer(Page(items=listed, next=None), table(("id", "for", "used", "state"), rows, empty))
+    kith.answer(listed, table(("id", "for", "used", "state"), rows, empty))
 
 
 def drop(
@@ -115,13 +112,10 @@ def tenants(kith: Kith) -> None:
       kith mailbox tenants
     """
     with kith.client() as client:
-        listed = list(everything(client.mailboxes.tenants))
-    rows = [
-        [t.address, f"{decimal(t.used)} of {decimal(t.quota)}", "yes" if t.connected else "no"]
-        for t in listed
-    ]
+        listed = everything(client.mailboxes.tenants)
+    rows = [[t.address, f"{decimal(t.used)} of {decimal(t.quota)}", t.connected] for t in listed]
     empty = "Nobody is admitted: `kith mailbox serve` prints a link."
-    kith.answer(Page(items=listed, next=None), table(("owner", "used", "connected"), rows, empty))
+    kith.answer(listed, table(("owner", "used", "connected"), rows, empty))
 
 
 def evict(
@@ -136,13 +130,3 @@ def evict(
     with kith.client() as client:
         gone = client.mailboxes.evict(owner)
     kith.answer(gone, f"{short(gone.address)} is evicted, which frees {decimal(gone.used)}.")
-
-
-commands = {
-    "use": use,
-    "list": list_,
-    "drop": drop,
-    "serve": serve,
-    "tenants": tenants,
-    "evict": evict,
-}

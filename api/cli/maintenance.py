@@ -1,32 +1,28 @@
 """Commands for bundle files, and for looking after the store."""
 
 from functools import partial
-from pathlib import Path
 from typing import IO, Annotated
 
 import typer
 
 from ...base.errors import Conflict, Invalid, Malformed, NotFound, StoreFailed
 from ...crypto import from_did, to_did
-from ...features.contract.pages import Page
 from ...features.data.logs import Damaged
 from ...store import Kind
 from ...sync.bundle import MAGIC, Bundle
 from ..client import Client
-from .command import Kith, everything
+from .command import FileArgument, Kith, everything
 from .outputs import Force, check_folder, start_of, write_out
 from .render import Renderer, forked, label
 from .terminal import count, entries, table
 from .waiting import with_progress
-
-File = Annotated[Path, typer.Argument(metavar="FILE")]
 
 _SHOWN_DAMAGE = 50
 
 
 def export(
     kith: Kith,
-    file: File,
+    file: FileArgument,
     peer: Annotated[str, typer.Option("--for", metavar="PEER", help="Its reader.")],
     force: Force = False,
 ) -> None:
@@ -73,7 +69,7 @@ def _holds(client: Client, log: bytes, position: int) -> bool:
     return any(entry.index == position for entry in page.items)
 
 
-def import_(kith: Kith, file: File) -> None:
+def import_(kith: Kith, file: FileArgument) -> None:
     """Read a file that a peer exported for you.
 
     The whole file is checked before anything is stored. Importing it twice does no harm.
@@ -82,7 +78,7 @@ def import_(kith: Kith, file: File) -> None:
       kith import /media/stick/for-bob.kith
     """
     with file.open("rb") as source, kith.client() as client:
-        done = with_progress(client, lambda: client.bundles.import_(source))
+        done = with_progress(client, client.bundles.import_, source)
         sender = Renderer(client).name(done.address)
     kith.answer(
         done, f"Imported {entries(done.new)} from {sender}, of {done.entries:,} in the file."
@@ -96,7 +92,7 @@ def logs(kith: Kith) -> None:
       kith logs
     """
     with kith.client() as client:
-        listed, renderer = list(everything(client.logs.list)), Renderer(client)
+        listed, renderer = everything(client.logs.list), Renderer(client)
         rows = [
             [
                 log.device,
@@ -107,9 +103,7 @@ def logs(kith: Kith) -> None:
             ]
             for log in listed
         ]
-    kith.answer(
-        Page(items=listed, next=None), table(("device", "owner", "size", "held", "state"), rows, "")
-    )
+    kith.answer(listed, table(("device", "owner", "size", "held", "state"), rows, ""))
 
 
 def _where(damaged: Damaged) -> str:
@@ -166,13 +160,3 @@ def compact(kith: Kith) -> None:
     with kith.client() as client:
         done = with_progress(client, client.logs.compact)
     kith.answer(done, f"Compacted {entries(done.entries)}.")
-
-
-commands = {
-    "export": export,
-    "import": import_,
-    "logs": logs,
-    "verify": verify,
-    "rebuild": rebuild,
-    "compact": compact,
-}

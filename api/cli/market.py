@@ -1,8 +1,6 @@
 """`kith job`: working on others' jobs, and finding who works on yours."""
 
-from enum import StrEnum
-from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 from pydantic import BaseModel, ValidationError
@@ -10,20 +8,19 @@ from pydantic import BaseModel, ValidationError
 from ...base.errors import Invalid, NotFound
 from ...features.agents.jobs import Joining, Skill, shown
 from ...features.contract import first_mistake
-from ...features.contract.pages import Page
 from .command import Kith, Mode, everything
 from .inputs import check_program
 from .jobs import Id
 from .render import Renderer
 from .terminal import count, table
-from .waiting import flush
+from .waiting import flush, flush_own_node
 
 M = TypeVar("M", bound=BaseModel)
 
 SkillName = Annotated[str, typer.Argument(metavar="SKILL")]
 
 
-def _made(kind: type[M], **fields: Any) -> M:
+def _from_options(kind: type[M], **fields: Any) -> M:
     try:
         return kind.model_validate({k: v for k, v in fields.items() if v is not None})
     except ValidationError as error:
@@ -43,7 +40,7 @@ def join(
     Examples:
       kith job join --capacity 2
     """
-    terms = _made(Joining, capacity=capacity, orchestrate=orchestrate, bids_last=bids_last)
+    terms = _from_options(Joining, capacity=capacity, orchestrate=orchestrate, bids_last=bids_last)
     with kith.client(Mode.DIAL) as client:
         member = client.membership.join(terms)
         flush(client)
@@ -90,10 +87,8 @@ def offer(
     """
     from .serve import serve
 
-    terms, name = (
-        _made(Skill, price=price, floor=floor, description=description, by=by),
-        by or skill,
-    )
+    terms = _from_options(Skill, price=price, floor=floor, description=description, by=by)
+    name = by or skill
     if command:
         check_program(command)
     with kith.client(Mode.OFFLINE if command else Mode.DIAL) as client:
@@ -130,12 +125,9 @@ def providers(
       kith job providers french
     """
     with kith.client(Mode.DIAL) as client:
-        if not kith.attached:
-            flush(client)
-        found, name = (
-            [*everything(partial(client.market.providers, " ".join(words or ())))],
-            Renderer(client).name,
-        )
+        flush_own_node(kith, client)
+        found = everything(client.market.providers, " ".join(words or ()))
+        name = Renderer(client).name
         rows = [
             [
                 each.skill,
@@ -148,19 +140,14 @@ def providers(
             for each in found
         ]
     headings = "skill", "peer", "price", "load", "reputation", ""
-    kith.answer(Page(items=found, next=None), table(headings, rows, "Nobody offers that."))
-
-
-class Verdict(StrEnum):
-    GOOD = "good"
-    BAD = "bad"
+    kith.answer(found, table(headings, rows, "Nobody offers that."))
 
 
 def rate(
     kith: Kith,
     id: Id,
     subtask: Annotated[str, typer.Argument(metavar="SUBTASK")],
-    verdict: Annotated[Verdict, typer.Argument(metavar="good|bad")],
+    verdict: Annotated[Literal["good", "bad"], typer.Argument(metavar="good|bad")],
 ) -> None:
     """Say how a result counts for its worker's reputation. Each is good at first.
 
@@ -168,15 +155,5 @@ def rate(
       kith job rate 3fa85f64 translate bad
     """
     with kith.client() as client:
-        job = client.jobs.rate(id, subtask, good=verdict is Verdict.GOOD)
+        job = client.jobs.rate(id, subtask, good=verdict == "good")
     kith.answer(job, f"{subtask} counts as {verdict}.")
-
-
-commands = {
-    "providers": providers,
-    "rate": rate,
-    "join": join,
-    "leave": leave,
-    "offer": offer,
-    "withdraw": withdraw,
-}

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -14,14 +13,15 @@ from ...features.contract.pages import Page
 from ...features.core.delivery import ACK, Message
 from ...features.data.status import Status
 from ..client import Client
-from .command import Kith, Limit, Mode, everything
+from .command import AfterNext, Kith, Limit, Mode, everything
 from .inputs import parse_json, read_body
 from .render import Renderer
 from .terminal import count
-from .waiting import flush, is_level, recipients, wait_for_peer, with_progress
+from .waiting import flush, is_synced, recipients, wait_for_peer, with_progress
 
 To = Annotated[str, typer.Argument(metavar="TO", help="A peer, PEER/AGENT, a room, or self.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="A message's id, or its first 8 digits.")]
+Conversation = Annotated[str | None, typer.Argument(metavar="PEER", help="Only this peer or room.")]
 ReplyTo = Annotated[str | None, typer.Option(metavar="ID", help="The message that this answers.")]
 Key = Annotated[
     str | None, typer.Option(help="An idempotency key: sending twice makes one message.")
@@ -46,6 +46,10 @@ def _chat_body(text: str) -> dict[str, Any]:
     return {"text": text}
 
 
+def uploaded(client: Client, paths: list[Path] | None) -> list[Any]:
+    return [with_progress(client, client.files.add, path) for path in paths or ()]
+
+
 def deliver(
     kith: Kith,
     client: Client,
@@ -58,7 +62,7 @@ def deliver(
 ) -> None:
     if paths and "/" not in to:
         client.messages.conversation(to, limit=1)  # a wrong name fails before a long upload
-    files = [with_progress(client, partial(client.files.add, path)) for path in paths or ()]
+    files = uploaded(client, paths)
     sent = client.messages.send(
         to, type, body, in_reply_to=reply_to, idempotency_key=key, attachments=files
     )
@@ -70,7 +74,7 @@ def deliver(
             return True
         acked = type == ACK or client.messages.get(sent.id).state == "delivered"
         # A node of our own also finishes what else came up, since it is about to stop.
-        return (acked or not others) and ((kith.attached and type != ACK) or is_level(status))
+        return (acked or not others) and ((kith.attached and type != ACK) or is_synced(status))
 
     client.mailboxes.sync()
     status = wait_for_peer(client, others or [client.address], arrived)
@@ -170,13 +174,9 @@ def _show(kith: Kith, client: Client, page: Page[Message], empty: str) -> None:
 
 def list_(
     kith: Kith,
-    peer: Annotated[
-        str | None, typer.Argument(metavar="PEER", help="Only this peer or room.")
-    ] = None,
+    peer: Conversation = None,
     limit: Limit = 50,
-    after: Annotated[
-        str | None, typer.Option(metavar="CURSOR", help="Go on from a `next`.")
-    ] = None,
+    after: AfterNext = None,
 ) -> None:
     """Show recent messages, the newest last.
 
@@ -196,9 +196,7 @@ def list_(
 
 def read(
     kith: Kith,
-    peer: Annotated[
-        str | None, typer.Argument(metavar="PEER", help="Only this peer or room.")
-    ] = None,
+    peer: Conversation = None,
 ) -> None:
     """Show unread messages, and mark them as read.
 
@@ -212,9 +210,7 @@ def read(
             if peer
             else [c.peer for c in everything(client.messages.conversations) if c.unread]
         )
-        unread = [
-            list(everything(partial(client.messages.conversation, p, unread=True))) for p in peers
-        ]
+        unread = [everything(client.messages.conversation, p, unread=True) for p in peers]
         items = [message for messages in unread for message in messages]
         _show(kith, client, Page(items=items[::-1], next=None), "Nothing is unread.")
         for place, messages in zip(peers, unread, strict=True):
@@ -229,7 +225,7 @@ def thread(kith: Kith, id: Id) -> None:
       kith thread 3fa85f64
     """
     with kith.client() as client:
-        replies, renderer = list(everything(partial(client.messages.thread, id))), Renderer(client)
+        replies, renderer = everything(client.messages.thread, id), Renderer(client)
         lines = [renderer.message(reply, reply.depth) for reply in replies]
     kith.answer(ReplyTree(root=replies[0].id, items=replies, next=None), *lines)
 
@@ -256,9 +252,7 @@ def search(
 
 def void(
     kith: Kith,
-    peer: Annotated[
-        str | None, typer.Argument(metavar="PEER", help="Only this peer or room.")
-    ] = None,
+    peer: Conversation = None,
 ) -> None:
     """Show the messages, events and posts that a removal or a revocation has cut off.
 
@@ -270,7 +264,7 @@ def void(
       kith void trip --json
     """
     with kith.client() as client:
-        items = list(everything(partial(client.messages.void, peer)))
+        items = everything(client.messages.void, peer)
         _show(kith, client, Page(items=items[::-1], next=None), "Nothing is void.")
 
 
@@ -289,15 +283,3 @@ def erase(kith: Kith, id: Id) -> None:
         told = synced and (not is_direct or client.contacts.get(message.to).state == "accepted")
     rest = "the peer has been told" if told else "the peer's copy goes once that reaches them"
     kith.answer(message, f"{message.id[:8]} is erased here, and {rest}.")
-
-
-commands = {
-    "send": send,
-    "chat": chat,
-    "list": list_,
-    "read": read,
-    "thread": thread,
-    "search": search,
-    "void": void,
-    "erase": erase,
-}

@@ -1,7 +1,6 @@
 """Commands for how far a node reaches, and for pairing by a short code."""
 
 from contextlib import suppress
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -9,17 +8,11 @@ import typer
 from ...base.errors import Forbidden, KithError, Unavailable
 from ...crypto.codes import Code
 from ...features.core.contacts import Contact
+from ...features.network.reach.values import NetworkMode
 from ..client import Client
 from .command import WHO_LEARNS, Kith, Mode
 from .render import label
-from .waiting import flush
-
-
-class Reach(StrEnum):
-    direct = "direct"
-    lan = "lan"
-    internet = "internet"
-
+from .waiting import flush_own_node
 
 _ABOUT = {
     "direct": "direct: only addresses that you or your contacts gave are dialled.",
@@ -30,7 +23,7 @@ _ABOUT = {
 
 def network(
     kith: Kith,
-    mode: Annotated[Reach | None, typer.Argument(metavar="[direct|lan|internet]")] = None,
+    mode: Annotated[NetworkMode | None, typer.Argument(metavar="[direct|lan|internet]")] = None,
     relay: Annotated[
         list[str] | None, typer.Option(metavar="URL", help="An iroh relay, or `default`.")
     ] = None,
@@ -49,7 +42,7 @@ def network(
     """
     relays, nodes = ([] if each == ["default"] else each for each in (relay, bootstrap))
     with kith.client() as client:
-        now = client.reach.set(mode.value if mode else None, relays=relays, bootstrap=nodes)
+        now = client.reach.set(mode, relays=relays, bootstrap=nodes)
     lines = [_ABOUT[now.mode]]
     if now.mode == "internet" or relay or bootstrap:
         lines += [f"relays     {' '.join(now.relays)}", f"bootstrap  {' '.join(now.bootstrap)}"]
@@ -76,8 +69,7 @@ def pair(
     with kith.client(Mode.DIAL if typed else Mode.SERVE) as client:
         contact = client.pairings.join(typed, alias) if typed else _wait(kith, client)
         kith.answer(contact, f"Paired with {label(contact)}.")
-        if not kith.attached:
-            flush(client, contact.address)
+        flush_own_node(kith, client, contact.address)
 
 
 def _wait(kith: Kith, client: Client) -> Contact:
@@ -96,6 +88,3 @@ def _wait(kith: Kith, client: Client) -> Contact:
     if pairing.state == "wrong":
         raise Forbidden("someone gave a wrong code, which ended it: run `kith pair` again")
     raise Unavailable(f"{pairing.error or 'the code has ended'}: run `kith pair` again")
-
-
-commands = {"network": network, "pair": pair}

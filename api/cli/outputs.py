@@ -50,7 +50,7 @@ def write_out(
         return file
 
     with replacing(cleared, file.parent) as out:
-        with_progress(client, lambda: out.writelines(pieces))
+        with_progress(client, out.writelines, pieces)
         size = out.tell()
         if lacks and file.exists() and file.stat().st_size:
             out.flush()

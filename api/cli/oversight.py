@@ -1,13 +1,12 @@
-"""What the owner decides, and can look back on."""
+"""Commands for approvals, introductions, a peer's rules and the audit log."""
 
 import json
 import sys
 from datetime import UTC, datetime, timedelta
-from enum import StrEnum
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Literal
 
 import typer
 from pydantic import ValidationError
@@ -15,30 +14,20 @@ from pydantic import ValidationError
 from ...base.errors import Conflict, Invalid, Malformed
 from ...features.agents.approvals import Approval
 from ...features.contract import first_mistake
-from ...features.contract.pages import Page
 from ...features.core.audit import AuditProof
-from ...features.core.contacts import Contact, Rule
+from ...features.core.contacts import Contact
 from ..client import Client
-from .command import Kith, Limit, Mode, Peer, everything
+from .command import Kith, Limit, Mode, Peer, everything, paging
 from .inputs import parse_json, read_text, seconds_in
 from .render import Renderer, label, when
 from .terminal import table
-from .waiting import flush, with_progress
+from .waiting import flush, flush_own_node, with_progress
+
+Answer = Literal["approve", "refuse"]
+Choice = Literal["allow", "ask", "deny", "default"]
 
 _PROOF_BYTES = 1 << 20
 _OVERRULED_SHOWN = timedelta(days=7)
-
-
-class Answer(StrEnum):
-    APPROVE = "approve"
-    REFUSE = "refuse"
-
-
-class Choice(StrEnum):
-    ALLOW = "allow"
-    ASK = "ask"
-    DENY = "deny"
-    DEFAULT = "default"
 
 
 def _lately_overruled(client: Client) -> list[Approval]:
@@ -73,23 +62,20 @@ def approvals(
             listed = (
                 client.approvals.list(all=True).items[::-1]
                 if all
-                else [*everything(client.approvals.list)]
+                else everything(client.approvals.list)
             )
             shown = listed if all else [*_lately_overruled(client), *listed]
             lines = [line for each in map(Renderer(client).approval, shown) for line in each]
-            return kith.answer(
-                Page(items=listed, next=None), *lines, *([] if listed else ["Nothing waits."])
-            )
-        if answer is Answer.REFUSE:
+            return kith.answer(listed, *lines, *([] if listed else ["Nothing waits."]))
+        if answer == "refuse":
             done = client.approvals.refuse(id)
         else:
-            held = file and with_progress(client, partial(client.files.add, file))
+            held = file and with_progress(client, client.files.add, file)
             done = client.approvals.approve(id, always=always, file=held and held.id)
-        if not kith.attached:
-            flush(client, *filter(None, [done.peer]))
+        flush_own_node(kith, client, *filter(None, [done.peer]))
     if done.error:
         raise Conflict(f"it is approved, but could not be done: {done.error}")
-    if done.state != ("refused" if answer is Answer.REFUSE else "approved"):
+    if done.state != ("refused" if answer == "refuse" else "approved"):
         raise Conflict(f"it was {done.state} meanwhile: see `kith approvals --all`")
     return kith.answer(done, f"{done.id[:8]} is {done.state}.")
 
@@ -151,7 +137,7 @@ def policy(
     if what and not choice:
         raise Invalid("say what to do about it: allow, ask, deny or default")
     with kith.client() as client:
-        rule = None if choice is Choice.DEFAULT else cast("Rule", choice and choice.value)
+        rule = None if choice == "default" else choice
         contact = client.contacts.set_rule(peer, what, rule) if what else client.contacts.get(peer)
     asked = {
         name: Incoming(name, contact.trust, contact.rules)
@@ -219,7 +205,7 @@ def audit(
         fetch = partial(
             client.audit.list, action=action, peer=peer, agent=agent, tool=tool, since=start or None
         )
-        listed, name = [*islice(everything(fetch), limit)], Renderer(client).name
+        listed, name = [*islice(paging(fetch), limit)], Renderer(client).name
         rows = [
             [
                 when(e.at),
@@ -234,7 +220,4 @@ def audit(
             for e in reversed(listed)
         ]
     headings = "time", "id", "action", "peer", "agent", "tool", "about", "detail"
-    return kith.answer(Page(items=listed, next=None), table(headings, rows, "No such entries."))
-
-
-commands = {"approvals": approvals, "introduce": introduce, "policy": policy, "audit": audit}
+    return kith.answer(listed, table(headings, rows, "No such entries."))

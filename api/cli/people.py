@@ -6,7 +6,6 @@ import typer
 
 from ...base.errors import Conflict, Invalid
 from ...crypto.links import Link, unquoted
-from ...features.contract.pages import Page
 from ...features.core.contacts import Contact, Trust
 from ...features.core.identity import Me, check_name
 from ...features.data.status import Status
@@ -15,7 +14,7 @@ from .command import Advertise, Expires, Kith, Mode, Peer, everything, unless_a_
 from .inputs import read_link, seconds_in
 from .render import REQUESTS_FULL, Renderer, label, refusal
 from .terminal import count, table
-from .waiting import flush, is_level, wait_for_peer
+from .waiting import flush, flush_own_node, is_synced, wait_for_peer
 
 Alias = Annotated[str | None, typer.Argument(metavar="ALIAS", help="Your name for them.")]
 
@@ -108,17 +107,17 @@ def add(
         added = client.contacts.add(link, alias)
 
         def answered(status: Status) -> bool:
-            return client.contacts.get(added).state != "pending" and is_level(status)
+            return client.contacts.get(added).state != "pending" and is_synced(status)
 
         status = wait_for_peer(client, [added.address], answered)
         contact = client.contacts.get(added)
         boxes = client.mailboxes.sync().items
     reached = any(peer.connected for peer in status.peers)
     is_held = any(box.state == "synced" and contact.address in box.owners for box in boxes)
-    kith.answer(contact, f"Added {label(contact)}. {_outlook(contact, reached, is_held)}")
+    kith.answer(contact, f"Added {label(contact)}. {_what_happens_next(contact, reached, is_held)}")
 
 
-def _outlook(contact: Contact, reached: bool, is_held: bool) -> str:
+def _what_happens_next(contact: Contact, reached: bool, is_held: bool) -> str:
     if contact.state == "accepted":
         return "You are contacts."
     if reached and contact.state == "requested":
@@ -165,7 +164,7 @@ def contacts(kith: Kith) -> None:
     headings = "alias", "address", "trust", "unread", "status"
     empty = "No contacts yet: `kith invite` makes a link, and `kith add` takes one."
     shown = [each for each in listed if each.alias or each.trust is not Trust.BLOCKED]
-    kith.answer(Page(items=listed, next=None), table(headings, map(row, shown), empty))
+    kith.answer(listed, table(headings, map(row, shown), empty))
     if hidden := len(listed) - len(shown):
         kith.hint(f"And {count(hidden, 'blocked stranger')}, whom --json lists.")
 
@@ -181,10 +180,10 @@ def requests(kith: Kith) -> None:
       kith accept z6MkhaXg carol
     """
     with kith.client() as client:
-        listed, renderer = list(everything(client.messages.requests)), Renderer(client)
+        listed, renderer = everything(client.messages.requests), Renderer(client)
         is_full = client.status().requests_full
         lines = [line for each in listed for line in renderer.request(each.contact, each.messages)]
-    kith.answer(Page(items=listed, next=None), *(lines or ["No requests."]))
+    kith.answer(listed, *(lines or ["No requests."]))
     if is_full:
         kith.hint(REQUESTS_FULL)
 
@@ -255,9 +254,7 @@ def block(
             if each.address not in known
         ]
         blocked = [client.contacts.update(address, trust=Trust.BLOCKED) for address in unknown]
-    return kith.answer(
-        Page(items=blocked, next=None), f"Blocked {count(len(blocked), 'stranger')}."
-    )
+    return kith.answer(blocked, f"Blocked {count(len(blocked), 'stranger')}.")
 
 
 def trust(kith: Kith, peer: Peer, tier: Annotated[Trust, typer.Argument(metavar="TIER")]) -> None:
@@ -291,23 +288,5 @@ def presence(
     """
     with kith.client(Mode.DIAL) as client:
         said = client.presence.set(status, capability or ())
-        if not kith.attached:
-            flush(client)
+        flush_own_node(kith, client)
     kith.answer(said, f"Your status is now: {said.status}")
-
-
-commands = {
-    "init": init,
-    "id": id_,
-    "phrase": phrase,
-    "invite": invite,
-    "add": add,
-    "contacts": contacts,
-    "requests": requests,
-    "accept": accept,
-    "decline": decline,
-    "block": block,
-    "trust": trust,
-    "alias": alias,
-    "presence": presence,
-}

@@ -1,4 +1,4 @@
-"""Commands for phones."""
+"""`kith phone`: pairing, listing and revoking phones."""
 
 from pathlib import Path
 from typing import Annotated
@@ -78,6 +78,3 @@ def revoke(
     kith.answer(gone, f"Revoked {gone.name}.")
     if is_last and gone.person != OWNER_ID:
         kith.hint(f"That was their last phone: `kith phone pair --for {gone.person}` pairs one.")
-
-
-commands = {"pair": pair, "list": list_, "revoke": revoke}

@@ -1,7 +1,6 @@
 """`kith vault`: its plugins."""
 
 import json
-from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -43,7 +42,7 @@ def plugins(kith: Kith) -> None:
 
 def _update(kith: Kith, name: str, **change: Any) -> None:
     with changing(kith) as client:
-        plugin = with_progress(client, partial(client.plugins.update, name, **change))
+        plugin = with_progress(client, client.plugins.update, name, **change)
     if plugin.error:
         raise Unavailable(f"{name} has failed ({plugin.error}): mend that, or deactivate it")
     kith.answer(plugin, _listing([plugin]))
@@ -81,11 +80,3 @@ def configure(
             raise Invalid(f"{key!r} has no value: write KEY=VALUE")
         settings[key] = parse_json(value) if value.startswith(("[", "{")) else value or None
     _update(kith, name, settings=settings)
-
-
-commands = {
-    "plugins": plugins,
-    "activate": activate,
-    "deactivate": deactivate,
-    "configure": configure,
-}

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from ...base.errors import Conflict, Invalid, KithError, NotFound
+from ...base.errors import Conflict, Invalid, NotFound
 from ...features.social.publishing import MAX_PAGE, Audience, Published, check_path, slug, url_of
 from ..client import Client
 from . import cards
 from .command import Kith, Mode
-from .editor import edited
+from .editor import edited, keeping_on_failure
 from .inputs import STDIN, read_body, read_text
 from .waiting import flush
 
@@ -147,22 +147,11 @@ def edit(
                 raise Invalid("only its author can change a post: see `kith posts` for yours")
         (text, file), revision = edited(before.text or ""), before.revision
     topics = topics and [*filter(None, topics)]
-    try:
-        with kith.client(Mode.DIAL) as client:
-            made = client.posts.edit(
-                post,
-                text=text,
-                title=title,
-                topics=topics,
-                path=path,
-                price=price,
-                revision=revision,
-            )
-            announce(kith, client, made, "Updated")
-    except KithError as error:
-        raise type(error)(f"{error} (your text is kept in {file})") if file else error from None
-    if file:
-        file.unlink()
+    with keeping_on_failure(file), kith.client(Mode.DIAL) as client:
+        made = client.posts.edit(
+            post, text=text, title=title, topics=topics, path=path, price=price, revision=revision
+        )
+        announce(kith, client, made, "Updated")
 
 
 def retract(
@@ -219,13 +208,3 @@ def star(
         card = client.comments.star(post, not off)
         kith.answer(card, f"{'Unstarred' if off else 'Starred'} {card.id[: cards.SHORT_ID]}.")
         hand_out(kith, client)
-
-
-commands = {
-    "post": post,
-    "publish": publish,
-    "edit": edit,
-    "retract": retract,
-    "comment": comment,
-    "star": star,
-}

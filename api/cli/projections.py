@@ -1,14 +1,6 @@
-"""`kith projection`."""
+"""`kith projection`: declaring, listing and dropping projections."""
 
-from functools import partial
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from ...features.contract.pages import Page
-from .. import apps
-from .command import Kith, Limit, everything
+from .command import FileArgument, Kith, Limit, everything
 from .queries import Name, trace
 from .render import Renderer
 from .terminal import count, table
@@ -22,7 +14,7 @@ def list_(kith: Kith) -> None:
       kith projection list
     """
     with kith.client() as client:
-        listed = list(everything(client.projections.list))
+        listed = everything(client.projections.list)
     rows = [
         [
             p.name,
@@ -36,10 +28,10 @@ def list_(kith: Kith) -> None:
     ]
     empty = "No projections: see `kith projection declare` and `kith up --app`."
     headings = "projection", "stream", "kind", "state", "lag", "failed"
-    kith.answer(Page(items=listed, next=None), table(headings, rows, empty))
+    kith.answer(listed, table(headings, rows, empty))
 
 
-def declare(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+def declare(kith: Kith, file: FileArgument) -> None:
     """Declare the projections of a TOML file, for good.
 
     \b
@@ -52,10 +44,12 @@ def declare(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) -
     Examples:
       kith projection declare expenses.toml
     """
+    from .. import apps  # only now, since it brings in the store
+
     declarations = apps.read_declarations(file)
     with kith.client() as client:
         done = [
-            with_progress(client, partial(client.projections.declare, *each))
+            with_progress(client, client.projections.declare, *each)
             for each in declarations.items()
         ]
     lines = [
@@ -63,7 +57,7 @@ def declare(kith: Kith, file: Annotated[Path, typer.Argument(metavar="FILE")]) -
         + (f", but raised on {count(each.failed, 'event')}." if each.failed else ".")
         for each in done
     ]
-    kith.answer(Page(items=done, next=None), *lines)
+    kith.answer(done, *lines)
 
 
 def drop(kith: Kith, name: Name) -> None:
@@ -92,6 +86,3 @@ def failures(kith: Kith, name: Name, limit: Limit = 20) -> None:
     kith.answer(page, *(lines or ["No failures."]))
     if page.next:
         kith.hint("There are more: raise --limit.")
-
-
-commands = {"list": list_, "declare": declare, "drop": drop, "failures": failures}

@@ -1,31 +1,23 @@
 """`kith query` and `kith reactors`."""
 
 from contextlib import suppress
-from enum import StrEnum
-from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.text import Text
 
 from ...base.errors import Invalid
-from ...features.contract.pages import MAX_LIMIT, Page
+from ...features.contract.pages import MAX_LIMIT
 from ...features.core.contacts import SELF
 from ...features.data.queries import Query, Row, Rows, typed_query
-from .. import apps
 from ..client import Client
-from .command import AppFiles, In, Kith, Mode, everything
+from .command import AfterNext, AppFiles, AtMost, Follow, In, Kith, Mode, everything
 from .tables import cell, columns, write_csv
 from .terminal import Line, count, indented, table
 from .waiting import with_progress
 
+Format = Literal["table", "json", "csv"]
 Name = Annotated[str, typer.Argument(metavar="PROJECTION")]
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
 
 
 def _all_rows(client: Client, name: str, query: Query, limit: int | None) -> Rows:
@@ -43,7 +35,7 @@ def _show(kith: Kith, format: Format, answer: Rows | Row) -> None:
     rows = answer.items if isinstance(answer, Rows) else [answer]
     if kith.json:
         kith.answer(answer)
-    elif format is Format.CSV:
+    elif format == "csv":
         write_csv(rows)
     else:
         headings, cells = columns(rows)
@@ -67,16 +59,10 @@ def query(
     start: Annotated[str | None, typer.Option(metavar="VALUE", help="Included.")] = None,
     end: Annotated[str | None, typer.Option(metavar="VALUE", help="Not included.")] = None,
     desc: Annotated[bool, typer.Option("--desc", help="Highest first.")] = False,
-    limit: Annotated[
-        int | None, typer.Option("--limit", "-n", min=1, help="At most this many.")
-    ] = None,
-    after: Annotated[
-        str | None, typer.Option(metavar="CURSOR", help="Go on from a `next`.")
-    ] = None,
-    format: Format = Format.TABLE,
-    follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Print again at each change.")
-    ] = False,
+    limit: AtMost = None,
+    after: AfterNext = None,
+    format: Format = "table",
+    follow: Follow = False,
     app: AppFiles = None,
 ) -> None:
     """Print a projection's rows as a table, JSON or CSV.
@@ -90,10 +76,14 @@ def query(
     """
     if key is not None and (index or equals or (prefix, start, end, after) != (None,) * 4):
         raise Invalid("give either a KEY, or options that select rows")
-    kith.json = kith.json or format is Format.JSON
+    kith.json = kith.json or format == "json"
     asked = typed_query(index, equals if key is None else [key], start, end)
     asked |= Query(in_=in_, prefix=prefix, order="desc" if desc else "asc", after=after)
-    loaded = apps.App(apps.load(app or ()).projections)
+    loaded = None
+    if app:
+        from .. import apps  # only now, since it brings in the store
+
+        loaded = apps.App(apps.load(app).projections)
     with kith.client(Mode.SERVE if follow else Mode.OFFLINE, loaded) as client:
         if follow:
             asked["limit"] = limit or MAX_LIMIT
@@ -102,15 +92,9 @@ def query(
                     _show(kith, format, rows)
                     print(end="" if kith.json else "\n", flush=True)
         elif key is not None:
-            _show(
-                kith,
-                format,
-                with_progress(client, partial(client.projections.get, name, key, in_=in_)),
-            )
+            _show(kith, format, with_progress(client, client.projections.get, name, key, in_=in_))
         else:
-            _show(
-                kith, format, with_progress(client, partial(_all_rows, client, name, asked, limit))
-            )
+            _show(kith, format, with_progress(client, _all_rows, client, name, asked, limit))
         if app and kith.attached:
             kith.hint("A node is running, so its own app answered and --app was not used.")
         if failed := sum(
@@ -132,7 +116,7 @@ def reactors(kith: Kith) -> None:
       kith reactors
     """
     with kith.client() as client:
-        listed = list(everything(client.reactors.list))
+        listed = everything(client.reactors.list)
     rows = [[each.name, each.stream, each.lag] for each in listed]
     lines: list[Line] = [
         table(("reactor", "stream", "lag"), rows, "No reactors: `kith up --app FILE` runs some.")
@@ -142,7 +126,4 @@ def reactors(kith: Kith) -> None:
             times = count(retry.attempts, "time")
             lines.append(f"{each.name} has failed {times} on event {retry.event[:8]}:")
             lines.append(trace(retry.traceback))
-    kith.answer(Page(items=listed, next=None), *lines)
-
-
-commands = {"query": query, "reactors": reactors}
+    kith.answer(listed, *lines)

@@ -17,6 +17,8 @@ from .command import TAKE_OVER_SECONDS, Kith, Mode
 
 
 class ReconnectingClient:
+    """A client that outlives its node: it finds the next one in the home, or starts its own."""
+
     def __init__(self, kith: Kith) -> None:
         self._kith, self._stack, self._renewing = kith, ExitStack(), trio.Lock()
         self.client = self._open()

@@ -73,6 +73,3 @@ def status(kith: Kith) -> None:
     """
     with kith.client() as client:
         _show(kith, client.remote.get())
-
-
-commands = {"on": on, "off": off, "status": status}

@@ -4,13 +4,12 @@ import json
 import shlex
 from contextlib import suppress
 from datetime import date, datetime
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from rich.filesize import decimal
 from rich.text import Text
 
 from ...base.errors import KithError, NotFound
-from ...features.agents.approvals import Approval
 from ...features.core.contacts import Contact
 from ...features.core.delivery import Message
 from ...features.core.news import Notice
@@ -20,6 +19,9 @@ from ...features.data.status import Status
 from ..client import Client
 from .command import everything
 from .terminal import count, indented, one_line
+
+if TYPE_CHECKING:
+    from ...features.agents.approvals import Approval
 
 _SHORT_ID = 8
 _SHORT_ADDRESS = 14
@@ -64,11 +66,11 @@ def refusal(contact: Contact) -> str | None:
     return None
 
 
-def _is_bonded(contact: Contact) -> bool:
+def _is_mutual_contact(contact: Contact) -> bool:
     return contact.trust == "direct" and contact.state == "accepted"
 
 
-def _standing(contact: Contact) -> str:
+def _contact_state(contact: Contact) -> str:
     return f"{contact.trust} {contact.state} {contact.invite}"
 
 
@@ -88,7 +90,7 @@ def vault_held(path: str) -> str:
 
 def holdings(client: Client) -> str:
     """What a home that has just been linked or restored has."""
-    contacts, rooms = [*everything(client.contacts.list)], [*everything(client.rooms.list)]
+    contacts, rooms = everything(client.contacts.list), everything(client.rooms.list)
     return f"{count(len(contacts), 'contact')} and {count(len(rooms), 'room')}"
 
 
@@ -103,7 +105,7 @@ def forked(device: str, status: Status) -> str:
     return f"The log of {device} has two histories and is stopped."
 
 
-def _overruling(approval: Approval) -> str:
+def _overruling(approval: "Approval") -> str:
     answer = "refusal" if approval.overruled == "refused" else "approval"
     causes = {
         "approved": "it had already been approved and acted on",
@@ -114,7 +116,7 @@ def _overruling(approval: Approval) -> str:
 
 
 class Renderer:
-    """It looks names up as it meets them, so use it while its client is open."""
+    """Writes messages and news as lines. It looks up names, so its client must still be open."""
 
     def __init__(self, client: Client) -> None:
         self._me = client.address
@@ -145,7 +147,7 @@ class Renderer:
     def party(self, address: str, agent: str | None) -> str:
         return f"{self.name(address)}/{agent}" if agent else self.name(address)
 
-    def approval(self, approval: Approval) -> list[Text]:
+    def approval(self, approval: "Approval") -> list[Text]:
         id, detail = approval.id[:_SHORT_ID], approval.detail
         peer = self.name(approval.peer) if approval.peer else "an unknown peer"
         wants = {"send": "write to", "read": "read", "befriend": "add", "share": "share with"}
@@ -216,8 +218,8 @@ class Renderer:
         head = f"request from {peer}{who}: `kith accept {peer}`{declining} or `kith block {peer}`"
         return [Text(one_line(head), "yellow"), *(self.message(each, 1) for each in messages)]
 
-    def _is_news(self, contact: Contact, standing: str) -> bool:
-        before, self._said[contact.address] = self._said.get(contact.address), standing
+    def _is_news(self, subject: str, standing: str) -> bool:
+        before, self._said[subject] = self._said.get(subject), standing
         return before != standing
 
     def _room_news(self, room: Room) -> list[Text]:
@@ -228,8 +230,19 @@ class Renderer:
             "removed": "you were removed",
             "refused": f"its link {ROOM_REFUSALS.get(room.refusal or '')}",
         }.get(room.state, "")
-        before, self._said[room.id] = self._said.get(room.id), said
-        return [Text(one_line(f"#{room.name}: {said}."), "dim")] if said not in ("", before) else []
+        is_news = self._is_news(room.id, said)
+        return [Text(one_line(f"#{room.name}: {said}."), "dim")] if said and is_news else []
+
+    def _approval_news(self, data: dict[str, Any]) -> list[Text]:
+        # Imported only now, since `kith up --store` loads nothing of the agents.
+        from ...features.agents.approvals import Approval
+
+        approval = Approval.model_validate(data)
+        if approval.state == "pending":
+            hint = f"  `kith approvals approve {approval.id[:_SHORT_ID]}`, or `refuse`"
+            return [*self.approval(approval), Text(hint, "dim")]
+        is_news = approval.overruled and self._is_news(approval.id, approval.state)
+        return self.approval(approval) if is_news else []
 
     def notice(self, notice: Notice) -> list[Text]:
         """Nothing for what `tail` does not show."""
@@ -241,23 +254,20 @@ class Renderer:
             case "request":
                 messages = [Message.model_validate(each) for each in data.get("messages", [])]
                 contact = Contact.model_validate(data["contact"])
-                is_news = self._is_news(contact, "request")
+                is_news = self._is_news(contact.address, "request")
                 return self.request(contact, messages) if messages or is_news else []
             case "contact":
                 contact = Contact.model_validate(data)
                 self._aliases[contact.address] = contact.alias
                 said = (
-                    f"{label(contact)} is a contact." if _is_bonded(contact) else refusal(contact)
+                    f"{label(contact)} is a contact."
+                    if _is_mutual_contact(contact)
+                    else refusal(contact)
                 )
-                is_news = self._is_news(contact, _standing(contact))
+                is_news = self._is_news(contact.address, _contact_state(contact))
                 return [Text(one_line(said), "dim")] if said and is_news else []
-            case "approval" if data["state"] == "pending":
-                hint = f"  `kith approvals approve {data['id'][:_SHORT_ID]}`, or `refuse`"
-                return [*self.approval(Approval.model_validate(data)), Text(hint, "dim")]
-            case "approval" if data["overruled"]:
-                before, self._said[data["id"]] = self._said.get(data["id"]), data["state"]
-                is_news = before != data["state"]
-                return self.approval(Approval.model_validate(data)) if is_news else []
+            case "approval":
+                return self._approval_news(data)
             case "comment":
                 from .cards import news
 

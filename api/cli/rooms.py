@@ -1,23 +1,32 @@
 """`kith room`: making rooms, and who is in them."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
 
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound
 from ...crypto import Link
-from ...features.contract.pages import Page
 from ...features.core.contacts import Contact
 from ...features.core.rooms import Room
 from ...features.data.status import Status
 from ..client import Client
 from . import messages
-from .command import Advertise, Expires, Kith, Mode, Peer, RoomArgument, everything, unless_a_store
+from .command import (
+    Advertise,
+    Expires,
+    Kith,
+    LinkArgument,
+    Mode,
+    NameArgument,
+    Peer,
+    RoomArgument,
+    everything,
+    unless_a_store,
+)
 from .inputs import read_link, seconds_in
 from .render import ROOM_REFUSALS, Renderer, cut_off, short, short_room, void_so_far
 from .terminal import count, table
-from .waiting import flush, is_level, wait_for_peer
+from .waiting import flush, is_synced, wait_for_peer
 
 
 def _told(client: Client, room: Room, *others: str) -> str:
@@ -37,7 +46,7 @@ def _tell_void(kith: Kith, client: Client, *rooms: Room) -> None:
 
 def new(
     kith: Kith,
-    name: Annotated[str, typer.Argument(metavar="NAME")],
+    name: NameArgument,
     members: Annotated[list[str] | None, typer.Argument(metavar="PEER...")] = None,
     history: Annotated[
         bool, typer.Option("--history/--no-history", help="Whether newcomers read earlier chat.")
@@ -96,9 +105,9 @@ def invite(
     return kith.answer(found, f"{found.name} has {count(len(found.members), 'member')}.{told}")
 
 
-def _arrival(kith: Kith, client: Client, room: Room) -> None:
+def _report_joining(kith: Kith, client: Client, room: Room) -> None:
     def has_come(status: Status) -> bool:
-        return client.rooms.get(room).state not in ("pending", "invited") and is_level(status)
+        return client.rooms.get(room).state not in ("pending", "invited") and is_synced(status)
 
     wait_for_peer(client, (), has_come)
     if (room := client.rooms.get(room)).refusal:
@@ -109,9 +118,7 @@ def _arrival(kith: Kith, client: Client, room: Room) -> None:
         kith.answer(room, f"{room.name} comes once your node and theirs both run: see `kith up`.")
 
 
-def join(
-    kith: Kith, link: Annotated[str, typer.Argument(metavar="LINK", help="- reads it from stdin.")]
-) -> None:
+def join(kith: Kith, link: LinkArgument) -> None:
     """Join a room by its link.
 
     Examples:
@@ -119,7 +126,7 @@ def join(
     """
     Link.parse(link := read_link(link), "room")
     with kith.client(Mode.DIAL) as client:
-        _arrival(kith, client, client.rooms.join(link))
+        _report_joining(kith, client, client.rooms.join(link))
 
 
 def accept(kith: Kith, room: RoomArgument) -> None:
@@ -129,7 +136,7 @@ def accept(kith: Kith, room: RoomArgument) -> None:
       kith room accept trip
     """
     with kith.client(Mode.DIAL) as client:
-        _arrival(kith, client, client.rooms.accept(room))
+        _report_joining(kith, client, client.rooms.accept(room))
 
 
 def leave(
@@ -168,7 +175,7 @@ def list_(kith: Kith) -> None:
       kith room list
     """
     with kith.client() as client:
-        listed, names = list(everything(partial(client.rooms.list, state="all"))), Renderer(client)
+        listed, names = everything(client.rooms.list, state="all"), Renderer(client)
         unread = {each.peer: each.unread for each in unless_a_store(client.messages.conversations)}
         _tell_void(kith, client, *listed)
         rows = [
@@ -177,7 +184,7 @@ def list_(kith: Kith) -> None:
         ]
     empty = "No rooms yet: `kith room new` makes one, and `kith room join` takes a link."
     headings = "room", "id", "members", "unread", "state"
-    kith.answer(Page(items=listed, next=None), table(headings, rows, empty))
+    kith.answer(listed, table(headings, rows, empty))
 
 
 def members(kith: Kith, room: RoomArgument) -> None:
@@ -187,14 +194,14 @@ def members(kith: Kith, room: RoomArgument) -> None:
       kith room members trip
     """
     with kith.client() as client:
-        listed, me = list(everything(partial(client.rooms.members, room))), client.address
+        listed, me = everything(client.rooms.members, room), client.address
         _tell_void(kith, client, client.rooms.get(room))
     rows = [
         ["you" if each.address == me else each.alias, each.name, each.address, each.role]
         for each in listed
     ]
     headings = "alias", "says they are", "address", "role"
-    kith.answer(Page(items=listed, next=None), table(headings, rows, "No members are known yet."))
+    kith.answer(listed, table(headings, rows, "No members are known yet."))
 
 
 def _member(client: Client, peer: str) -> Contact:
@@ -277,17 +284,3 @@ def send(
         messages.deliver(
             kith, client, client.rooms.get(room).id, "chat", body, reply_to, key, attach
         )
-
-
-commands = {
-    "new": new,
-    "invite": invite,
-    "join": join,
-    "accept": accept,
-    "leave": leave,
-    "list": list_,
-    "members": members,
-    "remove": remove,
-    "admin": admin,
-    "send": send,
-}

@@ -43,7 +43,7 @@ def _schema_in(path: Path) -> Any:
         raise Invalid(f"{path}: {error}") from None
 
 
-def _complain(task: Task, text: str) -> None:
+def _show_stderr(task: Task, text: str) -> None:
     for line in text.splitlines():
         note(f"{task.id[:8]} | {line}")
 
@@ -142,7 +142,7 @@ def serve(
     if mcp:
         return until_signalled(with_mcp)
     offer = _offer(description=description, parameters=schema and _schema_in(schema), **terms)
-    run = Command(command, kith.home.path, _complain).run
+    run = Command(command, kith.home.path, _show_stderr).run
     return until_signalled(partial(with_runs, {tool: offer}, {tool: run}))
 
 
@@ -193,6 +193,3 @@ def mcp_(
         url = f"http://{Endpoint(*listening.getsockname()[:2])}/mcp"
         kith.answer({"url": url}, url)
         return until_signalled(partial(serve_http, connection.ask, listening))
-
-
-commands = {"serve": serve, "mcp": mcp_}

@@ -129,6 +129,3 @@ def uninstall(kith: Kith) -> None:
     kith.answer({"name": service.name, "removed": existed}, said)
     if existed and _answers(service.home):
         kith.hint("A node still runs in this home: its pid is in node.json there.")
-
-
-commands = {"install": install, "status": status, "uninstall": uninstall}

@@ -2,68 +2,26 @@
 
 import json
 from contextlib import suppress
-from functools import partial
-from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
-from ...base.errors import Invalid, KithError, TooLarge
-from ...ext import check_body
-from ...features.contract.pages import MAX_LIMIT, Page
+from ...base.errors import Invalid, KithError
+from ...features.contract.pages import MAX_LIMIT
 from ...features.core.contacts import SELF
 from ...features.core.delivery import Message, Sent
-from ...features.data.streams import MAX_BATCH, NewEvent
-from ...store.channels import check_type
-from .command import In, Kith, Mode, everything
-from .inputs import STDIN, at_line, json_lines, parse_json, read_body, read_text
+from ...features.data.streams import NewEvent
+from .command import AtMost, In, Kith, Mode, everything
+from .inputs import STDIN, at_line, parse_json, read_body
 from .render import Renderer
 from .terminal import count, table
 from .waiting import flush, recipients, wait_for_peer
-
-_MAX_INPUT = 24 << 20
-# What `read` prints besides, so that its output can be appended elsewhere.
-_PRINTED = {field.serialization_alias or name for name, field in Message.model_fields.items()}
 
 Name = Annotated[str, typer.Argument(metavar="STREAM")]
 OfType = Annotated[
     str | None, typer.Option("--type", metavar="TYPE", help="Only events of this type.")
 ]
 After = Annotated[str | None, typer.Option(metavar="CURSOR", help="Go on from a `cursor`.")]
-
-
-def _event(value: Any, type: str | None) -> NewEvent | None:
-    """One line's event; None for one that `read` printed as erased."""
-    if type is None:
-        fields = cast("dict[str, Any]", value) if isinstance(value, dict) else {}
-        if not isinstance(fields.get("type"), str) or "body" not in fields:
-            raise Invalid(
-                'write {"type": "...", "body": ...}, or give --type if each line is a body'
-            )
-        if unknown := fields.keys() - NewEvent.model_fields.keys() - _PRINTED:
-            raise Invalid(f"{min(unknown)[:40]!r} is not a field of an event: put it in the body")
-        if not isinstance(key := fields.get("idempotency_key"), str | None):
-            raise Invalid("an idempotency_key is text: put it in quotes")
-        if fields.get("erased") is True and fields["body"] is None:
-            return None
-        type, value = cast("str", fields["type"]), fields["body"]
-    else:
-        key = None
-    check_type(type)
-    check_body(value)
-    return NewEvent(type=type, body=value, idempotency_key=key)
-
-
-def _events_in(source: str, type: str | None) -> dict[int, NewEvent]:
-    """By line number."""
-    events: dict[int, NewEvent] = {}
-    for number, value in json_lines(read_text(source, _MAX_INPUT)):
-        with at_line(number):
-            if event := _event(value, type):
-                events[number] = event
-            if len(events) > MAX_BATCH:
-                raise TooLarge(f"one import holds at most {MAX_BATCH:,} events: split the file")
-    return events
 
 
 def append(
@@ -95,12 +53,12 @@ def append(
     """
     if body is not None and type is not None:
         raise Invalid("give either TYPE and BODY, or --type with lines of bodies")
-    if type is not None:
-        check_type(type)
-    if body is None and source != STDIN and not Path(source).exists():
-        raise Invalid(f"there is no file {source}: for one event, give a BODY after the TYPE")
     single = None if body is None else (source, parse_json(read_body(body)))
-    events = {} if single else _events_in(source, type)
+    events: dict[int, NewEvent] = {}
+    if not single:
+        from .event_files import events_in  # only now, since it brings in the store
+
+        events = events_in(source, type)
     with kith.client(Mode.OFFLINE if in_ == SELF else Mode.DIAL) as client:
         streams = client.streams
         try:
@@ -145,9 +103,7 @@ def read(
     in_: In = SELF,
     type: OfType = None,
     after: After = None,
-    limit: Annotated[
-        int | None, typer.Option("--limit", "-n", min=1, help="At most this many.")
-    ] = None,
+    limit: AtMost = None,
 ) -> None:
     """Print a stream as JSON Lines, in the order that every peer sees.
 
@@ -208,11 +164,6 @@ def list_(kith: Kith, in_: In = SELF) -> None:
       kith stream list --in bob
     """
     with kith.client() as client:
-        listed = list(everything(partial(client.streams.list, in_=in_)))
+        listed = everything(client.streams.list, in_=in_)
     rows = [[each.name, each.position] for each in listed]
-    kith.answer(
-        Page(items=listed, next=None), table(("stream", "position"), rows, f"No streams in {in_}.")
-    )
-
-
-commands = {"append": append, "read": read, "follow": follow, "erase": erase, "list": list_}
+    kith.answer(listed, table(("stream", "position"), rows, f"No streams in {in_}."))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from ...features.data.queries import Row
-from .terminal import one_line
+from .terminal import safe_lines
 
 _MAX_COLUMNS = 200
 
@@ -32,7 +32,7 @@ def cell(value: Any) -> str | None:
 
 
 def _csv_cell(value: Any) -> str:
-    text = "\n".join(map(one_line, (cell(value) or "").split("\n")))
+    text = safe_lines(cell(value) or "")
     # A spreadsheet would run such text as a formula. The apostrophe makes it stay text.
     start = unicodedata.normalize("NFKC", text).lstrip()[:1]
     return f"'{text}" if isinstance(value, str) and start and start in "=+-@" else text

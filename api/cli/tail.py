@@ -1,4 +1,4 @@
-"""Following the node's news."""
+"""`kith tail`: showing messages and other news as they come."""
 
 import threading
 import time
@@ -109,6 +109,3 @@ def tail(
                     if not kith.attached:
                         raise
             time.sleep(TAKE_OVER_SECONDS)
-
-
-commands = {"tail": tail}

@@ -8,15 +8,14 @@ import typer
 
 from ...base.errors import Conflict
 from ...features.agents.tasks import Task
-from ...features.contract.pages import Page
 from ..client import Client
-from .calls import Lasts, Parent, Wait, conclude, uploaded, value_lines
+from .calls import Lasts, Parent, Wait, conclude, task_options, value_lines
 from .command import Kith, Limit, Mode
 from .inputs import read_body, seconds_in
-from .messages import Attach, Key
+from .messages import Attach, Key, uploaded
 from .render import Renderer, when
 from .terminal import Line, table
-from .waiting import flush, wait_for_task
+from .waiting import flush, flush_own_node, wait_for_task
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A task's id, or its first 8 digits.")]
 Own = Annotated[
@@ -71,13 +70,9 @@ def new(
       kith task new alice/helper "Summarise" - --timeout 5m < notes.txt
     """
     text, seconds = read_body(description), seconds_in(timeout)
-    terms: dict[str, Any] = {
-        "expires_in": expires and seconds_in(expires),
-        "parent": parent,
-        "idempotency_key": key,
-    }
+    options = task_options(expires, parent, key)
     with kith.client(Mode.DIAL) as client:
-        task = client.tasks.start(to, title, text, attachments=uploaded(client, attach), **terms)
+        task = client.tasks.start(to, title, text, attachments=uploaded(client, attach), **options)
         if seconds:
             return conclude(kith, client, wait_for_task(client, task.id, seconds, kith.hint))
         flush(client, task.to)
@@ -96,10 +91,8 @@ def list_(
       kith task list --open
     """
     with kith.client() as client:
-        listed, party = (
-            client.tasks.list(open=open, limit=limit).items[::-1],
-            Renderer(client).party,
-        )
+        listed = client.tasks.list(open=open, limit=limit).items[::-1]
+        party = Renderer(client).party
         rows = [
             [
                 when(t.created_at),
@@ -111,10 +104,7 @@ def list_(
             ]
             for t in listed
         ]
-    kith.answer(
-        Page(items=listed, next=None),
-        table(("time", "id", "from", "to", "state", "title"), rows, "No tasks."),
-    )
+    kith.answer(listed, table(("time", "id", "from", "to", "state", "title"), rows, "No tasks."))
 
 
 def show(kith: Kith, id: Id, timeout: Wait = "0") -> None:
@@ -132,8 +122,7 @@ def show(kith: Kith, id: Id, timeout: Wait = "0") -> None:
 def _step(kith: Kith, take: Callable[[Client], Task]) -> None:
     with kith.client(Mode.DIAL) as client:
         task = take(client)
-        if not kith.attached:
-            flush(client, task.author, task.to)
+        flush_own_node(kith, client, task.author, task.to)
         task = client.tasks.get(task.id)
     kith.answer(task, f"{task.id[:8]} is {task.state}.")
 
@@ -212,15 +201,3 @@ def ask(kith: Kith, text: Said, task: Own) -> None:
     if found.is_over:
         raise Conflict(f"the task is {found.state}, so no answer will come")
     kith.answer(found, *value_lines(found.answer))
-
-
-commands = {
-    "new": new,
-    "list": list_,
-    "show": show,
-    "answer": answer,
-    "cancel": cancel,
-    "finish": finish,
-    "progress": progress,
-    "ask": ask,
-}

@@ -3,7 +3,6 @@
 import sys
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,6 @@ import typer
 from ...base.errors import Invalid, Unavailable
 from ...base.files import replacing
 from ...crypto.teams import HEADING
-from ...features.contract.pages import Page
 from ...features.home.teams import (
     KIOSK_AT,
     KIOSK_INVITES,
@@ -20,8 +18,6 @@ from ...features.home.teams import (
     ImportedRoster,
     RosterPreview,
     Team,
-    TeamLink,
-    TeamMember,
 )
 from .command import Advertise, Expires, Kith, Mode, everything
 from .inputs import STDIN, read_text, seconds_in
@@ -62,7 +58,7 @@ def links(kith: Kith) -> None:
       kith team links
     """
     with kith.client() as client:
-        listed = list(everything(client.team_links.list))
+        listed = everything(client.team_links.list)
         aliases = {each.address: each.alias for each in everything(client.contacts.list)}
     rows = (
         [
@@ -77,7 +73,7 @@ def links(kith: Kith) -> None:
     )
     headings = ["ID", "LABEL", "STATE", "USED", "EXPIRES", "JOINED"]
     shown = table(headings, rows, "No links yet: `kith team invite` makes one.")
-    kith.answer(Page[TeamLink](items=listed, next=None), shown)
+    kith.answer(listed, shown)
 
 
 def revoke(
@@ -176,11 +172,11 @@ def list_(kith: Kith) -> None:
       kith team list
     """
     with kith.client() as client:
-        teams = list(everything(client.teams.list))
+        teams = everything(client.teams.list)
     rows = ([t.id, t.name, t.version, t.size, t.state, t.signer_alias or t.signer] for t in teams)
     headings = ["ID", "TEAM", "VERSION", "MEMBERS", "YOU", "SIGNER"]
     shown = table(headings, rows, "No teams yet: see `kith team --help`.")
-    kith.answer(Page[Team](items=teams, next=None), shown)
+    kith.answer(teams, shown)
 
 
 def members(kith: Kith, team: TeamArgument) -> None:
@@ -190,11 +186,11 @@ def members(kith: Kith, team: TeamArgument) -> None:
       kith team members acme
     """
     with kith.client() as client:
-        listed = list(everything(partial(client.teams.members, team)))
+        listed = everything(client.teams.members, team)
     listed.sort(key=lambda each: ((each.name or "").casefold(), each.address))
     rows = ([each.name, each.alias, each.trust, each.address] for each in listed)
     shown = table(["NAME", "ALIAS", "TRUST", "ADDRESS"], rows, "It gives you no contacts.")
-    kith.answer(Page[TeamMember](items=listed, next=None), shown)
+    kith.answer(listed, shown)
 
 
 def leave(kith: Kith, team: TeamArgument) -> None:
@@ -235,16 +231,3 @@ def kiosk(
             with suppress(Unavailable):
                 client.kiosk.close()
     return None
-
-
-commands = {
-    "invite": invite,
-    "links": links,
-    "revoke": revoke,
-    "sign": sign,
-    "import": import_,
-    "list": list_,
-    "members": members,
-    "leave": leave,
-    "kiosk": kiosk,
-}

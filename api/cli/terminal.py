@@ -21,6 +21,10 @@ def one_line(text: str) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def safe_lines(text: str) -> str:
+    return "\n".join(map(one_line, text.split("\n")))
+
+
 def indented(text: str) -> str:
     """Keeps line breaks, but no line of it can pass for the start of another message."""
     return "\n    | ".join(map(one_line, re.split("\r?\n", text)))
@@ -41,12 +45,15 @@ def note(text: str) -> None:
     console(stderr=True).print(one_line(text), style="dim", soft_wrap=True)
 
 
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value is None else one_line(str(value)).expandtabs(4)
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> Line:
     """Never squeezed to the terminal's width, which would cut addresses short."""
-    lines = [
-        ["-" if cell is None else one_line(str(cell)).expandtabs(4) for cell in row]
-        for row in (headings, *rows)
-    ]
+    lines = [[*map(_cell, row)] for row in (headings, *rows)]
     widths = [min(_WIDEST, max(map(cell_len, column))) for column in zip(*lines, strict=True)]
     head, *body = (
         "  ".join(

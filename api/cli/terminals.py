@@ -8,11 +8,9 @@ import typer
 
 from ...base.errors import Invalid, NotFound
 from ...features.home.terminals import Preset, Terms
-from .command import Kith
+from .command import Kith, NameArgument
 from .inputs import check_program, shaped
 from .terminal import table
-
-Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 
 def _show(kith: Kith, terms: Terms) -> None:
@@ -56,7 +54,7 @@ def list_(kith: Kith) -> None:
 
 def preset(
     kith: Kith,
-    name: Name,
+    name: NameArgument,
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
     chat: Annotated[
         str | None,
@@ -84,7 +82,7 @@ def preset(
         _show(kith, client.terminals.set_preset(name, new))
 
 
-def forget(kith: Kith, name: Name) -> None:
+def forget(kith: Kith, name: NameArgument) -> None:
     """Delete a preset.
 
     Examples:
@@ -92,6 +90,3 @@ def forget(kith: Kith, name: Name) -> None:
     """
     with kith.client() as client:
         _show(kith, client.terminals.set_preset(name, None))
-
-
-commands = {"on": on, "off": off, "list": list_, "preset": preset, "forget": forget}

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from ...features.contract.pages import Page
 from .command import Kith, everything
 from .render import Renderer
 from .terminal import table
@@ -17,20 +16,18 @@ def list_(kith: Kith) -> None:
       kith tool list
     """
     with kith.client() as client:
-        listed, name = list(everything(client.tools.list)), Renderer(client).name
+        listed, name = everything(client.tools.list), Renderer(client).name
         rows = [
             [
                 each.name,
                 "direct contacts" if each.to is None else ", ".join(map(name, each.to)),
-                "yes" if each.ask else "no",
+                each.ask,
                 each.description.partition("\n")[0] or None,
             ]
             for each in listed
         ]
     empty = "No tools: `kith serve` offers one."
-    kith.answer(
-        Page(items=listed, next=None), table(("name", "to", "asks", "description"), rows, empty)
-    )
+    kith.answer(listed, table(("name", "to", "asks", "description"), rows, empty))
 
 
 def remove(kith: Kith, tool: Annotated[str, typer.Argument(metavar="TOOL")]) -> None:
@@ -41,6 +38,3 @@ def remove(kith: Kith, tool: Annotated[str, typer.Argument(metavar="TOOL")]) -> 
     """
     with kith.client() as client:
         kith.answer(client.tools.withdraw(tool), f"{tool} is no longer offered.")
-
-
-commands = {"list": list_, "remove": remove}

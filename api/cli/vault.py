@@ -4,18 +4,15 @@ import shlex
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager
-from enum import StrEnum
-from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from ...base.errors import Conflict, Invalid, KithError
-from ...features.contract.pages import Page
+from ...base.errors import Conflict, Invalid
 from ...features.knowledge.vault import Listed, Moved, Note, VaultStatus
 from ..client import Client
 from .command import Kith, Limit, Mode, everything
-from .editor import edited
+from .editor import edited, keeping_on_failure
 from .inputs import STDIN, read_text
 from .render import Renderer, vault_held, when
 from .terminal import count, table
@@ -25,6 +22,7 @@ from .waiting import flush, with_progress
 _MAX_NOTE = 8 << 20
 _REFUSED = "its frontmatter or a tag says not to publish it, or it is empty"
 
+Level = Literal["private", "friends", "public", "inherit"]
 VaultPath = Annotated[str, typer.Argument(metavar="PATH", help="In the vault, such as notes/idea.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before more is opened.")]
 From = Annotated[str | None, typer.Option("--from", metavar="PEER", help="In their vault.")]
@@ -108,9 +106,7 @@ def use(
     with changing(kith) as client:
         # It is allowed only once the notes have been listed.
         first = None if allow_published else allow_published
-        status = with_progress(
-            client, partial(client.vault.use, folder, moved=moved, allow_published=first)
-        )
+        status = with_progress(client, client.vault.use, folder, moved=moved, allow_published=first)
         if allow_published and not status.allow_published:
             if status.published and not kith.json:
                 say("These say `published: true`, so anyone who has your card can read them:")
@@ -179,15 +175,15 @@ def ls(
       kith vault ls --problems
     """
     with kith.client() as client:
-        listed = [*everything(partial(client.vault.list, folder, deep=deep, problems=problems))]
+        listed = everything(client.vault.list, folder, deep=deep, problems=problems)
         names = Renderer(client)
         rows = [
-            [e.path + "/" * (e.kind == "folder"), _standing(names, e), e.problem or ""]
+            [e.path + "/" * (e.kind == "folder"), _visibility(names, e), e.problem or ""]
             for e in listed
         ]
     headings = "path", "is", "problem" if any(each.problem for each in listed) else ""
     empty = "No problems." if problems else "Nothing is there."
-    kith.answer(Page(items=listed, next=None), table(headings, rows, empty))
+    kith.answer(listed, table(headings, rows, empty))
 
 
 def _print(kith: Kith, note: Note) -> None:
@@ -218,19 +214,14 @@ def _write(kith: Kith, path: str, text: str | None, old: Note | None) -> None:
         text, kept = edited(old.text if old else "")
     else:
         text = text.removesuffix("\n") + "\n"
-    try:
-        with changing(kith) as client:
-            if not (note := old) or note.text != text:
-                note = client.notes.write(path, text, version=old and old.version, new=not old)
-            said = f"{note.path} is saved, and is {_standing(Renderer(client), note)}."
-    except KithError as error:
-        raise type(error)(f"{error} (your text is kept in {kept})") if kept else error from None
-    if kept:
-        kept.unlink()
+    with keeping_on_failure(kept), changing(kith) as client:
+        if not (note := old) or note.text != text:
+            note = client.notes.write(path, text, version=old and old.version, new=not old)
+        said = f"{note.path} is saved, and is {_visibility(Renderer(client), note)}."
     kith.answer(note, said, *filter(None, [note.problem]))
 
 
-def _standing(names: Renderer, of: Listed | Note) -> str:
+def _visibility(names: Renderer, of: Listed | Note) -> str:
     level = "for friends" if of.sensitivity == "friends" else str(of.sensitivity)
     shared = f"shared with {', '.join(map(names.name, of.shared_with))}"
     return level if not of.shared_with else shared if level == "private" else f"{level}, {shared}"
@@ -277,7 +268,7 @@ def mv(
             if not (yes := _ask(f"{opening}. Move it?")):
                 raise Conflict(f"{opening}: add --yes, or first set it private")
         moved = client.notes.move(path, to, confirm=yes)
-        said = f"It is now {moved.path}, and is {_standing(Renderer(client), moved)}."
+        said = f"It is now {moved.path}, and is {_visibility(Renderer(client), moved)}."
     kith.answer(moved, said)
 
 
@@ -290,13 +281,6 @@ def rm(kith: Kith, path: VaultPath) -> None:
     with changing(kith) as client:
         gone = client.notes.delete(path)
     kith.answer(gone, f"Moved {gone.path} to the vault's .trash.")
-
-
-class Level(StrEnum):
-    PRIVATE = "private"
-    FRIENDS = "friends"
-    PUBLIC = "public"
-    INHERIT = "inherit"
 
 
 def set_(
@@ -313,12 +297,12 @@ def set_(
       kith vault set recipes friends
       kith vault set recipes/secret-sauce private
     """
-    wanted = None if level is Level.INHERIT else level.value
+    wanted = None if level == "inherit" else level
     with changing(kith) as client:
         if not yes and (planned := client.vault.mark(path, wanted, dry_run=True)).opened:
             _ask(f"{_opening(client, planned)}. Go on?")
         marked = client.vault.mark(path, wanted)
-        lines = [f"{marked.path or 'The whole vault'} is {_standing(Renderer(client), marked)}."]
+        lines = [f"{marked.path or 'The whole vault'} is {_visibility(Renderer(client), marked)}."]
     if wanted not in (None, marked.sensitivity):
         lines.append(f"It stays so because {marked.problem or _REFUSED}.")
     if marked.others:
@@ -345,10 +329,10 @@ def preview(
         if path:
             note = client.shares.preview_note(as_, path)
             return _print(kith, note)
-        seen = [*everything(partial(client.shares.preview, as_))]
-    rows = [[e.path, "yes" if e.answers else "no", "yes" if e.copied else "no"] for e in seen]
+        seen = everything(client.shares.preview, as_)
+    rows = [[e.path, e.answers, e.copied] for e in seen]
     listing = table(("path", "can search", "gets a copy"), rows, "They get nothing.")
-    return kith.answer(Page(items=seen, next=None), listing)
+    return kith.answer(seen, listing)
 
 
 def log(kith: Kith, limit: Limit = 20) -> None:
@@ -361,21 +345,3 @@ def log(kith: Kith, limit: Limit = 20) -> None:
         page = client.vault.history(limit=limit)
     rows = [[when(each.at), "indexed" if each.digest else "gone", each.path] for each in page.items]
     kith.answer(page, table(("when", "what", "path"), rows, "Nothing has been indexed."))
-
-
-commands = {
-    "use": use,
-    "status": status,
-    "scan": scan,
-    "forget": forget,
-    "leave": leave,
-    "ls": ls,
-    "show": show,
-    "new": new,
-    "edit": edit,
-    "mv": mv,
-    "rm": rm,
-    "log": log,
-    "set": set_,
-    "preview": preview,
-}

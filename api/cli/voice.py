@@ -62,6 +62,3 @@ def list_(kith: Kith) -> None:
     """
     with kith.client() as client:
         _show(kith, client.calls.servers())
-
-
-commands = {"add": add, "remove": remove, "list": list_}

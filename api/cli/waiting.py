@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Generator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from threading import Thread
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from rich.progress import (
     BarColumn,
@@ -21,12 +21,14 @@ from ...features.core.rooms import SCHEME
 from ...features.data.status import Status
 from ...features.network.connections import PeerStatus
 from ..client import Client
+from .command import Kith
 from .render import short
 from .terminal import console, one_line
 
 if TYPE_CHECKING:
     from ...features.agents.tasks import Task
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 WATCH_SECONDS = 0.25
@@ -34,7 +36,7 @@ _TICK_SECONDS = 0.1
 _POLL_SECONDS = 0.02
 _DELIVERY_SECONDS = 4
 _SEARCH_SECONDS = 6  # more, while someone is being looked for
-_CALM_SECONDS = 0.5
+_QUIET_SECONDS = 0.5
 _STALL_SECONDS = 15
 # About a second of refusals: enough for a peer that is just starting.
 _ATTEMPTS = 3
@@ -115,15 +117,15 @@ def bars() -> Generator[Bars]:
         progress.stop()
 
 
-def with_progress(client: Client, work: Callable[[], T]) -> T:
+def with_progress(client: Client, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Do a long request while showing what the node says of it."""
     if not console(stderr=True).is_terminal:
-        return work()
+        return work(*args, **kwargs)
     outcome = Future[T]()
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            outcome.set_result(work(*args, **kwargs))
         except BaseException as error:
             outcome.set_exception(error)
 
@@ -136,7 +138,7 @@ def with_progress(client: Client, work: Callable[[], T]) -> T:
     return outcome.result()
 
 
-def _is_hopeless(peer: PeerStatus) -> bool:
+def _is_unreachable(peer: PeerStatus) -> bool:
     is_lost = not peer.endpoints or peer.failures >= _ATTEMPTS
     return is_lost and not peer.connected and not peer.searching
 
@@ -151,10 +153,10 @@ def wait_for_peer(
         peers = [peer for peer in status.peers if not addresses or peer.address in addresses]
         status = status.model_copy(update={"peers": peers})
         # Until it has settled, the node may yet find that it has someone to dial.
-        hopeless = status.paused or (status.settled and all(map(_is_hopeless, peers)))
+        unreachable = status.paused or (status.settled and all(map(_is_unreachable, peers)))
         if any(peer.searching for peer in peers):
             deadline = began + _DELIVERY_SECONDS + _SEARCH_SECONDS
-        if done(status) or hopeless or time.monotonic() > deadline:
+        if done(status) or unreachable or time.monotonic() > deadline:
             return status
         time.sleep(_POLL_SECONDS)
 
@@ -164,13 +166,19 @@ def recipients(client: Client, to: str) -> list[str]:
     return client.rooms.get(to).members if to.startswith(SCHEME) else [to]
 
 
-def is_level(status: Status) -> bool:
-    return status.settled and all(peer.synced or _is_hopeless(peer) for peer in status.peers)
+def is_synced(status: Status) -> bool:
+    return status.settled and all(peer.synced or _is_unreachable(peer) for peer in status.peers)
 
 
 def flush(client: Client, *addresses: str) -> Status:
     """Try briefly to get all that is written to these peers, or to all."""
-    return wait_for_peer(client, addresses, is_level)
+    return wait_for_peer(client, addresses, is_synced)
+
+
+def flush_own_node(kith: Kith, client: Client, *addresses: str) -> None:
+    """Flush if the node stops with this command. One that goes on running syncs by itself."""
+    if not kith.attached:
+        flush(client, *addresses)
 
 
 def wait_for_sync(client: Client) -> Status:
@@ -189,7 +197,7 @@ def wait_for_sync(client: Client) -> Status:
                 seen, since = state, time.monotonic()
             # A short silence may only mean that a peer is working out its answer.
             if status.paused or time.monotonic() - since > (
-                _CALM_SECONDS if is_level(status) else _STALL_SECONDS
+                _QUIET_SECONDS if is_synced(status) else _STALL_SECONDS
             ):
                 return status
             time.sleep(_TICK_SECONDS)

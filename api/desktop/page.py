@@ -23,6 +23,8 @@ def _origin(url: QUrl) -> tuple[str, str, int]:
 
 
 class AppPage(QWebEnginePage):
+    """The web app's page, which cannot navigate away from the node's origin."""
+
     def __init__(self, profile: QWebEngineProfile, app: QUrl) -> None:
         super().__init__(profile)
         self._origin = _origin(app)

@@ -32,6 +32,8 @@ _EDITS = (
 
 
 class Window(QWebEngineView):
+    """The desktop window that shows the web app."""
+
     def __init__(self, page: AppPage, folder: Path) -> None:
         super().__init__()
         self.setPage(page)

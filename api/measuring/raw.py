@@ -24,6 +24,8 @@ _PATIENCE_SECONDS = 600
 
 
 class Workload(NamedTuple):
+    """What a measurement appends: how many entries, how large, and by how many writers."""
+
     entries: int = 100_000
     size: int = 256
     batch: int = 1000
@@ -34,12 +36,16 @@ class Workload(NamedTuple):
 
 
 class Synced(NamedTuple):
+    """How long a peer took to fetch a log, and how much it received."""
+
     seconds: float  # from dialling until all is verified and on disk
     received: int  # bytes
     live_seconds: float  # from an append until the same, at the median
 
 
 class Figures(NamedTuple):
+    """The results of one measurement, as `kith bench` shows them."""
+
     append_per_s: float
     scan_per_s: float
     verify_per_s: float

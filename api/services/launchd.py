@@ -13,6 +13,8 @@ _STOP_SECONDS = 20
 
 
 class LaunchAgent(Service):
+    """A home's node as a LaunchAgent, which macOS starts at login."""
+
     program = "launchctl"
     remedy = "log in at this Mac's own screen, and install it again"
 

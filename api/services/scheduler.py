@@ -55,6 +55,8 @@ def _literal(words: list[str]) -> str:
 
 
 class LogonTask(Service):
+    """A home's node as a scheduled task, which Windows starts at logon."""
+
     program = "schtasks"
     remedy = "check that you may schedule tasks on this computer, and install it again"
 

@@ -41,7 +41,7 @@ def python_running(module: str) -> list[str]:
 
 
 class Service(ABC):
-    """That of one home, whether or not it is installed."""
+    """The system service that runs one home's node, whether or not it is installed."""
 
     program: ClassVar[str]  # which drives the manager
     remedy: ClassVar[str]  # for when that refuses

@@ -42,6 +42,8 @@ def _quoted(word: str) -> str:
 
 
 class UserUnit(Service):
+    """A home's node as a unit of the user's own systemd."""
+
     program = "systemctl"
     remedy = "log in as this user, without su or sudo, and install it again"
 
