@@ -9,7 +9,8 @@ import zipfile
 import pytest
 
 from .helpers import ROOT
-from .test_layout import LAYERS
+
+LAYERS = ["base", "crypto", "ext", "store", "sync", "features", "api"]
 
 pytestmark = pytest.mark.install
 

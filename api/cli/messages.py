@@ -109,6 +109,8 @@ def _why_queued(kith: Kith, status: Status, accepted: bool) -> str:
         return "it goes after `kith sync resume`"
     if not accepted and any(peer.connected for peer in status.peers):
         return "it goes once they accept your request"
+    if status.peers and all(peer.synced and not peer.to_send for peer in status.peers):
+        return "their node has it, but has not acknowledged it, as when it runs only the store"
     cause = next((peer.error for peer in status.peers if peer.error), "they were not reached")
     return f"{cause}; it goes once both nodes run" + ("" if kith.attached else " (see `kith up`)")
 

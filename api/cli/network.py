@@ -8,7 +8,7 @@ import typer
 from ...base.errors import Forbidden, KithError, Unavailable
 from ...crypto.codes import Code
 from ...features.core.contacts import Contact
-from ...features.network.reach.values import NetworkMode
+from ...features.network.reach import NetworkMode
 from ..client import Client
 from .command import WHO_LEARNS, Kith, Mode
 from .render import label

@@ -1,15 +1,19 @@
 """Commands about oneself and one's contacts."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from ...base.errors import Conflict, Invalid
 from ...crypto.links import Link, unquoted
+from ...features.chat.messages import Request
 from ...features.core.contacts import Contact, Trust
 from ...features.core.identity import Me, check_name
 from ...features.data.status import Status
+from ..client import Client
 from ..home import Home
+from ..problems import OnlyAStore
 from .command import Advertise, Expires, Kith, Mode, Peer, everything, unless_a_store
 from .inputs import read_link, seconds_in
 from .render import REQUESTS_FULL, Renderer, label, refusal
@@ -172,6 +176,14 @@ def contacts(kith: Kith) -> None:
 _WAITS = {"pending": "invite not yet answered", "requested": "not yet accepted"}
 
 
+def _requests(client: Client) -> list[Request]:
+    """A node that is only a store knows who asks, but shows no messages."""
+    with suppress(OnlyAStore):
+        return everything(client.messages.requests)
+    strangers = everything(client.contacts.strangers)
+    return [Request(address=each.address, contact=each, messages=[]) for each in strangers]
+
+
 def requests(kith: Kith) -> None:
     """List strangers who have written or are introduced, with their messages.
 
@@ -180,7 +192,7 @@ def requests(kith: Kith) -> None:
       kith accept z6MkhaXg carol
     """
     with kith.client() as client:
-        listed, renderer = everything(client.messages.requests), Renderer(client)
+        listed, renderer = _requests(client), Renderer(client)
         is_full = client.status().requests_full
         lines = [line for each in listed for line in renderer.request(each.contact, each.messages)]
     kith.answer(listed, *(lines or ["No requests."]))
@@ -248,11 +260,7 @@ def block(
         return _change(kith, peer, Trust.BLOCKED, None)
     with kith.client() as client:
         known = {contact.address for contact in everything(client.contacts.list)}
-        unknown = [
-            each.address
-            for each in everything(client.messages.requests)
-            if each.address not in known
-        ]
+        unknown = [each.address for each in _requests(client) if each.address not in known]
         blocked = [client.contacts.update(address, trust=Trust.BLOCKED) for address in unknown]
     return kith.answer(blocked, f"Blocked {count(len(blocked), 'stranger')}.")
 

@@ -61,6 +61,7 @@ class _Tail:
     def follow(self, client: Client) -> None:
         renderer = Renderer(client)
         if self._after is None:
+            client.messages.recent(limit=1)  # a node that is only a store refuses here
             self._kith.welcome()
             self._kith.hint("Waiting for messages. Ctrl-C stops.")
             status = client.status()

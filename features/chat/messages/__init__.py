@@ -12,6 +12,6 @@ if TYPE_CHECKING:
     from .incoming import IncomingMessages
     from .messages import Messages
     from .search import Search
-    from .values import Outgoing, ReplyTree, Unread
+    from .values import Outgoing, ReplyTree, Request, Unread
 else:
     __getattr__ = lazily(__name__)

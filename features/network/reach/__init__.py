@@ -9,6 +9,6 @@ if TYPE_CHECKING:
     from .fleet import Fleet
     from .pairing import Pairings
     from .reach import Reach
-    from .values import FleetStatus, Pairing, Reaching
+    from .values import FleetStatus, NetworkMode, Pairing, Reaching
 else:
     __getattr__ = lazily(__name__)
