@@ -5,7 +5,8 @@ from typing import Any
 
 from ....features.chat.presence.values import Availability, Discovered, Present
 from ....features.contract.pages import Page
-from ...client.transport import Part
+from ....features.contract.parameters import checked_json
+from ...client.transport import Part, each
 
 
 class Presence(Part):
@@ -15,7 +16,9 @@ class Presence(Part):
         """Tell your status to every direct contact, now and to come. Nobody else sees it."""
         return Availability.model_validate_json(
             self._http.request(
-                "PUT", "/presence", body={"status": status, "capabilities": capabilities}
+                "PUT",
+                "/presence",
+                body={"status": status, "capabilities": each(checked_json, capabilities)},
             )
         )
 

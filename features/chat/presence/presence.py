@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 
 import trio
 from pydantic import ValidationError
@@ -13,6 +12,7 @@ from ...contract import (
     AGENT,
     OWNER,
     Feature,
+    Json,
     Service,
     Table,
     Words,
@@ -102,7 +102,7 @@ class Presence(Service):
         return _offers_in(self._said(snapshot, peer, peer))
 
     @operation("PUT /presence", OWNER, id="set_presence", body="NewPresence")
-    async def set(self, status: str, capabilities: Sequence[Any] = ()) -> Availability:
+    async def set(self, status: str, capabilities: Sequence[Json] = ()) -> Availability:
         """Tell your status to every direct contact, now and to come. Nobody else sees it."""
         if not 0 < len(status) <= MAX_STATUS or len(capabilities) > _MAX_OWN:
             raise Invalid(
