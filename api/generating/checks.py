@@ -31,7 +31,10 @@ def _unlisted() -> Iterator[str]:
         if found and found[1] not in (each.name for each in features):
             yield f"{found[1]} is in no group: add it to FEATURES in its group's __init__.py"
     listed = [kind for each in features for kind in (*each.services, *each.projections)]
-    projections = (each for each in _descendants(TypedProjection) if hasattr(each, "name"))
+    projections = [each for each in _descendants(TypedProjection) if hasattr(each, "name")]
+    streams = {stream.name for each in features for stream in each.events}
+    for name in sorted({each.events.name for each in projections} - streams):
+        yield f"the stream {name!r} is in no Feature: add it to `events`"
     for kind in (*projections, *(each for each in _descendants(Service) if each.part)):
         # One that extends a listed service, as an agent's view does, is not on `Node`.
         if not any(issubclass(kind, each) or issubclass(each, kind) for each in listed):

@@ -1,5 +1,6 @@
 """Making one node's services from its features, and connecting them to its store."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
@@ -18,8 +19,10 @@ T = TypeVar("T")
 
 @cache
 def _needs(service: Any) -> dict[str, Any]:
-    hints = get_type_hints(service.__init__)
-    return {name: kind for name, kind in hints.items() if name != "return"}
+    hints, names = get_type_hints(service.__init__), inspect.signature(service).parameters
+    if missing := names.keys() - hints.keys():
+        raise TypeError(f"annotate {min(missing)} of {service.__name__}, so that it can be given")
+    return {name: hints[name] for name in names}
 
 
 class Services:

@@ -59,7 +59,12 @@ async def test_a_port_has_its_default_until_a_later_feature_provides_it(running)
 
 async def test_a_second_provider_and_an_undeclared_need_are_refused(running):
     rival = Feature("rival", services=[type("Rival", (Late,), {})])
-    for features, said in (([EARLY, LATE, rival], "two providers"), ([LATE], "no loaded feature")):
+    vague = Feature("vague", services=[type("Vague", (Service,), {"__init__": lambda _, it: None})])
+    for features, said in (
+        ([EARLY, LATE, rival], "two providers"),
+        ([LATE], "no loaded feature"),
+        ([vague], "annotate it of Vague"),
+    ):
         with pytest.raises(TypeError, match=said):
             async with running(*features):
                 pass

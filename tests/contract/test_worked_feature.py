@@ -45,6 +45,7 @@ MISTAKES = {
     ('"GET /bookmarks", OWNER', '"GET /bookmarks"'): "Bookmarks.all is open to nobody",
     ("-> list[Bookmark]", "-> int"): "Bookmarks.all must return a Value",
     ("url: str, *", "url, *"): "Bookmarks.save needs an annotation for url",
+    (" events=[EVENTS],", ""): "the stream 'kith.bookmarks' is in no Feature",
     (" projections=[LatestBookmarks],", ""): "LatestBookmarks is in no Feature",
     ('"GET /bookmarks"', '"GET /rooms/bookmarks"'): "since /v1/rooms/{room} matches first",
     ('("POST /bookmarks", OWNER)', ""): "Bookmarks.save needs its parentheses",
