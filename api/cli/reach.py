@@ -3,19 +3,22 @@
 import logging
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import trio
 
-from ...base.errors import Unavailable
+from ...base.errors import StoreFailed, Unavailable
 from ...base.files import Busy
+from ...features import ALL_GROUPS, STORE_GROUPS
 from ..address import NodeInfo
 from ..apps import App
 from ..client import Client
 from ..home import Home
+from ..problems import OnlyAStore
 from ..running import BUSY_SECONDS, DEFAULT_API, POLL_SECONDS, run_node
 from .command import Mode
 
@@ -38,14 +41,33 @@ def reach(
                     raise
                 time.sleep(POLL_SECONDS)
             else:
-                info = stack.enter_context(_own_node(home, app or App(), mode, listen))
+                info = stack.enter_context(_whole_or_store(home, app or App(), mode, listen))
                 found = stack.enter_context(Client(api=info.api, token=info.token)), False
                 break
         yield found
 
 
 @contextmanager
-def _own_node(home: Home, app: App, mode: Mode, listen: str | None) -> Generator[NodeInfo]:
+def _whole_or_store(home: Home, app: App, mode: Mode, listen: str | None) -> Generator[NodeInfo]:
+    """On a full disk, a home that was only a store has no room for the whole node's views."""
+    with ExitStack() as stack:
+        start = partial(_own_node, home, app, mode, listen)
+        try:
+            info, failure = stack.enter_context(start(ALL_GROUPS)), None
+        except StoreFailed as error:
+            if mode is not Mode.OFFLINE:
+                raise
+            info, failure = stack.enter_context(start(STORE_GROUPS)), error
+        try:
+            yield info
+        except OnlyAStore as error:
+            raise failure or error from None
+
+
+@contextmanager
+def _own_node(
+    home: Home, app: App, mode: Mode, listen: str | None, groups: Sequence[str]
+) -> Generator[NodeInfo]:
     ready, ended = Future[NodeInfo](), Future[None]()
     stop = threading.Event()
     if mode is not Mode.SERVE:
@@ -55,7 +77,9 @@ def _own_node(home: Home, app: App, mode: Mode, listen: str | None) -> Generator
 
     async def run() -> None:
         serve, dial = mode is Mode.SERVE, mode is not Mode.OFFLINE
-        async with run_node(home, app, listen, None, DEFAULT_API, serve=serve, dial=dial) as node:
+        async with run_node(
+            home, app, listen, None, DEFAULT_API, serve=serve, dial=dial, groups=groups
+        ) as node:
             assert node.info
             ready.set_result(node.info)
             await trio.to_thread.run_sync(stop.wait, abandon_on_cancel=True)

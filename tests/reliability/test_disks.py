@@ -98,3 +98,26 @@ async def test_a_full_map_can_be_read_and_a_restart_makes_room(mesh, monkeypatch
     await chat(alice, "self", "y" * 300_000)
     is_stored = "do not repeat it" in str(refusal.value)
     assert texts(alice.messages.conversation("self"))[len(sent) + is_stored :] == ["y" * 300_000]
+
+
+@pytest.mark.slow
+def test_a_store_on_a_full_disk_can_be_read_and_backed_up(person, monkeypatch, tmp_path):
+    """A command opens the whole node, which has yet to take in what came to the store."""
+    bob, alice, flag = person("bob").up(), person("alice"), tmp_path / "full"
+    monkeypatch.setenv("FULL_HOME", str(alice.home))
+    monkeypatch.setenv("FULL_FLAG", str(flag))
+    preload("full_disk", monkeypatch, tmp_path)
+    bob.befriend(alice.up("--store"), "alice")
+    alice.says("stream", "append", "expenses", "spent", '{"cents": 5}')
+    sent = [bob.chat(alice, f"needle {number} " + "x" * 9000)["id"] for number in range(20)]
+    wait_for(lambda: all(peer["synced"] for peer in bob.get("/status")["peers"]))
+    alice.stop()
+
+    flag.touch()
+    assert '"cents": 5' in alice.says("stream", "read", "expenses")
+    assert alice.json("backup", tmp_path / "rescued")["bytes"]
+    assert "check the disk and its space" in alice.fails("search", "needle")
+
+    flag.unlink()
+    assert [message["id"] for message in alice.up().get("/inbox")["items"]] == sent
+    assert len(alice.get("/search", q="needle")["items"]) == len(sent)
