@@ -239,9 +239,8 @@ def test_rebuild_gives_the_same_answers_on_every_read_route(person):
     alice.post("/sync/pause")
     alice.chat(bob, "still queued")
     alice.call("PUT", "/projections/notes", {"stream": "notes", "kind": "sum", "field": "n"})
-    alice.post(
-        "/streams/notes", {"items": [{"type": "t", "body": {"n": n}} for n in (1, "two", 3)]}
-    )
+    notes = [{"type": "t", "body": {"n": n}} for n in (1, "two", 3)]
+    event = alice.post("/streams/notes", {"items": notes})["items"][0]
 
     token = alice.post("/agents", {"name": "helper"})["token"]
     alice.call("PUT", "/tools/count", {})
@@ -331,7 +330,8 @@ def test_rebuild_gives_the_same_answers_on_every_read_route(person):
             with alice.http.stream("GET", path.format(**fill)) as stream:
                 return next(line for line in stream.iter_lines() if line.startswith("data"))
         headers = as_agent if path == "/v1/toolbox" else None
-        response = alice.http.get(path.format(**fill), params=queries.get(path), headers=headers)
+        names = fill | {"id": event["id"]} if path.startswith("/v1/streams") else fill
+        response = alice.http.get(path.format(**names), params=queries.get(path), headers=headers)
         assert response.status_code == (404 if path.endswith(("/fork", "/pairing")) else 200), path
         return response.content
 
