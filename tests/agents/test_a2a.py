@@ -92,6 +92,7 @@ async def converse(url, token, owners_token):
         await client.close()
 
 
+@pytest.mark.slow
 def test_a_client_gives_tasks_to_a_contacts_agent(friends):
     alice, bob = friends("bob")
     secret = alice.post("/agents", {"name": "reviewer", "description": "Reviews"})["token"]

@@ -106,6 +106,7 @@ async def test_one_callers_costly_calls_delay_nobody_else():
         assert "too long" in (await bob.tasks.get(calls[0].id, wait=PATIENCE)).error
 
 
+@pytest.mark.slow
 async def test_a_flood_of_quick_checks_takes_turns_with_other_callers():
     async with open_mesh("alice", "bob", "carol", tools=[echo]) as mesh:
         alice, bob, carol = mesh.nodes

@@ -17,6 +17,8 @@ from ..jobs.helpers import plan, team_of, waits_for
 from ..mesh import chat, texts, wait_for
 from .helpers import actions, bearing, held, hire
 
+pytestmark = pytest.mark.slow
+
 
 @asynccontextmanager
 async def two_devices():
@@ -315,7 +317,6 @@ async def test_a_job_that_was_canceled_elsewhere_keeps_what_it_did_meanwhile(ste
         assert not team["bob"].tasks.list(open=True).items
 
 
-@pytest.mark.slow
 def test_the_command_line_tells_of_a_refusal_that_came_too_late(friends, person):
     laptop, bob = friends("bob")
     (phone := person("phone")).says("device", "join", laptop.post("/devices/links")["link"])

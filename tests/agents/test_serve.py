@@ -108,6 +108,7 @@ def test_an_introduction_names_whom_it_brings_and_can_be_declined(friends):
     assert "No requests" in carol.says("requests")
 
 
+@pytest.mark.slow
 def test_the_owners_commands(friends, tmp_path):
     alice, bob, carol = friends("bob", "carol")
     (app := tmp_path / "app.py").write_text(

@@ -23,6 +23,7 @@ def peak_megabytes(node):
 
 
 @pytest.mark.skipif(not Path("/proc").exists(), reason="memory is read from /proc")
+@pytest.mark.slow
 def test_millions_of_values_are_refused_unparsed(person):
     alice = person("alice").up()
     lists, message = "[]," * MANY + "[]", '{"to": "self", "type": "t", "body": %s}'

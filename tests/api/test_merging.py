@@ -8,6 +8,7 @@ from ..mesh import wait_for
 from .test_groups import editor
 
 
+@pytest.mark.slow
 def test_members_apart_keep_untouched_items_and_whole_words(person, tmp_path):
     alice, bob = person("alice").up(), person("bob").up()
     alice.befriend(bob)

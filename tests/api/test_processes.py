@@ -389,6 +389,7 @@ def test_demo(person):
         ("views.mdb", "views.mdb was found and mended"),
     ],
 )
+@pytest.mark.slow
 def test_a_file_that_was_cut_short_gets_one_line(person, name, says):
     alice = person("alice")
     alice.says("chat", "self", "hello")

@@ -11,6 +11,8 @@ from kithmesh.features.home.phones import Phones
 
 from .helpers import Phone, member, open_up
 
+pytestmark = pytest.mark.slow
+
 BOT = {"name": "Tutor", "instructions": "Teach"}
 
 

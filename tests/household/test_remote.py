@@ -11,13 +11,14 @@ from kithmesh.api.remote.authority import Authority
 
 from .helpers import Phone, member, open_up, trusting
 
+pytestmark = pytest.mark.slow
+
 
 def greet(url, context, name):
     with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as raw:
         context.wrap_socket(raw, server_hostname=name).close()
 
 
-@pytest.mark.slow
 def test_it_is_off_until_turned_on_and_then_outlasts_a_restart(person, tmp_path):
     alice = person("alice").up()
     assert "is off" in alice.says("remote", "status")

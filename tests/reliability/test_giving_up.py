@@ -7,6 +7,8 @@ from ..mesh import chat, level
 from .healing import payload_in, run_between, said_in, send_many, spoil
 from .test_replacing_files import API, contents_of, kith
 
+pytestmark = pytest.mark.slow
+
 
 async def without_the_third(mesh, alice, bob, **options):
     """Alice's node again, with that message damaged, no views, and Bob out of reach."""
@@ -53,7 +55,6 @@ async def test_a_message_that_the_views_held_is_not_doubled_by_a_contacts_copy(m
     assert said_in(alice, "bob") == said_in(bob, "alice") == [*said, "later"]
 
 
-@pytest.mark.slow
 async def test_backups_go_on_and_nothing_is_said_of_a_copy(mesh, tmp_path, caplog):
     alice, bob = await mesh.friends("alice", "bob", api=API)
     await send_many(alice, "bob", 5)

@@ -29,6 +29,8 @@ from .healing import (
 )
 from .test_backups import backup_of, phrase_of
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_document_is_refused_by_name_until_a_member_has_healed_it(mesh):
     alice, bob = await mesh.friends("alice", "bob")
@@ -298,7 +300,6 @@ async def test_logs_that_are_cut_short_give_every_message_or_a_refusal_at_each_s
     assert isinstance(outcomes[0], bool)
 
 
-@pytest.mark.slow
 async def test_logs_that_lose_their_last_pages_crash_no_command(mesh, person):
     node = await mesh.start("node", online=False)
     for number in range(150):

@@ -22,6 +22,8 @@ from ..publishing.helpers import feed, fetched
 from ..rooms import said
 from .test_backups import backup_of, phrase_in, phrase_of
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "a phone's"
 
 
@@ -120,7 +122,6 @@ async def test_trying_a_backup_tells_contacts_of_no_offer_that_has_since_changed
     assert [each.name for each in bob.presence.discover().items] == ["new"]
 
 
-@pytest.mark.slow
 async def test_a_disk_that_is_put_back_gives_a_former_friend_no_later_post(mesh):
     alice, bob, carol = await mesh.friends("alice", "bob", "carol")
     for each in (bob, carol):
@@ -202,7 +203,6 @@ async def test_taking_over_brings_everything_and_the_old_machine_stands_down(mes
     assert new.services[Vault].settings.current.path == str(mesh.directory / "vault")
 
 
-@pytest.mark.slow
 async def test_the_same_backup_can_take_over_twice_and_any_device_by_name(mesh):
     alice, _, laptop = await at_work(mesh)
     file, node, first = await backup_of(alice), alice, alice.identity.get().device
@@ -269,7 +269,6 @@ def test_a_command_in_a_copy_does_not_reach_the_node_of_the_original(person):
     assert not alice.conversation(alice)
 
 
-@pytest.mark.slow
 def test_after_a_machine_dies_its_phones_and_their_threads_come_back(person, tmp_path):
     alice, new, file = person("alice").up(), person("new"), tmp_path / "backup"
     at = open_up(alice).removeprefix("https://")

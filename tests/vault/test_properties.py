@@ -51,6 +51,7 @@ async def answers(asker, alice):
 
 @thorough
 @given(vaults, st.lists(edits, min_size=1, max_size=3), st.sampled_from(["friend", "stranger"]))
+@pytest.mark.slow
 def test_hidden_notes_change_no_byte_of_any_answer(unlimited, files, rounds, who):
     async def run(root):
         async with open_mesh("alice", "bob") as mesh:

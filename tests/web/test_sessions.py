@@ -10,6 +10,8 @@ from kithmesh.api import sessions
 
 from ..helpers import ROOT
 
+pytestmark = pytest.mark.slow
+
 SOURCE = ROOT / "api/web/src"
 
 
