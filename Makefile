@@ -2,14 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 DESKTOP := .venv/desktop
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: setup app generate run demo screenshots test test-slow test-web test-desktop test-install bundle test-bundle wheels lab soak fuzz lint bench bench-trial clean
 
 setup: $(READY) app
 
-# It does nothing if the web app is up to date.
+# It does nothing if all is up to date. Python is compiled too, since tests start many processes.
 app: $(READY)
 	$(BIN)/python api/web/compiling.py
+	$(BIN)/python -m compileall -q -x node_modules api base crypto ext features store sync
 
 $(READY): pyproject.toml setup.py constraints.txt $(wildcard ext/*.pyx ext/*.pxi ext/*.[ch])
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Kithmesh needs Python 3.11 or later: make PYTHON=python3.11")'
@@ -35,13 +37,11 @@ run: app
 demo: $(READY)
 	$(BIN)/kith demo
 
-# Compiled first, since the tests start some hundreds of processes.
 test: app
-	$(BIN)/python -m compileall -q -x node_modules api base crypto ext features store sync
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) $(ARGS)
 
 test-slow: app
-	$(BIN)/pytest -m slow --numprocesses auto --maxprocesses 4 --timeout 1200 $(ARGS)
+	$(BIN)/pytest -m slow $(IN_PARALLEL) --timeout 1200 $(ARGS)
 
 # These two need Chromium.
 test-web: app
@@ -80,7 +80,7 @@ wheels: $(READY)
 
 # As root, with iproute2, nftables, tcpdump and cargo. Its networks have no route out.
 lab: app build/relay/bin/iroh-relay
-	$(BIN)/pytest -m lab --numprocesses auto --maxprocesses 4 --timeout 400 $(ARGS)
+	$(BIN)/pytest -m lab $(IN_PARALLEL) --timeout 400 $(ARGS)
 	$(BIN)/python bench/mailbox.py 1000
 
 build/relay/bin/iroh-relay:
