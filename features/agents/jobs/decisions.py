@@ -1,6 +1,7 @@
 """The events of a job: its creation, and in reply to that each decision about it."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from pydantic import AwareDatetime, Field, TypeAdapter
@@ -8,6 +9,7 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 from ....store import Channel, Kind, Post
 from ...contract import Address, Digest, Stream, Value
 from .plans import Amount, Plan
+from .tree import Tree
 from .values import Award, Bid
 
 
@@ -23,114 +25,106 @@ class Created(Value):
     token: str | None = None  # of the agent that asked for it
     heard_from: list[str] = Field(default=[])
 
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree(self.plan)
 
-class Bidding(Value):
-    """A round of bidding is opened or, with no calls, bidding is over."""
+
+class Decision(Value):
+    """Any later event of a job."""
+
+
+class SubtaskDecision(Decision):
+    """A decision about one subtask."""
 
     subtask: str
+
+
+class Bidding(SubtaskDecision):
+    """A round of bidding is opened or, with no calls, bidding is over."""
+
     round: int
     calls: dict[str, str]  # ids, by peer
     bids: dict[str, Bid]  # those that stand
     at: datetime
 
 
-class Awarded(Value):
+class Awarded(SubtaskDecision):
     """A subtask goes to a worker. `number` counts its earlier awards."""
 
-    subtask: str
     number: int
     award: Award
 
 
-class Charged(Value):
+class Charged(SubtaskDecision):
     """An award's result is accepted and paid for."""
 
-    subtask: str
     task: str
     cost: Amount
     result: str
 
 
-class Released(Value):
+class Released(SubtaskDecision):
     """An award ends with no result, and its price is free again."""
 
-    subtask: str
     task: str
     error: str
     good: bool | None = None
     may_retry: bool = False
 
 
-class Dropped(Value):
+class Dropped(SubtaskDecision):
     """A subtask is given up."""
 
-    subtask: str
     state: Literal["failed", "skipped"]
     error: str
 
 
-class BudgetAsked(Value):
+class BudgetAsked(SubtaskDecision):
     """The owner is asked for more budget for a subtask."""
 
-    subtask: str
     subject: str  # of the approval
     raises: Amount
 
 
-class Allotted(Value):
+class Allotted(SubtaskDecision):
     """Budget is moved between subtasks."""
 
-    subtask: str
     amounts: dict[str, Amount]
 
 
-class Raised(Value):
+class Raised(Decision):
     """The job's ceiling goes up."""
 
     ceiling: Amount
 
 
-class Ended(Value):
+class Ended(Decision):
     """The job is over."""
 
     state: Literal["completed", "failed", "canceled"]
     error: str | None = None
 
 
-class Tidied(Value):
+class Tidied(Decision):
     """The tasks and approvals that the job no longer needs have been closed."""
 
     ids: list[str]
 
 
-class Rated(Value):
+class Rated(SubtaskDecision):
     """The owner says whether a result was good."""
 
-    subtask: str
     good: bool
 
 
-class Summarised(Value):
+class Summarised(Decision):
     """The model's summary of the results."""
 
     text: str
     basis: list[str]  # the results that it is of
 
 
-Decision = (
-    Bidding
-    | Awarded
-    | Charged
-    | Released
-    | Dropped
-    | BudgetAsked
-    | Allotted
-    | Raised
-    | Ended
-    | Tidied
-    | Rated
-    | Summarised
-)
 JOBS = Stream[Created | Decision](
     "kith.jobs",
     [Kind.SELF],

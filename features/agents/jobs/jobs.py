@@ -126,7 +126,7 @@ class Jobs(Service):
 
     def created(self, id: str) -> Created:
         """The first event of the job with this whole id."""
-        return self._runner.created(id)[0]
+        return self._runner.created(id)
 
     def _state(self, snapshot: Snapshot, id: str) -> State:
         wanted = JOBS.name, "created", self._me
@@ -141,8 +141,8 @@ class Jobs(Service):
             return self._state(snapshot, id)
 
     def _present(self, snapshot: Snapshot, state: State) -> Job:
-        job, notes = self._runner.created(state.id), self._runner.notes.get(state.id, {})
-        return views.present(snapshot, self._services.tasks, state, job, notes)
+        created, notes = self.created(state.id), self._runner.notes.get(state.id, {})
+        return views.present(snapshot, self._services.tasks, state, created, notes)
 
     def now(self, id: str) -> Job:
         """As `get`, without waiting."""

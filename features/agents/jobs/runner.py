@@ -21,7 +21,6 @@ from .decisions import JOBS, Created, Dropped, Ended, Tidied, decision_post
 from .ledger import State
 from .plans import shown
 from .table import JobTable
-from .tree import Tree
 from .turn import JobServices, Timers, Turn
 
 # While a job is open, for what no event tells of: time, files and connections.
@@ -39,15 +38,14 @@ class Runner(Service):
         self.notes: dict[str, dict[str, str]] = {}  # why subtasks wait, by job
         self._cached = lru_cache(64)(self._read_created)
 
-    def created(self, id: str) -> tuple[Created, Tree]:
-        """The event that began a job, and the tree of its plan. Neither ever changes."""
+    def created(self, id: str) -> Created:
+        """The event that began a job, which never changes."""
         return self._cached(id)
 
-    def _read_created(self, id: str) -> tuple[Created, Tree]:
+    def _read_created(self, id: str) -> Created:
         with self._store.read() as snapshot:
             event = snapshot.timeline.get(bytes.fromhex(id))
-        created = Created.model_validate(event and event.body)
-        return created, Tree(created.plan)
+        return Created.model_validate(event and event.body)
 
     @on_change()
     def _notice(self, _: set[Topic]) -> None:
@@ -89,11 +87,11 @@ class Runner(Service):
         await self._store.write(*posts)
 
     async def _advance(self, id: str) -> None:
-        job = self.created(id)
+        created = self.created(id)
         with self._store.read() as snapshot:
             if not (state := JobTable(snapshot, self._store.me).state(id)):
                 return
-            turn = Turn(self._services, self._timers, snapshot, state, job)
+            turn = Turn(self._services, self._timers, snapshot, state, created)
             try:
                 if state.state == "running":
                     _decide(turn)

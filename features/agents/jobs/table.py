@@ -12,7 +12,6 @@ from ....store import Channel, Event, Snapshot, View
 from ...contract import Table, TypedProjection
 from .decisions import JOBS, Created, Decision, Ended, Tidied, check_names
 from .ledger import State, Work
-from .tree import Tree
 
 # By id. An open job is running, or has loose ends.
 _STATES = Table(
@@ -33,7 +32,7 @@ def _digest(key: str) -> bytes:
 
 
 def _begun(event: Event, created: Created) -> State:
-    if created.allotted.keys() != Tree(created.plan).leaves.keys():
+    if created.allotted.keys() != created.tree.leaves.keys():
         raise ValueError("the subtasks are not those of the plan")
     if sum(created.allotted.values()) > created.plan.budget:
         raise ValueError("more is allotted than the budget")

@@ -19,7 +19,7 @@ from .choosing import candidates
 from .decisions import Created, Decision, decision_post
 from .ledger import State
 from .market import Market, MarketSnapshot
-from .tree import Leaf, Tree
+from .tree import Leaf
 from .values import Provider
 
 # After a start, what waits in a mailbox has this long to come before the wall clock counts.
@@ -73,11 +73,11 @@ class Turn:
         timers: Timers,
         snapshot: Snapshot,
         state: State,
-        job: tuple[Created, Tree],
+        created: Created,
     ) -> None:
         self.services, self.timers, self.snapshot, self.state = services, timers, snapshot, state
-        (self.created, self.tree), self.me = job, services.store.me
-        self.plan = self.created.plan
+        self.created, self.plan, self.tree = created, created.plan, created.tree
+        self.me = services.store.me
         self.now = datetime.fromtimestamp(services.store.now_ns() / 1e9, UTC)
         self.posts: list[Post] = []
         # What cannot be done while the snapshot is open.

@@ -63,13 +63,9 @@ def _stage(work: Work) -> SubtaskState:
 
 
 def present(
-    snapshot: Snapshot,
-    tasks: Tasks,
-    state: State,
-    job: tuple[Created, Tree],
-    notes: Mapping[str, str],
+    snapshot: Snapshot, tasks: Tasks, state: State, created: Created, notes: Mapping[str, str]
 ) -> Job:
-    (created, tree), versions = job, [state.version, *notes.values()]
+    versions = [state.version, *notes.values()]
 
     def of_leaf(leaf: Leaf) -> Subtask:
         work = state.works[leaf.id]
@@ -104,7 +100,7 @@ def present(
         state=state.state,
         error=state.error,
         ledger=state.ledger,
-        tasks=subtasks(tree, created.plan.tasks, of_leaf),
+        tasks=subtasks(created.tree, created.plan.tasks, of_leaf),
         device=state.device,
         handed_by=created.handed_by,
         created_at=state.created_at,
