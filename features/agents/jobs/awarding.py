@@ -10,7 +10,7 @@ from ...core.files import Attached
 from ..tasks import REQUEST, fields_of
 from . import bidding, rebalancing
 from .choosing import Choice, best_bid, best_directly
-from .decisions import Awarded, Dropped
+from .decisions import Awarded
 from .ledger import State
 from .plans import Input, shown
 from .protocol import ORCHESTRATE, AwardTerms
@@ -65,7 +65,7 @@ def _are_held(turn: Turn, leaf: Leaf, files: Sequence[Attached]) -> bool:
         turn.notes[leaf.id] = f"Waiting for {file.name}" + (f": {cause}" if cause else "")
         if cause:
             if turn.timers.seconds((turn.state.id, file.id)) >= turn.plan.stall:
-                fail(turn, leaf, f"{file.name} could not be fetched: {cause}")
+                turn.fail(leaf, f"{file.name} could not be fetched: {cause}")
             break
     return not lacking
 
@@ -74,10 +74,10 @@ def _award(turn: Turn, leaf: Leaf, choice: Choice) -> None:
     """The reservation and the request are one commit, so a crash leaves both or neither."""
     (given, files), step, work = _given(turn, leaf), leaf.step, turn.state.works[leaf.id]
     peer, price = choice.provider.peer, work.allotted if step.hand_to else choice.price
+    about = {"title": step.title or step.id, "description": step.description}
     if step.skill:
         doer = turn.market.adverts[peer].skills[step.skill].by
-        args: Any = {"title": step.title or step.id, "description": step.description}
-        args["inputs"] = {name: each.value for name, each in given.items()}
+        args: Any = about | {"inputs": {name: each.value for name, each in given.items()}}
         args["files"] = {name: each.files for name, each in given.items() if each.files}
     else:
         plan = turn.tree.handed(leaf, given).model_copy(update={"budget": price})
@@ -85,11 +85,11 @@ def _award(turn: Turn, leaf: Leaf, choice: Choice) -> None:
     terms = AwardTerms(
         skill=step.skill or ORCHESTRATE, price=price, sensitivity=leaf.level, bid=choice.bid
     )
-    body = {"title": step.title or step.id, "description": step.description, "args": args}
+    body = about | {"args": args, "job": terms.model_dump(mode="json")}
     item = Outgoing(
         to=f"{peer}/{doer}",
         type=REQUEST,
-        body=body | {"job": terms.model_dump(mode="json"), "expires_in": turn.plan.deadline},
+        body=body | {"expires_in": turn.plan.deadline},
         in_reply_to=turn.created.parent,
         idempotency_key=f"{turn.state.id} {leaf.id} {len(work.awards)}",
         attachments=files,
@@ -128,16 +128,12 @@ def absence(turn: Turn, leaf: Leaf, provider: Provider) -> int:
     return (2 - provider.online) * (provider.peer in silent)
 
 
-def fail(turn: Turn, leaf: Leaf, error: str) -> None:
-    turn.decide(Dropped(subtask=leaf.id, state="failed", error=error), "dropped")
-
-
 def assign(turn: Turn, leaf: Leaf) -> None:
     """Take a ready subtask one step: call for bids, find budget, award it, or give it up."""
     work, able = turn.state.works[leaf.id], turn.eligible(leaf)
     last = f"; the last: {work.awards[-1].error}" if work.awards else ""
     if not able or len(work.awards) >= MAX_AWARDS:
-        return fail(turn, leaf, f"no worker is left for it{last}")
+        return turn.fail(leaf, f"no worker is left for it{last}")
     if not _are_held(turn, leaf, _given(turn, leaf)[1]):
         return None
     prices, bids = {each.peer: each.price for each in able}, None
@@ -147,7 +143,7 @@ def assign(turn: Turn, leaf: Leaf) -> None:
         held = work.bidding.bids.values() if work.bidding else ()
         bids = {bid.peer: bid for bid in held if bid.peer in prices and turn.now < bid.expires_at}
         if not bids and work.auctions >= bidding.MAX_AUCTIONS:
-            return fail(turn, leaf, f"no bid stands for it{last}")
+            return turn.fail(leaf, f"no bid stands for it{last}")
         if not bids:
             return bidding.open_auction(turn, leaf, able)
         prices = {peer: bid.price for peer, bid in bids.items()}

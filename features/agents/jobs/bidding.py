@@ -25,10 +25,8 @@ def _call(
     bids: dict[str, Bid],
     beat: Decimal | None,
 ) -> None:
-    said, calls = (
-        BidCall(skill=leaf.step.skill or "", round=number, beat=beat),
-        dict[str, str](),
-    )
+    said = BidCall(skill=leaf.step.skill or "", round=number, beat=beat)
+    calls: dict[str, str] = {}
     for peer in peers:
         post = MARKET.post(Channel.between(turn.me, peer), said)
         post = post._replace(idempotency_key=secrets.token_hex(16))
@@ -70,10 +68,7 @@ def follow(turn: Turn, leaf: Leaf, bidding: Bidding) -> None:
     if len(answers) < len(bidding.calls) and not (is_due and bids):
         return
     for peer, bid in better.items():
-        detail = f"{leaf.id}: {shown(bid.price)} in round {bid.round}"
-        turn.posts.append(
-            turn.services.audit.post("chain.bid", peer=peer, subject=turn.state.id, detail=detail)
-        )
+        turn.audit("bid", leaf.id, peer=peer, detail=f"{shown(bid.price)} in round {bid.round}")
     limit = turn.state.works[leaf.id].allotted
     ranked = sorted(bids.values(), key=lambda bid: (bid.price, bid.round, bid.peer))
     # The lowest stands as it is, unless even that is too much.

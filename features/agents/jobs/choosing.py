@@ -6,7 +6,6 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from ....base.errors import Invalid
-from ...core.contacts import People
 from ...core.policy import Action, allows
 from .market import MarketSnapshot
 from .plans import MAX_AMOUNT, Step, rounded, shown
@@ -30,11 +29,12 @@ def _least_of(steps: Sequence[Step], prices: Mapping[str, Decimal]) -> Decimal |
     return None if None in found else sum(filter(None, found), Decimal(0))
 
 
-def candidates(leaf: Leaf, market: MarketSnapshot, people: People) -> list[Provider]:
+def candidates(leaf: Leaf, market: MarketSnapshot) -> list[Provider]:
     """For a group, a provider's price is the least that it could have it done for."""
     found: list[Provider] = []
     for each in market.providers(leaf.step.skill or ORCHESTRATE):
-        is_cleared = leaf.level == "public" or allows(people.record(each.peer), Action.FRIENDS)
+        record = market.people.record(each.peer)
+        is_cleared = leaf.level == "public" or allows(record, Action.FRIENDS)
         if leaf.to not in (None, each.peer) or not is_cleared:
             continue
         if not leaf.step.hand_to:
@@ -46,11 +46,13 @@ def candidates(leaf: Leaf, market: MarketSnapshot, people: People) -> list[Provi
     return found
 
 
-def least_prices(tree: Tree, market: MarketSnapshot, people: People) -> dict[str, Decimal]:
+def least_prices(tree: Tree, market: MarketSnapshot) -> dict[str, Decimal]:
     found: dict[str, Decimal] = {}
     for id, leaf in tree.leaves.items():
-        if not (able := candidates(leaf, market, people)):
-            whom = f"{people.alias(leaf.to) or leaf.to} does not" if leaf.to else "nobody can"
+        if not (able := candidates(leaf, market)):
+            whom = (
+                f"{market.people.alias(leaf.to) or leaf.to} does not" if leaf.to else "nobody can"
+            )
             what = (
                 f"the skill {leaf.step.skill!r}" if leaf.step.skill else "a group with its skills"
             )

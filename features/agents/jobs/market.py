@@ -8,7 +8,7 @@ from functools import cached_property
 from ....store import Snapshot, Store
 from ...contract import AGENT, OWNER, Service, Words, operation, port
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, ranked_page_of
-from ...core.contacts import Contacts, fold
+from ...core.contacts import Contacts, People, fold
 from ...core.peers import Peers
 from .protocol import ORCHESTRATE, Advert, MarketTable, Outcomes, veiled
 from .table import JobTable
@@ -22,28 +22,24 @@ class MarketSnapshot:
     """The market at one moment. Use it while its snapshot is open."""
 
     def __init__(
-        self,
-        snapshot: Snapshot,
-        contacts: Contacts,
-        online: set[str],
-        may_use: Callable[[str], bool],
+        self, snapshot: Snapshot, people: People, online: set[str], may_use: Callable[[str], bool]
     ) -> None:
-        self._people, self._online, me = contacts.people, online, contacts.people.me
+        self.people, self._online = people, online
         self._may_use = may_use  # a skill of one's own
-        self._tables = {peer: MarketTable(snapshot, me, peer) for peer in self._people.direct()}
-        self._jobs = JobTable(snapshot, me)
+        self.tables = {peer: MarketTable(snapshot, people.me, peer) for peer in people.direct()}
+        self._jobs = JobTable(snapshot, people.me)
 
     @cached_property
     def adverts(self) -> dict[str, Advert]:
-        return {peer: table.advert(peer) for peer, table in self._tables.items()}
+        return {peer: table.advert(peer) for peer, table in self.tables.items()}
 
     @cached_property
     def _told(self) -> dict[str, Outcomes]:
-        told = {peer: table.outcomes(peer) for peer, table in self._tables.items()}
+        told = {peer: table.outcomes(peer) for peer, table in self.tables.items()}
         return {peer: each for peer, each in told.items() if each.seen}
 
     @cached_property
-    def _tallies(self) -> dict[str, tuple[int, int]]:
+    def tallies(self) -> dict[str, tuple[int, int]]:
         return self._jobs.tallies()
 
     @cached_property
@@ -54,12 +50,12 @@ class MarketSnapshot:
         )
 
     def is_online(self, peer: str) -> bool:
-        return peer in self._online or peer == self._people.me
+        return peer in self._online or peer == self.people.me
 
     def _provider(self, peer: str, skill: str, description: str, price: Decimal) -> Provider:
         """What a worker says of itself is never read."""
-        good, bad = self._tallies.get(peer, (0, 0))
-        name = veiled(peer, self._people.me)
+        good, bad = self.tallies.get(peer, (0, 0))
+        name = veiled(peer, self.people.me)
         heard = [
             t.seen[name] for w, t in self._told.items() if w != peer and any(t.seen.get(name, ()))
         ]
@@ -68,7 +64,7 @@ class MarketSnapshot:
         seen = good + bad + sum(weight for _, weight in shares)
         return Provider(
             peer=peer,
-            alias=self._people.alias(peer),
+            alias=self.people.alias(peer),
             online=self.is_online(peer),
             skill=skill,
             description=description,
@@ -84,7 +80,7 @@ class MarketSnapshot:
     def providers(self, skill: str | None = None) -> Iterator[Provider]:
         for peer, advert in self.adverts.items():
             for name, offered in advert.skills.items():
-                if skill in (None, name) and (peer != self._people.me or self._may_use(name)):
+                if skill in (None, name) and (peer != self.people.me or self._may_use(name)):
                     yield self._provider(peer, name, offered.description, offered.price)
             if advert.hires is not None and skill in (None, ORCHESTRATE):
                 about = f"Runs groups that need {', '.join(advert.hires) or 'nothing yet'}"
@@ -96,7 +92,7 @@ class MarketSnapshot:
             (offered.price, name)
             for peer, advert in self.adverts.items()
             for name, offered in advert.skills.items()
-            if peer != self._people.me or may_use(name)
+            if peer != self.people.me or may_use(name)
         )
         return {name: price for price, name in sorted(offers, reverse=True)}
 
@@ -120,7 +116,7 @@ class Market(Service):
         def may_use(skill: str) -> bool:
             return not handed_by or self.lends(handed_by, skill)
 
-        return MarketSnapshot(snapshot, self._contacts, self._online(), may_use)
+        return MarketSnapshot(snapshot, self._contacts.people, self._online(), may_use)
 
     @operation("GET /providers", OWNER | AGENT, id="find_providers")
     def providers(

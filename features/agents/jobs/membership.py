@@ -27,8 +27,7 @@ from ...core.policy import Action, Incoming, Verdict, decide
 from ..tasks import TOOLS, Doer, TaskPolicy, Tools
 from .decisions import JOBS
 from .market import Market, MarketSnapshot
-from .protocol import MARKET, MAX_SKILLS, MAX_TOLD, Advert, MarketTable, Offered, Outcomes, veiled
-from .table import JobTable
+from .protocol import MARKET, MAX_SKILLS, MAX_TOLD, Advert, Offered, Outcomes, veiled
 from .values import Joining, Skill, WorkerStatus, or_unchanged
 
 MEMBERSHIP = "kith.membership"
@@ -165,13 +164,13 @@ class Membership(Service):
     def _news(self, snapshot: Snapshot, member: WorkerStatus) -> Iterator[Post]:
         me, asleep = self._store.me, self._contacts.asleep()
         market = self._market.at(snapshot)
-        tallies = JobTable(snapshot, me).tallies() if member.joined else {}
-        for peer in (each for each in self._contacts.people.direct() if each not in asleep):
+        tallies = market.tallies if member.joined else {}
+        for peer in (each for each in market.tables if each not in asleep):
             others = [(w, t) for w, t in tallies.items() if peer != me and w not in (me, peer)]
             seen = Outcomes(
                 seen={veiled(worker, peer): tally for worker, tally in others[:MAX_TOLD]}
             )
-            theirs = MarketTable(snapshot, me, peer)
+            theirs = market.tables[peer]
             if (advert := self._advert(member, peer, market)) != theirs.advert(me):
                 yield MARKET.post(theirs.channel, advert)
             if seen != theirs.outcomes(me):

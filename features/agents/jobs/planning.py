@@ -70,18 +70,18 @@ class Planner(Service):
         self, plan: Plan, handed_by: str | None = None
     ) -> tuple[PlanPreview, dict[str, Decimal]]:
         """A preview, and each subtask's allotment. Raises if the plan cannot run."""
-        tree, people = Tree(plan), self._services.contacts.people
+        tree = Tree(plan)
         if len(check_body(plan.model_dump(mode="json"))) > MAX_PLAN:
             raise TooLarge(
                 f"a plan with its inputs is at most {MAX_PLAN:,} bytes: give those as files"
             )
         with self._services.store.read() as snapshot:
             market = self._services.market.at(snapshot, handed_by)
-            least = least_prices(tree, market, people)
+            least = least_prices(tree, market)
             allotted = allot(plan.tasks, plan.budget, least, "the plan")
 
             def likely(leaf: Leaf) -> Subtask:
-                able = [p for p in candidates(leaf, market, people) if p.price <= allotted[leaf.id]]
+                able = [p for p in candidates(leaf, market) if p.price <= allotted[leaf.id]]
                 best = best_directly(able)
                 guess = {"worker": best.provider.peer, "price": best.price}
                 return views.bare(leaf.step, allotted[leaf.id]).model_copy(update=guess)

@@ -65,10 +65,8 @@ MARKET = Stream[Advert | Outcomes | BidCall | Quote](
 # The newest of each author.
 _ADVERTS, _OUTCOMES = Table("adverts", Advert), Table("outcomes", Outcomes)
 # By the id of a call: the call with its author, and later the answer with its own id.
-_UNANSWERED, _ANSWERS = (
-    Table("calls", tuple[str, BidCall]),
-    Table("answers", tuple[str, Quote]),
-)
+_UNANSWERED = Table("calls", tuple[str, BidCall])
+_ANSWERS = Table("answers", tuple[str, Quote])
 
 
 class AwardTerms(Value):

@@ -4,7 +4,7 @@ import hashlib
 from decimal import Decimal
 
 from .. import approvals
-from .decisions import Allotted, BudgetAsked, Dropped, Raised
+from .decisions import Allotted, BudgetAsked, Raised
 from .plans import MAX_AMOUNT, shown
 from .tree import Leaf
 from .turn import Turn
@@ -38,16 +38,13 @@ def cover(turn: Turn, leaf: Leaf, price: Decimal) -> None:
     spare = _spare(turn, leaf.id)
     free = state.ceiling - sum(each.allotted for each in state.works.values())
     short = max(Decimal(0), price - work.allotted - free - sum(spare.values()))
+    needed = state.ceiling + short
     cause = f"its cheapest worker costs {shown(price)}, and it has {shown(work.allotted)}"
     approval = work.asked and turn.services.approvals.about(work.asked.subject)
     answer = approval.state if approval else "pending"
 
     def fail(why: str) -> None:
-        turn.decide(
-            Dropped(subtask=leaf.id, state="failed", error=f"{cause}: {why}"),
-            "dropped",
-            detail=cause,
-        )
+        turn.fail(leaf, f"{cause}: {why}", cause)
 
     if policy == "never":
         fail("the plan never rebalances")
@@ -57,15 +54,13 @@ def cover(turn: Turn, leaf: Leaf, price: Decimal) -> None:
         # One that runs may yet leave something over.
         if all(each.state != "awarded" for each in state.works.values()):
             fail(f"the whole budget is {shown(short)} too small")
-    elif state.ceiling + short > MAX_AMOUNT:
+    elif needed > MAX_AMOUNT:
         fail("no ceiling can be so high")
     elif answer == "refused":
         fail("you refused more")
     elif work.asked and answer == "approved" and short <= work.asked.raises:
         if short:
-            turn.decide(
-                Raised(ceiling=state.ceiling + short), "raised", detail=shown(state.ceiling + short)
-            )
+            turn.decide(Raised(ceiling=needed), "raised", detail=shown(needed))
         _move(turn, leaf, price, free + short, spare)
         turn.posts += turn.services.approvals.fulfilment(approval)
     elif not work.asked or answer != "pending":

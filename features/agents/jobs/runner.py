@@ -145,5 +145,5 @@ def _decide(turn: Turn) -> None:
                 awarding.assign(turn, leaf)
             except (Invalid, NotFound, Conflict) as error:
                 turn.posts.clear()
-                awarding.fail(turn, leaf, f"it could not be sent: {error}")
+                turn.fail(leaf, f"it could not be sent: {error}")
     return None

@@ -20,14 +20,9 @@ _QUOTED = 500
 
 
 def _release(
-    turn: Turn,
-    leaf: Leaf,
-    award: Award,
-    error: str,
-    *,
-    good: bool | None = None,
-    may_retry: bool = False,
+    turn: Turn, leaf: Leaf, error: str, *, good: bool | None = None, may_retry: bool = False
 ) -> None:
+    award = turn.state.works[leaf.id].awards[-1]
     released = Released(
         subtask=leaf.id, task=award.task, error=error[:_QUOTED], good=good, may_retry=may_retry
     )
@@ -43,17 +38,15 @@ def _ended(turn: Turn, leaf: Leaf, award: Award, found: TaskRecord) -> None:
         is_first = all(not a.may_retry or a.good is None for a in turn.state.works[leaf.id].awards)
         again = error == BUSY or (state == "interrupted" and is_first)
         good = None if state in ("rejected", "expired") else False
-        return _release(turn, leaf, award, f"{state}: {error}", good=good, may_retry=again)
+        return _release(turn, leaf, f"{state}: {error}", good=good, may_retry=again)
     try:
         cost = _AMOUNT.validate_python(fields.get("cost", award.price))
     except ValidationError:
         cost = None
     if cost is None or cost > award.price:
-        return _release(
-            turn, leaf, award, "its result asked for more than was reserved", good=False
-        )
+        return _release(turn, leaf, "its result asked for more than was reserved", good=False)
     if result.type != RESULT or not is_whole(leaf.step, result):
-        return _release(turn, leaf, award, "its result is not what was asked for", good=False)
+        return _release(turn, leaf, "its result is not what was asked for", good=False)
     turn.fetches += [each.id.hex() for each in result.attachments]
     charged = Charged(subtask=leaf.id, task=award.task, cost=cost, result=id)
     return turn.decide(charged, "charged", peer=award.worker, detail=shown(cost))
@@ -79,9 +72,9 @@ def follow(turn: Turn, leaf: Leaf) -> None:
     if found and found.entry.state in ENDED:
         return _ended(turn, leaf, award, found)
     if turn.services.contacts.people.trust(award.worker) is not Trust.DIRECT:
-        return _release(turn, leaf, award, "its worker is no longer a direct contact")
+        return _release(turn, leaf, "its worker is no longer a direct contact")
     if found and found.entry.is_canceled:
-        return _release(turn, leaf, award, "you canceled its task")
+        return _release(turn, leaf, "you canceled its task")
     # One who runs a group replaces its own stalled workers first.
     patience = turn.plan.stall * (2 if award.handed else 1)
     if turn.timers.seconds((award.task, found and found.entry.version)) < patience:
@@ -92,5 +85,5 @@ def follow(turn: Turn, leaf: Leaf) -> None:
     has_hung = has_hung and not award.handed  # which may be waiting for one who is away
     if has_hung or _has_relief(turn, leaf, award):
         good = False if has_hung else None
-        return _release(turn, leaf, award, STALLED, good=good, may_retry=not has_hung)
+        return _release(turn, leaf, STALLED, good=good, may_retry=not has_hung)
     return None

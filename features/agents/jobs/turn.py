@@ -16,7 +16,7 @@ from ...core.files import Files
 from ..approvals import Approvals, Proposed
 from ..tasks import TaskRecord, Tasks
 from .choosing import candidates
-from .decisions import Created, Decision, decision_post
+from .decisions import Created, Decision, Dropped, decision_post
 from .ledger import State
 from .market import Market, MarketSnapshot
 from .tree import Leaf
@@ -89,17 +89,19 @@ class Turn:
     def market(self) -> MarketSnapshot:
         return self.services.market.at(self.snapshot, self.created.handed_by)
 
+    def audit(self, action: str, subtask: str | None, **about: str | None) -> None:
+        about["detail"] = ": ".join(filter(None, [subtask, about.get("detail")])) or None
+        noted = self.services.audit.post(f"chain.{action}", subject=self.state.id, **about)
+        self.posts.append(noted)
+
     def decide(self, decision: Decision, action: str | None = None, **about: str | None) -> None:
         """Queue a decision and, with an `action`, its entry in the audit."""
         self.posts.append(decision_post(self.me, self.state.id, decision))
         if action:
-            subtask = getattr(decision, "subtask", None)
-            about["detail"] = ": ".join(filter(None, [subtask, about.get("detail")])) or None
-            self.posts.append(
-                self.services.audit.post(
-                    f"chain.{action}", once=None, subject=self.state.id, **about
-                )
-            )
+            self.audit(action, getattr(decision, "subtask", None), **about)
+
+    def fail(self, leaf: Leaf, error: str, detail: str | None = None) -> None:
+        self.decide(Dropped(subtask=leaf.id, state="failed", error=error), "dropped", detail=detail)
 
     def has_lasted(self, what: object, since: datetime, seconds: float) -> bool:
         """By how long this node has run, or by its wall clock, which may have been set back."""
@@ -116,8 +118,4 @@ class Turn:
         """Nobody is asked again who failed, and no group goes back to where it came from."""
         out = {each.worker for each in self.state.works[leaf.id].awards if not each.may_retry}
         out |= {self.created.handed_by} if leaf.step.hand_to else set[str]()
-        return [
-            p
-            for p in candidates(leaf, self.market, self.services.contacts.people)
-            if p.peer not in out
-        ]
+        return [each for each in candidates(leaf, self.market) if each.peer not in out]
