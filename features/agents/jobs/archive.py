@@ -23,8 +23,7 @@ from ...core.audit import AuditProof, check_proof
 from ...core.files import File, safe_name, shown
 from ..tasks import RESULT, fields_of
 from .rendering import markdown
-from .reports import text_of
-from .results import parts_of, value_in
+from .results import parts_of, text_of, value_in
 from .turn import JobServices
 from .values import Report, Section, Verified
 

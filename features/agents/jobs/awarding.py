@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ....base.errors import NotFound
-from ....store import Event, Snapshot
 from ...chat.messages import Outgoing
 from ...core.files import Attached
-from ..tasks import REQUEST, fields_of
+from ..tasks import REQUEST
 from . import bidding, rebalancing
 from .choosing import Choice, best_bid, best_directly
 from .decisions import Awarded
-from .ledger import State
 from .plans import Input, shown
 from .protocol import ORCHESTRATE, AwardTerms
+from .results import files_in, signed, value_in
 from .tree import Leaf
 from .turn import Turn
 from .values import Award, Provider
@@ -25,21 +23,6 @@ STALLED = "it stalled"
 RETRY_SECONDS = 2.0
 
 
-def signed(snapshot: Snapshot, state: State, id: str) -> Event:
-    event = snapshot.timeline.get(bytes.fromhex(state.works[id].result or ""))
-    if not event or event.erased:
-        raise NotFound(f"the result of {id} was erased by its worker")
-    return event
-
-
-def result_of(snapshot: Snapshot, state: State, id: str) -> tuple[Any, list[Attached]]:
-    event = signed(snapshot, state, id)
-    files = [
-        Attached(id=each.id.hex(), name=each.name, type=each.type) for each in event.attachments
-    ]
-    return fields_of(event).get("payload"), files
-
-
 def _given(turn: Turn, leaf: Leaf) -> tuple[dict[str, Input], list[Attached]]:
     """A step's result under its id; a group's as a map by the ids of its subtasks."""
     given = {
@@ -48,9 +31,10 @@ def _given(turn: Turn, leaf: Leaf) -> tuple[dict[str, Input], list[Attached]]:
     }
     files = {id: Attached(id=id) for each in given.values() for id in each.files}
     for name, ids in leaf.needs.items():
-        results = {id: result_of(turn.snapshot, turn.state, id) for id in ids}
-        value = results[name][0] if name in results else {id: r[0] for id, r in results.items()}
-        theirs = {file.id: file for _, some in results.values() for file in some}
+        results = {id: signed(turn.snapshot, turn.state, id) for id in ids}
+        values = {id: value_in(each) for id, each in results.items()}
+        value = values.get(name, values)
+        theirs = {file.id: file for each in results.values() for file in files_in(each)}
         given[name] = Input(value=value, files=[*theirs], sensitivity=turn.tree.level(name))
         files |= theirs
     return given, [*files.values()]

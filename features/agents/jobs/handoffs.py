@@ -7,13 +7,12 @@ from ....base.errors import Conflict, Invalid, NotFound
 from ....store import Store, Topic
 from ...contract import Service, background_task, on_change, reacts_to
 from ..tasks import TaskDispatcher, TaskRecord, ending, fields_of
-from .awarding import result_of, signed
 from .jobs import Jobs
 from .ledger import State
 from .membership import Membership
 from .plans import ANYONE, MAX_DEPTH, Plan, lowest, plan_of, shown
 from .protocol import AwardTerms
-from .results import Part, parts_of
+from .results import Part, files_in, parts_of, signed, value_in
 from .table import JobTable
 from .tree import steps_in
 from .turn import JobServices
@@ -116,20 +115,16 @@ class Handoffs(Service):
 
     async def _finish(self, found: TaskRecord, state: State) -> None:
         with self._store.read() as snapshot:
-            results = {id: result_of(snapshot, state, id) for id in state.works}
-            parts = [
-                Part(within=(id, *path), files=[each.id.hex() for each in some]).model_dump(
-                    mode="json"
-                )
-                for id, work in state.works.items()
-                for path, some in parts_of(
-                    signed(snapshot, state, id), is_group=work.awards[-1].handed
-                ).items()
-            ]
-        files = {file.id: file for _, some in results.values() for file in some}
+            results = {id: signed(snapshot, state, id) for id in state.works}
+        parts = [
+            Part(within=(id, *path), files=[each.id.hex() for each in some]).model_dump(mode="json")
+            for id, work in state.works.items()
+            for path, some in parts_of(results[id], is_group=work.awards[-1].handed).items()
+        ]
+        files = {file.id: file for each in results.values() for file in files_in(each)}
         if any([(await self._services.files.fetch(id)).state != "held" for id in files]):
             return
-        values = {id: value for id, (value, _) in results.items()}
+        values = {id: value_in(each) for id, each in results.items()}
         item = ending(found, "completed", values, files=[*files.values()])
         more = {"cost": shown(state.ledger.spent), "parts": parts}
         item = item.model_copy(update={"body": item.body | more})

@@ -27,7 +27,7 @@ from ...contract import (
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, paged, place_cursor
 from ...core.news import News
 from ...knowledge.asking import Knowledge, checked
-from . import archive, reports, views
+from . import archive, results, views
 from .decisions import JOBS, Created, Decision, Ended, Raised, Rated, Summarised, decision_post
 from .ledger import State
 from .parsing import from_json, from_yaml
@@ -230,13 +230,13 @@ class Jobs(Service):
             raise Invalid(f"merge by one of {', '.join(get_args(Merge))}")
         plan = self.created((state := self.state(id)).id).plan
         with self._store.read() as snapshot:
-            report = reports.gather(snapshot, state, plan, merge or plan.merge, costs=costs)
+            report = results.gather(snapshot, state, plan, merge or plan.merge, costs=costs)
         if report.merge != "model" or not report.sections:
             return report
         # An older summary could quote a result that is now erased, or cite the wrong numbers.
         basis = [each.result for each in report.sections]
         if not (summary := state.summary and state.summary.basis == basis and state.summary.text):
-            if (said := await self._knowledge.complete(reports.prompt(report))) is None:
+            if (said := await self._knowledge.complete(results.prompt(report))) is None:
                 raise Unavailable(
                     "no model is set: run `kith agent model`, or give another --merge"
                 )
