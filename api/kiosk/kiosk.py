@@ -35,7 +35,9 @@ class TooSoon(Unavailable):
 
 
 @dataclass
-class _Opening:
+class Opening:
+    """The kiosk while it is open: where it is, and what it may still issue."""
+
     authority: str
     limit: int
     expires_in: int
@@ -65,7 +67,7 @@ class Kiosk(Service):
         self, store: Store, identity: Identity, links: TeamLinks, audit: AuditTrail
     ) -> None:
         self._store, self._identity, self._links, self._audit = store, identity, links, audit
-        self._opening: _Opening | None = None
+        self._opening: Opening | None = None
         self._turn = trio.Lock()
         self._nursery: trio.Nursery
 
@@ -102,7 +104,7 @@ class Kiosk(Service):
             listening, authority = _bind(at)
             with listening:
                 await self._store.write(self._audit.post("team.kiosk.opened", detail=authority))
-                opening = _Opening(authority, limit, expires_in)
+                opening = Opening(authority, limit, expires_in)
                 await self._nursery.start(self._serve, opening, listening)
                 self._opening = opening
         return self.get()
@@ -121,26 +123,20 @@ class Kiosk(Service):
         return self.get()
 
     async def _serve(
-        self, opening: _Opening, listening: socket.socket, task_status: trio.TaskStatus[None]
+        self, opening: Opening, listening: socket.socket, task_status: trio.TaskStatus[None]
     ) -> None:
         # Imported only now, since a node that serves no HTTP has no need of the web framework.
         from ..http.server import serve_app
         from .page import KioskPage
 
-        page = KioskPage(
-            opening.authority,
-            opening.path,
-            self._identity.get().name,
-            opening.expires_in,
-            lambda: self._issue(opening),
-        )
+        page = KioskPage(opening, self._identity.get().name, lambda: self._issue(opening))
         try:
             with opening.scope:
                 await serve_app(page, listening, task_status=task_status)
         finally:
             opening.ended.set()
 
-    async def _issue(self, opening: _Opening) -> str:
+    async def _issue(self, opening: Opening) -> str:
         if opening.issued >= opening.limit:
             raise Forbidden("This kiosk has issued all its invites. Ask its host.")
         now, recent = trio.current_time(), opening.recent

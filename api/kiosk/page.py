@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from ...base.errors import Forbidden, KithError
-from .kiosk import TooSoon
+from .kiosk import Opening, TooSoon
 
 # Then the screen is cleared, so that a code is not left for the next passer-by.
 _SHOWN_SECONDS = 60
@@ -46,16 +46,12 @@ class KioskPage:
     """An ASGI app that answers only at the kiosk's secret path."""
 
     def __init__(
-        self,
-        authority: str,
-        path: str,
-        host: str | None,
-        expires_in: int,
-        issue: Callable[[], Awaitable[str]],
+        self, opening: Opening, host: str | None, issue: Callable[[], Awaitable[str]]
     ) -> None:
-        self._authority, self._path, self._issue = authority, path, issue
+        self._authority, self._path, self._issue = opening.authority, opening.path, issue
         self._title = escape(f"Join {host}" if host else "Join us on Kithmesh")
-        self._lasts = f"{expires_in // 60} minutes" if expires_in >= 120 else f"{expires_in} s"
+        seconds = opening.expires_in
+        self._lasts = f"{seconds // 60} minutes" if seconds >= 120 else f"{seconds} s"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":

@@ -146,11 +146,8 @@ class ApprovalTable:
 
     def __init__(self, snapshot: Snapshot, me: str) -> None:
         view = snapshot.view(ApprovalProjection, Channel.own(me).id)
-        self._timeline, self._entries, self._newest = (
-            snapshot.timeline,
-            _ENTRIES(view),
-            _NEWEST(view),
-        )
+        self._timeline = snapshot.timeline
+        self._entries, self._newest = _ENTRIES(view), _NEWEST(view)
 
     def entry(self, id: bytes) -> ApprovalEntry | None:
         return self._entries.get(id.hex())
