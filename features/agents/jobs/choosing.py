@@ -34,14 +34,13 @@ def candidates(leaf: Leaf, market: MarketSnapshot) -> list[Provider]:
     found: list[Provider] = []
     for each in market.providers(leaf.step.skill or ORCHESTRATE):
         record = market.people.record(each.peer)
+        hires = market.adverts[each.peer].hires or {}
         is_cleared = leaf.level == "public" or allows(record, Action.FRIENDS)
         if leaf.to not in (None, each.peer) or not is_cleared:
             continue
         if not leaf.step.hand_to:
             found.append(each)
-        elif (
-            least := _least_of(leaf.step.tasks, market.adverts[each.peer].hires or {})
-        ) is not None:
+        elif (least := _least_of(leaf.step.tasks, hires)) is not None:
             found.append(each.model_copy(update={"price": min(least, Decimal(MAX_AMOUNT))}))
     return found
 
@@ -50,12 +49,10 @@ def least_prices(tree: Tree, market: MarketSnapshot) -> dict[str, Decimal]:
     found: dict[str, Decimal] = {}
     for id, leaf in tree.leaves.items():
         if not (able := candidates(leaf, market)):
-            whom = (
-                f"{market.people.alias(leaf.to) or leaf.to} does not" if leaf.to else "nobody can"
-            )
-            what = (
-                f"the skill {leaf.step.skill!r}" if leaf.step.skill else "a group with its skills"
-            )
+            named = leaf.to and (market.people.alias(leaf.to) or leaf.to)
+            whom = f"{named} does not" if named else "nobody can"
+            skill = leaf.step.skill
+            what = f"the skill {skill!r}" if skill else "a group with its skills"
             raise Invalid(f"for {id}, {whom} offer you {what}: see `kith job providers`")
         found[id] = min(each.price for each in able)
     return found

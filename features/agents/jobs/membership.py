@@ -149,17 +149,11 @@ class Membership(Service):
             for name, skill in member.skills.items()
             if self.doer(peer, name)
         }
-        runs = (
-            member.joined
-            and member.orchestrate
-            and peer != self._store.me
-            and self.may_call(peer, None)
-        )
-        if not (skills or runs):
-            return Advert()
-        prices = market.prices(partial(self._lends, peer)) if runs else {}
-        hires = dict(sorted(prices.items())[:MAX_TOLD]) if runs else None
-        return Advert(skills=skills, capacity=member.capacity, hires=hires)
+        runs = member.joined and member.orchestrate and peer != self._store.me
+        if runs and self.may_call(peer, None):
+            prices = sorted(market.prices(partial(self._lends, peer)).items())
+            return Advert(skills=skills, capacity=member.capacity, hires=dict(prices[:MAX_TOLD]))
+        return Advert(skills=skills, capacity=member.capacity) if skills else Advert()
 
     def _news(self, snapshot: Snapshot, member: WorkerStatus) -> Iterator[Post]:
         me, asleep = self._store.me, self._contacts.asleep()
@@ -167,14 +161,12 @@ class Membership(Service):
         tallies = market.tallies if member.joined else {}
         for peer in (each for each in market.tables if each not in asleep):
             others = [(w, t) for w, t in tallies.items() if peer != me and w not in (me, peer)]
-            seen = Outcomes(
-                seen={veiled(worker, peer): tally for worker, tally in others[:MAX_TOLD]}
-            )
+            seen = {veiled(worker, peer): tally for worker, tally in others[:MAX_TOLD]}
             theirs = market.tables[peer]
             if (advert := self._advert(member, peer, market)) != theirs.advert(me):
                 yield MARKET.post(theirs.channel, advert)
-            if seen != theirs.outcomes(me):
-                yield MARKET.post(theirs.channel, seen)
+            if seen != theirs.outcomes(me).seen:
+                yield MARKET.post(theirs.channel, Outcomes(seen=seen))
 
     @reacts_to(MEMBERSHIP, CONTACTS, GREETINGS, TOOLS, MARKET, JOBS, *_AGENTS)
     async def _keep_contacts_told(self, _: object) -> None:

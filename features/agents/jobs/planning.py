@@ -129,18 +129,13 @@ class Planner(Service):
 def _steps(given: object) -> object:
     if not isinstance(given, list):
         return given
-    steps = (
-        cast("dict[str, object]", s) if isinstance(s, dict) else {}
-        for s in cast("list[object]", given)
-    )
-    return [
-        {
-            k: _steps(v) if k == "tasks" else v
-            for k, v in step.items()
-            if k in _FROM_A_MODEL and v is not None
-        }
-        for step in steps
-    ]
+    return [*map(_step_of_model, cast("list[object]", given))]
+
+
+def _step_of_model(given: object) -> dict[str, object]:
+    fields = cast("dict[str, object]", given) if isinstance(given, dict) else {}
+    kept = {k: v for k, v in fields.items() if k in _FROM_A_MODEL and v is not None}
+    return {k: _steps(v) if k == "tasks" else v for k, v in kept.items()}
 
 
 def _planned(frame: Plan, said: str, *, keeps_title: bool) -> Plan:

@@ -52,11 +52,9 @@ def _headings(report: Report, section: Section, before: list[str]) -> Iterator[s
 def _blocks(report: Report) -> Iterator[str]:
     yield f"# {_inline(report.title)}"
     if report.summary:
-        yield from (
-            "## Summary",
-            _block(report.summary),
-            "Written by a model, from the sections below.",
-        )
+        yield "## Summary"
+        yield _block(report.summary)
+        yield "Written by a model, from the sections below."
     before: list[str] = []
     for each in report.sections:
         yield from _headings(report, each, before)
@@ -72,10 +70,8 @@ def _blocks(report: Report) -> Iterator[str]:
         rows = [f"| {_inline(c.subtask)} | `{c.worker}` | {shown(c.cost)} |" for c in report.costs]
         total = shown(sum((each.cost for each in report.costs), Decimal(0)))
         last = f"| Total, of {shown(report.ceiling or Decimal(0))} | | {total} |"
-        yield from (
-            "## Costs",
-            "\n".join(["| Subtask | Worker | Cost |", "|---|---|---|", *rows, last]),
-        )
+        yield "## Costs"
+        yield "\n".join(["| Subtask | Worker | Cost |", "|---|---|---|", *rows, last])
 
 
 def markdown(report: Report) -> str:

@@ -50,7 +50,9 @@ def signed(snapshot: Snapshot, state: State, id: str) -> Event:
 
 
 def files_in(result: Event) -> list[Attached]:
-    return [Attached(id=e.id.hex(), name=e.name, type=e.type) for e in result.attachments]
+    return [
+        Attached(id=each.id.hex(), name=each.name, type=each.type) for each in result.attachments
+    ]
 
 
 def value_in(result: Event, within: Sequence[str] = ()) -> Any:

@@ -90,6 +90,7 @@ class Turn:
         return self.services.market.at(self.snapshot, self.created.handed_by)
 
     def audit(self, action: str, subtask: str | None, **about: str | None) -> None:
+        """Queue an entry in the audit, whose detail begins with the subtask."""
         about["detail"] = ": ".join(filter(None, [subtask, about.get("detail")])) or None
         noted = self.services.audit.post(f"chain.{action}", subject=self.state.id, **about)
         self.posts.append(noted)
