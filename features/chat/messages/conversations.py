@@ -119,7 +119,7 @@ class ConversationReader:
         return [
             row[8:40]
             for log, row in self._view.under(_NEWEST).scan()
-            if row[40:].decode() != self._me and row[:40] > (self._view.get(_ACKED + log) or b"")
+            if row[40:].decode() != self._me and row[:40] > self.acknowledged(log)
         ]
 
     def tree(self, root: bytes, void: Mapping[bytes, list[bytes]]) -> Iterator[tuple[bytes, int]]:

@@ -1,14 +1,15 @@
 """Reading conversations and threads, and marking them as read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from operator import attrgetter
 
 from ....base.errors import Invalid
 from ....store import Event, Snapshot, Store, Topic
 from ....store.channels import Role, is_room, room_of
+from ....store.database import u64
 from ....store.void import VoidEntry
 from ...contract import AGENT, OWNER, Service, operation
 from ...contract.pages import (
@@ -26,9 +27,42 @@ from ...core.cuts import is_writing
 from ...core.delivery import CHAT_STREAM, QUIET, Deliveries, Message
 from ...core.places import Place, PlaceName, Places
 from .conversations import ConversationReader
-from .paging import page_of_messages
-from .recency import recency
 from .values import Conversation, Reply, ReplyTree, Unread
+
+# Clocks may differ by this much before one is taken to be wrong.
+_SKEW_MS = 5 * 60_000
+_EARLIER_ARRIVALS = 64
+
+
+def _recency(snapshot: Snapshot, event: Event, now_ms: int) -> bytes:
+    """How recent a message is, for an order of conversations that no wrong clock can hijack.
+
+    Sorts as a place does. One that is dated ahead comes just after what arrived before it.
+    """
+    latest, timeline = now_ms + _SKEW_MS, snapshot.timeline
+    if event.clock // 1000 <= latest:
+        return event.place
+    if event.sent_at <= latest:
+        return u64(event.sent_at * 1000) + event.id
+    number = timeline.first_arrival(event.id)
+    before = islice(timeline.arrivals(number, reverse=True), _EARLIER_ARRIVALS)
+    dates = [each.sent_at for each in timeline.many(arrival.id for arrival in before)]
+    # With no date to go by, the arrival number at least keeps such messages in order.
+    return (
+        u64(max((1000 * date + 999 for date in dates if date <= latest), default=number)) + event.id
+    )
+
+
+def by_place(events: Iterable[Event]) -> Iterator[tuple[str, Event]]:
+    return ((event.place.hex(), event) for event in events)
+
+
+def page_of_messages(
+    deliveries: Deliveries, snapshot: Snapshot, rows: Iterable[tuple[str, Event]], limit: int
+) -> Page[Message]:
+    """The first of the (cursor, event) rows, as messages."""
+    events, cursor = paged(rows, limit, lambda event: len(event.content))
+    return Page(items=deliveries.present(snapshot, events), next=cursor)
 
 
 @dataclass(eq=False)
@@ -75,9 +109,7 @@ class MessageHistory(Service):
                 events = self._reader(snapshot, where).unread(place, reverse=reverse)
             else:
                 events = self._listed(snapshot, where, place, reverse=reverse)
-            return page_of_messages(
-                self.deliveries, snapshot, ((event.place.hex(), event) for event in events), limit
-            )
+            return page_of_messages(self.deliveries, snapshot, by_place(events), limit)
 
     @operation("GET /conversations", OWNER, id="list_conversations")
     def conversations(
@@ -96,7 +128,7 @@ class MessageHistory(Service):
                 events = self._listed(snapshot, place, reverse=True)
                 if last := next(events, None):
                     then = (e for e in chain([last], events) if timeline.first_arrival(e.id) <= end)
-                    rank = (event := next(then, None)) and recency(snapshot, event, now_ms)
+                    rank = (event := next(then, None)) and _recency(snapshot, event, now_ms)
                     if rank and (before is None or rank < before):
                         ranked[rank] = place, last
             rows = ((f"{end}.{at.hex()}", ranked[at]) for at in sorted(ranked, reverse=True))
@@ -160,9 +192,7 @@ class MessageHistory(Service):
             held = (each for channel in channels for each in void.held(snapshot, channel))
             rest = sorted((each for each in held if each.place > start), key=attrgetter("place"))
             events = void.events(snapshot, filter(may_read, filter(is_writing, rest)))
-            return page_of_messages(
-                self.deliveries, snapshot, ((event.place.hex(), event) for event in events), limit
-            )
+            return page_of_messages(self.deliveries, snapshot, by_place(events), limit)
 
     @operation("POST /conversations/{address}/read", OWNER, own_route=True, wrapped=Unread)
     async def mark_read(self, peer: PlaceName, *, up_to: str | None = None) -> int:

@@ -25,8 +25,8 @@ from ...core.contacts import Contacts, Trust, awaits_decision, has_greeted
 from ...core.delivery import ACK, CHAT_STREAM, PRESENCE, QUIET, Deliveries, Message, is_message
 from ...core.news import News
 from ...core.places import Places
+from .history import page_of_messages
 from .inbox import Inbox, Rows
-from .paging import page_of_messages
 from .values import Delivery, Request
 
 _SHOWN_PER_REQUEST = 20

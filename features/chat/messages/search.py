@@ -19,7 +19,7 @@ from ...contract import AGENT, OWNER, Service, Words, derived_file, on_rebuild, 
 from ...contract.pages import DEFAULT_LIMIT, MAX_LIMIT, After, Limit, Page, place_cursor
 from ...core.delivery import CHAT_KINDS, CHAT_STREAM, QUIET, Deliveries, Message
 from ...core.places import Place, PlaceName, Places
-from .paging import page_of_messages
+from .history import by_place, page_of_messages
 
 T = TypeVar("T")
 
@@ -83,9 +83,8 @@ class Search(Service):
         places = await self._mending(find)
         with self._store.read() as snapshot:
             found = (self._store.void.get(snapshot, place[8:]) for place in places)
-            page = page_of_messages(
-                self._deliveries, snapshot, ((e.place.hex(), e) for e in found if e), limit
-            )
+            rows = by_place(filter(None, found))
+            page = page_of_messages(self._deliveries, snapshot, rows, limit)
         # One may have been erased while the index was being asked.
         return Page(items=[m for m in page.items if not m.erased], next=page.next)
 
