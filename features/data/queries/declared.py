@@ -3,6 +3,7 @@
 import hashlib
 import json
 import tomllib
+from decimal import MAX_PREC, Context, Decimal
 from typing import Any, cast
 
 from pydantic import ValidationError
@@ -11,14 +12,16 @@ from .... import store
 from ....base.errors import Invalid
 from ...contract import Scalar, Stream, Table, TypedProjection, Value
 from ..streams import check_label
-from .keys import field_of
+from .keys import EXACT, field_of
 from .projection import Event, Projection, View
-from .totals import Totals
 from .values import Declaration
 
 # The one key of a count or a sum that is not by anything.
 ALL = "all"
 _OF_THE_EVENT = {"$author": "author", "$type": "type", "$id": "id"}
+_UNROUNDED = Context(prec=MAX_PREC)
+# From here on, a float cannot hold every whole number.
+_COARSE = 1 << 53
 
 
 def parse_declaration(name: str, given: object) -> Declaration:
@@ -47,6 +50,29 @@ def declarations_in(text: str) -> dict[str, Declaration]:
         name: parse_declaration(name, table)
         for name, table in cast("dict[str, Any]", tables).items()
     }
+
+
+class Totals(View):
+    """A view that keeps the exact total beside each value that has had a float added to it."""
+
+    def add(self, key: str, amount: int | float) -> None:
+        """In decimal, so that 0.1 and 0.2 make 0.3."""
+        shown, exact = self.get(key, 0), self._view.get(EXACT + key.encode())
+        if exact is None and isinstance(amount, int):
+            self[key] = shown + amount
+            return
+        total = _UNROUNDED.add(Decimal(exact.decode() if exact else shown), Decimal(repr(amount)))
+        self[key] = _nearest(total)
+        self._view.put(EXACT + key.encode(), _UNROUNDED.to_sci_string(total).encode())
+
+    def __delitem__(self, key: str) -> None:
+        super().__delitem__(key)
+        self._view.delete(EXACT + key.encode())
+
+
+def _nearest(total: Decimal) -> int | float:
+    rounded = float(total)
+    return round(total) if abs(rounded) >= _COARSE and Decimal(repr(rounded)) != total else rounded
 
 
 class Declared(Projection):
@@ -118,5 +144,6 @@ class Declarations(TypedProjection):
             _DECLARED(view)[key] = body.name, parse_declaration(body.name, body.declaration)
 
 
-def declared_in(snapshot: store.Snapshot, me: str) -> dict[str, Declaration]:
-    return dict(_DECLARED(snapshot.view(Declarations, store.Channel.own(me).id)).values())
+def declared_in(home: store.Store) -> dict[str, Declaration]:
+    with home.read() as snapshot:
+        return dict(_DECLARED(snapshot.view(Declarations, store.Channel.own(home.me).id)).values())

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import suppress
 from typing import Annotated, Any, TypeVar, Unpack
 
 import trio
@@ -32,20 +31,16 @@ from .declared import (
     DeclarationChange,
     Declarations,
     Declared,
+    Totals,
     declared_in,
     parse_declaration,
 )
 from .options import check_key
 from .projection import PREFIX, Hosted, Projection
 from .query import answer, row_in
-from .totals import Totals
 from .values import Declaration, Failure, ProjectionInfo, Query, Row, Rows, etag_of
 
 T = TypeVar("T")
-
-
-class _NotYet(Exception):
-    """The view is catching up, and there is no other to serve."""
 
 
 class Projections(Service):
@@ -55,6 +50,7 @@ class Projections(Service):
 
     def __init__(self, store: Store, places: Places, deliveries: Deliveries, setup: Setup) -> None:
         self._store, self._places, self._deliveries = store, places, deliveries
+        self._own = Channel.own(store.me)
         self._given: dict[str, Hosted] = {}
         for projection in setup.projections:
             hosted = _host(projection, kept=False)
@@ -66,12 +62,8 @@ class Projections(Service):
     @on_change()
     def _changed(self, topics: set[Topic]) -> None:
         self._revisions.update(channel for channel, stream in topics if is_app_stream(stream))
-        if (
-            self._loaded is None
-            or Topic(Channel.own(self._store.me).id, DECLARATIONS.name) in topics
-        ):
-            with self._store.read() as snapshot:
-                declared = declared_in(snapshot, self._store.me)
+        if self._loaded is None or Topic(self._own.id, DECLARATIONS.name) in topics:
+            declared = declared_in(self._store)
             hosted = [_host(Declared(*each), kept=True) for each in declared.items()]
             before = (self._loaded or {}).values()
             self._loaded = {each.name: each for each in hosted} | self._given
@@ -145,16 +137,14 @@ class Projections(Service):
         parsed = parse_declaration(name, declaration)
         if PREFIX + name in self._given:
             raise Conflict(f"{name!r} is loaded from the node's app: choose another name")
-        with self._store.read() as snapshot:
-            is_new = declared_in(snapshot, self._store.me).get(name) != parsed
-        if is_new:
+        if declared_in(self._store).get(name) != parsed:
             await self._write(name, parsed.model_dump())
         await self._store.engine.stepped.until(lambda: self.info(name).state != "building")
         return self.info(name)
 
     async def _write(self, name: str, declaration: dict[str, Any] | None) -> None:
         change = DeclarationChange(name=name, declaration=declaration)
-        await self._store.write(DECLARATIONS.post(Channel.own(self._store.me), change))
+        await self._store.write(DECLARATIONS.post(self._own, change))
 
     @operation("DELETE /projections/{name}", OWNER, id="drop")
     async def drop(self, name: str) -> ProjectionInfo:
@@ -183,13 +173,14 @@ class Projections(Service):
     ) -> T:
         """Call `read` with a snapshot, the generation to serve and its lag, once there is one."""
         while True:
-            with self._store.read() as snapshot, suppress(_NotYet):
-                return read(snapshot, *self._servable(snapshot, name, channel, index))
+            with self._store.read() as snapshot:
+                if servable := self._servable(snapshot, name, channel, index):
+                    return read(snapshot, *servable)
             await self._store.engine.stepped.wait()
 
     def _servable(
         self, snapshot: Snapshot, name: str, channel: bytes, index: str | None
-    ) -> tuple[Generation, int]:
+    ) -> tuple[Generation, int] | None:
         served, newest = self._generations(snapshot, name)
         is_replaced = served is not newest and self._is_loaded(newest)
         if served and not is_replaced and not snapshot.catalogue.is_stale(served, channel):
@@ -203,7 +194,7 @@ class Projections(Service):
         is_right = served and served.about.get("rules") == newest.about.get("rules")
         if served and is_right and is_replaced and index in (None, *served.about["indexes"]):
             return served, snapshot.catalogue.lag(newest)
-        raise _NotYet
+        return None  # the view is catching up, and there is no other to serve
 
     @operation("GET /projections/{name}/{key:text}", OWNER, own_route=True)
     async def get(
