@@ -16,14 +16,15 @@ _MESSAGES, _VAULT = "search.db", "vault.db"
 
 
 @dataclass(eq=False)
-class UnloadedFollows(Service):
-    """Keeps followed authors from counting as strangers, whose few places they would fill."""
+class Unloaded(Service):
+    """Stands in for publishing's follows, and for the indexes of messages and of the vault."""
 
     store: Store
     setup: Setup
 
     @provides(Contacts.acquaintances, _FOLLOWS)
     def _authors(self) -> set[str]:
+        """Keeps followed authors from counting as strangers, whose few places they would fill."""
         if "social" in self.setup.groups:
             return set()
         authors = set[str]()
@@ -35,13 +36,6 @@ class UnloadedFollows(Service):
                     case _:
                         pass  # a topic, or a malformed event
         return authors
-
-
-@dataclass(eq=False)
-class UnloadedIndexes(Service):
-    """Keeps erased text from outliving a compaction, and an index from outliving its views."""
-
-    store: Store
 
     def _unloaded(self, name: str) -> Path | None:
         path = self.store.directory / name
@@ -57,6 +51,7 @@ class UnloadedIndexes(Service):
 
     @on_rebuild()
     async def _drop_erased_text(self) -> None:
+        """Keeps erased text from outliving a compaction, and an index from outliving its views."""
         if path := self._unloaded(_MESSAGES):
             delete_index(path)
         # The vault needs its last scan, for a private note to stay so if it is moved and edited.
@@ -64,4 +59,4 @@ class UnloadedIndexes(Service):
             await trio.to_thread.run_sync(vacuum_index, path)
 
 
-FEATURE = Feature("unloaded", services=[UnloadedIndexes, UnloadedFollows])
+FEATURE = Feature("unloaded", services=[Unloaded])

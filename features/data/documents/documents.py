@@ -76,13 +76,7 @@ class Documents(Service):
     async def get(self, room: RoomName, *, heads: EarlierHeads = None) -> Doc:
         """A room's document as it is, or as it was at earlier heads."""
         state = await self._documents.read(self._rooms.readable(room), parse_heads(heads))
-        return Doc(
-            value=state.value,
-            heads=_text(state.heads),
-            set_aside=state.set_aside,
-            waiting=state.waiting,
-            void=state.void,
-        )
+        return Doc.model_validate(state._asdict() | {"heads": _text(state.heads)})
 
     @operation("GET /rooms/{room}/doc/texts/{key:path}", OWNER, own_route=True)
     async def text(self, room: RoomName, key: str, *, since: EarlierHeads = None) -> Letters:
