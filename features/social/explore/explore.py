@@ -61,7 +61,7 @@ class Explore(Service):
 
             def latest(author: str) -> tuple[bytes, str]:
                 post = next(views.by(author), None)
-                return post.slot.key if post else b"", author
+                return post.key if post else b"", author
 
             page = ranked_page_of(sorted(views.known, key=latest, reverse=True), str, after, limit)
             return Page(items=[profile_in(views, each) for each in page.items], next=page.next)
@@ -73,7 +73,7 @@ class Explore(Service):
         with self.publications.read() as views:
             since = views.now - _TREND_MILLISECONDS
             for author in views.known:
-                recent = takewhile(lambda post: post.slot.time >= since, views.by(author))
+                recent = takewhile(lambda post: post.time >= since, views.by(author))
                 used = [t for post in islice(recent, _TREND_POSTS) for t in {*post.card.topics}]
                 authors.update({*used})
                 posts.update(used)

@@ -6,7 +6,7 @@ recorded once, so neither a date in the future nor an edit brings a post back to
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ....base.errors import KithError
 from ....crypto import from_did, to_did
@@ -23,7 +23,8 @@ EVERYTHING, BAZAAR, _BY_AUTHOR, _BY_ID = b"*", b"b", b"a", b"i"
 _KEY_BYTES = 8 + 8 + 32
 
 
-class PostPosition(NamedTuple):
+@dataclass(slots=True)
+class PostPosition:
     """Where a post stands in the order, and whose it is."""
 
     key: bytes  # the time, the card's clock and the post's id
@@ -36,6 +37,10 @@ class PostPosition(NamedTuple):
     @property
     def time(self) -> int:
         return int.from_bytes(self.key[:8])
+
+    @property
+    def cursor(self) -> str:
+        return self.key.hex()
 
 
 def by(author: str) -> bytes:

@@ -37,7 +37,7 @@ def profile_in(views: PostViews, author: str) -> Profile:
         following=author in views.follows.authors,
         posts=sum(1 for site in Site.both(author) for _ in views.rows(CURRENT, site).items()),
         topics=[topic for topic, _ in topics.most_common(_TOPICS)],
-        latest_at=time_of(recent[0].slot.time) if recent else None,
+        latest_at=time_of(recent[0].time) if recent else None,
     )
 
 

@@ -6,7 +6,7 @@ than the last card, and all see the same.
 
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -49,9 +49,7 @@ class Revision(NamedTuple):
 def revisions_of(views: PostViews, post: StoredPost) -> list[Revision]:
     """A post's revisions whose texts have come, in the order that every reader sees."""
     cards = sorted(views.card_events(post.site, post.id), key=lambda event: event.place)
-    each = (
-        StoredPost(post.slot, RevisionCard.model_validate(event.body), event) for event in cards
-    )
+    each = (replace(post, card=RevisionCard.model_validate(e.body), event=e) for e in cards)
     return [Revision(one, text) for one in each if (text := views.text_event(one))]
 
 
@@ -82,12 +80,8 @@ class RevisionWriter(Service):
         card = RevisionCard(
             key=key,
             revision=revision,
-            kind=draft.kind,
-            path=draft.path,
-            title=draft.title,
+            **draft._asdict(),  # a card has no field for the text
             summary=markup.summary(draft.text),
-            topics=[*draft.topics],
-            price=draft.price,
             published_at=publications.now if published_at is None else published_at,
             edited=published_at is not None,
         )

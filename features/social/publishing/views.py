@@ -1,9 +1,10 @@
 """Looking up the posts and remarks that are stored here, at one moment."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from ....base.errors import NotFound
 from ....store import Channel, Event, Projection, Snapshot
@@ -35,24 +36,12 @@ V = TypeVar("V")
 MAX_SHOWN = 10_000
 
 
-class StoredPost(NamedTuple):
+@dataclass(slots=True)
+class StoredPost(order.PostPosition):
     """A post's place in the order of all posts, and a card of it with the card's event."""
 
-    slot: order.PostPosition
     card: RevisionCard
     event: Event
-
-    @property
-    def id(self) -> bytes:
-        return self.slot.id
-
-    @property
-    def site(self) -> Site:
-        return self.slot.site
-
-    @property
-    def cursor(self) -> str:
-        return self.slot.key.hex()
 
 
 def absent() -> NotFound:
@@ -95,7 +84,8 @@ class PostViews:
         for slot in slots:
             id = self.shows(slot.site.author) and self.rows(CURRENT, slot.site).get(slot.id)
             if id and (event := self.snapshot.timeline.get(id)):
-                yield StoredPost(slot, RevisionCard.model_validate(event.body), event)
+                card = RevisionCard.model_validate(event.body)
+                yield StoredPost(slot.key, slot.site, card, event)
 
     def _starting(self, prefix: bytes) -> Iterator[StoredPost]:
         return self._posts(order.starting(self.snapshot, prefix))
@@ -181,7 +171,7 @@ class PostViews:
 
     def describe(self, post: StoredPost) -> PostCard:
         card, (author, audience), me = post.card, post.site, self.people.me
-        starred, time = bool(self.sent(post, me, STAR)), post.slot.time
+        starred, time = bool(self.sent(post, me, STAR)), post.time
         stars = {each.writer for each in self.relayed(post, STAR)} - {me}
         edited = post.event.sent_at if time <= post.event.sent_at <= self.now else time
         return PostCard(
