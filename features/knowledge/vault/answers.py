@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from ....base.errors import Invalid, NotFound, Unavailable
-from ....store import Store
 from ...contract import Service
 from .. import paths
 from .indexer import Indexer
@@ -32,8 +31,8 @@ def no_note(path: str) -> NotFound:
 class Answers(Service):
     """Reads and searches the vault, and gives only what the viewers who ask may see."""
 
-    def __init__(self, store: Store, settings: Settings, indexer: Indexer) -> None:
-        self._me, self._settings, self._indexer = store.me, settings, indexer
+    def __init__(self, settings: Settings, indexer: Indexer) -> None:
+        self._me, self._settings, self._indexer = settings.me, settings, indexer
 
     async def _computed(
         self,
@@ -63,11 +62,15 @@ class Answers(Service):
             wanted = paths.checked(typed)
         except Invalid:
             raise no_note(typed) from None
-        if note := await self._computed(
+        note = await self._computed(
             who, work, lambda note: (note.path, *note.links, *note.backlinks) if note else ()
-        ):
-            return await self._with_permissions(note) if who() == OWNER else note
-        raise no_note(typed)
+        )
+        if not note:
+            raise no_note(typed)
+        if who() != OWNER:
+            return note
+        permissions = listed(await self._indexer.scanner(), note.path)
+        return note.model_copy(update=permissions.model_dump(exclude={"path", "kind"}))
 
     async def excerpt(self, typed: str) -> tuple[str, Sensitivity]:
         """A note's text as others may read it, with none of its links, and whom it is for."""
@@ -78,10 +81,6 @@ class Answers(Service):
         if note.problem:
             raise Invalid(f"{note.path} cannot be given, since {note.problem}")
         return shown(content, note.path, Resolver([note.path])), note.sensitivity or "private"
-
-    async def _with_permissions(self, note: Note) -> Note:
-        permissions = listed(await self._indexer.scanner(), self._settings, note.path)
-        return note.model_copy(update=permissions.model_dump(exclude={"path", "kind"}))
 
     async def search(self, who: Who, query: Query, most: int) -> list[Hit]:
         _, embedder = await self._indexer.opened()

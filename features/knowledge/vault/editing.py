@@ -96,7 +96,7 @@ class Notes(Service):
 
         `to` is a new path, or a folder. The answer tells what the move opens, and to whom.
         """
-        path, settings = paths.checked(path), self._settings
+        path = paths.checked(path)
         async with self._changing() as scanner:
             new = _destination(scanner, path := find(scanner, path), to)
             if any(paths.is_within(each, path) for each in scanner.missing):
@@ -105,7 +105,7 @@ class Notes(Service):
                     "bring them back, or see `kith vault status`"
                 )
             old, disk = _on_disk(scanner, path), _free(scanner, new, path)
-            now, moves = Permissions.of(settings), self._following(scanner, path, new)
+            now, moves = Permissions.of(self._settings), self._following(scanner, path, new)
             then = now.after(moves)
             count, whom = opened(scanner.entries, now, then, path, new)
             moved = Moved(**dict(described(scanner, then, path, new)), opened=count, opened_to=whom)
@@ -117,7 +117,7 @@ class Notes(Service):
                     "confirm the move, or mark it private first"
                 )
             await trio.to_thread.run_sync(self._indexer.relocations.begin, path, old, disk, moves)
-        return moved.model_copy(update=dict(listed(scanner, settings, new)))
+        return moved.model_copy(update=dict(listed(scanner, new)))
 
     def _following(self, scanner: Scanner, path: str, new: str) -> Moves:
         """Marks that close a path follow it anywhere. What opens it follows only a renaming."""
@@ -147,7 +147,7 @@ class Notes(Service):
         if not (path := paths.checked(path)):
             raise Invalid("the whole vault is not deleted: name a note or a folder")
         async with self._changing() as scanner:
-            gone = listed(scanner, self._settings, path := find(scanner, path))
+            gone = listed(scanner, path := find(scanner, path))
             old = _on_disk(scanner, path)
             new = free_name_in_trash(scanner.vault.path, paths.name(path))
             begin = self._indexer.relocations.begin

@@ -55,7 +55,7 @@ class Indexer(Service):
     @operation("GET /vault", OWNER, id="get_vault")
     async def status(self) -> VaultStatus:
         """Where the vault is, what it holds, and how much of that others can read."""
-        return listing.status(await self.scanner(), self._settings)
+        return listing.status(await self.scanner())
 
     @operation("POST /vault/scan", OWNER)
     async def scan(self) -> VaultStatus:

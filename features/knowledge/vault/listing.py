@@ -5,7 +5,6 @@ from .. import paths
 from . import missing
 from .opening import Permissions, opened
 from .scanner import Scanner
-from .settings import Settings
 from .values import Listed, Marked, Sensitivity, VaultStatus
 from .visibility import FRIEND, OWNER, STRANGER, asks_to_be_public, sensitivity
 
@@ -30,8 +29,8 @@ def find(scanner: Scanner, path: str) -> str:
     raise NotFound(f"the vault has no {path[:200]!r}: see `kith vault ls`")
 
 
-def status(scanner: Scanner, settings: Settings) -> VaultStatus:
-    entries = scanner.entries.values()
+def status(scanner: Scanner) -> VaultStatus:
+    entries, settings = scanner.entries.values(), scanner.settings
     kinds = [entry.kind for entry in entries]
     marks = settings.marks
     published = sorted(p for p, e in scanner.entries.items() if asks_to_be_public(p, e, marks))
@@ -55,8 +54,8 @@ def status(scanner: Scanner, settings: Settings) -> VaultStatus:
     )
 
 
-def listed(scanner: Scanner, settings: Settings, path: str) -> Listed:
-    return described(scanner, Permissions.of(settings), path, path)
+def listed(scanner: Scanner, path: str) -> Listed:
+    return described(scanner, Permissions.of(scanner.settings), path, path)
 
 
 def described(scanner: Scanner, permissions: Permissions, path: str, at: str) -> Listed:
@@ -83,9 +82,9 @@ def beneath(scanner: Scanner, folder: str, *, deep: bool, problems: bool) -> lis
     ]
 
 
-def marked(scanner: Scanner, settings: Settings, path: str, to: Sensitivity | None) -> Marked:
+def marked(scanner: Scanner, path: str, to: Sensitivity | None) -> Marked:
     """What would come of a mark. For a folder, it also tells who gets any folder within it."""
-    now = Permissions.of(settings)
+    now = Permissions.of(scanner.settings)
     then = now._replace(marks=now.marks.changed({path: to}))
     itself = described(scanner, then, path, path)
     inside = (each for each in scanner.entries.items() if paths.is_within(each[0], path))

@@ -34,7 +34,7 @@ class Scanner:
         self, store: Store, settings: Settings, plugins: PluginLoader, vault: VaultLocation
     ) -> None:
         """It blocks, since it opens the index."""
-        self._store, self._settings, self._plugins, self.vault = store, settings, plugins, vault
+        self._store, self.settings, self._plugins, self.vault = store, settings, plugins, vault
         self.home = store.directory.resolve()
         self.index = Index(store.directory / FILE_NAME)
         if self.index.fact("vault") != vault.id:
@@ -67,7 +67,7 @@ class Scanner:
 
     def visible_to(self, viewers: Viewers) -> VisibleFiles:
         """What these viewers may see. It is the same object until files or marks change."""
-        (entries, marks, by_viewers), now = self._visible, self._settings.marks
+        (entries, marks, by_viewers), now = self._visible, self.settings.marks
         if entries is not self.entries or marks is not now or len(by_viewers) > _MOST_CACHED:
             self._visible = self.entries, now, (by_viewers := {})
         if viewers not in by_viewers:
@@ -101,7 +101,7 @@ class Scanner:
     def _gone_unasked(self, found: Walk, attachments: str, deleted: Collection[str]) -> set[str]:
         """The files that mirrors may hold, and that went with no word from the owner."""
         gone = (p for p in self._gone(found) if not any(paths.is_within(p, d) for d in deleted))
-        return missing.watched(gone, [each.folder for each in self._settings.shares], attachments)
+        return missing.watched(gone, [each.folder for each in self.settings.shares], attachments)
 
     async def _walk_when_calm(self, deleted: Collection[str]) -> tuple[Walk, str] | None:
         """Walks until no more shared files go, in case their folder is just being emptied."""
@@ -125,9 +125,7 @@ class Scanner:
 
         loaded = await self._plugins.load()
         if not self.entries and not self.has_scanned:
-            unseen = BatchReader(loaded, {}).unseen(
-                history.manifest(self._store, self._settings.id)
-            )
+            unseen = BatchReader(loaded, {}).unseen(history.manifest(self._store, self.settings.id))
             with self._store.read() as snapshot:
                 noted = {row.decode() for _, row in snapshot.records(self._records).scan()}
             self.missing = noted & unseen.keys()
@@ -149,7 +147,7 @@ class Scanner:
                 changed |= {stale[job.done + n][0]: each.entry for n, each in enumerate(some)}
                 job.done += len(some)
             unasked = self._gone_unasked(found, attachments, deleted)
-            shared = [each.folder for each in self._settings.shares]
+            shared = [each.folder for each in self.settings.shares]
             held = missing.held(old, changed, unasked, found, self._identities, shared)
             changed |= {path: missing.entry(old[path]) for path in held - self.missing}
             gone = self._gone(found) - held
@@ -174,7 +172,7 @@ class Scanner:
 
     async def _apply(self, changed: dict[str, IndexEntry], gone: set[str]) -> None:
         """Writes the log before the index, so that no moved note is seen without its mark."""
-        old, settings = self.entries, self._settings
+        old, settings = self.entries, self.settings
         new = {path: entry for path, entry in (old | changed).items() if path not in gone}
         before = history.manifest(self._store, settings.id)
         after = {path: entry.digest for path, entry in new.items()}

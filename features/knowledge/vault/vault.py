@@ -152,10 +152,8 @@ class Vault(Service):
         """
         folder, scanner = await self._indexer.find(folder), await self._indexer.scanner()
         found = listing.beneath(scanner, folder, deep=deep, problems=problems)
-        page, settings = page_of(found, str, after, limit), self.settings
-        return Page(
-            items=[listing.listed(scanner, settings, p) for p in page.items], next=page.next
-        )
+        page = page_of(found, str, after, limit)
+        return Page(items=[listing.listed(scanner, path) for path in page.items], next=page.next)
 
     @operation("PUT /vault/sensitivity", OWNER, id="mark", body="NewMark")
     async def mark(self, path: str, to: _NewSensitivity, *, dry_run: DryRun = False) -> Marked:
@@ -166,7 +164,7 @@ class Vault(Service):
         if to not in ("private", "friends", "public", None):
             raise Invalid("a sensitivity is private, friends or public")
         async with self._indexer.holding(path) as (scanner, path):
-            marked = listing.marked(scanner, self.settings, path, to)
+            marked = listing.marked(scanner, path, to)
             if not dry_run:
                 await self._store.write(self.settings.marking(path, to))
         return marked
