@@ -6,7 +6,7 @@ import pytest
 
 from kithmesh.api import Invalid, join_device
 from kithmesh.features.core.files import FileServer
-from kithmesh.features.knowledge.folders import copies, writing
+from kithmesh.features.knowledge.folders import copies, updating
 from kithmesh.store import Channel
 
 from ..helpers import files_holding, until
@@ -155,7 +155,7 @@ async def test_a_mirror_touches_only_what_it_wrote(mesh, tmp_path):
 
 
 async def test_a_file_placed_just_before_a_crash_is_still_the_mirrors(mesh, monkeypatch):
-    def crashing(*given, place=writing.place):
+    def crashing(*given, place=updating._place_file):
         place(*given)
         raise SystemError
 
@@ -164,7 +164,7 @@ async def test_a_file_placed_just_before_a_crash_is_still_the_mirrors(mesh, monk
     await level(alice, bob)
     (copy / "trip/a.md").unlink()
     with monkeypatch.context() as patch, pytest.raises(SystemError):
-        patch.setattr(writing, "place", crashing)
+        patch.setattr(updating, "_place_file", crashing)
         await bob.mirrors.list()
     lay(root, {"trip/a.md": "two"})
     await mirrored(copy, {"trip/a.md": "two"})

@@ -1,25 +1,31 @@
-"""One pass over a mirror. Each write is recorded first, so a crash leaves no file unowned."""
+"""One pass over a mirror. Each write is recorded first, so a crash leaves no file unowned.
+
+A file there is ours only while it holds bytes that we wrote. The functions at the end block.
+"""
 
 import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import trio
+from pathvalidate import is_valid_filename
 
-from ....base.errors import KithError, TooLarge
+from ....base.errors import Conflict, KithError, TooLarge
 from ....store import Snapshot, Store
 from ...core.files import Files
 from .. import disk
-from . import writing
 from .copies import FOLDERS, Copy
 
 MAX_FILES = 100_000
 _AT_ONCE = 200
+_STAGED = ".kith-mirror-"
+# The digest of the empty file that holds a new one's place.
+_RESERVED = hashlib.sha256().hexdigest()
 
 
 class Written(NamedTuple):
@@ -88,7 +94,7 @@ class MirrorUpdate:
         return self._written.get(path, Written())
 
     def _intent(self, staged: Staged) -> Written:
-        return Written(None, [*self._old(staged.path).digests, staged.digest, writing.RESERVED])
+        return Written(None, [*self._old(staged.path).digests, staged.digest, _RESERVED])
 
     def _taken_back(self, wanted: Mapping[str, Copy]) -> list[str]:
         """Files that their sharer erased, or that now belong at another path.
@@ -106,12 +112,12 @@ class MirrorUpdate:
 
     def _remove(self, taken_back: Sequence[str]) -> dict[str, None]:
         removed: dict[str, None] = {}
-        for left in self._root.glob(f"{writing.STAGED}*"):
+        for left in self._root.glob(f"{_STAGED}*"):
             with self._noting(left.name):
                 left.unlink()
         for path in taken_back:
             with self._noting(path):
-                writing.remove(self._root, path, self._old(path).digests)
+                _remove_file(self._root, path, self._old(path).digests)
                 removed[path] = None
         return removed
 
@@ -124,7 +130,7 @@ class MirrorUpdate:
                 room -= copy.size
                 old, stamp = self._old(path), disk.stamp_of(str(self._root / path))
                 if old.event != copy.id or stamp != old.stamp:
-                    writing.check_free(writing.located(self._root, path), old.digests)
+                    _check_free(_located(self._root, path), old.digests)
                 if old.event == copy.id and stamp:
                     self.up_to_date += 1
                 else:
@@ -142,7 +148,7 @@ class MirrorUpdate:
             event = snapshot.timeline.get(bytes.fromhex(copy.id))
         if not event or event.erased:
             return []
-        descriptor, name = tempfile.mkstemp(dir=self._root, prefix=writing.STAGED)
+        descriptor, name = tempfile.mkstemp(dir=self._root, prefix=_STAGED)
         data = b"" if copy.file else (FOLDERS.decode(event).text or "").encode()
         with os.fdopen(descriptor, "wb") as file:
             digest = hashlib.sha256(data)
@@ -160,9 +166,55 @@ class MirrorUpdate:
         for path, event, file, digest in staged:
             with self._noting(path):
                 try:
-                    writing.place(file, writing.located(self._root, path), self._old(path).digests)
+                    _place_file(file, _located(self._root, path), self._old(path).digests)
                 finally:
                     file.unlink(missing_ok=True)
                 placed[path] = Written(event, [digest], disk.stamp_of(str(self._root / path)))
                 self.up_to_date += 1
         return placed
+
+
+def _located(root: Path, path: str) -> Path:
+    """A file's place on the disk: never through a link, nor by a name such as `C:` or `NUL`."""
+    here = root
+    for part in path.split("/"):
+        if here != root and here.is_symlink():
+            raise Conflict("a symbolic link is in its way")
+        if os.name == "nt" and not is_valid_filename(part, platform="windows"):
+            raise Conflict("its name cannot be used here")
+        here /= part
+    return here
+
+
+def _is_ours(file: Path, digests: Collection[str]) -> bool:
+    if not digests or file.is_symlink() or not file.is_file():
+        return False
+    with disk.opened(str(file)) as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest() in digests  # pyright: ignore[reportArgumentType]
+
+
+def _check_free(file: Path, digests: Collection[str]) -> None:
+    if os.path.lexists(file) and not _is_ours(file, digests):
+        raise Conflict("a file of yours is in its place, or you changed it: move that away")
+
+
+def _place_file(staged: Path, file: Path, digests: Collection[str]) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        file.touch(exist_ok=False)
+    except FileExistsError:
+        _check_free(file, digests)
+        file.chmod(0o600)  # or Windows would refuse
+    staged.replace(file)
+    file.chmod(0o400)
+
+
+def _remove_file(root: Path, path: str, digests: Collection[str]) -> None:
+    """Deletes a file that the mirror wrote, with the folders that this leaves empty."""
+    _check_free(file := _located(root, path), digests)
+    if os.path.lexists(file):
+        file.chmod(0o600)
+        file.unlink()
+        with suppress(OSError):
+            for folder in file.parents[: path.count("/")]:
+                folder.rmdir()

@@ -20,8 +20,7 @@ from .. import notes, paths
 from ..notes import MAX_TEXT, NOTE_SUFFIXES
 from .answers import Answers
 from .indexer import Indexer
-from .listing import described, find, folders_of, listed
-from .opening import Permissions, opened
+from .listing import Permissions, described, find, folders_of, listed, opened
 from .saving import free_name_in_trash, numbered, replace
 from .scanner import Scanner
 from .settings import Moves, Settings
