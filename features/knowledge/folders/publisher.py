@@ -1,13 +1,13 @@
 """Keeping what each channel holds equal to what its members may have."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
 import trio
 
 from ....base.errors import Invalid, KithError, NotFound, StoreFailed
-from ....store import Channel, Store, Topic
+from ....store import Channel, Event, Store, Topic
 from ....store.channels import Attachment, Erasure, Item
 from ...contract import Activity, Service, on_change, on_start, provides, reacts_to
 from ...core.contacts import CONTACTS
@@ -113,32 +113,7 @@ class Publisher(Service):
         if shares != [each for each in state[0] if each.place == name]:
             raise _Outdated
         outgoing = await self.outgoing(shares)
-        await self._send_differences(
-            name, channel, self._sent(name, vaults), outgoing, scanner, check
-        )
-
-    async def _send_differences(
-        self,
-        name: str,
-        channel: Channel,
-        own: Sequence[Copy],
-        outgoing: dict[str, OutgoingFile],
-        scanner: Scanner | None,
-        check: Callable[[], None],
-    ) -> None:
-        vault, stale, missing = (
-            self._settings.id,
-            defaultdict[str, list[Copy]](list),
-            dict(outgoing),
-        )
-        stopped = self._in_stopped_logs(own)
-        for copy in own:
-            wanted = copy.vault == vault and missing.get(copy.path)
-            is_here = not copy.file or bytes.fromhex(copy.file) in self._store.blobs.held
-            if wanted and wanted.digest == copy.digest and is_here and copy.id not in stopped:
-                del missing[copy.path]
-            else:
-                stale[copy.path].append(copy)
+        missing, stale = self._differences(self._sent(name, vaults), outgoing)
         # What is taken back goes first, but an attachment that only moves is not fetched again.
         moving = {each.digest for each in missing.values()}
         gone = [p for p, c in stale.items() if p not in missing and c[0].digest not in moving]
@@ -159,12 +134,22 @@ class Publisher(Service):
         rest = [copy for copies in stale.values() for copy in copies]
         await self._store.write(*items, *self._erasing(channel, rest), check=check)
 
-    def _in_stopped_logs(self, copies: Sequence[Copy]) -> set[str]:
-        """The ids of the copies in forked logs. Some peers never get those, so they go anew."""
-        forked = self._store.logs.forked
-        with self._store.read() as snapshot:
-            events = snapshot.timeline.many(bytes.fromhex(each.id) for each in copies if forked)
-        return {event.id.hex() for event in events if event.log in forked}
+    def _differences(
+        self, own: Sequence[Copy], outgoing: dict[str, OutgoingFile]
+    ) -> tuple[dict[str, OutgoingFile], dict[str, list[Copy]]]:
+        """The files that are still to be sent, and the copies that are to go, both by path."""
+        missing, stale = dict(outgoing), defaultdict[str, list[Copy]](list)
+        vault, forked = self._settings.id, self._store.logs.forked
+        # Some peers never get the copies in forked logs, so those go anew.
+        stopped = {e.id.hex() for e in self._events(own if forked else ()) if e.log in forked}
+        for copy in own:
+            wanted = copy.vault == vault and missing.get(copy.path)
+            is_here = not copy.file or bytes.fromhex(copy.file) in self._store.blobs.held
+            if wanted and wanted.digest == copy.digest and is_here and copy.id not in stopped:
+                del missing[copy.path]
+            else:
+                stale[copy.path].append(copy)
+        return missing, stale
 
     async def file_of(self, scanner: Scanner, path: str) -> File:
         """A file of the vault as an attachment, without what a note hides from others."""
@@ -174,10 +159,12 @@ class Publisher(Service):
         source = _pieces(scanner.walk.files[path]) if text is None else text.encode()
         return await self._files.add(source, name=paths.name(path))
 
-    def _erasing(self, channel: Channel, copies: Sequence[Copy]) -> list[Erasure]:
+    def _events(self, copies: Sequence[Copy]) -> list[Event]:
         with self._store.read() as snapshot:
-            events = snapshot.timeline.many(bytes.fromhex(each.id) for each in copies)
-        return [Erasure(channel, event) for event in events]
+            return snapshot.timeline.many(bytes.fromhex(each.id) for each in copies)
+
+    def _erasing(self, channel: Channel, copies: Sequence[Copy]) -> list[Erasure]:
+        return [Erasure(channel, event) for event in self._events(copies)]
 
     async def _prepared(
         self, scanner: Scanner, path: str, outgoing: OutgoingFile

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
@@ -22,6 +23,7 @@ from ..vault import (
     Indexer,
     Note,
     Scanner,
+    Settings,
     SharedFolder,
     Vault,
     Viewer,
@@ -41,23 +43,19 @@ def _missing(share: SharedFolder, scanner: Scanner) -> str | None:
     return None
 
 
+@dataclass(eq=False)
 class Shares(Service):
     """The folders that this device's vault shares."""
 
     part = "shares"
 
-    def __init__(
-        self,
-        store: Store,
-        places: Places,
-        vault: Vault,
-        indexer: Indexer,
-        answers: Answers,
-        publisher: Publisher,
-    ) -> None:
-        self._store, self._places, self._publisher = store, places, publisher
-        self._vault, self._settings = vault, vault.settings
-        self._indexer, self._answers = indexer, answers
+    _store: Store
+    _places: Places
+    _vault: Vault
+    _settings: Settings
+    _indexer: Indexer
+    _answers: Answers
+    _publisher: Publisher
 
     def _error(self, share: SharedFolder, scanner: Scanner) -> str | None:
         if self._settings.is_held:
@@ -66,15 +64,13 @@ class Shares(Service):
 
     async def _share(self, share: SharedFolder) -> Share:
         outgoing, scanner = await self._publisher.outgoing([share]), await self._indexer.scanner()
-        entries = scanner.entries
+        unsent = scanner.entries.keys() - outgoing.keys()
         return Share(
             folder=share.folder,
             to=share.place,
             all_files=share.all_files,
             files=len(outgoing),
-            withheld=sum(
-                paths.is_within(p, share.folder) for p in entries.keys() - outgoing.keys()
-            ),
+            withheld=sum(paths.is_within(path, share.folder) for path in unsent),
             error=self._error(share, scanner),
         )
 
