@@ -25,7 +25,7 @@ INDEXED = Stream("kith.vault.indexed", [Kind.SELF], {"indexed": Indexed})
 class Manifest(TypedProjection):
     """Each file's digest when it was last indexed."""
 
-    name = "kith.vault.indexed"
+    name = INDEXED.name
     events = INDEXED
     version = 2
 

@@ -10,7 +10,7 @@ from zlib import crc32
 
 from ....base.errors import StoreFailed
 from ....base.files import reporting
-from ....store.projections.search import failure_of, is_intact
+from ....store.projections.search import delete_index, failure_of, is_intact
 from ..notes import Consent, Content, Kind
 from .links import key_of
 
@@ -64,11 +64,6 @@ def _checked(key: str, row: str) -> str:
     if _with_checksum(key, row[:-8]) != row:
         raise sqlite3.DatabaseError("a note does not match its checksum")
     return row[:-8]
-
-
-def delete_index(path: Path) -> None:
-    for suffix in ("-wal", "-shm", ""):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
 class Index:

@@ -10,6 +10,7 @@ import trio
 from ....base.errors import KithError, NotFound
 from ....base.signal import Signal
 from ....store import Store
+from ....store.projections import delete_index
 from ...contract import (
     OWNER,
     Activity,
@@ -24,7 +25,7 @@ from ...contract import (
 from .. import paths
 from . import listing
 from .embedder import Embedder
-from .index import FILE_NAME, delete_index
+from .index import FILE_NAME
 from .loading import PluginLoader
 from .relocation import Relocations
 from .scanner import Scanner

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ class Vectors:
 
     def __init__(self, index: Index, model: str) -> None:
         self._index, self.model = index, model
-        self._matrices: dict[VisibleFiles, tuple[list[PassageId], Any]] = {}
+        self._matrix = lru_cache(_MOST_CACHED)(self._read_matrix)
 
     def _texts(self, visible: VisibleFiles) -> Iterator[tuple[PassageId, bytes, str]]:
         for path, entry in sorted(visible.files.items()):
@@ -47,25 +48,20 @@ class Vectors:
         return found
 
     def add(self, vectors: Mapping[bytes, bytes]) -> None:
-        self._matrices.clear()
+        self._matrix.cache_clear()
         with self._index.using() as db:
             rows = ((self.model, *pair) for pair in vectors.items())
             db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
 
-    def _matrix(self, visible: VisibleFiles) -> tuple[list[PassageId], Any]:
-        if visible not in self._matrices:
-            places, rows = list[PassageId](), list[bytes]()
-            with self._index.using() as db:
-                for place, digest, _ in self._texts(visible):
-                    select = "SELECT vector FROM vectors WHERE model = ? AND text = ?"
-                    if row := db.execute(select, (self.model, digest)).fetchone():
-                        places.append(place)
-                        rows.append(row[0])
-            kept = [*self._matrices.items()][1 - _MOST_CACHED :]
-            self._matrices = dict(
-                [*kept, (visible, (places, np.frombuffer(b"".join(rows), "<f4")))]
-            )
-        return self._matrices[visible]
+    def _read_matrix(self, visible: VisibleFiles) -> tuple[list[PassageId], Any]:
+        places, rows = list[PassageId](), list[bytes]()
+        with self._index.using() as db:
+            for place, digest, _ in self._texts(visible):
+                select = "SELECT vector FROM vectors WHERE model = ? AND text = ?"
+                if row := db.execute(select, (self.model, digest)).fetchone():
+                    places.append(place)
+                    rows.append(row[0])
+        return places, np.frombuffer(b"".join(rows), "<f4")
 
     def fuse(
         self, visible: VisibleFiles, question: bytes, by_words: Sequence[PassageId]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ....base.files import reporting, sync_directory, write_private
+from ....base.files import reporting, sync_directory, write_json
 from ....store import Store
 from ...contract import Value
 from .settings import Moves, Settings, SharedFolder
@@ -40,8 +40,7 @@ class Relocations:
         plan = RelocationPlan(
             path=path, to=str(new), marks=moves.marks, shares=[*moves.shares.items()]
         )
-        with reporting(self._file):
-            write_private(self._file, plan.model_dump_json())
+        write_json(self._file, plan)
         try:
             new.parent.mkdir(parents=True, exist_ok=True)
             old.rename(new)

@@ -1,6 +1,7 @@
 """Hearing of changes to a folder as they happen."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,8 +38,7 @@ def _watch(root: Path, home: Path, poke: Callable[[], None], stop: threading.Eve
     )
     # The first also covers what changed before the watch was in place.
     for look, changes in enumerate(batches):
-        now = root.stat()
-        is_replaced = (now.st_dev, now.st_ino) != (was.st_dev, was.st_ino)
+        is_replaced = not os.path.samestat(root.stat(), was)
         if is_replaced or any(Path(path) == root for _, path in changes):
             return
         if changes or look % _SWEEP_LOOKS == 0:
