@@ -143,13 +143,8 @@ def _refuses_further_down(body: str) -> bool:
         for block in (_MISPLACED.finditer(body) if "---\n" in body or "+++\n" in body else ())
         if any(_refuses(_field(line)) for line in _PAIR.finditer(block["lines"]))
     ]
-    in_code = (
-        sum(
-            bisect(found, end - 1) - bisect(found, start - 1) for _, start, end in code_blocks(body)
-        )
-        if found
-        else 0
-    )
+    code = code_blocks(body) if found else ()
+    in_code = sum(bisect(found, end - 1) - bisect(found, start - 1) for _, start, end in code)
     return in_code < len(found)
 
 

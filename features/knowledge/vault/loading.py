@@ -11,10 +11,9 @@ from ....base.errors import Invalid
 from ...contract import Service
 from .. import notes
 from ..notes import Plugin
-from .settings import PluginSetting, Settings, name_for
+from .settings import Settings
 
 GROUP = "kithmesh.plugins"
-_ON_BY_DEFAULT = ("obsidian",)
 # Long enough to download a model.
 _LOAD_SECONDS = 600
 
@@ -55,10 +54,6 @@ class PluginLoader(Service):
         self._points: dict[str, EntryPoint] | None = None
         self._loading = trio.Lock()
 
-    def configured(self, name: str) -> PluginSetting:
-        found = self._settings.plugins.all.get(name_for(self._settings.id, name))
-        return found or PluginSetting(active=name in _ON_BY_DEFAULT, settings={})
-
     async def discover(self) -> dict[str, EntryPoint]:
         """Look anew for the plugins that are installed."""
         self._points = await trio.to_thread.run_sync(_installed)
@@ -69,7 +64,7 @@ class PluginLoader(Service):
         async with self._loading:
             loaded: dict[str, LoadedPlugin] = {}
             for name, point in (self._points or await self.discover()).items():
-                if not (said := self.configured(name)).active:
+                if not (said := self._settings.configured(name)).active:
                     continue
                 fingerprint = json.dumps([name, release_of(point), said.settings], sort_keys=True)
                 loaded[name] = self._loaded.get(name) or LoadedPlugin("", None)

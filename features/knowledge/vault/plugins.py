@@ -15,7 +15,7 @@ from ...contract.pages import Page
 from .. import notes
 from .indexer import Indexer
 from .loading import LoadedPlugin, PluginLoader, release_of
-from .settings import PluginSetting, Settings, name_for
+from .settings import PluginSetting, Settings
 from .values import PluginInfo
 
 
@@ -55,7 +55,7 @@ class Plugins(Service):
             _, plugin, error = loaded.get(name, LoadedPlugin("", None))
             error = error or (plugin and await self._failure(name))
             about = ((plugin and plugin.__doc__) or "").strip().partition("\n")[0]
-            given = self._loader.configured(name).settings
+            given = self._settings.configured(name).settings
             info = PluginInfo(
                 name=name,
                 description=about or f"From {release_of(point)}",
@@ -78,14 +78,12 @@ class Plugins(Service):
             raise NotFound(f"no plugin is called {name[:70]!r}: see `kith vault plugins`")
         if not self._settings.current:
             raise NotFound("plugins are set for a vault: run `kith vault use DIR` first")
-        old = self._loader.configured(name)
+        old = self._settings.configured(name)
         merged = {k: v for k, v in {**old.settings, **(settings or {})}.items() if v is not None}
         if settings:
             await trio.to_thread.run_sync(_check, point, merged)
         new = PluginSetting(active=old.active if active is None else active, settings=merged)
-        await self._store.write(
-            self._settings.plugins.amend(name_for(self._settings.id, name), new)
-        )
+        await self._store.write(self._settings.configuring(name, new))
         self._loader.unload(name)
         await self._indexer.scan()
         return next(each for each in (await self.list()).items if each.name == name)

@@ -48,11 +48,8 @@ class Renames:
         """Files with its bytes, or else new ones with its name or most of its words."""
         if (found := self.same(self.before[path])) or not self._new:
             return found
-        old, name, has_left = (
-            self._words[0](path),
-            paths.name(path).casefold(),
-            self._has_left(path),
-        )
+        old, has_left = self._words[0](path), self._has_left(path)
+        name = paths.name(path).casefold()
 
         def is_like(new: str) -> bool:
             if has_left and paths.name(new).casefold() == name:

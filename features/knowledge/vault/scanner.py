@@ -125,7 +125,8 @@ class Scanner:
 
         loaded = await self._plugins.load()
         if not self.entries and not self.has_scanned:
-            unseen = BatchReader(loaded, {}).unseen(history.manifest(self._store, self.settings.id))
+            logged = history.manifest(self._store, self.settings.id)
+            unseen = BatchReader(loaded, {}).unseen(logged)
             with self._store.read() as snapshot:
                 noted = {row.decode() for _, row in snapshot.records(self._records).scan()}
             self.missing = noted & unseen.keys()

@@ -13,6 +13,7 @@ from .visibility import Marks
 
 VAULTS, MARKS, SHARES = "kith.vaults", "kith.vault.marks", "kith.vault.shares"
 PLUGINS = "kith.vault.plugins"
+_ON_BY_DEFAULT = ("obsidian",)
 
 
 class VaultLocation(Value):
@@ -69,11 +70,9 @@ class Settings(Service):
     def __init__(self, store: Store) -> None:
         self._store, self.me = store, store.me
         self.vaults = DeviceRegister(store, VAULTS, VaultLocation)
-        self.plugins = Register(store, PLUGINS, PluginSetting)
-        self._marks, self._shares = (
-            Register(store, MARKS, Mark),
-            Register(store, SHARES, SharedFolder),
-        )
+        self._plugins = Register(store, PLUGINS, PluginSetting)
+        self._marks = Register(store, MARKS, Mark)
+        self._shares = Register(store, SHARES, SharedFolder)
         self._known: tuple[object, VaultLocation | None, Marks] = None, None, Marks({})
 
     def here(self) -> list[VaultLocation]:
@@ -116,6 +115,13 @@ class Settings(Service):
         id = self.id
         found = (each for each in self._shares.all.values() if each.vault == id)
         return sorted(found, key=lambda each: (each.folder, each.place))
+
+    def configured(self, plugin: str) -> PluginSetting:
+        found = self._plugins.all.get(name_for(self.id, plugin))
+        return found or PluginSetting(active=plugin in _ON_BY_DEFAULT, settings={})
+
+    def configuring(self, plugin: str, setting: PluginSetting) -> Post:
+        return self._plugins.amend(name_for(self.id, plugin), setting)
 
     def marking(self, path: str, sensitivity: Sensitivity | None, lost: str | None = None) -> Post:
         mark = sensitivity and Mark(vault=self.id, path=path, sensitivity=sensitivity, lost=lost)
