@@ -1,4 +1,4 @@
-"""The secret in an invite, a room's link or a device's link."""
+"""The secret in an invite, or a room's, device's or mailbox's link."""
 
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,6 @@ if TYPE_CHECKING:
         check_fresh,
         digest_of,
         has_expired,
-        invitation,
-        issue,
         issue_link,
         now_of,
         redeem,

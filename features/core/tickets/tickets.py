@@ -1,10 +1,10 @@
-"""The secret in an invite, a room's link or a device's link. Only its hash is ever stored."""
+"""The secret in an invite, or a room's, device's or mailbox's link. Only its hash is stored."""
 
 import hashlib
 import secrets
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Protocol, TypeVar
 
 from pydantic import Field
 
@@ -28,7 +28,14 @@ class IssuedTicket(Value):
     expires: Moment
 
 
-T = TypeVar("T", bound=IssuedTicket)
+class _Dated(Protocol):
+    @property
+    def made(self) -> int: ...
+    @property
+    def expires(self) -> int: ...
+
+
+T = TypeVar("T", bound=_Dated)
 Refusal = TypeVar("Refusal", bound=str)
 
 
@@ -38,12 +45,6 @@ def digest_of(ticket: bytes) -> str:
 
 def now_of(store: Store) -> int:
     return store.now_ns() // 10**9
-
-
-def issue(store: Store, expires_in: int) -> Invite:
-    if not 0 < expires_in <= _MAX_SECONDS:
-        raise Invalid("a link lasts from a second to a year")
-    return Invite(secrets.token_bytes(TICKET_BYTES), now_of(store) + expires_in)
 
 
 def has_expired(store: Store, made: int, expires: int) -> bool:
@@ -58,18 +59,17 @@ def check_fresh(invite: Invite, now: int) -> Invite:
     return invite
 
 
-def invitation(link: Link, invite: Invite) -> Invitation:
-    return Invitation(link=str(link), expires_at=datetime.fromtimestamp(invite.expires, UTC))
-
-
 def issue_link(
     store: Store, expires_in: int, link_with: Callable[[Invite], Link]
 ) -> tuple[Invitation, IssuedTicket]:
     """A link with a new ticket, and what must be stored before the link is given out."""
-    invite = issue(store, expires_in)
-    digest, made = digest_of(invite.ticket), invite.expires - expires_in
-    issued = IssuedTicket(digest=digest, made=made, expires=invite.expires)
-    return invitation(link_with(invite), invite), issued
+    if not 0 < expires_in <= _MAX_SECONDS:
+        raise Invalid("a link lasts from a second to a year")
+    made = now_of(store)
+    invite = Invite(secrets.token_bytes(TICKET_BYTES), made + expires_in)
+    issued = IssuedTicket(digest=digest_of(invite.ticket), made=made, expires=invite.expires)
+    expires_at = datetime.fromtimestamp(invite.expires, UTC)
+    return Invitation(link=str(link_with(invite)), expires_at=expires_at), issued
 
 
 def redeem(

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from itertools import islice
 
 from ....base.errors import Malformed
+from ....store import Store
 from ...core import tickets
 from ...core.access import LOGS_PER_STRANGER
-from .ledger import Visit
+from .ledger import Ticket, Visit
 from .orders import MAX_INVITED, MAX_LOGS, Orders, is_good
 from .registry import Registry
 
@@ -23,9 +24,12 @@ _GUESTS_ORDERS = 16 << 20
 class Admission:
     """Decides whether a caller is let in, and records its ticket, its visits and its orders."""
 
-    def __init__(self, registry: Registry, is_collected: Callable[[bytes, bytes], bool]) -> None:
+    def __init__(
+        self, store: Store, registry: Registry, is_collected: Callable[[bytes, bytes], bool]
+    ) -> None:
         """`is_collected` says whether a tenant has all that a visitor left."""
-        self._registry, self._ledger, self._is_collected = registry, registry.ledger, is_collected
+        self._store, self._registry, self._ledger = store, registry, registry.ledger
+        self._is_collected = is_collected
 
     def enter(self, device: bytes, data: bytes, concerned: set[bytes]) -> Orders | None:
         """Take a device's orders, or refuse them. Adds the owners whom any change concerns."""
@@ -70,13 +74,21 @@ class Admission:
 
     def _redeem(self, owner: bytes, secret: bytes) -> bool:
         """Admit a tenant by a ticket. It serves each owner once, so the evicted need a new link."""
-        ledger, digest = self._ledger, bytes.fromhex(tickets.digest_of(secret))
-        ticket = ledger.tickets.get(digest)
-        if not ticket or ticket.expires <= self._registry.now() or owner in ticket.users:
+        ledger = self._ledger
+
+        def refusals(ticket: Ticket, has_expired: bool) -> dict[str, object]:
+            return {
+                "expired": has_expired,
+                "used": owner in ticket.users or len(ticket.users) >= ticket.uses,
+                "full": owner not in ledger.tenants and len(ledger.tenants) >= MAX_TENANTS,
+            }
+
+        outcome, ticket = tickets.redeem(
+            self._store, secret, lambda digest: ledger.tickets.get(bytes.fromhex(digest)), refusals
+        )
+        if not ticket or outcome != "accepted":
             return False
-        is_full = owner not in ledger.tenants and len(ledger.tenants) >= MAX_TENANTS
-        if is_full or len(ticket.users) >= ticket.uses:
-            return False
+        digest = bytes.fromhex(tickets.digest_of(secret))
         ledger.tickets.put(digest, ticket._replace(users=[*ticket.users, owner]))
         ledger.tenants.put(owner, ticket.quota)
         return True

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
 from ....base.errors import Conflict, Invalid, NotFound
 from ....base.signal import Signal
-from ....crypto import from_did, to_did
+from ....crypto import Invite, Link, from_did, to_did
 from ....crypto.did import SCHEME
 from ....crypto.links import Lead
 from ....store import Store
@@ -54,10 +53,7 @@ class MailboxHost(Service):
 
     def _open(self) -> MailboxServer:
         if self._server is None:
-            now = partial(tickets.now_of, self._store)
-            self._server = MailboxServer(
-                self._directory, self._store.resources, now, self._replicator
-            )
+            self._server = MailboxServer(self._directory, self._store, self._replicator)
             self._replicator.cohost(self._server)
             self._store.host(self._server.mender)
             self._opened.fire()
@@ -82,17 +78,20 @@ class MailboxHost(Service):
             raise Invalid(f"a quota is a number of bytes, from {_LEAST_QUOTA:,}")
         if not 0 < uses <= MAX_TENANTS:
             raise Invalid(f"a link admits 1 to {MAX_TENANTS:,} owners")
-        invite, card = tickets.issue(self._store, expires_in), self._identity.link(None, advertise)
-        if not card.endpoints:
-            raise Conflict("this node has no address to be reached at: give --advertise")
-        server, digest = self._open(), bytes.fromhex(tickets.digest_of(invite.ticket))
-        issued, now = server.ledger.tickets, tickets.now_of(self._store)
-        issued.remove(key for key, each in issued.items() if each.expires <= now)
-        issued.put(digest, Ticket(invite.expires, quota, uses, []))
-        await server.ledger.save()
-        leads = (Lead(server.logs.own, card.endpoints),)
-        link = replace(card, endpoints=(), invite=invite, kind="mailbox", mailboxes=leads, serial=0)
-        return tickets.invitation(link, invite)
+
+        def link_with(invite: Invite) -> Link:
+            card = self._identity.link(invite, advertise)
+            if not card.endpoints:
+                raise Conflict("this node has no address to be reached at: give --advertise")
+            leads = (Lead(self._open().logs.own, card.endpoints),)
+            return replace(card, endpoints=(), kind="mailbox", mailboxes=leads, serial=0)
+
+        invitation, issued = tickets.issue_link(self._store, expires_in, link_with)
+        ledger, now = self._open().ledger, tickets.now_of(self._store)
+        ledger.tickets.remove(key for key, each in ledger.tickets.items() if each.expires <= now)
+        ledger.tickets.put(bytes.fromhex(issued.digest), Ticket(issued.expires, quota, uses, []))
+        await ledger.save()
+        return invitation
 
     @operation("GET /mailbox/tenants", OWNER, id="list_tenants")
     def tenants(self, *, after: After = None, limit: Limit = DEFAULT_LIMIT) -> Page[Tenant]:

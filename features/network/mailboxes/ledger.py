@@ -37,6 +37,8 @@ class Ticket(NamedTuple):
     uses: int
     users: list[bytes]
 
+    made = 0  # not stored, so only `expires` ends it
+
 
 class Visit(NamedTuple):
     """The place of a guest whom the tenant has not named."""
@@ -119,9 +121,7 @@ class Ledger:
         self.orders = LedgerRows(database, "orders", _orders)  # by owner and device
         self.visits = LedgerRows(database, "visits", Visit._make)  # by tenant and visitor
         self.revoked = LedgerRows(database, "revoked", bool)  # by owner and device
-        self.parcels = LedgerRows(
-            database, "parcels", HeldFile._make
-        )  # by the names of their files
+        self.parcels = LedgerRows(database, "parcels", HeldFile._make)  # by their files' names
         self._saving = trio.Lock()
 
     def close(self) -> None:

@@ -1,17 +1,18 @@
 """A mailbox at work: logs of its own under a key of its own, apart from its host's."""
 
 import logging
-from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import trio
 
 from ....base.errors import Forbidden, KithError
 from ....base.files import reporting
-from ....store import Logs, Run
+from ....store import Logs, Run, Store
 from ....store.log import Mender
 from ....sync import Connection, Healer, Replicator
+from ...core.tickets import now_of
 from .admission import Admission
 from .held_files import HeldFiles
 from .ledger import Ledger
@@ -31,17 +32,15 @@ logger = logging.getLogger("kithmesh.mailbox")
 class MailboxServer(Replicator):
     """Admits callers, holds their runs and files, and frees what has been delivered."""
 
-    def __init__(
-        self, directory: Path, stack: ExitStack, now: Callable[[], int], beside: Replicator
-    ) -> None:
+    def __init__(self, directory: Path, host: Store, beside: Replicator) -> None:
         with reporting(directory):
             for each in (directory, directory / "files"):
                 each.mkdir(mode=0o700, exist_ok=True)
         with ExitStack() as opening:
             logs = opening.enter_context(Logs(directory / "logs.mdb"))
             self.ledger = opening.enter_context(closing(Ledger(directory / "ledger.mdb")))
-            self.registry = Registry(self.ledger, now)
-            stack.push(opening.pop_all())
+            self.registry = Registry(self.ledger, partial(now_of, host))
+            host.resources.push(opening.pop_all())
         self._policy = MailboxServerPolicy(self.registry, logs, self._heard)
         self.accounts = self._policy.accounts
         self._policy.count(logs.heads)
@@ -52,7 +51,7 @@ class MailboxServer(Replicator):
         logs.listeners.add(self._grown)
         super().__init__(logs, self._policy, beside)
         self.mender = Mender(logs)
-        self._admission = Admission(self.registry, self._is_collected)
+        self._admission = Admission(host, self.registry, self._is_collected)
         self._files = HeldFiles(directory / "files", self.registry, self.accounts, self)
         self.answerers |= self._files.answerers
         self._sweeper.take_revocations(logs.heads)
