@@ -10,8 +10,7 @@ from itertools import islice
 from ....base.errors import Invalid, Malformed, NotFound
 from ....crypto import to_did
 from ....store import Channel, Event, Kind, Post, Store, Topic, disclosure
-from ....store.projections import Schema
-from ...contract import OWNER, Feature, Service, find, operation, provides
+from ...contract import OWNER, Feature, Service, Stream, find, operation, provides
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, paged, place_cursor
 from ..contacts import Contacts, IssuedInvite, PeerName
 from .values import AuditEntry, AuditProof
@@ -21,18 +20,17 @@ AUDIT_STREAM = "kith.audit"
 _MOST_SCANNED = 20_000
 
 
-def _entry(event: Event) -> AuditEntry:
-    origin = {"id": event.id.hex(), "owner": event.author, "device": to_did(event.log)}
-    return AuditEntry.model_validate(
-        {**event.body, **origin, "at": event.time, "action": event.type}
-    )
+class _Entries(Stream[AuditEntry]):
+    """An entry's type is its action, so the types are an open set."""
+
+    def decode(self, event: Event) -> AuditEntry:
+        origin = {"id": event.id.hex(), "owner": event.author, "device": to_did(event.log)}
+        return AuditEntry.model_validate(
+            {**event.body, **origin, "at": event.time, "action": event.type}
+        )
 
 
-class AuditSchema(Schema):
-    """Refuses a malformed entry. An entry's type is its action, so the types are an open set."""
-
-    def __init__(self) -> None:
-        super().__init__(AUDIT_STREAM, (Kind.SELF,), _entry)
+ENTRIES = _Entries(AUDIT_STREAM, [Kind.SELF], {})
 
 
 def _proved(proof: bytes) -> AuditProof:
@@ -40,7 +38,7 @@ def _proved(proof: bytes) -> AuditProof:
     if event.topic != (Channel.own(event.author).id, AUDIT_STREAM):
         raise Malformed("it proves something other than an audit entry")
     return AuditProof(
-        entry=_entry(event),
+        entry=ENTRIES.decode(event),
         checkpoint=claim.checkpoint.note(),
         index=claim.index,
         proof=b64encode(proof).decode(),
@@ -114,7 +112,7 @@ class AuditTrail(Service):
                 is_kind = not action or f"{event.type}.".startswith(f"{action}.")
                 is_recent = not since or event.time >= since
                 if is_kind and is_recent and wanted <= event.body.items():
-                    yield event.place.hex(), _entry(event)
+                    yield event.place.hex(), ENTRIES.decode(event)
 
         with self._store.read() as snapshot:
             events = snapshot.scan(self._topic, place_cursor(after), reverse=True)
@@ -131,4 +129,4 @@ class AuditTrail(Service):
         return _proved(disclosure.disclose(self._store, event))
 
 
-FEATURE = Feature("audit", projections=[AuditSchema], services=[AuditTrail], tag="oversight")
+FEATURE = Feature("audit", events=[ENTRIES], services=[AuditTrail], tag="oversight")

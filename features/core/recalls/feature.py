@@ -1,7 +1,8 @@
 """What this feature adds to a node."""
 
 from ...contract import Feature
-from .recalls import Recalled, Recalls
-from .received import ReceivedRecalls
+from .recalls import EVENTS, Recalled, Recalls, ReceivedRecalls
 
-FEATURE = Feature("recalls", projections=[Recalled], services=[Recalls, ReceivedRecalls])
+FEATURE = Feature(
+    "recalls", events=[EVENTS], projections=[Recalled], services=[Recalls, ReceivedRecalls]
+)

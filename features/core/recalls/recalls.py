@@ -16,24 +16,49 @@ import trio
 
 from ....base import cbor
 from ....base.errors import Unavailable
-from ....store import Channel, Event, Kind, Post, Projection, Run, Snapshot, Store, Topic, View
+from ....store import Channel, Event, Kind, Post, Run, Snapshot, Store, Topic, View
 from ....store.channels import CERTIFICATES, FOR_FRIENDS, PUBLISHED
 from ....store.channels.erasures import RECALLS, Recall
-from ....store.recalls import Readership
-from ....sync import Questions
-from ...contract import Service, Table, on_change, provides, reacts_to
+from ....store.recalls import Readership, still_held
+from ....sync import Peer, Questions
+from ...contract import Service, Stream, Table, TypedProjection, on_change, provides, reacts_to
 from ..access import Access
-from ..contacts import CONTACTS, Contacts, Trust, has_greeted
+from ..contacts import CONTACTS, Contacts, People, Trust, has_greeted
 from ..peers import Peers
 from ..policy import Action, allows
 from ..rooms import DeliveredCounts
-from .received import MAX_RECALLED, TOPIC, owner_of, recall_events
 
+TOPIC = "recall"
+# Of each of an author's five channels, so that a question fits a frame.
+MAX_RECALLED = 9000
+_MAX_RUNS, _PER_EVENT = 1024, 500
+_ANSWER_SECONDS = 5
+
+
+class _RecallEvents(Stream[Recall]):
+    """The store, which obeys recalls, has their format."""
+
+    def decode(self, event: Event) -> Recall:
+        return Recall.of(event)
+
+
+EVENTS = _RecallEvents(RECALLS, (Kind.DIRECT, Kind.SELF), {"recall": Recall})
 # Keys only: the author, the kind of the entry's channel, its log and its sequence number.
 _ENTRIES = Table("entries", bytes)
 # The id of the newest recall, by its author and log.
 _NEWEST = Table("newest", bytes)
-_ANSWER_SECONDS = 5
+
+
+def _recall_events(to: Channel, recall: Recall) -> Iterator[Post]:
+    for start in range(0, len(recall.targets), _PER_EVENT):
+        part = recall._replace(targets=recall.targets[start : start + _PER_EVENT])
+        yield Post(to, RECALLS, "recall", part.body)
+
+
+def _owner_of(people: People, peer: Peer) -> str | None:
+    """None for a device that is unknown or revoked."""
+    owner = people.devices.get(peer.device)
+    return None if (owner, peer.device) in people.revoked else owner
 
 
 def _question(recalls: Sequence[Recall]) -> bytes:
@@ -44,20 +69,18 @@ def _question(recalls: Sequence[Recall]) -> bytes:
     return cbor.encode([[*run, some] for run, some in seqs.items()])
 
 
-class Recalled(Projection):
+class Recalled(TypedProjection):
     """The entries that each side has recalled, and the newest recall of each of its logs."""
 
     name = "recalls"
-    stream = RECALLS
-    kinds = (Kind.DIRECT, Kind.SELF)
+    events = EVENTS
     version = 3
 
-    def apply(self, event: Event, view: View) -> None:
-        recall = Recall.of(event)  # the store, which obeys recalls, has their format
+    def update(self, event: Event, body: Recall, view: View) -> None:
         if event.channel[0] == Kind.SELF:
             return  # one that was received, which need only be well formed
-        for target in recall.targets:
-            _ENTRIES(view)[event.author, recall.channel[:1], target.log, target.seq] = b""
+        for target in body.targets:
+            _ENTRIES(view)[event.author, body.channel[:1], target.log, target.seq] = b""
         _NEWEST(view)[event.author, event.log] = event.id
 
 
@@ -132,7 +155,7 @@ class Recalls(Service):
         for recall in (each for each in recalls if each.channel in self._published):
             done = {key[2:] for key, _ in entries.items(self._me, recall.channel[:1])}
             new = [each for each in recall.targets if (each.log, each.seq) not in done]
-            yield from recall_events(direct, recall._replace(targets=new))
+            yield from _recall_events(direct, recall._replace(targets=new))
 
     @reacts_to(RECALLS)
     async def _review(self, _: object) -> None:
@@ -151,7 +174,7 @@ class Recalls(Service):
             self._contacts.refresh()
         async with trio.open_nursery() as nursery:
             for questions in self._peers.questions if owed else ():
-                if (peer := owner_of(people, questions.peer)) in owed and peer in self.questions:
+                if (peer := _owner_of(people, questions.peer)) in owed and peer in self.questions:
                     nursery.start_soon(self._ask, questions, peer, owed[peer])
 
     async def _ask(self, questions: Questions, peer: str, newest: list[Event]) -> None:
@@ -159,3 +182,41 @@ class Recalls(Service):
             if await questions.ask(TOPIC, self.questions.get(peer, b"")) is not None:
                 for event in newest:
                     self.heard(peer, Run(event.log, event.channel), event.seq + 1)
+
+
+class ReceivedRecalls(Service):
+    """Obeys the recalls that come as questions from their author's device.
+
+    Each is kept as an event in `self`, so that it holds after a rebuild and on the other devices.
+    """
+
+    def __init__(self, store: Store, contacts: Contacts) -> None:
+        self._store, self._contacts = store, contacts
+        self._due: dict[Run, tuple[str, set[int]]] = {}  # its author, and sequence numbers
+
+    @provides(Peers.answer_question, TOPIC)
+    @provides(Peers.answer_stranger, TOPIC)
+    async def answer(self, peer: Peer, question: bytes) -> bytes | None:
+        me, people = self._store.me, self._contacts.people
+        if (author := _owner_of(people, peer)) in (None, me):
+            return None
+        channels = {Channel.published(kind, author).id for kind in PUBLISHED}
+        channels.add(Channel.between(me, author).id)
+        for each in cbor.array(cbor.decode(question), 1, _MAX_RUNS):
+            log, channel, seqs = cbor.array(each, 3)
+            run = Run(cbor.blob(log, 32), cbor.blob(channel, 32))
+            if run.channel in channels and people.authors.get(run.log) == author:
+                self._due[run] = author, {*map(cbor.uint, cbor.array(seqs, 1, MAX_RECALLED))}
+                self._erase.wake()
+        await self._store.engine.stepped.until(lambda: not self._due)
+        return b""
+
+    @reacts_to()
+    async def _erase(self, _: object) -> None:
+        store = self._store
+        for run, due in [*self._due.items()]:
+            author, seqs = due
+            recall = Recall(author, run.channel, await still_held(store, run, seqs))
+            await store.write(*_recall_events(Channel.own(store.me), recall))
+            if self._due[run] is due:
+                del self._due[run]
