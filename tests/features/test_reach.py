@@ -16,15 +16,15 @@ from kithmesh.crypto import Link, Owner, from_did
 from kithmesh.crypto.codes import Code
 from kithmesh.features.core.contacts import Contacts
 from kithmesh.features.core.tickets import now_of
-from kithmesh.features.network.reach.directory import DhtDirectory
-from kithmesh.features.network.reach.lan import Lan
-from kithmesh.features.network.reach.records import (
+from kithmesh.features.network.reach.directory import (
     DEVICES,
     FRESH_SECONDS,
     LOCATOR,
     DeviceList,
+    DhtDirectory,
     Locator,
 )
+from kithmesh.features.network.reach.lan import Lan
 from kithmesh.sync import Endpoint, tcp
 from kithmesh.sync.carrier import Relayed
 from kithmesh.sync.meeting import Meeting

@@ -6,7 +6,7 @@ import pytest
 
 from kithmesh.base import cbor
 from kithmesh.crypto import from_did
-from kithmesh.features.network.reach.records import DEVICES, LOCATOR
+from kithmesh.features.network.reach.directory import DEVICES, LOCATOR
 
 from ..helpers import ROOT
 from ..mesh import wait_for

@@ -8,6 +8,12 @@ if TYPE_CHECKING:
     from .contacts import FEATURE, Contacts
     from .events import (
         CONTACTS,
+        FLEET,
+        FleetGrant,
+        Grant,
+        RosterGrants,
+        RosterVersion,
+        Withdrawal,
         contact_post,
         editions_in,
         invites_in,
@@ -16,10 +22,8 @@ if TYPE_CHECKING:
         referral,
         team_links_in,
     )
-    from .granting import parting, with_aliases
-    from .grants import FLEET, FleetGrant, Grant, RosterGrants, RosterVersion, Withdrawal
     from .greetings import GREETINGS, Hello, awaits_decision, greeting, has_greeted
-    from .people import People, fold
+    from .people import People, fold, parting, with_aliases
     from .records import ID_LENGTH, Card, Change, IssuedInvite, Record
     from .values import SELF, Contact, PeerName, Rule, Trust
 else:

@@ -33,8 +33,7 @@ from .. import tickets
 from ..identity import Identity
 from ..news import News
 from ..tickets import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
-from .events import CONTACT_EVENTS, CONTACTS, ContactBook, contact_post, invite_in
-from .grants import Grant, Use
+from .events import CONTACT_EVENTS, CONTACTS, ContactBook, Grant, Use, contact_post, invite_in
 from .greetings import (
     GREETING_EVENTS,
     GREETINGS,

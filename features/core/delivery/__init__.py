@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
-    from .deliveries import Deliveries, no_message
+    from .deliveries import Deliveries, Presented, no_message
     from .feature import FEATURE
     from .kinds import (
         CHAT_KINDS,
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
         is_message,
         item_key,
     )
-    from .presenting import Presented
     from .receipts import PAUSE_SECONDS, peers_to_acknowledge
     from .routing import DIRECTLY, Routing, current_task
     from .values import ACK, PRESENCE, STARTED, UPDATED, Message, Sent

@@ -1,22 +1,77 @@
 """Finding, showing and erasing messages and programs' events, each with how far it has got."""
 
+from collections import UserList
 from collections.abc import Container, Iterable
+from functools import cache, cached_property
 from itertools import groupby
 from operator import attrgetter
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from ....base.errors import Forbidden, Invalid, NotFound
 from ....store import Erasure, Event, Post, Snapshot, Store
-from ....store.channels import is_room
+from ....store.channels import is_room, time_of
+from ....store.void import VoidEvent
 from ...contract import Service, find, port
+from ..files import shown
 from ..places import Places
 from .kinds import CHAT_KINDS, CHAT_STREAM, QUIET, is_app_event, is_message
-from .presenting import Presented
 from .receipts import received
+from .routing import Routing
 from .values import PRESENCE, Message
+
+_MESSAGES = TypeAdapter(list[Message])
 
 
 def no_message(id: str) -> NotFound:
     return NotFound(f"no message has the id {id[:70]!r}: see `kith list`")
+
+
+class Presented(UserList[Message]):
+    """A list of messages that are made when it is first looked into.
+
+    Making them takes as long as writing them, and whoever sends ten thousand seldom looks.
+    """
+
+    def __init__(self, messages: Iterable[Message] | None = None) -> None:
+        self.events: list[Event] = []
+        self.recipients: list[str] = []
+        self.states: list[str] = []
+        if messages is not None:
+            self.data = list(messages)  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    @cached_property
+    def data(self) -> list[Message]:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return _MESSAGES.validate_python(self.fields())
+
+    def __copy__(self) -> "Presented":
+        return Presented(self.data)
+
+    def fields(self) -> list[dict[str, Any]]:
+        time, rows = cache(time_of), zip(self.events, self.recipients, self.states, strict=True)
+        found = [
+            {
+                "id": event.id.hex(),
+                "from": event.author,
+                "to": to,
+                "type": event.type,
+                "body": event.body,
+                "in_reply_to": event.reply_to and event.reply_to.hex(),
+                "sent_at": time(event.sent_at),
+                "state": state,
+                "erased": event.erased,
+                "attachments": [*map(shown, files)] if (files := event.attachments) else (),
+                "stream": event.stream or None,
+                "agent": event.agent and Routing.of(event).sender,
+                "to_agent": event.agent and Routing.of(event).to,
+            }
+            for event, to, state in rows
+        ]
+        for event, fields in zip(self.events, found, strict=True):
+            if type(event) is VoidEvent:
+                fields["void"] = True
+        return found
 
 
 class Deliveries(Service):

@@ -15,7 +15,7 @@ from ....crypto import from_did, to_did
 from ....crypto.did import SCHEME
 from ....crypto.linking import Petition
 from ....crypto.links import MAX_NAME
-from ....store import Channel, Event, Post, Snapshot, Store
+from ....store import Channel, Event, Kind, Post, Snapshot, Store, View
 from ....store.channels import CERTIFICATES
 from ....store.channels.validity import count_void, revoked_from
 from ....store.ownership import Ownership
@@ -23,9 +23,13 @@ from ....sync import Peer
 from ...contract import (
     HOST,
     OWNER,
+    Address,
     Feature,
     Service,
     Setup,
+    Stream,
+    Table,
+    TypedProjection,
     Value,
     only_match,
     operation,
@@ -40,12 +44,48 @@ from ..cuts import CutWatcher, is_writing
 from ..identity import Identity, check_name
 from ..news import News
 from ..peers import Peers
-from ..tickets import Advertise, ExpiresIn, Invitation
-from .events import DEVICES, LINKS, NAMES, DeviceLink, DeviceName, OwnDevices
+from ..tickets import Advertise, ExpiresIn, Invitation, IssuedTicket
 from .values import LINK_SECONDS, DeviceInfo
 
 _CUTS = "kith.cuts.devices"
 TOPIC = "device"
+
+
+class DeviceLink(IssuedTicket):
+    """A link for one new device."""
+
+    device: Address  # which alone decides on it, also if an heir posts this again
+    owner_key: bool
+    used: bool = False
+
+
+class DeviceName(Value):
+    """What a device is called, and whether it was given the owner key."""
+
+    device: Address
+    name: str
+    owner_key: bool
+
+
+DEVICES = Stream[DeviceLink | DeviceName](
+    "kith.devices", [Kind.SELF], {"link": DeviceLink, "device": DeviceName}
+)
+LINKS = Table("links", DeviceLink)  # by device and digest
+NAMES = Table("names", DeviceName)  # by device
+
+
+class OwnDevices(TypedProjection):
+    """The newest state of each link, and the newest name of each device."""
+
+    name = "devices"
+    events = DEVICES
+    version = 3
+
+    def update(self, event: Event, body: DeviceLink | DeviceName, view: View) -> None:
+        if isinstance(body, DeviceLink):
+            LINKS(view)[body.device, body.digest] = body
+        else:
+            NAMES(view)[body.device] = body
 
 
 def default_name() -> str:

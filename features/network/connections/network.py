@@ -33,9 +33,8 @@ from ...core.identity import Identity
 from ...core.peers import Peers
 from ...core.recalls import Recalls
 from ...core.rooms import ROOMS, Rooms
-from .announcing import ENDPOINTS, Announcements, announced_in, announcing
 from .directions import Directions
-from .endpoints import Endpoints
+from .endpoints import ENDPOINTS, Announcements, Endpoints, announced_in, announcing
 from .neighbours import NEIGHBOURS, neighbours
 from .values import PeerStatus
 

@@ -31,9 +31,8 @@ from ...contract import (
 from ...core.audit import AuditTrail
 from ...core.identity import Identity
 from ..connections import NO_RELAYS, Network
-from .directory import DhtDirectory
+from .directory import DEVICES, DhtDirectory
 from .lan import Lan
-from .records import DEVICES
 from .settings import SettingsFile
 from .values import NetworkMode, Reaching
 
