@@ -123,15 +123,16 @@ class Contacts(Service):
         runs_in, dormant = self._store.logs.runs_in, self.people.dormant
         return {peer for peer in dormant if not runs_in(Channel.between(self._me, peer).id)}
 
-    def resolve(self, peer: PeerName) -> str:
-        return self.people.resolve(peer.address if isinstance(peer, Contact) else peer)
+    def resolve(self, peer: PeerName, *, writing: bool = False) -> str:
+        """The peer's address. For `writing`, one who is blocked is refused."""
+        address = self.people.resolve(peer.address if isinstance(peer, Contact) else peer)
+        if writing and self.people.trust(address) is Trust.BLOCKED:
+            raise Forbidden("that peer is blocked: `kith trust PEER direct` lifts that")
+        return address
 
     def channel(self, peer: PeerName, *, writing: bool = False) -> Channel:
         """The one shared with the peer, or `self`."""
-        address = self.resolve(peer)
-        if writing and self.people.trust(address) is Trust.BLOCKED:
-            raise Forbidden("that peer is blocked: `kith trust PEER direct` lifts that")
-        return Channel.between(self._me, address)
+        return Channel.between(self._me, self.resolve(peer, writing=writing))
 
     @operation("GET /contacts/{address}", OWNER | AGENT, id="get_contact")
     def get(self, peer: PeerName) -> Contact:

@@ -166,9 +166,9 @@ class People:
 
     def check_alias(self, alias: str, address: str) -> str:
         alias = check_form(alias)
-        for record in self.records.values():
-            if record.alias and fold(record.alias) == fold(alias) and record.address != address:
-                raise Invalid(f"{alias!r} is the alias of {record.address}: choose another")
+        for other in self._aliases.get(fold(alias), ()):
+            if other != address:
+                raise Invalid(f"{alias!r} is the alias of {other}: choose another")
         return alias
 
     def default_alias(self, address: str, name: str | None) -> str | None:
@@ -179,8 +179,7 @@ class People:
             alias = self.check_alias(name, address)
         except Invalid:
             return None
-        taken = (fold(record.alias) for record in self.records.values() if record.alias)
-        return None if any(other.startswith(fold(alias)) for other in taken) else alias
+        return None if any(other.startswith(fold(alias)) for other in self._aliases) else alias
 
 
 def with_aliases(people: People, source: str, grants: Sequence[Grant]) -> list[Grant]:

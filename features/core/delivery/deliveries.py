@@ -16,6 +16,7 @@ from ....store.void import VoidEvent
 from ...contract import Service, find, port
 from ..files import shown
 from ..places import Places
+from ..rooms import Rooms
 from .kinds import CHAT_KINDS, CHAT_STREAM, QUIET, is_app_event, is_message
 from .receipts import received
 from .routing import Routing
@@ -77,8 +78,8 @@ class Presented(UserList[Message]):
 class Deliveries(Service):
     """Turns events into `Message` values, which say whether they have reached their recipient."""
 
-    def __init__(self, store: Store, places: Places) -> None:
-        self._store, self._places, self._me = store, places, store.me
+    def __init__(self, store: Store, places: Places, rooms: Rooms) -> None:
+        self._store, self._places, self._rooms, self._me = store, places, rooms, store.me
 
     @port
     def held(self, snapshot: Snapshot, events: list[Event], /) -> set[bytes]:
@@ -122,7 +123,7 @@ class Deliveries(Service):
     def _have_reached(self, snapshot: Snapshot, events: list[Event], to: str) -> list[bool]:
         def judge(some: list[Event]) -> list[bool]:
             if is_room(some[0].channel):
-                return [*map(self._places.has_reached_a_member, some)]
+                return [*map(self._rooms.holders.have, some)]
             return self._are_acknowledged(snapshot, some, to)
 
         if not (forked := self._store.logs.forked) or forked.isdisjoint(e.log for e in events):

@@ -8,7 +8,7 @@ import trio
 from pydantic import Field
 
 from ....store import Channel, Event, Kind, Post, Snapshot, Store, Topic, View
-from ...contract import Service, Stream, Table, TypedProjection, Value, reacts_to
+from ...contract import Digest, Service, Stream, Table, TypedProjection, Value, reacts_to
 from ..contacts import Contacts, People, Trust
 
 # Pausing this long after each acknowledgement turns a burst into a few.
@@ -18,7 +18,7 @@ PAUSE_SECONDS = 0.02
 class Receipt(Value):
     """Says that the events of a log have arrived, up to this clock."""
 
-    log: str = Field(pattern="^[0-9a-f]{64}$")
+    log: Digest
     clock: int = Field(ge=0, lt=1 << 63)
 
 

@@ -250,10 +250,8 @@ class Devices(Service):
             return [self._info(snapshot, each.device) for each in certificates]
 
     def _info(self, snapshot: Snapshot, device: bytes) -> DeviceInfo:
-        named, logs = (
-            NAMES(snapshot.view(OwnDevices, self._own.id)).get(to_did(device)),
-            self._store.logs,
-        )
+        named = NAMES(snapshot.view(OwnDevices, self._own.id)).get(to_did(device))
+        logs = self._store.logs
         revoked = snapshot.directory.is_revoked(self._store.me, device)
         return DeviceInfo(
             device=to_did(device),

@@ -50,8 +50,7 @@ class Places(Service):
         if isinstance(name, Room) or (isinstance(name, str) and self._is_a_room(name)):
             rooms = self._rooms
             return self._room(rooms.roster(name).room if writing else rooms.readable(name))
-        self._contacts.channel(name, writing=writing)  # refuses one who is blocked
-        return self._with(self._contacts.resolve(name))
+        return self._with(self._contacts.resolve(name, writing=writing))
 
     def addressed(self, name: PlaceName, *, writing: bool = False) -> tuple[Place, str | None]:
         """The place, and the agent if the name is PEER/AGENT."""
@@ -102,10 +101,6 @@ class Places(Service):
             return owner == self._me or channel == Channel.between(self._me, owner).id
         held = self._rooms.known.rooms.get(room_of(channel))
         return bool(held and held.roster and owner in held.roster.members)
-
-    def has_reached_a_member(self, event: Event) -> bool:
-        """Whether another member of its room is known to hold an own event."""
-        return self._rooms.holders.have(event)
 
 
 FEATURE = Feature("places", services=[Places])

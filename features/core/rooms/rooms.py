@@ -85,9 +85,7 @@ class Rooms(RoomReads):
     def _invitees(self, peers: Sequence[PeerName], present: Sequence[str]) -> list[str]:
         if isinstance(peers, str):
             raise Invalid("give the members as a list")
-        for peer in peers:
-            self._contacts.channel(peer, writing=True)  # refuses one who is blocked
-        addresses = dict.fromkeys(map(self._contacts.resolve, peers))
+        addresses = dict.fromkeys(self._contacts.resolve(peer, writing=True) for peer in peers)
         new = [address for address in addresses if address not in (self._me, *present)]
         if len(new) + max(1, len(present)) > MAX_MEMBERS:
             raise TooLarge(f"a room has at most {MAX_MEMBERS} members: start another")

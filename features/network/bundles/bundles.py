@@ -34,8 +34,7 @@ class Bundles(Service):
     @operation()
     async def export(self, peer: PeerName) -> Iterator[bytes]:
         """Export all that is shared with a peer, as the pieces of a bundle file."""
-        address = self._contacts.resolve(peer)
-        self._contacts.channel(address, writing=True)  # refuses one who is blocked
+        address = self._contacts.resolve(peer, writing=True)
         if address == self._store.me:
             raise Invalid("a bundle is for someone else: name a contact")
         # So that it carries the acks and answers that are due.

@@ -210,9 +210,12 @@ class Network(Service):
         people, known_rooms = self._contacts.people, self._rooms.known
         if self._contacts.is_this_device_revoked:
             return set()
-        owners = {*people.direct()} - people.dormant | {
+        runs_in = self._store.logs.runs_in
+        # An introduction alone has nobody dialled: there must be a conversation.
+        referred = (peer for peer, each in people.records.items() if each.trust is Trust.REFERRED)
+        owners = {*people.direct()} - self._contacts.asleep() | {
             *known_rooms.companions,
-            *self._written_to(),
+            *(peer for peer in referred if runs_in(Channel.between(people.me, peer).id)),
             *self._asked,
             *self._access.interest().wanted,
             *self._recalls.owed,
@@ -222,16 +225,6 @@ class Network(Service):
             if is_out and not all(map(self._rooms.holders.have_all, (id, chat_of(id)))):
                 owners.update(held.members)  # none of whom has all that was written here
         return {owner for owner in owners if people.trust(owner) is not Trust.BLOCKED}
-
-    def _written_to(self) -> list[str]:
-        """The referred and dormant owners with whom there is a conversation.
-
-        An introduction alone has nobody dialled.
-        """
-        records, logs = self._contacts.people.records.values(), self._store.logs
-        referred = (each.address for each in records if each.trust is Trust.REFERRED)
-        referred = (*referred, *self._contacts.people.dormant)
-        return [each for each in referred if logs.runs_in(Channel.between(self._store.me, each).id)]
 
     @provides(Files.on_sought)
     @on_change(ENDPOINTS)
@@ -272,9 +265,7 @@ class Network(Service):
             return any(map(self.dialler.may_answer, devices.get(owner, ())))
 
         people, spare, sought = self._contacts.people, set[str](), self._files.sought()
-        needed = {*people.direct()} - people.dormant | people.dormant.intersection(
-            self._written_to()
-        )
+        needed = {*people.direct()} - self._contacts.asleep()
         needed.update(self._asked, self._recalls.owed)
         for id, held in self._rooms.known.rooms.items():
             if held.is_member and len(held.members) > NEIGHBOURS + 1 and chat_of(id) not in sought:

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from ....crypto.links import MAX_ENDPOINT, MAX_ENDPOINTS, MAX_MAILBOXES, Lead
 from ....store import Channel, Event, Kind, Post, Snapshot, View
-from ...contract import Hex, Stream, Table, TypedProjection, Value
+from ...contract import Digest, Hex, Stream, Table, TypedProjection, Value
 
 ADOPTED, LEADS = "kith.mailboxes.adopted", "kith.mailboxes.leads"
 
@@ -18,7 +18,7 @@ ADOPTED, LEADS = "kith.mailboxes.adopted", "kith.mailboxes.leads"
 class MailboxAddress(Value):
     """A mailbox's key, and where it listens."""
 
-    key: str = Field(pattern="^[0-9a-f]{64}$")
+    key: Digest
     # With none, a roster's event takes the mailbox off.
     endpoints: tuple[Annotated[str, Field(max_length=MAX_ENDPOINT)], ...] = Field(
         max_length=MAX_ENDPOINTS

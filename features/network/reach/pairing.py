@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib.util import find_spec
 from typing import Annotated
 
 import trio
@@ -75,10 +74,6 @@ class Pairings(Service):
             task_status.started()
             await trio.sleep_forever()
 
-    @property
-    def _has_relays(self) -> bool:
-        return self.settings.now.mode == "internet" and find_spec("iroh") is not None
-
     def _check_online(self) -> None:
         if self.network.paused:
             raise Conflict("sync is paused: run `kith sync resume`")
@@ -131,7 +126,7 @@ class Pairings(Service):
                 mdns = await stack.enter_async_context(Mdns.open(_SERVICE, self._host))
                 await mdns.announce(_name(code), port)
             quic = None
-            if self._has_relays:
+            if self.settings.has_relays:
                 from ....sync.quic import open_quic
 
                 quic = await stack.enter_async_context(open_quic(code.place, self.settings.relays))
@@ -255,7 +250,7 @@ class Pairings(Service):
                 nursery.start_soon(attempt, lambda: tcp.connect(str(Endpoint(*address))))
             else:
                 nursery.start_soon(on_lan)
-                if self._has_relays:
+                if self.settings.has_relays:
                     nursery.start_soon(by_relays)
             with trio.move_on_after(_FIND_SECONDS):
                 await done.wait()

@@ -146,7 +146,7 @@ class Reach(Service):
     @provides(Identity.first_endpoints)
     def _endpoints(self) -> tuple[str, ...]:
         now, relays = self.settings.now, self.settings.relays
-        if now.mode != "internet" or not find_spec("iroh"):
+        if not self.settings.has_relays:
             return tuple(self.setup.endpoints)
         relayed = self._endpoint(now.relay if now.relay in relays else relays[0])
         return (*self.setup.endpoints[: MAX_ENDPOINTS - 1], str(relayed))

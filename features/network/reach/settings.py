@@ -1,5 +1,7 @@
 """How far this device reaches. Kept out of the logs, since each device has its own."""
 
+from importlib.util import find_spec
+
 from ....base.files import read_json_if_present, write_json
 from ....store import Store
 from ...contract import Service, Value
@@ -40,6 +42,10 @@ class SettingsFile(Service):
     @property
     def bootstrap(self) -> tuple[str, ...]:
         return self.now.bootstrap or BOOTSTRAP
+
+    @property
+    def has_relays(self) -> bool:
+        return self.now.mode == "internet" and find_spec("iroh") is not None
 
     @property
     def fleet(self) -> bytes | None:
