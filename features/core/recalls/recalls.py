@@ -41,6 +41,9 @@ class _RecallEvents(Stream[Recall]):
     def decode(self, event: Event) -> Recall:
         return Recall.of(event)
 
+    def post(self, channel: Channel, body: Recall, **_: object) -> Post:
+        return Post(channel, self.name, "recall", body.body)
+
 
 EVENTS = _RecallEvents(RECALLS, (Kind.DIRECT, Kind.SELF), {"recall": Recall})
 # Keys only: the author, the kind of the entry's channel, its log and its sequence number.
@@ -52,7 +55,7 @@ _NEWEST = Table("newest", bytes)
 def _recall_events(to: Channel, recall: Recall) -> Iterator[Post]:
     for start in range(0, len(recall.targets), _PER_EVENT):
         part = recall._replace(targets=recall.targets[start : start + _PER_EVENT])
-        yield Post(to, RECALLS, "recall", part.body)
+        yield EVENTS.post(to, part)
 
 
 def _owner_of(people: People, peer: Peer) -> str | None:
