@@ -99,8 +99,7 @@ def add(kith: Kith, name: str, terms: dict[str, Any]) -> None:
       kith agent add helper --peer bob --peer carol --sensitivity private --expires 30d
       kith agent add desk --chat '*' --url http://127.0.0.1:9000/message
     """
-    with kith.client() as client:
-        made = client.agents.add(name, **terms)
+    made = kith.client.agents.add(name, **terms)
     kith.answer(made, made.token)
     start = f"`kith agent use {name}`" if terms["url"] else f"`kith mcp --agent {name}`"
     kith.hint(f"That is its token. Contacts reach it as YOU/{name}. Next: {start}.")
@@ -130,9 +129,8 @@ def set_(kith: Kith, name: str, terms: dict[str, Any]) -> None:
       kith agent set assistant --chat bob
       kith agent set assistant --instructions "$(cat prompt.txt)"
     """
-    with kith.client() as client:
-        agent = client.agents.update(name, **terms)
-        kith.answer(agent, table(_HEADINGS, [_row(client, agent)], ""))
+    agent = kith.client.agents.update(name, **terms)
+    kith.answer(agent, table(_HEADINGS, [_row(kith.client, agent)], ""))
 
 
 def _engines(engines: Engines) -> list[str]:
@@ -153,12 +151,10 @@ def list_(kith: Kith) -> None:
     Examples:
       kith agent list
     """
-    with kith.client() as client:
-        listed = everything(client.agents.list)
-        shown = table(
-            _HEADINGS, [_row(client, each) for each in listed], "No agents: see `kith agent add`."
-        )
-        kith.answer(listed, shown, "", *_engines(client.engines.get()))
+    listed = everything(kith.client.agents.list)
+    rows = [_row(kith.client, each) for each in listed]
+    shown = table(_HEADINGS, rows, "No agents: see `kith agent add`.")
+    kith.answer(listed, shown, "", *_engines(kith.client.engines.get()))
 
 
 def token(kith: Kith, name: NameArgument) -> None:
@@ -167,8 +163,7 @@ def token(kith: Kith, name: NameArgument) -> None:
     Examples:
       kith agent token helper
     """
-    with kith.client() as client:
-        found = client.agents.token(name)
+    found = kith.client.agents.token(name)
     kith.answer(found, found.token)
 
 
@@ -178,8 +173,7 @@ def revoke(kith: Kith, name: NameArgument) -> None:
     Examples:
       kith agent revoke helper
     """
-    with kith.client() as client:
-        kith.answer(client.agents.revoke(name), f"{name} is revoked.")
+    kith.answer(kith.client.agents.revoke(name), f"{name} is revoked.")
 
 
 def use(
@@ -198,11 +192,10 @@ def use(
       kith agent use openclaw --chat '*'
       kith agent use desk --url http://127.0.0.1:9000/message
     """
-    with kith.client() as client:
-        engines = client.engines.use(
-            name, port=port, url=url, chat=_listed(chat), instructions=instructions
-        )
-        agent, secret = client.agents.get(name), client.agents.token(name).token
+    engines = kith.client.engines.use(
+        name, port=port, url=url, chat=_listed(chat), instructions=instructions
+    )
+    agent, secret = kith.client.agents.get(name), kith.client.agents.token(name).token
     bridge = engines.bridge or f"http://127.0.0.1:{agent.port}"
     value = {**engines.model_dump(), "bridge": bridge, "url": agent.url, "secret": secret}
     kith.answer(value, f"agent    {agent.url}", f"bridge   {bridge}", f"secret   {secret}")
@@ -221,12 +214,10 @@ def mode(
     Examples:
       kith agent mode both
     """
-    with kith.client() as client:
-        engines = (
-            client.engines.set_mode(cast("Engaged", mode.replace("-", "")))
-            if mode
-            else client.engines.get()
-        )
+    if mode:
+        engines = kith.client.engines.set_mode(cast("Engaged", mode.replace("-", "")))
+    else:
+        engines = kith.client.engines.get()
     kith.answer(engines, *_engines(engines))
 
 
@@ -250,8 +241,7 @@ def model(
     if key_env and not os.environ.get(key_env):
         raise Invalid("--key-env names a variable that holds the key: export it first")
     chosen = NewModel(url=url, name=name, tools=not no_tools, key=key_env and os.environ[key_env])
-    with kith.client() as client:
-        engines = client.engines.set_model(chosen)
+    engines = kith.client.engines.set_model(chosen)
     kith.answer(engines, *_engines(engines))
 
 
@@ -262,7 +252,7 @@ def ask(kith: Kith, text: Words) -> None:
       kith agent ask "what did bob say about the trip?"
     """
     question = chat_body(text)
-    with kith.client(Mode.SERVE) as client:
+    with kith.holding(Mode.SERVE) as client:
         engines = client.engines.get()
         if not engines.model:
             raise Invalid(NO_MODEL)
@@ -300,7 +290,7 @@ def resume(kith: Kith) -> None:
 
 
 def _switch(kith: Kith, paused: bool) -> None:
-    with kith.client(Mode.DIAL) as client:
-        engines = client.engines.pause(paused)
-        flush(client, client.address)
+    client = kith.dial()
+    engines = client.engines.pause(paused)
+    flush(client, client.address)
     kith.answer(engines, f"All agents are {'paused' if paused else 'running again'}.")

@@ -38,17 +38,13 @@ def backup(kith: Kith, file: FileArgument, force: Force = False) -> None:
     """
     _check_exists(kith)
     check_folder(file)
-    with kith.client() as client:
-        start = start_of(file, backups.START_BYTES) if file.is_file() else None
-        if (
-            file.exists()
-            and start != b""
-            and not backups.is_backup_of(start or b"", client.address)
-        ):
-            raise Conflict(f"{file} exists and is not a backup of yours: choose another name")
-        older = _OlderBackup(file, Home(kith.home.path))
-        lacks = older.compare if start and not force else None
-        size = write_out(client, file, client.back_up(), lacks, lambda: older.kept_as)
+    client = kith.client
+    start = start_of(file, backups.START_BYTES) if file.is_file() else None
+    if file.exists() and start != b"" and not backups.is_backup_of(start or b"", client.address):
+        raise Conflict(f"{file} exists and is not a backup of yours: choose another name")
+    older = _OlderBackup(file, Home(kith.home.path))
+    lacks = older.compare if start and not force else None
+    size = write_out(client, file, client.back_up(), lacks, lambda: older.kept_as)
     if older.kept_as:
         kith.hint(f"The older backup {older.reason}, so it is kept as {older.kept_as}.")
     kith.answer({"file": str(file), "bytes": size}, f"Wrote {count(size, 'byte')} to {file}.")
@@ -100,9 +96,9 @@ def restore(
             backups.check_start(start_of(Path(file), backups.START_BYTES))
         opened = stack.enter_context(Path(file).open("rb")) if file else None
         trio.run(partial(restoring.restore, read_phrase(), kith.home.path, file=opened, card=card))
-    with kith.client(Mode.DIAL) as client:
-        status, me = wait_for_sync(client), client.identity.get()
-        has = holdings(client)
+    client = kith.dial()
+    status, me = wait_for_sync(client), client.identity.get()
+    has = holdings(client)
     kith.answer(me, f"Restored {me.name or me.address} as a new device, with {has}.")
     if not any(peer.synced for peer in status.peers):
         kith.hint("No peer is in reach. What they hold for you comes when one is: run `kith up`.")
@@ -125,7 +121,7 @@ def doctor(kith: Kith) -> None:
     """
     _check_exists(kith)
     try:
-        with kith.client(Mode.DIAL) as client:
+        with kith.holding(Mode.DIAL) as client:
             flush(client)
             health, renderer = with_progress(client, client.doctor.check), Renderer(client)
             names = {each.peer: renderer.name(each.peer) for each in health.findings if each.peer}
@@ -160,12 +156,12 @@ def repair(
       kith repair
     """
     _check_exists(kith)
-    with kith.client(Mode.DIAL) as client:
-        flush(client)
-        done = with_progress(client, client.doctor.repair, give_up=give_up)
-        left = flush(client).damaged if done.damaged else []
-        renderer = Renderer(client)
-        losses = [_described(each, renderer) for each in done.losses]
+    client = kith.dial()
+    flush(client)
+    done = with_progress(client, client.doctor.repair, give_up=give_up)
+    left = flush(client).damaged if done.damaged else []
+    renderer = Renderer(client)
+    losses = [_described(each, renderer) for each in done.losses]
     if left:
         raise StoreFailed(
             f"nobody in reach has a sound copy of {left[0]}: try again when more peers run, "

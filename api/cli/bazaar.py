@@ -22,11 +22,11 @@ def _listing(kind: PostKind, help: str) -> Callable[..., None]:
         public: Public = False,
     ) -> None:
         text, audience = read_body(text), audience_of(public)
-        with kith.client(Mode.DIAL) as client:
+        with kith.holding(Mode.DIAL) as client:
             made = client.posts.publish(
                 text, title=title, kind=kind, price=price, topics=topics or (), audience=audience
             )
-            announce(kith, client, made)
+            announce(kith, made)
 
     command.__doc__ = f"""{help}
 
@@ -53,6 +53,5 @@ def list_(
       kith bazaar list
       kith bazaar list ladder
     """
-    with kith.client() as client:
-        page = client.explore.listings(" ".join(words or ()), limit=limit)
-    kith.answer(page, cards.listings(page.items, client.address))
+    page = kith.client.explore.listings(" ".join(words or ()), limit=limit)
+    kith.answer(page, cards.listings(page.items, kith.client.address))

@@ -9,7 +9,7 @@ from .command import Kith, Mode
 
 
 def open_app(kith: Kith) -> None:
-    with kith.client(Mode.SERVE) as client:
+    with kith.holding(Mode.SERVE) as client:
         kith.answer({"link": (link := client.login())}, link)
         if not kith.json:
             # Any user of this machine can read a browser's arguments, so the link is not one.

@@ -8,7 +8,6 @@ from rich.text import Text
 
 from ...base.errors import KithError
 from ...features.agents.tasks import Invocation, Task, plain_text
-from ..client import Client
 from .command import Kith, Mode, SearchWords, everything
 from .inputs import parse_json, read_body, seconds_in
 from .messages import Attach, Key, uploaded
@@ -36,10 +35,10 @@ def value_lines(value: Any) -> list[Line]:
     return [Text(safe_lines(text))]
 
 
-def conclude(kith: Kith, client: Client, task: Task) -> None:
+def conclude(kith: Kith, task: Task) -> None:
     """Print its result, or fail with what stands in the way."""
     result, id = Invocation.of(task), task.id[:8]
-    flush_own_node(kith, client, task.to)
+    flush_own_node(kith, task.to)
     if result.ok or kith.json:
         kith.answer(result, *value_lines(result.value))
     for file in result.files:
@@ -78,10 +77,10 @@ def invoke(
     given = parse_json(read_body(args), "write JSON such as '{\"key\": 1}'")
     seconds = seconds_in(timeout)
     options = task_options(expires, parent, key)
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         files = uploaded(client, attach)
         id = client.tasks.invoke(to, tool, given, timeout=0, attachments=files, **options).id
-        conclude(kith, client, wait_for_task(client, id, seconds, kith.hint))
+        conclude(kith, wait_for_task(client, id, seconds, kith.hint))
 
 
 def discover(kith: Kith, words: SearchWords = None) -> None:
@@ -91,9 +90,9 @@ def discover(kith: Kith, words: SearchWords = None) -> None:
       kith discover
       kith discover translate french
     """
-    with kith.client(Mode.DIAL) as client:
-        flush_own_node(kith, client)
-        found = everything(client.presence.discover, " ".join(words or ()))
+    client = kith.dial()
+    flush_own_node(kith)
+    found = everything(client.presence.discover, " ".join(words or ()))
     rows = [
         [
             each.alias or short(each.peer),

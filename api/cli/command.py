@@ -95,16 +95,31 @@ class Options:
 
 
 class Kith:
-    """A command's first argument: it opens a client of the home's node, and prints the answer."""
+    """A command's first argument: it opens a client of the home's node, and prints the answer.
+
+    `client` and `dial()` open it when first used, and `answer` closes it before printing, so that
+    a slow reader does not hold the home. `holding` keeps it open for a command that then goes on.
+    """
 
     def __init__(self, options: Options) -> None:
         self.home, self.json, self.listen = Address(options.home), options.json, options.listen
         # Whether a node will go on running after this command.
         self.attached = False
         self.has_opened = self.has_offered = False
+        self.until_answer = ExitStack()
+        self._client: Client | None = None
+
+    @property
+    def client(self) -> Client:
+        """If this has to start the node, that stays offline."""
+        return self._client or self.until_answer.enter_context(self.holding())
+
+    def dial(self) -> Client:
+        """Call it before using `client`, and a node that has to be started dials its peers."""
+        return self._client or self.until_answer.enter_context(self.holding(Mode.DIAL))
 
     @contextmanager
-    def client(self, mode: Mode = Mode.OFFLINE, app: "App | None" = None) -> Generator[Client]:
+    def holding(self, mode: Mode = Mode.OFFLINE, app: "App | None" = None) -> Generator[Client]:
         with ExitStack() as stack:
             try:
                 client, self.attached = stack.enter_context(Client(self.home.path)), True
@@ -115,11 +130,13 @@ class Kith:
                 client, self.attached = stack.enter_context(
                     reach(self.home.path, app, mode, self.listen)
                 )
-            self.has_opened = True
+            self._client, self.has_opened = client, True
+            stack.callback(setattr, self, "_client", None)
             yield client
 
     def answer(self, value: BaseModel | list[Any] | dict[str, Any], *lines: Line) -> None:
         """The value with --json, and otherwise the lines. A list is printed as one whole page."""
+        self.until_answer.close()
         if self.json:
             value = Page(items=value, next=None) if isinstance(value, list) else value
             plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
@@ -190,7 +207,8 @@ def with_common_options(function: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         before: Options = context.obj
         kith = Kith(Options(home or before.home, json or before.json, listen or before.listen))
-        function(kith, **arguments)
+        with kith.until_answer:
+            function(kith, **arguments)
         kith.welcome()
 
     own = [*inspect.signature(function).parameters.values()][1:]

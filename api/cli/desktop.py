@@ -33,7 +33,7 @@ def desktop(kith: Kith) -> None:
     _check_toolkit()
     from ..desktop import show_window
 
-    with kith.client(Mode.SERVE) as client:
+    with kith.holding(Mode.SERVE) as client:
 
         def shown() -> None:
             kith.answer({"app": f"{client.api}/", "attached": kith.attached})

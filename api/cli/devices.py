@@ -11,7 +11,7 @@ from ...features.core.devices import DeviceInfo
 from ..joining import join_device
 from ..problems import OnlyAStore
 from .codes import QrFile, check_kind, show_code
-from .command import Advertise, Expires, Kith, LinkArgument, Mode, everything
+from .command import Advertise, Expires, Kith, LinkArgument, everything
 from .inputs import read_link, read_phrase, seconds_in
 from .render import cut_off, holdings, short, vault_held, void_so_far
 from .terminal import count, entries, table
@@ -36,11 +36,9 @@ def link(
       kith device link --qr link.png
     """
     check_kind(qr)
-    with kith.client() as client:
-        seconds = seconds_in(expires)
-        made = client.devices.link(
-            owner_key=owner_key, expires_in=seconds, advertise=advertise or ()
-        )
+    made = kith.client.devices.link(
+        owner_key=owner_key, expires_in=seconds_in(expires), advertise=advertise or ()
+    )
     show_code(kith, made.link, qr)
     kith.hand_over(made, "one device of your own", "device join")
 
@@ -58,9 +56,9 @@ def join(
       kith device join kith://device/... --name phone
     """
     trio.run(partial(join_device, read_link(link), kith.home.path, name=name))
-    with kith.client(Mode.DIAL) as client:
-        status, me = wait_for_sync(client), client.identity.get()
-        has = holdings(client)
+    client = kith.dial()
+    status, me = wait_for_sync(client), client.identity.get()
+    has = holdings(client)
     is_whole = any(peer.synced for peer in status.peers if peer.address == me.address)
     rest = "" if is_whole else " The rest comes when both devices run: see `kith sync`."
     kith.answer(me, f"This is now a device of {me.name or me.address}, with {has}.{rest}")
@@ -80,8 +78,7 @@ def list_(kith: Kith) -> None:
     Examples:
       kith device list
     """
-    with kith.client() as client:
-        listed = everything(client.devices.list)
+    listed = everything(kith.client.devices.list)
     rows = [[d.name, d.device, d.owner_key, _state(d)] for d in listed]
     kith.answer(listed, table(("name", "key", "owner key", "state"), rows, ""))
     _tell_void(kith, *listed)
@@ -115,12 +112,12 @@ def revoke(
       kith device revoke laptop --phrase
     """
     words = read_phrase() if phrase else None
-    with kith.client(Mode.DIAL) as client:
-        flush(client)
-        before = {each.device: each.void_writing for each in everything(client.devices.list)}
-        done = client.devices.revoke(device, phrase=words, keep_later=keep_later)
-        peers = [peer for peer in flush(client).peers if peer.address != client.address]
-        done = next(each for each in everything(client.devices.list) if each.device == done.device)
+    client = kith.dial()
+    flush(client)
+    before = {each.device: each.void_writing for each in everything(client.devices.list)}
+    done = client.devices.revoke(device, phrase=words, keep_later=keep_later)
+    peers = [peer for peer in flush(client).peers if peer.address != client.address]
+    done = next(each for each in everything(client.devices.list) if each.device == done.device)
     told = f"{sum(peer.synced for peer in peers)} of {count(len(peers), 'peer')}"
     said = f"{done.name or short(done.device)} is revoked, and {told} know so far."
     kith.answer(done, said + void_so_far(before[done.device], done.void_writing))
@@ -145,14 +142,14 @@ def take_over(
       kith device take-over
       kith device take-over desktop
     """
-    with kith.client(Mode.DIAL) as client:
-        flush(client)
-        found = [*client.devices.take_over(device)]
-        flush(client)
-        lacks_remote = False
-        with suppress(OnlyAStore):
-            lacks_remote = client.phones.list() and not client.remote.get().access
-        vault = client.vault.status() if client.status().vault_held else None
+    client = kith.dial()
+    flush(client)
+    found = [*client.devices.take_over(device)]
+    flush(client)
+    lacks_remote = False
+    with suppress(OnlyAStore):
+        lacks_remote = client.phones.list() and not client.remote.get().access
+    vault = client.vault.status() if client.status().vault_held else None
     names = ", ".join(each.name or short(each.device) for each in found)
     said = f"Took over from {names}." if found else "There is nothing to take over."
     kith.answer(found, said)

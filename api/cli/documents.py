@@ -98,7 +98,7 @@ def get(
     parts = _path(path)
     if follow and heads:
         raise Invalid("give either --at or --follow")
-    with kith.client(Mode.SERVE if follow else Mode.OFFLINE) as client:
+    with kith.holding(Mode.SERVE if follow else Mode.OFFLINE) as client:
         if not follow:
             at = None if heads is None else heads.replace(",", " ").split()
             return _show(kith, client.documents.get(room, heads=at), parts)
@@ -125,7 +125,7 @@ def _patch(
     heads: list[str] | None = None,
     check: Callable[[Doc], None] | None = None,
 ) -> None:
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         found = client.rooms.get(room)
         done = client.documents.patch(found, ops, heads=heads)
         peers = [p for p in flush(client, *found.members).peers if p.address != client.address]
@@ -178,7 +178,7 @@ def edit(kith: Kith, room: RoomArgument, path: PathArgument = "notes") -> None:
     """
     parts = _path(path)
     # The home is not held while the editor is open, so that others' edits can come.
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         found = client.rooms.get(room)
         flush(client, *found.members)
         doc = client.documents.get(found)
@@ -226,10 +226,9 @@ def history(kith: Kith, room: RoomArgument, limit: Limit = 20) -> None:
     Examples:
       kith room history trip
     """
-    with kith.client() as client:
-        page, names = client.documents.history(room, order="desc", limit=limit), Renderer(client)
-        items = page.items[::-1]
-        lines = [_lines(change, names) for change in items]
+    page = kith.client.documents.history(room, order="desc", limit=limit)
+    items, names = page.items[::-1], Renderer(kith.client)
+    lines = [_lines(change, names) for change in items]
     kith.answer(Page(items=items, next=page.next), *(lines or ["No changes yet."]))
 
 
@@ -248,21 +247,17 @@ def export(
       kith room export trip trip.automerge
       kith room export trip trip.json
     """
-    is_json = file.suffix.lower() == ".json"
     if str(file) == STDIN:
-        with kith.client() as client:
-            sys.stdout.buffer.write(client.documents.export(room))
+        sys.stdout.buffer.write(kith.client.documents.export(room))
         return
     check_folder(file)
     if file.exists() and not (file.is_file() and (force or not file.stat().st_size)):
         raise Conflict(f"{file} exists: choose another name, or give --force")
-    with kith.client() as client:
-        doc = client.documents.get(room)
-        data = (
-            (json.dumps(doc.value, indent=2) + "\n").encode()
-            if is_json
-            else client.documents.export(room)
-        )
+    doc = kith.client.documents.get(room)
+    if file.suffix.lower() == ".json":
+        data = (json.dumps(doc.value, indent=2) + "\n").encode()
+    else:
+        data = kith.client.documents.export(room)
     with replacing(file) as out:
         out.write(data)
     answer = {"file": str(file), "bytes": len(data), "heads": doc.heads}

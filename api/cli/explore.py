@@ -40,8 +40,8 @@ def explore(
       kith explore
       kith explore plum jam
     """
-    with kith.client(Mode.DIAL) as client:
-        flush_own_node(kith, client)
+    with kith.holding(Mode.DIAL) as client:
+        flush_own_node(kith)
         if words:
             found = client.explore.search(" ".join(words), timeout=timeout)
             kith.answer(found, *_results(found))

@@ -15,8 +15,7 @@ def invite(kith: Kith, name: NameArgument, qr: QrFile = None) -> None:
       kith family invite bob
     """
     check_kind(qr)
-    with kith.client() as client:
-        offer(kith, client.family.link(name), qr)
+    offer(kith, kith.client.family.link(name), qr)
     kith.hint(
         "Have them make a recovery code in Settings → Phones. "
         "Without one, they lose their AI threads if they lose their phones."
@@ -29,8 +28,7 @@ def list_(kith: Kith) -> None:
     Examples:
       kith family list
     """
-    with kith.client() as client:
-        people = client.family.people()
+    people = kith.client.family.people()
     rows = ((each.id, each.name, each.about or None) for each in people)
     kith.answer(
         {"items": [each.model_dump() for each in people]}, table(("id", "name", "about"), rows, "")
@@ -43,6 +41,5 @@ def remove(kith: Kith, name: NameArgument) -> None:
     Examples:
       kith family remove bob
     """
-    with kith.client() as client:
-        gone = client.family.remove(name)
+    gone = kith.client.family.remove(name)
     kith.answer(gone, f"Removed {gone.name}.")

@@ -36,10 +36,9 @@ def feed(kith: Kith, limit: Limit = 20, after: After = None) -> None:
       kith feed
       kith feed -n 100 --json
     """
-    with kith.client() as client:
-        page = client.posts.feed(after=after, limit=limit)
+    page = kith.client.posts.feed(after=after, limit=limit)
     empty = "Nothing yet: `kith explore` shows authors, and `kith follow` puts them here."
-    kith.answer(page, *cards.posts(page.items, client.address, empty))
+    kith.answer(page, *cards.posts(page.items, kith.client.address, empty))
     _older(kith, page.next)
 
 
@@ -52,10 +51,9 @@ def posts(
       kith posts alice
       kith posts --topic garden
     """
-    with kith.client() as client:
-        author = author or (None if topic else "self")
-        page = client.posts.list(author, topic=topic, after=after, limit=limit)
-    kith.answer(page, *cards.posts(page.items, client.address, "No posts."))
+    author = author or (None if topic else "self")
+    page = kith.client.posts.list(author, topic=topic, after=after, limit=limit)
+    kith.answer(page, *cards.posts(page.items, kith.client.address, "No posts."))
     _older(kith, page.next)
 
 
@@ -77,7 +75,7 @@ def open_(
     """
     if post is None:
         return open_app(kith)
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         if is_url(post) and not parse(post)[1]:
             author = client.profiles.get(post)
             return kith.answer(author, *cards.profile(author))
@@ -118,16 +116,14 @@ def follow(
     if author and topic:
         raise Invalid("follow either an author or a --topic, one at a time")
     if not (author or topic):
-        with kith.client() as client:
-            listed = everything(client.follows.list)
+        listed = everything(kith.client.follows.list)
         lines = [*map(cards.followed, listed)] or ["Nothing yet: `kith explore` shows authors."]
         return kith.answer(listed, *lines)
     author = author and read_link(author)
-    with kith.client(Mode.DIAL) as client:
-        follows = client.follows
-        made = follows.follow(author, alias) if author else follows.follow_topic(topic or "")
-        peers = flush(client, *filter(None, [made.author])).peers
-        held = client.profiles.get(made.author).posts if made.author else None
+    follows = kith.dial().follows
+    made = follows.follow(author, alias) if author else follows.follow_topic(topic or "")
+    peers = flush(kith.client, *filter(None, [made.author])).peers
+    held = kith.client.profiles.get(made.author).posts if made.author else None
     here = "" if held is None else f" They have {count(held, 'post')}."
     is_missed = made.author and not any(peer.connected for peer in peers)
     kith.answer(made, f"Following {cards.followed(made)}.{here if held or not is_missed else ''}")
@@ -147,9 +143,8 @@ def unfollow(kith: Kith, author: Author = None, topic: Topic = None) -> None:
     """
     if bool(author) == bool(topic):
         raise Invalid("name either an author or a --topic: `kith follow` lists both")
-    with kith.client() as client:
-        follows = client.follows
-        was = follows.unfollow(author) if author else follows.unfollow_topic(topic or "")
+    follows = kith.client.follows
+    was = follows.unfollow(author) if author else follows.unfollow_topic(topic or "")
     kith.answer(was, f"No longer following {cards.followed(was)}.")
 
 
@@ -168,14 +163,14 @@ def profile(
     is_change, about = (name, about) != (None, None), about and read_body(about)
     if author and is_change:
         raise Invalid("only your own profile can be set: leave out the author")
-    with kith.client(Mode.DIAL if is_change else Mode.OFFLINE) as client:
+    with kith.holding(Mode.DIAL if is_change else Mode.OFFLINE) as client:
         profiles = client.profiles
         shown = (
             profiles.update(name=name, about=about) if is_change else profiles.get(author or "self")
         )
         kith.answer(shown, *cards.profile(shown))
         if is_change:
-            hand_out(kith, client)
+            hand_out(kith)
 
 
 def atom(
@@ -191,7 +186,7 @@ def atom(
       kith atom > blog.xml
       kith atom --feed --friends > private.xml
     """
-    with kith.client() as client:
+    with kith.holding() as client:
         document = client.posts.atom(author, feed=feed, friends=friends, limit=limit)
     if kith.json:
         kith.answer({"atom": document.decode()})

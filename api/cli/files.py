@@ -41,8 +41,8 @@ def send(
       kith file send alice note.ogg
       kith file send trip map.pdf tickets.pdf --text "print these"
     """
-    with kith.client(Mode.DIAL) as client:
-        messages.deliver(kith, client, to, "chat", {"text": text}, reply_to, key, files)
+    with kith.holding(Mode.DIAL):
+        messages.deliver(kith, to, "chat", {"text": text}, reply_to, key, files)
 
 
 def _named(client: Client, id: str) -> File:
@@ -89,12 +89,12 @@ def get(
     """
     if where != STDIN:
         check_free(where)
-    with kith.client(Mode.DIAL) as client:
-        named = _named(client, id)
-        file = _fetched(client, client.files.get(named))
-        if where == STDIN:
-            return sys.stdout.buffer.writelines(client.files.read(file))
-        path = client.files.save(named, where)
+    client = kith.dial()
+    named = _named(client, id)
+    file = _fetched(client, client.files.get(named))
+    if where == STDIN:
+        return sys.stdout.buffer.writelines(client.files.read(file))
+    path = client.files.save(named, where)
     return kith.answer(
         file.model_dump() | {"path": str(path)}, f"Saved {path} ({decimal(file.size)})."
     )
@@ -106,8 +106,7 @@ def list_(kith: Kith) -> None:
     Examples:
       kith file list
     """
-    with kith.client() as client:
-        listed = sorted(everything(client.files.list), key=lambda each: each.name.casefold())
+    listed = sorted(everything(kith.client.files.list), key=lambda each: each.name.casefold())
 
     def state(file: FileStatus) -> str:
         is_partial = file.state in ("waiting", "fetching")
@@ -126,8 +125,7 @@ def drop(kith: Kith, id: Id) -> None:
     Examples:
       kith file drop 9c1e07d2
     """
-    with kith.client() as client:
-        file = client.files.drop(id)
+    file = kith.client.files.drop(id)
     kith.answer(file, f"Dropped {file.name}.")
 
 
@@ -142,6 +140,5 @@ def quota(
       kith file quota 50G
     """
     wanted = None if size is None else bytes_in(size)
-    with kith.client() as client:
-        space = client.files.space() if wanted is None else client.files.set_quota(wanted)
+    space = kith.client.files.space() if wanted is None else kith.client.files.set_quota(wanted)
     kith.answer(space, f"Fetched files take {decimal(space.used)} of {decimal(space.quota)}.")

@@ -4,15 +4,14 @@ from typing import Annotated
 
 import typer
 
-from ..client import Client
 from .command import Kith
 from .inputs import read_link
 from .render import Renderer
 from .terminal import count
 
 
-def _remind(kith: Kith, client: Client) -> None:
-    if client.reach.get().mode == "direct":
+def _remind(kith: Kith) -> None:
+    if kith.client.reach.get().mode == "direct":
         kith.hint("It takes effect after `kith network lan`.")
 
 
@@ -24,11 +23,11 @@ def new(kith: Kith) -> None:
     Examples:
       kith fleet new
     """
-    with kith.client() as client:
+    with kith.holding() as client:
         made = client.fleet.new()
         kith.answer(made, made.token or "")
         kith.hint("Keep it secret. The others run `kith fleet join TOKEN`.")
-        _remind(kith, client)
+        _remind(kith)
 
 
 def join(
@@ -41,10 +40,10 @@ def join(
       kith fleet join - < token.txt
     """
     token = read_link(token)
-    with kith.client() as client:
+    with kith.holding() as client:
         joined = client.fleet.join(token)
         kith.answer(joined, f"This device is in fleet {joined.id}.")
-        _remind(kith, client)
+        _remind(kith)
 
 
 def show(kith: Kith) -> None:
@@ -53,12 +52,9 @@ def show(kith: Kith) -> None:
     Examples:
       kith fleet show
     """
-    with kith.client() as client:
-        now = client.fleet.get()
-        names = map(Renderer(client).name, now.members)
-        kith.answer(
-            now, f"This device is in {f'fleet {now.id}' if now.id else 'no fleet'}.", *names
-        )
+    now = kith.client.fleet.get()
+    names = map(Renderer(kith.client).name, now.members)
+    kith.answer(now, f"This device is in {f'fleet {now.id}' if now.id else 'no fleet'}.", *names)
 
 
 def leave(
@@ -70,7 +66,6 @@ def leave(
     Examples:
       kith fleet leave --remove
     """
-    with kith.client() as client:
-        left = client.fleet.leave(remove=remove)
+    left = kith.client.fleet.leave(remove=remove)
     kept = f" It made {count(len(left.members), 'contact')}: --remove undoes that."
     kith.answer(left, f"This device is in no fleet.{kept if left.members else ''}")

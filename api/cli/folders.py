@@ -7,7 +7,7 @@ import typer
 
 from ...features.knowledge.folders import Mirror
 from ..client import Client
-from .command import Kith, Mode
+from .command import Kith
 from .render import Renderer
 from .terminal import Line, count, table
 from .waiting import flush, wait_for_sync
@@ -35,10 +35,10 @@ def share(
       kith vault share trip --with bob
       kith vault share / --with self
     """
-    with kith.client(Mode.DIAL) as client:
-        made = client.shares.add(folder, to, all_files=all_files)
-        name = Renderer(client).name(made.to)
-        flush(client)
+    client = kith.dial()
+    made = client.shares.add(folder, to, all_files=all_files)
+    name = Renderer(client).name(made.to)
+    flush(client)
     lines = [
         f"Sharing {count(made.files, 'file')} with {name}. `kith vault mirror` there keeps a copy."
     ]
@@ -56,10 +56,10 @@ def unshare(kith: Kith, folder: Folder, to: Annotated[str | None, _WITH] = None)
     Examples:
       kith vault unshare trip --with bob
     """
-    with kith.client(Mode.DIAL) as client:
-        ended = client.shares.remove(folder, to)
-        names = ", ".join(Renderer(client).name(each.to) for each in ended.items)
-        flush(client)
+    client = kith.dial()
+    ended = client.shares.remove(folder, to)
+    names = ", ".join(Renderer(client).name(each.to) for each in ended.items)
+    flush(client)
     kith.answer(ended, f"{ended.items[0].folder or '/'} is no longer shared with {names}.")
 
 
@@ -69,16 +69,15 @@ def shares(kith: Kith) -> None:
     Examples:
       kith vault shares
     """
-    with kith.client() as client:
-        own, offered = client.shares.list().items, client.mirrors.offered().items
-        mirrors, name = client.mirrors.list().items, Renderer(client).name
-        rows = [["you", name(e.to), e.files, f"{e.folder}/", e.error or ""] for e in own]
-        for each in offered:
-            kept = [m.path for m in mirrors if m.peer in (each.peer, each.via)]
-            via = "you" if each.via == each.peer else name(each.via)
-            rows.append([name(each.peer), via, each.files, ", ".join(kept) or "not mirrored", ""])
-        sources = {source for each in offered for source in (each.peer, each.via)}
-        rows += [[name(m.peer), "you", 0, m.path, ""] for m in mirrors if m.peer not in sources]
+    own, offered = kith.client.shares.list().items, kith.client.mirrors.offered().items
+    mirrors, name = kith.client.mirrors.list().items, Renderer(kith.client).name
+    rows = [["you", name(e.to), e.files, f"{e.folder}/", e.error or ""] for e in own]
+    for each in offered:
+        kept = [m.path for m in mirrors if m.peer in (each.peer, each.via)]
+        via = "you" if each.via == each.peer else name(each.via)
+        rows.append([name(each.peer), via, each.files, ", ".join(kept) or "not mirrored", ""])
+    sources = {source for each in offered for source in (each.peer, each.via)}
+    rows += [[name(m.peer), "you", 0, m.path, ""] for m in mirrors if m.peer not in sources]
     found = {"shares": own, "offered": offered, "mirrors": mirrors}
     kith.answer(
         {key: [each.model_dump() for each in some] for key, some in found.items()},
@@ -111,10 +110,10 @@ def mirror(
     Examples:
       kith vault mirror alice ~/From-alice
     """
-    with kith.client(Mode.DIAL) as client:
-        path = client.mirrors.add(peer, folder).path
-        wait_for_sync(client)
-        kept = _complete(client, path)
+    client = kith.dial()
+    path = client.mirrors.add(peer, folder).path
+    wait_for_sync(client)
+    kept = _complete(client, path)
     kith.answer(kept, f"{kept.path} holds {count(kept.files, 'file')}.", *_problems(kept))
 
 
@@ -124,6 +123,5 @@ def unmirror(kith: Kith, folder: Dir) -> None:
     Examples:
       kith vault unmirror ~/From-alice
     """
-    with kith.client() as client:
-        last = client.mirrors.remove(folder)
+    last = kith.client.mirrors.remove(folder)
     kith.answer(last, f"{last.path} is no longer a mirror.")

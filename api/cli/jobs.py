@@ -66,9 +66,9 @@ def _with_files(client: Client, plan: Plan, folder: Path) -> Plan:
     return plan.model_copy(update={"inputs": inputs})
 
 
-def _follow(kith: Kith, client: Client, job: Job) -> Job:
+def _follow(kith: Kith, job: Job) -> Job:
     """A live tree on a terminal. Elsewhere, each line as it changes."""
-    name, said, out = Renderer(client).name, set[str](), console()
+    name, said, out = Renderer(kith.client).name, set[str](), console()
     is_live = out.is_terminal and not kith.json
     with (
         Live(console=out, transient=True, auto_refresh=False) if is_live else nullcontext() as live
@@ -81,18 +81,18 @@ def _follow(kith: Kith, client: Client, job: Job) -> Job:
                 if line.plain not in said:
                     kith.hint(line.plain)
             said = {line.plain for line in lines}
-            job = client.jobs.get(job.id, wait=_FOLLOW_SECONDS, version=job.version)
+            job = kith.client.jobs.get(job.id, wait=_FOLLOW_SECONDS, version=job.version)
     return job
 
 
-def _to_the_end(kith: Kith, client: Client, job: Job) -> None:
+def _to_the_end(kith: Kith, job: Job) -> None:
     try:
-        job = _follow(kith, client, job)
+        job = _follow(kith, job)
     except KeyboardInterrupt:
         kith.hint(f"It goes on whenever your node runs. `kith job cancel {job.id[:8]}` ends it.")
         raise
-    flush_own_node(kith, client)
-    kith.answer(job, *trees.of_job(job, Renderer(client).name))
+    flush_own_node(kith)
+    kith.answer(job, *trees.of_job(job, Renderer(kith.client).name))
     if job.state != "completed":
         why = f": {job.error}" if job.error else ""
         raise Conflict(f"the job is {job.state}{why}: see `kith job show {job.id[:8]}`")
@@ -136,8 +136,8 @@ def run(
     plan, asks = None if file is None else plan_of(fields), sys.stdin.isatty() and not kith.json
     if goal and not (yes or dry_run or asks):
         raise Invalid("a model's plan runs only once you have seen it: add --dry-run, or --yes")
-    with kith.client(Mode.DIAL if dry_run or detach else Mode.SERVE) as client:
-        flush_own_node(kith, client)  # for what contacts offer now
+    with kith.holding(Mode.DIAL if dry_run or detach else Mode.SERVE) as client:
+        flush_own_node(kith)  # for what contacts offer now
         if plan and file:
             preview = client.jobs.preview(_with_files(client, plan, Path(file).parent))
         else:
@@ -150,7 +150,7 @@ def run(
             typer.confirm("Run it?", default=True, abort=True, err=True)
         job = client.jobs.run(preview.plan, idempotency_key=key)
         if not detach:
-            return _to_the_end(kith, client, job)
+            return _to_the_end(kith, job)
         flush(client)
     return kith.answer(job, f"Started {job.id[:8]}. It goes on whenever your node runs.")
 
@@ -161,18 +161,17 @@ def list_(kith: Kith, limit: Limit = 20) -> None:
     Examples:
       kith job list
     """
-    with kith.client() as client:
-        page, name = client.jobs.list(limit=limit), Renderer(client).name
-        rows = [
-            [
-                each.id[:8],
-                when(each.created_at),
-                each.state,
-                f"{shown(each.ledger.spent)} of {shown(each.ledger.ceiling)}",
-                each.title + (f" (for {name(each.handed_by)})" if each.handed_by else ""),
-            ]
-            for each in page.items
+    page, name = kith.client.jobs.list(limit=limit), Renderer(kith.client).name
+    rows = [
+        [
+            each.id[:8],
+            when(each.created_at),
+            each.state,
+            f"{shown(each.ledger.spent)} of {shown(each.ledger.ceiling)}",
+            each.title + (f" (for {name(each.handed_by)})" if each.handed_by else ""),
         ]
+        for each in page.items
+    ]
     kith.answer(page, table(("id", "when", "state", "spent", "title"), rows, "No jobs yet."))
 
 
@@ -186,10 +185,10 @@ def show_(
     Examples:
       kith job show 3fa85f64 --follow
     """
-    with kith.client(Mode.SERVE if follow else Mode.OFFLINE) as client:
+    with kith.holding(Mode.SERVE if follow else Mode.OFFLINE) as client:
         job = client.jobs.get(id)
         if follow:
-            return _to_the_end(kith, client, job)
+            return _to_the_end(kith, job)
         lines = trees.of_job(job, Renderer(client).name, in_full=True)
     return kith.answer(job, *lines, *filter(None, [job.error]))
 
@@ -200,9 +199,8 @@ def cancel(kith: Kith, id: Id) -> None:
     Examples:
       kith job cancel 3fa85f64
     """
-    with kith.client(Mode.DIAL) as client:
-        job = client.jobs.cancel(id)
-        flush(client)
+    job = kith.dial().jobs.cancel(id)
+    flush(kith.client)
     kith.answer(job, f"{job.id[:8]} is canceled, having spent {shown(job.ledger.spent)}.")
 
 
@@ -212,9 +210,8 @@ def budget(kith: Kith, id: Id, ceiling: Annotated[str, typer.Argument(metavar="A
     Examples:
       kith job budget 3fa85f64 12.50
     """
-    with kith.client(Mode.DIAL) as client:
-        job = client.jobs.raise_budget(id, ceiling)
-        flush(client)
+    job = kith.dial().jobs.raise_budget(id, ceiling)
+    flush(kith.client)
     kith.answer(job, f"{job.id[:8]} may spend {shown(job.ledger.ceiling)}.")
 
 
@@ -236,7 +233,7 @@ def report(
     terms: dict[str, Any] = {"merge": merge, "costs": costs}
     if file and (file.suffix.lower() not in _FORMATS or file.is_dir()):
         raise Invalid(f"{file} says no format: end its name with .md, .html or .zip")
-    with kith.client(Mode.DIAL if file else Mode.OFFLINE) as client:
+    with kith.holding(Mode.DIAL if file else Mode.OFFLINE) as client:
         if file:
             with new_file(file, file.name) as saving:
                 saving.file.writelines(

@@ -9,7 +9,7 @@ from rich.text import Text
 from ...base.errors import Invalid
 from ...features.knowledge.asking import EVERYONE, Asked
 from ...features.knowledge.vault import Hit, McpResult
-from .command import Kith, Limit, Mode
+from .command import Kith, Limit
 from .inputs import check_program, parse_json, read_body, seconds_in
 from .render import Renderer
 from .terminal import Line, indented
@@ -44,10 +44,10 @@ def search(kith: Kith, words: Words, peer: From = None, limit: Limit = 10) -> No
       kith vault search sourdough starter
       kith vault search '"brown butter"' --from alice
     """
-    with kith.client(Mode.DIAL if peer else Mode.OFFLINE) as client:
-        found = client.knowledge.search(" ".join(words), peer=peer, limit=limit)
-        name = Renderer(client).name
-        lines = *_hits(found.items, name if peer == EVERYONE else None), *_absent(found.peers, name)
+    client = kith.dial() if peer else kith.client
+    found = client.knowledge.search(" ".join(words), peer=peer, limit=limit)
+    name = Renderer(client).name
+    lines = *_hits(found.items, name if peer == EVERYONE else None), *_absent(found.peers, name)
     kith.answer(found, *lines)
 
 
@@ -67,16 +67,16 @@ def ask(
       kith vault ask "how long should dough rest?"
       kith vault ask --from alice --from self "where did we stay in Lyon?"
     """
-    with kith.client(Mode.DIAL) as client:
-        peers, seconds = peer or [EVERYONE], seconds_in(timeout)
-        answer = client.knowledge.ask(" ".join(question), peers=peers, timeout=seconds, limit=limit)
-        name = Renderer(client).name
-        if answer.answer:
-            sources = (f"[{e.number}] {name(e.peer)}: {e.path}" for e in answer.citations)
-            lines = [Text(indented(answer.answer)), "", *sources]
-        else:
-            lines = _hits(answer.passages, name)
-        lines += _absent(answer.peers, name)
+    client = kith.dial()
+    peers, seconds = peer or [EVERYONE], seconds_in(timeout)
+    answer = client.knowledge.ask(" ".join(question), peers=peers, timeout=seconds, limit=limit)
+    name = Renderer(client).name
+    if answer.answer:
+        sources = (f"[{e.number}] {name(e.peer)}: {e.path}" for e in answer.citations)
+        lines = [Text(indented(answer.answer)), "", *sources]
+    else:
+        lines = _hits(answer.passages, name)
+    lines += _absent(answer.peers, name)
     if not answer.peers:
         lines = ["You have no direct contact to ask: `kith vault search` looks in your own vault."]
     kith.answer(answer, *lines, *([f"No answer was written: {answer.error}."] * bool(answer.error)))
@@ -104,9 +104,8 @@ def save(
     ):
         raise Invalid("a tool's arguments are a JSON object, such as '{}'")
     check_program(server)
-    with kith.client() as client:
-        client.vault.status()  # so that nothing is called if there is nowhere to keep it
-        name, result = trio.run(call_once, server, tool, cast("dict[str, Any]", query))
-        said = McpResult(server=name, tool=tool, query=query, result=result, title=title)
-        note = client.notes.save(said)
+    kith.client.vault.status()  # so that nothing is called if there is nowhere to keep it
+    name, result = trio.run(call_once, server, tool, cast("dict[str, Any]", query))
+    said = McpResult(server=name, tool=tool, query=query, result=result, title=title)
+    note = kith.client.notes.save(said)
     kith.answer(note, f"Saved {note.path}, which is private.")

@@ -31,7 +31,7 @@ def serve(
       kith mailbox serve --uses 20 --quota 5G --advertise box.example:4700
     """
     seconds, room = seconds_in(expires), bytes_in(quota)
-    with kith.client(Mode.SERVE) as client:
+    with kith.holding(Mode.SERVE) as client:
         made = client.mailboxes.serve(
             quota=room, uses=uses, expires_in=seconds, advertise=advertise or ()
         )
@@ -55,8 +55,7 @@ def use(kith: Kith, link: LinkArgument) -> None:
       kith mailbox use kith://mailbox/...
     """
     link = read_link(link)
-    with kith.client(Mode.DIAL) as client:
-        mailbox = client.mailboxes.use(link)
+    mailbox = kith.dial().mailboxes.use(link)
     if mailbox.quota:
         said = f"holds up to {decimal(mailbox.quota)} for you. Links made from now on lead to it"
     else:
@@ -74,18 +73,18 @@ def list_(kith: Kith) -> None:
     Examples:
       kith mailbox list
     """
-    with kith.client(Mode.DIAL) as client:
-        client.mailboxes.sync()
-        listed, name = everything(client.mailboxes.list), Renderer(client).name
-        rows = [
-            [
-                each.id,
-                ", ".join(["you"] * each.own + [*map(name, each.owners)]),
-                f"{decimal(each.used or 0)} of {decimal(each.quota)}" if each.quota else "",
-                _state(each),
-            ]
-            for each in listed
+    client = kith.dial()
+    client.mailboxes.sync()
+    listed, name = everything(client.mailboxes.list), Renderer(client).name
+    rows = [
+        [
+            each.id,
+            ", ".join(["you"] * each.own + [*map(name, each.owners)]),
+            f"{decimal(each.used or 0)} of {decimal(each.quota)}" if each.quota else "",
+            _state(each),
         ]
+        for each in listed
+    ]
     empty = "No mailboxes yet: `kith mailbox use LINK` adopts one."
     kith.answer(listed, table(("id", "for", "used", "state"), rows, empty))
 
@@ -99,9 +98,8 @@ def drop(
     Examples:
       kith mailbox drop z6MkhaXg
     """
-    with kith.client(Mode.DIAL) as client:
-        client.mailboxes.sync()
-        dropped = client.mailboxes.drop(mailbox)
+    kith.dial().mailboxes.sync()
+    dropped = kith.client.mailboxes.drop(mailbox)
     kith.answer(dropped, f"The mailbox {short(dropped.id)} is off your roster.")
 
 
@@ -111,8 +109,7 @@ def tenants(kith: Kith) -> None:
     Examples:
       kith mailbox tenants
     """
-    with kith.client() as client:
-        listed = everything(client.mailboxes.tenants)
+    listed = everything(kith.client.mailboxes.tenants)
     rows = [[t.address, f"{decimal(t.used)} of {decimal(t.quota)}", t.connected] for t in listed]
     empty = "Nobody is admitted: `kith mailbox serve` prints a link."
     kith.answer(listed, table(("owner", "used", "connected"), rows, empty))
@@ -127,6 +124,5 @@ def evict(
     Examples:
       kith mailbox evict z6MkhaXg
     """
-    with kith.client() as client:
-        gone = client.mailboxes.evict(owner)
+    gone = kith.client.mailboxes.evict(owner)
     kith.answer(gone, f"{short(gone.address)} is evicted, which frees {decimal(gone.used)}.")

@@ -36,10 +36,9 @@ def export(
     check_folder(file)
     if file.exists() and (not file.is_file() or start_of(file, len(MAGIC)) not in (MAGIC, b"")):
         raise Conflict(f"{file} exists and is not a bundle: choose another name")
-    with kith.client() as client:
-        contact = client.contacts.get(peer)
-        lacks = None if force else partial(_lacks, client)
-        size = write_out(client, file, client.bundles.export(contact), lacks)
+    contact = kith.client.contacts.get(peer)
+    lacks = None if force else partial(_lacks, kith.client)
+    size = write_out(kith.client, file, kith.client.bundles.export(contact), lacks)
     said = f"Wrote {count(size, 'byte')} to {file}. {label(contact)} reads it with `kith import`."
     kith.answer({"file": str(file), "for": contact.address, "bytes": size}, said)
 
@@ -77,9 +76,9 @@ def import_(kith: Kith, file: FileArgument) -> None:
     Examples:
       kith import /media/stick/for-bob.kith
     """
-    with file.open("rb") as source, kith.client() as client:
-        done = with_progress(client, client.bundles.import_, source)
-        sender = Renderer(client).name(done.address)
+    with file.open("rb") as source:
+        done = with_progress(kith.client, kith.client.bundles.import_, source)
+    sender = Renderer(kith.client).name(done.address)
     kith.answer(
         done, f"Imported {entries(done.new)} from {sender}, of {done.entries:,} in the file."
     )
@@ -91,18 +90,17 @@ def logs(kith: Kith) -> None:
     Examples:
       kith logs
     """
-    with kith.client() as client:
-        listed, renderer = everything(client.logs.list), Renderer(client)
-        rows = [
-            [
-                log.device,
-                log.owner and renderer.name(log.owner),
-                log.size,
-                log.held,
-                "forked" if log.forked else "retired" if log.retired else None,
-            ]
-            for log in listed
+    listed, renderer = everything(kith.client.logs.list), Renderer(kith.client)
+    rows = [
+        [
+            log.device,
+            log.owner and renderer.name(log.owner),
+            log.size,
+            log.held,
+            "forked" if log.forked else "retired" if log.retired else None,
         ]
+        for log in listed
+    ]
     kith.answer(listed, table(("device", "owner", "size", "held", "state"), rows, ""))
 
 
@@ -117,9 +115,8 @@ def verify(kith: Kith) -> None:
     Examples:
       kith verify
     """
-    with kith.client() as client:
-        audit = with_progress(client, client.logs.verify)
-        forks = [forked(device, client.status()) for device in audit.forked]
+    audit = with_progress(kith.client, kith.client.logs.verify)
+    forks = [forked(device, kith.client.status()) for device in audit.forked]
     if audit.ok:
         return kith.answer(
             audit, f"{entries(audit.entries)} in {count(audit.logs, 'log')} verified.", *forks
@@ -144,8 +141,7 @@ def rebuild(kith: Kith) -> None:
     Examples:
       kith rebuild
     """
-    with kith.client() as client:
-        done = with_progress(client, client.logs.rebuild)
+    done = with_progress(kith.client, kith.client.logs.rebuild)
     kith.answer(done, f"Rebuilt the views from {entries(done.entries)}.")
 
 
@@ -157,6 +153,5 @@ def compact(kith: Kith) -> None:
     Examples:
       kith compact
     """
-    with kith.client() as client:
-        done = with_progress(client, client.logs.compact)
+    done = with_progress(kith.client, kith.client.logs.compact)
     kith.answer(done, f"Compacted {entries(done.entries)}.")

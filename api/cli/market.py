@@ -41,9 +41,8 @@ def join(
       kith job join --capacity 2
     """
     terms = _from_options(Joining, capacity=capacity, orchestrate=orchestrate, bids_last=bids_last)
-    with kith.client(Mode.DIAL) as client:
-        member = client.membership.join(terms)
-        flush(client)
+    member = kith.dial().membership.join(terms)
+    flush(kith.client)
     offers = ", ".join(member.skills) or "no skill yet: see `kith job offer`"
     kith.answer(
         member, f"You take {count(member.capacity, 'subtask')} at once, and offer {offers}."
@@ -56,9 +55,8 @@ def leave(kith: Kith) -> None:
     Examples:
       kith job leave
     """
-    with kith.client(Mode.DIAL) as client:
-        member = client.membership.leave()
-        flush(client)
+    member = kith.dial().membership.leave()
+    flush(kith.client)
     kith.answer(member, "You take no more work.")
 
 
@@ -91,7 +89,7 @@ def offer(
     name = by or skill
     if command:
         check_program(command)
-    with kith.client(Mode.OFFLINE if command else Mode.DIAL) as client:
+    with kith.holding(Mode.OFFLINE if command else Mode.DIAL) as client:
         tools = {each.name: each for each in everything(client.tools.list)}
         if not command and name not in {*tools, *(a.name for a in everything(client.agents.list))}:
             raise NotFound(f"you have no tool or agent called {name!r}: give a command after --")
@@ -110,9 +108,8 @@ def withdraw(kith: Kith, skill: SkillName) -> None:
     Examples:
       kith job withdraw translate
     """
-    with kith.client(Mode.DIAL) as client:
-        member = client.membership.withdraw(skill)
-        flush(client)
+    member = kith.dial().membership.withdraw(skill)
+    flush(kith.client)
     kith.answer(member, f"You no longer offer {skill}.")
 
 
@@ -124,21 +121,21 @@ def providers(
     Examples:
       kith job providers french
     """
-    with kith.client(Mode.DIAL) as client:
-        flush_own_node(kith, client)
-        found = everything(client.market.providers, " ".join(words or ()))
-        name = Renderer(client).name
-        rows = [
-            [
-                each.skill,
-                name(each.peer),
-                shown(each.price),
-                f"{each.load} of {each.capacity}",
-                f"{each.reputation:.2f}",
-                each.description,
-            ]
-            for each in found
+    client = kith.dial()
+    flush_own_node(kith)
+    found = everything(client.market.providers, " ".join(words or ()))
+    name = Renderer(client).name
+    rows = [
+        [
+            each.skill,
+            name(each.peer),
+            shown(each.price),
+            f"{each.load} of {each.capacity}",
+            f"{each.reputation:.2f}",
+            each.description,
         ]
+        for each in found
+    ]
     headings = "skill", "peer", "price", "load", "reputation", ""
     kith.answer(found, table(headings, rows, "Nobody offers that."))
 
@@ -154,6 +151,5 @@ def rate(
     Examples:
       kith job rate 3fa85f64 translate bad
     """
-    with kith.client() as client:
-        job = client.jobs.rate(id, subtask, good=verdict == "good")
+    job = kith.client.jobs.rate(id, subtask, good=verdict == "good")
     kith.answer(job, f"{subtask} counts as {verdict}.")

@@ -52,7 +52,6 @@ def uploaded(client: Client, paths: list[Path] | None) -> list[Any]:
 
 def deliver(
     kith: Kith,
-    client: Client,
     to: str,
     type: str,
     body: Any,
@@ -60,6 +59,7 @@ def deliver(
     key: str | None,
     paths: list[Path] | None,
 ) -> None:
+    client = kith.client
     if paths and "/" not in to:
         client.messages.conversation(to, limit=1)  # a wrong name fails before a long upload
     files = uploaded(client, paths)
@@ -143,8 +143,8 @@ def send(
                 value = cast("dict[str, Any]", parsed)
             case _:
                 pass
-    with kith.client(Mode.DIAL) as client:
-        deliver(kith, client, to, type, value, reply_to, key, attach)
+    with kith.holding(Mode.DIAL):
+        deliver(kith, to, type, value, reply_to, key, attach)
 
 
 def chat(
@@ -162,13 +162,13 @@ def chat(
       kith chat alice --reply-to 3fa85f64 "noon is fine"
     """
     body = chat_body(text)
-    with kith.client(Mode.DIAL) as client:
-        deliver(kith, client, to, "chat", body, reply_to, key, attach)
+    with kith.holding(Mode.DIAL):
+        deliver(kith, to, "chat", body, reply_to, key, attach)
 
 
-def _show(kith: Kith, client: Client, page: Page[Message], empty: str) -> None:
+def _show(kith: Kith, page: Page[Message], empty: str) -> None:
     """A page that is newest first, in reading order."""
-    items, renderer = page.items[::-1], Renderer(client)
+    items, renderer = page.items[::-1], Renderer(kith.client)
     kith.answer(
         Page(items=items, next=page.next), *([renderer.message(m) for m in items] or [empty])
     )
@@ -186,12 +186,12 @@ def list_(
       kith list
       kith list alice -n 200
     """
-    with kith.client() as client:
+    with kith.holding() as client:
         if peer is None:
             page = client.messages.recent(limit=limit, after=after)
         else:
             page = client.messages.conversation(peer, order="desc", limit=limit, after=after)
-        _show(kith, client, page, "No messages yet.")
+        _show(kith, page, "No messages yet.")
         if waiting := len(client.messages.requests().items):
             kith.hint(f"{count(waiting, 'request')} to answer: see `kith requests`.")
 
@@ -206,7 +206,7 @@ def read(
       kith read
       kith read alice
     """
-    with kith.client() as client:
+    with kith.holding() as client:
         peers = (
             [peer]
             if peer
@@ -214,7 +214,7 @@ def read(
         )
         unread = [everything(client.messages.conversation, p, unread=True) for p in peers]
         items = [message for messages in unread for message in messages]
-        _show(kith, client, Page(items=items[::-1], next=None), "Nothing is unread.")
+        _show(kith, Page(items=items[::-1], next=None), "Nothing is unread.")
         for place, messages in zip(peers, unread, strict=True):
             if messages:
                 client.messages.mark_read(place, up_to=messages[-1].id)
@@ -226,9 +226,8 @@ def thread(kith: Kith, id: Id) -> None:
     Examples:
       kith thread 3fa85f64
     """
-    with kith.client() as client:
-        replies, renderer = everything(client.messages.thread, id), Renderer(client)
-        lines = [renderer.message(reply, reply.depth) for reply in replies]
+    replies, renderer = everything(kith.client.messages.thread, id), Renderer(kith.client)
+    lines = [renderer.message(reply, reply.depth) for reply in replies]
     kith.answer(ReplyTree(root=replies[0].id, items=replies, next=None), *lines)
 
 
@@ -247,9 +246,8 @@ def search(
       kith search '"by noon"' --with alice
       kith search 'tick*'
     """
-    with kith.client() as client:
-        page = client.messages.search(" ".join(words), peer=peer, limit=limit)
-        _show(kith, client, page, "Nothing found.")
+    page = kith.client.messages.search(" ".join(words), peer=peer, limit=limit)
+    _show(kith, page, "Nothing found.")
 
 
 def void(
@@ -265,9 +263,8 @@ def void(
       kith void
       kith void trip --json
     """
-    with kith.client() as client:
-        items = everything(client.messages.void, peer)
-        _show(kith, client, Page(items=items[::-1], next=None), "Nothing is void.")
+    items = everything(kith.client.messages.void, peer)
+    _show(kith, Page(items=items[::-1], next=None), "Nothing is void.")
 
 
 def erase(kith: Kith, id: Id) -> None:
@@ -276,12 +273,12 @@ def erase(kith: Kith, id: Id) -> None:
     Examples:
       kith erase 3fa85f64
     """
-    with kith.client(Mode.DIAL) as client:
-        message = client.messages.erase(id)
-        others = recipients(client, message.to)
-        synced = all(peer.synced for peer in flush(client, *others).peers)
-        # A stranger's erasure may be past what the peer takes.
-        is_direct = others == [message.to] and message.to != message.author
-        told = synced and (not is_direct or client.contacts.get(message.to).state == "accepted")
+    client = kith.dial()
+    message = client.messages.erase(id)
+    others = recipients(client, message.to)
+    synced = all(peer.synced for peer in flush(client, *others).peers)
+    # A stranger's erasure may be past what the peer takes.
+    is_direct = others == [message.to] and message.to != message.author
+    told = synced and (not is_direct or client.contacts.get(message.to).state == "accepted")
     rest = "the peer has been told" if told else "the peer's copy goes once that reaches them"
     kith.answer(message, f"{message.id[:8]} is erased here, and {rest}.")

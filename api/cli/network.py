@@ -9,7 +9,6 @@ from ...base.errors import Forbidden, KithError, Unavailable
 from ...crypto.codes import Code
 from ...features.core.contacts import Contact
 from ...features.network.reach import NetworkMode
-from ..client import Client
 from .command import WHO_LEARNS, Kith, Mode
 from .render import label
 from .waiting import flush_own_node
@@ -41,8 +40,7 @@ def network(
       kith network internet --relay https://relay.example --bootstrap dht.example:6881
     """
     relays, nodes = ([] if each == ["default"] else each for each in (relay, bootstrap))
-    with kith.client() as client:
-        now = client.reach.set(mode, relays=relays, bootstrap=nodes)
+    now = kith.client.reach.set(mode, relays=relays, bootstrap=nodes)
     lines = [_ABOUT[now.mode]]
     if now.mode == "internet" or relay or bootstrap:
         lines += [f"relays     {' '.join(now.relays)}", f"bootstrap  {' '.join(now.bootstrap)}"]
@@ -66,22 +64,22 @@ def pair(
       kith pair orbit-maple-dune-velvet-olive
     """
     typed = str(Code.parse(" ".join(code))) if code else None
-    with kith.client(Mode.DIAL if typed else Mode.SERVE) as client:
-        contact = client.pairings.join(typed, alias) if typed else _wait(kith, client)
+    with kith.holding(Mode.DIAL if typed else Mode.SERVE) as client:
+        contact = client.pairings.join(typed, alias) if typed else _wait(kith)
         kith.answer(contact, f"Paired with {label(contact)}.")
-        flush_own_node(kith, client, contact.address)
+        flush_own_node(kith, contact.address)
 
 
-def _wait(kith: Kith, client: Client) -> Contact:
-    pairing = made = client.pairings.start()
+def _wait(kith: Kith) -> Contact:
+    pairing = made = kith.client.pairings.start()
     kith.answer(made, made.code)
     kith.hint("Read it to them. They run `kith pair` with these words. Waiting...")
     try:
         while pairing.state == "waiting" and pairing.code == made.code:
-            pairing = client.pairings.get(wait=20)
+            pairing = kith.client.pairings.get(wait=20)
     except BaseException:
         with suppress(KithError):
-            client.pairings.cancel()
+            kith.client.pairings.cancel()
         raise
     if pairing.contact and pairing.code == made.code:
         return pairing.contact

@@ -73,8 +73,8 @@ def status(kith: Kith) -> None:
     Examples:
       kith status
     """
-    with kith.client() as client:
-        found, boxes = client.status(), client.mailboxes.list().items if kith.attached else []
+    found = kith.client.status()
+    boxes = kith.client.mailboxes.list().items if kith.attached else []
     where = ", ".join(found.endpoints)
     running = (
         f"The node is running, at {where}."
@@ -99,7 +99,7 @@ def sync(
       kith sync
       kith sync pause
     """
-    with kith.client(Mode.OFFLINE if switch else Mode.DIAL) as client:
+    with kith.holding(Mode.OFFLINE if switch else Mode.DIAL) as client:
         if switch and not kith.attached:
             raise Unavailable(f"no node is running, so there is nothing to {switch}: run `kith up`")
         if switch == "pause":

@@ -15,9 +15,8 @@ from ...base.errors import Conflict, Invalid, Malformed
 from ...features.agents.approvals import Approval
 from ...features.contract import first_mistake
 from ...features.core.audit import AuditProof
-from ...features.core.contacts import Contact
 from ..client import Client
-from .command import Kith, Limit, Mode, Peer, everything, paging
+from .command import Kith, Limit, Peer, everything, paging
 from .inputs import parse_json, read_text, seconds_in
 from .render import Renderer, label, when
 from .terminal import table
@@ -57,22 +56,21 @@ def approvals(
     """
     if answer and not id:
         raise Invalid(f"say which: `kith approvals {answer} ID`")
-    with kith.client(Mode.DIAL if answer else Mode.OFFLINE) as client:
-        if not id:
-            listed = (
-                client.approvals.list(all=True).items[::-1]
-                if all
-                else everything(client.approvals.list)
-            )
-            shown = listed if all else [*_lately_overruled(client), *listed]
-            lines = [line for each in map(Renderer(client).approval, shown) for line in each]
-            return kith.answer(listed, *lines, *([] if listed else ["Nothing waits."]))
-        if answer == "refuse":
-            done = client.approvals.refuse(id)
+    client = kith.dial() if answer else kith.client
+    if not id:
+        if all:
+            shown = listed = client.approvals.list(all=True).items[::-1]
         else:
-            held = file and with_progress(client, client.files.add, file)
-            done = client.approvals.approve(id, always=always, file=held and held.id)
-        flush_own_node(kith, client, *filter(None, [done.peer]))
+            listed = everything(client.approvals.list)
+            shown = [*_lately_overruled(client), *listed]
+        lines = [line for each in map(Renderer(client).approval, shown) for line in each]
+        return kith.answer(listed, *lines, *([] if listed else ["Nothing waits."]))
+    if answer == "refuse":
+        done = client.approvals.refuse(id)
+    else:
+        held = file and with_progress(client, client.files.add, file)
+        done = client.approvals.approve(id, always=always, file=held and held.id)
+    flush_own_node(kith, *filter(None, [done.peer]))
     if done.error:
         raise Conflict(f"it is approved, but could not be done: {done.error}")
     if done.state != ("refused" if answer == "refuse" else "approved"):
@@ -80,8 +78,9 @@ def approvals(
     return kith.answer(done, f"{done.id[:8]} is {done.state}.")
 
 
-def _name_for(kith: Kith, contact: Contact) -> str:
+def _name_for(kith: Kith, peer: str) -> str:
     """An alias is private, so it is sent only if the owner agrees."""
+    contact = kith.client.contacts.get(peer)
     if contact.name or kith.json or not sys.stdin.isatty():
         return ""
     question = f"{label(contact)} has given no name. Introduce them as"
@@ -105,14 +104,11 @@ def introduce(
       kith introduce bob carol
       kith introduce bob carol --names "Bob Lee" "Carol from the choir"
     """
-    with kith.client(Mode.DIAL) as client:
-        names = names or (
-            _name_for(kith, client.contacts.get(one)),
-            _name_for(kith, client.contacts.get(other)),
-        )
-        made = client.introductions.introduce(one, other, names=names)
-        flush(client, *made.peers)
-        both = " and ".join(map(Renderer(client).name, made.peers))
+    client = kith.dial()
+    names = names or (_name_for(kith, one), _name_for(kith, other))
+    made = client.introductions.introduce(one, other, names=names)
+    flush(client, *made.peers)
+    both = " and ".join(map(Renderer(client).name, made.peers))
     kith.answer(made, f"{both} are introduced, as soon as that reaches them.")
 
 
@@ -136,9 +132,9 @@ def policy(
 
     if what and not choice:
         raise Invalid("say what to do about it: allow, ask, deny or default")
-    with kith.client() as client:
-        rule = None if choice == "default" else choice
-        contact = client.contacts.set_rule(peer, what, rule) if what else client.contacts.get(peer)
+    client = kith.client
+    rule = None if choice == "default" else choice
+    contact = client.contacts.set_rule(peer, what, rule) if what else client.contacts.get(peer)
     asked = {
         name: Incoming(name, contact.trust, contact.rules)
         for name in (Action.MESSAGE, Action.FRIENDS, Action.COMMENT, Action.SEARCH, Action.CALL)
@@ -199,25 +195,25 @@ def audit(
     if verify:
         return _verify(kith, verify)
     start = since and datetime.now(UTC) - timedelta(seconds=min(seconds_in(since), 10**9))
-    with kith.client() as client:
-        if export:
-            return print(json.dumps(client.audit.export(export).model_dump(mode="json"), indent=1))
-        fetch = partial(
-            client.audit.list, action=action, peer=peer, agent=agent, tool=tool, since=start or None
-        )
-        listed, name = [*islice(paging(fetch), limit)], Renderer(client).name
-        rows = [
-            [
-                when(e.at),
-                e.id[:8],
-                e.action,
-                e.peer and name(e.peer),
-                e.agent,
-                e.tool,
-                e.subject and e.subject[:8],
-                e.detail,
-            ]
-            for e in reversed(listed)
+    client = kith.client
+    if export:
+        return print(json.dumps(client.audit.export(export).model_dump(mode="json"), indent=1))
+    fetch = partial(
+        client.audit.list, action=action, peer=peer, agent=agent, tool=tool, since=start or None
+    )
+    listed, name = [*islice(paging(fetch), limit)], Renderer(client).name
+    rows = [
+        [
+            when(e.at),
+            e.id[:8],
+            e.action,
+            e.peer and name(e.peer),
+            e.agent,
+            e.tool,
+            e.subject and e.subject[:8],
+            e.detail,
         ]
+        for e in reversed(listed)
+    ]
     headings = "time", "id", "action", "peer", "agent", "tool", "about", "detail"
     return kith.answer(listed, table(headings, rows, "No such entries."))

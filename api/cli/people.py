@@ -14,11 +14,11 @@ from ...features.data.status import Status
 from ..client import Client
 from ..home import Home
 from ..problems import OnlyAStore
-from .command import Advertise, Expires, Kith, Mode, Peer, everything, unless_a_store
+from .command import Advertise, Expires, Kith, Peer, everything, unless_a_store
 from .inputs import read_link, seconds_in
 from .render import REQUESTS_FULL, Renderer, label, refusal
 from .terminal import count, table
-from .waiting import flush, flush_own_node, is_synced, wait_for_peer
+from .waiting import flush_own_node, is_synced, wait_for_peer
 
 Alias = Annotated[str | None, typer.Argument(metavar="ALIAS", help="Your name for them.")]
 
@@ -40,8 +40,7 @@ def init(
       kith init --name alice
     """
     name = None if name is None else check_name(name)
-    with kith.client() as client:
-        _identity(kith, client.identity.rename(name) if name else client.identity.get())
+    _identity(kith, kith.client.identity.rename(name) if name else kith.client.identity.get())
 
 
 def id_(kith: Kith) -> None:
@@ -53,8 +52,7 @@ def id_(kith: Kith) -> None:
       kith id
       kith id --json
     """
-    with kith.client() as client:
-        _identity(kith, client.identity.get())
+    _identity(kith, kith.client.identity.get())
 
 
 def phrase(kith: Kith) -> None:
@@ -66,7 +64,7 @@ def phrase(kith: Kith) -> None:
       kith phrase
     """
     if not (home := Home(kith.home.path)).exists:
-        with kith.client():
+        with kith.holding():
             pass
     words = home.owner().phrase
     kith.answer({"phrase": words}, words)
@@ -84,9 +82,8 @@ def invite(
       kith invite --expires 1h --advertise home.example:4700
     """
     seconds = seconds_in(expires)
-    with kith.client() as client:
-        made = client.contacts.invite(expires_in=seconds, advertise=advertise or ())
-        mode = client.reach.get().mode
+    made = kith.client.contacts.invite(expires_in=seconds, advertise=advertise or ())
+    mode = kith.client.reach.get().mode
     kith.hand_over(made, "one person", "add")
     if mode != "internet":
         kith.offer_internet()
@@ -107,15 +104,15 @@ def add(
     link = read_link(link)
     if not unquoted(link).startswith("did:"):
         Link.parse(link)  # before an identity is made, which a device's link could not then join
-    with kith.client(Mode.DIAL) as client:
-        added = client.contacts.add(link, alias)
+    client = kith.dial()
+    added = client.contacts.add(link, alias)
 
-        def answered(status: Status) -> bool:
-            return client.contacts.get(added).state != "pending" and is_synced(status)
+    def answered(status: Status) -> bool:
+        return client.contacts.get(added).state != "pending" and is_synced(status)
 
-        status = wait_for_peer(client, [added.address], answered)
-        contact = client.contacts.get(added)
-        boxes = client.mailboxes.sync().items
+    status = wait_for_peer(client, [added.address], answered)
+    contact = client.contacts.get(added)
+    boxes = client.mailboxes.sync().items
     reached = any(peer.connected for peer in status.peers)
     is_held = any(box.state == "synced" and contact.address in box.owners for box in boxes)
     kith.answer(contact, f"Added {label(contact)}. {_what_happens_next(contact, reached, is_held)}")
@@ -137,10 +134,9 @@ def contacts(kith: Kith) -> None:
     Examples:
       kith contacts
     """
-    with kith.client() as client:
-        listed = sorted(everything(client.contacts.list), key=lambda each: label(each).casefold())
-        presence = {each.address: each for each in unless_a_store(client.presence.list)}
-        unread = {each.peer: each.unread for each in unless_a_store(client.messages.conversations)}
+    listed = sorted(everything(kith.client.contacts.list), key=lambda each: label(each).casefold())
+    presence = {each.address: each for each in unless_a_store(kith.client.presence.list)}
+    unread = {each.peer: each.unread for each in unless_a_store(kith.client.messages.conversations)}
 
     def introduction(contact: Contact) -> str:
         by = next((label(each) for each in listed if each.address == contact.introduced_by), "")
@@ -191,20 +187,19 @@ def requests(kith: Kith) -> None:
       kith requests
       kith accept z6MkhaXg carol
     """
-    with kith.client() as client:
-        listed, renderer = _requests(client), Renderer(client)
-        is_full = client.status().requests_full
-        lines = [line for each in listed for line in renderer.request(each.contact, each.messages)]
+    listed, renderer = _requests(kith.client), Renderer(kith.client)
+    is_full = kith.client.status().requests_full
+    lines = [line for each in listed for line in renderer.request(each.contact, each.messages)]
     kith.answer(listed, *(lines or ["No requests."]))
     if is_full:
         kith.hint(REQUESTS_FULL)
 
 
 def _change(kith: Kith, peer: str, trust: Trust | None, alias: str | None) -> None:
-    with kith.client(Mode.DIAL if trust is Trust.DIRECT else Mode.OFFLINE) as client:
-        contact = client.contacts.update(peer, trust=trust, alias=alias)
-        if trust is Trust.DIRECT and not kith.attached:
-            flush(client, contact.address)
+    client = kith.dial() if trust is Trust.DIRECT else kith.client
+    contact = client.contacts.update(peer, trust=trust, alias=alias)
+    if trust is Trust.DIRECT:
+        flush_own_node(kith, contact.address)
     kith.answer(contact, f"{label(contact)} is {_TIERS[contact.trust]}.")
     if trust and contact.rules and trust is not Trust.BLOCKED:
         kith.hint("Your rules for them still hold: see `kith policy PEER`.")
@@ -233,11 +228,10 @@ def decline(kith: Kith, peer: Peer) -> None:
     Examples:
       kith decline z6MkhaXg
     """
-    with kith.client() as client:
-        contact = client.contacts.get(peer)
-        if not contact.introduced_by or contact.trust is not Trust.PUBLIC:
-            raise Conflict(f"no introduction of {label(contact)} waits: see `kith requests`")
-        contact = client.contacts.update(contact.address, trust=Trust.PUBLIC)
+    contact = kith.client.contacts.get(peer)
+    if not contact.introduced_by or contact.trust is not Trust.PUBLIC:
+        raise Conflict(f"no introduction of {label(contact)} waits: see `kith requests`")
+    contact = kith.client.contacts.update(contact.address, trust=Trust.PUBLIC)
     kith.answer(contact, f"Declined: {label(contact)} stays a stranger.")
 
 
@@ -258,10 +252,9 @@ def block(
         raise Invalid("name one peer, or give --strangers: see `kith block --help`")
     if peer is not None:
         return _change(kith, peer, Trust.BLOCKED, None)
-    with kith.client() as client:
-        known = {contact.address for contact in everything(client.contacts.list)}
-        unknown = [each.address for each in _requests(client) if each.address not in known]
-        blocked = [client.contacts.update(address, trust=Trust.BLOCKED) for address in unknown]
+    known = {contact.address for contact in everything(kith.client.contacts.list)}
+    unknown = [each.address for each in _requests(kith.client) if each.address not in known]
+    blocked = [kith.client.contacts.update(address, trust=Trust.BLOCKED) for address in unknown]
     return kith.answer(blocked, f"Blocked {count(len(blocked), 'stranger')}.")
 
 
@@ -294,7 +287,6 @@ def presence(
       kith presence "back on Monday"
       kith presence available --capability translate
     """
-    with kith.client(Mode.DIAL) as client:
-        said = client.presence.set(status, capability or ())
-        flush_own_node(kith, client)
+    said = kith.dial().presence.set(status, capability or ())
+    flush_own_node(kith)
     kith.answer(said, f"Your status is now: {said.status}")

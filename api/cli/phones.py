@@ -34,9 +34,8 @@ def pair(
       kith phone pair --for bob
     """
     check_kind(qr)
-    with kith.client() as client:
-        link = client.phones.link() if member is None else client.family.link_again(member)
-        offer(kith, link, qr)
+    link = kith.client.phones.link() if member is None else kith.client.family.link_again(member)
+    offer(kith, link, qr)
 
 
 def list_(kith: Kith) -> None:
@@ -45,9 +44,8 @@ def list_(kith: Kith) -> None:
     Examples:
       kith phone list
     """
-    with kith.client() as client:
-        phones = client.phones.list()
-        names = {each.id: each.name for each in client.family.people()}
+    phones = kith.client.phones.list()
+    names = {each.id: each.name for each in kith.client.family.people()}
     rows = (
         (
             p.id[:8],
@@ -72,9 +70,8 @@ def revoke(
     Examples:
       kith phone revoke 3f2a9c1b
     """
-    with kith.client() as client:
-        gone = client.phones.revoke(id)
-        is_last = all(each.person != gone.person for each in client.phones.list())
+    gone = kith.client.phones.revoke(id)
+    is_last = all(each.person != gone.person for each in kith.client.phones.list())
     kith.answer(gone, f"Revoked {gone.name}.")
     if is_last and gone.person != OWNER_ID:
         kith.hint(f"That was their last phone: `kith phone pair --for {gone.person}` pairs one.")

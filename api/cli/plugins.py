@@ -35,8 +35,7 @@ def plugins(kith: Kith) -> None:
     Examples:
       kith vault plugins
     """
-    with kith.client() as client:
-        page = client.plugins.list()
+    page = kith.client.plugins.list()
     kith.answer(page, _listing(page.items))
 
 

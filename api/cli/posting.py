@@ -8,7 +8,6 @@ import typer
 
 from ...base.errors import Conflict, Invalid, NotFound
 from ...features.social.publishing import MAX_PAGE, Audience, Published, check_path, slug, url_of
-from ..client import Client
 from . import cards
 from .command import Kith, Mode
 from .editor import edited, keeping_on_failure
@@ -32,16 +31,16 @@ def audience_of(public: bool) -> Audience:
     return "public" if public else "friends"
 
 
-def hand_out(kith: Kith, client: Client) -> None:
+def hand_out(kith: Kith) -> None:
     """With no node running, nothing else would."""
-    if not kith.attached and not any(peer.synced for peer in flush(client).peers):
+    if not kith.attached and not any(peer.synced for peer in flush(kith.client).peers):
         kith.hint("Nobody was reached. It goes out while `kith up` or `kith tail` runs.")
 
 
-def announce(kith: Kith, client: Client, made: Published, verb: str = "Published") -> None:
+def announce(kith: Kith, made: Published, verb: str = "Published") -> None:
     whom = "anyone" if made.audience == "public" else "friends"
     kith.answer(made, f"{verb} {made.id[: cards.SHORT_ID]} for {whom}: {made.url}")
-    hand_out(kith, client)
+    hand_out(kith)
 
 
 def post(
@@ -61,11 +60,11 @@ def post(
       kith post "Cut in summer." --public --title "On pruning"
     """
     text, audience = read_body(text), audience_of(public)
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         made = client.posts.publish(
             text, title=title, audience=audience, topics=topics or (), path=path
         )
-        announce(kith, client, made)
+        announce(kith, made)
 
 
 def publish(
@@ -94,7 +93,7 @@ def publish(
     path = check_path(path) if path else slug(stem) or slug(title)
     if title and not path:
         raise Invalid("neither its name nor its title makes a path: give it a --path")
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         before = None
         with suppress(NotFound):
             before = client.posts.open(url_of("self", path)).post
@@ -119,7 +118,7 @@ def publish(
             )
         else:
             made = client.posts.edit(before.id, text=text, title=title, topics=topics)
-        announce(kith, client, made, "Updated" if before else "Published")
+        announce(kith, made, "Updated" if before else "Published")
 
 
 def edit(
@@ -141,17 +140,17 @@ def edit(
     """
     text, file, revision = text and read_body(text), None, None
     if all(each is None for each in (text, topics, title, path, price)):
-        with kith.client() as client:
+        with kith.holding() as client:
             before = client.posts.get(post, wait=0)
             if before.author != client.address:
                 raise Invalid("only its author can change a post: see `kith posts` for yours")
         (text, file), revision = edited(before.text or ""), before.revision
     topics = topics and [*filter(None, topics)]
-    with keeping_on_failure(file), kith.client(Mode.DIAL) as client:
+    with keeping_on_failure(file), kith.holding(Mode.DIAL) as client:
         made = client.posts.edit(
             post, text=text, title=title, topics=topics, path=path, price=price, revision=revision
         )
-        announce(kith, client, made, "Updated")
+        announce(kith, made, "Updated")
 
 
 def retract(
@@ -164,7 +163,7 @@ def retract(
       kith retract 3f2a9c1b
       kith retract kith://self/pruning
     """
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         try:
             gone = client.posts.retract(post)
         except NotFound:
@@ -175,7 +174,7 @@ def retract(
                     "that is no post or comment that you can retract: see `kith posts`"
                 ) from None
         kith.answer(gone, f"Retracted {gone.id[: cards.SHORT_ID]}.")
-        hand_out(kith, client)
+        hand_out(kith)
 
 
 def comment(kith: Kith, post: PostArgument, text: TextArgument) -> None:
@@ -185,12 +184,12 @@ def comment(kith: Kith, post: PostArgument, text: TextArgument) -> None:
       kith comment 3f2a9c1b "Save me some"
     """
     text = read_body(text)
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         made = client.comments.add(post, text)
         kith.answer(made, f"Commented {made.id[: cards.SHORT_ID]}.")
         if made.state == "pending":
             kith.hint("Others see it once the author's node has taken it.")
-        hand_out(kith, client)
+        hand_out(kith)
 
 
 def star(
@@ -204,7 +203,7 @@ def star(
       kith star 3f2a9c1b
       kith star 3f2a9c1b --off
     """
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         card = client.comments.star(post, not off)
         kith.answer(card, f"{'Unstarred' if off else 'Starred'} {card.id[: cards.SHORT_ID]}.")
-        hand_out(kith, client)
+        hand_out(kith)

@@ -13,8 +13,7 @@ def list_(kith: Kith) -> None:
     Examples:
       kith projection list
     """
-    with kith.client() as client:
-        listed = everything(client.projections.list)
+    listed = everything(kith.client.projections.list)
     rows = [
         [
             p.name,
@@ -47,11 +46,10 @@ def declare(kith: Kith, file: FileArgument) -> None:
     from .. import apps  # only now, since it brings in the store
 
     declarations = apps.read_declarations(file)
-    with kith.client() as client:
-        done = [
-            with_progress(client, client.projections.declare, *each)
-            for each in declarations.items()
-        ]
+    client = kith.client
+    done = [
+        with_progress(client, client.projections.declare, *each) for each in declarations.items()
+    ]
     lines = [
         f"{each.name} is ready"
         + (f", but raised on {count(each.failed, 'event')}." if each.failed else ".")
@@ -66,8 +64,7 @@ def drop(kith: Kith, name: Name) -> None:
     Examples:
       kith projection drop spent_by
     """
-    with kith.client() as client:
-        kith.answer(client.projections.drop(name), f"Dropped {name}.")
+    kith.answer(kith.client.projections.drop(name), f"Dropped {name}.")
 
 
 def failures(kith: Kith, name: Name, limit: Limit = 20) -> None:
@@ -76,13 +73,12 @@ def failures(kith: Kith, name: Name, limit: Limit = 20) -> None:
     Examples:
       kith projection failures balances
     """
-    with kith.client() as client:
-        page, renderer = client.projections.failures(name, limit=limit), Renderer(client)
-        lines = [
-            line
-            for each in page.items
-            for line in (renderer.message(each.event), trace(each.traceback))
-        ]
+    page, renderer = kith.client.projections.failures(name, limit=limit), Renderer(kith.client)
+    lines = [
+        line
+        for each in page.items
+        for line in (renderer.message(each.event), trace(each.traceback))
+    ]
     kith.answer(page, *(lines or ["No failures."]))
     if page.next:
         kith.hint("There are more: raise --limit.")

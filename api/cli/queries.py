@@ -84,7 +84,7 @@ def query(
         from .. import apps  # only now, since it brings in the store
 
         loaded = apps.App(apps.load(app).projections)
-    with kith.client(Mode.SERVE if follow else Mode.OFFLINE, loaded) as client:
+    with kith.holding(Mode.SERVE if follow else Mode.OFFLINE, loaded) as client:
         if follow:
             asked["limit"] = limit or MAX_LIMIT
             with suppress(KeyboardInterrupt):
@@ -115,8 +115,7 @@ def reactors(kith: Kith) -> None:
     Examples:
       kith reactors
     """
-    with kith.client() as client:
-        listed = everything(client.reactors.list)
+    listed = everything(kith.client.reactors.list)
     rows = [[each.name, each.stream, each.lag] for each in listed]
     lines: list[Line] = [
         table(("reactor", "stream", "lag"), rows, "No reactors: `kith up --app FILE` runs some.")

@@ -25,7 +25,7 @@ class ReconnectingClient:
 
     def _open(self) -> Client:
         self._stack.close()
-        return self._stack.enter_context(self._kith.client(Mode.SERVE))
+        return self._stack.enter_context(self._kith.holding(Mode.SERVE))
 
     def __enter__(self) -> Self:
         return self

@@ -47,8 +47,7 @@ def on(
     certificate, secret = (each and str(each.expanduser().absolute()) for each in (cert, key))
     fields = {"certificate": certificate, "key": secret, "push_hosts": push_host or []}
     access = shaped(Access, at=at, names=name or [], **fields)
-    with kith.client() as client:
-        before, now = client.remote.get(), client.remote.turn_on(access)
+    before, now = kith.client.remote.get(), kith.client.remote.turn_on(access)
     _show(kith, now)
     if before.fingerprint and now.fingerprint not in (None, before.fingerprint):
         kith.hint("A new name took a new authority: each phone must trust this one.")
@@ -61,8 +60,7 @@ def off(kith: Kith) -> None:
     Examples:
       kith remote off
     """
-    with kith.client() as client:
-        _show(kith, client.remote.turn_off())
+    _show(kith, kith.client.remote.turn_off())
 
 
 def status(kith: Kith) -> None:
@@ -71,5 +69,4 @@ def status(kith: Kith) -> None:
     Examples:
       kith remote status
     """
-    with kith.client() as client:
-        _show(kith, client.remote.get())
+    _show(kith, kith.client.remote.get())

@@ -37,11 +37,11 @@ def _told(client: Client, room: Room, *others: str) -> str:
     return "" if is_alone or any(peer.synced for peer in peers) else " Nobody was reached yet."
 
 
-def _tell_void(kith: Kith, client: Client, *rooms: Room) -> None:
+def _tell_void(kith: Kith, *rooms: Room) -> None:
     """To an admin, who can accept it."""
     for room in rooms:
-        for author, number in room.void.items() if client.address in room.admins else ():
-            kith.hint(cut_off(Renderer(client).name(author), number, author, room.id))
+        for author, number in room.void.items() if kith.client.address in room.admins else ():
+            kith.hint(cut_off(Renderer(kith.client).name(author), number, author, room.id))
 
 
 def new(
@@ -58,11 +58,11 @@ def new(
       kith room new trip alice bob
       kith room new "book club" --no-history
     """
-    with kith.client(Mode.DIAL) as client:
-        room = client.rooms.create(name, members or (), shared_history=history)
-        told = _told(client, room)
-        if [each.name for each in everything(client.rooms.list)].count(room.name) > 1:
-            kith.hint("Another room has that name, so call each by its id.")
+    client = kith.dial()
+    room = client.rooms.create(name, members or (), shared_history=history)
+    told = _told(client, room)
+    if [each.name for each in everything(client.rooms.list)].count(room.name) > 1:
+        kith.hint("Another room has that name, so call each by its id.")
     kith.answer(
         room, f"Made {room.name} ({room.id}) with {count(len(room.members), 'member')}.{told}"
     )
@@ -88,29 +88,25 @@ def invite(
     """
     if peers and (uses or advertise):
         raise Invalid("give either peers, or the options of a link")
-    with kith.client(Mode.DIAL if peers else Mode.OFFLINE) as client:
-        found = client.rooms.get(room)
-        if not peers:
-            uses, seconds = 1 if uses is None else uses, seconds_in(expires)
-            made = client.rooms.link(
-                found, uses=uses, expires_in=seconds, advertise=advertise or ()
-            )
-            return kith.hand_over(
-                made, "one person" if uses == 1 else f"{uses} people", "room join"
-            )
-        for contact in [client.contacts.get(peer) for peer in peers]:
-            found = client.rooms.invite(found, contact)
-        told = _told(client, found)
-        _tell_void(kith, client, client.rooms.get(found))
+    client = kith.dial() if peers else kith.client
+    found = client.rooms.get(room)
+    if not peers:
+        uses, seconds = 1 if uses is None else uses, seconds_in(expires)
+        made = client.rooms.link(found, uses=uses, expires_in=seconds, advertise=advertise or ())
+        return kith.hand_over(made, "one person" if uses == 1 else f"{uses} people", "room join")
+    for contact in [client.contacts.get(peer) for peer in peers]:
+        found = client.rooms.invite(found, contact)
+    told = _told(client, found)
+    _tell_void(kith, client.rooms.get(found))
     return kith.answer(found, f"{found.name} has {count(len(found.members), 'member')}.{told}")
 
 
-def _report_joining(kith: Kith, client: Client, room: Room) -> None:
+def _report_joining(kith: Kith, room: Room) -> None:
     def has_come(status: Status) -> bool:
-        return client.rooms.get(room).state not in ("pending", "invited") and is_synced(status)
+        return kith.client.rooms.get(room).state not in ("pending", "invited") and is_synced(status)
 
-    wait_for_peer(client, (), has_come)
-    if (room := client.rooms.get(room)).refusal:
+    wait_for_peer(kith.client, (), has_come)
+    if (room := kith.client.rooms.get(room)).refusal:
         raise Forbidden(f"that link {ROOM_REFUSALS[room.refusal]}: ask an admin to invite you")
     if room.state == "joined":
         kith.answer(room, f"Joined {room.name}, which has {count(len(room.members), 'member')}.")
@@ -125,8 +121,8 @@ def join(kith: Kith, link: LinkArgument) -> None:
       kith room join kith://room/...
     """
     Link.parse(link := read_link(link), "room")
-    with kith.client(Mode.DIAL) as client:
-        _report_joining(kith, client, client.rooms.join(link))
+    with kith.holding(Mode.DIAL) as client:
+        _report_joining(kith, client.rooms.join(link))
 
 
 def accept(kith: Kith, room: RoomArgument) -> None:
@@ -135,8 +131,8 @@ def accept(kith: Kith, room: RoomArgument) -> None:
     Examples:
       kith room accept trip
     """
-    with kith.client(Mode.DIAL) as client:
-        _report_joining(kith, client, client.rooms.accept(room))
+    with kith.holding(Mode.DIAL) as client:
+        _report_joining(kith, client.rooms.accept(room))
 
 
 def leave(
@@ -149,15 +145,15 @@ def leave(
     Examples:
       kith room leave trip
     """
-    with kith.client(Mode.DIAL) as client:
-        found = client.rooms.get(room)
-        if found.admins == [client.address] and found.members[1:] and not force:
-            raise Conflict(
-                "you are its last admin, so nobody could invite or remove again: "
-                "appoint one with `kith room admin`, or give --force"
-            )
-        left = client.rooms.leave(found)
-        told = _told(client, left)
+    client = kith.dial()
+    found = client.rooms.get(room)
+    if found.admins == [client.address] and found.members[1:] and not force:
+        raise Conflict(
+            "you are its last admin, so nobody could invite or remove again: "
+            "appoint one with `kith room admin`, or give --force"
+        )
+    left = client.rooms.leave(found)
+    told = _told(client, left)
     kith.answer(left, f"You are out of {left.name}.{told}")
 
 
@@ -174,14 +170,13 @@ def list_(kith: Kith) -> None:
     Examples:
       kith room list
     """
-    with kith.client() as client:
-        listed, names = everything(client.rooms.list, state="all"), Renderer(client)
-        unread = {each.peer: each.unread for each in unless_a_store(client.messages.conversations)}
-        _tell_void(kith, client, *listed)
-        rows = [
-            [r.name, r.id, len(r.members) or None, unread.get(r.id) or None, _state(r, names)]
-            for r in listed
-        ]
+    listed, names = everything(kith.client.rooms.list, state="all"), Renderer(kith.client)
+    unread = {each.peer: each.unread for each in unless_a_store(kith.client.messages.conversations)}
+    _tell_void(kith, *listed)
+    rows = [
+        [r.name, r.id, len(r.members) or None, unread.get(r.id) or None, _state(r, names)]
+        for r in listed
+    ]
     empty = "No rooms yet: `kith room new` makes one, and `kith room join` takes a link."
     headings = "room", "id", "members", "unread", "state"
     kith.answer(listed, table(headings, rows, empty))
@@ -193,9 +188,8 @@ def members(kith: Kith, room: RoomArgument) -> None:
     Examples:
       kith room members trip
     """
-    with kith.client() as client:
-        listed, me = everything(client.rooms.members, room), client.address
-        _tell_void(kith, client, client.rooms.get(room))
+    listed, me = everything(kith.client.rooms.members, room), kith.client.address
+    _tell_void(kith, kith.client.rooms.get(room))
     rows = [
         ["you" if each.address == me else each.alias, each.name, each.address, each.role]
         for each in listed
@@ -231,7 +225,7 @@ def remove(
     Examples:
       kith room remove trip bob
     """
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         contact = _member(client, peer)
         # What others already hold of theirs should stay too.
         flush(client, *client.rooms.get(room).members)
@@ -242,7 +236,7 @@ def remove(
         stands = "stays in" if contact.address in found.members else "is out of"
         said = f"{contact.alias or short(contact.address)} {stands} {found.name}.{told}"
         kith.answer(found, said + void_so_far(before, found.void.get(contact.address, 0)))
-        _tell_void(kith, client, found)
+        _tell_void(kith, found)
 
 
 def admin(
@@ -257,11 +251,11 @@ def admin(
       kith room admin trip alice
       kith room admin trip alice --off
     """
-    with kith.client(Mode.DIAL) as client:
-        if off:
-            flush(client, *client.rooms.get(room).members)
-        found = client.rooms.appoint(room, _member(client, peer), admin=not off)
-        told = _told(client, found)
+    client = kith.dial()
+    if off:
+        flush(client, *client.rooms.get(room).members)
+    found = client.rooms.appoint(room, _member(client, peer), admin=not off)
+    told = _told(client, found)
     kith.answer(found, f"{found.name} has {count(len(found.admins), 'admin')}.{told}")
 
 
@@ -280,7 +274,5 @@ def send(
       kith room send trip --attach map.pdf "the route"
     """
     body = messages.chat_body(text)
-    with kith.client(Mode.DIAL) as client:
-        messages.deliver(
-            kith, client, client.rooms.get(room).id, "chat", body, reply_to, key, attach
-        )
+    with kith.holding(Mode.DIAL) as client:
+        messages.deliver(kith, client.rooms.get(room).id, "chat", body, reply_to, key, attach)

@@ -50,7 +50,7 @@ def _show_stderr(task: Task, text: str) -> None:
 
 def _begin(kith: Kith, offers: dict[str, Offer]) -> ReconnectingClient:
     # Before going online, or a call that has been waiting would find no such tool.
-    with kith.client() as client:
+    with kith.holding() as client:
         offered = [client.tools.offer(name, offer) for name, offer in offers.items()]
     connection = ReconnectingClient(kith)
     for each in offered:

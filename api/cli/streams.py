@@ -59,33 +59,31 @@ def append(
         from .event_files import events_in  # only now, since it brings in the store
 
         events = events_in(source, type)
-    with kith.client(Mode.OFFLINE if in_ == SELF else Mode.DIAL) as client:
-        streams = client.streams
-        try:
-            if single:
-                items = [
-                    streams.append(name, *single, in_=in_, idempotency_key=key, expected=expected)
-                ]
-            else:
-                items = streams.append_batch(
-                    name, [*events.values()], in_=in_, idempotency_key=key, expected=expected
-                )
-        except KithError as error:
-            if error.item is None:
-                raise
-            with at_line([*events][error.item]):
-                raise error.bare() from None
-        outcome = ""
-        if items and items[-1].to != client.address:
-            last = items[-1]
+    client = kith.client if in_ == SELF else kith.dial()
+    streams = client.streams
+    try:
+        if single:
+            items = [streams.append(name, *single, in_=in_, idempotency_key=key, expected=expected)]
+        else:
+            items = streams.append_batch(
+                name, [*events.values()], in_=in_, idempotency_key=key, expected=expected
+            )
+    except KithError as error:
+        if error.item is None:
+            raise
+        with at_line([*events][error.item]):
+            raise error.bare() from None
+    outcome = ""
+    if items and items[-1].to != client.address:
+        last = items[-1]
 
-            def state() -> str:
-                return client.streams.get(name, last.id).state
+        def state() -> str:
+            return client.streams.get(name, last.id).state
 
-            wait_for_peer(client, recipients(client, last.to), lambda _: state() == "delivered")
-            if state() == "delivered":
-                items = [item.model_copy(update={"state": "delivered"}) for item in items]
-            outcome = f" with {Renderer(client).name(last.to)}: {items[-1].state}"
+        wait_for_peer(client, recipients(client, last.to), lambda _: state() == "delivered")
+        if state() == "delivered":
+            items = [item.model_copy(update={"state": "delivered"}) for item in items]
+        outcome = f" with {Renderer(client).name(last.to)}: {items[-1].state}"
     said = f"Appended {count(len(items), 'event')} to {name}{outcome}."
     if key or any(event.idempotency_key for event in events.values()):
         said += " Any that a key had appended before stay as they were."
@@ -115,18 +113,17 @@ def read(
     """
     items: list[Message] = []
     left = limit or float("inf")
-    with kith.client() as client:
-        while True:
-            page = client.streams.read(
-                name, in_=in_, type=type, after=after, limit=int(min(left, MAX_LIMIT))
-            )
-            for event in page.items:
-                (items.append if kith.json else _print)(event)
-            after, left = page.next, left - len(page.items)
-            if after is None or not left:
-                break
-        if not page.position:
-            kith.hint(f"There is no stream {name} in {in_}: see `kith stream list`, and --in.")
+    while True:
+        page = kith.client.streams.read(
+            name, in_=in_, type=type, after=after, limit=int(min(left, MAX_LIMIT))
+        )
+        for event in page.items:
+            (items.append if kith.json else _print)(event)
+        after, left = page.next, left - len(page.items)
+        if after is None or not left:
+            break
+    if not page.position:
+        kith.hint(f"There is no stream {name} in {in_}: see `kith stream list`, and --in.")
     kith.answer(page.model_copy(update={"items": items}))
 
 
@@ -140,7 +137,7 @@ def follow(
     Examples:
       kith stream follow expenses --in bob
     """
-    with suppress(KeyboardInterrupt), kith.client(Mode.SERVE) as client:
+    with suppress(KeyboardInterrupt), kith.holding(Mode.SERVE) as client:
         for event in client.streams.follow(name, in_=in_, type=type, after=after):
             _print(event)
 
@@ -151,9 +148,9 @@ def erase(kith: Kith, name: Name, id: Annotated[str, typer.Argument(metavar="ID"
     Examples:
       kith stream erase expenses 3fa85f64
     """
-    with kith.client(Mode.DIAL) as client:
-        event = client.streams.erase(name, id)
-        flush(client, *recipients(client, event.to))
+    client = kith.dial()
+    event = client.streams.erase(name, id)
+    flush(client, *recipients(client, event.to))
     kith.answer(event, f"{event.id[:8]} is erased.")
 
 
@@ -163,7 +160,6 @@ def list_(kith: Kith, in_: In = SELF) -> None:
     Examples:
       kith stream list --in bob
     """
-    with kith.client() as client:
-        listed = everything(client.streams.list, in_=in_)
+    listed = everything(kith.client.streams.list, in_=in_)
     rows = [[each.name, each.position] for each in listed]
     kith.answer(listed, table(("stream", "position"), rows, f"No streams in {in_}."))

@@ -103,7 +103,7 @@ def tail(
     follower = _Tail(kith, unread, after)
     with suppress(KeyboardInterrupt):
         while True:
-            with kith.client(Mode.SERVE) as client, _watching(client):
+            with kith.holding(Mode.SERVE) as client, _watching(client):
                 try:
                     follower.follow(client)
                 except Unavailable:

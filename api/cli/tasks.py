@@ -71,10 +71,10 @@ def new(
     """
     text, seconds = read_body(description), seconds_in(timeout)
     options = task_options(expires, parent, key)
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         task = client.tasks.start(to, title, text, attachments=uploaded(client, attach), **options)
         if seconds:
-            return conclude(kith, client, wait_for_task(client, task.id, seconds, kith.hint))
+            return conclude(kith, wait_for_task(client, task.id, seconds, kith.hint))
         flush(client, task.to)
         task = client.tasks.get(task.id)
     return kith.answer(task, f"{task.id[:8]} is {task.state}: see `kith task show {task.id[:8]}`.")
@@ -90,20 +90,19 @@ def list_(
     Examples:
       kith task list --open
     """
-    with kith.client() as client:
-        listed = client.tasks.list(open=open, limit=limit).items[::-1]
-        party = Renderer(client).party
-        rows = [
-            [
-                when(t.created_at),
-                t.id[:8],
-                party(t.author, t.agent),
-                party(t.to, t.to_agent),
-                t.state,
-                t.title[:80],
-            ]
-            for t in listed
+    listed = kith.client.tasks.list(open=open, limit=limit).items[::-1]
+    party = Renderer(kith.client).party
+    rows = [
+        [
+            when(t.created_at),
+            t.id[:8],
+            party(t.author, t.agent),
+            party(t.to, t.to_agent),
+            t.state,
+            t.title[:80],
         ]
+        for t in listed
+    ]
     kith.answer(listed, table(("time", "id", "from", "to", "state", "title"), rows, "No tasks."))
 
 
@@ -114,16 +113,15 @@ def show(kith: Kith, id: Id, timeout: Wait = "0") -> None:
       kith task show 3fa85f64 --timeout 5m
     """
     seconds = seconds_in(timeout)
-    with kith.client(Mode.DIAL if seconds else Mode.OFFLINE) as client:
+    with kith.holding(Mode.DIAL if seconds else Mode.OFFLINE) as client:
         task = wait_for_task(client, id, seconds, kith.hint)
         kith.answer(task, *_lines(client, task))
 
 
 def _step(kith: Kith, take: Callable[[Client], Task]) -> None:
-    with kith.client(Mode.DIAL) as client:
-        task = take(client)
-        flush_own_node(kith, client, task.author, task.to)
-        task = client.tasks.get(task.id)
+    task = take(kith.dial())
+    flush_own_node(kith, task.author, task.to)
+    task = kith.client.tasks.get(task.id)
     kith.answer(task, f"{task.id[:8]} is {task.state}.")
 
 
@@ -184,7 +182,7 @@ def progress(
     Examples:
       kith task progress "page 3 of 10" --fraction 0.3
     """
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         kith.answer(client.tasks.progress(task, read_body(text), fraction))
 
 
@@ -194,10 +192,9 @@ def ask(kith: Kith, text: Said, task: Own) -> None:
     Examples:
       language=$(kith task ask "Into which language?")
     """
-    with kith.client(Mode.DIAL) as client:
-        found = client.tasks.ask(task, read_body(text))
-        while found.state == "input-required":
-            found = client.tasks.get(task, wait=3600, version=found.version)
+    found = kith.dial().tasks.ask(task, read_body(text))
+    while found.state == "input-required":
+        found = kith.client.tasks.get(task, wait=3600, version=found.version)
     if found.is_over:
         raise Conflict(f"the task is {found.state}, so no answer will come")
     kith.answer(found, *value_lines(found.answer))

@@ -43,10 +43,9 @@ def invite(
       kith team invite --uses 200 --expires 30d --label spring
     """
     seconds = seconds_in(expires)
-    with kith.client() as client:
-        made = client.team_links.create(
-            uses, label=label, expires_in=seconds, advertise=advertise or ()
-        )
+    made = kith.client.team_links.create(
+        uses, label=label, expires_in=seconds, advertise=advertise or ()
+    )
     kith.hand_over(made, "one person" if uses == 1 else f"{uses:,} people", "add")
     kith.hint(f"`kith team revoke {made.id}` ends it.")
 
@@ -57,9 +56,8 @@ def links(kith: Kith) -> None:
     Examples:
       kith team links
     """
-    with kith.client() as client:
-        listed = everything(client.team_links.list)
-        aliases = {each.address: each.alias for each in everything(client.contacts.list)}
+    listed = everything(kith.client.team_links.list)
+    aliases = {each.address: each.alias for each in everything(kith.client.contacts.list)}
     rows = (
         [
             each.id,
@@ -87,8 +85,7 @@ def revoke(
       kith team revoke spring
       kith team revoke spring --remove
     """
-    with kith.client() as client:
-        ended = client.team_links.revoke(link, remove=remove)
+    ended = kith.client.team_links.revoke(link, remove=remove)
     fate = "are no longer contacts by it" if ended.removed else "stay, unless you add --remove"
     kith.answer(ended, f"Revoked {ended.id}. Those who joined ({len(ended.joined):,}) {fate}.")
 
@@ -130,7 +127,7 @@ def sign(
     check_folder(out)
     if out.exists() and start_of(out, len(HEADING)) not in (HEADING.encode(), b""):
         raise Invalid(f"{out} is not a roster, and would be lost: choose another path")
-    with kith.client() as client, replacing(out) as written:
+    with kith.holding() as client, replacing(out) as written:
         signed = client.teams.sign(name, members)
         written.write(signed.roster.encode())
     kith.answer(signed.model_dump(mode="json", exclude={"roster"}), *_report(signed))
@@ -153,15 +150,14 @@ def import_(
     """
     roster = read_text(file, MAX_LIST_BYTES)
     can_ask = signer is None and file != STDIN and sys.stdin.isatty() and not kith.json
-    with kith.client() as client:
-        if dry_run:
-            preview = client.teams.preview(roster)
-            return kith.answer(preview, *_report(preview), "This was a dry run.")
-        if can_ask and (preview := client.teams.preview(roster)).needs_signer:
-            note(_about(preview.team))
-            typer.confirm("Is that your admin's address?", abort=True, err=True)
-            signer = preview.team.signer
-        imported = client.teams.import_(roster, signer=signer)
+    if dry_run:
+        preview = kith.client.teams.preview(roster)
+        return kith.answer(preview, *_report(preview), "This was a dry run.")
+    if can_ask and (preview := kith.client.teams.preview(roster)).needs_signer:
+        note(_about(preview.team))
+        typer.confirm("Is that your admin's address?", abort=True, err=True)
+        signer = preview.team.signer
+    imported = kith.client.teams.import_(roster, signer=signer)
     return kith.answer(imported, *_report(imported))
 
 
@@ -171,8 +167,7 @@ def list_(kith: Kith) -> None:
     Examples:
       kith team list
     """
-    with kith.client() as client:
-        teams = everything(client.teams.list)
+    teams = everything(kith.client.teams.list)
     rows = ([t.id, t.name, t.version, t.size, t.state, t.signer_alias or t.signer] for t in teams)
     headings = ["ID", "TEAM", "VERSION", "MEMBERS", "YOU", "SIGNER"]
     shown = table(headings, rows, "No teams yet: see `kith team --help`.")
@@ -185,8 +180,7 @@ def members(kith: Kith, team: TeamArgument) -> None:
     Examples:
       kith team members acme
     """
-    with kith.client() as client:
-        listed = everything(client.teams.members, team)
+    listed = everything(kith.client.teams.members, team)
     listed.sort(key=lambda each: ((each.name or "").casefold(), each.address))
     rows = ([each.name, each.alias, each.trust, each.address] for each in listed)
     shown = table(["NAME", "ALIAS", "TRUST", "ADDRESS"], rows, "It gives you no contacts.")
@@ -199,8 +193,7 @@ def leave(kith: Kith, team: TeamArgument) -> None:
     Examples:
       kith team leave acme
     """
-    with kith.client() as client:
-        left = client.teams.leave(team)
+    left = kith.client.teams.leave(team)
     kith.answer(left, f"Left {left.name}.")
 
 
@@ -218,7 +211,7 @@ def kiosk(
       kith team kiosk --at 192.168.1.20:8080 --limit 30
     """
     seconds = seconds_in(expires)
-    with kith.client(Mode.OFFLINE if close else Mode.SERVE) as client:
+    with kith.holding(Mode.OFFLINE if close else Mode.SERVE) as client:
         if close:
             return kith.answer(client.kiosk.close(), "Closed. Its unused invites are revoked.")
         opened = client.kiosk.open(at=at, limit=limit, expires_in=seconds)

@@ -28,8 +28,7 @@ def on(kith: Kith) -> None:
     Examples:
       kith terminal on
     """
-    with kith.client() as client:
-        _show(kith, client.terminals.switch(on=True))
+    _show(kith, kith.client.terminals.switch(on=True))
 
 
 def off(kith: Kith) -> None:
@@ -38,8 +37,7 @@ def off(kith: Kith) -> None:
     Examples:
       kith terminal off
     """
-    with kith.client() as client:
-        _show(kith, client.terminals.switch(on=False))
+    _show(kith, kith.client.terminals.switch(on=False))
 
 
 def list_(kith: Kith) -> None:
@@ -48,8 +46,7 @@ def list_(kith: Kith) -> None:
     Examples:
       kith terminal list
     """
-    with kith.client() as client:
-        _show(kith, client.terminals.terms())
+    _show(kith, kith.client.terminals.terms())
 
 
 def preset(
@@ -78,8 +75,7 @@ def preset(
     new = shaped(
         Preset, command=command, chat=words, folder=folder and str(folder.expanduser().absolute())
     )
-    with kith.client() as client:
-        _show(kith, client.terminals.set_preset(name, new))
+    _show(kith, kith.client.terminals.set_preset(name, new))
 
 
 def forget(kith: Kith, name: NameArgument) -> None:
@@ -88,5 +84,4 @@ def forget(kith: Kith, name: NameArgument) -> None:
     Examples:
       kith terminal forget site
     """
-    with kith.client() as client:
-        _show(kith, client.terminals.set_preset(name, None))
+    _show(kith, kith.client.terminals.set_preset(name, None))

@@ -15,17 +15,16 @@ def list_(kith: Kith) -> None:
     Examples:
       kith tool list
     """
-    with kith.client() as client:
-        listed, name = everything(client.tools.list), Renderer(client).name
-        rows = [
-            [
-                each.name,
-                "direct contacts" if each.to is None else ", ".join(map(name, each.to)),
-                each.ask,
-                each.description.partition("\n")[0] or None,
-            ]
-            for each in listed
+    listed, name = everything(kith.client.tools.list), Renderer(kith.client).name
+    rows = [
+        [
+            each.name,
+            "direct contacts" if each.to is None else ", ".join(map(name, each.to)),
+            each.ask,
+            each.description.partition("\n")[0] or None,
         ]
+        for each in listed
+    ]
     empty = "No tools: `kith serve` offers one."
     kith.answer(listed, table(("name", "to", "asks", "description"), rows, empty))
 
@@ -36,5 +35,4 @@ def remove(kith: Kith, tool: Annotated[str, typer.Argument(metavar="TOOL")]) -> 
     Examples:
       kith tool remove count
     """
-    with kith.client() as client:
-        kith.answer(client.tools.withdraw(tool), f"{tool} is no longer offered.")
+    kith.answer(kith.client.tools.withdraw(tool), f"{tool} is no longer offered.")

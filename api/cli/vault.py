@@ -31,7 +31,7 @@ From = Annotated[str | None, typer.Option("--from", metavar="PEER", help="In the
 @contextmanager
 def changing(kith: Kith) -> Generator[Client]:
     """With no node running, a change to a shared folder is delivered if it can be."""
-    with kith.client(Mode.DIAL) as client:
+    with kith.holding(Mode.DIAL) as client:
         yield client
         if not kith.attached and client.shares.list().items:
             flush(client)
@@ -145,9 +145,7 @@ def status(kith: Kith) -> None:
     Examples:
       kith vault status
     """
-    with kith.client() as client:
-        found = with_progress(client, client.vault.status)
-    _report(kith, found)
+    _report(kith, with_progress(kith.client, kith.client.vault.status))
 
 
 def leave(kith: Kith) -> None:
@@ -156,9 +154,8 @@ def leave(kith: Kith) -> None:
     Examples:
       kith vault leave
     """
-    with kith.client(Mode.DIAL) as client:
-        last = client.vault.leave()
-        flush(client)
+    last = kith.dial().vault.leave()
+    flush(kith.client)
     kith.answer(last, f"{last.path} is no longer in use.")
 
 
@@ -174,13 +171,12 @@ def ls(
       kith vault ls notes
       kith vault ls --problems
     """
-    with kith.client() as client:
-        listed = everything(client.vault.list, folder, deep=deep, problems=problems)
-        names = Renderer(client)
-        rows = [
-            [e.path + "/" * (e.kind == "folder"), _visibility(names, e), e.problem or ""]
-            for e in listed
-        ]
+    listed = everything(kith.client.vault.list, folder, deep=deep, problems=problems)
+    names = Renderer(kith.client)
+    rows = [
+        [e.path + "/" * (e.kind == "folder"), _visibility(names, e), e.problem or ""]
+        for e in listed
+    ]
     headings = "path", "is", "problem" if any(each.problem for each in listed) else ""
     empty = "No problems." if problems else "Nothing is there."
     kith.answer(listed, table(headings, rows, empty))
@@ -201,9 +197,8 @@ def show(kith: Kith, path: VaultPath, peer: From = None) -> None:
       kith vault show notes/idea
       kith vault show recipes/soup --from alice
     """
-    with kith.client(Mode.DIAL if peer else Mode.OFFLINE) as client:
-        note = client.knowledge.note(path, peer=peer)
-    _print(kith, note)
+    client = kith.dial() if peer else kith.client
+    _print(kith, client.knowledge.note(path, peer=peer))
 
 
 def _write(kith: Kith, path: str, text: str | None, old: Note | None) -> None:
@@ -247,7 +242,7 @@ def edit(kith: Kith, path: VaultPath, text: Text = None) -> None:
     Examples:
       kith vault edit notes/idea
     """
-    with kith.client() as client:
+    with kith.holding() as client:
         old = client.knowledge.note(path)
     if old.problem and not old.text:
         raise Invalid(f"{old.path} cannot be edited here, since {old.problem}")
@@ -325,11 +320,9 @@ def preview(
       kith vault preview --as bob
       kith vault preview --as public notes/idea
     """
-    with kith.client() as client:
-        if path:
-            note = client.shares.preview_note(as_, path)
-            return _print(kith, note)
-        seen = everything(client.shares.preview, as_)
+    if path:
+        return _print(kith, kith.client.shares.preview_note(as_, path))
+    seen = everything(kith.client.shares.preview, as_)
     rows = [[e.path, e.answers, e.copied] for e in seen]
     listing = table(("path", "can search", "gets a copy"), rows, "They get nothing.")
     return kith.answer(seen, listing)
@@ -341,7 +334,6 @@ def log(kith: Kith, limit: Limit = 20) -> None:
     Examples:
       kith vault log
     """
-    with kith.client() as client:
-        page = client.vault.history(limit=limit)
+    page = kith.client.vault.history(limit=limit)
     rows = [[when(each.at), "indexed" if each.digest else "gone", each.path] for each in page.items]
     kith.answer(page, table(("when", "what", "path"), rows, "Nothing has been indexed."))

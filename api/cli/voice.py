@@ -36,9 +36,8 @@ def add(
     new = shaped(
         IceServer, url=url.strip(), username=user, credential=user and read_link("-").strip()
     )
-    with kith.client() as client:
-        others = [each for each in client.calls.servers().servers if each.url != new.url]
-        _show(kith, client.calls.set_servers(shaped(Servers, servers=[*others, new])))
+    others = [each for each in kith.client.calls.servers().servers if each.url != new.url]
+    _show(kith, kith.client.calls.set_servers(shaped(Servers, servers=[*others, new])))
 
 
 def remove(kith: Kith, url: Url) -> None:
@@ -47,11 +46,10 @@ def remove(kith: Kith, url: Url) -> None:
     Examples:
       kith voice remove stun:stun.example.org:3478
     """
-    with kith.client() as client:
-        every = client.calls.servers().servers
-        if (others := [each for each in every if each.url != url.strip()]) == every:
-            raise NotFound(f"{url[:70]!r} is not in use: see `kith voice list`")
-        _show(kith, client.calls.set_servers(Servers(servers=others)))
+    every = kith.client.calls.servers().servers
+    if (others := [each for each in every if each.url != url.strip()]) == every:
+        raise NotFound(f"{url[:70]!r} is not in use: see `kith voice list`")
+    _show(kith, kith.client.calls.set_servers(Servers(servers=others)))
 
 
 def list_(kith: Kith) -> None:
@@ -60,5 +58,4 @@ def list_(kith: Kith) -> None:
     Examples:
       kith voice list
     """
-    with kith.client() as client:
-        _show(kith, client.calls.servers())
+    _show(kith, kith.client.calls.servers())

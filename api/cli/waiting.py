@@ -175,10 +175,10 @@ def flush(client: Client, *addresses: str) -> Status:
     return wait_for_peer(client, addresses, is_synced)
 
 
-def flush_own_node(kith: Kith, client: Client, *addresses: str) -> None:
+def flush_own_node(kith: Kith, *addresses: str) -> None:
     """Flush if the node stops with this command. One that goes on running syncs by itself."""
     if not kith.attached:
-        flush(client, *addresses)
+        flush(kith.client, *addresses)
 
 
 def wait_for_sync(client: Client) -> Status:
