@@ -12,9 +12,8 @@ from typing import Annotated, Any, cast
 import typer
 
 from ...base.errors import KithError
-from .catalog import GROUPS, MODULE_OF, TOP_LEVEL, function_of
+from .catalog import GROUPS, MODULE_OF, TOP_LEVEL, Sections, function_of
 from .command import HomeOption, JsonOption, ListenOption, Options, with_common_options
-from .sections import Sections
 from .terminal import one_line
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)

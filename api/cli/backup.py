@@ -1,6 +1,6 @@
 """Commands that keep a home safe: backing it up, restoring it, and finding what is wrong."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, Annotated
@@ -18,7 +18,7 @@ from .command import FileArgument, Kith, Mode
 from .inputs import read_phrase
 from .outputs import Force, check_folder, free_name_for_old, start_of, write_out
 from .render import STANDING_BY, Renderer, holdings
-from .terminal import count, entries, table
+from .terminal import count, dated, entries, table
 from .waiting import flush, wait_for_sync, with_progress
 
 
@@ -91,10 +91,9 @@ def restore(
     if not file and not card:
         raise Invalid("name a backup, or give a contact's card with --card")
     restoring.check_blank(Home(kith.home.path))
-    with ExitStack() as stack:
-        if file:
-            backups.check_start(start_of(Path(file), backups.START_BYTES))
-        opened = stack.enter_context(Path(file).open("rb")) if file else None
+    if file:
+        backups.check_start(start_of(Path(file), backups.START_BYTES))
+    with Path(file).open("rb") if file else nullcontext() as opened:
         trio.run(partial(restoring.restore, read_phrase(), kith.home.path, file=opened, card=card))
     client = kith.dial()
     status, me = wait_for_sync(client), client.identity.get()
@@ -182,5 +181,5 @@ def _described(loss: Loss, renderer: Renderer) -> str:
     where = "outside any conversation"
     if loss.conversation:
         where = f"in the conversation with {renderer.name(loss.conversation)}"
-    after = f", written after {loss.after.astimezone():%Y-%m-%d %H:%M}" if loss.after else ""
+    after = f", written after {dated(loss.after)}" if loss.after else ""
     return f"Lost: {entries(loss.entries)}{by} {where}{after}."

@@ -9,17 +9,8 @@ from ...base.errors import NotFound
 from ...features.core.news import Notice
 from ...features.social.publishing import Comment, Followed, PostCard, Profile, Published
 from ..client import Client
-from .render import short, when
+from .render import SHORT_ID, short, when, who
 from .terminal import Line, count, indented, one_line, table
-
-SHORT_ID = 8
-
-
-def who(address: str, alias: str | None, name: str | None, me: str = "") -> str:
-    """Anyone can call themselves anything, so that comes only after their address."""
-    if address == me:
-        return "you"
-    return alias or short(address) + (f' "{name}"' if name else "")
 
 
 def followed(each: Followed) -> str:

@@ -1,12 +1,15 @@
-"""Which module holds each command, so that running one imports no other.
+"""Which module holds each command, so that running one imports no other, and where help lists it.
 
 The command `take-over` is the function `take_over` there, or `take_over_` if that name is taken.
 """
 
 from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
-# By module. `kith --help` lists these under the headings of sections.py.
+from typer.core import TyperGroup
+
+# By module. `kith --help` lists these under the headings of SECTIONS.
 TOP_LEVEL = {
     "messages": "send chat list read thread search void erase",
     "people": "init id phrase invite add contacts requests accept decline block trust "
@@ -29,6 +32,21 @@ TOP_LEVEL = {
     "bench": "bench",
 }
 MODULE_OF = {name: module for module, names in TOP_LEVEL.items() for name in names.split()}
+SECTIONS = {
+    "Running a node": "init up status sync open desktop service demo",
+    "The store": "stream projection query reactors room file logs bench",
+    "You and your devices": "id phrase device backup restore",
+    "Contacts": "invite add pair contacts requests accept decline introduce alias trust block "
+    "policy",
+    "Reaching others": "network mailbox fleet export import",
+    "Checking and mending": "doctor verify repair rebuild compact",
+    "Chat": "chat send list read tail thread search erase void presence voice",
+    "Notes": "vault",
+    "Publishing": "post publish edit retract comment star feed posts follow unfollow profile atom "
+    "explore bazaar",
+    "Agents": "agent mcp serve tool invoke discover task job approvals audit",
+    "A household or a team": "remote phone family terminal team",
+}
 # What each group is for, and its commands by module, in the order of its help.
 GROUPS = {
     "agent": (
@@ -101,3 +119,18 @@ GROUPS = {
 def function_of(module: str, command: str) -> Callable[..., None]:
     defined, name = vars(import_module(f".{module}", __package__)), command.replace("-", "_")
     return defined.get(f"{name}_") or defined[name]
+
+
+class Sections(TyperGroup):
+    """The `kith` command, whose help has a heading for each section."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        widest = max(map(len, self.commands))
+        room = formatter.width - widest - 6
+        for heading, names in SECTIONS.items():
+            rows = [
+                (name.ljust(widest), self.commands[name].get_short_help_str(room))
+                for name in names.split()
+            ]
+            with formatter.section(heading):
+                formatter.write_dl(rows)

@@ -20,7 +20,7 @@ from ...features.core.tickets import Invitation
 from ..address import Address
 from ..client import Client
 from ..problems import OnlyAStore
-from .terminal import Line, console, note, show
+from .terminal import Line, console, dated, note, show
 
 if TYPE_CHECKING:
     from ..apps import App
@@ -147,7 +147,7 @@ class Kith:
 
     def hand_over(self, made: Invitation, whom: str, command: str) -> None:
         self.answer(made, made.link)
-        until = f"{made.expires_at.astimezone():%Y-%m-%d %H:%M}"
+        until = dated(made.expires_at)
         self.hint(f"For {whom}, until {until}. The other side runs `kith {command} LINK`.")
         if not self.attached and command == "add" and Link.parse(made.link).mailboxes:
             self.hint("Their answer waits in your mailbox: `kith sync` collects it.")

@@ -47,15 +47,14 @@ class Demo:
 
     def __init__(self, kith: Kith, stack: ExitStack) -> None:
         self._kith, self.nodes = kith, dict[str, Client]()
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kith-demo-")))
-        self.folder = folder
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kith-demo-")))
         self._say(Text("1. Three nodes start, each with a new identity", "bold"))
-        processes = {name: stack.enter_context(_process(folder / name)) for name in _NAMES}
+        processes = {name: stack.enter_context(_process(self.folder / name)) for name in _NAMES}
         for name, process in processes.items():
             # It prints a line when it is ready.
             if not process.stdout or not process.stdout.readline():
                 raise KithError(f"the node of {name} did not start: try `kith up` to see why")
-            node = self.nodes[name] = stack.enter_context(Client(folder / name))
+            node = self.nodes[name] = stack.enter_context(Client(self.folder / name))
             node.identity.rename(name)
             self._say(
                 f"  {name:5}  {node.address}  {node.status().endpoints[0]}  pid {process.pid}"
@@ -133,10 +132,10 @@ class Demo:
         messages = alice.messages.conversation(_ROOM).items
         self._say("", "  alice sees", *(Text("    ") + renderer.message(m) for m in messages))
 
-    def verify(self) -> bool:
+    def verify(self) -> None:
         self._step("5. Each checks every entry that it holds against its author's signature")
-        audits = {name: node.logs.verify() for name, node in self.nodes.items()}
-        for name, audit in audits.items():
+        for name, node in self.nodes.items():
+            audit = node.logs.verify()
             if not audit.ok:
                 raise KithError(
                     f"the logs of {name} do not verify: check the temporary folder's disk"
@@ -144,7 +143,6 @@ class Demo:
             self._say(
                 f"  {name:5}  {entries(audit.entries)} in {count(audit.logs, 'log')} verified"
             )
-        return all(audit.ok for audit in audits.values())
 
 
 def demo(kith: Kith) -> None:
@@ -160,9 +158,10 @@ def demo(kith: Kith) -> None:
         run.meet()
         run.part()
         run.merge()
-        verified, (first, *others) = run.verify(), run.seen()
+        run.verify()
+        first, *others = run.seen()
     kith.answer(
-        {"converged": others == [first, first], "verified": verified, **first},
+        {"converged": others == [first, first], "verified": True, **first},
         "",
         "Converged and verified. Try it yourself: `kith --help` shows how.",
     )

@@ -8,7 +8,7 @@ from ...ext import check_body
 from ...features.core.delivery import Message
 from ...features.data.streams import MAX_BATCH, NewEvent
 from ...store.channels import check_type
-from .inputs import STDIN, at_line, json_lines, read_text
+from .inputs import STDIN, json_lines, prefixed, read_text
 
 _MAX_INPUT = 24 << 20
 # What `read` prints besides, so that its output can be appended elsewhere.
@@ -45,7 +45,7 @@ def events_in(source: str, type: str | None) -> dict[int, NewEvent]:
         raise Invalid(f"there is no file {source}: for one event, give a BODY after the TYPE")
     events: dict[int, NewEvent] = {}
     for number, value in json_lines(read_text(source, _MAX_INPUT)):
-        with at_line(number):
+        with prefixed(f"line {number}"):
             if event := _event(value, type):
                 events[number] = event
             if len(events) > MAX_BATCH:

@@ -1,14 +1,17 @@
-"""Commands that follow and read authors."""
+"""Commands that follow and read authors, and `kith open`."""
 
+import html
 import sys
+import threading
+import webbrowser
 from typing import Annotated
 
 import typer
 
 from ...base.errors import Invalid
+from ...base.files import reporting, write_private
 from ...features.social.publishing import is_url, parse
 from . import cards
-from .browser import open_app
 from .command import Kith, Limit, Mode, everything
 from .inputs import read_body, read_link
 from .posting import hand_out
@@ -57,6 +60,25 @@ def posts(
     _older(kith, page.next)
 
 
+def _open_app(kith: Kith) -> None:
+    with kith.holding(Mode.SERVE) as client:
+        kith.answer({"link": (link := client.login())}, link)
+        if not kith.json:
+            # Any user of this machine can read a browser's arguments, so the link is not one.
+            with reporting(page := kith.home.path.absolute() / "open.html"):
+                write_private(
+                    page, f'<meta http-equiv="refresh" content="0;url={html.escape(link)}">'
+                )
+            webbrowser.open(page.as_uri())
+            kith.hint(
+                "If the app does not open, paste that link into a browser here. It works once."
+            )
+        if not kith.attached:
+            kith.welcome()
+            kith.hint("The node runs until Ctrl-C.")
+            threading.Event().wait()
+
+
 def open_(
     kith: Kith,
     post: Annotated[
@@ -74,7 +96,7 @@ def open_(
       kith open 3f2a9c1b
     """
     if post is None:
-        return open_app(kith)
+        return _open_app(kith)
     with kith.holding(Mode.DIAL) as client:
         if is_url(post) and not parse(post)[1]:
             author = client.profiles.get(post)

@@ -85,11 +85,12 @@ def parse_json(text: str, advice: str = "write BODY as '{\"key\": 1}'") -> Any:
 
 
 @contextmanager
-def at_line(number: int) -> Generator[None]:
+def prefixed(words: str, kind: type[KithError] = KithError) -> Generator[None]:
+    """An error of this kind is raised again, with these words before its own."""
     try:
         yield
-    except KithError as error:
-        raise type(error)(f"line {number}: {error}") from None
+    except kind as error:
+        raise type(error)(f"{words}: {error}") from None
 
 
 def json_lines(text: str) -> Iterator[tuple[int, Any]]:
@@ -98,7 +99,7 @@ def json_lines(text: str) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(text.split("\n"), 1):
         # Joining files with `cat` leaves each one's byte-order mark.
         if line := line.lstrip("\ufeff").strip():
-            with at_line(number):
+            with prefixed(f"line {number}"):
                 value = parse_json(line, "put one whole JSON value on each line")
             yield number, value
 
@@ -121,3 +122,10 @@ def shaped(kind: type[M], **fields: object) -> M:
         return kind.model_validate(fields)
     except ValidationError as error:
         raise Invalid(first_mistake(error)) from None
+
+
+def from_options(kind: type[M], **fields: Any) -> M:
+    try:
+        return kind.model_validate({k: v for k, v in fields.items() if v is not None})
+    except ValidationError as error:
+        raise Invalid(f"--{first_mistake(error).replace('_', '-', 1)}") from None

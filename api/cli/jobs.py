@@ -15,7 +15,7 @@ from ...features.core.files import new_file
 from ..client import Client
 from . import trees
 from .command import Kith, Limit, Mode
-from .inputs import STDIN, read_text
+from .inputs import STDIN, prefixed, read_text
 from .render import Renderer, when
 from .terminal import console, count, show, table
 from .waiting import flush, flush_own_node
@@ -34,13 +34,11 @@ Id = Annotated[str, typer.Argument(metavar="JOB", help="Its id, or the first 8 d
 
 
 def _read(source: str) -> dict[str, Any]:
-    try:
+    with prefixed(source, Invalid):
         text = read_text(source, _MAX_PLAN)
         is_json = source.lower().endswith(".json") or (source == STDIN and text.lstrip()[:1] == "{")
         if not isinstance(fields := (from_json if is_json else from_yaml)(text), dict):
             raise Invalid("a plan has a title, a budget and tasks: see `kith job run --help`")
-    except Invalid as error:
-        raise type(error)(f"{source}: {error}") from None
     return cast("dict[str, Any]", fields)
 
 
@@ -254,11 +252,8 @@ def verify(kith: Kith, file: Annotated[Path, typer.Argument(metavar="ARCHIVE")])
     """
     from ...features.agents.jobs import verify
 
-    with file.open("rb") as opened:
-        try:
-            found = verify(opened)
-        except Malformed as error:
-            raise type(error)(f"{file} does not verify: {error}") from None
+    with file.open("rb") as opened, prefixed(f"{file} does not verify", Malformed):
+        found = verify(opened)
     sections, files = found.report.sections, count(found.artifacts, "artifact")
     kith.answer(
         found,

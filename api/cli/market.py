@@ -1,30 +1,19 @@
 """`kith job`: working on others' jobs, and finding who works on yours."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
 import typer
-from pydantic import BaseModel, ValidationError
 
-from ...base.errors import Invalid, NotFound
+from ...base.errors import NotFound
 from ...features.agents.jobs import Joining, Skill, shown
-from ...features.contract import first_mistake
 from .command import Kith, Mode, everything
-from .inputs import check_program
+from .inputs import check_program, from_options
 from .jobs import Id
 from .render import Renderer
 from .terminal import count, table
 from .waiting import flush, flush_own_node
 
-M = TypeVar("M", bound=BaseModel)
-
 SkillName = Annotated[str, typer.Argument(metavar="SKILL")]
-
-
-def _from_options(kind: type[M], **fields: Any) -> M:
-    try:
-        return kind.model_validate({k: v for k, v in fields.items() if v is not None})
-    except ValidationError as error:
-        raise Invalid(f"--{first_mistake(error).replace('_', '-', 1)}") from None
 
 
 def join(
@@ -40,7 +29,7 @@ def join(
     Examples:
       kith job join --capacity 2
     """
-    terms = _from_options(Joining, capacity=capacity, orchestrate=orchestrate, bids_last=bids_last)
+    terms = from_options(Joining, capacity=capacity, orchestrate=orchestrate, bids_last=bids_last)
     member = kith.dial().membership.join(terms)
     flush(kith.client)
     offers = ", ".join(member.skills) or "no skill yet: see `kith job offer`"
@@ -85,7 +74,7 @@ def offer(
     """
     from .serve import serve
 
-    terms = _from_options(Skill, price=price, floor=floor, description=description, by=by)
+    terms = from_options(Skill, price=price, floor=floor, description=description, by=by)
     name = by or skill
     if command:
         check_program(command)

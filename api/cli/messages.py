@@ -166,12 +166,9 @@ def chat(
         deliver(kith, to, "chat", body, reply_to, key, attach)
 
 
-def _show(kith: Kith, page: Page[Message], empty: str) -> None:
-    """A page that is newest first, in reading order."""
-    items, renderer = page.items[::-1], Renderer(kith.client)
-    kith.answer(
-        Page(items=items, next=page.next), *([renderer.message(m) for m in items] or [empty])
-    )
+def _show(kith: Kith, items: list[Message], empty: str, next: str | None = None) -> None:
+    lines = [*map(Renderer(kith.client).message, items)]
+    kith.answer(Page(items=items, next=next), *(lines or [empty]))
 
 
 def list_(
@@ -191,7 +188,7 @@ def list_(
             page = client.messages.recent(limit=limit, after=after)
         else:
             page = client.messages.conversation(peer, order="desc", limit=limit, after=after)
-        _show(kith, page, "No messages yet.")
+        _show(kith, page.items[::-1], "No messages yet.", page.next)
         if waiting := len(client.messages.requests().items):
             kith.hint(f"{count(waiting, 'request')} to answer: see `kith requests`.")
 
@@ -207,14 +204,12 @@ def read(
       kith read alice
     """
     with kith.holding() as client:
-        peers = (
-            [peer]
-            if peer
-            else [c.peer for c in everything(client.messages.conversations) if c.unread]
-        )
+        if peer:
+            peers = [peer]
+        else:
+            peers = [c.peer for c in everything(client.messages.conversations) if c.unread]
         unread = [everything(client.messages.conversation, p, unread=True) for p in peers]
-        items = [message for messages in unread for message in messages]
-        _show(kith, Page(items=items[::-1], next=None), "Nothing is unread.")
+        _show(kith, [message for messages in unread for message in messages], "Nothing is unread.")
         for place, messages in zip(peers, unread, strict=True):
             if messages:
                 client.messages.mark_read(place, up_to=messages[-1].id)
@@ -247,7 +242,7 @@ def search(
       kith search 'tick*'
     """
     page = kith.client.messages.search(" ".join(words), peer=peer, limit=limit)
-    _show(kith, page, "Nothing found.")
+    _show(kith, page.items[::-1], "Nothing found.", page.next)
 
 
 def void(
@@ -263,8 +258,7 @@ def void(
       kith void
       kith void trip --json
     """
-    items = everything(kith.client.messages.void, peer)
-    _show(kith, Page(items=items[::-1], next=None), "Nothing is void.")
+    _show(kith, everything(kith.client.messages.void, peer), "Nothing is void.")
 
 
 def erase(kith: Kith, id: Id) -> None:

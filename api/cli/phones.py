@@ -8,7 +8,7 @@ import typer
 from ...features.contract import OWNER_ID
 from .codes import QrFile, check_kind, show_code
 from .command import Kith
-from .terminal import table
+from .terminal import dated, table
 
 
 def offer(kith: Kith, link: str, qr: Path | None) -> None:
@@ -47,13 +47,7 @@ def list_(kith: Kith) -> None:
     phones = kith.client.phones.list()
     names = {each.id: each.name for each in kith.client.family.people()}
     rows = (
-        (
-            p.id[:8],
-            p.name,
-            names.get(p.person),
-            f"{p.paired_at.astimezone():%Y-%m-%d %H:%M}",
-            "yes" if p.push else None,
-        )
+        (p.id[:8], p.name, names.get(p.person), dated(p.paired_at), "yes" if p.push else None)
         for p in phones
     )
     shown = table(

@@ -8,10 +8,10 @@ import typer
 
 from ...base.errors import Conflict, Invalid, NotFound
 from ...features.social.publishing import MAX_PAGE, Audience, Published, check_path, slug, url_of
-from . import cards
 from .command import Kith, Mode
 from .editor import edited, keeping_on_failure
 from .inputs import STDIN, read_body, read_text
+from .render import SHORT_ID
 from .waiting import flush
 
 PostArgument = Annotated[
@@ -39,7 +39,7 @@ def hand_out(kith: Kith) -> None:
 
 def announce(kith: Kith, made: Published, verb: str = "Published") -> None:
     whom = "anyone" if made.audience == "public" else "friends"
-    kith.answer(made, f"{verb} {made.id[: cards.SHORT_ID]} for {whom}: {made.url}")
+    kith.answer(made, f"{verb} {made.id[:SHORT_ID]} for {whom}: {made.url}")
     hand_out(kith)
 
 
@@ -173,7 +173,7 @@ def retract(
                 raise NotFound(
                     "that is no post or comment that you can retract: see `kith posts`"
                 ) from None
-        kith.answer(gone, f"Retracted {gone.id[: cards.SHORT_ID]}.")
+        kith.answer(gone, f"Retracted {gone.id[:SHORT_ID]}.")
         hand_out(kith)
 
 
@@ -186,7 +186,7 @@ def comment(kith: Kith, post: PostArgument, text: TextArgument) -> None:
     text = read_body(text)
     with kith.holding(Mode.DIAL) as client:
         made = client.comments.add(post, text)
-        kith.answer(made, f"Commented {made.id[: cards.SHORT_ID]}.")
+        kith.answer(made, f"Commented {made.id[:SHORT_ID]}.")
         if made.state == "pending":
             kith.hint("Others see it once the author's node has taken it.")
         hand_out(kith)
@@ -205,5 +205,5 @@ def star(
     """
     with kith.holding(Mode.DIAL) as client:
         card = client.comments.star(post, not off)
-        kith.answer(card, f"{'Unstarred' if off else 'Starred'} {card.id[: cards.SHORT_ID]}.")
+        kith.answer(card, f"{'Unstarred' if off else 'Starred'} {card.id[:SHORT_ID]}.")
         hand_out(kith)

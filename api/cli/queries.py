@@ -1,7 +1,11 @@
-"""`kith query` and `kith reactors`."""
+"""`kith query`, which prints a view for a terminal or a spreadsheet, and `kith reactors`."""
 
+import csv
+import sys
+import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, cast
 
 import typer
 from rich.text import Text
@@ -12,12 +16,43 @@ from ...features.core.contacts import SELF
 from ...features.data.queries import Query, Row, Rows, typed_query
 from ..client import Client
 from .command import AfterNext, AppFiles, AtMost, Follow, In, Kith, Mode, everything
-from .tables import cell, columns, write_csv
-from .terminal import Line, count, indented, table
+from .terminal import Line, as_text, count, indented, safe_lines, table
 from .waiting import with_progress
+
+_MAX_COLUMNS = 200
 
 Format = Literal["table", "json", "csv"]
 Name = Annotated[str, typer.Argument(metavar="PROJECTION")]
+
+
+def _columns(rows: Sequence[Row]) -> tuple[list[str], list[list[Any]]]:
+    """A column for each field if all values are objects, and otherwise one for the value."""
+    if rows and all(isinstance(row.value, dict) for row in rows):
+        fields = list(
+            dict.fromkeys(field for row in rows for field in cast("dict[str, Any]", row.value))
+        )
+        if 0 < len(fields) <= _MAX_COLUMNS:
+            names = [f"value.{field}" for field in fields] if "key" in fields else fields
+            return ["key", *names], [[row.key, *map(row.value.get, fields)] for row in rows]
+    return ["key", "value"], [[row.key, row.value] for row in rows]
+
+
+def _cell(value: Any) -> str | None:
+    return None if value is None else as_text(value)
+
+
+def _csv_cell(value: Any) -> str:
+    text = safe_lines(_cell(value) or "")
+    # A spreadsheet would run such text as a formula. The apostrophe makes it stay text.
+    start = unicodedata.normalize("NFKC", text).lstrip()[:1]
+    return f"'{text}" if isinstance(value, str) and start and start in "=+-@" else text
+
+
+def _write_csv(rows: Sequence[Row]) -> None:
+    headings, cells = _columns(rows)
+    # All text is quoted, since a spreadsheet may also split at semicolons or tabs.
+    writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    writer.writerows(map(_csv_cell, line) for line in (headings, *cells))
 
 
 def _all_rows(client: Client, name: str, query: Query, limit: int | None) -> Rows:
@@ -36,10 +71,10 @@ def _show(kith: Kith, format: Format, answer: Rows | Row) -> None:
     if kith.json:
         kith.answer(answer)
     elif format == "csv":
-        write_csv(rows)
+        _write_csv(rows)
     else:
-        headings, cells = columns(rows)
-        kith.answer(answer, table(headings, ([*map(cell, line)] for line in cells), "No rows."))
+        headings, cells = _columns(rows)
+        kith.answer(answer, table(headings, ([*map(_cell, line)] for line in cells), "No rows."))
     if isinstance(answer, Rows) and answer.lag:
         kith.hint(f"This is the old version: the new one has {count(answer.lag, 'event')} to go.")
 

@@ -23,7 +23,7 @@ from .terminal import count, indented, one_line
 if TYPE_CHECKING:
     from ...features.agents.approvals import Approval
 
-_SHORT_ID = 8
+SHORT_ID = 8
 _SHORT_ADDRESS = 14
 REFUSALS = {
     "used": "was already used",
@@ -51,6 +51,13 @@ def label(contact: Contact) -> str:
     return contact.alias or short(contact.address)
 
 
+def who(address: str, alias: str | None, name: str | None, me: str = "") -> str:
+    """Anyone can call themselves anything, so that comes only after their address."""
+    if address == me:
+        return "you"
+    return alias or short(address) + (f' "{name}"' if name else "")
+
+
 def body_text(message: Message) -> str:
     body: Any = message.body
     fields = cast("dict[str, Any]", body) if isinstance(body, dict) else {}
@@ -64,14 +71,6 @@ def refusal(contact: Contact) -> str | None:
         cause = f"That invite {REFUSALS[contact.invite]}"
         return f"{cause}, so this is an ordinary request: {label(contact)} has to accept it."
     return None
-
-
-def _is_mutual_contact(contact: Contact) -> bool:
-    return contact.trust == "direct" and contact.state == "accepted"
-
-
-def _contact_state(contact: Contact) -> str:
-    return f"{contact.trust} {contact.state} {contact.invite}"
 
 
 STANDING_BY = (
@@ -127,28 +126,22 @@ class Renderer:
         # What was last said of each peer. Several events can come to the same thing.
         self._said: dict[str, str] = {}
 
-    def _room(self, id: str) -> Room:
-        if id not in self._rooms:
-            self._rooms[id] = self._client.rooms.get(id)
-        return self._rooms[id]
-
     def name(self, address: str) -> str:
         if address.startswith(ROOM):
-            return f"#{self._room(address).name}"
-        if address == self._me:
-            return "you"
-        if not self._aliases.get(address) and address not in self._claims:
+            if address not in self._rooms:
+                self._rooms[address] = self._client.rooms.get(address)
+            return f"#{self._rooms[address].name}"
+        alias = self._aliases.get(address)
+        if not alias and address != self._me and address not in self._claims:
             with suppress(NotFound):
                 self._claims[address] = self._client.contacts.get(address).name
-        # Anyone can call themselves anything, so that comes only after their address.
-        claim = self._claims.get(address)
-        return self._aliases.get(address) or short(address) + (f' "{claim}"' if claim else "")
+        return who(address, alias, self._claims.get(address), self._me)
 
     def party(self, address: str, agent: str | None) -> str:
         return f"{self.name(address)}/{agent}" if agent else self.name(address)
 
     def approval(self, approval: "Approval") -> list[Text]:
-        id, detail = approval.id[:_SHORT_ID], approval.detail
+        id, detail = approval.id[:SHORT_ID], approval.detail
         peer = self.name(approval.peer) if approval.peer else "an unknown peer"
         wants = {"send": "write to", "read": "read", "befriend": "add", "share": "share with"}
         what = "more budget" if approval.kind == "budget" else f"{approval.kind} from {peer}"
@@ -158,10 +151,8 @@ class Renderer:
             if approval.heard_from:
                 what += f", perhaps for {' or '.join(map(self.name, approval.heard_from))}"
         state = "" if approval.state == "pending" else f" [{approval.error or approval.state}]"
-        head = Text(
-            one_line(f"{when(approval.asked_at)} {id} {what}: {approval.reason}{state}"), "yellow"
-        )
-        heads = [head]
+        head = f"{when(approval.asked_at)} {id} {what}: {approval.reason}{state}"
+        heads = [Text(one_line(head), "yellow")]
         if approval.overruled:
             heads.append(Text(f"  {_overruling(approval)}", "red"))
         if detail is None:
@@ -181,19 +172,16 @@ class Renderer:
     def message(self, message: Message, depth: int = 0) -> Text:
         ours = message.author == self._me
         line = Text("  " * min(depth, 20))
-        line.append(f"{when(message.sent_at)} {message.id[:_SHORT_ID]} ", "dim")
-        who = self.party(message.author, message.agent)
+        line.append(f"{when(message.sent_at)} {message.id[:SHORT_ID]} ", "dim")
+        parties = self.party(message.author, message.agent)
         if ours or message.to_agent or message.to.startswith(ROOM):
-            who += f" > {self.party(message.to, message.to_agent)}"
-        line.append(one_line(who), "bold green" if ours else "bold cyan")
+            parties += f" > {self.party(message.to, message.to_agent)}"
+        line.append(one_line(parties), "bold green" if ours else "bold cyan")
+        answers = None if depth else message.in_reply_to
         notes = [
             *(["void"] if message.void else []),
             *([message.type] if message.type != "chat" else []),
-            *(
-                [f"re {message.in_reply_to[:_SHORT_ID]}"]
-                if message.in_reply_to and not depth
-                else []
-            ),
+            *([f"re {answers[:SHORT_ID]}"] if answers else []),
             *([message.state] if message.state != "delivered" and not message.void else []),
         ]
         line.append(one_line(f" [{', '.join(notes)}]: " if notes else ": "), "dim")
@@ -201,7 +189,7 @@ class Renderer:
             return line.append("(erased)", "dim italic")
         line.append(indented(body_text(message)))
         for file in message.attachments:
-            said = f"{file.id[:_SHORT_ID]} {file.name} ({file.type}, {decimal(file.size)})"
+            said = f"{file.id[:SHORT_ID]} {file.name} ({file.type}, {decimal(file.size)})"
             line.append(f"\n    + file {one_line(said)}", "dim")
         return line
 
@@ -210,12 +198,12 @@ class Renderer:
         name = contact.name and json.dumps(contact.name, ensure_ascii=False)
         if contact.introduced_by:
             by = self.name(contact.introduced_by)
-            who = f", said to be {name}" if name else f", with no name (ask {by} who it is)"
-            who += f". Introduced by {by}"
+            about = f", said to be {name}" if name else f", with no name (ask {by} who it is)"
+            about += f". Introduced by {by}"
         else:
-            who = f" who says they are {name}" if name else ""
+            about = f" who says they are {name}" if name else ""
         declining = f", `kith decline {peer}`" if contact.introduced_by and not messages else ""
-        head = f"request from {peer}{who}: `kith accept {peer}`{declining} or `kith block {peer}`"
+        head = f"request from {peer}{about}: `kith accept {peer}`{declining} or `kith block {peer}`"
         return [Text(one_line(head), "yellow"), *(self.message(each, 1) for each in messages)]
 
     def _is_news(self, subject: str, standing: str) -> bool:
@@ -239,7 +227,7 @@ class Renderer:
 
         approval = Approval.model_validate(data)
         if approval.state == "pending":
-            hint = f"  `kith approvals approve {approval.id[:_SHORT_ID]}`, or `refuse`"
+            hint = f"  `kith approvals approve {approval.id[:SHORT_ID]}`, or `refuse`"
             return [*self.approval(approval), Text(hint, "dim")]
         is_news = approval.overruled and self._is_news(approval.id, approval.state)
         return self.approval(approval) if is_news else []
@@ -259,12 +247,10 @@ class Renderer:
             case "contact":
                 contact = Contact.model_validate(data)
                 self._aliases[contact.address] = contact.alias
-                said = (
-                    f"{label(contact)} is a contact."
-                    if _is_mutual_contact(contact)
-                    else refusal(contact)
-                )
-                is_news = self._is_news(contact.address, _contact_state(contact))
+                is_mutual = contact.trust == "direct" and contact.state == "accepted"
+                said = f"{label(contact)} is a contact." if is_mutual else refusal(contact)
+                standing = f"{contact.trust} {contact.state} {contact.invite}"
+                is_news = self._is_news(contact.address, standing)
                 return [Text(one_line(said), "dim")] if said and is_news else []
             case "approval":
                 return self._approval_news(data)

@@ -8,19 +8,17 @@ from typing import Annotated, Any
 
 import trio
 import typer
-from pydantic import ValidationError
 
 from ...base.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
 from ...base.tasks import background
 from ...features.agents.tasks import Offer, Task
-from ...features.contract import first_mistake
 from ...sync import Endpoint
 from ..client import Client
 from ..running import bind_locally
 from ..serving.command import Command
 from ..serving.worker import Run, work
 from .command import Kith
-from .inputs import check_program, parse_json, read_text, seconds_in
+from .inputs import check_program, parse_json, prefixed, read_text, seconds_in, shaped
 from .reconnecting import ReconnectingClient, until_signalled
 from .render import short
 from .terminal import note
@@ -30,17 +28,13 @@ _DEFAULT_AGENT = "mcp"
 
 
 def _offer(**fields: Any) -> Offer:
-    try:
-        return Offer(**fields)
-    except ValidationError as error:
-        raise Invalid(f"that tool cannot be offered: {first_mistake(error)}") from None
+    with prefixed("that tool cannot be offered", Invalid):
+        return shaped(Offer, **fields)
 
 
 def _schema_in(path: Path) -> Any:
-    try:
+    with prefixed(str(path), Invalid):
         return parse_json(read_text(str(path), _SCHEMA_BYTES), "write a JSON Schema")
-    except Invalid as error:
-        raise Invalid(f"{path}: {error}") from None
 
 
 def _show_stderr(task: Task, text: str) -> None:

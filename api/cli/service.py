@@ -16,10 +16,6 @@ from ..running import bind_locally
 from ..services import Service, service_of
 from .command import AppFiles, Kith
 
-Wait = Annotated[
-    int, typer.Option(metavar="SECONDS", min=0, help="How long the node may take to start.")
-]
-
 
 def _answers(home: Path) -> bool:
     """Never opens the home, which the service may be about to do."""
@@ -77,7 +73,9 @@ def install(
         str | None, typer.Option(metavar="HOST:PORT", help="Where to serve HTTP.")
     ] = None,
     app: AppFiles = None,
-    wait: Wait = 60,
+    wait: Annotated[
+        int, typer.Option(metavar="SECONDS", min=0, help="How long the node may take to start.")
+    ] = 60,
 ) -> None:
     """Run this home's node now and at each login, and restart it whenever it stops.
 

@@ -12,7 +12,7 @@ from ...features.core.contacts import SELF
 from ...features.core.delivery import Message, Sent
 from ...features.data.streams import NewEvent
 from .command import AtMost, In, Kith, Mode, everything
-from .inputs import STDIN, at_line, parse_json, read_body
+from .inputs import STDIN, parse_json, prefixed, read_body
 from .render import Renderer
 from .terminal import count, table
 from .waiting import flush, recipients, wait_for_peer
@@ -71,7 +71,7 @@ def append(
     except KithError as error:
         if error.item is None:
             raise
-        with at_line([*events][error.item]):
+        with prefixed(f"line {[*events][error.item]}"):
             raise error.bare() from None
     outcome = ""
     if items and items[-1].to != client.address:

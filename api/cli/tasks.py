@@ -1,7 +1,5 @@
 """`kith task`: giving tasks, and doing them by hand or from a served command."""
 
-import json
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +12,7 @@ from .command import Kith, Limit, Mode
 from .inputs import read_body, seconds_in
 from .messages import Attach, Key, uploaded
 from .render import Renderer, when
-from .terminal import Line, table
+from .terminal import Line, as_text, table
 from .waiting import flush, flush_own_node, wait_for_task
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A task's id, or its first 8 digits.")]
@@ -41,14 +39,9 @@ def _lines(client: Client, task: Task) -> list[Line]:
         "part of": task.parent and task.parent[:8],
         "subtasks": ", ".join(id[:8] for id in task.subtasks),
     }
-    said = {
-        name: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
-        for name, v in fields.items()
-        if v not in (None, "")
-    }
     return [
         f"{task.id[:8]} {task.title}: {task.state}",
-        *(f"  {name:<12}{text}" for name, text in said.items()),
+        *(f"  {name:<12}{as_text(v)}" for name, v in fields.items() if v not in (None, "")),
     ]
 
 
@@ -56,7 +49,7 @@ def new(
     kith: Kith,
     to: Annotated[str, typer.Argument(metavar="TO", help="A peer, or PEER/AGENT.")],
     title: Annotated[str, typer.Argument(metavar="TITLE")],
-    description: Annotated[str, typer.Argument(metavar="TEXT", help="- reads stdin.")] = "",
+    description: Said = "",
     timeout: Wait = "0",
     expires: Lasts = None,
     key: Key = None,
@@ -118,8 +111,7 @@ def show(kith: Kith, id: Id, timeout: Wait = "0") -> None:
         kith.answer(task, *_lines(client, task))
 
 
-def _step(kith: Kith, take: Callable[[Client], Task]) -> None:
-    task = take(kith.dial())
+def _report(kith: Kith, task: Task) -> None:
     flush_own_node(kith, task.author, task.to)
     task = kith.client.tasks.get(task.id)
     kith.answer(task, f"{task.id[:8]} is {task.state}.")
@@ -132,7 +124,7 @@ def answer(kith: Kith, id: Id, text: Said) -> None:
       kith task answer 3fa85f64 "in French"
     """
     value = read_body(text)
-    _step(kith, lambda client: client.tasks.answer(id, value))
+    _report(kith, kith.dial().tasks.answer(id, value))
 
 
 def cancel(kith: Kith, id: Id) -> None:
@@ -141,12 +133,8 @@ def cancel(kith: Kith, id: Id) -> None:
     Examples:
       kith task cancel 3fa85f64
     """
-
-    def take(client: Client) -> Task:
-        task = client.tasks.cancel(id)
-        return client.tasks.get(id, wait=2, version=task.version)
-
-    _step(kith, take)
+    task = kith.dial().tasks.cancel(id)
+    _report(kith, kith.client.tasks.get(id, wait=2, version=task.version))
 
 
 def finish(
@@ -165,10 +153,8 @@ def finish(
     outcome: dict[str, Any] = (
         {"error": said or "it failed"} if failed else {"value": {"text": said}}
     )
-    _step(
-        kith,
-        lambda client: client.tasks.finish(id, **outcome, attachments=uploaded(client, attach)),
-    )
+    client = kith.dial()
+    _report(kith, client.tasks.finish(id, **outcome, attachments=uploaded(client, attach)))
 
 
 def progress(

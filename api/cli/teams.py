@@ -22,7 +22,7 @@ from ...features.home.teams import (
 from .command import Advertise, Expires, Kith, Mode, everything
 from .inputs import STDIN, read_text, seconds_in
 from .outputs import check_folder, start_of
-from .terminal import count, note, table
+from .terminal import count, dated, note, table
 
 _POLL_SECONDS = 1
 
@@ -64,14 +64,13 @@ def links(kith: Kith) -> None:
             each.label or None,
             f"{each.state}, all removed" if each.removed else each.state,
             f"{len(each.joined)}/{each.uses}",
-            f"{each.expires_at.astimezone():%Y-%m-%d %H:%M}",
+            dated(each.expires_at),
             ", ".join(aliases.get(peer) or peer for peer in each.joined) or None,
         ]
         for each in listed
     )
     headings = ["ID", "LABEL", "STATE", "USED", "EXPIRES", "JOINED"]
-    shown = table(headings, rows, "No links yet: `kith team invite` makes one.")
-    kith.answer(listed, shown)
+    kith.answer(listed, table(headings, rows, "No links yet: `kith team invite` makes one."))
 
 
 def revoke(
@@ -170,8 +169,7 @@ def list_(kith: Kith) -> None:
     teams = everything(kith.client.teams.list)
     rows = ([t.id, t.name, t.version, t.size, t.state, t.signer_alias or t.signer] for t in teams)
     headings = ["ID", "TEAM", "VERSION", "MEMBERS", "YOU", "SIGNER"]
-    shown = table(headings, rows, "No teams yet: see `kith team --help`.")
-    kith.answer(teams, shown)
+    kith.answer(teams, table(headings, rows, "No teams yet: see `kith team --help`."))
 
 
 def members(kith: Kith, team: TeamArgument) -> None:

@@ -1,7 +1,9 @@
 """Printing. Whatever comes from a peer is shown as text, and can never drive the terminal."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import cache
 
 from rich.cells import cell_len
@@ -45,6 +47,11 @@ def note(text: str) -> None:
     console(stderr=True).print(one_line(text), style="dim", soft_wrap=True)
 
 
+def as_text(value: object) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
@@ -62,6 +69,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str)
         for line in lines
     )
     return Text.assemble((head, "bold"), "\n", "\n".join(body)) if body else empty
+
+
+def dated(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}"
 
 
 def count(number: int, noun: str) -> str:
