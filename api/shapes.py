@@ -17,7 +17,8 @@ from ..features.contract import Operation, Source, Wire
 
 PLACEHOLDER = re.compile(r"\{(\w+)(:\w+)?\}")
 # `field` is one of the JSON body's, `body` is all of it, and `fields` are `**keywords`.
-Place = Literal["path", "query", "field", "fields", "body", "header", "caller"]
+# A `verb` is not sent, but is told by whether the request is a PUT or the DELETE that undoes it.
+Place = Literal["path", "query", "field", "fields", "body", "header", "caller", "verb"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Shape:
     def item(self) -> Any:
         """The type of the items, if the operation returns a list."""
         return get_args(self.result)[0] if get_origin(self.result) in (list, Sequence) else None
+
+    def undoing(self) -> "Shape":
+        """The DELETE of an operation that has an `undo`."""
+        *rest, last = self.parameters
+        return replace(self, verb="DELETE", parameters=[*rest, replace(last, place="verb")])
 
 
 def _marks(hint: Any) -> tuple[Any, ...]:
@@ -108,6 +114,8 @@ def shape_of(operation: Operation) -> Shape:
         if (own := name if name in fitting else next(spare, None)) is None:
             raise TypeError(f"{operation.function.__qualname__} has no parameter for {{{name}}}")
         found[own] = replace(found[own], name=name, place="path")
+    if operation.undo and (last := found[given[-1].name]).kind is bool:
+        found[last.python.name] = replace(last, place="verb")
 
     fields = [name for name, p in found.items() if p.place == "field" and not p.is_retry_key]
     if len(fields) == 1 and not operation.body and is_model(found[fields[0]].kind):

@@ -155,7 +155,10 @@ def _request(spelling: Spelling, shape: Shape) -> str:
         return f"{{{', '.join(items)}}}"
 
     path = "f" * bool(shape.at("path")) + f'"{PLACEHOLDER.sub(placeholder, shape.path)}"'
-    arguments = [f'"{shape.verb}"', path, *(f"body={value(each)}" for each in shape.at("body"))]
+    verb = f'"{shape.verb}"'
+    if shape.operation.undo:
+        verb += f' if {shape.parameters[-1].python.name} else "DELETE"'
+    arguments = [verb, path, *(f"body={value(each)}" for each in shape.at("body"))]
     arguments += [f"body={mapping('field', 'fields')}"] if shape.at("field", "fields") else []
     arguments += [f"query={mapping('query')}"] if shape.at("query") else []
     arguments += [f"retry_key={value(each)}" for each in shape.at("header")]

@@ -21,19 +21,27 @@ _EMPTY = inspect.Parameter.empty
 
 def router_of(feature: Feature) -> APIRouter:
     router = APIRouter()
-    for operation in operations_in(feature):
-        if operation.route and not operation.own_route:
-            shape = shape_of(operation)
-            router.add_api_route(
-                shape.path,
-                _endpoint(shape),
-                methods=[shape.verb],
-                name=operation.id or f"{operation.name}_{operation.part}",
-                description=inspect.getdoc(operation.function),
-                tags=[operation.tag or feature.tag or feature.name],
-                **_answer(shape),
-            )
+    for shape, name, description in _routes(feature):
+        router.add_api_route(
+            shape.path,
+            _endpoint(shape),
+            methods=[shape.verb],
+            name=name,
+            description=description,
+            tags=[shape.operation.tag or feature.tag or feature.name],
+            **_answer(shape),
+        )
     return router
+
+
+def _routes(feature: Feature) -> Iterator[tuple[Shape, str, str | None]]:
+    """Each with its id and its description."""
+    for each in operations_in(feature):
+        if each.route and not each.own_route:
+            shape = shape_of(each)
+            yield shape, each.id or f"{each.name}_{each.part}", inspect.getdoc(each.function)
+            if each.undo:
+                yield shape.undoing(), *each.undo
 
 
 @cache
@@ -100,6 +108,7 @@ def _endpoint(shape: Shape) -> Any:
     python_names.update(("_whole", each.python.name) for each in shape.at("body"))
     retry_keys = [each.python.name for each in shape.parameters if each.is_retry_key]
     callers = [each.python.name for each in shape.at("caller")]
+    by_verb = shape.at("verb")
 
     async def endpoint(
         _target: Any, _body: Any = None, _key: Any = None, _request: Any = None, **given: Any
@@ -109,6 +118,8 @@ def _endpoint(shape: Shape) -> Any:
         arguments |= {name: arguments.get(name) or _key for name in retry_keys}
         for name in callers:
             arguments[name] = _request.scope[WHO].visitor
+        for each in by_verb:
+            arguments[each.python.name] = shape.verb == "PUT" if each.kind is bool else None
         result = getattr(getattr(_target, operation.part), operation.name)(**arguments)
         # An agent's view may have to wait where the node does not, to record what it has read.
         result = await result if inspect.isawaitable(result) else result

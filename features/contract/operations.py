@@ -6,7 +6,7 @@ row in the manual all come from that declaration and from the method's signature
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,26 +19,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 _CLOSED = Callers(0)
 
 
-@dataclass(frozen=True)
-class Operation:
-    """One declared method. `operation` explains the fields."""
-
-    function: Callable[..., Any]
-    route: str | None
-    access: Callers
-    id: str | None
-    body: str | type[BaseModel] | None
-    tag: str | None
-    media: str | None
-    wrapped: type[BaseModel] | None
-    own_route: bool
-    part: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.function.__name__
-
-
 def check_called(*arguments: object) -> None:
     """A decorator that lacks its parentheses is given the method, and would do nothing."""
     for each in arguments:
@@ -46,17 +26,8 @@ def check_called(*arguments: object) -> None:
             raise TypeError(f"the decorator of {each.__qualname__} needs its parentheses")
 
 
-def operation(
-    route: str | None = None,
-    access: Callers = _CLOSED,
-    *,
-    id: str | None = None,
-    body: str | type[BaseModel] | None = None,
-    tag: str | None = None,
-    media: str | None = None,
-    wrapped: type[BaseModel] | None = None,
-    own_route: bool = False,
-) -> Callable[[F], F]:
+@dataclass(frozen=True)
+class operation:
     """Puts a service's method on its part of `Node`.
 
     With a `route`, such as "POST /jobs/{job}/cancel", it is also served under /v1 to the callers in
@@ -64,6 +35,9 @@ def operation(
     or else the first one that is left. The others are the query of a GET or a DELETE, and otherwise
     the fields of a JSON body. A lone one that is a pydantic model is that body. A returned list is
     sent as a page. For an agent, the method of the same name on its `AgentView` is called instead.
+
+    `undo` is the id and the description of a DELETE beside a PUT. The last parameter then chooses
+    between the two: true or a body for the PUT, and false or None for the DELETE.
 
     With no `route`, as for a method that streams, the route and the `Client` method are
     handwritten. With `own_route`, only the route is.
@@ -74,14 +48,35 @@ def operation(
     in which a plain result, such as a number, travels as JSON.
     """
 
-    check_called(route)
+    route: str | None = None
+    access: Callers = _CLOSED
+    _: KW_ONLY
+    id: str | None = None
+    body: str | type[BaseModel] | None = None
+    tag: str | None = None
+    media: str | None = None
+    wrapped: type[BaseModel] | None = None
+    undo: tuple[str, str] | None = None
+    own_route: bool = False
 
-    def declare(function: F) -> F:
-        declared = Operation(function, route, access, id, body, tag, media, wrapped, own_route)
-        vars(function)["operation"] = declared
+    def __post_init__(self) -> None:
+        check_called(self.route)
+
+    def __call__(self, function: F) -> F:
+        vars(function)["operation"] = self
         return function
 
-    return declare
+
+@dataclass(frozen=True, kw_only=True)
+class Operation(operation):
+    """A declaration, with the method that it is on and that method's part."""
+
+    function: Callable[..., Any]
+    part: str
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
 
 
 def members_of(kind: type) -> dict[str, Any]:
@@ -92,12 +87,11 @@ def members_of(kind: type) -> dict[str, Any]:
 @cache
 def operations_of(service: Any) -> list[Operation]:
     """Those of a service class and its bases."""
-    declared = (
-        vars(each).get("operation")
+    found = [
+        Operation(**vars(declared), function=each, part=service.part)
         for each in members_of(service).values()
-        if inspect.isfunction(each)
-    )
-    found = [replace(each, part=service.part) for each in declared if each]
+        if inspect.isfunction(each) and (declared := vars(each).get("operation"))
+    ]
     if found and not service.part:
         raise TypeError(f'{service.__name__} has operations, so give it `part = "NAME"`')
     return found

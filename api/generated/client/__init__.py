@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from ...client.news import News
     from ...client.posts import Posts
     from ...client.projections import Projections
-    from ...client.rooms import Rooms
     from ...client.streams import Streams
-    from ...client.terminals import Terminals
     from .agents import Agents
     from .approvals import Approvals
     from .audit import Audit
@@ -49,10 +47,12 @@ if TYPE_CHECKING:
     from .reach import Reach
     from .reactors import Reactors
     from .remote import Remote
+    from .rooms import Rooms
     from .shares import Shares
     from .tasks import Tasks
     from .team_links import TeamLinks
     from .teams import Teams
+    from .terminals import Terminals
     from .threads import Threads
     from .tools import Tools
     from .vault import Vault

@@ -124,3 +124,12 @@ class Rooms(Part):
                 query={"keep_later": keep_later},
             )
         )
+
+    def appoint(self, room: str | Room, peer: str | Contact, *, admin: bool = True) -> Room:
+        """Make a member an admin, or an ordinary member again. Only the creator can."""
+        return Room.model_validate_json(
+            self._http.request(
+                "PUT" if admin else "DELETE",
+                f"/rooms/{segment(reference_to(room))}/admins/{segment(reference_to(peer))}",
+            )
+        )

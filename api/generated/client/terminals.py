@@ -3,7 +3,7 @@
 import builtins
 
 from ....features.contract.pages import Page
-from ....features.home.terminals.values import NewTerminal, Terminal, Terms
+from ....features.home.terminals.values import NewTerminal, Preset, Terminal, Terms
 from ...client.transport import Part, segment
 
 
@@ -18,6 +18,14 @@ class Terminals(Part):
         """Turn terminals on or off. Turning them off ends all that are running."""
         return Terms.model_validate_json(
             self._http.request("PUT", "/terminals/settings", body={"on": on})
+        )
+
+    def set_preset(self, name: str, preset: Preset | None) -> Terms:
+        """Save a preset, or with None delete it. What it has started goes on."""
+        return Terms.model_validate_json(
+            self._http.request(
+                "PUT" if preset else "DELETE", f"/terminals/presets/{segment(name)}", body=preset
+            )
         )
 
     def list(self) -> builtins.list[Terminal]:

@@ -1,4 +1,4 @@
-"""A terminal's WebSocket, and the two routes of `set_preset`."""
+"""A terminal's WebSocket."""
 
 from contextlib import suppress
 
@@ -7,23 +7,11 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import ValidationError
 
 from ....base.tasks import background
-from ....features.home.terminals import Preset, Size, Terminals, Terms
-from ..access import WHO, OwnerOnAnyClient, OwnerOnThisMachine
+from ....features.home.terminals import Size, Terminals
+from ..access import WHO, OwnerOnAnyClient
 
 router = APIRouter(tags=["terminals"])
 _CLOSE_SECONDS = 5
-
-
-@router.put("/terminals/presets/{preset}")
-async def save_preset(node: OwnerOnThisMachine, preset: str, given: Preset) -> Terms:
-    """Save a command to start in a terminal, and perhaps one that answers in a thread."""
-    return await node.terminals.set_preset(preset, given)
-
-
-@router.delete("/terminals/presets/{preset}")
-async def delete_preset(node: OwnerOnThisMachine, preset: str) -> Terms:
-    """Delete a preset. What it has started goes on."""
-    return await node.terminals.set_preset(preset, None)
 
 
 @router.websocket("/terminals/{terminal}/socket")

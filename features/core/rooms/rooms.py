@@ -225,7 +225,12 @@ class Rooms(RoomReads):
             await self._store.write(events.notice(roster.room), self._closing(roster, seats), watch)
         return self.get(found)
 
-    @operation()
+    @operation(
+        "PUT /rooms/{room}/admins/{address}",
+        OWNER,
+        id="appoint_admin",
+        undo=("dismiss_admin", "Make an admin an ordinary member again."),
+    )
     async def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
         """Make a member an admin, or an ordinary member again. Only the creator can."""
         address, found = self._contacts.resolve(peer), self.get(room)

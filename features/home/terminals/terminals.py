@@ -134,7 +134,12 @@ class Terminals(Service):
                 await self.note("disabled")
         return self.terms()
 
-    @operation()
+    @operation(
+        "PUT /terminals/presets/{preset}",
+        HOST,
+        id="save_preset",
+        undo=("delete_preset", "Delete a preset. What it has started goes on."),
+    )
     async def set_preset(self, name: str, preset: Preset | None) -> Terms:
         """Save a preset, or with None delete it. What it has started goes on."""
         check_body(preset and preset.model_dump())

@@ -94,7 +94,7 @@ class Comments(Service):
             is_shown = any(each.remark == event.id for each in views.relayed(stored, COMMENT))
             return comment_of(views, event, is_shown=is_shown)
 
-    @operation()
+    @operation("PUT /posts/{post}/star", OWNER, id="star", undo=("unstar", "Take your star back."))
     async def star(self, post: str, starred: bool = True) -> PostCard:
         """Star a post, or take your star back. Doing so twice changes nothing."""
         async with self.publications.editing:
