@@ -58,17 +58,15 @@ class Client(Parts):
         return self._http.call(Status, "GET", "/status")
 
     def login(self) -> str:
-        with self._http.stream("POST", "/logins") as response:
-            return json.loads(response.read())["link"]
+        return json.loads(self._http.request("POST", "/logins"))["link"]
 
     def instructions(self) -> str:
         """With an agent's token: what its owner has told it."""
-        with self._http.stream("POST", "/toolbox/whoami", json={}) as response:
-            return json.loads(response.read()).get("instructions", "")
+        answer = self._http.request("POST", "/toolbox/whoami", body={})
+        return json.loads(answer).get("instructions", "")
 
     def back_up(self) -> Iterator[bytes]:
-        with self._http.stream("GET", "/backup") as response:
-            yield from response.iter_bytes()
+        yield from self._http.download("/backup", {})
 
     def close(self) -> None:
         self._http.close()

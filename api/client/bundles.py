@@ -14,8 +14,7 @@ class Bundles(generated.Bundles):
     """Syncs with a peer through a file, which is streamed to and from the node."""
 
     def export(self, peer: PeerName) -> Iterator[bytes]:
-        with self._http.stream("GET", "/bundles", {"for": reference_to(peer)}) as response:
-            yield from response.iter_bytes()
+        yield from self._http.download("/bundles", {"for": reference_to(peer)})
 
     def import_(self, file: IO[bytes]) -> ImportedBundle:
         chunks = iter(lambda: file.read(CHUNK_BYTES), b"")

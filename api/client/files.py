@@ -6,13 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from ...features.core.files import (
-    WAIT_SECONDS,
-    File,
-    FileName,
-    check_size,
-    new_file,
-)
+from ...features.core.files import WAIT_SECONDS, File, FileName, check_size, new_file
 from ..generated.client import files as generated
 from .transport import CHUNK_BYTES
 
@@ -44,8 +38,7 @@ class Files(generated.Files):
         found = self.get(file)
         if start < (end := found.size if end is None else min(end, found.size)):
             path, headers = f"/files/{found.id}/content", {"Range": f"bytes={start}-{end - 1}"}
-            with self._http.stream("GET", path, {"wait": wait}, headers=headers) as response:
-                yield from response.iter_bytes()
+            yield from self._http.download(path, {"wait": wait}, headers=headers)
 
     def save(self, file: FileName, where: str | os.PathLike[str] = ".") -> Path:
         """Write a file to a new path, or into a folder under a safe name that is not taken."""

@@ -18,8 +18,7 @@ class Jobs(generated.Jobs):
     ) -> Iterator[bytes]:
         """Stream a job's report as Markdown, a web page or a ZIP file."""
         query = {"merge": merge, "costs": costs}
-        with self._http.stream("GET", f"/jobs/{segment(id)}/report.{format}", query) as response:
-            yield from response.iter_bytes()
+        yield from self._http.download(f"/jobs/{segment(id)}/report.{format}", query)
 
     def archive(
         self, id: str, *, merge: Merge | None = None, costs: bool = False

@@ -172,6 +172,10 @@ class Transport:
                 raise _error_in(response)
             yield response
 
+    def download(self, path: str, query: dict[str, Any], **options: Any) -> Iterator[bytes]:
+        with self.stream("GET", path, query, **options) as response:
+            yield from response.iter_bytes()
+
     def events(self, path: str, query: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
         """(id, name, data) of each server-sent event. Raises Unavailable when the node stops."""
         with self.stream("GET", path, query) as response:

@@ -1,29 +1,58 @@
 """What the routes share."""
 
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import cache
 from typing import Annotated
 
 from fastapi import Header, Query, Response
 from fastapi.responses import StreamingResponse
+from fastapi.sse import ServerSentEvent
 from pydantic_core import to_json
 
-from ...features.contract.pages import MAX_LIMIT
 from ...features.core.delivery import Presented
 
-After = Annotated[str | None, Query(description="The `next` of the page before")]
-Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
-Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for news")]
 Key = Annotated[str | None, Header(alias="Idempotency-Key", description="Makes a retry safe")]
 In = Annotated[
     str, Query(alias="in", description="`self`, or the peer or room with which it is shared")
 ]
 
 BYTES = "application/octet-stream"
+# For the OpenAPI document, of a route that reads its request as a stream.
+TAKES_BYTES = {"requestBody": {"required": True, "content": {BYTES: dict[str, object]()}}}
 
 
 class Download(StreamingResponse):
     """A stream of bytes."""
 
     media_type = BYTES
+
+
+@cache
+def response_of(media: str) -> type[Response]:
+    """The class of answers that have this media type."""
+    return type("RawResponse", (Response,), {"media_type": media})
+
+
+async def begun(pieces: AsyncIterator[bytes], *quietly: type[Exception]) -> AsyncIterator[bytes]:
+    """Reads the first piece before the headers are sent, so that a failure is told as a problem.
+
+    Later on, the errors in `quietly` only end the pieces.
+    """
+    first = await anext(pieces, b"")
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        with suppress(*quietly):
+            async for piece in pieces:
+                yield piece
+
+    return whole()
+
+
+def event_of(name: str, data: object, id: str | None = None) -> ServerSentEvent:
+    return ServerSentEvent(id=id, event=name, raw_data=json.dumps(data))
 
 
 def batch_of(messages: Presented) -> Response:

@@ -2,11 +2,10 @@
 
 import inspect
 from collections.abc import Iterator
-from functools import cache
 from types import NoneType
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Path, Query, Request, Response
+from fastapi import APIRouter, Body, Path, Query, Request
 from pydantic import BaseModel, Field, create_model
 
 from ...features.contract import Feature, Given
@@ -14,7 +13,7 @@ from ...features.contract.pages import Page
 from ..catalogue import operations_in
 from ..shapes import Parameter, Shape, shape_of
 from .access import WHO, open_to
-from .common import Key
+from .common import Key, response_of
 
 _EMPTY = inspect.Parameter.empty
 
@@ -44,14 +43,9 @@ def _routes(feature: Feature) -> Iterator[tuple[Shape, str, str | None]]:
                 yield shape.undoing(), *each.undo
 
 
-@cache
-def _raw_response(media: str) -> type[Response]:
-    return type("RawResponse", (Response,), {"media_type": media})
-
-
 def _answer(shape: Shape) -> dict[str, Any]:
     if media := shape.operation.media:
-        return {"response_class": _raw_response(media), "response_model": None}
+        return {"response_class": response_of(media), "response_model": None}
     if shape.operation.wrapped:
         return {"response_model": shape.operation.wrapped}
     if shape.item:
@@ -124,7 +118,7 @@ def _endpoint(shape: Shape) -> Any:
         # An agent's view may have to wait where the node does not, to record what it has read.
         result = await result if inspect.isawaitable(result) else result
         if operation.media:
-            return _raw_response(operation.media)(result)
+            return response_of(operation.media)(result)
         if operation.wrapped:
             return dict.fromkeys(operation.wrapped.model_fields, result)
         if is_list:

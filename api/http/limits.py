@@ -1,5 +1,6 @@
 """How much a request may send, and how slowly. Those who are not the owner get less."""
 
+import json
 import math
 from collections import Counter
 
@@ -7,11 +8,12 @@ import trio
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ...ext import measure_json
 from ...features.contract import HOST, MEMBER, Callers
+from ...features.data.streams import MAX_BATCH
 from ..problems import Problem
 from .access import WHO, Who
 from .guards import respond
-from .json_size import check_json_size
 
 MAX_REQUEST_BYTES = 32 << 20
 # A member's is room for the longest line, all in escapes.
@@ -19,6 +21,34 @@ _BYTES = {Callers.NOBODY: 4096, MEMBER: 256 << 10}
 _BODY_SECONDS = 20
 # Of what one member sends in a day, each write counting for at least a little.
 _DAY_BYTES, _WRITE_BYTES = 8 << 20, 1024
+# Twice as many as the largest body holds.
+MAX_VALUES = 1 << 21
+# Room for twenty fields in each event of the largest batch.
+MAX_BATCH_VALUES = 5_000_000
+# The field that holds the items, by a piece of the path of each route that takes a batch.
+_BATCHES = {"/v1/streams/": b"items", "/v1/messages/batch": b"items", "/doc/batch": b"patches"}
+_NO_BATCH = b'"'  # no key is a bare quote
+
+
+def _check_json_size(body: bytes, path: str) -> None:
+    """Refuses a request that would be huge once parsed: a value can take thirty times its bytes."""
+    # Each thing counted takes a byte, so most requests cannot reach even the lowest limit.
+    if len(body) <= MAX_BATCH:
+        return
+    # The parser reads UTF-16 and UTF-32 too, where a quote's byte can be part of any character.
+    if not (encoding := json.detect_encoding(body)).startswith("utf-8"):
+        body = body.decode(encoding, "replace").encode()
+    containers, total, _ = measure_json(body, _NO_BATCH)
+    key = next((key for piece, key in _BATCHES.items() if piece in path), None)
+    _, largest, items = measure_json(body, key) if key else (0, total, 0)
+    for count, most, what in (
+        (items, MAX_BATCH, "items"),
+        (containers, MAX_VALUES, "lists and objects"),
+        (largest, MAX_VALUES, "values in one item or body"),
+        (total, MAX_BATCH_VALUES, "values"),
+    ):
+        if count > most:
+            raise HTTPException(413, f"a request holds at most {most:,} {what}, so split it")
 
 
 class LimitBody:
@@ -54,7 +84,7 @@ class LimitBody:
                     raise HTTPException(413, f"a request is at most {most:,} bytes")
                 pieces.append(message.get("body", b""))
                 if not message.get("more_body"):
-                    check_json_size(b"".join(pieces), scope["path"])
+                    _check_json_size(b"".join(pieces), scope["path"])
                     pieces.clear()
                 return message
             raise HTTPException(408, "the request came too slowly")

@@ -36,10 +36,8 @@ def check_origin(request: HTTPConnection) -> None:
     origin = request.headers.get(
         "origin", own if request.scope.get("method") in ("GET", "HEAD") else ""
     )
-    if origin != own or request.headers.get("sec-fetch-site", "none") not in (
-        "same-origin",
-        "none",
-    ):
+    site = request.headers.get("sec-fetch-site", "none")
+    if origin != own or site not in ("same-origin", "none"):
         raise Forbidden("that request came from another site")
 
 

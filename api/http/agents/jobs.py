@@ -1,28 +1,17 @@
 """A job's report as a file to download, which takes headers of its own."""
 
-from collections.abc import AsyncIterator
-
 import trio
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
 from ....features.agents.jobs import Costs, Merge, markdown, page
 from ..access import OwnerOnAnyClient
-from ..common import Download
+from ..common import Download, begun, response_of
 
 router = APIRouter(tags=["jobs"])
 
-
-class Markdown(Response):
-    """A report as Markdown."""
-
-    media_type = "text/markdown"
-
-
-class Archive(Download):
-    """A report as a ZIP file."""
-
-    media_type = "application/zip"
+Markdown = response_of("text/markdown")
+_ZIP = "application/zip"
 
 
 def _saved_as(id: str, suffix: str) -> dict[str, str]:
@@ -50,17 +39,11 @@ async def get_page(
     return HTMLResponse(html, headers=_saved_as(report.job, "html"))
 
 
-@router.get("/jobs/{job}/report.zip", response_class=Archive)
+@router.get("/jobs/{job}/report.zip", response_class=response_of(_ZIP))
 async def get_archive(
     node: OwnerOnAnyClient, job: str, merge: Merge | None = None, costs: Costs = False
 ) -> Response:
     """Download a job's report with its proofs and artifacts, for `kith job verify`."""
-    pieces = node.jobs.archive(job, merge=merge, costs=costs)
-    first = await anext(pieces)  # before the headers are sent, so that a failure gets its status
-
-    async def body() -> AsyncIterator[bytes]:
-        yield first
-        async for piece in pieces:
-            yield piece
-
-    return Archive(body(), headers=_saved_as((await node.jobs.get(job)).id, "zip"))
+    pieces = await begun(node.jobs.archive(job, merge=merge, costs=costs))
+    headers = _saved_as((await node.jobs.get(job)).id, "zip")
+    return Download(pieces, headers=headers, media_type=_ZIP)

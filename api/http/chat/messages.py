@@ -6,11 +6,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ....features.chat.messages import Outgoing, Unread
-from ....features.contract import Given
-from ....features.contract.pages import DEFAULT_LIMIT, Page
+from ....features.contract import Given, Wait
+from ....features.contract.pages import DEFAULT_LIMIT, After, Limit, Page
 from ....features.core.delivery import Message, Sent
 from ..access import OwnerOnAnyClient, OwnerOrAgent
-from ..common import After, Key, Limit, Wait, batch_of
+from ..common import Key, batch_of
 from ..waiting import while_connected
 
 router = APIRouter(tags=["messages"])

@@ -1,17 +1,16 @@
 """Files, as streams of bytes."""
 
 import re
-from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, Header, HTTPException, Query, Request
 
 from ....base.errors import KithError
+from ....features.contract import Wait
 from ....features.core.files import WAIT_SECONDS, File, check_size, safe_name
 from ..access import OwnerOrAgent
-from ..common import BYTES, Download, Wait
+from ..common import BYTES, TAKES_BYTES, Download, begun
 
 router = APIRouter(tags=["files"])
 
@@ -20,7 +19,7 @@ _RANGE = re.compile(r"bytes=([0-9]{0,19})-([0-9]{0,19})", re.IGNORECASE)
 _UNSAID = (BYTES, "application/x-www-form-urlencoded")
 
 
-@router.post("/files", openapi_extra={"requestBody": {"required": True, "content": {BYTES: {}}}})
+@router.post("/files", openapi_extra=TAKES_BYTES)
 async def add_file(
     caller: OwnerOrAgent,
     request: Request,
@@ -66,15 +65,8 @@ async def read_file(
     asked = _asked(range_, found.size)
     part = asked or range(found.size)
     pieces = caller.files.read(found, part.start, part.stop, wait=wait)
-    first = await anext(pieces, b"")  # so that a failure can still be told as one
-
-    async def body() -> AsyncIterator[bytes]:
-        yield first
-        # The answer then ends short of its length, which every client takes for a failure.
-        with suppress(KithError):
-            async for piece in pieces:
-                yield piece
-
+    # After a failure the answer ends short of its length, which every client takes for one.
+    body = await begun(pieces, KithError)
     headers = {
         "Content-Type": found.type,
         "Content-Length": str(len(part)),
@@ -87,4 +79,4 @@ async def read_file(
     }
     if asked:
         headers["Content-Range"] = f"bytes {part.start}-{part.stop - 1}/{found.size}"
-    return Download(body(), 206 if asked else 200, headers)
+    return Download(body, 206 if asked else 200, headers)

@@ -1,6 +1,5 @@
 """Reading one text of a room's document, and following the document."""
 
-import json
 from collections.abc import AsyncIterable
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from ....features.core.rooms import Rooms, name_of_room
 from ....features.data.documents import Letters, split_heads
 from ..access import OwnerOnAnyClient
+from ..common import event_of
 
 router = APIRouter(tags=["documents"])
 
@@ -36,5 +36,4 @@ async def follow_doc(
 ) -> AsyncIterable[ServerSentEvent]:
     """The document as a `doc` event, now and whenever it changes."""
     async for doc in node.documents.follow(id):
-        data = json.dumps(doc.model_dump(mode="json"))
-        yield ServerSentEvent(id=",".join(doc.heads) or "-", event="doc", raw_data=data)
+        yield event_of("doc", doc.model_dump(mode="json"), ",".join(doc.heads) or "-")

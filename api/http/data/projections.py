@@ -1,6 +1,5 @@
 """Querying projections: once, when they change, or as they change."""
 
-import json
 from collections.abc import AsyncIterable, Callable
 from contextlib import aclosing
 from typing import Annotated, Any
@@ -12,13 +11,14 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from ....base.errors import Invalid, KithError
-from ....features.contract.pages import DEFAULT_LIMIT, Order
+from ....features.contract import Wait
+from ....features.contract.pages import DEFAULT_LIMIT, After, Limit, Order
 from ....features.core.contacts import SELF
 from ....features.data.queries import Query, Row, Rows, etag_of, typed_query
 from ...node import Node
 from ...problems import Problem
 from ..access import OwnerOnAnyClient
-from ..common import After, In, Limit, Wait
+from ..common import In, event_of
 
 router = APIRouter(tags=["projections"])
 
@@ -148,9 +148,7 @@ async def subscribe(
     try:
         async for rows in node.projections.watch(name, **asked):
             if last_event_id != (etag := etag_of(rows)):
-                yield ServerSentEvent(
-                    id=etag, event="rows", raw_data=json.dumps(rows.model_dump(mode="json"))
-                )
+                yield event_of("rows", rows.model_dump(mode="json"), etag)
             last_event_id = etag
     except KithError as error:
-        yield ServerSentEvent(event="problem", raw_data=json.dumps(Problem.of(error).model_dump()))
+        yield event_of("problem", Problem.of(error).model_dump())

@@ -1,6 +1,5 @@
-"""How sync stands, and what happens as it happens."""
+"""How sync stands, pausing it, and what happens as it happens."""
 
-import json
 from collections.abc import AsyncIterable
 from typing import Annotated
 
@@ -8,10 +7,11 @@ from fastapi import APIRouter, Depends, Header
 from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
+from ....features.contract.pages import After
 from ....features.core.news import News
 from ....features.data.status import Status
 from ..access import AnyoneKnown, OwnerOnAnyClient, OwnerOrAgent
-from ..common import After
+from ..common import event_of
 
 router = APIRouter(tags=["status"])
 
@@ -26,6 +26,20 @@ async def ping(_: AnyoneKnown) -> dict[str, str]:
 async def status(caller: OwnerOrAgent) -> Status:
     """Peers, sync progress and long jobs. An agent is told only where its mail stands."""
     return caller.status()
+
+
+@router.post("/sync/pause")
+async def pause(node: OwnerOnAnyClient) -> Status:
+    """Go offline until `resume` or a restart. Writes still succeed."""
+    node.network.pause()
+    return node.status()
+
+
+@router.post("/sync/resume")
+async def resume(node: OwnerOnAnyClient) -> Status:
+    """Come back online, and try every contact at once."""
+    node.network.resume()
+    return node.status()
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
@@ -59,4 +73,4 @@ async def events(
     """
     yield ServerSentEvent(comment="open", id=start)
     async for notice in node.news.follow(start):
-        yield ServerSentEvent(id=notice.id, event=notice.kind, raw_data=json.dumps(notice.data))
+        yield event_of(notice.kind, notice.data, notice.id)

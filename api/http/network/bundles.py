@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request
 from ....base.files import reporting
 from ....features.network.bundles import ImportedBundle
 from ..access import OwnerOnAnyClient
-from ..common import BYTES, Download
+from ..common import TAKES_BYTES, Download, begun
 
 router = APIRouter(tags=["bundles"])
 
@@ -27,7 +27,7 @@ async def export(node: OwnerOnAnyClient, peer: Annotated[str, Query(alias="for")
     return Download(on_this_thread())
 
 
-@router.post("/bundles", openapi_extra={"requestBody": {"required": True, "content": {BYTES: {}}}})
+@router.post("/bundles", openapi_extra=TAKES_BYTES)
 async def import_(node: OwnerOnAnyClient, request: Request) -> ImportedBundle:
     """Check a whole bundle, then store what is new in it."""
     with tempfile.TemporaryFile(dir=node.store.directory) as file:
@@ -45,13 +45,4 @@ def _write(file: IO[bytes], chunk: bytes) -> None:
 @router.get("/backup", response_class=Download)
 async def back_up(node: OwnerOnAnyClient) -> Download:
     """All of the home as one file, which only the recovery phrase opens."""
-    pieces = node.back_up()
-    # Before the answer begins, so that damage is told as a problem.
-    first = await anext(pieces)
-
-    async def whole() -> AsyncIterator[bytes]:
-        yield first
-        async for piece in pieces:
-            yield piece
-
-    return Download(whole())
+    return Download(await begun(node.back_up()))

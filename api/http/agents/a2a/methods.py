@@ -33,10 +33,8 @@ class Methods:
     async def _task(self, id: str) -> Task:
         try:
             task = await self._tasks.get(id)
-            if (task.author, task.to) == (
-                self._caller.address,
-                self._caller.contacts.get(self._peer).address,
-            ):
+            asked = self._caller.contacts.get(self._peer).address
+            if (task.author, task.to) == (self._caller.address, asked):
                 return task
         except NotFound:
             pass

@@ -52,15 +52,13 @@ async def agent_card(
 @router.post("/a2a/{address}", openapi_extra=_BODY, response_model=Json)
 async def call_contact(caller: OwnerOrAgent, request: Request, address: str) -> Response:
     """SendMessage, SendStreamingMessage, GetTask, CancelTask and SubscribeToTask."""
-    return await _answer(Methods(caller, address, None, str(request.base_url).rstrip("/")), request)
+    return await _answer(caller, request, address, None)
 
 
 @router.post("/a2a/{address}/{agent}", openapi_extra=_BODY, response_model=Json)
 async def call_agent(caller: OwnerOrAgent, request: Request, address: str, agent: str) -> Response:
     """Call A2A's methods on one agent or tool of a contact."""
-    return await _answer(
-        Methods(caller, address, agent, str(request.base_url).rstrip("/")), request
-    )
+    return await _answer(caller, request, address, agent)
 
 
 def _failure(error: Exception) -> Json:
@@ -71,11 +69,10 @@ def _failure(error: Exception) -> Json:
             code, message = _BAD_PARAMS, first_mistake(error)
         case Forbidden():
             code, message = UNSUPPORTED, str(error)
+        case Invalid() | NotFound():
+            code, message = _BAD_PARAMS, str(error)
         case _:
-            code, message = (
-                _BAD_PARAMS if isinstance(error, Invalid | NotFound) else _FAILED,
-                str(error),
-            )
+            code, message = _FAILED, str(error)
     return {"error": {"code": code, "message": message}}
 
 
@@ -108,7 +105,8 @@ async def _dispatch(methods: Methods, call: Call) -> Json | Task:
             raise Refusal(code, f"this is A2A {VERSION}, without {other[:70]!r}")
 
 
-async def _answer(methods: Methods, request: Request) -> Response:
+async def _answer(caller: OwnerOrAgent, request: Request, peer: str, agent: str | None) -> Response:
+    methods = Methods(caller, peer, agent, str(request.base_url).rstrip("/"))
     frame: Json = {"jsonrpc": "2.0", "id": None}
 
     async def stream(task: Task, emit: Emit) -> None:
