@@ -13,7 +13,7 @@ _OF_THE_API = {"agents": [".bridge"], "home": [".kiosk", ".remote"]}
 @cache
 def features_in(group: str) -> list[Feature]:
     package = import_module(f"..features.{group}", __package__)
-    modules = [*(f"{package.__name__}.{name}" for name in package.FEATURES)]
+    modules = [f"{package.__name__}.{name}" for name in package.FEATURES]
     modules += _OF_THE_API.get(group, ())
     return [import_module(module, __package__).FEATURE for module in modules]
 

@@ -62,10 +62,8 @@ async def enrol(home: Home, pasted: str, name: str, dial: Dial) -> None:
     link = Link.parse(pasted, "device")
     old = _retired(home, link)
     assert link.invite
-    applicant, ticket = (
-        Applicant(link.certificate),
-        check_fresh(link.invite, int(time.time())).ticket,
-    )
+    applicant = Applicant(link.certificate)
+    ticket = check_fresh(link.invite, int(time.time())).ticket
     petition = Petition(ticket, applicant.application, check_name(name, "a device's name"))
     connection, answer = await _connect(link, applicant, dial), None
     try:

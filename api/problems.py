@@ -29,6 +29,12 @@ _KINDS: list[tuple[type[errors.KithError], str, int]] = [
     (errors.Unavailable, "unavailable", 503),
     (errors.StoreFailed, "store-failed", 500),
 ]
+# For a refusal that has only a status: the first kind that has it, and that claims no more.
+_TYPE_OF_STATUS = {
+    status: _PREFIX + name
+    for kind, name, status in reversed(_KINDS)
+    if kind not in (OnlyAStore, errors.StoreFailed)
+}
 
 
 class Unauthorized(errors.Unavailable):
@@ -51,15 +57,7 @@ class Problem(Value):
 
     @classmethod
     def of_status(cls, status: int, detail: str) -> "Problem":
-        name = next(
-            (
-                name
-                for kind, name, code in _KINDS
-                if code == status != 500 and kind is not OnlyAStore
-            ),
-            None,
-        )
-        kind = _PREFIX + name if name else "about:blank"
+        kind = _TYPE_OF_STATUS.get(status, "about:blank")
         return cls(type=kind, title=HTTPStatus(status).phrase, status=status, detail=detail)
 
     @classmethod

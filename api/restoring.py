@@ -74,7 +74,5 @@ async def _unpack(file: IO[bytes], owner: Owner, home: Home) -> None:
 
 async def _add_contact(home: Home, card: str) -> None:
     groups = "core", "network"  # the second notes the mailboxes that the card names
-    async with run_node(
-        home, App(), None, None, None, serve=False, dial=False, groups=groups
-    ) as node:
+    async with run_node(home, App(), serve=False, dial=False, groups=groups) as node:
         await node.contacts.add(card)

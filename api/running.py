@@ -150,9 +150,9 @@ def _again_if_damaged(
 async def run_node(
     home: Home,
     app: App,
-    listen: str | None,
-    advertise: Sequence[str] | None,
-    api: str | None,
+    listen: str | None = None,
+    advertise: Sequence[str] | None = None,
+    api: str | None = None,
     *,
     serve: bool,
     dial: bool,
@@ -161,11 +161,8 @@ async def run_node(
 ) -> AsyncGenerator[Node]:
     """The caller owns the home. Ports are bound first, so that a busy one changes nothing."""
     with ExitStack() as stack:
-        http = (
-            stack.enter_context(bind_locally(api, Sessions(home.path).port if serve else None))
-            if api
-            else None
-        )
+        usual = Sessions(home.path).port if api and serve else None
+        http = stack.enter_context(bind_locally(api, usual)) if api else None
         settings, peers = listening.choose(
             home.settings(), listen, advertise, serve=serve, may_move=is_brought(home)
         )
@@ -182,10 +179,8 @@ async def run_node(
                 # Imported here, since it takes longer than all the rest together.
                 from .http import serve_http
 
-                url, token = (
-                    f"http://{Endpoint(*http.getsockname()[:2])}",
-                    secrets.token_urlsafe(32),
-                )
+                url = f"http://{Endpoint(*http.getsockname()[:2])}"
+                token = secrets.token_urlsafe(32)
                 await nursery.start(serve_http, node, token, http, serve)
                 node.info = NodeInfo(
                     api=url, token=token, listen=settings.listen or "", pid=os.getpid()

@@ -52,13 +52,11 @@ def _content(part: Schema) -> str:
 
 def _route_cells(route: str, entry: Schema) -> list[str]:
     query = "&".join(f"{p['name']}=" for p in entry.get("parameters", ()) if p["in"] == "query")
-    callers = ", ".join(entry["x-access"])
-    if {"host", "phone"} <= {*entry["x-access"]}:
-        callers = ", ".join(
-            ["owner", *(c for c in entry["x-access"] if c not in ("host", "phone"))]
-        )
+    callers = entry["x-access"]
+    if {"host", "phone"} <= {*callers}:
+        callers = ["owner", *(each for each in callers if each not in ("host", "phone"))]
     parts = _content(entry.get("requestBody", {})), _content(entry["responses"]["200"])
-    return [f"`{route}{'?' * bool(query)}{query}`", callers, " → ".join(parts)]
+    return [f"`{route}{'?' * bool(query)}{query}`", ", ".join(callers), " → ".join(parts)]
 
 
 def _values(document: Schema) -> Iterator[str]:

@@ -14,21 +14,23 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class port(Generic[P, R]):
-    """Declares a port with at most one provider. Its own body runs if the node has none."""
-
-    def __init__(self, default: Callable[Concatenate[Any, P], R]) -> None:
-        self._default, self.__doc__ = default, default.__doc__
+class _Declared(Generic[P, R]):
+    def __init__(self, method: Callable[Concatenate[Any, P], R]) -> None:
+        self._method, self.__doc__ = method, method.__doc__
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.owner, self.name = owner, name
+
+
+class port(_Declared[P, R]):
+    """Declares a port with at most one provider. Its own body runs if the node has none."""
 
     @overload
     def __get__(self, service: None, owner: type) -> Self: ...
     @overload
     def __get__(self, service: object, owner: type) -> Callable[P, R]: ...
     def __get__(self, service: object, owner: type) -> Any:
-        return self if service is None else self._default.__get__(service)
+        return self if service is None else self._method.__get__(service)
 
     def connect(self, service: object, provider: Any, _: tuple[Hashable, ...]) -> None:
         if vars(service).setdefault(self.name, provider) is not provider:
@@ -48,14 +50,8 @@ class Providers(Generic[P, R]):
         return [each(*args, **kwargs) for each in self.all]
 
 
-class multiport(Generic[P, R]):
+class multiport(_Declared[P, R]):
     """Declares a port with any number of providers. Its own body is never run."""
-
-    def __init__(self, signature: Callable[Concatenate[Any, P], R]) -> None:
-        self.__doc__ = signature.__doc__
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.owner, self.name = owner, name
 
     @overload
     def __get__(self, service: None, owner: type) -> Self: ...
