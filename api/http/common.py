@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Header, Query, Response
 from fastapi.responses import StreamingResponse
@@ -20,7 +20,7 @@ In = Annotated[
 
 BYTES = "application/octet-stream"
 # For the OpenAPI document, of a route that reads its request as a stream.
-TAKES_BYTES = {"requestBody": {"required": True, "content": {BYTES: dict[str, object]()}}}
+TAKES_BYTES: dict[str, Any] = {"requestBody": {"required": True, "content": {BYTES: {}}}}
 
 
 class Download(StreamingResponse):

@@ -90,7 +90,7 @@ def operations_of(service: Any) -> list[Operation]:
     found = [
         Operation(**vars(declared), function=each, part=service.part)
         for each in members_of(service).values()
-        if inspect.isfunction(each) and (declared := vars(each).get("operation"))
+        if isinstance(declared := getattr(each, "operation", None), operation)
     ]
     if found and not service.part:
         raise TypeError(f'{service.__name__} has operations, so give it `part = "NAME"`')

@@ -65,7 +65,7 @@ async def read_file(
     asked = _asked(range_, found.size)
     part = asked or range(found.size)
     pieces = caller.files.read(found, part.start, part.stop, wait=wait)
-    # After a failure the answer ends short of its length, which every client takes for one.
+    # On an error the answer ends short of its length, which every client takes for a failure.
     body = await begun(pieces, KithError)
     headers = {
         "Content-Type": found.type,
