@@ -16,7 +16,7 @@ import { Graph } from "./graph/Graph";
 import { t } from "./i18n";
 import { Jobs } from "./jobs/Jobs";
 import { Library } from "./library/Library";
-import { listen } from "./live";
+import { listen, together } from "./live";
 import { notifying } from "./notifying";
 import { Oversight } from "./oversight/Oversight";
 import { approvals, follow, me, requests, status, unread } from "./people";
@@ -46,11 +46,7 @@ const away = () =>
 const Waiting = () => <main class="alone">{reachable.value ? <Spinner /> : <Empty>{away()}</Empty>}</main>;
 
 /** While its component is shown. */
-const useRunning = (start: () => (() => void)[]) =>
-  useEffect(() => {
-    const stops = start();
-    return () => stops.forEach((stop) => stop());
-  }, []);
+const useRunning = (start: () => (() => void)[]) => useEffect(() => together(...start()), []);
 
 function Shell() {
   useRunning(() => [sending(isMember.value ? seat.value!.id : me.value!.address)]);

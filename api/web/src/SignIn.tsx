@@ -1,9 +1,10 @@
 import { signal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import { keepSession, knownKeys, post, resume, session } from "./api";
+import type { Session } from "./generated";
 import { t } from "./i18n";
 import { isPhone } from "./kept";
-import { coalesced } from "./live";
+import { coalesced, repeat } from "./live";
 import { route } from "./route";
 import { explain, say } from "./ui/actions";
 import { Form } from "./ui/Form";
@@ -16,7 +17,7 @@ let followed = "";
 async function redeem(code: string, recovery?: string) {
   const name = /iPhone|iPad|Android|Mac|Windows|Linux(?!.*Android)/.exec(navigator.userAgent)?.[0];
   const proof = isPhone ? { earlier: knownKeys(), recovery } : {};
-  keepSession((await post<{ key: string }>("/session", { code, name, ...proof })).key);
+  keepSession((await post<Session>("/session", { code, name, ...proof })).key);
   followed = refusal.value = "";
 }
 
@@ -31,10 +32,7 @@ export async function followLink() {
 }
 
 function Pairing() {
-  useEffect(() => {
-    const timer = setInterval(coalesced(resume), RESUME_MS);
-    return () => clearInterval(timer);
-  }, []);
+  useEffect(() => repeat(coalesced(resume), RESUME_MS), []);
   // An app on an iPhone's home screen shares nothing with the browser that scanned the code.
   return (
     <>

@@ -121,13 +121,16 @@ export const put = <T>(path: string, body?: unknown) => call<T>("PUT", path, bod
 export const patch = <T>(path: string, body: unknown) => call<T>("PATCH", path, body);
 export const del = <T>(path: string, query?: Query) => call<T>("DELETE", path, undefined, query);
 
-export async function all<T>(path: string, query: Query = {}) {
-  const items: T[] = [];
-  let after: string | null = null;
+/** The start of a list, in as many pages as that takes. */
+export async function firstOf<T>(path: string, query: Query, count: number, perPage = 1000) {
+  const found: Page<T> = { items: [], next: null };
   do {
-    const page: Page<T> = await get(path, { ...query, after, limit: 1000 });
-    items.push(...page.items);
-    after = page.next;
-  } while (after);
-  return items;
+    const limit = Math.min(perPage, count - found.items.length);
+    const page: Page<T> = await get(path, { ...query, limit, after: found.next });
+    found.items.push(...page.items);
+    found.next = page.next;
+  } while (found.next && found.items.length < count);
+  return found;
 }
+
+export const all = async <T>(path: string, query: Query = {}) => (await firstOf<T>(path, query, Infinity)).items;

@@ -39,6 +39,17 @@ export const MESSAGES = ["message", "sent", "restored", ...ERASURES];
 const CALM_MS = 60;
 const bus = new EventTarget();
 
+/** Returns what stops it, as does all else here that goes on. */
+export function repeat(work: () => unknown, ms: number) {
+  const timer = setInterval(work, ms);
+  return () => clearInterval(timer);
+}
+
+/** One function that stops them all. */
+export function together(...stops: (() => void)[]) {
+  return () => stops.forEach((stop) => stop());
+}
+
 export const tell = (name: string, data?: unknown) => bus.dispatchEvent(new CustomEvent(name, { detail: data }));
 
 export function on(names: string[], hear: (data: any, name: string) => void) {
@@ -76,8 +87,7 @@ export function listen(isOwner: boolean) {
     // Those of a phone that has been away may be dead and not know it.
     const stop = effect(() => {
       if (!reachable.value) return;
-      const stops = [stream("/notices", NOTICES, hear), ...(isOwner ? [stream("/events", NAMES, hear)] : [])];
-      return () => stops.forEach((stop) => stop());
+      return together(stream("/notices", NOTICES, hear), ...(isOwner ? [stream("/events", NAMES, hear)] : []));
     });
     await new Promise((end) => ending.signal.addEventListener("abort", () => end(stop())));
   };

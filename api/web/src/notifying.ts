@@ -3,7 +3,7 @@ import { effect } from "@preact/signals";
 import { gist } from "./chats/gist";
 import { t } from "./i18n";
 import { isPhone } from "./kept";
-import { ERASURES, on } from "./live";
+import { ERASURES, on, together } from "./live";
 import { overruling } from "./oversight/Oversight";
 import { isMe, nameOf, placeOf, unread } from "./people";
 import { go, route } from "./route";
@@ -25,7 +25,7 @@ export function notify(title: string, body: string, ...where: string[]) {
 export function notifying() {
   // One of a conversation takes the place of the one before.
   const newest = new Map<string, { id: string; shown: Notification }>();
-  const stops = [
+  return together(
     effect(() => void (document.title = unread.value ? `(${unread.value}) Kithmesh` : "Kithmesh")),
     on(["message"], (message: Message) => {
       if (isMe(message.from) && !message.agent) return;
@@ -45,6 +45,5 @@ export function notifying() {
         notify(t("Approvals"), overruling(approval), "approvals");
       }
     }),
-  ];
-  return () => stops.forEach((stop) => stop());
+  );
 }

@@ -3,8 +3,8 @@ import { signal } from "@preact/signals";
 import { clear, createStore, del, get, set, values } from "idb-keyval";
 import { Problem, at, call, dismissals } from "./api";
 import { t } from "./i18n";
-import { ANYTHING, coalesced, on, tell } from "./live";
-import type { File as Attachment } from "./generated";
+import { ANYTHING, coalesced, on, repeat, tell, together } from "./live";
+import type { File as Attachment, Message } from "./generated";
 import { say } from "./ui/actions";
 
 export interface Letter {
@@ -98,7 +98,7 @@ async function deliver(known: Letter) {
   const attachments = letter.files.length ? await uploaded(letter) : letter.attachments;
   if (!(await advance(letter, { attachments, files: [], isPosted: true }))) return drop(known.key);
   const body = { ...letter.fields, attachments, idempotency_key: letter.key };
-  const sent = await call<{ id: string }>("POST", letter.path, body, {}, AbortSignal.timeout(PATIENCE_MS));
+  const sent = await call<Message>("POST", letter.path, body, {}, AbortSignal.timeout(PATIENCE_MS));
   await remove(letter);
   if (letter.path != "/messages") tell(ANYTHING);
   else if (discarded.has(letter.key)) {
@@ -139,8 +139,7 @@ export function sending(as: string) {
     },
     () => {},
   );
-  const [stop, timer] = [on([ANYTHING], flush), setInterval(flush, RETRY_MS)];
-  return () => (stop(), clearInterval(timer));
+  return together(on([ANYTHING], flush), repeat(flush, RETRY_MS));
 }
 
 addEventListener("beforeunload", (event) => letters.value.some((each) => !each.isKept) && event.preventDefault());

@@ -2,8 +2,9 @@
 import { computed, signal } from "@preact/signals";
 import { all, get } from "./api";
 import { t } from "./i18n";
-import { ANYTHING, ERASURES, MESSAGES, coalesced, on } from "./live";
+import { ANYTHING, ERASURES, MESSAGES, coalesced, on, repeat, together } from "./live";
 import type { Approval, Contact, Conversation, Me, Member, Message, Request, Room, Status } from "./generated";
+import type { Option } from "./words";
 
 const STATUS_MS = 2000;
 
@@ -22,6 +23,8 @@ const book = computed(
 export const friends = computed(() => contacts.value.filter((each) => each.trust == "direct"));
 export const unread = computed(() => (conversations.value ?? []).reduce((sum, each) => sum + each.unread, 0));
 
+export const newestFirst = (listed: Conversation[]) =>
+  listed.toSorted((a, b) => Date.parse(b.last.sent_at) - Date.parse(a.last.sent_at));
 export const isRoom = (id: string) => id.startsWith("room:");
 export const isMe = (address: string) => address == me.value?.address;
 export const isOnline = (address: string) => !!status.value?.peers.some((p) => p.address == address && p.connected);
@@ -36,6 +39,9 @@ export function nameOf(id: string, claimed?: string | null) {
   const name = known?.name ?? claimed;
   return known?.alias ?? (name ? `${name} ~${short(id)}` : `~${short(id)}`);
 }
+
+/** People as the options of a list. */
+export const named = (people: { address: string }[]) => people.map(({ address }): Option => [address, nameOf(address)]);
 
 async function loadRooms() {
   rooms.value = await all<Room>("/rooms", { state: "all" });
@@ -59,9 +65,8 @@ export function follow() {
     [[], loadStatus],
   ];
   const stops = loads.map(([events, load]) => (load(), on([ANYTHING, ...events], load)));
-  const timer = setInterval(() => document.hidden || loadStatus(), STATUS_MS);
-  return () => {
-    stops.forEach((stop) => stop());
-    clearInterval(timer);
-  };
+  return together(
+    ...stops,
+    repeat(() => document.hidden || loadStatus(), STATUS_MS),
+  );
 }

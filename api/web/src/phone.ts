@@ -1,9 +1,10 @@
 // What only a phone does: keeping the app and recent conversations, and taking pushes.
 import { del, get, put } from "./api";
 import { newestOf } from "./chats/history";
+import type { PushKey } from "./generated";
 import { keepOnly } from "./kept";
-import { ANYTHING, MESSAGES, coalesced, on } from "./live";
-import { conversations } from "./people";
+import { ANYTHING, MESSAGES, coalesced, on, together } from "./live";
+import { conversations, newestFirst } from "./people";
 import { go } from "./route";
 
 const RECENT = 20;
@@ -25,9 +26,7 @@ export async function keepApp() {
 export function keepRecent() {
   const seen = new Map<string, string>();
   const keep = coalesced(async () => {
-    const recent = (conversations.value ?? [])
-      .toSorted((a, b) => Date.parse(b.last.sent_at) - Date.parse(a.last.sent_at))
-      .slice(0, RECENT);
+    const recent = newestFirst(conversations.value ?? []).slice(0, RECENT);
     for (const { peer, last } of recent) {
       if (seen.get(peer) != last.id) await newestOf(peer);
       seen.set(peer, last.id);
@@ -40,7 +39,7 @@ export function keepRecent() {
   const stop = conversations.subscribe((now) => now && keep());
   // Something further back may have been erased.
   const hear = on([ANYTHING, ...MESSAGES], (_, name) => ["message", "sent"].includes(name) || (seen.clear(), keep()));
-  return () => (stop(), hear());
+  return together(stop, hear);
 }
 
 export async function setPush(isWanted: boolean) {
@@ -48,6 +47,6 @@ export async function setPush(isWanted: boolean) {
   const { pushManager } = await navigator.serviceWorker.ready;
   await (await pushManager.getSubscription())?.unsubscribe();
   if (!isWanted) return del("/push");
-  const { key } = await get<{ key: string }>("/push");
+  const { key } = await get<PushKey>("/push");
   await put("/push", await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key }));
 }

@@ -1,6 +1,9 @@
 // The API's words for states, tiers and roles, as people read them.
 import { t } from "./i18n";
 
+/** A value to choose, and how it reads. */
+export type Option = [value: string, label: string];
+
 const words = (): Record<string, string> => ({
   queued: t("Queued"),
   held: t("In their mailbox"),
@@ -54,4 +57,4 @@ const words = (): Record<string, string> => ({
 });
 
 export const word = (state: string) => new Map(Object.entries(words())).get(state) ?? state;
-export const choices = (...states: string[]) => states.map((each): [string, string] => [each, word(each)]);
+export const choices = (...states: string[]) => states.map((each): Option => [each, word(each)]);

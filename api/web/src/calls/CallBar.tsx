@@ -1,5 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { t } from "../i18n";
+import { repeat } from "../live";
 import { notify } from "../notifying";
 import { nameOf } from "../people";
 import { Action } from "../ui/actions";
@@ -26,10 +27,7 @@ function ring() {
 
 function Clock({ since }: { since: number }) {
   const [now, setNow] = useState(since);
-  useEffect(() => {
-    const timer = setInterval(() => setNow(Date.now()), 500);
-    return () => clearInterval(timer);
-  }, []);
+  useEffect(() => repeat(() => setNow(Date.now()), 500), []);
   return <span role="timer">{duration((now - since) / 1000)}</span>;
 }
 

@@ -1,9 +1,9 @@
 // This page's side of a voice call. The node rings and keeps time; the sound goes between browsers.
 import { signal } from "@preact/signals";
 import { at, del, get, post } from "../api";
-import type { Page, VoiceCall } from "../generated";
+import type { Page, Servers, VoiceCall } from "../generated";
 import { t } from "../i18n";
-import { coalesced, on } from "../live";
+import { coalesced, on, repeat, together } from "../live";
 import { explain, say } from "../ui/actions";
 
 interface Line {
@@ -50,7 +50,7 @@ function fail() {
 
 /** All candidates go with the description, so one signal each way is enough. */
 async function connect(offer: string | null, tell: (sdp: string) => Promise<VoiceCall>) {
-  const { servers } = await get<{ servers: Record<string, string>[] }>("/voice/servers");
+  const { servers } = await get<Servers>("/voice/servers");
   const link = new RTCPeerConnection({
     iceServers: servers.map(({ url, username, credential }) => ({
       urls: url,
@@ -94,12 +94,11 @@ export function mute() {
 export function following() {
   const keep = () => held.value && post(at`/voice/calls/${held.value.id}/keep`).then(refresh, refresh);
   const leave = () => held.value && hangUp().catch((error) => say(explain(error)));
-  const [stop, timer] = [on(["call"], refresh), setInterval(keep, KEEP_MS)];
+  const stop = together(on(["call"], refresh), repeat(keep, KEEP_MS));
   addEventListener("pagehide", leave);
   refresh();
   return () => {
     stop();
-    clearInterval(timer);
     removeEventListener("pagehide", leave);
     if (held.value) release(held.value);
   };

@@ -1,15 +1,21 @@
 import { all } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
-import { isMe, nameOf } from "../people";
-import type { AgentInfo } from "../generated";
+import { isMe, me, nameOf } from "../people";
+import type { AgentInfo, Discovered } from "../generated";
 
-/** Yours that are at work, or those that a contact lets you address. */
+/** Yours that are at work. */
+export async function ownAgents() {
+  const active = (await all<AgentInfo>("/agents")).filter((each) => each.state == "active");
+  return active.map(({ name }) => ({ peer: me.value!.address, name }));
+}
+
+/** Those that your contacts let you address. */
+export const offeredAgents = async () => (await all<Discovered>("/discover")).filter((each) => each.kind == "agent");
+
 async function agentsOf(owner: string) {
-  if (isMe(owner))
-    return (await all<AgentInfo>("/agents")).filter((each) => each.state == "active").map((each) => each.name);
-  const offered = await all<{ peer: string; name: string; kind: string }>("/discover");
-  return offered.filter((each) => each.kind == "agent" && each.peer == owner).map((each) => each.name);
+  const agents = await (isMe(owner) ? ownAgents() : offeredAgents());
+  return agents.filter((each) => each.peer == owner).map((each) => each.name);
 }
 
 /** Whether to write to someone or to one of their agents, if they have any. */

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { post } from "../api";
 import { t, when } from "../i18n";
 import { ERASURES } from "../live";
-import { conversations, friends, isMe, isOnline, me, nameOf, placeOf, requests, rooms } from "../people";
+import { conversations, friends, isMe, isOnline, me, named, newestFirst, placeOf, requests, rooms } from "../people";
 import { go, href } from "../route";
 import type { Message, Room } from "../generated";
 import { Avatar, Badge, Chip, Empty, Header, Name, Opener, SearchBox, Spinner } from "../ui/bits";
@@ -39,7 +39,7 @@ function Entry(props: { place: string; last?: Message; unread?: number; to: stri
 
 function Places({ current }: { current?: string }) {
   if (!conversations.value) return <Spinner />;
-  const spoken = conversations.value.toSorted((a, b) => Date.parse(b.last.sent_at) - Date.parse(a.last.sent_at));
+  const spoken = newestFirst(conversations.value);
   const taken = new Set(spoken.map((each) => each.peer));
   const open = rooms.value.filter((room) => ["joined", "invited", "pending"].includes(room.state));
   const silent = [...open.map((room) => room.id), ...friends.value.map((each) => each.address), me.value!.address];
@@ -70,12 +70,11 @@ function Places({ current }: { current?: string }) {
 }
 
 function NewRoom({ done }: { done: () => void }) {
-  const options = friends.value.map((each): [string, string] => [each.address, nameOf(each.address)]);
   return (
     <Form
       fields={[
         { name: "name", label: t("Room name") },
-        { name: "members", label: t("Members"), kind: "several", options },
+        { name: "members", label: t("Members"), kind: "several", options: named(friends.value) },
       ]}
       submit={t("Make a room")}
       run={async (given) => (go("chats", (await post<Room>("/rooms", given)).id), done())}

@@ -1,7 +1,7 @@
 // A conversation's messages, as far back as they have been asked for.
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { at, get } from "../api";
-import { ANYTHING, MESSAGES, OPENED, coalesced, on } from "../live";
+import { ANYTHING, MESSAGES, OPENED, coalesced, on, repeat, together } from "../live";
 import { placeOf } from "../people";
 import type { Message, Page } from "../generated";
 
@@ -96,8 +96,7 @@ export function useHistory(place: string) {
   useEffect(() => {
     history.refresh();
     const stop = on([ANYTHING, "delivered", ...MESSAGES], (data, name) => history.hear(data, name));
-    const timer = setInterval(history.recheck, 2000);
-    return () => (stop(), clearInterval(timer));
+    return together(stop, repeat(history.recheck, 2000));
   }, [history]);
   return history;
 }

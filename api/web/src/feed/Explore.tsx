@@ -4,7 +4,7 @@ import { t } from "../i18n";
 import { noteAt } from "../library/Ask";
 import { useLoad } from "../live";
 import { go, href } from "../route";
-import type { ExploreResults, Profile } from "../generated";
+import type { ExploreResults, Profile, Trend } from "../generated";
 import { Action } from "../ui/actions";
 import { Empty, Name, Row, SearchBox, Section, Show } from "../ui/bits";
 import { More } from "../ui/More";
@@ -74,11 +74,7 @@ export function Explore() {
             </More>
           </Section>
           <Section title={t("Trending topics")}>
-            <More<{ topic: string; posts: number; following: boolean }>
-              path="/explore/topics"
-              events={POSTING}
-              empty={t("No posts yet.")}
-            >
+            <More<Trend> path="/explore/topics" events={POSTING} empty={t("No posts yet.")}>
               {({ topic, posts, following }) => (
                 <Row
                   key={topic}

@@ -4,7 +4,7 @@ import { t, when } from "../i18n";
 import { useLoad } from "../live";
 import { isMe } from "../people";
 import { go, href } from "../route";
-import type { Comment, Profile, Published } from "../generated";
+import type { Comment, Opened, Profile, Published } from "../generated";
 import { Action } from "../ui/actions";
 import { Avatar, Chip, Empty, Name, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
@@ -91,7 +91,7 @@ function Whole({ found }: { found: Published }) {
 }
 
 export function Reader({ url }: { url: string }) {
-  const page = useLoad(() => get<{ author: Profile; post: Published | null }>("/pages", { url }), [url], POSTING);
+  const page = useLoad(() => get<Opened>("/pages", { url }), [url], POSTING);
   return (
     <Show of={page}>
       {({ author, post }) =>

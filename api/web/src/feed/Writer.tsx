@@ -8,7 +8,7 @@ import { useAction } from "../ui/actions";
 import { Show } from "../ui/bits";
 import { useDraft } from "../ui/drafts";
 import { Markdown } from "../ui/Prose";
-import { choices } from "../words";
+import { type Option, choices } from "../words";
 
 const BLANK = { title: "", text: "", topics: "", price: "", kind: "", audience: "friends", revision: "" };
 type Draft = typeof BLANK;
@@ -31,7 +31,7 @@ function Editor({ old }: { old?: Published }) {
         ...(name == "text" && { revision: draft.revision }),
       }),
   });
-  const select = (name: keyof Draft, label: string, options: [string, string][]) => (
+  const select = (name: keyof Draft, label: string, options: Option[]) => (
     <label class="field">
       {label}
       <select {...bind(name)}>

@@ -1,13 +1,14 @@
 import { useMemo, useRef } from "preact/hooks";
-import { all, get } from "../api";
+import { get } from "../api";
+import { offeredAgents, ownAgents } from "../chats/Addressee";
 import { gist } from "../chats/gist";
 import { t } from "../i18n";
 import { MESSAGES, useLoad } from "../live";
 import { friends, isOnline, isMe, isRoom, me, nameOf, rooms } from "../people";
 import { href } from "../route";
-import type { AgentInfo, Message, Page, Task } from "../generated";
+import type { Message, Page, Task } from "../generated";
 import { Empty, Header, Show, hueOf, initialOf } from "../ui/bits";
-import { type Edge, type Vertex, connect, layOut, threadOf } from "./model";
+import { type Edge, type Vertex, connect, layOut, threadOf, touches } from "./model";
 
 const RECENT = 200;
 const MARGIN = 55;
@@ -18,15 +19,10 @@ async function load() {
   const [messages, tasks, own, offered] = await Promise.all([
     get<Page<Message>>("/messages", { limit: RECENT }),
     get<Page<Task>>("/tasks", { open: true, limit: RECENT }),
-    all<AgentInfo>("/agents"),
-    all<{ peer: string; name: string; kind: string }>("/discover"),
+    ownAgents(),
+    offeredAgents(),
   ]);
-  const active = own.filter((each) => each.state == "active").map(({ name }) => ({ peer: me.value!.address, name }));
-  return {
-    messages: messages.items,
-    tasks: tasks.items,
-    agents: [...active, ...offered.filter((each) => each.kind == "agent")],
-  };
+  return { messages: messages.items, tasks: tasks.items, agents: [...own, ...offered] };
 }
 
 function Line({ edge }: { edge: Edge }) {
@@ -58,12 +54,8 @@ function Line({ edge }: { edge: Edge }) {
 
 function Dot({ vertex, edges }: { vertex: Vertex; edges: Edge[] }) {
   const { place, agent } = vertex;
-  const thread =
-    agent &&
-    edges
-      .filter((edge) => edge.source == vertex || edge.target == vertex)
-      .map(threadOf)
-      .find(Boolean);
+  const own = edges.filter((edge) => touches(edge, vertex));
+  const thread = agent && own.map(threadOf).find(Boolean);
   const label = agent ? `${t("Agent {name}", { name: agent })}, ${nameOf(place)}` : nameOf(place);
   return (
     <a href={href(...(thread || ["chats", place]))}>
@@ -97,12 +89,7 @@ function Picture({ facts }: { facts: Awaited<ReturnType<typeof load>> }) {
       rooms: rooms.value.filter((room) => room.state == "joined"),
     };
     const made = connect({ ...facts, ...known });
-    layOut(
-      made.vertices,
-      made.edges.map(([, edge]) => edge),
-      before.current,
-      innerWidth / innerHeight,
-    );
+    layOut(made.vertices, made.edges, before.current, innerWidth / innerHeight);
     before.current = new Map(made.vertices.map((each) => [each.id, each]));
     return made;
   }, [facts, friends.value, rooms.value]);
@@ -117,12 +104,12 @@ function Picture({ facts }: { facts: Awaited<ReturnType<typeof load>> }) {
   return (
     <svg class="graph" viewBox={`${left} ${top} ${width} ${height}`} role="group" aria-label={t("Graph")}>
       {edges
-        .toSorted(([, a], [, b]) => a.tasks - b.tasks || a.count - b.count)
-        .map(([key, edge]) => (
-          <Line key={key} edge={edge} />
+        .toSorted((a, b) => a.tasks - b.tasks || a.count - b.count)
+        .map((edge) => (
+          <Line key={edge.id} edge={edge} />
         ))}
       {vertices.map((vertex) => (
-        <Dot key={vertex.id} vertex={vertex} edges={edges.map(([, edge]) => edge)} />
+        <Dot key={vertex.id} vertex={vertex} edges={edges} />
       ))}
     </svg>
   );

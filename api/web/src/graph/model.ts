@@ -24,6 +24,7 @@ export interface Vertex extends SimulationNodeDatum {
 }
 
 export interface Edge {
+  id: string;
   source: Vertex;
   target: Vertex;
   kind: "owner" | "member" | "thread";
@@ -46,9 +47,9 @@ export interface Facts {
 export function connect(facts: Facts) {
   const [vertices, edges] = [new Map<string, Vertex>(), new Map<string, Edge>()];
   function join(source: Vertex, target: Vertex, kind: Edge["kind"]) {
-    const key = `${kind} ${[source.id, target.id].sort()}`;
-    if (!edges.has(key) && source != target) edges.set(key, { source, target, kind, count: 0, tasks: 0 });
-    return edges.get(key);
+    const id = `${kind} ${[source.id, target.id].sort()}`;
+    if (!edges.has(id) && source != target) edges.set(id, { id, source, target, kind, count: 0, tasks: 0 });
+    return edges.get(id);
   }
   function vertex(place: string, agent?: string | null): Vertex {
     const id = agent && !isRoom(place) ? `${place}/${agent}` : place;
@@ -81,9 +82,10 @@ export function connect(facts: Facts) {
   }
   facts.friends.forEach((each) => fits(each) && vertex(each));
   facts.agents.forEach(({ peer, name }) => vertices.has(peer) && vertices.size < 2 * MOST_PEOPLE && vertex(peer, name));
-  return { vertices: [...vertices.values()], edges: [...edges.entries()] };
+  return { vertices: [...vertices.values()], edges: [...edges.values()] };
 }
 
+export const touches = (edge: Edge, vertex: Vertex) => edge.source == vertex || edge.target == vertex;
 export const threadOf = (edge: Edge) => edge.last && ["chats", placeOf(edge.last), "thread", edge.last.id];
 
 function distance(point: Vertex, { source, target }: Pick<Edge, "source" | "target">) {
@@ -94,7 +96,6 @@ function distance(point: Vertex, { source, target }: Pick<Edge, "source" | "targ
 
 /** Beside its owner, where it and its lines are most clear of all else. */
 function seat(agent: Vertex, owner: Vertex, vertices: Vertex[], edges: Edge[]) {
-  const touches = (edge: Edge, vertex: Vertex) => edge.source == vertex || edge.target == vertex;
   const own = edges.filter((edge) => touches(edge, agent));
   const pairs = [
     ...edges.filter((edge) => !touches(edge, agent)).map((edge) => [agent, edge] as const),

@@ -1,8 +1,8 @@
 // The family's chat, and a thread with the model.
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { del, get } from "../api";
-import type { Line, Page } from "../generated";
+import { del, firstOf } from "../api";
+import type { Line } from "../generated";
 import { t, when } from "../i18n";
 import { useLoad } from "../live";
 import { mail } from "../outbox";
@@ -57,18 +57,7 @@ function Box({ path }: { path: string }) {
 
 export function Talk({ path, event, own, nameOf, empty, mayErase, children }: Props) {
   const [wanted] = useState({ pages: 1 });
-  const lines = useLoad(
-    async () => {
-      const found: Page<Line> = { items: [], next: null };
-      for (let page = 0; page < wanted.pages && (!page || found.next); page++) {
-        const { items, next }: Page<Line> = await get(path, { limit: PAGE, after: found.next });
-        [found.items, found.next] = [[...items.reverse(), ...found.items], next];
-      }
-      return found;
-    },
-    [path],
-    [event],
-  );
+  const lines = useLoad(() => firstOf<Line>(path, {}, wanted.pages * PAGE, PAGE), [path], [event]);
   return (
     <>
       <div class="messages">
@@ -79,7 +68,7 @@ export function Talk({ path, event, own, nameOf, empty, mayErase, children }: Pr
                 <>
                   {next && <button onClick={() => (wanted.pages++, lines.reload())}>{t("Show more")}</button>}
                   {!items.length && <Empty>{empty}</Empty>}
-                  {items.map(({ id, by, text, sent_at }) => (
+                  {items.toReversed().map(({ id, by, text, sent_at }) => (
                     <div key={id} class={`message ${by == own ? "own" : ""}`}>
                       <div class="beside">
                         <div class={`bubble ${by == "assistant" ? "by-agent" : ""}`}>

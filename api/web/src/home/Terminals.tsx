@@ -7,6 +7,7 @@ import { go } from "../route";
 import { Action } from "../ui/actions";
 import { Body, Header, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
+import type { Option } from "../words";
 import { isHost } from "./seat";
 import { begin } from "./Threads";
 
@@ -42,7 +43,7 @@ export function TerminalView({ terminal }: { terminal: Terminal }) {
 }
 
 function Starting({ presets }: Terms) {
-  const named = (names: string[]) => names.map((name): [string, string] => [name, name]);
+  const named = (names: string[]) => names.map((name): Option => [name, name]);
   const [all, folder] = [Object.keys(presets), { name: "folder", label: t("Folder"), required: false, hint: "~" }];
   const chatty = all.filter((name) => presets[name].chat);
   const given = ({ preset, folder }: Record<string, string>) => ({ preset: preset || null, folder: folder || null });

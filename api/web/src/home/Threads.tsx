@@ -1,6 +1,6 @@
 // One's own threads with the model, and one's bots.
 import { all, at, del, get, post, put } from "../api";
-import type { Bot, Thread } from "../generated";
+import type { Bot, Line, Page, Thread } from "../generated";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { go } from "../route";
@@ -15,7 +15,7 @@ export const begin = async (fields: object) => go("home", "thread", (await post<
 export function ThreadView({ thread }: { thread: Thread }) {
   const path = at`/family/threads/${thread.id}`;
   const { value: bots = [] } = useLoad(() => all<Bot>("/family/bots"), []);
-  const last = useLoad(() => get<{ items: { by: string }[] }>(`${path}/messages`, { limit: 1 }), [path], ["threads"]);
+  const last = useLoad(() => get<Page<Line>>(`${path}/messages`, { limit: 1 }), [path], ["threads"]);
   const name = thread.preset ?? bots.find((each) => each.id == thread.bot)?.name ?? t("Assistant");
   return (
     <>

@@ -2,7 +2,7 @@
 import { computed, signal } from "@preact/signals";
 import { all, get } from "../api";
 import type { Person, Seat } from "../generated";
-import { ANYTHING, coalesced, on } from "../live";
+import { ANYTHING, coalesced, on, repeat, together } from "../live";
 
 const POLL_MS = 3000;
 export const seat = signal<Seat>();
@@ -14,11 +14,11 @@ export const isMember = computed(() => seat.value?.role == "member");
 export function followSeat() {
   seat.value = undefined;
   const load = coalesced(async () => {
-    const now = await get<typeof seat.value>("/family/me");
+    const now = await get<Seat>("/family/me");
     if (JSON.stringify(now) != JSON.stringify(seat.value)) seat.value = now;
   });
   const loadFamily = coalesced(async () => (family.value = await all("/family/members")));
-  const [stop, timer] = [on([ANYTHING, "family"], () => (load(), loadFamily())), setInterval(load, POLL_MS)];
+  const stop = on([ANYTHING, "family"], () => (load(), loadFamily()));
   load().then(loadFamily);
-  return () => (stop(), clearInterval(timer));
+  return together(stop, repeat(load, POLL_MS));
 }

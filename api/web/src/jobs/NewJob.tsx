@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { post } from "../api";
 import { t } from "../i18n";
 import { go } from "../route";
-import type { Job, PlanPreview } from "../generated";
+import type { Job, PlanPreview, Provider } from "../generated";
 import { Action } from "../ui/actions";
 import { Body, Header, Name, Row, Section } from "../ui/bits";
 import { Form } from "../ui/Form";
@@ -60,10 +60,7 @@ export function NewJob() {
             />
           </Section>
           <Section title={t("Skills on offer")}>
-            <More<{ peer: string; skill: string; description: string; price: string; reputation: number }>
-              path="/providers"
-              empty={t("Nobody yet.")}
-            >
+            <More<Provider> path="/providers" empty={t("Nobody yet.")}>
               {(each) => (
                 <Row
                   title={

@@ -2,12 +2,12 @@ import { signal } from "@preact/signals";
 import { at, get, post } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
-import { friends, isMe, nameOf } from "../people";
+import { friends, isMe, named } from "../people";
 import { href } from "../route";
 import type { Answer, Note } from "../generated";
 import { Body, Empty, Header, Name, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
-import { word } from "../words";
+import { type Option, word } from "../words";
 import { Reading } from "./Reading";
 
 // It is still there after reading one of its notes.
@@ -57,10 +57,7 @@ function Answered({ answer, error, passages, peers }: Answer) {
 }
 
 export function Ask() {
-  const options: [string, string][] = [
-    ["*", t("All contacts")],
-    ...friends.value.map((each): [string, string] => [each.address, nameOf(each.address)]),
-  ];
+  const options: Option[] = [["*", t("All contacts")], ...named(friends.value)];
   async function ask({ question, peer }: Record<string, string>) {
     last.value = { question, answer: await post("/ask", { question, peers: [peer] }) };
   }

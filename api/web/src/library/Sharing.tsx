@@ -3,12 +3,12 @@ import { useState } from "preact/hooks";
 import { all, at, get, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
-import { contacts, nameOf } from "../people";
-import type { Listed, Marked, Moved, Note } from "../generated";
+import { contacts, nameOf, named } from "../people";
+import type { Listed, Marked, Moved, Note, Seen } from "../generated";
 import { Choice, say } from "../ui/actions";
 import { Body, Header, Opener, Row, Show } from "../ui/bits";
 import { More } from "../ui/More";
-import { choices, word } from "../words";
+import { type Option, choices, word } from "../words";
 import { Reading } from "./Reading";
 
 // Outside edits make no event.
@@ -17,8 +17,8 @@ export const parentOf = (path: string) => path.slice(0, Math.max(0, path.lastInd
 
 /** Asks first, if the node says that the change would let more people read anything. */
 export function mayOpen({ opened, opened_to }: Moved) {
-  const named: Record<string, string> = { public: t("Anyone who has your card"), friends: word("friends") };
-  const names = opened_to.map((each) => named[each] ?? nameOf(each)).join(", ");
+  const audiences: Record<string, string> = { public: t("Anyone who has your card"), friends: word("friends") };
+  const names = opened_to.map((each) => audiences[each] ?? nameOf(each)).join(", ");
   return !opened || confirm(t("Files that this opens: {count}. To: {names}. Go on?", { count: opened, names }));
 }
 
@@ -39,7 +39,7 @@ export function Sensitivity({ of, label }: { of: Listed | Note; label: string })
   // What is selected always names the level that holds, and each level can be chosen to pin it.
   const isPinned = mark == sensitivity;
   const unpinned = isPinned ? t("As its folder") : t("{level} (not set here)", { level: word(sensitivity) });
-  const options = [...choices("private", "friends", "public"), ["", unpinned] as [string, string]];
+  const options = [...choices("private", "friends", "public"), ["", unpinned] as Option];
   return <Choice label={label} value={isPinned ? sensitivity : ""} options={options} run={set} />;
 }
 
@@ -53,29 +53,24 @@ export function FolderSensitivity({ path }: { path: string }) {
   return value ? <Sensitivity of={value} label={t("Who may see this folder")} /> : null;
 }
 
-function Seen({ who, path }: { who: string; path: string }) {
+function AsSeen({ who, path }: { who: string; path: string }) {
   const note = useLoad(() => get<Note>(at`/vault/preview/${path}`, { as: who }), [who, path]);
   return <Show of={note}>{(value) => <Reading note={value} />}</Show>;
 }
 
 export function ViewAs() {
   const [who, setWho] = useState("friends");
-  const people = contacts.value.map((each): [string, string] => [each.address, nameOf(each.address)]);
-  const options: [string, string][] = [["friends", word("friends")], ["public", word("stranger")], ...people];
+  const options: Option[] = [["friends", word("friends")], ["public", word("stranger")], ...named(contacts.value)];
   return (
     <>
       <Header title={t("View as…")} back={["library"]} level={2}>
         <Choice label={t("View as…")} value={who} options={options} run={async (chosen) => setWho(chosen)} />
       </Header>
       <Body>
-        <More<{ path: string; answers: boolean; copied: boolean }>
-          path="/vault/preview"
-          query={{ as: who }}
-          empty={t("They get nothing.")}
-        >
+        <More<Seen> path="/vault/preview" query={{ as: who }} empty={t("They get nothing.")}>
           {({ path, answers, copied }) => (
             <Row key={path} title={<bdi>{path}</bdi>} detail={copied && t("They get a copy.")}>
-              {answers && <Opener title={t("As they see it")}>{() => <Seen who={who} path={path} />}</Opener>}
+              {answers && <Opener title={t("As they see it")}>{() => <AsSeen who={who} path={path} />}</Opener>}
             </Row>
           )}
         </More>

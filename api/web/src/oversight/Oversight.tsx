@@ -6,7 +6,7 @@ import { t, when } from "../i18n";
 import { useLoad } from "../live";
 import { nameOf } from "../people";
 import { route } from "../route";
-import type { Approval, Page } from "../generated";
+import type { Approval, AuditEntry, Page } from "../generated";
 import { Action, say } from "../ui/actions";
 import { Body, Chip, Header, Json, Name, Row, SearchBox, Tabs } from "../ui/bits";
 import { More } from "../ui/More";
@@ -102,7 +102,7 @@ function Audit() {
   return (
     <>
       <SearchBox label={t("Filter by action, such as call or agent.sent")} value={action} search={setAction} />
-      <More<Record<string, string>>
+      <More<AuditEntry>
         path="/audit"
         query={{ action: action || null }}
         events={["approval", "job", "progress", "sent"]}

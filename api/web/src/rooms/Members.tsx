@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { all, at, call, del, post } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
-import { friends, isMe, nameOf } from "../people";
+import { friends, isMe, nameOf, named } from "../people";
 import type { Invitation, Member, Room } from "../generated";
 import { Action } from "../ui/actions";
 import { Avatar, Body, Name, Row, Section, Show } from "../ui/bits";
@@ -17,9 +17,7 @@ export function Members({ room }: { room: Room }) {
   const [link, setLink] = useState<Invitation>();
   const isIn = room.state == "joined";
   const [isCreator, isAdmin] = [isIn && isMe(room.creator ?? ""), isIn && room.admins.some(isMe)];
-  const options = friends.value
-    .filter((each) => !room.members.includes(each.address))
-    .map((each): [string, string] => [each.address, nameOf(each.address)]);
+  const options = named(friends.value.filter((each) => !room.members.includes(each.address)));
   return (
     <Body>
       <Show of={members}>

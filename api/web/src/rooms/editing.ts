@@ -1,7 +1,7 @@
 // Keeping a text area level with a room's text. The node merges; this only has to say what was
 // typed against which heads, and to carry the caret and newer typing over what comes back.
 import { at, get, patch } from "../api";
-import type { Doc, Letters, Page } from "../generated";
+import type { Doc, DocumentChange, Letters, Page } from "../generated";
 import { isMe } from "../people";
 import { type Letter, lettersOf, merged, moved, offsets, shown, splices, textOf } from "./letters";
 import { changed, deletion, narrowed, widened } from "./typing";
@@ -88,7 +88,7 @@ export class Editor {
 
   /** If the node did take it, one of the owner's newer changes has just that text. */
   private async settleDoubt(sent: Letter[]) {
-    const { items } = await get<Page<{ head: string; author: string }>>(`${this.path}/history`, { order: "desc" });
+    const { items } = await get<Page<DocumentChange>>(`${this.path}/history`, { order: "desc" });
     for (const { head, author } of items) {
       if (this.heads!.includes(head)) break;
       if (isMe(author) && (await get<Doc>(this.path, { heads: head })).value[PATH] === textOf(sent)) {

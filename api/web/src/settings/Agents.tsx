@@ -2,16 +2,16 @@ import { at, del, get, patch, post, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { friends, me, nameOf } from "../people";
-import type { AgentInfo, Engines } from "../generated";
+import type { AgentInfo, AgentToken, Engines } from "../generated";
 import { Action, Choice, say } from "../ui/actions";
 import { Chip, Opener, Row, Section, Show } from "../ui/bits";
 import { type Field, Form } from "../ui/Form";
 import { More } from "../ui/More";
 import { Secret } from "../ui/Secret";
-import { choices } from "../words";
+import { type Option, choices } from "../words";
 
 function Token({ name }: { name: string }) {
-  const token = useLoad(() => get<{ token: string }>(at`/agents/${name}/token`), [name]);
+  const token = useLoad(() => get<AgentToken>(at`/agents/${name}/token`), [name]);
   return <Show of={token}>{(value) => <Secret label={t("Token")} text={value.token} />}</Show>;
 }
 
@@ -35,7 +35,7 @@ const texts = (agent?: AgentInfo): Field[] => [
 function Scope({ agent, done }: { agent: AgentInfo; done: () => void }) {
   const words: Record<string, string> = { auto: t("One contact at a time"), "*": t("All contacts") };
   const people = ["*", me.value!.address, ...friends.value.map((each) => each.address)];
-  const options = (ids: string[]) => [...new Set(ids)].map((id): [string, string] => [id, words[id] ?? nameOf(id)]);
+  const options = (ids: string[]) => [...new Set(ids)].map((id): Option => [id, words[id] ?? nameOf(id)]);
   return (
     <Form
       fields={[
@@ -61,7 +61,7 @@ function Scope({ agent, done }: { agent: AgentInfo; done: () => void }) {
 }
 
 function Engine({ mode, paused, external, error, model }: Engines) {
-  const modes: [string, string][] = [
+  const modes: Option[] = [
     ["none", t("Off")],
     ["builtin", t("Built-in")],
     ["external", t("External")],

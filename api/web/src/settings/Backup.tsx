@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { get, post, url } from "../api";
+import type { Finding, Health } from "../generated";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { Action, useAction } from "../ui/actions";
@@ -41,7 +42,7 @@ async function download() {
 
 export function Backup() {
   const { busy, error, act } = useAction();
-  const [findings, setFindings] = useState<{ check: string; level: string; detail: string }[]>([]);
+  const [findings, setFindings] = useState<Finding[]>([]);
   const tones: Record<string, [string, string]> = {
     ok: ["good", t("Fine")],
     warning: ["warn", t("Warning")],
@@ -77,9 +78,7 @@ export function Backup() {
       </Section>
       <Section title={t("Health")}>
         <div>
-          <Action run={async () => setFindings((await get<{ findings: typeof findings }>("/doctor")).findings)}>
-            {t("Check now")}
-          </Action>
+          <Action run={async () => setFindings((await get<Health>("/doctor")).findings)}>{t("Check now")}</Action>
         </div>
         <ul class="list">
           {findings.map(({ check, level, detail }) => (

@@ -1,20 +1,19 @@
 import { get, put } from "../api";
+import type { IceServer, Servers } from "../generated";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { Action } from "../ui/actions";
 import { Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 
-type Server = { url: string; username: string | null; credential: string | null };
-
 export function Calls() {
-  const loaded = useLoad(() => get<{ servers: Server[] }>("/voice/servers"), []);
+  const loaded = useLoad(() => get<Servers>("/voice/servers"), []);
   return (
     <Section title="STUN · TURN">
       <p>{t("Calls across routers need one of these servers, which then learns your IP address.")}</p>
       <Show of={loaded}>
         {({ servers }) => {
-          const replace = (url: string, ...added: Server[]) =>
+          const replace = (url: string, ...added: IceServer[]) =>
             put("/voice/servers", { servers: [...servers.filter((each) => each.url != url), ...added] });
           return (
             <>

@@ -5,10 +5,10 @@ import { contacts, nameOf } from "../people";
 import { Choice } from "../ui/actions";
 import { Avatar, Empty, Name, Opener, Row } from "../ui/bits";
 import { Form } from "../ui/Form";
-import { word } from "../words";
+import { type Option, word } from "../words";
 
 export function Contacts() {
-  const tiers = ["direct", "referred", "public", "blocked"].map((tier): [string, string] => [
+  const tiers = ["direct", "referred", "public", "blocked"].map((tier): Option => [
     tier,
     word(tier == "public" ? "stranger" : tier),
   ]);

@@ -1,7 +1,7 @@
 // Remote access, phones and the family.
 import { useState } from "preact/hooks";
 import { at, del, get, post, put } from "../api";
-import type { Phone, Remoting } from "../generated";
+import type { Login, Phone, Remoting } from "../generated";
 import { family, isHost, isMember, seat } from "../home/seat";
 import { day, t } from "../i18n";
 import { useLoad } from "../live";
@@ -117,7 +117,7 @@ export function Phones() {
         {link && <Pairing link={link} />}
         {(isHost.value || isMember.value) && (
           <div>
-            <Action kind="primary" run={async () => setLink((await post<{ link: string }>("/phones/links")).link)}>
+            <Action kind="primary" run={async () => setLink((await post<Login>("/phones/links")).link)}>
               {t("Pair a phone of yours")}
             </Action>
           </div>
@@ -135,7 +135,7 @@ export function Family() {
         {family.value.map(({ id, name, about }) => (
           <Row key={id} title={<bdi>{name}</bdi>} detail={<bdi>{about}</bdi>}>
             {isHost.value && id != "owner" && (
-              <Action run={async () => setLink((await post<{ link: string }>(at`/family/members/${id}/links`)).link)}>
+              <Action run={async () => setLink((await post<Login>(at`/family/members/${id}/links`)).link)}>
                 {t("Pair a new phone")}
               </Action>
             )}
@@ -158,7 +158,7 @@ export function Family() {
             inline
             fields={[{ name: "name", label: t("Name"), most: 64 }]}
             submit={t("Make an invite")}
-            run={async (given) => setLink((await post<{ link: string }>("/family/links", given)).link)}
+            run={async (given) => setLink((await post<Login>("/family/links", given)).link)}
           />
           {link && <Pairing link={link} />}
         </Section>

@@ -3,7 +3,7 @@ import { all, at, del, post } from "../api";
 import { size, t } from "../i18n";
 import { useLoad } from "../live";
 import { nameOf } from "../people";
-import type { Invitation, Mailbox } from "../generated";
+import type { Invitation, Mailbox, Tenant } from "../generated";
 import { Action } from "../ui/actions";
 import { Chip, Name, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
@@ -48,7 +48,7 @@ export function Mailboxes() {
         />
       </Section>
       <Section title={t("Hold mail for others")}>
-        <More<{ address: string; used: number; quota: number }> path="/mailbox/tenants" empty={t("Nobody yet.")}>
+        <More<Tenant> path="/mailbox/tenants" empty={t("Nobody yet.")}>
           {({ address, used, quota }) => (
             <Row key={address} title={<Name of={address} />} detail={`${size(used)} / ${size(quota)}`}>
               <Action

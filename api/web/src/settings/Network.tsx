@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { get, patch, post } from "../api";
+import type { Reaching } from "../generated";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { status } from "../people";
@@ -7,7 +8,7 @@ import { Action, say } from "../ui/actions";
 import { Avatar, Chip, Empty, Name, Row, Section, Show } from "../ui/bits";
 
 export function Modes({ submit, done }: { submit: string; done: () => void }) {
-  const now = useLoad(() => get<{ mode: string; failing: Record<string, string> }>("/network"), []);
+  const now = useLoad(() => get<Reaching>("/network"), []);
   const [chosen, choose] = useState<string>();
   const modes = [
     [

@@ -11,6 +11,7 @@ import { Action, Choice, say } from "../ui/actions";
 import { Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
 import { Secret } from "../ui/Secret";
+import type { Option } from "../words";
 
 export const Languages = () => (
   <Choice label={t("Language")} value={language.value} options={Object.entries(LANGUAGES)} run={speak} />
@@ -62,7 +63,7 @@ const leave = () => del(isPhone ? `/phones/${seat.value!.phone}` : "/session").t
 
 export function Profile() {
   const [permission, setPermission] = useState(globalThis.Notification?.permission);
-  const themes: [string, string][] = [
+  const themes: Option[] = [
     ["system", t("As the system")],
     ["light", t("Light")],
     ["dark", t("Dark")],

@@ -3,7 +3,7 @@ import { at, del, get, post } from "../api";
 import { day, t } from "../i18n";
 import { useLoad } from "../live";
 import { nameOf } from "../people";
-import type { Invitation, Team } from "../generated";
+import type { Invitation, KioskState, RosterPreview, SignedRoster, Team, TeamLink } from "../generated";
 import { Action } from "../ui/actions";
 import { Chip, Row, Section, Show } from "../ui/bits";
 import { Form } from "../ui/Form";
@@ -21,7 +21,7 @@ async function textOf(file: File) {
 
 async function join({ file }: { file?: File }) {
   const roster = await textOf(file!);
-  const { team, added } = await post<{ team: Team; added: string[] }>("/teams/preview", { roster });
+  const { team, added } = await post<RosterPreview>("/teams/preview", { roster });
   const asked = t("Take the roster {team}, signed by {signer}? New contacts: {count}.", {
     team: team.name,
     signer: `${nameOf(team.signer)} (${team.signer})`,
@@ -31,22 +31,18 @@ async function join({ file }: { file?: File }) {
 }
 
 async function sign({ name, file }: { name?: string; file?: File }) {
-  const { roster } = await post<{ roster: string }>("/teams/sign", { name, members: await textOf(file!) });
+  const { roster } = await post<SignedRoster>("/teams/sign", { name, members: await textOf(file!) });
   const href = URL.createObjectURL(new Blob([roster], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: `${name}.roster` }).click();
 }
 
 export function Teams() {
   const [link, setLink] = useState<Invitation>();
-  const kiosk = useLoad(() => get<{ url: string | null }>("/kiosk"), []);
+  const kiosk = useLoad(() => get<KioskState>("/kiosk"), []);
   return (
     <>
       <Section title={t("One link for many")}>
-        <More<{ id: string; label: string; state: string; uses: number; joined: string[]; expires_at: string }>
-          path="/team-links"
-          events={["contact"]}
-          empty={t("No links yet.")}
-        >
+        <More<TeamLink> path="/team-links" events={["contact"]} empty={t("No links yet.")}>
           {(each) => (
             <Row
               key={each.id}

@@ -1,4 +1,5 @@
 import { useId, useRef } from "preact/hooks";
+import type { Option } from "../words";
 import { useAction } from "./actions";
 
 export interface Field {
@@ -6,7 +7,7 @@ export interface Field {
   label: string;
   kind?: "text" | "password" | "number" | "area" | "checkbox" | "select" | "several" | "file";
   value?: string;
-  options?: [string, string][];
+  options?: Option[];
   ticked?: string[];
   /** By default, all but boxes are. */
   required?: boolean;

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { post } from "../api";
+import type { PostPreview } from "../generated";
 import { useLoad } from "../live";
 import { href } from "../route";
 import { Show } from "./bits";
@@ -25,7 +26,7 @@ export function Prose({ html, lead }: { html: string; lead?: Lead }) {
 
 /** What was shown stays while newer text is rendered. */
 export function Markdown({ text, lead }: { text: string; lead?: Lead }) {
-  const made = useLoad(() => post<{ html: string }>("/preview", { text }), [text]);
+  const made = useLoad(() => post<PostPreview>("/preview", { text }), [text]);
   const last = useRef(made.value);
   last.current = made.value ?? last.current;
   return <Show of={{ ...made, value: last.current }}>{({ html }) => <Prose html={html} lead={lead} />}</Show>;

@@ -5,6 +5,7 @@ import { useState } from "preact/hooks";
 import { Problem } from "../api";
 import { t } from "../i18n";
 import { ANYTHING, tell } from "../live";
+import type { Option } from "../words";
 import { Icon, type IconName } from "./Icon";
 
 const TOAST_MS = 6000;
@@ -81,7 +82,7 @@ export function Action({ run, children, sure, icon, label, kind, pressed }: Prop
 export function Choice(props: {
   label: string;
   value: string;
-  options: [string, string][];
+  options: Option[];
   run: (value: string) => Promise<unknown>;
 }) {
   const { act } = useAction();
