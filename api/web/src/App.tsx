@@ -22,9 +22,7 @@ import { Oversight } from "./oversight/Oversight";
 import { approvals, follow, me, requests, status, unread } from "./people";
 import { href, route } from "./route";
 import { Settings } from "./settings/Settings";
-import { Action, Toasts } from "./ui/actions";
-import { Badge, Empty, Failure, Spinner } from "./ui/bits";
-import { Icon } from "./ui/Icon";
+import { Action, Badge, Empty, Failure, Icon, Spinner, Toasts } from "./ui";
 
 const screens = () => all().filter(([name]) => !isMember.value || name == "home" || name == "settings");
 const all = () =>
@@ -76,7 +74,7 @@ function Shell() {
             status.value?.paused && (
               <p class="banner">
                 {t("You are working offline. What you write is sent when you come back.")}
-                <Action run={() => post("/sync/resume")}>{t("Go online")}</Action>
+                <Action label={t("Go online")} run={() => post("/sync/resume")} />
               </p>
             )
           )}

@@ -6,7 +6,7 @@ import { me } from "./people";
 import { Phrase } from "./settings/Backup";
 import { Modes } from "./settings/Network";
 import { Languages } from "./settings/Profile";
-import { Form } from "./ui/Form";
+import { Form } from "./ui";
 import type { Me } from "./generated";
 
 export function FirstRun({ done }: { done: () => void }) {

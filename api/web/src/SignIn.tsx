@@ -6,8 +6,7 @@ import { t } from "./i18n";
 import { isPhone } from "./kept";
 import { coalesced, repeat } from "./live";
 import { route } from "./route";
-import { explain, say } from "./ui/actions";
-import { Form } from "./ui/Form";
+import { Form, explain, say } from "./ui";
 
 const RESUME_MS = 3000;
 const refusal = signal("");

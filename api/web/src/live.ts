@@ -39,7 +39,7 @@ export const MESSAGES = ["message", "sent", "restored", ...ERASURES];
 const CALM_MS = 60;
 const bus = new EventTarget();
 
-/** Returns what stops it, as does all else here that goes on. */
+/** Does the work at intervals, until the function that it returns is called. */
 export function repeat(work: () => unknown, ms: number) {
   const timer = setInterval(work, ms);
   return () => clearInterval(timer);

@@ -3,8 +3,7 @@ import { t } from "../i18n";
 import { repeat } from "../live";
 import { notify } from "../notifying";
 import { nameOf } from "../people";
-import { Action } from "../ui/actions";
-import { Avatar, Name } from "../ui/bits";
+import { Action, Avatar, Name } from "../ui";
 import { accept, call, connectedAt, hangUp, held, isMuted, mute } from "./call";
 import { duration } from "./record";
 
@@ -56,19 +55,13 @@ export function CallBar() {
         </strong>
         <div class="quiet">{connectedAt.value ? <Clock since={connectedAt.value} /> : standing}</div>
       </div>
-      {isRinging && (
-        <Action kind="primary" run={() => accept(now)}>
-          {t("Accept")}
-        </Action>
-      )}
+      {isRinging && <Action label={t("Accept")} kind="primary" run={() => accept(now)} />}
       {held.value && (
         <button aria-pressed={isMuted.value} onClick={mute}>
           {t("Mute")}
         </button>
       )}
-      <Action kind="danger" run={hangUp}>
-        {isRinging ? t("Decline") : t("Hang up")}
-      </Action>
+      <Action label={isRinging ? t("Decline") : t("Hang up")} kind="danger" run={hangUp} />
     </div>
   );
 }

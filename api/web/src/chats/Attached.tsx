@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { at, url } from "../api";
 import { size, t } from "../i18n";
 import type { File as Attachment } from "../generated";
-import { Icon } from "../ui/Icon";
+import { Icon } from "../ui";
 
 // Not SVG, which is a document. Larger ones are fetched only when asked for.
 const PICTURE = /^image\/(png|jpeg|gif|webp|avif)$/;

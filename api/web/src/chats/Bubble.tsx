@@ -1,13 +1,11 @@
 import { Component } from "preact";
-import { at, del } from "../api";
+import { at } from "../api";
 import { recordOf } from "../calls/record";
 import { clock, t } from "../i18n";
 import { isMe, isRoom, placeOf } from "../people";
 import { href } from "../route";
 import type { Message } from "../generated";
-import { Action } from "../ui/actions";
-import { Json, Name, Tool } from "../ui/bits";
-import { Icon } from "../ui/Icon";
+import { Erase, Icon, Json, Link, Name, Tool } from "../ui";
 import { word } from "../words";
 import { Attached } from "./Attached";
 import { RequestCard, ResultCard } from "./cards";
@@ -73,7 +71,7 @@ export class Bubble extends Component<Props> {
 
   render({ message, parent, date, goesOn, reply }: Props) {
     const isOwn = isMe(message.from);
-    const thread = href("chats", placeOf(message), "thread", message.id);
+    const thread = ["chats", placeOf(message), "thread", message.id];
     const isNamed = !goesOn && (message.agent || (!isOwn && (isRoom(message.to) || !reply)));
     return (
       <div class={`message ${isOwn ? "own" : ""} ${goesOn ? "goes-on" : ""}`}>
@@ -91,7 +89,7 @@ export class Bubble extends Component<Props> {
               <span class="chip">{t("To {name}", { name: message.to_agent })}</span>
             )}
             {message.in_reply_to && reply && (
-              <a class="quote" href={thread} dir="auto">
+              <a class="quote" href={href(...thread)} dir="auto">
                 {parent ? gist(parent) : t("Open the thread")}
               </a>
             )}
@@ -106,19 +104,8 @@ export class Bubble extends Component<Props> {
           </div>
           <div class="acts">
             {reply && !message.void && <Tool icon="reply" label={t("Reply")} press={() => reply(message)} />}
-            {reply && (
-              <a class="button plain" href={thread} aria-label={t("Open the thread")} title={t("Open the thread")}>
-                <Icon name="thread" />
-              </a>
-            )}
-            {isOwn && !message.erased && (
-              <Action
-                icon="erase"
-                label={t("Erase")}
-                sure={t("Erase this message for everyone?")}
-                run={() => del(at`/messages/${message.id}`)}
-              />
-            )}
+            {reply && <Link label={t("Open the thread")} icon="thread" to={thread} />}
+            {isOwn && !message.erased && <Erase path={at`/messages/${message.id}`} />}
           </div>
         </div>
       </div>

@@ -5,10 +5,7 @@ import { ERASURES, useLoad } from "../live";
 import { mail } from "../outbox";
 import { isMe, isRoom } from "../people";
 import type { Message } from "../generated";
-import { explain, say } from "../ui/actions";
-import { Tool } from "../ui/bits";
-import { Icon } from "../ui/Icon";
-import { Unsent } from "../ui/Unsent";
+import { Icon, MessageBox, SendButton, Tool, Unsent, explain, say } from "../ui";
 import { Addressee } from "./Addressee";
 import type { Writing } from "./writing";
 import { gist } from "./gist";
@@ -79,16 +76,13 @@ export function Composer({ place, root, writing }: { place: string; root?: Messa
           onChange={({ currentTarget }) => (add([...currentTarget.files!]), (currentTarget.value = ""))}
         />
         <Tool icon="attach" label={t("Attach files")} press={() => picker.current?.click()} />
-        <textarea
+        <MessageBox
           ref={box}
-          class="grow"
-          rows={1}
-          dir="auto"
           aria-label={root ? t("Reply") : t("Message")}
           placeholder={recorder.isOn ? t("Recording…") : root ? t("Reply") : t("Message")}
           value={draft.text}
           onInput={(event) => change({ text: event.currentTarget.value })}
-          onKeyDown={(event) => event.key == "Enter" && !event.shiftKey && !event.isComposing && send(event)}
+          send={send}
           onPaste={(event) => add(event.clipboardData?.files ?? [])}
         />
         <span class={recorder.isOn ? "recording" : ""}>
@@ -98,9 +92,7 @@ export function Composer({ place, root, writing }: { place: string; root?: Messa
             press={recorder.toggle}
           />
         </span>
-        <button class="primary round" aria-label={t("Send")} title={t("Send")}>
-          <Icon name="send" />
-        </button>
+        <SendButton />
       </div>
     </form>
   );

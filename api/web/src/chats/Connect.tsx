@@ -4,9 +4,7 @@ import { day, t } from "../i18n";
 import { on } from "../live";
 import { go } from "../route";
 import type { Contact, Invitation, Room } from "../generated";
-import { Action } from "../ui/actions";
-import { Form } from "../ui/Form";
-import { Secret } from "../ui/Secret";
+import { Action, Form, Secret } from "../ui";
 
 export function Connect({ done }: { done: () => void }) {
   const [invite, setInvite] = useState<Invitation>();
@@ -24,9 +22,7 @@ export function Connect({ done }: { done: () => void }) {
           <p class="quiet">{t("For one person, until {date}.", { date: day(invite.expires_at) })}</p>
         </>
       ) : (
-        <Action kind="primary" run={async () => setInvite(await post("/invites"))}>
-          {t("Make an invite")}
-        </Action>
+        <Action label={t("Make an invite")} kind="primary" run={async () => setInvite(await post("/invites"))} />
       )}
       <hr />
       <Form

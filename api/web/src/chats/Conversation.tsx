@@ -6,8 +6,7 @@ import { History } from "../rooms/History";
 import { Members } from "../rooms/Members";
 import { SharedText } from "../rooms/SharedText";
 import type { Message, Room } from "../generated";
-import { Action } from "../ui/actions";
-import { Chip, Header, Name, Tabs } from "../ui/bits";
+import { Action, Chip, Header, Name, Tabs } from "../ui";
 import { word } from "../words";
 import { Composer } from "./Composer";
 import { Messages } from "./Messages";
@@ -40,29 +39,22 @@ const Invited = ({ room }: { room: Room }) => (
         : t("Waiting for a member to come online.")}
     </p>
     {room.state == "invited" && (
-      <Action kind="primary" run={() => post(at`/rooms/${room.id}/accept`)}>
-        {t("Accept")}
-      </Action>
+      <Action label={t("Accept")} kind="primary" run={() => post(at`/rooms/${room.id}/accept`)} />
     )}
-    <Action run={() => post(at`/rooms/${room.id}/leave`)}>{t("Decline")}</Action>
+    <Action label={t("Decline")} run={() => post(at`/rooms/${room.id}/leave`)} />
   </div>
 );
 
-export function Conversation({ place, tab, thread }: { place: string; tab?: string; thread?: string }) {
+export function Conversation({ place, tab = "", thread }: { place: string; tab?: string; thread?: string }) {
   const room = rooms.value.find((each) => each.id == place);
   const contact = contacts.value.find((each) => each.address == place);
   const isSpent = contact && contact.state != "accepted" && contact.invite && contact.invite != "accepted";
   const isOutside = room?.state == "invited" || room?.state == "pending";
   const mayWrite = !room || room.state == "joined";
-  const tabs = [
-    ["", t("Chat")],
-    ["text", t("Text")],
-    ["history", t("History")],
-    ["members", t("Members")],
-  ];
+  const tabs = { "": t("Chat"), text: t("Text"), history: t("History"), members: t("Members") };
   return (
     <>
-      <Header title={isMe(place) ? t("Notes to self") : <Name of={place} />} back={["chats"]} level={2}>
+      <Header title={isMe(place) ? t("Notes to self") : <Name of={place} />} back={["chats"]}>
         {room && !mayWrite && <Chip state={room.state} />}
         {!isRoom(place) && !isMe(place) && <span class="quiet">{word(isOnline(place) ? "online" : "offline")}</span>}
         {contact?.trust == "direct" && (call.value?.state ?? "ended") == "ended" && (
@@ -76,14 +68,7 @@ export function Conversation({ place, tab, thread }: { place: string; tab?: stri
         <p class="banner">{t("They have not accepted you yet. What you write waits for them.")}</p>
       )}
       {room && !isOutside && (
-        <Tabs
-          label={room.name}
-          tabs={tabs.map(([name, label]) => [["chats", place, name], label])}
-          current={Math.max(
-            0,
-            tabs.findIndex(([name]) => name == tab),
-          )}
-        />
+        <Tabs label={room.name} base={["chats", place]} tabs={tabs} current={Object.hasOwn(tabs, tab) ? tab : ""} />
       )}
       {room && isOutside ? (
         <Invited room={room} />

@@ -5,7 +5,7 @@ import { day, t } from "../i18n";
 import { on } from "../live";
 import { conversations, isMe, loadConversations, nameOf, placeOf } from "../people";
 import type { Message } from "../generated";
-import { Empty, Failure, Spinner, Tool } from "../ui/bits";
+import { Empty, Failure, Spinner, Tool } from "../ui";
 import { Bubble } from "./Bubble";
 import { gist } from "./gist";
 import { useHistory } from "./history";

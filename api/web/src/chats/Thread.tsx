@@ -3,7 +3,7 @@ import { t } from "../i18n";
 import { MESSAGES, useLoad } from "../live";
 import { go } from "../route";
 import type { Reply } from "../generated";
-import { Header, Show, Tool } from "../ui/bits";
+import { Header, Show, Tool } from "../ui";
 import { Bubble } from "./Bubble";
 import { Composer } from "./Composer";
 import { useWriting } from "./writing";

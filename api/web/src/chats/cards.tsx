@@ -5,16 +5,14 @@ import { t } from "../i18n";
 import { ERASURES, on, useLoad } from "../live";
 import { isMe } from "../people";
 import type { Message, Task } from "../generated";
-import { Action } from "../ui/actions";
-import { Chip, Json } from "../ui/bits";
-import { Form } from "../ui/Form";
+import { Action, Chip, Form, Json, Paragraph } from "../ui";
 import { textIn } from "./gist";
 
 const OPEN = ["submitted", "waiting", "working", "input-required"];
 
 const Value = ({ value }: { value: any }) => {
   const text = textIn(value) || (Object.keys(value ?? {}).length == 1 && textIn(value.text));
-  return text ? <p dir="auto">{text}</p> : value == null ? null : <Json value={value} />;
+  return text ? <Paragraph text={text} /> : value == null ? null : <Json value={value} />;
 };
 
 function Standing({ task }: { task: Task }) {
@@ -25,11 +23,7 @@ function Standing({ task }: { task: Task }) {
   return (
     <>
       {task.fraction != null && <progress value={task.fraction} aria-label={t("Progress")} />}
-      {task.progress && (
-        <p class="quiet" dir="auto">
-          {task.progress}
-        </p>
-      )}
+      {task.progress && <Paragraph kind="quiet" text={task.progress} />}
       {asks && <Value value={task.question} />}
       {asks && isMe(task.from) && (
         <Form
@@ -48,7 +42,7 @@ function Standing({ task }: { task: Task }) {
         />
       )}
       <div>
-        <Action run={() => step("cancel")}>{t("Cancel")}</Action>
+        <Action label={t("Cancel")} run={() => step("cancel")} />
       </div>
     </>
   );
@@ -81,14 +75,12 @@ export function RequestCard({ message }: { message: Message }) {
   );
 }
 
-export function ResultCard({ message: { body } }: { message: Message }) {
-  return (
-    <div class="work stack tight">
-      <div class="line">
-        <span class="quiet">{t("Result")}</span>
-        <Chip state={textIn(body?.status).slice(0, 20) || (body?.ok ? "completed" : "failed")} />
-      </div>
-      <Value value={body?.error ?? body?.value ?? body?.payload} />
+export const ResultCard = ({ message: { body } }: { message: Message }) => (
+  <div class="work stack tight">
+    <div class="line">
+      <span class="quiet">{t("Result")}</span>
+      <Chip state={textIn(body?.status).slice(0, 20) || (body?.ok ? "completed" : "failed")} />
     </div>
-  );
-}
+    <Value value={body?.error ?? body?.value ?? body?.payload} />
+  </div>
+);

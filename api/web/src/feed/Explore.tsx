@@ -1,62 +1,41 @@
 import { useState } from "preact/hooks";
-import { at, call, get } from "../api";
+import { at, call } from "../api";
 import { t } from "../i18n";
 import { noteAt } from "../library/Ask";
-import { useLoad } from "../live";
 import { go, href } from "../route";
-import type { ExploreResults, Profile, Trend } from "../generated";
-import { Action } from "../ui/actions";
-import { Empty, Name, Row, SearchBox, Section, Show } from "../ui/bits";
-import { More } from "../ui/More";
+import type { Document, ExploreResults, Profile, Trend } from "../generated";
+import { Action, Empty, Get, More, Name, Row, SearchBox, Section, TextLink } from "../ui";
 import { POSTING, Posts } from "./PostCard";
 import { Author } from "./Reader";
 
-function Results({ words }: { words: string }) {
-  const found = useLoad(
-    () => get<ExploreResults>("/explore/search", { q: words }),
-    [words],
-    ["card", "retracted", "void"],
-  );
-  return (
-    <Show of={found}>
-      {({ documents, capabilities, unanswered }) => (
-        <>
-          {!documents.length && !capabilities.length && <Empty>{t("Nothing was found.")}</Empty>}
-          <ul class="list">
-            {documents.map((each) => (
-              <Row
-                title={
-                  <>
-                    <a href={each.url ? href("feed", "read", each.url) : noteAt(each.peer, each.path)}>
-                      <bdi>{each.title || each.path}</bdi>
-                    </a>{" "}
-                    · <Name of={each.peer} />
-                  </>
-                }
-                detail={<bdi>{each.snippet}</bdi>}
-              />
-            ))}
-            {capabilities.map((each) => (
-              <Row
-                title={
-                  <>
-                    <code>{each.name}</code> · <Name of={each.peer} />
-                  </>
-                }
-                detail={<bdi>{each.description}</bdi>}
-              />
-            ))}
-          </ul>
-          {unanswered.map((peer) => (
-            <p class="quiet">
-              <Name of={peer} />: {t("No answer in time")}
-            </p>
+const addressOf = ({ url, peer, path }: Document) => (url ? href("feed", "read", url) : noteAt(peer, path));
+
+const Results = ({ words }: { words: string }) => (
+  <Get<ExploreResults> path="/explore/search" query={{ q: words }} events={["card", "retracted", "void"]}>
+    {({ documents, capabilities, unanswered }) => (
+      <>
+        {!documents.length && !capabilities.length && <Empty>{t("Nothing was found.")}</Empty>}
+        <ul class="list">
+          {documents.map((each) => (
+            <Row
+              title={<TextLink href={addressOf(each)} text={each.title || each.path} />}
+              from={each.peer}
+              detail={<bdi>{each.snippet}</bdi>}
+            />
           ))}
-        </>
-      )}
-    </Show>
-  );
-}
+          {capabilities.map((each) => (
+            <Row title={<code>{each.name}</code>} from={each.peer} detail={<bdi>{each.description}</bdi>} />
+          ))}
+        </ul>
+        {unanswered.map((peer) => (
+          <p class="quiet">
+            <Name of={peer} />: {t("No answer in time")}
+          </p>
+        ))}
+      </>
+    )}
+  </Get>
+);
 
 export function Explore() {
   const [words, setWords] = useState("");
@@ -78,16 +57,13 @@ export function Explore() {
               {({ topic, posts, following }) => (
                 <Row
                   key={topic}
-                  title={
-                    <a href={href("feed", "topic", topic)}>
-                      <bdi>#{topic}</bdi>
-                    </a>
-                  }
+                  title={<TextLink href={href("feed", "topic", topic)} text={`#${topic}`} />}
                   detail={t("Posts: {count}", { count: posts })}
                 >
-                  <Action run={() => call(following ? "DELETE" : "PUT", at`/follows/topics/${topic}`)}>
-                    {following ? t("Unfollow") : t("Follow")}
-                  </Action>
+                  <Action
+                    label={following ? t("Unfollow") : t("Follow")}
+                    run={() => call(following ? "DELETE" : "PUT", at`/follows/topics/${topic}`)}
+                  />
                 </Row>
               )}
             </More>

@@ -1,6 +1,6 @@
 import { t } from "../i18n";
-import { href, route } from "../route";
-import { Body, Header, Tabs } from "../ui/bits";
+import { route } from "../route";
+import { Body, Header, Link, Tabs } from "../ui";
 import { Explore } from "./Explore";
 import { Posts } from "./PostCard";
 import { Reader } from "./Reader";
@@ -8,11 +8,7 @@ import { Writer } from "./Writer";
 
 export function Feed() {
   const [, view = "", subject] = route.value;
-  const tabs = [
-    ["", t("Feed")],
-    ["explore", t("Explore")],
-    ["mine", t("Your posts")],
-  ];
+  const tabs = { "": t("Feed"), explore: t("Explore"), mine: t("Your posts") };
   const bodies: Record<string, () => preact.ComponentChildren> = {
     "": () => <Posts path="/feed" empty={t("Nothing here yet. Write a post, or find someone to follow in Explore.")} />,
     explore: () => <Explore />,
@@ -31,15 +27,9 @@ export function Feed() {
   return (
     <div class="pane">
       <Header title={t("Feed")}>
-        <a class="button primary" href={href("feed", "write")}>
-          {t("Write")}
-        </a>
+        <Link label={t("Write")} kind="primary" to={["feed", "write"]} />
       </Header>
-      <Tabs
-        label={t("Feed")}
-        tabs={tabs.map(([name, label]) => [["feed", name], label])}
-        current={tabs.findIndex(([name]) => name == view)}
-      />
+      <Tabs label={t("Feed")} base={["feed"]} tabs={tabs} current={view} />
       <Body wide={view == "write"}>{(Object.hasOwn(bodies, view) ? bodies[view] : bodies[""])()}</Body>
     </div>
   );

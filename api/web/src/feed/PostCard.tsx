@@ -2,15 +2,12 @@ import { type Query, at, call } from "../api";
 import { t, when } from "../i18n";
 import { href } from "../route";
 import type { Published } from "../generated";
-import { Action } from "../ui/actions";
-import { Avatar, Chip, Name } from "../ui/bits";
-import { More } from "../ui/More";
-import { Prose } from "../ui/Prose";
+import { Action, Avatar, Chip, Link, More, Name, Paragraph, Prose } from "../ui";
 
 export const POSTING = ["card", "post", "comment", "recount", "retracted", "profile", "followed", "unfollowed", "void"];
 
 export function PostCard({ post, whole }: { post: Published; whole?: boolean }) {
-  const reading = href("feed", "read", post.url);
+  const reading = ["feed", "read", post.url];
   return (
     <article class="card stack post">
       <div class="row">
@@ -27,9 +24,9 @@ export function PostCard({ post, whole }: { post: Published; whole?: boolean }) 
         {(post.kind == "offer" || post.kind == "want") && <Chip state={post.kind} />}
         <Chip state={post.audience} />
       </div>
-      {post.title && <h2 dir="auto">{whole ? post.title : <a href={reading}>{post.title}</a>}</h2>}
+      {post.title && <h2 dir="auto">{whole ? post.title : <a href={href(...reading)}>{post.title}</a>}</h2>}
       {post.price && <strong dir="auto">{post.price}</strong>}
-      {post.html && (whole || post.kind != "page") ? <Prose html={post.html} /> : <p dir="auto">{post.summary}</p>}
+      {post.html && (whole || post.kind != "page") ? <Prose html={post.html} /> : <Paragraph text={post.summary} />}
       <div class="tools">
         <Action
           icon="star"
@@ -39,11 +36,7 @@ export function PostCard({ post, whole }: { post: Published; whole?: boolean }) 
         >
           {post.stars}
         </Action>
-        {!whole && (
-          <a class="button plain" href={reading}>
-            {t("Comments: {count}", { count: post.comments })}
-          </a>
-        )}
+        {!whole && <Link label={t("Comments: {count}", { count: post.comments })} kind="plain" to={reading} />}
         {post.topics.map((topic) => (
           <a class="chip" href={href("feed", "topic", topic)}>
             <bdi>#{topic}</bdi>

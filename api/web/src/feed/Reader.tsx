@@ -1,15 +1,10 @@
 // Whatever a kith:// address names: an author, or one of their posts.
-import { at, del, get, post } from "../api";
+import { at, del, post } from "../api";
 import { t, when } from "../i18n";
-import { useLoad } from "../live";
 import { isMe } from "../people";
 import { go, href } from "../route";
 import type { Comment, Opened, Profile, Published } from "../generated";
-import { Action } from "../ui/actions";
-import { Avatar, Chip, Empty, Name, Row, Section, Show } from "../ui/bits";
-import { Form } from "../ui/Form";
-import { More } from "../ui/More";
-import { Secret } from "../ui/Secret";
+import { Action, Avatar, Chip, Empty, Form, Get, Link, More, Name, Paragraph, Row, Secret, Section } from "../ui";
 import { POSTING, PostCard, Posts } from "./PostCard";
 
 export function Author({ who }: { who: Profile }) {
@@ -26,9 +21,11 @@ export function Author({ who }: { who: Profile }) {
       detail={<bdi>{who.about || t("Posts: {count}", { count: who.posts })}</bdi>}
     >
       {!isMe(who.address) && (
-        <Action kind={who.following ? undefined : "primary"} run={toggle}>
-          {who.following ? t("Unfollow") : t("Follow")}
-        </Action>
+        <Action
+          label={who.following ? t("Unfollow") : t("Follow")}
+          kind={who.following ? undefined : "primary"}
+          run={toggle}
+        />
       )}
     </Row>
   );
@@ -43,16 +40,13 @@ function Whole({ found }: { found: Published }) {
       <Secret label={t("Address")} text={found.url} />
       {isOwn && (
         <div class="tools">
-          <a class="button" href={href("feed", "write", found.id)}>
-            {t("Edit")}
-          </a>
+          <Link label={t("Edit")} to={["feed", "write", found.id]} />
           <Action
+            label={t("Retract")}
             kind="danger"
             sure={t("Retract this post for everyone?")}
             run={async () => (go("feed"), await del(path))}
-          >
-            {t("Retract")}
-          </Action>
+          />
         </div>
       )}
       <Section title={t("Comments")}>
@@ -66,9 +60,7 @@ function Whole({ found }: { found: Published }) {
                     <Name of={each.author} claimed={each.name} />
                   </strong>{" "}
                   <time class="quiet">{when(each.sent_at)}</time>
-                  <p class="plain-text" dir="auto">
-                    {each.text}
-                  </p>
+                  <Paragraph kind="plain-text" text={each.text} />
                 </>
               }
             >
@@ -90,22 +82,19 @@ function Whole({ found }: { found: Published }) {
   );
 }
 
-export function Reader({ url }: { url: string }) {
-  const page = useLoad(() => get<Opened>("/pages", { url }), [url], POSTING);
-  return (
-    <Show of={page}>
-      {({ author, post }) =>
-        post ? (
-          <Whole found={post} />
-        ) : (
-          <>
-            <ul class="card">
-              <Author who={author} />
-            </ul>
-            <Posts path="/posts" query={{ author: author.address }} empty={t("No posts yet.")} />
-          </>
-        )
-      }
-    </Show>
-  );
-}
+export const Reader = ({ url }: { url: string }) => (
+  <Get<Opened> path="/pages" query={{ url }} events={POSTING}>
+    {({ author, post }) =>
+      post ? (
+        <Whole found={post} />
+      ) : (
+        <>
+          <ul class="card">
+            <Author who={author} />
+          </ul>
+          <Posts path="/posts" query={{ author: author.address }} empty={t("No posts yet.")} />
+        </>
+      )
+    }
+  </Get>
+);

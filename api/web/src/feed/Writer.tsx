@@ -4,10 +4,7 @@ import { t } from "../i18n";
 import { useLoad } from "../live";
 import { go } from "../route";
 import type { Published } from "../generated";
-import { useAction } from "../ui/actions";
-import { Show } from "../ui/bits";
-import { useDraft } from "../ui/drafts";
-import { Markdown } from "../ui/Prose";
+import { Alert, Markdown, Show, listOf, useAction, useDraft } from "../ui";
 import { type Option, choices } from "../words";
 
 const BLANK = { title: "", text: "", topics: "", price: "", kind: "", audience: "friends", revision: "" };
@@ -34,11 +31,7 @@ function Editor({ old }: { old?: Published }) {
   const select = (name: keyof Draft, label: string, options: Option[]) => (
     <label class="field">
       {label}
-      <select {...bind(name)}>
-        {options.map(([value, text]) => (
-          <option value={value}>{text}</option>
-        ))}
-      </select>
+      <select {...bind(name)}>{listOf(options)}</select>
     </label>
   );
   const isListing = draft.kind == "offer" || draft.kind == "want";
@@ -105,11 +98,7 @@ function Editor({ old }: { old?: Published }) {
           {t("Discard")}
         </button>
       </div>
-      {error && (
-        <p class="error" role="alert">
-          {error}
-        </p>
-      )}
+      {error && <Alert text={error} />}
     </form>
   );
 }

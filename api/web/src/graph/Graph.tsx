@@ -7,7 +7,7 @@ import { MESSAGES, useLoad } from "../live";
 import { friends, isOnline, isMe, isRoom, me, nameOf, rooms } from "../people";
 import { href } from "../route";
 import type { Message, Page, Task } from "../generated";
-import { Empty, Header, Show, hueOf, initialOf } from "../ui/bits";
+import { Empty, Header, Show, hueOf, initialOf } from "../ui";
 import { type Edge, type Vertex, connect, layOut, threadOf, touches } from "./model";
 
 const RECENT = 200;

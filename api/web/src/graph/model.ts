@@ -34,7 +34,7 @@ export interface Edge {
   last?: Message;
 }
 
-export interface Facts {
+interface Facts {
   me: string;
   friends: string[];
   rooms: Room[];

@@ -4,10 +4,8 @@ import type { Terminal, Thread } from "../generated";
 import { t } from "../i18n";
 import { keepOnly } from "../kept";
 import { useLoad } from "../live";
-import { href, route } from "../route";
-import { Action } from "../ui/actions";
-import { Empty, Header } from "../ui/bits";
-import { Icon, type IconName } from "../ui/Icon";
+import { route } from "../route";
+import { Action, Entry, Header, Icon, type IconName, Split } from "../ui";
 import { family, isMember, seat } from "./seat";
 import { Talk } from "./Talk";
 import { TerminalView, Terminals } from "./Terminals";
@@ -24,20 +22,16 @@ async function loadThreads() {
   return threads;
 }
 
-const Entry = ({ icon, label, where }: { icon: IconName; label: string; where: string[] }) => (
-  <a
-    class="entry"
-    href={href("home", ...where)}
-    aria-current={where.join() == route.value.slice(1).join() ? "page" : undefined}
-  >
+const Place = ({ icon, label, where }: { icon: IconName; label: string; where: string[] }) => (
+  <Entry to={["home", ...where]} current={where.join() == route.value.slice(1).join()}>
     <Icon name={icon} />
     <bdi class="grow">{label}</bdi>
-  </a>
+  </Entry>
 );
 
 const FamilyChat = () => (
   <>
-    <Header title={t("Family")} back={["home"]} level={2} />
+    <Header title={t("Family")} back={["home"]} />
     <Talk
       path="/family/messages"
       event="family"
@@ -72,30 +66,22 @@ export function Home() {
       terminal && <TerminalView key={id} terminal={terminal} />
     );
   return (
-    <div class={`split ${pane ? "opened" : ""}`}>
-      <div class="side">
-        <Header title={isMember.value ? <bdi>{seat.value!.name}</bdi> : t("Home")}>
-          <Action run={() => begin({})}>{t("New AI thread")}</Action>
-        </Header>
-        <nav class="scroll" aria-label={t("Home")}>
-          <Entry icon="home" label={t("Family")} where={["family"]} />
-          <Entry icon="graph" label={t("Your bots")} where={["bots"]} />
-          {!isMember.value && <Entry icon="terminal" label={t("Terminals")} where={["terminals"]} />}
-          <hr />
-          {terminals.map((each) => (
-            <Entry
-              key={each.id}
-              icon="terminal"
-              label={`${each.name} · ${each.folder}`}
-              where={["terminal", each.id]}
-            />
-          ))}
-          {threads.map((each) => (
-            <Entry key={each.id} icon="chats" label={each.title || t("New AI thread")} where={["thread", each.id]} />
-          ))}
-        </nav>
-      </div>
-      <div class="pane">{pane || <Empty>{t("Choose a conversation.")}</Empty>}</div>
-    </div>
+    <Split pane={pane} empty={t("Choose a conversation.")}>
+      <Header title={isMember.value ? <bdi>{seat.value!.name}</bdi> : t("Home")}>
+        <Action label={t("New AI thread")} run={() => begin({})} />
+      </Header>
+      <nav class="scroll" aria-label={t("Home")}>
+        <Place icon="home" label={t("Family")} where={["family"]} />
+        <Place icon="graph" label={t("Your bots")} where={["bots"]} />
+        {!isMember.value && <Place icon="terminal" label={t("Terminals")} where={["terminals"]} />}
+        <hr />
+        {terminals.map((each) => (
+          <Place key={each.id} icon="terminal" label={`${each.name} · ${each.folder}`} where={["terminal", each.id]} />
+        ))}
+        {threads.map((each) => (
+          <Place key={each.id} icon="chats" label={each.title || t("New AI thread")} where={["thread", each.id]} />
+        ))}
+      </nav>
+    </Split>
   );
 }

@@ -3,7 +3,7 @@ import { signal } from "@preact/signals";
 import { t } from "../i18n";
 import { isPhone } from "../kept";
 import { href } from "../route";
-import { Action } from "../ui/actions";
+import { Action } from "../ui";
 import { isMember, seat } from "./seat";
 
 const TOLD = "kith.authority-replaced";
@@ -22,7 +22,7 @@ export const Notices = () => (
         ) : (
           <a href={href("settings", "phones")}>{t("Phones")}</a>
         )}
-        <Action run={acknowledge}>{t("Done")}</Action>
+        <Action label={t("Done")} run={acknowledge} />
       </p>
     )}
     {isMember.value && !seat.value!.has_recovery_code && (

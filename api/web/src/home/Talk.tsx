@@ -1,16 +1,12 @@
 // The family's chat, and a thread with the model.
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { del, firstOf } from "../api";
+import { firstOf } from "../api";
 import type { Line } from "../generated";
 import { t, when } from "../i18n";
 import { useLoad } from "../live";
 import { mail } from "../outbox";
-import { Action } from "../ui/actions";
-import { Empty, Show } from "../ui/bits";
-import { useDraft } from "../ui/drafts";
-import { Icon } from "../ui/Icon";
-import { Unsent } from "../ui/Unsent";
+import { Empty, Erase, MessageBox, Paragraph, SendButton, Show, Unsent, useDraft } from "../ui";
 
 interface Props {
   path: string;
@@ -37,19 +33,14 @@ function Box({ path }: { path: string }) {
     <form class="composer" onSubmit={send}>
       <Unsent place={path} />
       <div class="row">
-        <textarea
-          class="grow"
-          rows={1}
-          dir="auto"
+        <MessageBox
           aria-label={t("Message")}
           placeholder={t("Message")}
           value={text}
           onInput={(event) => setText(event.currentTarget.value)}
-          onKeyDown={(event) => event.key == "Enter" && !event.shiftKey && !event.isComposing && send(event)}
+          send={send}
         />
-        <button class="primary round" aria-label={t("Send")} title={t("Send")}>
-          <Icon name="send" />
-        </button>
+        <SendButton />
       </div>
     </form>
   );
@@ -77,17 +68,12 @@ export function Talk({ path, event, own, nameOf, empty, mayErase, children }: Pr
                               <bdi>{nameOf(by)}</bdi>
                             </strong>
                           )}
-                          <p dir="auto">{text}</p>
+                          <Paragraph text={text} />
                           <p class="meta">{when(sent_at)}</p>
                         </div>
                         {mayErase?.(by) && (
                           <div class="acts">
-                            <Action
-                              icon="erase"
-                              label={t("Erase")}
-                              sure={t("Erase this message for everyone?")}
-                              run={() => del(`${path}/${id}`)}
-                            />
+                            <Erase path={`${path}/${id}`} />
                           </div>
                         )}
                       </div>

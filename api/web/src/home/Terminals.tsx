@@ -1,12 +1,9 @@
 import { useRef } from "preact/hooks";
-import { at, del, get, post, put } from "../api";
+import { at, del, post, put } from "../api";
 import type { Terminal, Terms } from "../generated";
 import { t } from "../i18n";
-import { useLoad } from "../live";
 import { go } from "../route";
-import { Action } from "../ui/actions";
-import { Body, Header, Row, Section, Show } from "../ui/bits";
-import { Form } from "../ui/Form";
+import { Action, Form, Get, Header, Row, Section, Subpage } from "../ui";
 import type { Option } from "../words";
 import { isHost } from "./seat";
 import { begin } from "./Threads";
@@ -26,11 +23,13 @@ export function TerminalView({ terminal }: { terminal: Terminal }) {
   const frame = useRef<HTMLIFrameElement>(null);
   return (
     <>
-      <Header title={<bdi>{`${terminal.name} · ${terminal.folder}`}</bdi>} back={["home"]} level={2}>
+      <Header title={<bdi>{`${terminal.name} · ${terminal.folder}`}</bdi>} back={["home"]}>
         {terminal.status != null && <span class="chip">{t("Exited with {status}", { status: terminal.status })}</span>}
-        <Action kind="danger" run={async () => (go("home", "terminals"), await del(at`/terminals/${terminal.id}`))}>
-          {t("Close")}
-        </Action>
+        <Action
+          label={t("Close")}
+          kind="danger"
+          run={async () => (go("home", "terminals"), await del(at`/terminals/${terminal.id}`))}
+        />
       </Header>
       <iframe ref={frame} class="terminal" title={t("Terminal")} src={`/terminal.html#${terminal.id}`} />
       <div class="foot tools keys">
@@ -81,34 +80,29 @@ function Starting({ presets }: Terms) {
   );
 }
 
-export function Terminals() {
-  const terms = useLoad(() => get<Terms>("/terminals/settings"), []);
-  return (
-    <>
-      <Header title={t("Terminals")} back={["home"]} level={2} />
-      <Body>
-        <Show of={terms}>
-          {(value) => (
-            <>
-              <ul class="card">
-                <Row
-                  title={value.on ? t("On") : t("Off")}
-                  detail={t(
-                    "With terminals on, your browsers and phones can run anything on this machine. They are turned on only there.",
-                  )}
-                >
-                  {isHost.value && (
-                    <Action run={() => put("/terminals/settings", { on: !value.on })}>
-                      {value.on ? t("Turn off") : t("Turn on")}
-                    </Action>
-                  )}
-                </Row>
-              </ul>
-              {value.on && <Starting {...value} />}
-            </>
-          )}
-        </Show>
-      </Body>
-    </>
-  );
-}
+export const Terminals = () => (
+  <Subpage title={t("Terminals")} back={["home"]}>
+    <Get<Terms> path="/terminals/settings">
+      {(value) => (
+        <>
+          <ul class="card">
+            <Row
+              title={value.on ? t("On") : t("Off")}
+              detail={t(
+                "With terminals on, your browsers and phones can run anything on this machine. They are turned on only there.",
+              )}
+            >
+              {isHost.value && (
+                <Action
+                  label={value.on ? t("Turn off") : t("Turn on")}
+                  run={() => put("/terminals/settings", { on: !value.on })}
+                />
+              )}
+            </Row>
+          </ul>
+          {value.on && <Starting {...value} />}
+        </>
+      )}
+    </Get>
+  </Subpage>
+);

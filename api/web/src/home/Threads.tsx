@@ -4,10 +4,7 @@ import type { Bot, Line, Page, Thread } from "../generated";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { go } from "../route";
-import { Action } from "../ui/actions";
-import { Body, Header, Opener, Row, Section } from "../ui/bits";
-import { Form } from "../ui/Form";
-import { More } from "../ui/More";
+import { Action, type Field, Form, FormOpener, Header, More, Row, Section, Subpage } from "../ui";
 import { Talk } from "./Talk";
 
 export const begin = async (fields: object) => go("home", "thread", (await post<Thread>("/family/threads", fields)).id);
@@ -19,7 +16,7 @@ export function ThreadView({ thread }: { thread: Thread }) {
   const name = thread.preset ?? bots.find((each) => each.id == thread.bot)?.name ?? t("Assistant");
   return (
     <>
-      <Header title={<bdi>{[name, thread.folder].filter(Boolean).join(" · ")}</bdi>} back={["home"]} level={2}>
+      <Header title={<bdi>{[name, thread.folder].filter(Boolean).join(" · ")}</bdi>} back={["home"]}>
         <Action
           icon="erase"
           label={t("Delete")}
@@ -37,13 +34,13 @@ export function ThreadView({ thread }: { thread: Thread }) {
         {thread.answering ? (
           <div class="row message">
             <span class="quiet">{t("Answering…")}</span>
-            <Action run={() => del(`${path}/answer`)}>{t("Cancel")}</Action>
+            <Action label={t("Cancel")} run={() => del(`${path}/answer`)} />
           </div>
         ) : (
           last.value?.items[0]?.by == "user" && (
             <div class="row message">
               {thread.error && <span class="error">{thread.error}</span>}
-              <Action run={() => put(`${path}/answer`)}>{t("Try again")}</Action>
+              <Action label={t("Try again")} run={() => put(`${path}/answer`)} />
             </div>
           )
         )}
@@ -52,42 +49,34 @@ export function ThreadView({ thread }: { thread: Thread }) {
   );
 }
 
-const BotForm = ({ bot, run }: { bot?: Bot; run: (given: object) => Promise<unknown> }) => (
-  <Form
-    fields={[
-      { name: "name", label: t("Name"), value: bot?.name, most: 64 },
-      { name: "instructions", label: t("Instructions"), kind: "area", value: bot?.instructions },
-    ]}
-    submit={t("Save")}
-    run={run}
-  />
-);
+const fieldsOf = (bot?: Bot): Field[] => [
+  { name: "name", label: t("Name"), value: bot?.name, most: 64 },
+  { name: "instructions", label: t("Instructions"), kind: "area", value: bot?.instructions },
+];
 
 export const Bots = () => (
-  <>
-    <Header title={t("Your bots")} back={["home"]} level={2} />
-    <Body>
-      <More<Bot> path="/family/bots" events={["threads"]} empty={t("A bot is the model with instructions of yours.")}>
-        {(bot) => (
-          <Row key={bot.id} title={<bdi>{bot.name}</bdi>} detail={<bdi>{bot.instructions.slice(0, 200)}</bdi>}>
-            <Action kind="primary" run={() => begin({ bot: bot.id })}>
-              {t("Chat")}
-            </Action>
-            <Opener title={t("Edit")}>
-              {(close) => <BotForm bot={bot} run={(given) => put(at`/family/bots/${bot.id}`, given).then(close)} />}
-            </Opener>
-            <Action
-              icon="erase"
-              label={t("Delete")}
-              sure={t("Remove {name}?", { name: bot.name })}
-              run={() => del(at`/family/bots/${bot.id}`)}
-            />
-          </Row>
-        )}
-      </More>
-      <Section title={t("New bot")}>
-        <BotForm run={(given) => post("/family/bots", given)} />
-      </Section>
-    </Body>
-  </>
+  <Subpage title={t("Your bots")} back={["home"]}>
+    <More<Bot> path="/family/bots" events={["threads"]} empty={t("A bot is the model with instructions of yours.")}>
+      {(bot) => (
+        <Row key={bot.id} title={<bdi>{bot.name}</bdi>} detail={<bdi>{bot.instructions.slice(0, 200)}</bdi>}>
+          <Action label={t("Chat")} kind="primary" run={() => begin({ bot: bot.id })} />
+          <FormOpener
+            title={t("Edit")}
+            fields={fieldsOf(bot)}
+            submit={t("Save")}
+            run={(given) => put(at`/family/bots/${bot.id}`, given)}
+          />
+          <Action
+            icon="erase"
+            label={t("Delete")}
+            sure={t("Remove {name}?", { name: bot.name })}
+            run={() => del(at`/family/bots/${bot.id}`)}
+          />
+        </Row>
+      )}
+    </More>
+    <Section title={t("New bot")}>
+      <Form fields={fieldsOf()} submit={t("Save")} run={(given) => post("/family/bots", given)} />
+    </Section>
+  </Subpage>
 );

@@ -3,9 +3,7 @@ import { Attached } from "../chats/Attached";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import type { Job, Report } from "../generated";
-import { Action } from "../ui/actions";
-import { Body, Chip, Header, Name, Opener, Section, Show } from "../ui/bits";
-import { Form } from "../ui/Form";
+import { Action, Body, Chip, FormOpener, Get, Header, Name, Paragraph, Section, Show } from "../ui";
 import { Tree } from "./Tree";
 
 function Budget({ job }: { job: Job }) {
@@ -20,15 +18,12 @@ function Budget({ job }: { job: Job }) {
       <div class="row">
         <p class="grow">{t("Spent {spent} and reserved {reserved}, of {ceiling}.", job.ledger)}</p>
         {job.state == "running" && !job.handed_by && (
-          <Opener title={t("Raise")}>
-            {(close) => (
-              <Form
-                fields={[{ name: "ceiling", label: t("Budget"), value: ceiling }]}
-                submit={t("Raise")}
-                run={(given) => put(at`/jobs/${job.id}/budget`, given).then(close)}
-              />
-            )}
-          </Opener>
+          <FormOpener
+            title={t("Raise")}
+            fields={[{ name: "ceiling", label: t("Budget"), value: ceiling }]}
+            submit={t("Raise")}
+            run={(given) => put(at`/jobs/${job.id}/budget`, given)}
+          />
         )}
       </div>
     </Section>
@@ -36,7 +31,6 @@ function Budget({ job }: { job: Job }) {
 }
 
 function Results({ id }: { id: string }) {
-  const report = useLoad(() => get<Report>(at`/jobs/${id}/report`), [id]);
   const formats = [
     ["md", t("Markdown")],
     ["html", "HTML"],
@@ -44,20 +38,14 @@ function Results({ id }: { id: string }) {
   ];
   return (
     <Section title={t("Report")}>
-      <Show of={report}>
+      <Get<Report> path={at`/jobs/${id}/report`}>
         {({ summary, sections }) => (
           <>
-            {summary && (
-              <p class="plain-text" dir="auto">
-                {summary}
-              </p>
-            )}
+            {summary && <Paragraph kind="plain-text" text={summary} />}
             {sections.map((each) => (
               <div class="stack tight">
                 <h3 dir="auto">{each.titles.join(" › ")}</h3>
-                <p class="plain-text" dir="auto">
-                  {each.text}
-                </p>
+                <Paragraph kind="plain-text" text={each.text} />
                 {each.files.map((file) => (
                   <Attached file={file} />
                 ))}
@@ -68,7 +56,7 @@ function Results({ id }: { id: string }) {
             ))}
           </>
         )}
-      </Show>
+      </Get>
       <div class="tools">
         {formats.map(([suffix, label]) => (
           <a class="button" download="" href={url(at`/jobs/${id}/report.${suffix}`, { costs: true })}>
@@ -85,23 +73,22 @@ export function JobView({ id }: { id: string }) {
   const job = loaded.value;
   return (
     <>
-      <Header title={<bdi>{job?.title ?? t("Jobs")}</bdi>} back={["jobs"]} level={2}>
+      <Header title={<bdi>{job?.title ?? t("Jobs")}</bdi>} back={["jobs"]}>
         {job && <Chip state={job.state} />}
         {job?.state == "running" && (
-          <Action kind="danger" sure={t("Cancel this job?")} run={() => post(at`/jobs/${id}/cancel`)}>
-            {t("Cancel")}
-          </Action>
+          <Action
+            label={t("Cancel")}
+            kind="danger"
+            sure={t("Cancel this job?")}
+            run={() => post(at`/jobs/${id}/cancel`)}
+          />
         )}
       </Header>
       <Body>
         <Show of={loaded}>
           {(job) => (
             <>
-              {job.error && (
-                <p class="error" dir="auto">
-                  {job.error}
-                </p>
-              )}
+              {job.error && <Paragraph kind="error" text={job.error} />}
               <Section title={t("Subtasks")}>
                 <Tree tasks={job.tasks} />
               </Section>

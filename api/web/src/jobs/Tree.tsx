@@ -1,7 +1,7 @@
 import { t } from "../i18n";
 import { nameOf } from "../people";
 import type { Subtask } from "../generated";
-import { Chip, Name } from "../ui/bits";
+import { Chip, Name, Paragraph } from "../ui";
 
 function Branch({ task, isPlan }: { task: Subtask; isPlan?: boolean }) {
   const by = task.worker && t("{name}, for {price}", { name: nameOf(task.worker), price: task.price ?? "" });
@@ -15,12 +15,8 @@ function Branch({ task, isPlan }: { task: Subtask; isPlan?: boolean }) {
         </div>
         <p class="quiet">{[task.skill, by, gets].filter(Boolean).join(" · ")}</p>
         {task.fraction != null && <progress value={task.fraction} aria-label={t("Progress")} />}
-        {task.progress && <p dir="auto">{task.progress}</p>}
-        {task.error && (
-          <p class="error" dir="auto">
-            {task.error}
-          </p>
-        )}
+        {task.progress && <Paragraph text={task.progress} />}
+        {task.error && <Paragraph kind="error" text={task.error} />}
         {task.bids.length + task.awards.length > 0 && (
           <details>
             <summary>{t("Bids and awards")}</summary>

@@ -3,12 +3,9 @@ import { all, at, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { status } from "../people";
-import { go, href, route } from "../route";
+import { go, route } from "../route";
 import type { Hit, Listed, Note } from "../generated";
-import { Body, Chip, Empty, Header, Opener, SearchBox, Section, Show } from "../ui/bits";
-import { Form } from "../ui/Form";
-import { Icon } from "../ui/Icon";
-import { More } from "../ui/More";
+import { Body, Chip, Entry, Form, FormOpener, Header, Icon, Link, More, SearchBox, Section, Show, Split } from "../ui";
 import { Ask, TheirNote } from "./Ask";
 import { NoteEditor } from "./NoteEditor";
 import { FolderSensitivity, parentOf, RESCAN_SECONDS, ViewAs } from "./Sharing";
@@ -19,22 +16,21 @@ function Folder({ folder, current }: { folder: string; current?: string }) {
   return (
     <>
       {folder && (
-        <a class="entry" href={href("library", "folder", parentOf(folder))}>
+        <Entry to={["library", "folder", parentOf(folder)]}>
           <Icon name="back" />
           <strong class="grow">
             <bdi>{folder}</bdi>
           </strong>
-        </a>
+        </Entry>
       )}
       <Show of={listed} empty={t("This folder is empty.")}>
         {(items) => (
           <ul>
             {items.map((each) => (
               <li key={each.path}>
-                <a
-                  class="entry"
-                  href={href("library", each.kind == "folder" ? "folder" : "note", each.path)}
-                  aria-current={each.path == current ? "page" : undefined}
+                <Entry
+                  to={["library", each.kind == "folder" ? "folder" : "note", each.path]}
+                  current={each.path == current}
                 >
                   <Icon name={each.kind == "folder" ? "folder" : "file"} />
                   <bdi class="grow">{each.path.split("/").at(-1)!.replace(/\.md$/, "")}</bdi>
@@ -45,7 +41,7 @@ function Folder({ folder, current }: { folder: string; current?: string }) {
                   )}
                   {each.shared_with.length > 0 && <span class="chip busy">{t("Shared")}</span>}
                   {each.sensitivity != "private" && <Chip state={each.sensitivity} />}
-                </a>
+                </Entry>
               </li>
             ))}
           </ul>
@@ -79,11 +75,8 @@ export function Library() {
   const hasVault = status.value?.has_vault;
   async function create({ name }: Record<string, string>) {
     const text = `# ${name.split("/").at(-1)}\n`;
-    go(
-      "library",
-      "note",
-      (await put<Note>(at`/notes/${`${folder}/${name}`.replace(/^\//, "")}`, { text, new: true })).path,
-    );
+    const note = await put<Note>(at`/notes/${`${folder}/${name}`.replace(/^\//, "")}`, { text, new: true });
+    go("library", "note", note.path);
   }
   const panes = {
     note: () => <NoteEditor key={path} path={path} />,
@@ -93,60 +86,51 @@ export function Library() {
   };
   const pane = Object.hasOwn(panes, view) ? panes[view as keyof typeof panes] : undefined;
   return (
-    <div class={`split ${pane ? "opened" : ""}`}>
-      <div class="side">
-        <Header title={t("Library")}>
-          <a class="button" href={href("library", "ask")}>
-            {t("Ask the mesh")}
-          </a>
-          {hasVault && (
-            <Opener title={t("New note")} icon="plus">
-              {(close) => (
-                <Form
-                  fields={[{ name: "name", label: t("Name") }]}
-                  submit={t("Create")}
-                  run={(given) => create(given).then(close)}
-                />
-              )}
-            </Opener>
-          )}
-        </Header>
-        {hasVault ? (
-          <>
-            <VaultNotices />
-            <SearchBox label={t("Search notes")} value={words} search={setWords} />
-            <div class="scroll">
-              {words ? (
-                <More<Hit> path="/knowledge" query={{ q: words }} empty={t("Nothing was found.")}>
-                  {(hit) => (
-                    <li>
-                      <a class="entry" href={href("library", "note", hit.path)}>
-                        <span class="grow">
-                          <strong dir="auto">{hit.title}</strong>
-                          <span class="quiet snippet" dir="auto">
-                            {hit.snippet}
-                          </span>
-                        </span>
-                      </a>
-                    </li>
-                  )}
-                </More>
-              ) : (
-                <Folder folder={folder} current={path} />
-              )}
-            </div>
-            <div class="foot row">
-              {folder && <FolderSensitivity key={folder} path={folder} />}
-              <a class="button" href={href("library", "as")}>
-                {t("View as…")}
-              </a>
-            </div>
-          </>
-        ) : (
-          <Choose />
+    <Split pane={pane?.()} empty={t("Choose a note.")}>
+      <Header title={t("Library")}>
+        <Link label={t("Ask the mesh")} to={["library", "ask"]} />
+        {hasVault && (
+          <FormOpener
+            title={t("New note")}
+            icon="plus"
+            fields={[{ name: "name", label: t("Name") }]}
+            submit={t("Create")}
+            run={create}
+          />
         )}
-      </div>
-      <div class="pane">{pane ? pane() : <Empty>{t("Choose a note.")}</Empty>}</div>
-    </div>
+      </Header>
+      {hasVault ? (
+        <>
+          <VaultNotices />
+          <SearchBox label={t("Search notes")} value={words} search={setWords} />
+          <div class="scroll">
+            {words ? (
+              <More<Hit> path="/knowledge" query={{ q: words }} empty={t("Nothing was found.")}>
+                {(hit) => (
+                  <li>
+                    <Entry to={["library", "note", hit.path]}>
+                      <span class="grow">
+                        <strong dir="auto">{hit.title}</strong>
+                        <span class="quiet snippet" dir="auto">
+                          {hit.snippet}
+                        </span>
+                      </span>
+                    </Entry>
+                  </li>
+                )}
+              </More>
+            ) : (
+              <Folder folder={folder} current={path} />
+            )}
+          </div>
+          <div class="foot row">
+            {folder && <FolderSensitivity key={folder} path={folder} />}
+            <Link label={t("View as…")} to={["library", "as"]} />
+          </div>
+        </>
+      ) : (
+        <Choose />
+      )}
+    </Split>
   );
 }

@@ -6,10 +6,7 @@ import { useLoad } from "../live";
 import { nameOf } from "../people";
 import { go, href } from "../route";
 import type { Moved, Note } from "../generated";
-import { Action, say, useAction } from "../ui/actions";
-import { Body, Header, Opener, Show } from "../ui/bits";
-import { useDraft } from "../ui/drafts";
-import { Form } from "../ui/Form";
+import { Action, Body, Form, Header, Opener, Show, saySaved, useAction, useDraft } from "../ui";
 import { Reading } from "./Reading";
 import { mayOpen, parentOf, RESCAN_SECONDS, Sensitivity } from "./Sharing";
 
@@ -36,8 +33,7 @@ function Editor({ note: loaded, gone }: { note: Note; gone?: JSX.Element }) {
   const folder = ["library", "folder", parentOf(path)];
   const mayEdit = /\.(md|markdown|txt)$/i.test(path) && !(note.problem && !note.text);
   const save = () =>
-    draft &&
-    act(async () => (setSaved([loaded, await put<Note>(at`/notes/${path}`, draft)]), setDraft(), say(t("Saved"))));
+    draft && act(async () => (setSaved([loaded, await put<Note>(at`/notes/${path}`, draft)]), setDraft(), saySaved()));
   const saveCopy = async () => {
     const copy = path.replace(/(\.\w+)?$/, ` ${new Date().toISOString().slice(0, 19).replace(/[T:]/g, "-")}$1`);
     // It would otherwise be as open as its folder.
@@ -56,12 +52,8 @@ function Editor({ note: loaded, gone }: { note: Note; gone?: JSX.Element }) {
   if (gone && !draft) return gone;
   return (
     <>
-      <Header title={<bdi>{note.title}</bdi>} back={folder} level={2}>
-        {draft && (
-          <Action sure={t("Discard your changes?")} run={async () => setDraft()}>
-            {t("Discard")}
-          </Action>
-        )}
+      <Header title={<bdi>{note.title}</bdi>} back={folder}>
+        {draft && <Action label={t("Discard")} sure={t("Discard your changes?")} run={async () => setDraft()} />}
         {draft && (
           <button class="primary" aria-busy={busy} onClick={save}>
             {t("Save")}
@@ -90,7 +82,7 @@ function Editor({ note: loaded, gone }: { note: Note; gone?: JSX.Element }) {
       {(error || note.problem) && (
         <p class="banner" role="alert">
           {error || note.problem}
-          {error && draft && <Action run={saveCopy}>{t("Save as a copy")}</Action>}
+          {error && draft && <Action label={t("Save as a copy")} run={saveCopy} />}
         </p>
       )}
       <div class={isEditing ? "halves" : "pane"}>
@@ -120,7 +112,7 @@ export function NoteEditor({ path }: { path: string }) {
   last.current = note.value ?? last.current;
   const absent = (
     <>
-      <Header title={<bdi>{path}</bdi>} back={["library"]} level={2} />
+      <Header title={<bdi>{path}</bdi>} back={["library"]} />
       <Show of={note}>{() => null}</Show>
     </>
   );

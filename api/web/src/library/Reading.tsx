@@ -1,6 +1,6 @@
 import { t } from "../i18n";
 import type { Note } from "../generated";
-import { Markdown } from "../ui/Prose";
+import { Markdown, Paragraph, TextLink } from "../ui";
 
 // More than the node renders at once.
 const LONGEST = 150_000;
@@ -47,9 +47,7 @@ export function Reading({
       {isMarkdown ? (
         <Markdown text={forReading(text, linkTo && note)} lead={lead} />
       ) : (
-        <p class="plain-text" dir="auto">
-          {text}
-        </p>
+        <Paragraph kind="plain-text" text={text} />
       )}
       {note.tags.length > 0 && (
         <p class="tools">
@@ -65,15 +63,7 @@ export function Reading({
               <h3>{title}</h3>
               <ul>
                 {paths.map((path) => (
-                  <li>
-                    {linkTo ? (
-                      <a href={linkTo(path)}>
-                        <bdi>{path}</bdi>
-                      </a>
-                    ) : (
-                      <bdi>{path}</bdi>
-                    )}
-                  </li>
+                  <li>{linkTo ? <TextLink href={linkTo(path)} text={path} /> : <bdi>{path}</bdi>}</li>
                 ))}
               </ul>
             </div>

@@ -1,13 +1,11 @@
 // Saying who may see a note, and seeing the vault as they do.
 import { useState } from "preact/hooks";
-import { all, at, get, put } from "../api";
+import { all, at, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { contacts, nameOf, named } from "../people";
 import type { Listed, Marked, Moved, Note, Seen } from "../generated";
-import { Choice, say } from "../ui/actions";
-import { Body, Header, Opener, Row, Show } from "../ui/bits";
-import { More } from "../ui/More";
+import { Body, Choice, Get, Header, More, Opener, Row, say } from "../ui";
 import { type Option, choices, word } from "../words";
 import { Reading } from "./Reading";
 
@@ -53,17 +51,18 @@ export function FolderSensitivity({ path }: { path: string }) {
   return value ? <Sensitivity of={value} label={t("Who may see this folder")} /> : null;
 }
 
-function AsSeen({ who, path }: { who: string; path: string }) {
-  const note = useLoad(() => get<Note>(at`/vault/preview/${path}`, { as: who }), [who, path]);
-  return <Show of={note}>{(value) => <Reading note={value} />}</Show>;
-}
+const AsSeen = ({ who, path }: { who: string; path: string }) => (
+  <Get<Note> path={at`/vault/preview/${path}`} query={{ as: who }}>
+    {(note) => <Reading note={note} />}
+  </Get>
+);
 
 export function ViewAs() {
   const [who, setWho] = useState("friends");
   const options: Option[] = [["friends", word("friends")], ["public", word("stranger")], ...named(contacts.value)];
   return (
     <>
-      <Header title={t("View as…")} back={["library"]} level={2}>
+      <Header title={t("View as…")} back={["library"]}>
         <Choice label={t("View as…")} value={who} options={options} run={async (chosen) => setWho(chosen)} />
       </Header>
       <Body>

@@ -3,8 +3,7 @@ import { del, get, put } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import type { VaultStatus } from "../generated";
-import { Action } from "../ui/actions";
-import { Opener } from "../ui/bits";
+import { Action, Opener } from "../ui";
 import { RESCAN_SECONDS } from "./Sharing";
 
 export function VaultNotices() {
@@ -17,15 +16,17 @@ export function VaultNotices() {
       {held && (
         <p class="banner">
           {t("The vault came from a backup, so nothing of it leaves yet. First close again what you had closed since.")}
-          <Action run={() => put("/vault", { path })}>{t("Continue")}</Action>
+          <Action label={t("Continue")} run={() => put("/vault", { path })} />
         </p>
       )}
       {missing.map((folder) => (
         <p class="banner" key={folder}>
           {t("The files of {folder} are missing. Those you share them with keep them.", { folder: `${folder}/` })}
-          <Action sure={t("Delete their copies too?")} run={() => del("/vault/missing", { folder })}>
-            {t("I deleted them")}
-          </Action>
+          <Action
+            label={t("I deleted them")}
+            sure={t("Delete their copies too?")}
+            run={() => del("/vault/missing", { folder })}
+          />
         </p>
       ))}
       {published.length > 0 && (
@@ -45,9 +46,10 @@ export function VaultNotices() {
                     </li>
                   ))}
                 </ul>
-                <Action run={() => put("/vault", { path, allow_published: !isAllowed }).then(close)}>
-                  {isAllowed ? t("Make them private") : t("Make them public")}
-                </Action>
+                <Action
+                  label={isAllowed ? t("Make them private") : t("Make them public")}
+                  run={() => put("/vault", { path, allow_published: !isAllowed }).then(close)}
+                />
               </div>
             )}
           </Opener>

@@ -7,9 +7,7 @@ import { useLoad } from "../live";
 import { nameOf } from "../people";
 import { route } from "../route";
 import type { Approval, AuditEntry, Page } from "../generated";
-import { Action, say } from "../ui/actions";
-import { Body, Chip, Header, Json, Name, Row, SearchBox, Tabs } from "../ui/bits";
-import { More } from "../ui/More";
+import { Action, Body, Chip, Header, Json, More, Name, Paragraph, Row, SearchBox, Tabs, say } from "../ui";
 
 const OVERRULED_SHOWN_MS = 7 * 86_400_000;
 
@@ -34,12 +32,7 @@ export const overruling = ({ overruled }: Approval) =>
 /** All that would be sent, since that is what is approved. */
 function Detail({ detail }: { detail: any }) {
   const isPlain = detail.type && isChat(detail) && Object.keys(detail.body).length == 1 && !detail.attachments?.length;
-  if (isPlain && !String(detail.to).includes("/"))
-    return (
-      <p class="bubble" dir="auto">
-        {detail.body.text}
-      </p>
-    );
+  if (isPlain && !String(detail.to).includes("/")) return <Paragraph kind="bubble" text={detail.body.text} />;
   return (
     <Json value={detail.from ? { type: detail.type, body: detail.body, attachments: detail.attachments } : detail} />
   );
@@ -70,10 +63,8 @@ function Asking({ approval }: { approval: Approval }) {
       <div class="tools">
         {approval.state == "pending" ? (
           <>
-            <Action kind="primary" run={() => decide("approve")}>
-              {t("Approve")}
-            </Action>
-            <Action run={() => decide("refuse")}>{t("Refuse")}</Action>
+            <Action label={t("Approve")} kind="primary" run={() => decide("approve")} />
+            <Action label={t("Refuse")} run={() => decide("refuse")} />
           </>
         ) : (
           <Chip state={approval.state} />
@@ -111,11 +102,8 @@ function Audit() {
         {(entry) => (
           <Row
             key={entry.id}
-            title={
-              <>
-                <code>{entry.action}</code> {entry.peer && <Name of={entry.peer} />}
-              </>
-            }
+            title={<code>{entry.action}</code>}
+            beside={entry.peer && <Name of={entry.peer} />}
             detail={<bdi>{[when(entry.at), entry.agent, entry.tool, entry.detail].filter(Boolean).join(" · ")}</bdi>}
           >
             <a class="button" download={`${entry.id.slice(0, 8)}.json`} href={url(at`/audit/${entry.id}/proof`)}>
@@ -130,19 +118,11 @@ function Audit() {
 
 export function Oversight() {
   const [, view = ""] = route.value;
-  const tabs = [
-    ["", t("Waiting")],
-    ["all", t("History")],
-    ["audit", t("Audit")],
-  ];
+  const tabs = { "": t("Waiting"), all: t("History"), audit: t("Audit") };
   return (
     <div class="pane">
       <Header title={t("Approvals")} />
-      <Tabs
-        label={t("Approvals")}
-        tabs={tabs.map(([name, label]) => [["approvals", name], label])}
-        current={tabs.findIndex(([name]) => name == view)}
-      />
+      <Tabs label={t("Approvals")} base={["approvals"]} tabs={tabs} current={view} />
       <Body>
         {view == "audit" ? (
           <Audit />

@@ -1,24 +1,19 @@
-import { at, get } from "../api";
+import { at } from "../api";
 import { t, when } from "../i18n";
-import { useLoad } from "../live";
 import type { Doc, DocumentChange, Room } from "../generated";
-import { Avatar, Body, Json, Name, Opener, Row, Show } from "../ui/bits";
-import { More } from "../ui/More";
+import { Avatar, Body, Get, Json, More, Name, Opener, Row } from "../ui";
 import { PATH } from "./editing";
 
-function Version({ room, head }: { room: string; head: string }) {
-  const doc = useLoad(() => get<Doc>(at`/rooms/${room}/doc`, { heads: head }), [head]);
-  return (
-    <Show of={doc}>
-      {({ value: { [PATH]: text, ...rest } }) => (
-        <>
-          {text != null && <Json value={text} />}
-          {Object.keys(rest).length > 0 && <Json value={rest} />}
-        </>
-      )}
-    </Show>
-  );
-}
+const Version = ({ room, head }: { room: string; head: string }) => (
+  <Get<Doc> path={at`/rooms/${room}/doc`} query={{ heads: head }}>
+    {({ value: { [PATH]: text, ...rest } }) => (
+      <>
+        {text != null && <Json value={text} />}
+        {Object.keys(rest).length > 0 && <Json value={rest} />}
+      </>
+    )}
+  </Get>
+);
 
 const effects = ({ effects }: DocumentChange) =>
   effects
@@ -43,11 +38,8 @@ export const History = ({ room }: { room: Room }) => (
         <Row
           key={change.head}
           lead={<Avatar of={change.author} />}
-          title={
-            <>
-              <Name of={change.author} /> <time class="quiet">{when(change.time)}</time>
-            </>
-          }
+          title={<Name of={change.author} />}
+          beside={<time class="quiet">{when(change.time)}</time>}
           detail={effects(change)}
         >
           {change.void && <span class="chip warn">{t("Cut off: does not count")}</span>}

@@ -1,20 +1,14 @@
-import { useState } from "preact/hooks";
 import { all, at, call, del, post } from "../api";
 import { t } from "../i18n";
 import { useLoad } from "../live";
 import { friends, isMe, nameOf, named } from "../people";
 import type { Invitation, Member, Room } from "../generated";
-import { Action } from "../ui/actions";
-import { Avatar, Body, Name, Row, Section, Show } from "../ui/bits";
-import { CutOff } from "../ui/CutOff";
-import { Form } from "../ui/Form";
-import { Secret } from "../ui/Secret";
+import { Action, Avatar, Body, CutOff, Form, Name, NewSecret, Remove, Row, Section, Show } from "../ui";
 import { word } from "../words";
 
 export function Members({ room }: { room: Room }) {
   const base = at`/rooms/${room.id}`;
   const members = useLoad(() => all<Member>(`${base}/members`), [room.id], ["room"]);
-  const [link, setLink] = useState<Invitation>();
   const isIn = room.state == "joined";
   const [isCreator, isAdmin] = [isIn && isMe(room.creator ?? ""), isIn && room.admins.some(isMe)];
   const options = named(friends.value.filter((each) => !room.members.includes(each.address)));
@@ -31,18 +25,13 @@ export function Members({ room }: { room: Room }) {
                 detail={word(role)}
               >
                 {isCreator && role != "creator" && (
-                  <Action run={() => call(role == "admin" ? "DELETE" : "PUT", `${base}/admins/${address}`)}>
-                    {role == "admin" ? t("Make a member") : t("Make an admin")}
-                  </Action>
+                  <Action
+                    label={role == "admin" ? t("Make a member") : t("Make an admin")}
+                    run={() => call(role == "admin" ? "DELETE" : "PUT", `${base}/admins/${address}`)}
+                  />
                 )}
                 {(role == "member" ? isAdmin : isCreator) && !isMe(address) && (
-                  <Action
-                    kind="danger"
-                    sure={t("Remove {name}?", { name: nameOf(address) })}
-                    run={() => del(`${base}/members/${address}`)}
-                  >
-                    {t("Remove")}
-                  </Action>
+                  <Remove name={nameOf(address)} path={`${base}/members/${address}`} />
                 )}
               </Row>
             ))}
@@ -51,9 +40,11 @@ export function Members({ room }: { room: Room }) {
                 <CutOff count={count} author={address} room={room.id}>
                   {(close) =>
                     isAdmin && (
-                      <Action kind="primary" run={() => del(`${base}/members/${address}?keep_later=true`).then(close)}>
-                        {t("Accept all")}
-                      </Action>
+                      <Action
+                        label={t("Accept all")}
+                        kind="primary"
+                        run={() => del(`${base}/members/${address}?keep_later=true`).then(close)}
+                      />
                     )
                   }
                 </CutOff>
@@ -72,20 +63,17 @@ export function Members({ room }: { room: Room }) {
               run={(given) => post(`${base}/members`, given)}
             />
           )}
-          {link ? (
-            <Secret label={t("Invite link")} text={link.link} scan />
-          ) : (
-            <div>
-              <Action run={async () => setLink(await post(`${base}/links`))}>{t("Make an invite")}</Action>
-            </div>
-          )}
+          <NewSecret
+            button={t("Make an invite")}
+            make={async () => (await post<Invitation>(`${base}/links`)).link}
+            label={t("Invite link")}
+            scan
+          />
         </Section>
       )}
       {isIn && (
         <div>
-          <Action kind="danger" sure={t("Leave this room?")} run={() => post(`${base}/leave`)}>
-            {t("Leave")}
-          </Action>
+          <Action label={t("Leave")} kind="danger" sure={t("Leave this room?")} run={() => post(`${base}/leave`)} />
         </div>
       )}
     </Body>

@@ -3,7 +3,7 @@ import { at, patch } from "../api";
 import { t } from "../i18n";
 import { coalesced, on } from "../live";
 import type { Room } from "../generated";
-import { Action, explain } from "../ui/actions";
+import { Action, explain } from "../ui";
 import { Editor, NotText, PATH } from "./editing";
 
 const RETRY_MS = 2000;
@@ -65,9 +65,10 @@ export function SharedText({ room }: { room: Room }) {
       {state instanceof NotText ? (
         <div class="foot row">
           <p class="grow error">{t("Someone has put something other than text here.")}</p>
-          <Action run={() => patch(at`/rooms/${room.id}/doc`, { ops: [{ op: "put", path: [PATH], value: "" }] })}>
-            {t("Discard")}
-          </Action>
+          <Action
+            label={t("Discard")}
+            run={() => patch(at`/rooms/${room.id}/doc`, { ops: [{ op: "put", path: [PATH], value: "" }] })}
+          />
         </div>
       ) : state instanceof Error ? (
         <p class="foot error" role="alert">

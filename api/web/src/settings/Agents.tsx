@@ -1,19 +1,28 @@
-import { at, del, get, patch, post, put } from "../api";
+import { at, patch, post, put } from "../api";
 import { t } from "../i18n";
-import { useLoad } from "../live";
 import { friends, me, nameOf } from "../people";
 import type { AgentInfo, AgentToken, Engines } from "../generated";
-import { Action, Choice, say } from "../ui/actions";
-import { Chip, Opener, Row, Section, Show } from "../ui/bits";
-import { type Field, Form } from "../ui/Form";
-import { More } from "../ui/More";
-import { Secret } from "../ui/Secret";
+import {
+  Action,
+  Chip,
+  Choice,
+  type Field,
+  Form,
+  FormOpener,
+  Get,
+  More,
+  Opener,
+  Remove,
+  Row,
+  Secret,
+  Section,
+  saySaved,
+} from "../ui";
 import { type Option, choices } from "../words";
 
-function Token({ name }: { name: string }) {
-  const token = useLoad(() => get<AgentToken>(at`/agents/${name}/token`), [name]);
-  return <Show of={token}>{(value) => <Secret label={t("Token")} text={value.token} />}</Show>;
-}
+const Token = ({ name }: { name: string }) => (
+  <Get<AgentToken> path={at`/agents/${name}/token`}>{({ token }) => <Secret label={t("Token")} text={token} />}</Get>
+);
 
 const texts = (agent?: AgentInfo): Field[] => [
   {
@@ -32,12 +41,13 @@ const texts = (agent?: AgentInfo): Field[] => [
   },
 ];
 
-function Scope({ agent, done }: { agent: AgentInfo; done: () => void }) {
+function Scope({ agent }: { agent: AgentInfo }) {
   const words: Record<string, string> = { auto: t("One contact at a time"), "*": t("All contacts") };
   const people = ["*", me.value!.address, ...friends.value.map((each) => each.address)];
   const options = (ids: string[]) => [...new Set(ids)].map((id): Option => [id, words[id] ?? nameOf(id)]);
   return (
-    <Form
+    <FormOpener
+      title={t("Scope")}
       fields={[
         {
           name: "peers",
@@ -55,7 +65,7 @@ function Scope({ agent, done }: { agent: AgentInfo; done: () => void }) {
         },
       ]}
       submit={t("Save")}
-      run={(given) => patch(at`/agents/${agent.name}`, given).then(done)}
+      run={(given) => patch(at`/agents/${agent.name}`, given)}
     />
   );
 }
@@ -67,7 +77,6 @@ function Engine({ mode, paused, external, error, model }: Engines) {
     ["external", t("External")],
     ["both", t("Both")],
   ];
-  const saved = () => say(t("Saved"));
   return (
     <>
       <ul class="list">
@@ -78,9 +87,10 @@ function Engine({ mode, paused, external, error, model }: Engines) {
             options={modes}
             run={(mode) => put("/engines/mode", { mode })}
           />
-          <Action run={() => put("/engines/paused", { paused: !paused })}>
-            {paused ? t("Resume all agents") : t("Pause all agents")}
-          </Action>
+          <Action
+            label={paused ? t("Resume all agents") : t("Pause all agents")}
+            run={() => put("/engines/paused", { paused: !paused })}
+          />
         </Row>
       </ul>
       <h3>{t("The built-in agent's model")}</h3>
@@ -99,7 +109,7 @@ function Engine({ mode, paused, external, error, model }: Engines) {
           },
         ]}
         submit={t("Save and turn on")}
-        run={(given) => put("/engines/model", { ...given, key: given.key || null }).then(saved)}
+        run={(given) => put("/engines/model", { ...given, key: given.key || null }).then(saySaved)}
       />
       <h3>{t("An external agent")}</h3>
       <Form
@@ -110,64 +120,48 @@ function Engine({ mode, paused, external, error, model }: Engines) {
           { name: "url", label: t("Address"), required: false },
         ]}
         submit={t("Save")}
-        run={({ name, url }) => put("/engines/external", { name, url: url || undefined }).then(saved)}
+        run={({ name, url }) => put("/engines/external", { name, url: url || undefined }).then(saySaved)}
       />
     </>
   );
 }
 
-export function Agents() {
-  const engines = useLoad(() => get<Engines>("/engines"), []);
-  return (
-    <>
-      <Section title={t("Your agents")}>
-        <More<AgentInfo> path="/agents" empty={t("No agents yet.")}>
-          {(agent, { name, state, kind, sensitivity, description, error } = agent) => (
-            <Row
-              key={name}
-              title={
-                <>
-                  {name} <Chip state={state} />
-                </>
-              }
-              detail={error ?? description}
-            >
-              {state != "revoked" && (
-                <>
-                  <Choice
-                    label={t("What {name} may read", { name })}
-                    value={sensitivity}
-                    options={choices("public", "friends", "private")}
-                    run={(sensitivity) => patch(at`/agents/${name}`, { sensitivity })}
-                  />
-                  <Opener title={t("Instructions")}>
-                    {(close) => (
-                      <Form
-                        fields={texts(agent)}
-                        submit={t("Save")}
-                        run={(given) => patch(at`/agents/${name}`, given).then(close)}
-                      />
-                    )}
-                  </Opener>
-                  <Opener title={t("Scope")}>{(close) => <Scope agent={agent} done={close} />}</Opener>
-                  {kind != "builtin" && <Opener title={t("Token")}>{() => <Token name={name} />}</Opener>}
-                  <Action kind="danger" sure={t("Remove {name}?", { name })} run={() => del(at`/agents/${name}`)}>
-                    {t("Revoke")}
-                  </Action>
-                </>
-              )}
-            </Row>
-          )}
-        </More>
-        <Form
-          fields={[{ name: "name", label: t("New agent") }, ...texts()]}
-          submit={t("Add")}
-          run={(given) => post("/agents", given)}
-        />
-      </Section>
-      <Section title={t("Engines")}>
-        <Show of={engines}>{(value) => <Engine {...value} />}</Show>
-      </Section>
-    </>
-  );
-}
+export const Agents = () => (
+  <>
+    <Section title={t("Your agents")}>
+      <More<AgentInfo> path="/agents" empty={t("No agents yet.")}>
+        {(agent, { name, state, kind, sensitivity, description, error } = agent) => (
+          <Row key={name} title={name} beside={<Chip state={state} />} detail={error ?? description}>
+            {state != "revoked" && (
+              <>
+                <Choice
+                  label={t("What {name} may read", { name })}
+                  value={sensitivity}
+                  options={choices("public", "friends", "private")}
+                  run={(sensitivity) => patch(at`/agents/${name}`, { sensitivity })}
+                />
+                <FormOpener
+                  title={t("Instructions")}
+                  fields={texts(agent)}
+                  submit={t("Save")}
+                  run={(given) => patch(at`/agents/${name}`, given)}
+                />
+                <Scope agent={agent} />
+                {kind != "builtin" && <Opener title={t("Token")}>{() => <Token name={name} />}</Opener>}
+                <Remove label={t("Revoke")} name={name} path={at`/agents/${name}`} />
+              </>
+            )}
+          </Row>
+        )}
+      </More>
+      <Form
+        fields={[{ name: "name", label: t("New agent") }, ...texts()]}
+        submit={t("Add")}
+        run={(given) => post("/agents", given)}
+      />
+    </Section>
+    <Section title={t("Engines")}>
+      <Get<Engines> path="/engines">{(value) => <Engine {...value} />}</Get>
+    </Section>
+  </>
+);

@@ -3,8 +3,7 @@ import { get, post, url } from "../api";
 import type { Finding, Health } from "../generated";
 import { t } from "../i18n";
 import { useLoad } from "../live";
-import { Action, useAction } from "../ui/actions";
-import { Opener, Row, Section, Show } from "../ui/bits";
+import { Action, Alert, Opener, Row, Section, Show, useAction } from "../ui";
 
 export function Phrase() {
   const found = useLoad(() => post<{ phrase: string | null }>("/phrase"), []);
@@ -70,15 +69,11 @@ export function Backup() {
           </a>
           <Opener title={t("Your recovery phrase")}>{() => <Phrase />}</Opener>
         </div>
-        {error && (
-          <p class="error" role="alert">
-            {error}
-          </p>
-        )}
+        {error && <Alert text={error} />}
       </Section>
       <Section title={t("Health")}>
         <div>
-          <Action run={async () => setFindings((await get<Health>("/doctor")).findings)}>{t("Check now")}</Action>
+          <Action label={t("Check now")} run={async () => setFindings((await get<Health>("/doctor")).findings)} />
         </div>
         <ul class="list">
           {findings.map(({ check, level, detail }) => (

@@ -2,9 +2,7 @@ import { at, patch } from "../api";
 import { Connect } from "../chats/Connect";
 import { t } from "../i18n";
 import { contacts, nameOf } from "../people";
-import { Choice } from "../ui/actions";
-import { Avatar, Empty, Name, Opener, Row } from "../ui/bits";
-import { Form } from "../ui/Form";
+import { Avatar, Choice, Empty, FormOpener, Name, Opener, Row } from "../ui";
 import { type Option, word } from "../words";
 
 export function Contacts() {
@@ -25,11 +23,8 @@ export function Contacts() {
             <Row
               key={address}
               lead={<Avatar of={address} />}
-              title={
-                <>
-                  <Name of={address} /> {state != "accepted" && <span class="chip">{t("Pending")}</span>}
-                </>
-              }
+              title={<Name of={address} />}
+              beside={state != "accepted" && <span class="chip">{t("Pending")}</span>}
               detail={<code>{address}</code>}
             >
               <Choice
@@ -38,15 +33,12 @@ export function Contacts() {
                 options={tiers}
                 run={(trust) => change({ trust })}
               />
-              <Opener title={t("Rename")}>
-                {(close) => (
-                  <Form
-                    fields={[{ name: "alias", label: t("What you call them"), value: alias ?? "" }]}
-                    submit={t("Save")}
-                    run={(given) => change(given).then(close)}
-                  />
-                )}
-              </Opener>
+              <FormOpener
+                title={t("Rename")}
+                fields={[{ name: "alias", label: t("What you call them"), value: alias ?? "" }]}
+                submit={t("Save")}
+                run={change}
+              />
             </Row>
           );
         })}

@@ -1,15 +1,9 @@
-import { useState } from "preact/hooks";
 import { at, post } from "../api";
 import { isHost } from "../home/seat";
 import { t } from "../i18n";
 import { me, short, status } from "../people";
 import type { DeviceInfo, Invitation } from "../generated";
-import { Action } from "../ui/actions";
-import { Chip, Opener, Row, Section } from "../ui/bits";
-import { CutOff } from "../ui/CutOff";
-import { Form } from "../ui/Form";
-import { More } from "../ui/More";
-import { Secret } from "../ui/Secret";
+import { Action, Chip, CutOff, Form, More, NewSecret, Opener, Row, Section } from "../ui";
 
 const Revoking = (props: { device: string; submit: string; keepLater?: boolean; done: () => void }) => (
   <Form
@@ -30,70 +24,59 @@ const Revoking = (props: { device: string; submit: string; keepLater?: boolean; 
   />
 );
 
-export function Devices() {
-  const [link, setLink] = useState<Invitation>();
-  return (
-    <>
-      {isHost.value && !!status.value?.standing_by.length && (
-        <Section title={t("Take over")}>
-          <p>{t("Phones, the vault, agents, tools and jobs are still with another machine.")}</p>
-          <div>
-            <Action
-              sure={t("Do this only if that machine is gone for good. Go on?")}
-              run={() => post("/devices/take-over")}
-            >
-              {t("Take over")}
-            </Action>
-          </div>
-        </Section>
-      )}
-      <More<DeviceInfo> path="/devices" events={["device", "cut"]} empty="">
-        {(each) => (
-          <Row
-            key={each.device}
-            title={<bdi>{each.name ?? short(each.device)}</bdi>}
-            detail={<code>{each.device}</code>}
-          >
-            {each.this ? (
-              <span class="chip good">{t("This device")}</span>
-            ) : (
-              <Chip state={each.revoked ? "revoked" : each.connected ? "online" : "offline"} />
-            )}
-            {each.void_writing > 0 && (
-              <CutOff count={each.void_writing} author={me.value?.address ?? ""}>
-                {(close) => (
-                  <>
-                    <p>{t("Accept them only if nobody else has used that device.")}</p>
-                    <Revoking device={each.device} submit={t("Accept all")} keepLater done={close} />
-                  </>
-                )}
-              </CutOff>
-            )}
-            {!each.this && !each.revoked && (
-              <Opener title={t("Revoke")}>
-                {(close) => (
-                  <>
-                    <p>{t("It will get nothing more, and this cannot be undone.")}</p>
-                    <Revoking device={each.device} submit={t("Revoke")} done={close} />
-                  </>
-                )}
-              </Opener>
-            )}
-          </Row>
-        )}
-      </More>
-      <Section title={t("Link another device")}>
-        <p>{t("Run the command there. Whoever has it can become one of your devices.")}</p>
-        {link ? (
-          <Secret label={t("Command")} text={`kith device join ${link.link}`} />
-        ) : (
-          <div>
-            <Action kind="primary" run={async () => setLink(await post("/devices/links"))}>
-              {t("Make a link")}
-            </Action>
-          </div>
-        )}
+export const Devices = () => (
+  <>
+    {isHost.value && !!status.value?.standing_by.length && (
+      <Section title={t("Take over")}>
+        <p>{t("Phones, the vault, agents, tools and jobs are still with another machine.")}</p>
+        <div>
+          <Action
+            label={t("Take over")}
+            sure={t("Do this only if that machine is gone for good. Go on?")}
+            run={() => post("/devices/take-over")}
+          />
+        </div>
       </Section>
-    </>
-  );
-}
+    )}
+    <More<DeviceInfo> path="/devices" events={["device", "cut"]} empty="">
+      {(each) => (
+        <Row key={each.device} title={<bdi>{each.name ?? short(each.device)}</bdi>} detail={<code>{each.device}</code>}>
+          {each.this ? (
+            <span class="chip good">{t("This device")}</span>
+          ) : (
+            <Chip state={each.revoked ? "revoked" : each.connected ? "online" : "offline"} />
+          )}
+          {each.void_writing > 0 && (
+            <CutOff count={each.void_writing} author={me.value?.address ?? ""}>
+              {(close) => (
+                <>
+                  <p>{t("Accept them only if nobody else has used that device.")}</p>
+                  <Revoking device={each.device} submit={t("Accept all")} keepLater done={close} />
+                </>
+              )}
+            </CutOff>
+          )}
+          {!each.this && !each.revoked && (
+            <Opener title={t("Revoke")}>
+              {(close) => (
+                <>
+                  <p>{t("It will get nothing more, and this cannot be undone.")}</p>
+                  <Revoking device={each.device} submit={t("Revoke")} done={close} />
+                </>
+              )}
+            </Opener>
+          )}
+        </Row>
+      )}
+    </More>
+    <Section title={t("Link another device")}>
+      <p>{t("Run the command there. Whoever has it can become one of your devices.")}</p>
+      <NewSecret
+        button={t("Make a link")}
+        kind="primary"
+        make={async () => `kith device join ${(await post<Invitation>("/devices/links")).link}`}
+        label={t("Command")}
+      />
+    </Section>
+  </>
+);

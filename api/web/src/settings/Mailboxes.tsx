@@ -1,18 +1,12 @@
-import { useState } from "preact/hooks";
 import { all, at, del, post } from "../api";
 import { size, t } from "../i18n";
 import { useLoad } from "../live";
 import { nameOf } from "../people";
 import type { Invitation, Mailbox, Tenant } from "../generated";
-import { Action } from "../ui/actions";
-import { Chip, Name, Row, Section, Show } from "../ui/bits";
-import { Form } from "../ui/Form";
-import { More } from "../ui/More";
-import { Secret } from "../ui/Secret";
+import { Action, Chip, Form, More, Name, NewSecret, Remove, Row, Section, Show } from "../ui";
 
 export function Mailboxes() {
   const boxes = useLoad(() => all<Mailbox>("/mailboxes"), [], [], 2);
-  const [link, setLink] = useState<Invitation>();
   const usage = (box: Mailbox) =>
     box.own && box.quota
       ? `${size(box.used ?? 0)} / ${size(box.quota)}`
@@ -28,12 +22,11 @@ export function Mailboxes() {
                   <Chip state={box.state} />
                   {box.own && (
                     <Action
+                      label={t("Remove")}
                       kind="danger"
                       sure={t("Stop using this mailbox?")}
                       run={() => del(at`/mailboxes/${box.id}`)}
-                    >
-                      {t("Remove")}
-                    </Action>
+                    />
                   )}
                 </Row>
               ))}
@@ -51,23 +44,15 @@ export function Mailboxes() {
         <More<Tenant> path="/mailbox/tenants" empty={t("Nobody yet.")}>
           {({ address, used, quota }) => (
             <Row key={address} title={<Name of={address} />} detail={`${size(used)} / ${size(quota)}`}>
-              <Action
-                kind="danger"
-                sure={t("Remove {name}?", { name: nameOf(address) })}
-                run={() => del(at`/mailbox/tenants/${address}`)}
-              >
-                {t("Remove")}
-              </Action>
+              <Remove name={nameOf(address)} path={at`/mailbox/tenants/${address}`} />
             </Row>
           )}
         </More>
-        {link ? (
-          <Secret label={t("A mailbox's link")} text={link.link} />
-        ) : (
-          <div>
-            <Action run={async () => setLink(await post("/mailbox/links"))}>{t("Make a link")}</Action>
-          </div>
-        )}
+        <NewSecret
+          button={t("Make a link")}
+          make={async () => (await post<Invitation>("/mailbox/links")).link}
+          label={t("A mailbox's link")}
+        />
       </Section>
     </>
   );

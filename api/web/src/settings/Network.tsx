@@ -1,14 +1,11 @@
 import { useState } from "preact/hooks";
-import { get, patch, post } from "../api";
+import { patch, post } from "../api";
 import type { Reaching } from "../generated";
 import { t } from "../i18n";
-import { useLoad } from "../live";
 import { status } from "../people";
-import { Action, say } from "../ui/actions";
-import { Avatar, Chip, Empty, Name, Row, Section, Show } from "../ui/bits";
+import { Action, Avatar, Chip, Empty, Get, Name, Row, Section, saySaved } from "../ui";
 
 export function Modes({ submit, done }: { submit: string; done: () => void }) {
-  const now = useLoad(() => get<Reaching>("/network"), []);
   const [chosen, choose] = useState<string>();
   const modes = [
     [
@@ -26,7 +23,7 @@ export function Modes({ submit, done }: { submit: string; done: () => void }) {
     ],
   ];
   return (
-    <Show of={now}>
+    <Get<Reaching> path="/network">
       {({ mode, failing }) => (
         <>
           <div class="stack tight" role="radiogroup" aria-label={t("How far should this device reach?")}>
@@ -46,19 +43,17 @@ export function Modes({ submit, done }: { submit: string; done: () => void }) {
               {part}: {why}
             </p>
           ))}
-          <Action kind="primary" run={() => patch("/network", { mode: chosen ?? mode }).then(done)}>
-            {submit}
-          </Action>
+          <Action label={submit} kind="primary" run={() => patch("/network", { mode: chosen ?? mode }).then(done)} />
         </>
       )}
-    </Show>
+    </Get>
   );
 }
 
 export const Network = () => (
   <>
     <Section title={t("How far should this device reach?")}>
-      <Modes submit={t("Save")} done={() => say(t("Saved"))} />
+      <Modes submit={t("Save")} done={saySaved} />
     </Section>
     <Section title={t("Where your contacts reach you")}>
       {status.value!.endpoints.map((each) => (
@@ -73,9 +68,10 @@ export function Sync() {
   return (
     <>
       <div>
-        <Action run={() => post(paused ? "/sync/resume" : "/sync/pause")}>
-          {paused ? t("Go online") : t("Work offline")}
-        </Action>
+        <Action
+          label={paused ? t("Go online") : t("Work offline")}
+          run={() => post(paused ? "/sync/resume" : "/sync/pause")}
+        />
       </div>
       {!peers.length && <Empty>{t("Nobody yet.")}</Empty>}
       <ul class="list">

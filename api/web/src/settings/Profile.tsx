@@ -1,49 +1,41 @@
 import { useState } from "preact/hooks";
-import { del, get, patch, put, signOut } from "../api";
+import { del, patch, put, signOut } from "../api";
 import { LANGUAGES, language, speak, t } from "../i18n";
 import { isMember, seat } from "../home/seat";
 import { isPhone } from "../kept";
-import { useLoad } from "../live";
 import { me } from "../people";
 import { dress, theme } from "../theme";
 import type { Profile as Own } from "../generated";
-import { Action, Choice, say } from "../ui/actions";
-import { Row, Section, Show } from "../ui/bits";
-import { Form } from "../ui/Form";
-import { Secret } from "../ui/Secret";
+import { Action, Choice, Form, Get, Row, Secret, Section, saySaved } from "../ui";
 import type { Option } from "../words";
 
 export const Languages = () => (
   <Choice label={t("Language")} value={language.value} options={Object.entries(LANGUAGES)} run={speak} />
 );
 
-function OfOwner() {
-  const own = useLoad(() => get<Own>("/profiles/self"), []);
-  return (
-    <>
-      {" "}
-      <Section title={t("You")}>
-        <Show of={own}>
-          {({ name, about }) => (
-            <Form
-              keeps
-              fields={[
-                { name: "name", label: t("Your name"), value: name ?? "" },
-                { name: "about", label: t("About you, which anyone can read"), value: about, required: false },
-              ]}
-              submit={t("Save")}
-              run={(_, changed) => patch("/profile", changed).then(() => say(t("Saved")))}
-            />
-          )}
-        </Show>
-      </Section>
-      <Section title={t("Your card")}>
-        <p class="quiet">{t("It holds no secret. Whoever has it can ask to be your contact.")}</p>
-        <Secret label={t("Your card")} text={me.value!.card} />
-      </Section>
-    </>
-  );
-}
+const OfOwner = () => (
+  <>
+    <Section title={t("You")}>
+      <Get<Own> path="/profiles/self">
+        {({ name, about }) => (
+          <Form
+            keeps
+            fields={[
+              { name: "name", label: t("Your name"), value: name ?? "" },
+              { name: "about", label: t("About you, which anyone can read"), value: about, required: false },
+            ]}
+            submit={t("Save")}
+            run={(_, changed) => patch("/profile", changed).then(saySaved)}
+          />
+        )}
+      </Get>
+    </Section>
+    <Section title={t("Your card")}>
+      <p class="quiet">{t("It holds no secret. Whoever has it can ask to be your contact.")}</p>
+      <Secret label={t("Your card")} text={me.value!.card} />
+    </Section>
+  </>
+);
 
 const OfMember = () => (
   <Section title={t("You")}>
@@ -54,7 +46,7 @@ const OfMember = () => (
         { name: "about", label: t("About you, for the family"), value: seat.value!.about, required: false },
       ]}
       submit={t("Save")}
-      run={(given) => put("/family/me", given).then(() => say(t("Saved")))}
+      run={(given) => put("/family/me", given).then(saySaved)}
     />
   </Section>
 );
@@ -82,7 +74,7 @@ export function Profile() {
           {!isPhone && (
             <Row title={t("Notifications")}>
               {permission == "default" ? (
-                <Action run={async () => setPermission(await Notification.requestPermission())}>{t("Turn on")}</Action>
+                <Action label={t("Turn on")} run={async () => setPermission(await Notification.requestPermission())} />
               ) : (
                 <span class="chip">{permission == "granted" ? t("On") : t("Off")}</span>
               )}
@@ -91,6 +83,7 @@ export function Profile() {
         </ul>
         <div>
           <Action
+            label={t("Sign out")}
             sure={
               isPhone
                 ? t(
@@ -99,9 +92,7 @@ export function Profile() {
                 : undefined
             }
             run={leave}
-          >
-            {t("Sign out")}
-          </Action>
+          />
         </div>
       </Section>
     </>

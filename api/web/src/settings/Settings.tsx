@@ -1,6 +1,6 @@
 import { t } from "../i18n";
-import { href, route } from "../route";
-import { Body, Header } from "../ui/bits";
+import { route } from "../route";
+import { Entry, Header, Subpage } from "../ui";
 import { Agents } from "./Agents";
 import { Backup } from "./Backup";
 import { isHost, isMember } from "../home/seat";
@@ -45,17 +45,16 @@ export function Settings() {
         <Header title={t("Settings")} />
         <nav class="scroll" aria-label={t("Settings")}>
           {parts.map(([name, label]) => (
-            <a class="entry" href={href("settings", name)} aria-current={name == current ? "page" : undefined}>
+            <Entry to={["settings", name]} current={name == current}>
               {label}
-            </a>
+            </Entry>
           ))}
         </nav>
       </div>
       <div class="pane">
-        <Header title={title} back={["settings"]} level={2} />
-        <Body>
+        <Subpage title={title} back={["settings"]}>
           <Part />
-        </Body>
+        </Subpage>
       </div>
     </div>
   );

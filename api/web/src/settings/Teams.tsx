@@ -1,14 +1,9 @@
 import { useState } from "preact/hooks";
-import { at, del, get, post } from "../api";
+import { at, del, post } from "../api";
 import { day, t } from "../i18n";
-import { useLoad } from "../live";
 import { nameOf } from "../people";
-import type { Invitation, KioskState, RosterPreview, SignedRoster, Team, TeamLink } from "../generated";
-import { Action } from "../ui/actions";
-import { Chip, Row, Section, Show } from "../ui/bits";
-import { Form } from "../ui/Form";
-import { More } from "../ui/More";
-import { Secret } from "../ui/Secret";
+import type { Invitation, KioskState, RosterPreview, Signed, Team, TeamLink } from "../generated";
+import { Action, Chip, Form, Get, More, Remove, Row, Secret, Section } from "../ui";
 
 async function textOf(file: File) {
   const bytes = await file.arrayBuffer();
@@ -31,14 +26,13 @@ async function join({ file }: { file?: File }) {
 }
 
 async function sign({ name, file }: { name?: string; file?: File }) {
-  const { roster } = await post<SignedRoster>("/teams/sign", { name, members: await textOf(file!) });
+  const { roster } = await post<Signed>("/teams/sign", { name, members: await textOf(file!) });
   const href = URL.createObjectURL(new Blob([roster], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: `${name}.roster` }).click();
 }
 
 export function Teams() {
   const [link, setLink] = useState<Invitation>();
-  const kiosk = useLoad(() => get<KioskState>("/kiosk"), []);
   return (
     <>
       <Section title={t("One link for many")}>
@@ -46,17 +40,12 @@ export function Teams() {
           {(each) => (
             <Row
               key={each.id}
-              title={
-                <>
-                  <bdi>{each.label || each.id.slice(0, 8)}</bdi> <Chip state={each.state} />
-                </>
-              }
+              title={<bdi>{each.label || each.id.slice(0, 8)}</bdi>}
+              beside={<Chip state={each.state} />}
               detail={`${each.joined.length} / ${each.uses} · ${day(each.expires_at)}`}
             >
               {each.state == "open" && (
-                <Action kind="danger" run={() => del(at`/team-links/${each.id}`)}>
-                  {t("Revoke")}
-                </Action>
+                <Action label={t("Revoke")} kind="danger" run={() => del(at`/team-links/${each.id}`)} />
               )}
             </Row>
           )}
@@ -83,13 +72,7 @@ export function Teams() {
               {team.state == "left" ? (
                 <Chip state="left" />
               ) : (
-                <Action
-                  kind="danger"
-                  sure={t("Remove {name}?", { name: team.name })}
-                  run={() => del(at`/teams/${team.id}`)}
-                >
-                  {t("Leave")}
-                </Action>
+                <Remove label={t("Leave")} name={team.name} path={at`/teams/${team.id}`} />
               )}
             </Row>
           )}
@@ -112,7 +95,7 @@ export function Teams() {
       </Section>
       <Section title={t("Kiosk")}>
         <p class="quiet">{t("A page that shows a new invite to each who presses its button.")}</p>
-        <Show of={kiosk}>
+        <Get<KioskState> path="/kiosk">
           {({ url }) => (
             <div class="tools">
               {url && (
@@ -120,10 +103,10 @@ export function Teams() {
                   {url}
                 </a>
               )}
-              <Action run={() => (url ? del("/kiosk") : post("/kiosk"))}>{url ? t("Turn off") : t("Turn on")}</Action>
+              <Action label={url ? t("Turn off") : t("Turn on")} run={() => (url ? del("/kiosk") : post("/kiosk"))} />
             </div>
           )}
-        </Show>
+        </Get>
       </Section>
     </>
   );

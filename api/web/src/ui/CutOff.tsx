@@ -2,8 +2,9 @@ import type { ComponentChildren } from "preact";
 import { gist } from "../chats/gist";
 import { t, when } from "../i18n";
 import type { Message } from "../generated";
-import { Opener, Row } from "./bits";
-import { More } from "./More";
+import { Opener } from "./bits";
+import { Row } from "./layout";
+import { More } from "./loading";
 
 interface Props {
   count: number;

@@ -1,6 +1,8 @@
 import { useId, useRef } from "preact/hooks";
 import type { Option } from "../words";
 import { useAction } from "./actions";
+import { Alert, Opener } from "./bits";
+import type { IconName } from "./Icon";
 
 export interface Field {
   name: string;
@@ -43,17 +45,19 @@ function Control({ field, id }: { field: Field; id: string }) {
   );
 }
 
-/**
- * `run` gets text by name, a list for `several`, and a File for `file`. A box that is not ticked is absent.
- * `changed` has just the fields that were touched: the others may have been changed elsewhere meanwhile.
- */
-export function Form(props: {
+interface Props {
   fields: Field[];
   submit: string;
+  /**
+   * It gets text by name, a list for `several`, and a File for `file`. A box that is not ticked is absent.
+   * `changed` has just the fields that were touched: the others may have been changed elsewhere meanwhile.
+   */
   run: (given: Record<string, any>, changed: Record<string, any>) => Promise<unknown>;
   inline?: boolean;
   keeps?: boolean;
-}) {
+}
+
+export function Form(props: Props) {
   const { busy, error, act } = useAction();
   const prefix = useId();
   const touched = useRef(new Set<unknown>()).current;
@@ -94,11 +98,14 @@ export function Form(props: {
       <button class="primary" aria-busy={busy}>
         {props.submit}
       </button>
-      {error && (
-        <p class="error" role="alert">
-          {error}
-        </p>
-      )}
+      {error && <Alert text={error} />}
     </form>
   );
 }
+
+/** A button that opens a form in a dialog, which closes once `run` has succeeded. */
+export const FormOpener = ({ title, icon, run, ...form }: Props & { title: string; icon?: IconName }) => (
+  <Opener title={title} icon={icon}>
+    {(close) => <Form {...form} run={(...given) => run(...given).then(close)} />}
+  </Opener>
+);

@@ -3,7 +3,7 @@ import { post } from "../api";
 import type { PostPreview } from "../generated";
 import { useLoad } from "../live";
 import { href } from "../route";
-import { Show } from "./bits";
+import { Show } from "./loading";
 
 type Lead = (address: string) => string;
 

@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import { encode } from "uqr";
 import { t } from "../i18n";
 import { Action, say } from "./actions";
@@ -22,7 +23,25 @@ export const Secret = ({ label, text, scan }: { label: string; text: string; sca
     {scan && text.length <= MOST_IN_A_CODE && <Code text={text} />}
     <div class="row">
       <input class="grow" readOnly aria-label={label} value={text} onFocus={(event) => event.currentTarget.select()} />
-      <Action run={() => navigator.clipboard.writeText(text).then(() => say(t("Copied")))}>{t("Copy")}</Action>
+      <Action label={t("Copy")} run={() => navigator.clipboard.writeText(text).then(() => say(t("Copied")))} />
     </div>
   </div>
 );
+
+/** A button that makes a secret, and gives way to it. */
+export function NewSecret(props: {
+  button: string;
+  kind?: "primary";
+  sure?: string;
+  make: () => Promise<string>;
+  label: string;
+  scan?: boolean;
+}) {
+  const [text, setText] = useState("");
+  if (text) return <Secret label={props.label} text={text} scan={props.scan} />;
+  return (
+    <div>
+      <Action label={props.button} kind={props.kind} sure={props.sure} run={() => props.make().then(setText)} />
+    </div>
+  );
+}

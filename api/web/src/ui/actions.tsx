@@ -2,7 +2,7 @@
 import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { Problem } from "../api";
+import { Problem, del } from "../api";
 import { t } from "../i18n";
 import { ANYTHING, tell } from "../live";
 import type { Option } from "../words";
@@ -20,6 +20,8 @@ export function say(text: string) {
   clearTimeout(timer);
   timer = setTimeout(() => (toast.value = ""), TOAST_MS);
 }
+
+export const saySaved = () => say(t("Saved"));
 
 export const Toasts = () => (
   <div class="toasts" role="status">
@@ -49,12 +51,14 @@ export function useAction() {
 }
 
 interface Props {
+  /** Its words, or the name of its icon. */
+  label: string;
   run: () => Promise<unknown>;
+  /** Shown beside an icon. */
   children?: ComponentChildren;
   /** Asked first. */
   sure?: string;
   icon?: IconName;
-  label?: string;
   kind?: "primary" | "danger";
   pressed?: boolean;
 }
@@ -66,18 +70,24 @@ export function Action({ run, children, sure, icon, label, kind, pressed }: Prop
     <button
       type="button"
       class={kind ?? (icon && "plain")}
-      aria-label={label}
-      title={label}
+      aria-label={icon && label}
+      title={icon && label}
       aria-pressed={pressed}
       aria-busy={busy}
       data-guarded
       onClick={press}
     >
-      {icon && <Icon name={icon} />}
+      {icon ? <Icon name={icon} /> : label}
       {children}
     </button>
   );
 }
+
+export const Remove = ({ name, path, label = t("Remove") }: { name: string; path: string; label?: string }) => (
+  <Action label={label} kind="danger" sure={t("Remove {name}?", { name })} run={() => del(path)} />
+);
+
+export const listOf = (options: Option[]) => options.map(([value, label]) => <option value={value}>{label}</option>);
 
 export function Choice(props: {
   label: string;
@@ -93,9 +103,7 @@ export function Choice(props: {
       value={props.value}
       onChange={({ currentTarget: { value } }) => act(() => props.run(value), say)}
     >
-      {props.options.map(([value, label]) => (
-        <option value={value}>{label}</option>
-      ))}
+      {listOf(props.options)}
     </select>
   );
 }

@@ -1,6 +1,11 @@
+// What conversations and the household's chats have in common.
+import type { JSX } from "preact";
+import { del } from "../api";
 import { t } from "../i18n";
 import { discard, letters, retry } from "../outbox";
+import { Action } from "./actions";
 import { Tool } from "./bits";
+import { Icon } from "./Icon";
 
 /** What the node does not have yet. */
 export const Unsent = ({ place }: { place: string }) => (
@@ -26,4 +31,25 @@ export const Unsent = ({ place }: { place: string }) => (
         </div>
       ))}
   </div>
+);
+
+/** Enter sends what it holds, unless that only ends a word of an input method. */
+export const MessageBox = ({ send, ...rest }: JSX.IntrinsicElements["textarea"] & { send: (event: Event) => void }) => (
+  <textarea
+    class="grow"
+    rows={1}
+    dir="auto"
+    onKeyDown={(event) => event.key == "Enter" && !event.shiftKey && !event.isComposing && send(event)}
+    {...rest}
+  />
+);
+
+export const SendButton = () => (
+  <button class="primary round" aria-label={t("Send")} title={t("Send")}>
+    <Icon name="send" />
+  </button>
+);
+
+export const Erase = ({ path }: { path: string }) => (
+  <Action label={t("Erase")} icon="erase" sure={t("Erase this message for everyone?")} run={() => del(path)} />
 );
