@@ -6,6 +6,5 @@ from ...base.lazy import lazily
 
 if TYPE_CHECKING:
     from .feature import FEATURE
-    from .listener import Listener
 else:
     __getattr__ = lazily(__name__)

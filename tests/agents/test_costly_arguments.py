@@ -195,7 +195,7 @@ def random_schema(draw, depth=3):
 
 
 def test_the_budgeted_keywords_agree_with_the_librarys_own():
-    from kithmesh.features.agents.tasks.schemas import checker_for
+    from kithmesh.features.agents.tasks.arguments import checker_for
 
     draw, shared = random.Random(1), {"properties": {"a": True}, "prefixItems": [True]}
     for _ in range(600):

@@ -18,8 +18,7 @@ from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.contacts import CONTACTS
 from ..tasks import Doer, TaskDispatcher, TaskPolicy
 from .mail import box_name, count_waiting
-from .owner import OwnerServices
-from .permissions import AgentPermissions
+from .permissions import AgentPermissions, OwnerServices
 from .roster import AGENTS, SWITCHES, Roster, Switch
 from .trail import confine
 from .urls import check_url

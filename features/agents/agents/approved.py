@@ -9,7 +9,7 @@ from ...chat.messages import Outgoing
 from ...contract import Service, provides
 from ..approvals import Approvals, Decided, Proposed
 from .agents import Agents
-from .owner import OwnerServices
+from .permissions import OwnerServices
 from .roster import Roster
 from .values import Agent
 from .writing import write_approved

@@ -3,13 +3,15 @@
 import logging
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import trio
 
-from ....base.errors import Forbidden, Invalid, KithError, NotFound
+from ....base.errors import Forbidden, Invalid, KithError, NotFound, StoreFailed
+from ....base.files import read_json_if_present, write_json
 from ....base.tasks import uninterrupted
 from ....crypto import to_did
 from ....store import Post, Store
@@ -20,7 +22,7 @@ from ...knowledge.asking import Knowledge
 from .agents import Agents
 from .mail import box_name, boxes_with_mail
 from .roster import Roster
-from .settings import ModelFile
+from .urls import check_url
 from .values import ASSISTANT, PRESETS, Agent, Chosen, Engines, Mode, Model, NewModel, Pausing
 
 _MODES: dict[tuple[bool, bool], Mode] = {
@@ -54,7 +56,8 @@ class AgentEngines(Service):
     _agents: Agents
 
     def __post_init__(self) -> None:
-        self._model = ModelFile(self._store.directory)
+        # The model may have a key, so it stays out of the log.
+        self._model_file = self._store.directory / "model.json"
         self._bridge: str | None = None
         self._error: str | None = None
         self._running: dict[str, trio.CancelScope] = {}  # by mailbox
@@ -65,6 +68,19 @@ class AgentEngines(Service):
     def listen(self, number: int | None, /) -> str | None:
         """Serve the bridge on this port and no other, or with None not at all. Gives its URL."""
         return None
+
+    def _model(self) -> NewModel | None:
+        return read_json_if_present(self._model_file, NewModel, "run `kith agent model` again")
+
+    def _save_model(self, model: NewModel) -> None:
+        url = check_url(model.url, local=False).rstrip("/").removesuffix("/chat/completions")
+        if (key := model.key and model.key.strip()) and not (key.isascii() and key.isprintable()):
+            raise Invalid("a key is one line of ASCII: copy it again")
+        with suppress(StoreFailed):
+            # One that is not given stays, but goes to no other address. An empty one removes it.
+            if key is None and (old := self._model()) and old.url == url:
+                key = old.key
+        write_json(self._model_file, model.model_copy(update={"url": url, "key": key}))
 
     def _own(self, kind: str) -> Agent | None:
         """The built-in agent, or the one behind the bridge, if this device has it."""
@@ -77,7 +93,7 @@ class AgentEngines(Service):
     @operation("GET /engines", OWNER, id="get_engines")
     def get(self) -> Engines:
         """Show which agents this node wakes, and with what model."""
-        builtin, external, model = self._own("builtin"), self._own("bridge"), self._model.get()
+        builtin, external, model = self._own("builtin"), self._own("bridge"), self._model()
         return Engines(
             mode=_MODES[bool(builtin and builtin.on), bool(external and external.on)],
             paused=self._roster.states.is_paused,
@@ -123,7 +139,7 @@ class AgentEngines(Service):
     async def set_model(self, model: NewModel) -> Engines:
         """Give the built-in agent a model, and switch it on."""
         async with uninterrupted():
-            self._model.set(model)
+            self._save_model(model)
             has_external = self.get().mode in ("external", "both")
             return await self.set_mode("both" if has_external else "builtin")
 
@@ -132,7 +148,7 @@ class AgentEngines(Service):
         """What the model says, with no tools. None if no model is set."""
         from .model import ModelFailed, complete
 
-        if (model := self._model.get()) is None:
+        if (model := self._model()) is None:
             return None
         async with self._turns:
             said = await complete(model, messages, [])
@@ -229,7 +245,7 @@ class AgentEngines(Service):
         with self._running[box]:
             try:
                 if agent.kind == "builtin":
-                    await ModelConversation(view, self._model.get, report, self._turns).run()
+                    await ModelConversation(view, self._model, report, self._turns).run()
                 else:
                     await WebhookDelivery(view, self._roster.token(agent.id), report).run()
             except* Exception as errors:

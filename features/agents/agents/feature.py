@@ -4,7 +4,7 @@ from ...contract import Feature
 from .agents import Agents
 from .approved import ApprovedActions
 from .engines import AgentEngines
-from .owner import OwnerServices
+from .permissions import OwnerServices
 from .roster import Roster
 from .sorter import MailSorter
 from .trail import PeersByAgent

@@ -9,23 +9,59 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from ....base.errors import Forbidden, Invalid, KithError, NeedsApproval, NotFound
-from ....store import Event, Post, Snapshot
+from ....store import Event, Post, Snapshot, Store
 from ....store.channels import Attachment, is_room
-from ...core.contacts import SELF, Trust, fold
-from ...core.places import Place, PlaceName
-from ..approvals import ApprovalEntry, ApprovalKind, Proposed
-from ..tasks import REQUESTS, TYPES
+from ...chat.messages import MessageHistory, Messages, Search
+from ...chat.presence import Presence
+from ...contract import Service
+from ...core.audit import AuditTrail
+from ...core.contacts import SELF, Contacts, Trust, fold
+from ...core.delivery import Deliveries
+from ...core.files import Files
+from ...core.identity import Identity
+from ...core.places import Place, PlaceName, Places
+from ...core.rooms import Rooms
+from ...knowledge.asking import Knowledge
+from ...knowledge.vault import Vault
+from ..approvals import ApprovalEntry, ApprovalKind, Approvals, Proposed
+from ..jobs import Jobs, Market
+from ..tasks import REQUESTS, TYPES, TaskDispatcher, Tasks
 from .mail import TokenMail
-from .owner import OwnerServices
 from .roster import Roster
 from .trail import ReadConsent
 from .values import ALL, AUTO, Agent
 
 # How long an approved reading lasts.
 _READING_SECONDS = 3600
+
+
+@dataclass(eq=False)
+class OwnerServices(Service):
+    """The owner's own services, which check no agent's scope: callers ask `AgentPermissions`."""
+
+    store: Store
+    identity: Identity
+    contacts: Contacts
+    rooms: Rooms
+    places: Places
+    presence: Presence
+    files: Files
+    messages: Messages
+    history: MessageHistory
+    search: Search
+    deliveries: Deliveries
+    tasks: Tasks
+    dispatcher: TaskDispatcher
+    approvals: Approvals
+    audit: AuditTrail
+    vault: Vault
+    knowledge: Knowledge
+    jobs: Jobs
+    market: Market
 
 
 class AgentPermissions:

@@ -14,8 +14,7 @@ from ...core.files import Attached
 from ...core.places import Place
 from ...core.policy import MAX_HOPS
 from ..tasks import INPUT, REQUESTS, TaskRecord, tool_of
-from .owner import OwnerServices
-from .permissions import AgentPermissions
+from .permissions import AgentPermissions, OwnerServices
 from .values import ALL
 
 

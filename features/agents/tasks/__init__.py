@@ -13,14 +13,13 @@ if TYPE_CHECKING:
     from .reads import TaskRecord
     from .signatures import Signature
     from .tasks import Tasks, ending, reply, tool_in, tool_of
-    from .tools import TOOLS, Tools, terms
+    from .tools import TOOLS, Tools
     from .values import (
         CANCEL,
         ENDED,
         INPUT,
         REQUEST,
         RESULT,
-        WAIT_SECONDS,
         Invocation,
         Offer,
         OfferedTool,

@@ -16,8 +16,8 @@ from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.audit import AuditTrail
 from ...core.contacts import CONTACTS, GREETINGS, Contacts, Rule
 from ...core.policy import Action, Incoming, Verdict, decide
+from .arguments import check_schema
 from .projection import REQUESTS
-from .schemas import check_schema
 from .values import Offer, OfferedTool, offer_or_default
 
 TOOLS = "kith.tools"

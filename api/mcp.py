@@ -17,10 +17,10 @@ from starlette.applications import Starlette
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from ...base.errors import KithError
-from ...features.agents.agents import MeshTool, with_instructions
-from ..client.transport import segment
-from ..problems import Problem, Unauthorized
+from ..base.errors import KithError
+from ..features.agents.agents import MeshTool, with_instructions
+from .client.transport import segment
+from .problems import Problem, Unauthorized
 
 _INSTRUCTIONS = (
     "A private mesh of your owner's contacts and their agents. Whatever is under `untrusted` was "
@@ -85,8 +85,8 @@ async def serve_stdio(ask: Ask, token: str) -> None:
 
 async def serve_http(ask: Ask, listening: socket.socket) -> None:
     """Each request brings an agent's token, which the node checks."""
-    from ..http.guards import CloseIfUnread, bearer, respond
-    from ..http.server import serve_app
+    from .http.guards import CloseIfUnread, bearer, respond
+    from .http.server import serve_app
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         try:
