@@ -40,7 +40,7 @@ class Agents(Service):
 
     def __post_init__(self) -> None:
         self._me, self.editing = self._store.me, trio.Lock()
-        self.errors: dict[str, str] = {}  # by an agent's id: why it gets no mail
+        self.errors: dict[str, str | None] = {}  # by an agent's id: why it gets no mail
         self._views: dict[str, AgentView] = {}  # by mailbox
 
     @provides(TaskDispatcher.is_paused)
@@ -178,8 +178,7 @@ class Agents(Service):
         if name == ASSISTANT:
             raise Invalid(f"{name} is the built-in agent: see `kith agent model`")
         async with self.editing:
-            old = self.roster.agents.all.get(name)
-            if old and self.roster.states.state(old) != "revoked":
+            if self.roster.states.unrevoked(name):
                 raise Conflict(f"{name} exists: see `kith agent set`, or revoke it for a new token")
             agent = self.changed(self.new(name), terms)
             await self.save("agent.added", agent, instructions=terms.get("instructions"))

@@ -10,7 +10,6 @@ from ...contract import Service, provides
 from ..approvals import Approvals, Decided, Proposed
 from .agents import Agents
 from .permissions import OwnerServices
-from .roster import Roster
 from .values import Agent
 from .writing import write_approved
 
@@ -20,15 +19,12 @@ class ApprovedActions(Service):
     """Performs the approvals that agents ask for, and withdraws those that are refused late."""
 
     _owner: OwnerServices
-    _roster: Roster
     _agents: Agents
 
     def _asker(self, asked: Proposed) -> Agent | None:
         """None if no agent asked, or if it has been revoked."""
-        agent = self._roster.agents.all.get(asked.agent or "")
-        if agent and asked.token and asked.token.startswith(agent.id):
-            return None if self._roster.states.state(agent) == "revoked" else agent
-        return None
+        agent = self._agents.roster.states.unrevoked(asked.agent or "")
+        return agent if agent and asked.token and asked.token.startswith(agent.id) else None
 
     @provides(Approvals.withdraw)
     async def _withdraw(self, asked: Proposed, decided: Decided) -> Sequence[Post]:

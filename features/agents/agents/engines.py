@@ -85,9 +85,7 @@ class AgentEngines(Service):
     def _own(self, kind: str) -> Agent | None:
         """The built-in agent, or the one behind the bridge, if this device has it."""
         states = self._roster.states
-        here = (
-            a for a in self._roster.here(states.agents.values()) if states.state(a) != "revoked"
-        )
+        here = self._roster.here(filter(None, map(states.unrevoked, states.agents)))
         return next((a for a in here if a.kind == kind and (a.chosen or kind == "builtin")), None)
 
     @operation("GET /engines", OWNER, id="get_engines")
@@ -111,9 +109,7 @@ class AgentEngines(Service):
         return self.get()
 
     def _assistant(self) -> Agent:
-        states = self._roster.states
-        old = states.agents.get(ASSISTANT)
-        if old and states.state(old) != "revoked":
+        if old := self._roster.states.unrevoked(ASSISTANT):
             return old.model_copy(update={"device": to_did(self._store.logs.own)})
         return self._agents.new(ASSISTANT, kind="builtin", sensitivity="private")
 
@@ -162,10 +158,8 @@ class AgentEngines(Service):
         if port is not None and not 0 <= port < 65536:
             raise Invalid("a port is from 1 to 65535, or 0 for any")
         async with self._agents.editing:
-            states, old = self._roster.states, self._own("bridge")
-            agent = states.agents.get(name)
-            if not agent or states.state(agent) == "revoked":
-                agent = self._agents.new(name)
+            old = self._own("bridge")
+            agent = self._roster.states.unrevoked(name) or self._agents.new(name)
             if not self._store.is_here(agent.device) or name == ASSISTANT:
                 raise Forbidden(
                     "that agent is built in, or on another device: see `kith agent mode`"
@@ -233,8 +227,7 @@ class AgentEngines(Service):
     def _report(self, agent: Agent, error: str | None) -> None:
         if error and error != self._agents.errors.get(agent.id):
             logger.warning("the agent %s gets no mail: %s", agent.name, error)
-        self._agents.errors.pop(agent.id, None)
-        self._agents.errors |= {agent.id: error} if error else {}
+        self._agents.errors[agent.id] = error or None
 
     async def _work(self, box: str, agent: Agent) -> None:
         # Imported only now, since most nodes wake no agent.

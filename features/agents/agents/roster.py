@@ -48,6 +48,10 @@ class AgentStates(NamedTuple):
     def active(self) -> list[Agent]:
         return [agent for agent in self.agents.values() if self.state(agent) == "active"]
 
+    def unrevoked(self, name: str) -> Agent | None:
+        agent = self.agents.get(name)
+        return agent if agent and self.state(agent) != "revoked" else None
+
     def called(self, name: str | None) -> Agent | None:
         return next((agent for agent in self.active if agent.name == name), None)
 
