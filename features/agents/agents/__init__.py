@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         MeshTool,
         Mode,
         NewModel,
+        recent_turns,
         with_instructions,
     )
     from .view import AgentView

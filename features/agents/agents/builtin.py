@@ -1,14 +1,14 @@
 """The built-in agent: a model, the mesh tools, and its own part of one conversation as memory."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 import trio
 
 from ....base.errors import Conflict, Forbidden, Invalid, KithError, NotFound, Unavailable
-from ....store import Channel
+from ....store import Channel, Snapshot
 from ...chat.messages import ConversationReader
 from ...contract import Backoff
 from ...core.delivery import Routing
@@ -16,7 +16,8 @@ from . import toolbox
 from .inbox import MailItem, text_of
 from .model import ModelAnswer, ModelFailed, ToolCall, complete
 from .permissions import AgentPermissions
-from .values import NO_MODEL, NewModel, with_instructions
+from .trail import GivenMail
+from .values import NO_MODEL, NewModel, recent_turns, with_instructions
 from .view import AgentView
 
 _MAX_STEPS = 8
@@ -42,33 +43,25 @@ def _prompt(permissions: AgentPermissions, peer: str) -> str:
     return with_instructions(prompt, permissions.instructions)
 
 
-def _memory(view: AgentView, letter: MailItem) -> list[dict[str, Any]]:
-    """What it was given and what it wrote there, oldest first, with the letter last."""
-    permissions, room = view.permissions, _MEMORY_CHARACTERS - len(letter.text)
-    said: list[dict[str, Any]] = [{"role": "user", "content": letter.text[:_MEMORY_CHARACTERS]}]
+def _earlier(
+    permissions: AgentPermissions, snapshot: Snapshot, turn: GivenMail
+) -> Iterator[tuple[str, str]]:
+    """The role and text of what else it was given and what it wrote there, newest first."""
+    me = permissions.me
+    reader = ConversationReader(snapshot, me, Channel.between(me, turn.peer).id)
+    for event in islice(reader.events(reverse=True), _MEMORY_MESSAGES):
+        if not event.erased and event.id.hex() != turn.id and permissions.is_own(snapshot, event):
+            is_own = event.author == me and Routing.of(event).sender == permissions.agent.name
+            yield "assistant" if is_own else "user", text_of(event.body)
+
+
+def _memory(permissions: AgentPermissions, letter: MailItem) -> list[dict[str, Any]]:
+    """The prompt, and then the conversation, oldest first, with the letter last."""
+    last, room = letter.text[:_MEMORY_CHARACTERS], _MEMORY_CHARACTERS - len(letter.text)
     with permissions.owner.store.read() as snapshot:
-        reader = ConversationReader(
-            snapshot, permissions.me, Channel.between(permissions.me, letter.turn.peer).id
-        )
-        for event in islice(reader.events(reverse=True), _MEMORY_MESSAGES):
-            if (
-                event.erased
-                or event.id.hex() == letter.turn.id
-                or not permissions.is_own(snapshot, event)
-            ):
-                continue
-            if (room := room - len(text := text_of(event.body))) < 0:
-                break
-            is_own = (
-                event.author == permissions.me
-                and Routing.of(event).sender == permissions.agent.name
-            )
-            # Some models' templates take only turns that alternate.
-            if said[-1]["role"] == (role := "assistant" if is_own else "user"):
-                text = f"{text}\n\n{said.pop()['content']}"
-            said.append({"role": role, "content": text})
-    said = said[:-1] if said[-1]["role"] == "assistant" else said
-    return [{"role": "system", "content": _prompt(permissions, letter.turn.peer)}, *said[::-1]]
+        turns = recent_turns(last, _earlier(permissions, snapshot, letter.turn), room)
+    told = [("system", _prompt(permissions, letter.turn.peer)), *turns]
+    return [{"role": role, "content": text} for role, text in told]
 
 
 async def _use(view: AgentView, call: ToolCall) -> str:
@@ -135,7 +128,7 @@ class ModelConversation:
             _ = self._permissions.agent
 
     async def _think(self, letter: MailItem) -> str:
-        messages, said = _memory(self._view, letter), ModelAnswer()
+        messages, said = _memory(self._permissions, letter), ModelAnswer()
         for step in range(_MAX_STEPS + 1):
             said = await self._ask(letter, messages, may_use_tools=step < _MAX_STEPS)
             if not said.tool_calls or step == _MAX_STEPS:

@@ -26,7 +26,7 @@ from ....crypto import derive, to_did
 from ....ext import check_body
 from ....store import Store
 from ....store.channels import WORDS, Item
-from ...agents.agents import AgentEngines
+from ...agents.agents import AgentEngines, recent_turns
 from ...contract import (
     AT_THE_HOST,
     MEMBER,
@@ -335,21 +335,14 @@ class Threads(Service):
         await self._keep(by, "thread", id, begun.model_copy(update={"model": model.url}))
 
     async def _complete(self, by: Visitor, thread: Thread, newest_first: Sequence[Line]) -> str:
-        turns, room = list[tuple[str, str]](), _MEMORY_CHARACTERS
-        for line in newest_first:
-            if (room := room - len(text := line.text)) < 0 and turns:
-                break
-            # Some models' templates take only turns that alternate.
-            if turns and turns[0][0] == line.by:
-                text = f"{text}\n\n{turns.pop(0)[1]}"
-            turns.insert(0, (line.by, text))
-        turns = turns[turns[0][0] != "user" :]
+        last, *before = newest_first
+        earlier = ((line.by, line.text) for line in before)
+        turns = recent_turns(last.text, earlier, _MEMORY_CHARACTERS - len(last.text))
         if thread.preset:
             return await self._terminals.chat(thread.preset, thread.folder, turns)
         bot = self._own(by, "bot", NewBot).get(thread.bot or "")
         told = [("system", (bot and bot.instructions) or _PLAIN), *turns]
-        if (
-            text := await self._engines.complete([{"role": r, "content": c} for r, c in told])
-        ) is None:
+        text = await self._engines.complete([{"role": r, "content": c} for r, c in told])
+        if text is None:
             raise Unavailable("no model is set: run `kith agent model URL NAME`")
         return text
