@@ -58,10 +58,8 @@ async def _send(agent: AgentView, body: bytes) -> Json:
 async def _execute(agent: AgentView, body: bytes) -> Json:
     given, began = _Execute.model_validate_json(body), time.monotonic()
     try:
-        outcome = {
-            "ok": True,
-            "result": await tools.use(agent, given.tool_name, given.params or {}),
-        }
+        result = await tools.use(agent, given.tool_name, given.params or {})
+        outcome = {"ok": True, "result": result}
     except KithError as error:
         outcome = {"ok": False, "error": str(error)}
     about = {"toolName": given.tool_name, "correlationId": secrets.token_hex(8)}

@@ -218,14 +218,10 @@ class AgentFiles(AgentPart):
     async def propose(self, to: str, path: str, sensitivity: str, summary: str | None) -> NoReturn:
         """The path is looked up only on approval, so the agent learns nothing of the vault."""
         place, _ = self._permissions.place(to)
-        detail = {
-            "to": place.id if place else to,
-            "path": path,
-            "sensitivity": sensitivity,
-            "summary": summary,
-        }
+        typed = {"to": to, "path": path, "sensitivity": sensitivity, "summary": summary}
+        detail = typed | {"to": place.id if place else to}
         reason, peer = "sharing a file needs approval", place and place.id
-        await self._permissions.ask("share", detail | {"to": to}, reason, peer, detail)
+        await self._permissions.ask("share", typed, reason, peer, detail)
 
 
 async def _limited(pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:

@@ -4,7 +4,7 @@ Mail is a peer's message that is addressed to the agent, replies to one of its o
 chat that its owner sends its way; and a task that it is to do. Nothing else wakes an agent.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....store import Event, Kind, Snapshot, Store
@@ -45,25 +45,19 @@ class MailSorter(Service):
         states = self._roster.within(snapshot)
         if not any(self._collects_for(agent.device) for agent in states.active):
             return
-        for key, event in _new_events(snapshot, sorted({*reached, *steps})):
+        keys = {id: key for key, id in sorted({*reached, *steps})}
+        for event in snapshot.timeline.many(keys):
+            # Views that were lost are folded again from old events, which are no news.
+            if event.erased or is_refolded(snapshot, event):
+                continue
             mail = _mail_in(snapshot, self._store.me, event)
             agent = mail and recipient(snapshot, states, self._store.me, mail)
             if agent and mail and self._collects_for(agent.device):
-                enqueue(snapshot, box_name(agent, mail.author), key, mail.id)
+                enqueue(snapshot, box_name(agent, mail.author), keys[event.id], mail.id)
 
     def _collects_for(self, device: str) -> bool:
         """Also in a restored home, whose agents find their mail once it has taken over."""
         return self._store.is_here(device) or self._store.stands_by_for(device)
-
-
-def _new_events(
-    snapshot: Snapshot, rows: list[tuple[bytes, bytes]]
-) -> Iterator[tuple[bytes, Event]]:
-    """Views that were lost are folded again from old events, which are no news."""
-    keys = {id: key for key, id in rows}
-    for event in snapshot.timeline.many(keys):
-        if not event.erased and not is_refolded(snapshot, event):
-            yield keys[event.id], event
 
 
 def _mail_in(snapshot: Snapshot, me: str, event: Event) -> Event | None:

@@ -12,7 +12,7 @@ from pydantic import Field
 from ....base.errors import Invalid, NotFound
 from ...contract.pages import MAX_LIMIT
 from ...core.delivery import Message
-from ..jobs import Job, markdown
+from ..jobs import markdown
 from ..tasks import REQUESTS, Signature, Task
 from .values import MeshTool
 from .view import AgentView
@@ -36,8 +36,9 @@ def _present(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
 
 
-def _name_of(mesh: AgentView, peer: str) -> str | None:
-    return "owner" if peer == mesh.address else mesh.permissions.owner.contacts.people.alias(peer)
+def _whose(mesh: AgentView, peer: str, agent: str | None = None) -> dict[str, Any]:
+    name = "owner" if peer == mesh.address else mesh.permissions.owner.contacts.people.alias(peer)
+    return _present({"from": f"{peer}/{agent}" if agent else peer, "from_name": name})
 
 
 def _message(mesh: AgentView, message: Message) -> dict[str, Any]:
@@ -45,18 +46,13 @@ def _message(mesh: AgentView, message: Message) -> dict[str, Any]:
     return _present(
         {
             "id": message.id,
-            "from": f"{message.author}/{message.agent}" if message.agent else message.author,
-            "from_name": _name_of(mesh, message.author),
+            **_whose(mesh, message.author, message.agent),
             "reply_to": message.in_reply_to,
             "at": message.sent_at.isoformat(timespec="seconds"),
             "is_task": message.type in REQUESTS or None,
             "untrusted": _present(said),
         }
     )
-
-
-def _whose(mesh: AgentView, peer: str) -> dict[str, Any]:
-    return _present({"from": peer, "from_name": _name_of(mesh, peer)})
 
 
 def _task(task: Task) -> dict[str, Any]:
@@ -278,15 +274,6 @@ async def run_job(
     await mesh.jobs.run(plan)
 
 
-def _job(job: Job) -> dict[str, Any]:
-    known = job.model_dump(mode="json", include={"id", "title", "state", "ledger"})
-    return known | {
-        "untrusted": _present(
-            job.model_dump(mode="json", include={"tasks", "error"}, exclude_none=True)
-        )
-    }
-
-
 async def list_jobs(mesh: AgentView) -> Any:
     """The jobs that you started, newest first."""
     return {
@@ -296,7 +283,10 @@ async def list_jobs(mesh: AgentView) -> Any:
 
 async def get_job(mesh: AgentView, id: str, wait: Seconds = 0) -> Any:
     """A job's tree and ledger. `wait` waits for it to end."""
-    return _job(await mesh.jobs.get(id, wait=wait))
+    job = await mesh.jobs.get(id, wait=wait)
+    known = job.model_dump(mode="json", include={"id", "title", "state", "ledger"})
+    said = job.model_dump(mode="json", include={"tasks", "error"}, exclude_none=True)
+    return known | {"untrusted": _present(said)}
 
 
 async def cancel_job(mesh: AgentView, id: str) -> Any:

@@ -26,6 +26,7 @@ NO_MODEL = (
 Sensitivity = Literal["public", "friends", "private"]
 Mode = Literal["builtin", "external", "both", "none"]
 _Names = Annotated[list[str], Field(max_length=1024)]
+_Count = Annotated[int, Field(ge=0, le=10**9)]
 
 
 def with_instructions(prompt: str, instructions: str) -> str:
@@ -59,10 +60,8 @@ class Terms(Given):
     peers: _Names | None = Field(default=None, description="Peers, rooms, `self`, `*` or `auto`")
     tools: _Names | None = Field(default=None, description="Of peers, that it may call, or `*`")
     sensitivity: Sensitivity | None = None
-    rate: Annotated[int, Field(ge=0, le=10**9)] | None = Field(default=None, description="An hour")
-    expires_in: Annotated[int, Field(ge=0, le=10**9)] | None = Field(
-        default=None, description="Seconds, or 0 for never"
-    )
+    rate: _Count | None = Field(default=None, description="An hour")
+    expires_in: _Count | None = Field(default=None, description="Seconds, or 0 for never")
     chat: _Names | None = Field(default=None, description="Whose ordinary chat it gets, or `*`")
     url: str | None = Field(default=None, description="Where the bridge posts its mail")
 

@@ -33,18 +33,18 @@ class WebhookDelivery:
         self._view, self._permissions, self._report = view, view.permissions, report
         self._headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
         self._open: dict[int, GivenMail] = {}
+        self._slots = trio.Semaphore(_MOST_OPEN)
 
     async def run(self) -> None:
-        slots = trio.Semaphore(_MOST_OPEN)
         # A new connection each time, since a kept one may have been closed unnoticed.
         limits = httpx.Limits(max_keepalive_connections=0)
         client = httpx.AsyncClient(timeout=HOLD_SECONDS, trust_env=False, limits=limits)
         async with client, trio.open_nursery() as nursery:
             while True:
-                await slots.acquire()
+                await self._slots.acquire()
                 letter, sent = await self._view.inbox.next(self._holds), trio.Event()
                 self._open[letter.turn.number] = letter.turn
-                nursery.start_soon(self._deliver, client, letter, sent, slots)
+                nursery.start_soon(self._deliver, client, letter, sent)
                 await sent.wait()
 
     def _holds(self, number: int, event: Event) -> bool | None:
@@ -66,9 +66,7 @@ class WebhookDelivery:
             fields["instructions"] = instructions
         return json.dumps(fields).encode()
 
-    async def _deliver(
-        self, client: httpx.AsyncClient, letter: MailItem, sent: trio.Event, slots: trio.Semaphore
-    ) -> None:
+    async def _deliver(self, client: httpx.AsyncClient, letter: MailItem, sent: trio.Event) -> None:
         permissions, turn, tries, failures = self._permissions, letter.turn, 0, 0
         while not turn.is_answered and self._view.inbox.stands(letter):
             if turn.task and await permissions.owner.dispatcher.ends_if_expired(turn.task):
@@ -93,7 +91,7 @@ class WebhookDelivery:
         await permissions.box.save([turn.number])
         del self._open[turn.number]
         sent.set()
-        slots.release()
+        self._slots.release()
 
     async def _post(
         self, client: httpx.AsyncClient, body: bytes, sent: trio.Event

@@ -14,8 +14,7 @@ from ...chat.messages import Messages
 from ...contract import Service, background_task, on_change, provides, reacts_to
 from ...core.contacts import CONTACTS, GREETINGS, Contacts
 from ...core.delivery import CHAT_STREAM, UPDATED
-from .. import approvals as approving
-from ..approvals import APPROVALS, Approvals
+from ..approvals import APPROVALS, Approvals, Proposed
 from .arguments import ArgumentChecks
 from .dispatcher import TaskDispatcher
 from .policy import Ruling, TaskPolicy
@@ -193,9 +192,7 @@ class TaskReviewer(Service):
             update = Update(state="submitted", device=doer.device)
         elif ruling.what == "ask":
             update, reason = Update(state="waiting"), f"asks for {doer.name or 'a task'}"
-            asking = approving.Proposed(
-                kind="call", reason=reason, peer=peer, subject=request.id.hex()
-            )
+            asking = Proposed(kind="call", reason=reason, peer=peer, subject=request.id.hex())
             try:
                 await self._approvals.ask(asking)
             except Forbidden as error:

@@ -184,13 +184,12 @@ class Tasks(TaskReads, Service):
     def cancels_below(self, id: bytes) -> Sequence[Post]:
         """The posts that cancel the open subtasks which were given from here."""
         with self._store.read() as snapshot:
-            below = [
-                each for each in self.subtasks(snapshot, id) if each.request.author == self._me
-            ]
+            below = [*self.subtasks(snapshot, id)]
         return [
             self._messages.draft(reply(each, CANCEL, {}))
             for each in below
-            if each.entry.state not in ENDED
+            if each.request.author == self._me
+            and each.entry.state not in ENDED
             and self._contacts.people.trust(each.peer) is not Trust.BLOCKED
         ]
 

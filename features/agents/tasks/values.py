@@ -104,8 +104,7 @@ class Invocation(Value):
             "input-required": "it has asked a question",
         }
         ok, error = task.state == "completed", task.error or unfinished.get(task.state)
-        fields = {"value": task.value, "id": task.id, "state": task.state, "files": task.files}
-        return Invocation.model_validate({"ok": ok, "error": error, **fields})
+        return Invocation.model_validate(dict(task) | {"ok": ok, "error": error})
 
 
 class Offer(Given):
