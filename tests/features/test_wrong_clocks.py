@@ -130,9 +130,12 @@ async def test_a_link_that_was_made_with_the_clock_ahead_does_not_last_until_the
     device, room = await alice.devices.link(), await alice.rooms.link(ROOM)
     invite = await alice.contacts.invite()
     await alice.team_links.create(5)
+    mailbox = await alice.mailboxes.serve()
     alice.store.now_ns = time.time_ns
     with pytest.raises(Forbidden):
         await join_device(device.link, mesh.directory / "thief")
+    with pytest.raises(Forbidden):
+        await bob.mailboxes.use(mailbox.link)
     await bob.rooms.join(room.link)
     await bob.contacts.add(invite.link)
     assert await until(lambda: bob.rooms.get(ROOM).refusal) == "expired"

@@ -322,6 +322,20 @@ async def test_links_admit_once_and_an_evicted_owner_leaves_nothing(mesh):
     assert (await adopt(alice, box)).state == "synced"
 
 
+async def test_a_link_whose_row_has_the_four_fields_of_format_1_still_admits(mesh):
+    box, alice = await mesh.start("box"), await mesh.start("alice")
+    link = Link.parse((await box.mailboxes.serve()).link, "mailbox")
+    ledger = depot(box).ledger
+    ((digest, ticket),) = ledger.tickets.items()
+    ledger.tickets.put(digest, ticket[:4])
+    await ledger.save()
+    await mesh.stop(box)
+    box = await mesh.start("box")
+    assert depot(box).ledger.tickets == {digest: ticket._replace(made=0)}
+    leads = Link.parse((await box.mailboxes.serve()).link, "mailbox").mailboxes
+    assert (await alice.mailboxes.use(str(replace(link, mailboxes=leads)))).state == "synced"
+
+
 async def test_a_mailbox_that_is_down_is_pending_and_enters_the_roster_later(mesh):
     box, alice = await mesh.start("box"), await mesh.start("alice")
     link = Link.parse((await box.mailboxes.serve()).link, "mailbox")

@@ -89,7 +89,8 @@ class MailboxHost(Service):
         invitation, issued = tickets.issue_link(self._store, expires_in, link_with)
         ledger, now = self._open().ledger, tickets.now_of(self._store)
         ledger.tickets.remove(key for key, each in ledger.tickets.items() if each.expires <= now)
-        ledger.tickets.put(bytes.fromhex(issued.digest), Ticket(issued.expires, quota, uses, []))
+        ticket = Ticket(issued.expires, quota, uses, [], issued.made)
+        ledger.tickets.put(bytes.fromhex(issued.digest), ticket)
         await ledger.save()
         return invitation
 

@@ -36,8 +36,7 @@ class Ticket(NamedTuple):
     quota: int
     uses: int
     users: list[bytes]
-
-    made = 0  # not stored, so only `expires` ends it
+    made: int = 0  # format 1 did not store it
 
 
 class Visit(NamedTuple):
@@ -117,7 +116,7 @@ class Ledger:
             mend_pages(path, _LAYOUT)
         self._database = database = Database(path, _LAYOUT.tables, VERSION, _REMEDY)
         self.tenants = LedgerRows(database, "tenants", int)  # their quotas
-        self.tickets = LedgerRows(database, "tickets", Ticket._make)  # by their digests
+        self.tickets = LedgerRows(database, "tickets", lambda row: Ticket(*row))  # by digest
         self.orders = LedgerRows(database, "orders", _orders)  # by owner and device
         self.visits = LedgerRows(database, "visits", Visit._make)  # by tenant and visitor
         self.revoked = LedgerRows(database, "revoked", bool)  # by owner and device
