@@ -33,6 +33,26 @@ def test_it_stays_marked_and_the_remover_reads_and_accepts_it(pair, tab):
     admin.shows("I have the tent")
 
 
+def test_one_members_is_shown_although_a_page_of_anothers_comes_first(pair, person, tab):
+    alice, bob = pair
+    alice.befriend(carol := person("carol").up())
+    room = alice.post("/rooms", {"name": "trip", "members": ["bob", carol.address]})["id"]
+    for member, count in ((carol, 40), (bob, 1)):
+        wait_for(lambda member=member: member.get("/rooms")["items"])
+        member.post("/sync/pause")
+        for number in range(count):
+            body = {"text": f"{number + 1} of {count}"}
+            member.post("/messages", {"to": room, "type": "chat", "body": body})
+    for member in (carol, bob):
+        alice.call("DELETE", f"/rooms/{room}/members/{member.address}")
+        member.post("/sync/resume")
+    wait_for(lambda: len(alice.get("/void")["items"]) == 41)
+    (admin := tab(alice)).go("chats", room, "members")
+    admin.press("Cut off: 1")
+    admin.shows("1 of 1", "dialog")
+    expect(admin.page.get_by_role("dialog").get_by_role("listitem")).to_have_count(1)
+
+
 def test_what_a_revoked_device_wrote_is_read_and_accepted_in_the_settings(pair, person, tab):
     alice, bob = pair
     (laptop := person("laptop")).says("device", "join", alice.post("/devices/links")["link"])

@@ -122,12 +122,18 @@ export const patch = <T>(path: string, body: unknown) => call<T>("PATCH", path, 
 export const del = <T>(path: string, query?: Query) => call<T>("DELETE", path, undefined, query);
 
 /** The start of a list, in as many pages as that takes. */
-export async function firstOf<T>(path: string, query: Query, count: number, perPage = 1000) {
+export async function firstOf<T>(
+  path: string,
+  query: Query,
+  count: number,
+  perPage = 1000,
+  only?: (item: T) => boolean,
+) {
   const found: Page<T> = { items: [], next: null };
   do {
-    const limit = Math.min(perPage, count - found.items.length);
+    const limit = only ? perPage : Math.min(perPage, count - found.items.length);
     const page: Page<T> = await get(path, { ...query, limit, after: found.next });
-    found.items.push(...page.items);
+    found.items.push(...(only ? page.items.filter(only) : page.items));
     found.next = page.next;
   } while (found.next && found.items.length < count);
   return found;

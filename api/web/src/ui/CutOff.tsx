@@ -21,12 +21,16 @@ export const CutOff = ({ count, author, room, children }: Props) => (
     {(close) => (
       <>
         <p>{t("These messages and edits came after the removal or revocation, and do not count.")}</p>
-        <More<Message> path="/void" query={{ peer: room }} events={["cut"]} empty="">
-          {(each) =>
-            each.from == author && (
-              <Row key={each.id} title={<bdi>{gist({ ...each, void: false })}</bdi>} detail={when(each.sent_at)} />
-            )
-          }
+        <More<Message>
+          path="/void"
+          query={{ peer: room }}
+          only={(each) => each.from == author}
+          events={["cut"]}
+          empty=""
+        >
+          {(each) => (
+            <Row key={each.id} title={<bdi>{gist({ ...each, void: false })}</bdi>} detail={when(each.sent_at)} />
+          )}
         </More>
         {children(close)}
       </>

@@ -53,13 +53,15 @@ export function Get<T>({ path, query, events, children }: Source & { children: (
 
 interface ListProps<T> extends Source {
   empty: string;
+  /** For what the route cannot select. Pages are read until enough items pass. */
+  only?: (item: T) => boolean;
   children: (item: T) => ComponentChildren;
 }
 
 /** A list that grows on request. It is read again from its start, so nothing falls between pages. */
-export function More<T>({ path, query = {}, events, empty, children }: ListProps<T>) {
+export function More<T>({ path, query = {}, events, empty, only, children }: ListProps<T>) {
   const [wanted] = useState({ count: PAGE });
-  const loaded = useLoad(() => firstOf<T>(path, query, wanted.count), [path, query], events);
+  const loaded = useLoad(() => firstOf(path, query, wanted.count, undefined, only), [path, query], events);
   return (
     <Show of={loaded}>
       {({ items, next }) => (
