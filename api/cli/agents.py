@@ -10,7 +10,6 @@ import typer
 from ...base.errors import Conflict, Invalid, Unavailable
 from ...features.agents.agents import ASSISTANT, NO_MODEL, AgentInfo, Engines, NewModel
 from ...features.agents.agents import Mode as Engaged
-from ..client import Client
 from .calls import value_lines
 from .command import Kith, Mode, NameArgument, everything
 from .inputs import seconds_in
@@ -105,9 +104,7 @@ def add(kith: Kith, name: str, terms: dict[str, Any]) -> None:
     kith.hint(f"That is its token. Contacts reach it as YOU/{name}. Next: {start}.")
 
 
-def _row(client: Client, agent: AgentInfo) -> list[object]:
-    name = Renderer(client).name
-
+def _row(name: Callable[[str], str], agent: AgentInfo) -> list[object]:
     def names(peers: list[str]) -> str | None:
         return ", ".join(name(each) if ":" in each else each for each in peers) or None
 
@@ -130,7 +127,7 @@ def set_(kith: Kith, name: str, terms: dict[str, Any]) -> None:
       kith agent set assistant --instructions "$(cat prompt.txt)"
     """
     agent = kith.client.agents.update(name, **terms)
-    kith.answer(agent, table(_HEADINGS, [_row(kith.client, agent)], ""))
+    kith.answer(agent, table(_HEADINGS, [_row(Renderer(kith.client).name, agent)], ""))
 
 
 def _engines(engines: Engines) -> list[str]:
@@ -151,8 +148,8 @@ def list_(kith: Kith) -> None:
     Examples:
       kith agent list
     """
-    listed = everything(kith.client.agents.list)
-    rows = [_row(kith.client, each) for each in listed]
+    listed, name = everything(kith.client.agents.list), Renderer(kith.client).name
+    rows = [_row(name, each) for each in listed]
     shown = table(_HEADINGS, rows, "No agents: see `kith agent add`.")
     kith.answer(listed, shown, "", *_engines(kith.client.engines.get()))
 

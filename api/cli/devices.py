@@ -36,9 +36,8 @@ def link(
       kith device link --qr link.png
     """
     check_kind(qr)
-    made = kith.client.devices.link(
-        owner_key=owner_key, expires_in=seconds_in(expires), advertise=advertise or ()
-    )
+    seconds, addresses = seconds_in(expires), advertise or ()
+    made = kith.client.devices.link(owner_key=owner_key, expires_in=seconds, advertise=addresses)
     show_code(kith, made.link, qr)
     kith.hand_over(made, "one device of your own", "device join")
 

@@ -67,8 +67,8 @@ def ask(
       kith vault ask "how long should dough rest?"
       kith vault ask --from alice --from self "where did we stay in Lyon?"
     """
-    client = kith.dial()
     peers, seconds = peer or [EVERYONE], seconds_in(timeout)
+    client = kith.dial()
     answer = client.knowledge.ask(" ".join(question), peers=peers, timeout=seconds, limit=limit)
     name = Renderer(client).name
     if answer.answer:

@@ -88,10 +88,10 @@ def invite(
     """
     if peers and (uses or advertise):
         raise Invalid("give either peers, or the options of a link")
+    uses, seconds = 1 if uses is None else uses, seconds_in(expires)
     client = kith.dial() if peers else kith.client
     found = client.rooms.get(room)
     if not peers:
-        uses, seconds = 1 if uses is None else uses, seconds_in(expires)
         made = client.rooms.link(found, uses=uses, expires_in=seconds, advertise=advertise or ())
         return kith.hand_over(made, "one person" if uses == 1 else f"{uses} people", "room join")
     for contact in [client.contacts.get(peer) for peer in peers]:

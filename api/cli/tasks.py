@@ -168,8 +168,9 @@ def progress(
     Examples:
       kith task progress "page 3 of 10" --fraction 0.3
     """
+    said = read_body(text)
     with kith.holding(Mode.DIAL) as client:
-        kith.answer(client.tasks.progress(task, read_body(text), fraction))
+        kith.answer(client.tasks.progress(task, said, fraction))
 
 
 def ask(kith: Kith, text: Said, task: Own) -> None:

@@ -372,6 +372,19 @@ def test_commands_side_by_side_with_no_node_take_turns(person):
     assert sorted(texts(alice.json("list")["items"])) == ["0", "1", "2", "3"]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("device", "link", "--expires"),
+        ("room", "invite", "trip", "--expires"),
+        ("vault", "ask", "why?", "--timeout"),
+    ],
+)
+def test_a_mistyped_time_makes_no_home(person, command):
+    assert "soon" in person("nobody").fails(*command, "soon")
+    assert not person("nobody").home.exists()
+
+
 @pytest.mark.slow
 def test_demo(person):
     result = person("nobody").json("demo")
