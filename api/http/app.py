@@ -29,8 +29,8 @@ from .limits import LimitBody
 from .server import serve_app
 
 _ONLY_A_STORE = (
-    "this node runs only the store, which has no such route: for chat, the vault, publishing, "
-    "agents or the household, start it with `kith up` or `open_node`"
+    "this node runs only the store, which has no such route (see /docs): for chat, the vault, "
+    "publishing, agents or the household, start it with `kith up` or `open_node`"
 )
 
 

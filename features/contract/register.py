@@ -46,6 +46,11 @@ class Register(Service, Projection, Generic[V]):
         if Topic(self._channel.id, self.stream) in topics:
             self._all = None
 
+    def stored(self, view: View, name: str) -> V | None:
+        """The value of that name, for a subclass's `apply`."""
+        row = view.get(b"n" + name.encode())
+        return self._kind.model_validate_json(row) if row else None
+
     def within(self, snapshot: Snapshot) -> dict[str, V]:
         rows = snapshot.view(self, self._channel.id).under(b"n").scan()
         return {name.decode(): self._kind.model_validate_json(row) for name, row in rows}

@@ -15,7 +15,7 @@ class Comments(Part):
         )
 
     def star(self, post: str, starred: bool = True) -> PostCard:
-        """Star a post, or take your star back. Doing so twice changes nothing."""
+        """Star a post. Twice is the same as once. In Python, `starred=False` takes it back."""
         return PostCard.model_validate_json(
             self._http.request("PUT" if starred else "DELETE", f"/posts/{segment(post)}/star")
         )

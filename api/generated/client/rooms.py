@@ -126,7 +126,7 @@ class Rooms(Part):
         )
 
     def appoint(self, room: str | Room, peer: str | Contact, *, admin: bool = True) -> Room:
-        """Make a member an admin, or an ordinary member again. Only the creator can."""
+        """Make a member an admin. Only the creator can. In Python, `admin=False` undoes it."""
         return Room.model_validate_json(
             self._http.request(
                 "PUT" if admin else "DELETE",

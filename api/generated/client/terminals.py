@@ -21,7 +21,7 @@ class Terminals(Part):
         )
 
     def set_preset(self, name: str, preset: Preset | None) -> Terms:
-        """Save a preset, or with None delete it. What it has started goes on."""
+        """Save a command to start in a terminal. In Python, None deletes the preset."""
         return Terms.model_validate_json(
             self._http.request(
                 "PUT" if preset else "DELETE", f"/terminals/presets/{segment(name)}", body=preset

@@ -83,8 +83,13 @@ class Identity(Service):
 
     @cached_property
     def endpoints(self) -> tuple[str, ...]:
-        """Where links and handshakes say that this device can be reached. It may be set."""
+        """Where links and handshakes say that this device can be reached."""
         return self.first_endpoints()
+
+    def move(self, endpoints: tuple[str, ...]) -> bool:
+        """Give out these endpoints from now on. Returns whether they are new."""
+        before, self.endpoints = self.endpoints, endpoints
+        return endpoints != before
 
     @port
     def first_endpoints(self) -> tuple[str, ...]:

@@ -232,7 +232,7 @@ class Rooms(RoomReads):
         undo=("dismiss_admin", "Make an admin an ordinary member again."),
     )
     async def appoint(self, room: RoomName, peer: PeerName, *, admin: bool = True) -> Room:
-        """Make a member an admin, or an ordinary member again. Only the creator can."""
+        """Make a member an admin. Only the creator can. In Python, `admin=False` undoes it."""
         address, found = self._contacts.resolve(peer), self.get(room)
         async with self._editing:
             roster = self.roster(found, Role.CREATOR)

@@ -18,14 +18,14 @@ _Heads = Annotated[
 ]
 
 
-class Lacking(Value):
+class MissingEdits(Value):
     """The edits that a forked log has left a device without, and the heads that it has."""
 
     missing: _Heads
     have: _Heads
 
 
-LACKING = Stream("kith.lacking", [Kind.ROOM], {"lacking": Lacking}, version=2)
+LACKING = Stream("kith.lacking", [Kind.ROOM], {"lacking": MissingEdits}, version=2)
 
 
 def _lack_in(event: Event) -> repair.Lack:
@@ -57,7 +57,7 @@ class DocumentRepairs(Service):
                     items: list[Item] = [*repair.carrying(document, logs, room, lacks)]
                     if (lack := repair.lack_of(document, forked)) and lack not in lacks:
                         missing, have = ([head.hex() for head in heads] for heads in lack)
-                        body = Lacking(missing=missing, have=have)
+                        body = MissingEdits(missing=missing, have=have)
                         items.append(LACKING.post(Channel(room), body))
                 await self.store.write(*items)
 

@@ -73,8 +73,8 @@ class _Pairings(DeviceRegister[Paired]):
     def apply(self, event: Event, view: View) -> None:
         super().apply(event, view)
         ever, id = _EVER_PAIRED(view), event.body[0]
-        if row := view.get(b"n" + id.encode()):  # the register's own row
-            ever[id] = Paired.model_validate_json(row)
+        if phone := self.stored(view, id):
+            ever[id] = phone
         elif event.type == _DISOWN and id in ever:
             ever[id] = ever[id].model_copy(update={"sealed": ""})
 

@@ -141,7 +141,7 @@ class Terminals(Service):
         undo=("delete_preset", "Delete a preset. What it has started goes on."),
     )
     async def set_preset(self, name: str, preset: Preset | None) -> Terms:
-        """Save a preset, or with None delete it. What it has started goes on."""
+        """Save a command to start in a terminal. In Python, None deletes the preset."""
         check_body(preset and preset.model_dump())
         async with self._editing:
             others = {each: kept for each, kept in self._saved().presets.items() if each != name}

@@ -116,8 +116,7 @@ class Network(Service):
 
     def move(self, endpoints: tuple[str, ...]) -> None:
         """Change this device's own endpoints, and tell the peers."""
-        if endpoints != self._identity.endpoints:
-            self._identity.endpoints = endpoints
+        if self._identity.move(endpoints):
             self.replicator.reconsider()
             self._announce.wake()
             self._note_own()

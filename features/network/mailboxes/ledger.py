@@ -36,7 +36,7 @@ class Ticket(NamedTuple):
     quota: int
     uses: int
     users: list[bytes]
-    made: int = 0  # format 1 did not store it
+    made: int = 0  # a row that the first release wrote lacks it
 
 
 class Visit(NamedTuple):

@@ -96,7 +96,7 @@ class Comments(Service):
 
     @operation("PUT /posts/{post}/star", OWNER, id="star", undo=("unstar", "Take your star back."))
     async def star(self, post: str, starred: bool = True) -> PostCard:
-        """Star a post, or take your star back. Doing so twice changes nothing."""
+        """Star a post. Twice is the same as once. In Python, `starred=False` takes it back."""
         async with self.publications.editing:
             with self.publications.read() as views:
                 stored = views.find(post)
