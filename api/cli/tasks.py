@@ -179,7 +179,8 @@ def ask(kith: Kith, text: Said, task: Own) -> None:
     Examples:
       language=$(kith task ask "Into which language?")
     """
-    found = kith.dial().tasks.ask(task, read_body(text))
+    said = read_body(text)
+    found = kith.dial().tasks.ask(task, said)
     while found.state == "input-required":
         found = kith.client.tasks.get(task, wait=3600, version=found.version)
     if found.is_over:
