@@ -14,7 +14,8 @@ def present(scratch):
     yield commands.PIN, commands.facts()
     yield python.PIN, trio.run(python.facts, python.PIN.read(), scratch / "home")
     scenario = trio.run(stored.facts_of_scenario, scratch)
-    yield stored.PIN, scenario | stored.facts_of_source(stored.PIN.read())
+    in_source = stored.facts_of_source(stored.PIN.read())
+    yield stored.PIN, scenario | stored.facts_of_declarations() | in_source
 
 
 refusals = []

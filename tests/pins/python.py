@@ -4,19 +4,18 @@ import dataclasses
 import inspect
 import re
 from importlib import import_module
-from pathlib import Path
 
 import trio
 from pydantic import BaseModel
 
 from kithmesh import api
+from kithmesh.api.catalogue import features_of, operations_in
 from kithmesh.api.testing import open_mesh
+from kithmesh.features import ALL_GROUPS
 
 from .pin import Pin
 
-MANUAL = Path(__file__).parents[2] / "docs/python.md"
-
-# What the manual names beside `kithmesh.api.__all__` and its table of methods.
+# What the manual names beside `kithmesh.api.__all__` and the operations.
 NAMED = {
     "kithmesh.api.testing": "open_mesh",
     "kithmesh.store": "Draft Logs Run channel_named check_consistency",
@@ -82,13 +81,11 @@ def _shape(thing):
 
 
 def _documented():
-    """The methods that the manual's table gives for each part of a node."""
+    """The methods of each part of a node, which the reference lists."""
     methods = {}
-    table = MANUAL.read_text(encoding="utf-8").partition("| Part |")[2]
-    for first, second in re.findall(r"^\| (`.*?) \| (.*) \|$", table, re.MULTILINE):
-        parts, lists = re.findall(r"`(\w+)`", first), second.split(";")
-        for part, listed in zip(parts, lists if parts[1:] else [second], strict=False):
-            methods.setdefault(part, set()).update(re.findall(r"`(\w+)\(", listed))
+    for feature in features_of(ALL_GROUPS):
+        for each in operations_in(feature):
+            methods.setdefault(each.part, set()).add(each.name)
     return methods
 
 
@@ -107,7 +104,7 @@ def _facts(pinned, node, client, mesh):
     wanted["mesh"] = mesh, ON_MESH.split()
     wanted["node"], wanted["client"] = (node, ON_NODE.split()), (client, ON_CLIENT.split())
     documented = _documented()
-    parts = {*documented, *inspect.get_annotations(type(client))}
+    parts = {*documented}
     parts |= {each.partition(".")[2] for each in pinned if each.startswith(("node.", "client."))}
     for name in parts:
         subject = f"node.{name}"

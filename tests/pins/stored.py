@@ -1,7 +1,7 @@
 """The names that homes store and that peers exchange, as facts.
 
-Most are found by running the scenario of `tests/fixtures/everything.py`. A name that it does not
-reach is written into the pin by hand, under `in the source: ...`, and must remain a string literal.
+They are found in the features' declarations, and by running `tests/fixtures/everything.py`. Any
+other is written into the pin by hand, under `in the source: ...`, and must remain a string literal.
 """
 
 import ast
@@ -10,6 +10,8 @@ from collections import defaultdict
 from pathlib import Path
 from unittest import mock
 
+from kithmesh.api.catalogue import features_of
+from kithmesh.features import ALL_GROUPS
 from kithmesh.sync import Replicator
 
 from ..fixtures.everything import lived
@@ -17,7 +19,7 @@ from .pin import Pin
 
 PIN = Pin("stored")
 ROOT = Path(__file__).parents[2]
-IN_SOURCE = "in the source: "
+IN_SOURCE, DECLARED = "in the source: ", "declared: "
 
 
 def _general(name):
@@ -63,6 +65,11 @@ async def facts_of_scenario(folder):
     for subject, name, value in names:
         facts[subject][name] = value
     return dict(facts)
+
+
+def facts_of_declarations():
+    streams = (stream for feature in features_of(ALL_GROUPS) for stream in feature.events)
+    return {f"{DECLARED}stream {each.name}": dict.fromkeys(each.bodies, "") for each in streams}
 
 
 def _literals():
