@@ -66,8 +66,8 @@ def test_one_folder_and_one_line_give_events_a_view_a_route_and_a_client_method(
             [sys.executable, *arguments], capture_output=True, text=True, **options
         )
 
-    *files, example = blocks("architecture.md", "python")[1:]
-    for code in files:
+    *files, example, command = blocks("architecture.md", "python")[1:]
+    for code in (*files, command):
         heading, _, text = code.partition("\n")
         (path := source / heading.removeprefix("# ")).parent.mkdir(exist_ok=True)
         path.write_text(text)
@@ -100,6 +100,12 @@ def test_one_folder_and_one_line_give_events_a_view_a_route_and_a_client_method(
             "1 1 ['all', 'save']",
         ],
     )
+
+    catalog = source / "api/cli/catalog.py"
+    named = 'TOP_LEVEL = {\n    "bookmarks": "bookmarks",'
+    catalog.write_text(catalog.read_text().replace("TOP_LEVEL = {", named))
+    listed = python("-m", "kithmesh.api.cli", "bookmarks", "--home", "alice").stdout
+    assert listed.split() == ["title", "url", "An", "example", "https://example.org"]
 
     code = (feature := source / "features/data/bookmarks/feature.py").read_text()
     for (right, wrong), said in MISTAKES.items():
