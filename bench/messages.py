@@ -131,7 +131,8 @@ def messages(folder, count):
             lambda: subprocess.run([*KITH, "list", "--home", bob.home], **quiet), 5
         )
         importing = median_seconds(
-            lambda: subprocess.run([sys.executable, "-c", "import kithmesh.api.http"], **quiet), 5
+            lambda: subprocess.run([sys.executable, "-c", "import kithmesh.api.http.app"], **quiet),
+            5,
         )
     with running(folder / "alice") as alice:
         posting = post(alice, alice.client.contacts.list().items[0].address, texts(count))
