@@ -21,9 +21,9 @@ REQUIRED = [
     "fastapi-offline>=1.7",
     "filelock>=3.16",
     "http-ece>=1.2",
+    "httptools>=0.7",
     "httpx>=0.28",
     "httpx-sse>=0.4.3",
-    "hypercorn>=0.18,<0.20",
     "icu4py>=1.2",
     "ifaddr>=0.2",
     "jsonschema>=4.23",
@@ -52,6 +52,7 @@ REQUIRED = [
     "trio>=0.30",
     "typer>=0.31",
     "watchfiles>=1",
+    "wsproto>=1.2",
     "zeroconf>=0.148",
 ]
 # These come only as wheels, and no marker can tell musl from glibc. The rest works without them.

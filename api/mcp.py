@@ -13,8 +13,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
-from starlette.applications import Starlette
-from starlette.routing import Route
+from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from ..base.errors import KithError
@@ -85,7 +84,8 @@ async def serve_stdio(ask: Ask, token: str) -> None:
 
 async def serve_http(ask: Ask, listening: socket.socket) -> None:
     """Each request brings an agent's token, which the node checks."""
-    from .http.guards import CloseIfUnread, bearer, respond
+    from .http.errors import respond
+    from .http.guards import bearer
     from .http.server import serve_app
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -104,4 +104,8 @@ async def serve_http(ask: Ask, listening: socket.socket) -> None:
         async with manager.run():
             return await manager.handle_request(scope, receive, send)
 
-    await serve_app(Starlette(routes=[Route("/mcp", CloseIfUnread(app))]), listening)
+    async def only_at_its_path(scope: Scope, receive: Receive, send: Send) -> None:
+        is_ours = scope["type"] == "http" and scope["path"].rstrip("/") == "/mcp"
+        await (app if is_ours else PlainTextResponse("Not Found", 404))(scope, receive, send)
+
+    await serve_app(only_at_its_path, listening)

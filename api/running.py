@@ -34,6 +34,7 @@ from . import listening
 from .address import NodeInfo
 from .apps import App
 from .home import Home
+from .http.serving import serve_http
 from .node import Node
 from .placement import is_brought, note_place
 from .sessions import Sessions
@@ -176,9 +177,6 @@ async def run_node(
         node = Node(store, home, app, groups, activities, listening.endpoints(settings), peers)
         async with node.running(), background() as nursery:
             if http:
-                # Imported here, since it takes longer than all the rest together.
-                from .http import serve_http
-
                 url = f"http://{Endpoint(*http.getsockname()[:2])}"
                 token = secrets.token_urlsafe(32)
                 await nursery.start(serve_http, node, token, http, serve)

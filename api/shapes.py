@@ -97,10 +97,15 @@ def is_model(kind: Any) -> bool:
     return all(inspect.isclass(each) and issubclass(each, BaseModel) for each in present)
 
 
-def shape_of(operation: Operation) -> Shape:
+def verb_and_path(operation: Operation) -> tuple[str, str]:
     verb, _, path = (operation.route or "").partition(" ")
     if verb not in ("GET", "POST", "PUT", "PATCH", "DELETE") or not path.startswith("/"):
         raise TypeError(f'the route of {operation.function.__qualname__} is not "METHOD /path"')
+    return verb, path
+
+
+def shape_of(operation: Operation) -> Shape:
+    verb, path = verb_and_path(operation)
     hints = get_type_hints(operation.function, include_extras=True)
     _, *given = inspect.signature(operation.function).parameters.values()
     if missing := [name for name in (*(p.name for p in given), "return") if name not in hints]:

@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -19,7 +18,7 @@ from starlette.routing import Route
 from ...base.errors import Forbidden, KithError, NeedsApproval, TooLarge
 from ...features.agents.agents import Agents, AgentView
 from ...features.contract import first_mistake
-from ..http.guards import CloseIfUnread, bearer
+from ..http.guards import bearer
 from ..node import Node
 from . import tools
 
@@ -128,6 +127,5 @@ def create_bridge(node: Node) -> Starlette:
     ]
     return Starlette(
         routes=routes,
-        middleware=[Middleware(CloseIfUnread)],
         exception_handlers={HTTPException: _unknown},
     )

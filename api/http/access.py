@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 else:
     AgentView = Any  # a node that is only a store does not import it
 
-WHO = "kithmesh.who"  # in a request's scope
+NODE, WHO = "kithmesh.node", "kithmesh.who"  # in a request's scope
 _REFUSALS = {
     AGENT: "that is for the owner: an agent's token cannot use it",
     MEMBER: "that is for the owner: a member of the family cannot use it",
@@ -38,7 +38,7 @@ class Who(NamedTuple):
 def _target(callers: Callers) -> Any:
     async def target(connection: HTTPConnection) -> Any:
         agent = connection.scope[WHO].agent
-        return connection.app.state.node if agent is None else agent
+        return connection.scope[NODE] if agent is None else agent
 
     _ADMITTED[target] = callers
     return Depends(target)
@@ -67,9 +67,8 @@ def names_of(callers: Callers) -> frozenset[str]:
     return frozenset(str(each.name).lower() for each in callers)
 
 
-async def admit(connection: HTTPConnection) -> None:
-    """Every route's first dependency."""
-    role, callers = connection.scope[WHO].role, callers_of(connection.scope["route"])
+def admit(role: Callers, callers: Callers) -> None:
+    """Refuses a sender who is not among a route's callers."""
     if role in callers:
         return
     if not callers:

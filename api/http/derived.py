@@ -2,45 +2,49 @@
 
 import inspect
 from collections.abc import Iterator
+from functools import partial
 from types import NoneType
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Path, Query, Request
+from fastapi import Body, Path, Query, Request
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field, create_model
 
-from ...features.contract import Feature, Given
+from ...features.contract import Feature, Given, Operation
 from ...features.contract.pages import Page
 from ..catalogue import operations_in
-from ..shapes import Parameter, Shape, shape_of
+from ..shapes import Parameter, Shape, shape_of, verb_and_path
 from .access import WHO, open_to
 from .common import Key, response_of
+from .routing import Route
 
 _EMPTY = inspect.Parameter.empty
 
 
-def router_of(feature: Feature) -> APIRouter:
-    router = APIRouter()
-    for shape, name, description in _routes(feature):
-        router.add_api_route(
-            shape.path,
-            _endpoint(shape),
-            methods=[shape.verb],
-            name=name,
-            description=description,
-            tags=[shape.operation.tag or feature.tag or feature.name],
-            **_answer(shape),
-        )
-    return router
-
-
-def _routes(feature: Feature) -> Iterator[tuple[Shape, str, str | None]]:
-    """Each with its id and its description."""
+def routes_of(feature: Feature) -> Iterator[Route]:
     for each in operations_in(feature):
         if each.route and not each.own_route:
-            shape = shape_of(each)
-            yield shape, each.id or f"{each.name}_{each.part}", inspect.getdoc(each.function)
+            verb, path = verb_and_path(each)
+            yield Route(path, [verb], partial(_declaration, feature, each))
             if each.undo:
-                yield shape.undoing(), *each.undo
+                yield Route(path, ["DELETE"], partial(_declaration, feature, each, each.undo))
+
+
+def _declaration(
+    feature: Feature, operation: Operation, undo: tuple[str, str] | None = None
+) -> APIRoute:
+    shape = shape_of(operation).undoing() if undo else shape_of(operation)
+    own = operation.id or f"{operation.name}_{operation.part}", inspect.getdoc(operation.function)
+    name, description = undo or own
+    return APIRoute(
+        shape.path,
+        _endpoint(shape),
+        methods=[shape.verb],
+        name=name,
+        description=description,
+        tags=[operation.tag or feature.tag or feature.name],
+        **_answer(shape),
+    )
 
 
 def _answer(shape: Shape) -> dict[str, Any]:

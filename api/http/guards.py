@@ -1,25 +1,23 @@
 """What every request passes before it reaches a route."""
 
 import hmac
-import json
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ...base.errors import KithError
 from ...base.signal import Signal
 from ...base.tasks import background
 from ...features.contract import AGENT, HOST, MEMBER, PHONE, Callers, Visitor
 from ...features.core.delivery import current_task
 from ..address import TASK_HEADER
 from ..node import Node
-from ..problems import MEDIA_TYPE, REVOKED, Problem
+from ..problems import REVOKED, Problem
 from .access import WHO, Who
+from .errors import respond
 from .origins import check_origin, credentials, is_remote
 
 if TYPE_CHECKING:
@@ -29,17 +27,19 @@ if TYPE_CHECKING:
 
 _HOST = Who(HOST, visitor=Visitor())
 _SIGNING_IN = "POST", "/v1/session"
+_TASK = TASK_HEADER.lower().encode()
 
 
-def respond(problem: Problem, headers: dict[str, str] | None = None) -> Response:
-    # ASCII, so that half a surrogate pair quoted from a request cannot fail the answer.
-    return Response(
-        json.dumps(problem.model_dump(exclude_none=True)), problem.status, headers, MEDIA_TYPE
-    )
+def _header(scope: Scope, name: bytes) -> str | None:
+    """As Starlette's `headers.get`, which is several times slower."""
+    for key, value in scope["headers"]:
+        if key == name:
+            return value.decode("latin-1")
+    return None
 
 
 def bearer(scope: Scope) -> str:
-    scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+    scheme, _, token = (_header(scope, b"authorization") or "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
@@ -63,7 +63,7 @@ class Identify:
 
         return self._node.services[Agents].acting(token)
 
-    def _who(self, request: HTTPConnection) -> Who | None:
+    def _who(self, request: HTTPConnection, token: str) -> Who | None:
         """Other machines get in only as paired phones, whatever token they have come by."""
         if (request.scope.get("method"), request.scope["path"]) == _SIGNING_IN:
             return Who(Callers.NOBODY)
@@ -72,7 +72,7 @@ class Identify:
                 return None
             check_origin(request)
             return Who(PHONE if visitor.is_owner else MEMBER, visitor=visitor)
-        if token := bearer(request.scope):
+        if token:
             if hmac.compare_digest(token.encode(), self._token):
                 return _HOST
             agent = self._agent(token)
@@ -83,19 +83,15 @@ class Identify:
         return _HOST
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not scope["path"].startswith("/v1"):
-            return await self._app(scope, receive, send)
-        try:
-            who = scope[WHO] = self._who(request := HTTPConnection(scope))
-        except KithError as error:
-            return await respond(Problem.of(error))(scope, receive, send)
+        request, token = HTTPConnection(scope), bearer(scope)
+        who = scope[WHO] = self._who(request, token)
         if who is None:
             return await self._unknown(request)(scope, receive, send)
-        current_task.set(request.headers.get(TASK_HEADER))
+        current_task.set(_header(scope, _TASK))
         if who.visitor and (phone := who.visitor.phone):
             is_valid = partial(self._phones.has, phone)
             return await self._while(is_valid, self._phones.changed, request, receive, send)
-        if who is _HOST and not bearer(scope):
+        if who is _HOST and not token:
             is_valid = partial(self._node.sessions.has, *credentials(request))
             return await self._while(is_valid, self._node.sessions.changed, request, receive, send)
         return await self._app(scope, receive, send)
@@ -138,27 +134,3 @@ class Identify:
         if is_remote(request) and self._phones.is_revoked(" ".join(credentials(request))):
             problem = problem.model_copy(update={"type": REVOKED})
         return respond(problem, {"WWW-Authenticate": "Bearer"})
-
-
-class CloseIfUnread:
-    """The server closes a connection whose request was answered unread, so the answer says so."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = dict(scope.get("headers", ()))
-        is_unread = b"transfer-encoding" in headers or headers.get(b"content-length", b"0") != b"0"
-
-        async def noting() -> Message:
-            nonlocal is_unread
-            message = await receive()
-            is_unread = is_unread and message.get("more_body", False)
-            return message
-
-        async def saying(message: Message) -> None:
-            if is_unread and message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], (b"connection", b"close")]
-            await send(message)
-
-        await self._app(scope, noting, saying)

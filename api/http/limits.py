@@ -9,11 +9,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...ext import measure_json
-from ...features.contract import HOST, MEMBER, Callers
+from ...features.contract import MEMBER, Callers
 from ...features.data.streams import MAX_BATCH
 from ..problems import Problem
 from .access import WHO, Who
-from .guards import respond
+from .errors import respond
 
 MAX_REQUEST_BYTES = 32 << 20
 # A member's is room for the longest line, all in escapes.
@@ -64,7 +64,7 @@ class LimitBody:
         return self._sent[member] <= _DAY_BYTES
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        who: Who = scope.get(WHO, Who(HOST))
+        who: Who = scope[WHO]
         member = who.visitor.person if who.visitor and who.role == MEMBER else None
         if member and scope.get("method") in ("POST", "PUT") and not self._has_room(member):
             refusal = Problem.of_status(429, "you have sent all that you may in a day")
@@ -73,21 +73,25 @@ class LimitBody:
         size, most = 0, _BYTES.get(who.role, MAX_REQUEST_BYTES)
         deadline = trio.current_time() + _BODY_SECONDS if who.role in _BYTES else math.inf
 
+        async def in_time() -> Message:
+            with trio.move_on_at(deadline):
+                return await receive()
+            raise HTTPException(408, "the request came too slowly")
+
         async def limited() -> Message:
             nonlocal size, deadline
-            with trio.move_on_at(deadline):
-                message = await receive()
-                size += (more := len(message.get("body", b"")))
-                self._sent.update({member: more} if member else {})
-                deadline = deadline if message.get("more_body") else math.inf
-                if size > most:
-                    raise HTTPException(413, f"a request is at most {most:,} bytes")
-                pieces.append(message.get("body", b""))
-                if not message.get("more_body"):
-                    _check_json_size(b"".join(pieces), scope["path"])
-                    pieces.clear()
-                return message
-            raise HTTPException(408, "the request came too slowly")
+            message = await (receive() if deadline == math.inf else in_time())
+            pieces.append(piece := message.get("body", b""))
+            size += len(piece)
+            if member:
+                self._sent[member] += len(piece)
+            if size > most:
+                raise HTTPException(413, f"a request is at most {most:,} bytes")
+            if not message.get("more_body"):
+                deadline = math.inf
+                _check_json_size(b"".join(pieces), scope["path"])
+                pieces.clear()
+            return message
 
         # These go to disk as they come, and only for those whom their routes admit.
         is_streamed = scope["path"] in ("/v1/bundles", "/v1/files")

@@ -1,15 +1,19 @@
-"""The web app's files, which hold no secret."""
+"""The web app's files and the API's manual, which hold no secret and need no token."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ...base.errors import NotFound
 from ..problems import Problem
-from .guards import respond
+from . import routing
+from .access import NODE
+from .errors import respond
 from .origins import check_host, is_remote
 
 _DIST = Path(__file__).parent.parent / "web" / "dist"
@@ -52,24 +56,35 @@ async def _authority(request: Request) -> Response:
         # Imported only now, since a node that is only a store serves no phones.
         from ..remote import Remote
 
-        if authority := request.app.state.node.services[Remote].authority:
+        if authority := request.scope[NODE].services[Remote].authority:
             return Response(authority.pem, media_type="application/x-x509-ca-cert")
     raise NotFound("this node has no authority of its own here")
 
 
 _FILES = "/", "/icon.svg", "/app.webmanifest", "/worker.js", "/terminal.html", "/assets/{name}"
-routes = [Route(path, _serve) for path in (*_FILES, "/icons/{name}")]
-routes.append(Route("/authority.crt", _authority))
+_ROUTES = [Route(path, _serve) for path in (*_FILES, "/icons/{name}")]
+_ROUTES.append(Route("/authority.crt", _authority))
 
 
-def only_the_app(app: ASGIApp) -> ASGIApp:
-    """For other machines, which have no need of the API's own pages."""
+class Pages:
+    """An ASGI application for every path outside the API."""
 
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].startswith("/v1/") or any(
-            r.matches(scope)[0] is Match.FULL for r in routes
-        ):
-            return await app(scope, receive, send)
-        return await respond(Problem.of_status(404, "there is no such page"))(scope, receive, send)
+    def __init__(self, api: Sequence[routing.Route], *, has_web_app: bool) -> None:
+        self._api, self._routes = api, _ROUTES if has_web_app else []
 
-    return serve
+    @cached_property
+    def _manual(self) -> ASGIApp:
+        from .document import manual_of
+
+        return manual_of(self._api)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        for route in self._routes:
+            if route.matches(scope)[0] is not Match.NONE:
+                # A route that knows of an application raises its 405, and does not send it.
+                return await route.handle({**scope, "app": self}, receive, send)
+        # Other machines have no need of the manual.
+        if is_remote(HTTPConnection(scope)):
+            missing = Problem.of_status(404, "there is no such page")
+            return await respond(missing)(scope, receive, send)
+        return await self._manual(scope, receive, send)

@@ -9,7 +9,8 @@ from websockets.exceptions import InvalidStatus
 
 from kithmesh.api import open_node
 from kithmesh.api.http import app
-from kithmesh.api.http.derived import router_of
+from kithmesh.api.http.derived import routes_of
+from kithmesh.api.http.routing import routes_in
 from kithmesh.features.contract import Feature, Service, operation
 
 from ..agents.helpers import bearing
@@ -109,7 +110,7 @@ def test_every_route_says_who_may_call_it():
 
 def handwritten():
     (router := APIRouter()).get("/forgotten")(lambda: "open")
-    return router
+    return routes_in(router)
 
 
 def derived():
@@ -120,12 +121,12 @@ def derived():
         def get(self) -> str:
             return "open"
 
-    return router_of(Feature("forgetful", services=[Forgetful]))
+    return routes_of(Feature("forgetful", services=[Forgetful]))
 
 
-@pytest.mark.parametrize("router", [handwritten, derived])
-async def test_a_route_that_says_nothing_is_closed_even_to_the_owner(tmp_path, monkeypatch, router):
-    monkeypatch.setattr(app, "_routers", lambda _: [router()])
+@pytest.mark.parametrize("routes", [handwritten, derived])
+async def test_a_route_that_says_nothing_is_closed_even_to_the_owner(tmp_path, monkeypatch, routes):
+    monkeypatch.setattr(app, "_routes", lambda _: [*routes()])
     async with (
         open_node(tmp_path, online=False) as node,
         httpx.AsyncClient(trust_env=False) as http,

@@ -146,7 +146,7 @@ def test_a_member_takes_no_ones_name_and_sends_only_so_much(alice):
     assert bob.http.delete(f"/v1/family/messages/{hers}").status_code == 404
     alice.call("DELETE", f"/family/messages/{his}")
     assert [each["id"] for each in bob.get("/family/messages")["items"]] == [hers]
-    assert bob.http.post("/v1/messages", json=[{}] * 100_000).status_code == 413
+    assert bob.http.post("/v1/family/messages", json=[{}] * 100_000).status_code == 413
     padded, kind = b'{"text": "a"}'.ljust(250_000), {"Content-Type": "application/json"}
     codes = [
         bob.http.post("/v1/family/bots", content=padded, headers=kind).status_code

@@ -46,6 +46,20 @@ def answer(socket, typed, pattern):
     raise AssertionError(seen[-500:])
 
 
+def test_a_socket_answers_pings_joins_fragments_and_refuses_a_huge_message(alice):
+    alice.call("PUT", "/terminals/settings", {"on": True})
+    path = f"/v1/terminals/{alice.post('/terminals', {})['id']}/socket"
+    with socket_of(alice.http, path) as socket:
+        assert socket.ping().wait(PATIENCE)
+        socket.send([b"echo $((6", b" * 7))"])
+        answer(socket, "\n", "42")
+        with pytest.raises(ConnectionClosed) as closed:
+            socket.send(bytes(2 << 20))
+            for _ in range(100):
+                socket.recv(PATIENCE)
+    assert closed.value.rcvd.code == 1009
+
+
 def test_a_shell_resizes_is_interrupted_keeps_its_scrollback_and_is_audited(alice, tmp_path):
     assert "terminals are off" in alice.http.post("/v1/terminals", json={}).text
     alice.call("PUT", "/terminals/settings", {"on": True})

@@ -11,9 +11,9 @@ UNNAMED = "{...}"
 
 
 def document():
-    from kithmesh.api.http import create_app
+    from kithmesh.api.http.app import describe
 
-    return create_app(None, "").openapi()
+    return describe()
 
 
 def _keeps(pinned, present):

@@ -1,0 +1,182 @@
+"""Calling a route's function with what a request holds, and sending its result.
+
+FastAPI works out at each request where every parameter comes from, which takes longer than an
+append. For a route that takes JSON and answers once, that is worked out here beforehand, from
+FastAPI's declaration and with its validators. FastAPI runs the rest, such as streams of events.
+"""
+
+import inspect
+import json
+from collections.abc import AsyncIterator
+from copy import deepcopy
+from typing import Any, NamedTuple, get_args, get_origin
+
+from fastapi.datastructures import DefaultPlaceholder
+from fastapi.dependencies.models import Dependant
+from fastapi.dependencies.utils import get_validation_alias
+from fastapi.exceptions import RequestValidationError, ResponseValidationError
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
+from fastapi.params import Form
+from fastapi.routing import APIRoute, APIWebSocketRoute
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ..shapes import is_model
+
+_JSON = "application/json"
+_ABSENT: Any = object()
+
+
+def application_of(route: APIRoute | APIWebSocketRoute) -> ASGIApp:
+    if isinstance(route, APIRoute) and _is_plain(route):
+        return _PlainRoute(route)
+    return AsyncExitStackMiddleware(route.handle)
+
+
+def _is_plain(route: APIRoute) -> bool:
+    """Whether it uses only the parts of FastAPI that this module knows."""
+    dependant, body = route.dependant, route.body_field
+    takes_json = not body or (
+        any(body is each for each in dependant.body_params)
+        and not isinstance(body.field_info, Form)
+    )
+    gives_json = route.response_field and isinstance(route.response_class, DefaultPlaceholder)
+    gives_its_own = not route.response_field and (
+        inspect.signature(route.endpoint).return_annotation is Response
+    )
+    is_usual = takes_json and (gives_json or gives_its_own) and route.status_code is None
+    return bool(is_usual) and _is_plain_call(dependant)
+
+
+def _is_plain_call(dependant: Dependant) -> bool:
+    fields = *dependant.path_params, *dependant.query_params, *dependant.header_params
+    return (
+        inspect.iscoroutinefunction(dependant.call)
+        and not (dependant.cookie_params or dependant.response_param_name)
+        and not (dependant.background_tasks_param_name or dependant.security_scopes_param_name)
+        and not any(is_model(each.field_info.annotation) for each in fields)
+        and not any(each.field_info.validate_default for each in (*fields, *dependant.body_params))
+        and all(_is_plain_call(each) for each in dependant.dependencies)
+    )
+
+
+def _is_repeated(kind: Any) -> bool:
+    lists = list, tuple, set, frozenset
+    return (get_origin(kind) or kind) in lists or any(map(_is_repeated, get_args(kind)))
+
+
+class _Parameter(NamedTuple):
+    """One argument that the request gives."""
+
+    name: str
+    field: Any  # FastAPI's, which validates it
+    place: tuple[str, ...]  # where a mistake in it is said to be
+    default: Any
+    is_repeated: bool
+
+    @classmethod
+    def of(cls, field: Any, source: str) -> "_Parameter":
+        place = (source,) if source == "body" else (source, get_validation_alias(field))
+        default = _ABSENT if field.field_info.is_required() else field.default
+        return cls(field.name, field, place, default, _is_repeated(field.field_info.annotation))
+
+    def checked(self, given: Any) -> Any:
+        if given is not _ABSENT:
+            as_string = self.place[0] != "body" and not self.is_repeated
+            value, mistakes = self.field.validate(given, loc=self.place, as_string=as_string)
+            if mistakes:
+                raise RequestValidationError(mistakes)
+            return value
+        if self.default is _ABSENT:
+            missing = {"type": "missing", "loc": self.place, "msg": "Field required"}
+            raise RequestValidationError([missing])
+        return self.default if self.default.__hash__ else deepcopy(self.default)
+
+    def taken_from(self, texts: Any) -> Any:
+        if self.is_repeated:
+            return self.checked(texts.getlist(self.place[1]) or _ABSENT)
+        return self.checked(texts.get(self.place[1], _ABSENT))
+
+
+class _Call:
+    """A route's function, or one on which it depends."""
+
+    def __init__(self, dependant: Dependant) -> None:
+        self._function: Any = dependant.call
+        self._needs = [(each.name, _Call(each)) for each in dependant.dependencies]
+        self._path = [_Parameter.of(each, "path") for each in dependant.path_params]
+        self._query = [_Parameter.of(each, "query") for each in dependant.query_params]
+        self._headers = [
+            (_Parameter.of(each, "header"), get_validation_alias(each).lower().encode())
+            for each in dependant.header_params
+        ]
+        self._body = [_Parameter.of(each, "body") for each in dependant.body_params]
+        names = dependant.request_param_name, dependant.http_connection_param_name
+        self._request_names = [name for name in names if name]
+
+    async def __call__(self, request: Request, body: Any) -> Any:
+        scope, arguments = request.scope, dict.fromkeys(self._request_names, request)
+        for name, need in self._needs:
+            value = await need(request, body)
+            if name:
+                arguments[name] = value
+        for each in self._path:
+            arguments[each.name] = each.taken_from(scope["path_params"])
+        # Most requests give few of these, and asking Starlette for one that is absent is slow.
+        has_query = scope["query_string"]
+        for each in self._query:
+            is_given = has_query and each.place[1] in request.query_params
+            arguments[each.name] = (
+                each.taken_from(request.query_params) if is_given else each.checked(_ABSENT)
+            )
+        if self._headers:
+            sent = dict(scope["headers"])
+            for each, key in self._headers:
+                arguments[each.name] = (
+                    each.taken_from(request.headers) if key in sent else each.checked(_ABSENT)
+                )
+        for each in self._body:
+            arguments[each.name] = each.checked(body)
+        return await self._function(**arguments)
+
+
+async def _body_of(request: Request) -> Any:
+    """Parsed only if it says that it is JSON, which a form on another site cannot."""
+    if not (body := await request.body()):
+        return _ABSENT
+    media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if media != _JSON and not (media.startswith("application/") and media.endswith("+json")):
+        return body
+    try:
+        return json.loads(body)
+    except json.JSONDecodeError as error:
+        mistake = {"type": "json_invalid", "loc": ("body", error.pos), "ctx": {"error": error.msg}}
+        raise RequestValidationError([mistake]) from None
+    except (ValueError, RecursionError):
+        raise HTTPException(400, "There was an error parsing the body") from None
+
+
+async def _nothing() -> AsyncIterator[bytes]:
+    yield b""
+
+
+class _PlainRoute:
+    """The ASGI application of a route that `_is_plain`."""
+
+    def __init__(self, route: APIRoute) -> None:
+        self._call, self._takes_body = _Call(route.dependant), route.body_field is not None
+        self._result: Any = route.response_field
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive, send)
+        result = await self._call(request, await _body_of(request) if self._takes_body else _ABSENT)
+        if not isinstance(result, Response):
+            value, mistakes = self._result.validate(result, loc=("response",))
+            if mistakes:
+                raise ResponseValidationError(mistakes)
+            result = Response(self._result.serialize_json(value), media_type=_JSON)
+        elif scope["method"] == "HEAD" and isinstance(result, StreamingResponse):
+            result.body_iterator = _nothing()
+        await result(scope, receive, send)
