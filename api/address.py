@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-import platformdirs
 from pydantic import ValidationError
 
 from ..features.contract import Value
@@ -21,13 +20,17 @@ class NodeInfo(Value):
     pid: int
 
 
+def _usual_home() -> Path:
+    import platformdirs  # here, since a program usually names its home
+
+    return platformdirs.user_data_path("kithmesh", False)
+
+
 class Address:
     """Where a home is, and how to find the node that runs on it."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        chosen = (
-            path or os.environ.get("KITH_HOME") or platformdirs.user_data_path("kithmesh", False)
-        )
+        chosen = path or os.environ.get("KITH_HOME") or _usual_home()
         self.path = Path(chosen).expanduser().absolute()
         self._node, self._unannounced = self.path / "node.json", self.path / "new"
         # The folder's inode, since a copy of a running home has its node.json too.

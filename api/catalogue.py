@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 
+from ..base.lazy import loading
 from ..features.contract import Feature, Operation, operations_of
 
 # Features that serve pages of their own, and so live here. Each runs with the group named.
@@ -11,6 +12,7 @@ _OF_THE_API = {"agents": [".bridge"], "home": [".kiosk", ".remote"]}
 
 
 @cache
+@loading()
 def features_in(group: str) -> list[Feature]:
     package = import_module(f"..features.{group}", __package__)
     modules = [f"{package.__name__}.{name}" for name in package.FEATURES]

@@ -9,6 +9,7 @@ from typing import Any
 
 import trio
 
+from ...base.lazy import loading
 from ..node import Node
 from .server import serve_app
 
@@ -20,6 +21,7 @@ class _Application:
         self._node, self._token, self._loading = node, token, trio.Lock()
         self._app: Any = None
 
+    @loading()
     def _make(self) -> Any:
         from .app import create_app
 

@@ -1,11 +1,11 @@
 """One request and its answer, as ASGI's `scope`, `receive` and `send`."""
 
 import time
+from email.utils import formatdate
 from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import unquote
-from wsgiref.handlers import format_date_time
 
 import trio
 
@@ -22,7 +22,7 @@ _WITHOUT_BODY = 204, 304
 @lru_cache(16)
 def _first_lines(status: int, second: int) -> bytes:
     phrase = next((each.phrase for each in HTTPStatus if each == status), "")
-    return f"HTTP/1.1 {status} {phrase}\r\ndate: {format_date_time(second)}".encode()
+    return f"HTTP/1.1 {status} {phrase}\r\ndate: {formatdate(second, usegmt=True)}".encode()
 
 
 def refusal(status: int) -> bytes:
