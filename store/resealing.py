@@ -6,7 +6,18 @@ knows them too. Otherwise one who had not heard of a removal would hand the new 
 
 from collections.abc import Callable, Collection, Iterator
 
-from .channels import FOR_FRIENDS, Channel, ChannelKey, Keyring, Kind, Roster, chat_of, knows_basis
+from .channels import (
+    FOR_FRIENDS,
+    Channel,
+    ChannelKey,
+    Keyring,
+    Kind,
+    Roster,
+    chat_of,
+    is_room,
+    knows_basis,
+    room_of,
+)
 from .channels.keyring import INHERITED
 from .log import Draft, Logs
 from .projections import Snapshot
@@ -29,15 +40,16 @@ class Resealing:
         for id in (Channel.published(kind, self._me).id for kind in FOR_FRIENDS):
             if (channels is None or id in channels) and self._logs.runs_in(id):
                 yield from self._draft(id, {self._me, *friends(self._snapshot)}, None)
-        for owner in sorted(self._directory.owners()):
+        is_direct = channels is None or any(id[0] in (Kind.SELF, Kind.DIRECT) for id in channels)
+        for owner in sorted(self._directory.owners()) if is_direct else ():
             channel = Channel.between(self._me, owner)
             if channels is None or channel.id in channels:
                 yield from self._draft(channel.id, channel.members, None)
-        for room in self._snapshot.rooms():
+        rooms = self._snapshot.rooms() if channels is None else filter(is_room, channels)
+        for room in sorted({*map(room_of, rooms)}):
+            roster = self._snapshot.roster(room)
             for id in (room, chat_of(room)):
-                if (channels is None or {id, room} & {*channels}) and (
-                    roster := self._snapshot.roster(room)
-                ):
+                if roster and (channels is None or id in channels or room in channels):
                     yield from self._draft(id, {self._me, *roster.members}, roster)
 
     def _draft(

@@ -42,6 +42,10 @@ class Policy(ABC):
         """Held runs, among them all that are shared with the peer."""
         return logs.heads
 
+    def is_candidate(self, peer: Peer, run: Run) -> bool:
+        """Whether a held run is among the `candidates`."""
+        return True
+
     def audience(self, run: Run) -> Iterable[bytes] | None:
         """Devices, among them all that the run is shared with. None has every peer asked."""
         return None

@@ -3,7 +3,7 @@
 import logging
 import secrets
 import socket
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -106,11 +106,11 @@ class Replicator:
     def questions(self) -> list[Questions]:
         return [attached.driver.questions for attached in self._attached.values()]
 
-    def offers(self, log: bytes) -> list[branches.Offer]:
+    def offers(self, log: bytes, channels: Collection[bytes] | None = None) -> list[branches.Offer]:
         return [
             branches.Offer(run, holdings, attached.driver.questions)
             for attached in self._attached.values()
-            for run, holdings in attached.driver.session.stated(log).items()
+            for run, holdings in attached.driver.session.stated(log, channels).items()
         ]
 
     def session(self, device: bytes) -> Session | None:
@@ -144,14 +144,20 @@ class Replicator:
                 driver.session.changed(run)
                 driver.wake()
 
-    def reconsider(self, devices: Iterable[bytes] | None = None) -> None:
-        """Apply a policy that has changed to the open connections, or to those of some devices."""
+    def reconsider(
+        self, devices: Iterable[bytes] | None = None, channels: Iterable[bytes] | None = None
+    ) -> None:
+        """Apply a policy that has changed to the open connections, or to those of some devices.
+
+        With `channels`, its answers about the runs of all other channels must be as they were.
+        """
+        channels = None if channels is None else dict.fromkeys(channels)
         self._audiences.clear()
         for device, attached in self._among(devices).items():
             try:
                 if attached.credential != self.policy.credential(device):
                     raise Unavailable("connecting again, to say hello anew")
-                attached.driver.session.reconsider()
+                attached.driver.session.reconsider(channels)
                 attached.driver.wake()
             except KithError as error:
                 attached.driver.close(error)

@@ -8,7 +8,7 @@ live push are the same thing. Nothing is remembered between connections, so noth
 A run that is not shared is passed over in silence, exactly like one that does not exist.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 
 from ..base.errors import Forbidden, Malformed, Unavailable
 from ..store.log import UNLIMITED, Batch, Fork, Holdings, Logs, Quota, Run
@@ -54,6 +54,7 @@ class Session:
         self._logs, self._policy = logs, policy
         # The room that there was when each shared run was last stated; None before the first time.
         self.shared: dict[Run, Quota | None] = {}
+        self._by_channel: dict[bytes, list[Run]] = {}  # the shared runs
         self._ceilings: dict[Run, int] = {}
         self._overflowed = self._again = False
         self._flows: dict[Run, Flow] = {}
@@ -112,9 +113,10 @@ class Session:
         flow = self._flows.get(run)
         return flow is not None and flow.backlog > 0 and not flow.owed
 
-    def stated(self, log: bytes) -> dict[Run, Holdings]:
+    def stated(self, log: bytes, channels: Collection[bytes] | None = None) -> dict[Run, Holdings]:
         """What the peer says that it holds of a log and would serve, whether shared or not."""
-        said = (*self._unshared.values(), *(flow.stated for flow in self._flows.values()))
+        flows = filter(None, map(self._flows.get, self._shared_in(channels)))
+        said = (*self._unshared_in(channels), *(flow.stated for flow in flows))
         return {
             s.run: s.holdings for s in said if s.run.log == log and 0 < s.holdings.next <= s.serves
         }
@@ -129,11 +131,15 @@ class Session:
             self._to_state[run] = None
             self._wake()
 
-    def reconsider(self) -> None:
-        """The policy may answer differently now. Raises if the peer is no longer welcome."""
+    def reconsider(self, channels: Collection[bytes] | None = None) -> None:
+        """The policy may answer differently now, of these channels or of any.
+
+        Raises if the peer is no longer welcome.
+        """
         if self._policy.standing(self.peer) is Standing.REFUSED:
             raise Forbidden("this device is not taking the connection")
-        for run, room in self.shared.items():
+        for run in self._shared_in(channels):
+            room = self.shared[run]
             ceiling = self._policy.ceiling(self.peer, run)
             if not self._policy.keeps(self.peer, run) or ceiling < self._ceilings[run]:
                 raise Forbidden("what is shared has changed: connect again")
@@ -142,13 +148,28 @@ class Session:
             if room != self._room(run) or ceiling > self._ceilings[run]:
                 self._ceilings[run], self._to_state[run] = ceiling, None
                 self._sources.review(run)
-        for run in self._policy.candidates(self.peer, self._logs):
+        for run in self._candidates(channels):
             if run not in self.shared:
                 self.changed(run)
-        waiting, self._unshared = self._unshared, {}
         self._again, self._overflowed = self._again or self._overflowed, False
-        for statement in waiting.values():
+        for statement in self._unshared_in(channels):
+            del self._unshared[statement.run]
             self._take(statement)
+
+    def _shared_in(self, channels: Collection[bytes] | None) -> Iterable[Run]:
+        if channels is None:
+            return self.shared
+        return [run for channel in channels for run in self._by_channel.get(channel, ())]
+
+    def _unshared_in(self, channels: Collection[bytes] | None) -> list[Statement]:
+        waiting = self._unshared.values()
+        return [each for each in waiting if channels is None or each.run.channel in channels]
+
+    def _candidates(self, channels: Collection[bytes] | None) -> Iterable[Run]:
+        if channels is None:
+            return self._policy.candidates(self.peer, self._logs)
+        held = (run for channel in channels for run in self._logs.runs_in(channel))
+        return (r for r in held if r not in self.shared and self._policy.is_candidate(self.peer, r))
 
     def changed(self, run: Run) -> None:
         """The run grew, was filled in, or was stopped here."""
@@ -156,6 +177,7 @@ class Session:
             if not self._policy.shares(self.peer, run):
                 return
             self.shared[run], self._ceilings[run] = None, self._policy.ceiling(self.peer, run)
+            self._by_channel.setdefault(run.channel, []).append(run)
         elif self.shared[run] == _NO_ROOM and self._logs.head(run).count > self._ceilings[run]:
             return  # even that it grew is not for the peer to know
         flow = self._flows.get(run)

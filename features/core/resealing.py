@@ -37,8 +37,8 @@ class Resealer(Service):
 
     @provides(Peers.on_greeting)
     def _look_at_shared_rooms(self, peer: Peer) -> None:
-        owner, rooms = Credential.of(peer).owner, self._rooms.known.rooms
-        self.review.notify({Topic(id, MEMBERS) for id, it in rooms.items() if owner in it.members})
+        rooms = self._rooms.known.with_owner(owner := Credential.of(peer).owner)
+        self.review.notify({Topic(held.id, MEMBERS) for held in rooms if owner in held.members})
 
     @reacts_to(CERTIFICATES, KEYS, MEMBERS)
     async def review(self, topics: set[Topic] | None) -> None:

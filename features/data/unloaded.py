@@ -8,7 +8,7 @@ import trio
 from ...crypto import is_did
 from ...store import Channel, Store, Topic
 from ...store.projections import delete_index, unrecorded_since, vacuum_index
-from ..contract import Feature, Service, Setup, on_rebuild, on_start, provides
+from ..contract import Feature, Service, Setup, on_change, on_rebuild, on_start, provides
 from ..core.contacts import Contacts
 
 _FOLLOWS = "kith.follows"
@@ -21,8 +21,14 @@ class Unloaded(Service):
 
     store: Store
     setup: Setup
+    contacts: Contacts
 
-    @provides(Contacts.acquaintances, _FOLLOWS)
+    @on_change(_FOLLOWS)
+    def _changed(self, _: object) -> None:
+        if "social" not in self.setup.groups:
+            self.contacts.refresh()
+
+    @provides(Contacts.acquaintances)
     def _authors(self) -> set[str]:
         """Keeps followed authors from counting as strangers, whose few places they would fill."""
         if "social" in self.setup.groups:

@@ -9,8 +9,8 @@ import trio
 from ...base.errors import KithError, Malformed, Unavailable
 from ...base.signal import Signal
 from ...crypto import from_did, to_did
-from ...store import Channel, Event, Kind, Run, Snapshot, Store
-from ...store.channels import CERTIFICATES, MEMBERS
+from ...store import Channel, Event, Kind, Run, Snapshot, Store, Topic
+from ...store.channels import CERTIFICATES, MEMBERS, chat_of, room_of
 from ...store.inheritance import Inheritance
 from ...sync import Peer, Questions
 from ...sync.branches import Offer
@@ -81,8 +81,10 @@ class Forks(Service):
     @provides(Access.on_statement)
     def _heard_of(self, peer: Peer, run: Run) -> None:
         is_ours = run.log == self._logs.own or run.log in self._store.former
-        if is_ours and (self._logs.stops.get(run.log) or self._access.may_hold_ours(peer, run)):
+        if is_ours and self._logs.stops.get(run.log):
             self._collect.wake()
+        elif is_ours and self._access.may_hold_ours(peer, run):
+            self._collect.notify({Topic(room_of(run.channel), MEMBERS)})
 
     @reacts_to()
     async def _tell(self, _: object) -> None:
@@ -99,14 +101,17 @@ class Forks(Service):
         return "fork", Forked(device=device, owner=snapshot.directory.author(from_did(device)))
 
     @reacts_to(MEMBERS, CERTIFICATES)
-    async def _collect(self, _: object) -> None:
+    async def _collect(self, topics: set[Topic] | None) -> None:
         """Ask all peers at once, so that one who does not answer holds nobody up."""
         forked, offers = self._inheritance.logs(), defaultdict[Peer, list[Offer]](list)
+        channels = None
+        if topics and not forked and all(stream == MEMBERS for _, stream in topics):
+            channels = {channel for room, _ in topics for channel in (room, chat_of(room))}
         for log in forked:
             for run in sorted(self._logs.runs_of(log)):
                 await self._inheritance.take_own(run)
         for log in (self._logs.own, *self._store.former):
-            for offer in self._peers.offers(log):
+            for offer in self._peers.offers(log, channels):
                 offers[offer.questions.peer].append(offer)
         failures: list[KithError] = []
         async with trio.open_nursery() as nursery:

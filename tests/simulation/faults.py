@@ -4,7 +4,7 @@ from unittest.mock import AsyncMock, patch
 
 from kithmesh.features.agents.tasks import projection as book
 from kithmesh.features.core.access import Access
-from kithmesh.features.core.rooms.known import OPEN
+from kithmesh.features.core.rooms import OPEN
 from kithmesh.store.channels import Composition, Topic, admission
 from kithmesh.store.channels.clocks import clock_name
 from kithmesh.store.documents import authoring

@@ -252,7 +252,7 @@ class Access(Policy, Service):
 
     def held_for(self, owner: str) -> dict[Run, int]:
         """The runs held here that the owner may have, certificates first, with their ceilings."""
-        logs, rooms = self._store.logs, self._rooms.known.rooms
+        logs, rooms = self._store.logs, [held.id for held in self._rooms.known.with_owner(owner)]
         channels = [*self._public_to(owner), Channel.between(self._me, owner).id, *rooms]
         channels += [Channel.published(k, each).id for each in (self._me, owner) for k in PUBLISHED]
         held = (run for each in (*channels, *map(chat_of, rooms)) for run in logs.runs_in(each))
@@ -261,6 +261,9 @@ class Access(Policy, Service):
 
     def candidates(self, peer: Peer, logs: LogReader) -> Iterable[Run]:
         return self.held_for(Credential.of(peer).owner)
+
+    def is_candidate(self, peer: Peer, run: Run) -> bool:
+        return self._terms(Credential.of(peer).owner, run) is not None
 
     def ceiling(self, peer: Peer, run: Run) -> int:
         terms = is_room(run.channel) and self._terms(Credential.of(peer).owner, run)

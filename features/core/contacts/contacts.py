@@ -80,8 +80,8 @@ class Contacts(Service):
         self.editing = trio.Lock()
 
     @multiport
-    def acquaintances(self) -> set[str]:
-        """Owners known for another reason than the book. Keyed by the streams that change them."""
+    def acquaintances(self) -> Iterable[str]:
+        """Owners known for another reason than the book. Call `refresh` when they change."""
         raise NotImplementedError
 
     @multiport
@@ -106,11 +106,10 @@ class Contacts(Service):
         """If so, the node must write nothing of its own accord, and talk to nobody."""
         return (self._me, self._store.logs.own) in self.people.revoked
 
-    @on_change()
+    @on_change(CONTACTS, CERTIFICATES)
     def _changed(self, topics: set[Topic]) -> None:
         book = Topic(Channel.own(self._me).id, CONTACTS)
-        streams = self.acquaintances.by_key
-        if book in topics or any(s == CERTIFICATES or s in streams for _, s in topics):
+        if book in topics or any(stream == CERTIFICATES for _, stream in topics):
             self.refresh()
 
     def refresh(self) -> None:

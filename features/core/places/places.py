@@ -83,12 +83,9 @@ class Places(Service):
 
     def trusted(self, topics: set[Topic] | None = None) -> list[Place]:
         """Oneself, direct contacts and rooms: all of them, or those that have these topics."""
-        changed = None if topics is None else {room_of(c) for c, _ in topics if is_room(c)}
-        rooms = [
-            self._room(id)
-            for id, held in self._rooms.known.rooms.items()
-            if held.roster and (changed is None or id in changed)
-        ]
+        known = self._rooms.known.rooms
+        ids = known if topics is None else {room_of(c) for c, _ in topics if is_room(c)}
+        rooms = [self._room(id) for id in sorted(ids) if id in known and known[id].roster]
         return [*map(self._with, self._contacts.people.direct(topics)), *rooms]
 
     def heeds(self, event: Event) -> bool:

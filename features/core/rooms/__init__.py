@@ -7,8 +7,9 @@ from ....base.lazy import lazily
 if TYPE_CHECKING:
     from .delivered import DeliveredCounts
     from .events import ROOMS
-    from .known import OPEN, KnownRooms, SharingTerms
+    from .known import KnownRooms, RoomsChange
     from .names import RoomId, id_of, name_of_room
+    from .room import OPEN, SharingTerms
     from .rooms import FEATURE, MAX_MEMBERS, Rooms
     from .values import SCHEME, Member, Room, RoomName
 else:

@@ -5,12 +5,13 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator
 
-from ....store import Channel, Event, Kind, Post, Snapshot, View
+from ....store import Channel, Event, Kind, Post, Snapshot, View, database
 from ...contract import Address, Digest, Stream, Table, TypedProjection, Value
 from ..contacts import Card
 from ..identity import check_name
 from ..tickets import IssuedTicket, Ticket
-from .names import RoomId
+from .mentions import note_mention
+from .names import RoomId, id_of
 from .values import Outcome
 
 ROOMS = "kith.rooms"
@@ -124,6 +125,7 @@ def notice(room: bytes) -> Post:
 class _Facts(TypedProjection):
     def update(self, event: Event, body: Fact, view: View) -> None:
         _TABLES[type(body)](view)[event.author, *body.subject] = event.id.hex(), body
+        note_mention(view, event, id_of(body.room))
 
 
 class OwnRooms(_Facts):
@@ -131,7 +133,7 @@ class OwnRooms(_Facts):
 
     name = "rooms"
     events = OWN_EVENTS
-    version = 3
+    version = 4
 
 
 class Invitations(_Facts):
@@ -139,12 +141,16 @@ class Invitations(_Facts):
 
     name = "invitations"
     events = PEER_EVENTS
-    version = 2
+    version = 3
+
+
+def view_of(snapshot: Snapshot, one: str, other: str | None) -> database.Table:
+    """The facts that two owners have told each other, or with None those in `self`."""
+    return snapshot.view(Invitations if other else OwnRooms, Channel.between(one, other or one).id)
 
 
 def facts(
     snapshot: Snapshot, kind: type[F], author: str, to: str | None = None, *subject: str
 ) -> Iterator[tuple[str, F]]:
     """Each with its event's id. Those said in `self` are to nobody."""
-    view = snapshot.view(Invitations if to else OwnRooms, Channel.between(author, to or author).id)
-    return _TABLES[kind](view).values(author, *subject)
+    return _TABLES[kind](view_of(snapshot, author, to)).values(author, *subject)

@@ -1,230 +1,244 @@
-"""Every room that this home knows of, at one moment, and what may be shared with whom."""
+"""Every room that this home knows of, and what follows from them all together.
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+Whatever sums over rooms is a count of the rooms that give each item. So a room that changes takes
+back what it gave and gives anew, and no other room is looked at.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Set
+from typing import Generic, NamedTuple, TypeVar
 
 from ....base.errors import Invalid, NotFound
-from ....store import Channel, Kind, Run, Snapshot
-from ....store.channels import Roster, chat_of, room_of
-from ....store.log import UNLIMITED, LogReader
+from ....store import Channel, Kind, Run, Snapshot, Topic
+from ....store.channels import chat_of, room_of
+from ....store.log import LogReader
 from ..contacts import fold
-from . import events
-from .events import INVITATIONS, Declined, Invite, JoinAnswer, JoinAsked, Joined, JoinRequest
-from .names import id_of, name_of_room
-from .values import SCHEME, Outcome, RoomState
+from .events import INVITATIONS, ROOMS, view_of
+from .mentions import MentionReader
+from .names import name_of_room
+from .room import KnownRoom, SharingTerms, read_room
+from .values import SCHEME
+
+K = TypeVar("K")
 
 
-class SharingTerms(NamedTuple):
-    """How far a run is shared with a peer."""
+class RoomsChange(NamedTuple):
+    """What one step did to the known rooms."""
 
-    ceiling: int  # how many entries they are served
-    takes: bool  # whether any are taken from them
-    is_void: bool = False  # whether those are past the cut of a removal
-
-
-OPEN = SharingTerms(UNLIMITED, True)
-
-
-class PendingInvitation(NamedTuple):
-    """An invitation that is not yet accepted."""
-
-    id: str
-    by: str
-    invite: Invite
-
-
-@dataclass
-class KnownRoom:
-    """One room: its roster, if that has arrived, and the owner's ways into it."""
-
-    id: bytes
-    me: str
-    name: str
-    roster: Roster | None = None
-    joinings: list[Joined] = field(default_factory=list[Joined])
-    offers: list[PendingInvitation] = field(default_factory=list[PendingInvitation])
-    event_ids: list[str] = field(default_factory=list[str])  # of its invitations and joinings
-    asking: tuple[str, JoinAsked] | None = None
-    outcome: Outcome | None = None
+    rooms: set[bytes]
+    owners: set[str]  # all who have or had to do with those rooms
+    is_wide: bool  # whether it may have changed who is known or dialled
 
     @property
-    def members(self) -> list[str]:
-        return list(self.roster.members) if self.roster else []
+    def channels(self) -> list[bytes]:
+        """All whose runs may now be shared on other terms, certificates first."""
+        rooms = sorted(self.rooms)
+        publics = (Channel.public(owner).id for owner in sorted(self.owners))
+        return [*publics, *rooms, *map(chat_of, rooms)]
 
-    @cached_property
-    def is_member(self) -> bool:
-        return self.roster is not None and self.me in self.roster.members
 
-    @cached_property
-    def inviters(self) -> set[str]:
-        """Those who say that this owner has a seat, while the roster here shows none."""
-        return set() if self.is_member else {each.by for each in self.joinings} - {self.me}
+class _RoomsBy(Generic[K]):
+    """The rooms that give each key."""
 
-    @cached_property
-    def known(self) -> set[str]:
-        """The owners whose logs belong in the room."""
-        seated = [*self.roster.members, *self.roster.outsiders] if self.roster else []
-        first = [] if self.roster else [each.creator for each in self.joinings]
-        return {*seated, *first, *self.inviters}
+    def __init__(self) -> None:
+        self.rooms: dict[K, dict[bytes, KnownRoom]] = {}
 
-    @property
-    def state(self) -> RoomState:
-        if self.is_member:
-            return "joined"
-        if self.offers:
-            return "invited"
-        if self.asking and self.outcome != "accepted":
-            return "refused" if self.outcome else "pending"
-        if self.roster and self.me in self.roster.outsiders:
-            return "left" if self.roster.has_left(self.me) else "removed"
-        return "pending"
+    def of(self, key: K) -> Collection[KnownRoom]:
+        return self.rooms.get(key, {}).values()
 
-    def has_left_after_inviting(self, peer: str) -> bool:
-        """Whether they added this owner and left. They alone may know where the others are."""
-        has_left = self.is_member and self.roster and self.roster.has_left(peer)
-        return bool(has_left) and any(each.by == peer for each in self.joinings)
+    def put(self, held: KnownRoom, keys: Iterable[K]) -> None:
+        for key in keys:
+            self.rooms.setdefault(key, {})[held.id] = held
 
-    def terms(self, peer: str, run: Run, author: str) -> SharingTerms | None:
-        roster = self.roster
-        if author not in self.known:
-            return None
-        if roster and peer in roster.members:
-            return OPEN
-        if peer in self.inviters:
-            return SharingTerms(0, True)
-        if roster is None or peer not in roster.outsiders:
-            return None
-        if author == peer:
-            # One who left may have last words on the way, and an admin may accept a removed one's.
-            return SharingTerms(UNLIMITED, True, not roster.has_left(peer))
-        # One who is out is shown the acts that tell them so, and nothing after.
-        ceiling = roster.outsiders[peer].get(run.log) if run.channel[0] == Kind.ROOM else None
-        takes = self.has_left_after_inviting(peer)
-        return SharingTerms(ceiling or 0, takes) if ceiling or takes else None
+    def remove(self, held: KnownRoom, keys: Iterable[K]) -> None:
+        for key in keys:
+            del self.rooms[key][held.id]
+            if not self.rooms[key]:
+                del self.rooms[key]
+
+
+class _Outlook:
+    """Whom one peer may learn of through the rooms that they are or were in."""
+
+    def __init__(self, peer: str, authors: Mapping[bytes, str]) -> None:
+        self._peer, self._authors = peer, authors
+        self.introduced: dict[bytes, str] = {}  # by their public channels
+        self.shown: dict[str, int] = {}
+        self._introductions: dict[str, int] = {}
+
+    def count(self, held: KnownRoom, by: int) -> None:
+        """Add what a room gives, or with -1 take that back."""
+        _count(self.shown, held.present, by)
+        for owner in _count(self._introductions, held.introduced(self._peer, self._authors), by):
+            if by > 0:
+                self.introduced[Channel.public(owner).id] = owner
+            else:
+                del self.introduced[Channel.public(owner).id]
+
+
+def _count(counts: dict[str, int], owners: Iterable[str], by: int) -> list[str]:
+    """Returns those whom it has added or removed."""
+    turned: list[str] = []
+    for owner in owners:
+        before = counts.pop(owner, 0)
+        if before + by:
+            counts[owner] = before + by
+        if not before or not before + by:
+            turned.append(owner)
+    return turned
 
 
 class KnownRooms:
-    """Every known room, read once and kept until a roster or an invitation changes."""
+    """Every known room. Call `update` after each step, and make it anew when a certificate comes."""
 
     def __init__(self, snapshot: Snapshot, logs: LogReader, me: str) -> None:
         self.me, self._logs = me, logs
         self.rooms: dict[bytes, KnownRoom] = {}
+        self.offered: dict[bytes, KnownRoom] = {}  # those with an invitation that waits
+        self.departed: dict[bytes, KnownRoom] = {}  # those that the owner is out of
+        self.joined_count = 0  # of those that are replicated
+        # By room, those with whom anything has been said of it. It need not be a known one.
+        self.correspondents = defaultdict[bytes, set[str]](set)
         self._authors = snapshot.directory.authors()
-        self._introduced: dict[str, dict[bytes, str]] = {}
-        declined = {each.event for _, each in events.facts(snapshot, Declined, me)}
-        for id, joined in events.facts(snapshot, Joined, me):
-            if id not in declined:
-                held = self._held(joined.room, joined.name)
-                held.joinings.append(joined)
-                held.event_ids.append(id)
-                held.roster = snapshot.roster(held.id)
-        for id, asked in events.facts(snapshot, JoinAsked, me):
-            if id not in declined:
-                held = self._held(asked.room, asked.name)
-                held.asking, held.outcome = (id, asked), _outcome(snapshot, me, asked)
-        channels = set(snapshot.timeline.channels(INVITATIONS))
-        # Those with whom any invitation has been exchanged.
-        self.correspondents = sorted(
-            peer for peer in {*self._authors.values()} if Channel.between(me, peer).id in channels
-        )
-        for peer in self.correspondents:
-            for id, invite in events.facts(snapshot, Invite, peer, me):
-                if id not in declined:
-                    held = self._held(invite.room, invite.name)
-                    held.event_ids.append(id)
-                    if not held.is_member and peer not in held.inviters:
-                        held.offers.append(PendingInvitation(id, peer, invite))
+        self._peers = {Channel.between(me, each).id: each for each in {*self._authors.values()}}
+        self._mentions = defaultdict[Topic, MentionReader](MentionReader)
+        self._by_name, self._by_owner = _RoomsBy[str](), _RoomsBy[str]()
+        self._by_id: dict[str, KnownRoom] = {}
+        self._acquaintances: dict[str, int] = {}
+        self._companions: dict[str, int] = {}
+        self._outlooks: dict[str, _Outlook] = {}  # of the peers who have been asked about
+        invitations = (Topic(each, INVITATIONS) for each in snapshot.timeline.channels(INVITATIONS))
+        self.update(snapshot, [Topic(Channel.own(me).id, ROOMS), *invitations])
 
-    def _held(self, room: str, name: str) -> KnownRoom:
-        return self.rooms.setdefault(id := id_of(room), KnownRoom(id, self.me, name))
+    def update(self, snapshot: Snapshot, topics: Iterable[Topic]) -> RoomsChange:
+        """Read again the rooms that these topics of facts or of members are about."""
+        ids = {id for topic in topics for id in self._rooms_in(snapshot, topic)}
+        owners, is_wide = set[str](), False
+        for id in sorted(ids):
+            old = self.rooms.get(id)
+            new = read_room(snapshot, self._logs, self.me, id, self.correspondents.get(id, ()))
+            is_wide |= self._replace(old, new)
+            is_wide |= (old and old.asking) != (new and new.asking)  # its card says where to dial
+            for held in filter(None, (old, new)):
+                owners.update(held.known, held.present)
+                for peer in held.roster.outsiders if held.roster else ():
+                    owners |= held.introduced(peer, self._authors)
+                is_wide |= held.is_out
+        return RoomsChange(ids, owners, is_wide)
 
-    @cached_property
-    def acquaintances(self) -> set[str]:
+    def _rooms_in(self, snapshot: Snapshot, topic: Topic) -> set[bytes]:
+        if topic.channel[0] == Kind.ROOM:
+            return {topic.channel}
+        if topic == (Channel.own(self.me).id, ROOMS):
+            return self._mentions[topic].changed(view_of(snapshot, self.me, None))
+        if topic.stream != INVITATIONS or not (peer := self._peers.get(topic.channel)):
+            return set()
+        rooms = self._mentions[topic].changed(view_of(snapshot, self.me, peer))
+        for room in rooms:
+            self.correspondents[room].add(peer)
+        return rooms
+
+    def _replace(self, old: KnownRoom | None, new: KnownRoom | None) -> bool:
+        """Returns whether the acquaintances or the companions have changed."""
+        if old:
+            self._unindex(old)
+        if new:
+            self._index(new)
+        has_turned = False
+        # The new first, so that one who is in both is never counted out.
+        for held, by in ((new, 1), (old, -1)):
+            if held:
+                has_turned |= bool(_count(self._acquaintances, held.acquaintances, by))
+                has_turned |= bool(_count(self._companions, held.companions, by))
+                self.joined_count += by * bool(held.joinings)
+                for peer in held.known & self._outlooks.keys():
+                    self._outlooks[peer].count(held, by)
+        return has_turned
+
+    def _index(self, held: KnownRoom) -> None:
+        self.rooms[held.id] = self._by_id[name_of_room(held.id)] = held
+        self._by_name.put(held, [fold(held.name)])
+        self._by_owner.put(held, held.known)
+        if held.offers:
+            self.offered[held.id] = held
+        if held.is_out:
+            self.departed[held.id] = held
+
+    def _unindex(self, held: KnownRoom) -> None:
+        del self.rooms[held.id], self._by_id[name_of_room(held.id)]
+        self._by_name.remove(held, [fold(held.name)])
+        self._by_owner.remove(held, held.known)
+        self.offered.pop(held.id, None)
+        self.departed.pop(held.id, None)
+
+    @property
+    def everything(self) -> RoomsChange:
+        """The change that stands for having read all anew."""
+        return RoomsChange({*self.rooms, *self.correspondents}, {*self._by_owner.rooms}, True)
+
+    @property
+    def acquaintances(self) -> Set[str]:
         """Those who are here because of a room, and so are not strangers."""
-        issuers = {held.asking[1].issuer for held in self.rooms.values() if held.asking}
-        return issuers.union(*(held.known for held in self.rooms.values())) - {self.me}
+        return self._acquaintances.keys()
 
-    @cached_property
-    def companions(self) -> set[str]:
+    @property
+    def companions(self) -> Set[str]:
         """The owners whose devices are dialled for the sake of a room."""
-        found: set[str] = set()
-        for held in self.rooms.values():
-            if held.state in ("joined", "pending"):
-                found.update(held.members, held.inviters)
-            if held.asking and not held.is_member and held.outcome in (None, "accepted"):
-                found.add(held.asking[1].issuer)
-        return found - {self.me}
+        return self._companions.keys()
+
+    def with_owner(self, owner: str) -> Collection[KnownRoom]:
+        """The rooms in which an owner's logs belong."""
+        return self._by_owner.of(owner)
 
     def terms(self, peer: str, run: Run, author: str) -> SharingTerms | None:
         """How far a run of a room's channel is shared with the peer, if at all."""
         held = self.rooms.get(room_of(run.channel))
         return held.terms(peer, run, author) if held else None
 
+    def _outlook(self, peer: str) -> _Outlook:
+        if (outlook := self._outlooks.get(peer)) is None:
+            outlook = _Outlook(peer, self._authors)
+            for held in self.with_owner(peer):
+                outlook.count(held, 1)
+                self._outlooks[peer] = outlook  # so none is kept for a passing stranger
+        return outlook
+
     def introduced(self, peer: str) -> dict[bytes, str]:
         """The others whose certificates the peer may bring or need, by their public channels."""
-        if peer not in self._introduced:
-            owners: set[str] = set()
-            for held in self.rooms.values():
-                if peer in held.inviters or (held.roster and peer in held.roster.members):
-                    owners |= held.known
-                elif held.roster:
-                    logs = held.roster.outsiders.get(peer, ())
-                    owners.update(filter(None, map(self._authors.get, logs)))
-                    if held.has_left_after_inviting(peer):
-                        owners |= {*held.members} - {*self._authors.values()}
-            self._introduced[peer] = {Channel.public(owner).id: owner for owner in owners}
-        return self._introduced[peer]
-
-    @cached_property
-    def _present(self) -> dict[bytes, set[str | None]]:
-        """By room, those who have written in it or whom this owner added."""
-        present: dict[bytes, set[str | None]] = {}
-        for id, held in self.rooms.items():
-            runs = (*self._logs.runs_in(id), *self._logs.runs_in(chat_of(id)))
-            seats = held.roster.seats.values() if held.roster else ()
-            present[id] = {self._authors.get(run.log) for run in runs}
-            present[id].update(seat.member for seat in seats if seat.by == self.me)
-        return present
+        return self._outlook(peer).introduced
 
     def shows(self, peer: str, owner: str) -> bool:
         """Whether a peer may learn of an owner through a room.
 
         Anyone can give anyone a seat, so a seat alone must not reveal whom this owner knows.
         """
-        return any(
-            owner in self._present[id] and peer in held.known for id, held in self.rooms.items()
-        )
+        return owner in self._outlook(peer).shown
 
     def named(self, name: str) -> list[KnownRoom]:
         """The rooms with just this name or id; of several, those that one is in."""
-        found = [
-            held
-            for held in self.rooms.values()
-            if name.strip() == name_of_room(held.id)
-            or fold(held.name) in (fold(name), fold(name.removeprefix("#")))
-        ]
-        by_id = [held for held in found if name.strip() == name_of_room(held.id)]
-        return by_id or [held for held in found if held.is_member] or found
+        if not self.rooms:
+            return []
+        if held := self._by_id.get(name.strip()):
+            return [held]
+        names = dict.fromkeys((fold(name), fold(name.removeprefix("#"))))
+        found = [held for each in names for held in self._by_name.of(each)]
+        return [held for held in found if held.is_member] or found
 
     def resolve(self, name: str) -> KnownRoom:
         """The one room with this name or id, or with a prefix of either."""
-        text, rooms = name.strip(), self.rooms.values()
+        text = name.strip()
+        if held := self._by_id.get(text):
+            return held
         if text.startswith(SCHEME):
-            found = [held for held in rooms if name_of_room(held.id).startswith(text)]
-        else:
-            found = self.named(name) or [
-                h for h in rooms if text and fold(h.name).startswith(fold(text))
-            ]
+            found = [held for id, held in self._by_id.items() if id.startswith(text)]
+        elif not (found := self.named(name)) and text:
+            start = fold(text)
+            names = (each for each in self._by_name.rooms if each.startswith(start))
+            found = [held for each in names for held in self._by_name.of(each)]
         if len(found) == 1:
             return found[0]
         if found:
+            found.sort(key=lambda held: held.id)
             some = ", ".join(f"{held.name} {name_of_room(held.id)[:13]}" for held in found[:4])
             raise Invalid(f"{name[:70]!r} is ambiguous ({some}): give the room's id")
         raise NotFound(f"no room is called {name[:70]!r}: see `kith room list`")
-
-
-def _outcome(snapshot: Snapshot, me: str, asked: JoinAsked) -> Outcome | None:
-    asks = {id for id, _ in events.facts(snapshot, JoinRequest, me, asked.issuer, asked.room)}
-    answers = events.facts(snapshot, JoinAnswer, asked.issuer, me, asked.room)
-    return next((answer.outcome for _, answer in answers if answer.ask in asks), None)

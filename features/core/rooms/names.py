@@ -15,6 +15,7 @@ def name_of_room(room: bytes) -> str:
     return SCHEME + base58.b58encode(room[1:]).decode()
 
 
+@lru_cache(maxsize=4096)
 def id_of(name: str) -> bytes:
     """Raises ValueError."""
     room = bytes([Kind.ROOM]) + base58.b58decode(name.removeprefix(SCHEME))

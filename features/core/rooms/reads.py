@@ -1,7 +1,7 @@
 """What can be asked about rooms."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Annotated, Literal
 
 from ....base.errors import Conflict, Forbidden, Invalid
@@ -9,17 +9,19 @@ from ....store import Event, Kind, Snapshot, Store, Topic
 from ....store.channels import CERTIFICATES, KEYS, MEMBERS, VOID, Role, Roster, chat_of, room_of
 from ....store.channels.validity import revoked_from
 from ....store.void import VoidEntry
-from ...contract import OWNER, Service, Value, Wire, on_change, operation, provides
+from ...contract import OWNER, Service, Value, Wire, multiport, on_change, operation, provides
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ..contacts import Contacts, Trust
 from ..cuts import is_writing
 from ..identity import name_of
 from ..news import News
 from .events import INVITATIONS, ROOMS, Fact
-from .known import KnownRoom, KnownRooms
+from .known import KnownRooms, RoomsChange
 from .names import id_of, name_of_room
+from .room import KnownRoom
 from .values import Member, RoleName, Room, RoomName, RoomState
 
+_MEMBERSHIP = (ROOMS, INVITATIONS, MEMBERS)
 _ROLES: dict[Role, RoleName] = {Role.CREATOR: "creator", Role.ADMIN: "admin", Role.MEMBER: "member"}
 # Why a room in each state cannot be used.
 _OUT: dict[RoomState, str] = {
@@ -37,6 +39,7 @@ class RoomReads(Service):
     def __init__(self, store: Store, contacts: Contacts) -> None:
         self._store, self._contacts, self._me = store, contacts, store.me
         self._known: KnownRooms | None = None
+        self._change: RoomsChange | None = None  # of the last step, unless all is read anew
         self._void: dict[bytes, Counter[str]] = {}  # by room
 
     @property
@@ -46,15 +49,35 @@ class RoomReads(Service):
                 self._known = KnownRooms(snapshot, self._store.logs, self._me)
         return self._known
 
-    @provides(Contacts.acquaintances, ROOMS, INVITATIONS, MEMBERS)
-    def _fellow_members(self) -> set[str]:
+    @multiport
+    def rooms_changed(self, change: RoomsChange, /) -> None:
+        """Called when rooms have changed. For a wide change, `Contacts.people_changed` is too."""
+
+    @provides(Contacts.acquaintances)
+    def _fellow_members(self) -> Set[str]:
         return self.known.acquaintances
 
-    # First, so that the contacts' listeners never hear of a change with the old members.
-    @on_change(first=True)
-    def _forget(self, topics: set[Topic]) -> None:
-        if any(topic.stream in (ROOMS, INVITATIONS, MEMBERS, CERTIFICATES) for topic in topics):
-            self._known = None
+    # First, so that no other listener reads the old members.
+    @on_change(*_MEMBERSHIP, CERTIFICATES, first=True)
+    def _update(self, topics: set[Topic]) -> None:
+        # Dropped meanwhile, so that an error leaves nothing stale.
+        known, self._known, self._change = self._known, None, None
+        if known and all(stream != CERTIFICATES for _, stream in topics):
+            with self._store.read() as snapshot:
+                self._change = known.update(
+                    snapshot, (t for t in topics if t.stream in _MEMBERSHIP)
+                )
+            self._known = known
+
+    @on_change(*_MEMBERSHIP, CERTIFICATES)
+    def _tell(self, topics: set[Topic]) -> None:
+        is_certified = any(stream == CERTIFICATES for _, stream in topics)
+        if not is_certified and (self._change is None or self._change.is_wide):
+            self._contacts.refresh()  # as it does by itself for a certificate
+        self.rooms_changed(self._change or self.known.everything)
+
+    @on_change(MEMBERS, CERTIFICATES, VOID, KEYS, first=True)
+    def _forget_void(self, topics: set[Topic]) -> None:
         for channel, stream in topics:
             if stream == CERTIFICATES:
                 self._void.clear()  # what a revocation cuts off is not the room's to accept
@@ -153,7 +176,7 @@ class RoomReads(Service):
         self._store.check_shown(lambda run: run.channel[0] in (Kind.SELF, Kind.ROOM))
         trust = self._contacts.people.trust
         rooms = [
-            self._present(held)
+            held
             for held in sorted(self.known.rooms.values(), key=lambda h: (h.name.casefold(), h.id))
             if state in ("all", held.state)
             and (
@@ -162,7 +185,8 @@ class RoomReads(Service):
                 or any(trust(o.by) != Trust.BLOCKED for o in held.offers)
             )
         ]
-        return page_of(rooms, lambda room: room.id, after, limit)
+        page = page_of(rooms, lambda held: name_of_room(held.id), after, limit)
+        return Page(items=[*map(self._present, page.items)], next=page.next)
 
 
 def _cut_off(store: Store, snapshot: Snapshot, room: bytes) -> Iterator[VoidEntry]:

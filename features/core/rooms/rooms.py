@@ -1,5 +1,6 @@
 """The commands of rooms, and the decisions that a node makes by itself."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,9 +11,9 @@ from pydantic import Field
 
 from ....base.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from ....crypto import Link, to_did
-from ....store import Snapshot, Store
-from ....store.channels import Item, Role, Roster, Seat
-from ...contract import OWNER, Feature, operation, reacts_to
+from ....store import Snapshot, Store, Topic
+from ....store.channels import MEMBERS, Item, Role, Roster, Seat
+from ...contract import OWNER, Feature, operation, provides, reacts_to
 from .. import tickets
 from ..contacts import CONTACTS, Card, Contacts, PeerName, Trust
 from ..cuts import Cut, CutWatcher
@@ -21,11 +22,9 @@ from ..tickets import WEEK_SECONDS, Advertise, ExpiresIn, Invitation
 from . import events
 from .delivered import DeliveredCounts
 from .events import (
-    INVITATIONS,
     OWN_EVENTS,
     PEER_EVENTS,
     ROOM_EVENTS,
-    ROOMS,
     Declined,
     Invitations,
     Invite,
@@ -36,9 +35,10 @@ from .events import (
     JoinRequest,
     OwnRooms,
 )
-from .known import KnownRoom, PendingInvitation
+from .known import RoomsChange
 from .names import id_of, name_of_room
 from .reads import RoomReads
+from .room import KnownRoom, PendingInvitation
 from .values import SCHEME, Outcome, Room, RoomName
 
 MAX_MEMBERS = 256
@@ -258,17 +258,27 @@ class Rooms(RoomReads):
             return self._store.membership_writer(snapshot).close(roster, seats)
 
     def _count(self, cut: Cut) -> int:
-        room = next((id for id in self.known.rooms if name_of_room(id) == cut.room), None)
-        return self._void_in(room)[cut.writer] if room else 0
+        held = self.known.named(cut.room) if cut.room else []
+        return self._void_in(held[0].id)[cut.writer] if held else 0
 
-    @reacts_to(INVITATIONS, ROOMS, CONTACTS)
-    async def _decide(self, _: object) -> None:
+    @provides(RoomReads.rooms_changed)
+    def _look_at(self, change: RoomsChange) -> None:
+        self._decide.notify({Topic(room, MEMBERS) for room in change.rooms})
+
+    @reacts_to(MEMBERS, CONTACTS)
+    async def _decide(self, topics: set[Topic] | None) -> None:
         await self._accept_from_friends()
-        for peer in self.known.correspondents:
-            await self._store.write(*self._forgotten(peer))
+        correspondents, due = self.known.correspondents, defaultdict[str, list[str]](list)
+        everywhere = topics is None or any(topic.stream == CONTACTS for topic in topics)
+        for room in sorted(correspondents if everywhere else (t.channel for t in topics or ())):
+            for peer in correspondents.get(room, ()):
+                due[peer].append(name_of_room(room))
+        for peer, rooms in sorted(due.items()):
+            await self._store.write(*self._forgotten(peer, rooms))
             async with self._editing:
-                while items := self._answering(peer):
-                    await self._store.write(*items)
+                for room in rooms:
+                    while items := self._answering(peer, room):
+                        await self._store.write(*items)
 
     async def _accept_from_friends(self) -> None:
         def is_wanted(held: KnownRoom, offer: PendingInvitation) -> bool:
@@ -277,27 +287,29 @@ class Rooms(RoomReads):
             # A backup that is only being tried may not know who has been blocked since.
             return is_asked or (is_friend and not self._store.takeovers.standing_by)
 
-        rooms = self.known.rooms.values()
+        rooms = self.known.offered.values()
         offers = [offer for held in rooms for offer in held.offers if is_wanted(held, offer)]
-        space = max(0, MAX_ROOMS - sum(bool(held.joinings) for held in rooms))
+        space = max(0, MAX_ROOMS - self.known.joined_count)
         await self._store.write(*map(self._joining, offers[:space]))
 
-    def _forgotten(self, peer: str) -> Sequence[Item]:
+    def _forgotten(self, peer: str, rooms: Sequence[str]) -> Sequence[Item]:
         """Rooms to which this owner invited the peer, but which a restored home has forgotten."""
         with self._store.read() as snapshot:
             return [
                 self._joining(PendingInvitation(id, peer, invite))
-                for id, invite in events.facts(snapshot, Invite, self._me, peer)
-                if not any(events.facts(snapshot, Joined, self._me, None, invite.room))
+                for room in rooms
+                for id, invite in events.facts(snapshot, Invite, self._me, peer, room)
+                if not any(events.facts(snapshot, Joined, self._me, None, room))
             ]
 
-    def _answering(self, peer: str) -> Sequence[Item]:
+    def _answering(self, peer: str, room: str) -> Sequence[Item]:
         """The decision on one ticket, to be recorded with its effect in one commit."""
         if self._contacts.people.trust(peer) is Trust.BLOCKED:
             return []
         with self._store.read() as snapshot:
-            answered = {each.ask for _, each in events.facts(snapshot, JoinAnswer, self._me, peer)}
-            for id, ask in events.facts(snapshot, JoinRequest, peer, self._me):
+            for id, ask in events.facts(snapshot, JoinRequest, peer, self._me, room):
+                answers = events.facts(snapshot, JoinAnswer, self._me, peer, room)
+                answered = {each.ask for _, each in answers}
                 if id not in answered and ask.device == to_did(self._store.logs.own):
                     outcome, effect = self._judge(snapshot, peer, ask)
                     answer = JoinAnswer(room=ask.room, ask=id, outcome=outcome)

@@ -5,8 +5,8 @@ devices and rooms, are told by announcements.
 """
 
 import logging
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import trio
@@ -80,13 +80,38 @@ class Announcements(TypedProjection):
             _ANNOUNCED(view)[event.log, device] = body.endpoints
 
 
-def announced_in(snapshot: Snapshot, channels: list[bytes]) -> dict[bytes, list[str]]:
-    """Every endpoint that was announced in these channels, by device."""
-    heard: dict[bytes, list[str]] = defaultdict(list)
-    for channel in channels:
-        for (_, device), endpoints in _ANNOUNCED(snapshot.view(Announcements, channel)).items():
-            heard[device] += endpoints
-    return heard
+class AnnouncedEndpoints:
+    """Every endpoint that is announced in the channels that it has been told to read."""
+
+    def __init__(self, snapshot: Snapshot, channels: Iterable[bytes]) -> None:
+        self._by_channel: dict[bytes, list[tuple[bytes, str]]] = {}
+        self._by_device = defaultdict[bytes, Counter[str]](Counter)
+        for channel in channels:
+            self.read(snapshot, channel)
+
+    def of(self, device: bytes) -> list[str]:
+        return list(self._by_device.get(device, ()))
+
+    def read(self, snapshot: Snapshot, channel: bytes) -> bool:
+        """Read a channel, or read it again. Returns whether any device's endpoints have changed."""
+        rows = _ANNOUNCED(snapshot.view(Announcements, channel)).items()
+        return self._replace(channel, [(key[1], each) for key, said in rows for each in said])
+
+    def forget(self, channel: bytes) -> bool:
+        return self._replace(channel, [])
+
+    def _replace(self, channel: bytes, new: list[tuple[bytes, str]]) -> bool:
+        old, self._by_channel[channel] = self._by_channel.get(channel, []), new
+        has_changed = False
+        for device, endpoint in new:
+            has_changed |= endpoint not in self._by_device[device]
+            self._by_device[device][endpoint] += 1
+        for device, endpoint in old:
+            self._by_device[device][endpoint] -= 1
+            if not self._by_device[device][endpoint]:
+                del self._by_device[device][endpoint]
+                has_changed = True
+        return has_changed
 
 
 def announcing(

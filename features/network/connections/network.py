@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 import trio
 
 from ....base.errors import Unavailable
 from ....crypto import SigningKey, from_did
-from ....store import Channel, Post, Run, Store
+from ....store import Channel, Post, Run, Store, Topic
 from ....store.channels import CERTIFICATES, MEMBERS, chat_of, is_room, room_of
 from ....sync import Connection, Dialler, Peer, Questions, Replicator, Session, tcp
 from ....sync.carrier import Relayed
@@ -32,9 +33,9 @@ from ...core.files import Files
 from ...core.identity import Identity
 from ...core.peers import Peers
 from ...core.recalls import Recalls
-from ...core.rooms import ROOMS, Rooms
+from ...core.rooms import Rooms, RoomsChange
 from .directions import Directions
-from .endpoints import ENDPOINTS, Announcements, Endpoints, announced_in, announcing
+from .endpoints import ENDPOINTS, AnnouncedEndpoints, Announcements, Endpoints, announcing
 from .neighbours import NEIGHBOURS, neighbours
 from .values import PeerStatus
 
@@ -166,6 +167,48 @@ class Network(Service):
         self.aim()
         self._directions.due.fire()
 
+    @provides(Rooms.rooms_changed)
+    def _rooms_changed(self, change: RoomsChange) -> None:
+        self._announce.notify({Topic(room, MEMBERS) for room in change.rooms})
+        if not change.is_wide:
+            sessions = self.replicator.sessions
+            peers = (s.peer for s in sessions if Credential.of(s.peer).owner in change.owners)
+            self.replicator.reconsider([peer.device for peer in peers], change.channels)
+        if self._read_announced(change.rooms) or self._may_change_spared(change):
+            self.aim()
+
+    def _may_change_spared(self, change: RoomsChange) -> bool:
+        """Whether someone who is spared may now be needed, or the other way round."""
+        people = self._contacts.people
+        if not self._spare.isdisjoint(change.owners):
+            return True
+        return len(change.owners) > NEIGHBOURS + 1 and any(
+            people.trust(owner) is not Trust.DIRECT or owner in people.dormant
+            for owner in change.owners
+        )
+
+    @on_change(ENDPOINTS)
+    def _hear_endpoints(self, topics: set[Topic]) -> None:
+        channels = [channel for channel, stream in topics if stream == ENDPOINTS.name]
+        if self._read_announced(filter(is_room, channels)) or not all(map(is_room, channels)):
+            self.aim()
+
+    @cached_property
+    def _announced(self) -> AnnouncedEndpoints:
+        """In the known rooms."""
+        with self._store.read() as snapshot:
+            return AnnouncedEndpoints(snapshot, self._rooms.known.rooms)
+
+    def _read_announced(self, rooms: Iterable[bytes]) -> bool:
+        """Read these rooms again. Returns whether that has changed any device's endpoints."""
+        known, announced = self._rooms.known.rooms, self._announced
+        with self._store.read() as snapshot:
+            changes = [
+                announced.read(snapshot, room) if room in known else announced.forget(room)
+                for room in rooms
+            ]
+        return any(changes)
+
     @provides(Peers.on_greeting)
     def _greeted(self, peer: Peer) -> None:
         self.meet([peer])
@@ -184,8 +227,8 @@ class Network(Service):
         _, card = self._contacts.people.cards.get(device, (None, None))
         return self._endpoints.of(device) or (card.endpoints if card else ())
 
-    @reacts_to(CERTIFICATES, MEMBERS, ROOMS)
-    async def _announce(self, _: object) -> None:
+    @reacts_to(CERTIFICATES, MEMBERS)
+    async def _announce(self, topics: set[Topic] | None) -> None:
         people, me, own = self._contacts.people, self._store.me, self._store.logs.own
         here, posts = {own: self._identity.endpoints}, list[Post]()
         if self._contacts.is_this_device_revoked:
@@ -199,8 +242,9 @@ class Network(Service):
                     if owner in dialled
                 }
                 posts += announcing(snapshot, Channel.own(me), own, known | here)
-            for id, held in self._rooms.known.rooms.items():
-                if held.is_member:
+            rooms = self._rooms.known.rooms
+            for id in rooms if topics is None else sorted(channel for channel, _ in topics):
+                if id in rooms and rooms[id].is_member:
                     posts += announcing(snapshot, Channel(id), own, here)
         await self._store.write(*posts)
 
@@ -219,21 +263,22 @@ class Network(Service):
             *self._access.interest().wanted,
             *self._recalls.owed,
         }
-        for id, held in known_rooms.rooms.items():
-            is_out = held.state in ("left", "removed")
-            if is_out and not all(map(self._rooms.holders.have_all, (id, chat_of(id)))):
+        for id, held in known_rooms.departed.items():
+            if not all(map(self._rooms.holders.have_all, (id, chat_of(id)))):
                 owners.update(held.members)  # none of whom has all that was written here
         return {owner for owner in owners if people.trust(owner) is not Trust.BLOCKED}
 
     @provides(Files.on_sought)
-    @on_change(ENDPOINTS)
-    def aim(self, _topics: object = None) -> None:
+    def aim(self) -> None:
         """Work out again which devices to dial, and at which endpoints."""
         people, rooms, dialled = self._contacts.people, self._rooms.known.rooms, self.dialled()
         cards = [card for _, card in people.cards.values()]
         cards += [held.asking[1].card for held in rooms.values() if held.asking]
+        heard = defaultdict[bytes, list[str]](list)
         with self._store.read() as snapshot:
-            heard = announced_in(snapshot, [Channel.own(self._store.me).id, *rooms])
+            own = AnnouncedEndpoints(snapshot, [Channel.own(self._store.me).id])
+        for device in people.devices:
+            heard[device] = own.of(device) + self._announced.of(device)
         for card in cards:
             heard[from_did(card.device)] += card.endpoints
         for device, listed in self._access.interest().endpoints.items():

@@ -30,7 +30,7 @@ from ...core.contacts import Contacts
 from ...core.delivery import Deliveries
 from ...core.files import Files
 from ...core.identity import Identity
-from ...core.rooms import Rooms
+from ...core.rooms import Rooms, RoomsChange
 from ..connections import Network
 from . import plans
 from .client_policy import MailboxClientPolicy
@@ -94,6 +94,12 @@ class Mailboxes(Service):
         self.replicator.reconsider()
         self._dialler.aim({key: plan.endpoints for key, plan in found.items()})
         self._redial()
+
+    @provides(Rooms.rooms_changed)
+    def _plan_rooms(self, change: RoomsChange) -> None:
+        """Orders name every room. A wide change has been planned for already."""
+        if self.policy.plans and not change.is_wide:
+            self._plan()
 
     def _redial(self) -> None:
         """New orders are given at once, but only once to a mailbox that does not answer."""

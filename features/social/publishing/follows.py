@@ -10,7 +10,17 @@ from ....crypto import Link, from_did, is_did
 from ....crypto.links import unquoted
 from ....store import Channel, Event, Post, Run, Snapshot, Store
 from ....store.channels import Arrival
-from ...contract import OWNER, Register, Service, Value, on_append, operation, provides, reacts_to
+from ...contract import (
+    OWNER,
+    Register,
+    Service,
+    Value,
+    on_append,
+    on_change,
+    operation,
+    provides,
+    reacts_to,
+)
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.access import Access, Interest
 from ...core.contacts import Card, Contact, Contacts, PeerName, People, Trust, fold
@@ -57,7 +67,11 @@ class Follows(Service):
     def topics(self) -> set[str]:
         return {name[1:] for name in self._register.all if name.startswith(_TOPIC)}
 
-    @provides(Contacts.acquaintances, STREAM)
+    @on_change(STREAM)
+    def _changed(self, _: object) -> None:
+        self._contacts.refresh()
+
+    @provides(Contacts.acquaintances)
     def _followed_authors(self) -> set[str]:
         return {*filter(is_did, self._register.all)}
 
