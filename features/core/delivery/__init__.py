@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ....base.lazy import lazily
 
 if TYPE_CHECKING:
+    from .acknowledging import Acknowledger
     from .deliveries import Deliveries, Presented, no_message
     from .feature import FEATURE
     from .kinds import (
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
         is_message,
         item_key,
     )
-    from .receipts import PAUSE_SECONDS, peers_to_acknowledge
     from .routing import DIRECTLY, Routing, current_task
     from .values import ACK, PRESENCE, STARTED, UPDATED, Message, Sent
 else:

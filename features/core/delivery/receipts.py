@@ -4,15 +4,23 @@ A receipt covers all earlier events of the same log. It has a stream of its own,
 node's traffic out of the program's.
 """
 
-import trio
 from pydantic import Field
 
-from ....store import Channel, Event, Kind, Post, Snapshot, Store, Topic, View
-from ...contract import Digest, Service, Stream, Table, TypedProjection, Value, reacts_to
-from ..contacts import Contacts, People, Trust
-
-# Pausing this long after each acknowledgement turns a burst into a few.
-PAUSE_SECONDS = 0.02
+from ....store import Channel, Event, Kind, Post, Run, Snapshot, Store, Topic, View
+from ....store.channels import CERTIFICATES, is_app_stream
+from ...contract import (
+    Digest,
+    Service,
+    Stream,
+    Table,
+    TypedProjection,
+    Value,
+    on_append,
+    on_change,
+    reacts_to,
+)
+from ..contacts import Contacts
+from .acknowledging import Acknowledger
 
 
 class Receipt(Value):
@@ -44,26 +52,40 @@ def received(snapshot: Snapshot, channel: bytes, by: str, log: bytes) -> int:
     return _CLOCKS(snapshot.view(Receipts, channel)).get((by, log.hex())) or 0
 
 
-def peers_to_acknowledge(people: People, topics: set[Topic] | None) -> list[str]:
-    """Those whose direct channels these are, unless they are blocked."""
-    peers = (peer for peer in people.peers_in(topics) if peer != people.me)
-    return [peer for peer in peers if people.trust(peer) is not Trust.BLOCKED]
-
-
 class ReceiptWriter(Service):
     """Writes a receipt whenever a peer's events have come."""
 
     def __init__(self, store: Store, contacts: Contacts) -> None:
-        self._store, self._contacts, self._me = store, contacts, store.me
+        self._store, self._me = store, store.me
+        self._acknowledger = Acknowledger(store, contacts, self._due)
+        # The direct channels in which other devices' entries are on their way into the views.
+        self._arriving: set[bytes] = set()
 
-    @reacts_to(apps=True)
+    @on_append()
+    def _stored(self, runs: set[Run]) -> None:
+        for log, channel in runs:
+            if channel[0] == Kind.DIRECT and log != self._store.logs.own:
+                self._arriving.add(channel)
+
+    @on_change()
+    def _admitted(self, topics: set[Topic]) -> None:
+        """Only others' events wake the reactor, so that an own append does not."""
+        if self._arriving:
+            came = {c for c, stream in topics if c in self._arriving and is_app_stream(stream)}
+            self._look_again(came)
+            if not self._store.engine.follower.behind:
+                self._arriving.clear()
+
+    def _look_again(self, channels: set[bytes]) -> None:
+        # Under a name that the reactor wants, and that no step of a direct channel has.
+        if channels:
+            self._acknowledge.notify({Topic(channel, CERTIFICATES) for channel in channels})
+
+    @reacts_to(CERTIFICATES)
     async def _acknowledge(self, topics: set[Topic] | None) -> None:
-        peers = peers_to_acknowledge(self._contacts.people, topics)
-        with self._store.read() as snapshot:
-            posts = [post for peer in peers for post in self._due(snapshot, peer)]
-        if posts:
-            await self._store.write(*posts)
-            await trio.sleep(PAUSE_SECONDS)
+        # A certificate lets in all that its log has sent before it.
+        is_certified = any(channel[0] != Kind.DIRECT for channel, _ in topics or ())
+        self._look_again(await self._acknowledger.acknowledge(None if is_certified else topics))
 
     def _due(self, snapshot: Snapshot, peer: str) -> list[Post]:
         channel = Channel.between(self._me, peer)

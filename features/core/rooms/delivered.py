@@ -6,9 +6,12 @@ holdings says as much, and is remembered here.
 
 from functools import cached_property
 
+import trio
+
 from ....store import Event, Run, Snapshot, Store
 from ....store.database import u64
 from ...contract import Service, reacts_to
+from ..coalescing import LOOK_SECONDS, Coalescer
 
 
 class DeliveredCounts(Service):
@@ -17,6 +20,7 @@ class DeliveredCounts(Service):
     def __init__(self, store: Store, records: str = "held") -> None:
         self._store, self._records = store, records
         self._unsaved: set[Run] = set()
+        self._changes, self._coalescer = 0, Coalescer()
 
     @cached_property
     def _counts(self) -> dict[Run, int]:
@@ -28,6 +32,7 @@ class DeliveredCounts(Service):
         if (count := min(count, self._store.logs.head(run).count)) > self._counts.get(run, 0):
             self._counts[run] = count
             self._unsaved.add(run)
+            self._changes += 1
             self._save.wake()
 
     def have(self, event: Event) -> bool:
@@ -46,6 +51,13 @@ class DeliveredCounts(Service):
 
     @reacts_to()
     async def _save(self, _: object) -> None:
+        try:
+            while self._unsaved and not self._coalescer.is_ready(self._changes):  # noqa: ASYNC110
+                await trio.sleep(LOOK_SECONDS)
+        finally:  # also when the node closes
+            await self._write()
+
+    async def _write(self) -> None:
         counts, self._unsaved = {run: self._counts[run] for run in self._unsaved}, set()
 
         def save(snapshot: Snapshot) -> None:

@@ -89,7 +89,7 @@ def _count(counts: dict[str, int], owners: Iterable[str], by: int) -> list[str]:
 
 
 class KnownRooms:
-    """Every known room. Call `update` after each step, and make it anew when a certificate comes."""
+    """Every known room. Call `update` after each step, and make it anew for a certificate."""
 
     def __init__(self, snapshot: Snapshot, logs: LogReader, me: str) -> None:
         self.me, self._logs = me, logs
