@@ -106,6 +106,11 @@ class Inbox:
         rows = self._received.after(None if after is None else u64(after), reverse=reverse)
         return self._live(rows)
 
+    def numbers_before(self, number: int | None) -> Iterator[tuple[int, bytes]]:
+        """The arrivals of received messages with their ids, the latest first."""
+        rows = self._received.after(None if number is None else u64(number), reverse=True)
+        return ((int.from_bytes(key), id) for key, id in rows)
+
     def has_gap(self, after: int) -> bool:
         """Whether a message that arrived after this number is no longer in the timeline."""
         rows = self._received.after(u64(after))

@@ -7,7 +7,7 @@ from itertools import islice
 import trio
 
 from ....store import Event, Kind, Snapshot, Store
-from ....store.channels import Arrival, Newcomers
+from ....store.channels import Arrival, Newcomers, is_app_stream
 from ...contract import (
     AGENT,
     OWNER,
@@ -27,6 +27,7 @@ from ...core.news import News
 from ...core.places import Places
 from .history import page_of_messages
 from .inbox import Inbox, Rows
+from .recent import listed_before, note_sent
 from .values import Delivery, Request
 
 _SHOWN_PER_REQUEST = 20
@@ -55,7 +56,10 @@ class IncomingMessages(Service):
 
     @recorder("inbox")
     def _record(self, snapshot: Snapshot, arrived: Sequence[Newcomers]) -> None:
+        if all(is_app_stream(new.topic.stream) for new in arrived):
+            return
         reached = Inbox(snapshot, self.store.me).record(arrived, self.is_refused)
+        note_sent(snapshot, self.store.me, arrived)
         self.on_reached(snapshot, arrived, reached)
 
     @operation("GET /messages", OWNER, id="recent")
@@ -66,7 +70,7 @@ class IncomingMessages(Service):
         def rows(snapshot: Snapshot) -> Iterator[tuple[str, Event]]:
             inbox = Inbox(snapshot, self.store.me)
             start = None if after is None else number_cursor(after)
-            for number, id, _ in snapshot.timeline.arrivals(start, reverse=True):
+            for number, id in listed_before(snapshot, start, inbox.numbers_before(start)):
                 event = self.store.void.get(snapshot, id)
                 is_live = event and is_message(event) and not event.erased
                 if event and is_live and event.type not in QUIET and inbox.shows(number, event):
