@@ -131,7 +131,7 @@ class Replicator:
         return {device: self._attached[device] for device in devices if device in self._attached}
 
     def _changed(self, runs: set[Run]) -> None:
-        for run in sorted(runs):
+        for run in sorted(runs) if self._attached else ():
             self._sources.review(run)
             if run not in self._audiences:
                 drivers = (each.driver for each in self._among(self.policy.audience(run)).values())

@@ -13,9 +13,16 @@ from ....base.errors import Conflict, Forbidden, Invalid, NotFound
 from ....crypto import to_did
 from ....store import Post, Store
 from ...chat.presence import Capability, Presence
-from ...contract import OWNER, Service, check_identifier, first_mistake, operation, provides
+from ...contract import (
+    OWNER,
+    Service,
+    check_identifier,
+    first_mistake,
+    on_change,
+    operation,
+    provides,
+)
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
-from ...core.contacts import CONTACTS
 from ..tasks import Doer, TaskDispatcher, TaskPolicy
 from .mail import box_name, count_waiting
 from .permissions import AgentPermissions, OwnerServices
@@ -47,13 +54,17 @@ class Agents(Service):
     def _is_paused(self) -> bool:
         return self.roster.states.is_paused
 
-    @provides(Presence.offered_to, AGENTS, SWITCHES, CONTACTS)
+    @on_change(AGENTS, SWITCHES)
+    def _changed(self, _: object) -> None:
+        self._owner.presence.review()
+        self._owner.dispatcher.review()
+
+    @provides(Presence.offered_to)
     def _offered_to(self, peer: str) -> Iterator[Capability]:
         for agent in self.roster.states.open_to(peer, self._me):
             about = agent.model_dump(include={"name", "description", "device"})
             yield Capability(kind="agent", **about)
 
-    @provides(TaskPolicy.depends_on, AGENTS, SWITCHES)
     @provides(TaskPolicy.find_agent)
     def _doer(self, peer: str, name: str | None) -> Doer | None:
         agent = self.roster.states.taking(peer, self._me, name)

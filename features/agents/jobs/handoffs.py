@@ -9,7 +9,7 @@ from ...contract import Service, background_task, on_change, reacts_to
 from ..tasks import TaskDispatcher, TaskRecord, ending, fields_of
 from .jobs import Jobs
 from .ledger import State
-from .membership import Membership
+from .membership import MOVING_JOBS, Membership
 from .plans import ANYONE, MAX_DEPTH, Plan, lowest, plan_of, shown
 from .protocol import AwardTerms
 from .results import Part, files_in, parts_of, signed, value_in
@@ -51,7 +51,7 @@ class Handoffs(Service):
         self._has_work = False
         self._told: dict[bytes, object] = {}  # the progress last reported, by request
 
-    @on_change()
+    @on_change(*MOVING_JOBS)
     def _notice(self, _: set[Topic]) -> None:
         if self._has_work or self._membership.get().orchestrate:
             self._react.wake()

@@ -11,6 +11,7 @@ from ....base.errors import Invalid, NotFound
 from ....base.tasks import uninterrupted
 from ....crypto import to_did
 from ....store import Post, Snapshot, Store
+from ....store.channels import CERTIFICATES
 from ...contract import (
     OWNER,
     DeviceRegister,
@@ -23,7 +24,9 @@ from ...contract import (
 )
 from ...core.audit import AuditTrail
 from ...core.contacts import CONTACTS, GREETINGS, Contacts
+from ...core.delivery import CHAT_STREAM
 from ...core.policy import Action, Incoming, Verdict, decide
+from ..approvals import APPROVALS
 from ..tasks import TOOLS, Doer, TaskPolicy, Tools
 from .decisions import JOBS
 from .market import Market, MarketSnapshot
@@ -33,6 +36,9 @@ from .values import Joining, Skill, WorkerStatus, or_unchanged
 MEMBERSHIP = "kith.membership"
 # The streams of the agents feature, which comes later and so cannot be imported.
 _AGENTS = ("kith.agents", "kith.switches")
+_OFFERING = (MEMBERSHIP, CONTACTS, GREETINGS, TOOLS, MARKET, JOBS, *_AGENTS)
+# A change in one of these streams may take an open job further.
+MOVING_JOBS = (*_OFFERING, CHAT_STREAM, APPROVALS, CERTIFICATES)
 
 
 @dataclass(eq=False)
@@ -168,7 +174,7 @@ class Membership(Service):
             if seen != theirs.outcomes(me).seen:
                 yield MARKET.post(theirs.channel, Outcomes(seen=seen))
 
-    @reacts_to(MEMBERSHIP, CONTACTS, GREETINGS, TOOLS, MARKET, JOBS, *_AGENTS)
+    @reacts_to(*_OFFERING)
     async def _keep_contacts_told(self, _: object) -> None:
         await self._tell()
 

@@ -19,6 +19,7 @@ from ..tasks import CANCEL, ENDED, reply
 from . import awarding, settling
 from .decisions import JOBS, Created, Dropped, Ended, Tidied, decision_post
 from .ledger import State
+from .membership import MOVING_JOBS
 from .plans import shown
 from .table import JobTable
 from .turn import JobServices, Timers, Turn
@@ -47,7 +48,7 @@ class Runner(Service):
             event = snapshot.timeline.get(bytes.fromhex(id))
         return Created.model_validate(event and event.body)
 
-    @on_change()
+    @on_change(*MOVING_JOBS)
     def _notice(self, _: set[Topic]) -> None:
         if self._has_work:
             self._react.wake()

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from ....store import Channel, Event, Post, Snapshot, Store, Topic
-from ...contract import Service, provides, reacts_to
+from ...contract import Service, on_change, provides, reacts_to
 from ...core.contacts import Contacts, Trust
-from ..tasks import Doer, TaskPolicy, TaskRecord, TaskTable, fields_of, tool_in
+from ..tasks import Doer, TaskDispatcher, TaskPolicy, TaskRecord, TaskTable, fields_of, tool_in
 from .membership import MEMBERSHIP, Membership
 from .plans import rounded
 from .protocol import MARKET, ORCHESTRATE, AwardTerms, BidCall, MarketTable, Quote, parsed
@@ -30,6 +30,7 @@ class Worker(Service):
     _store: Store
     _contacts: Contacts
     _membership: Membership
+    _dispatcher: TaskDispatcher
 
     def awards(self, snapshot: Snapshot, *, handed: bool) -> Iterator[TaskRecord]:
         """The awards that are open here: with `handed` groups to run, and otherwise subtasks."""
@@ -79,7 +80,10 @@ class Worker(Service):
             return False
         return self._store.now_ns() / 1e9 < event.sent_at / 1000 + bid.lasts
 
-    @provides(TaskPolicy.depends_on, MEMBERSHIP)
+    @on_change(MEMBERSHIP)
+    def _vet_again(self, _: object) -> None:
+        self._dispatcher.review()
+
     @provides(TaskPolicy.vet_award)
     def _vet(self, found: TaskRecord) -> Doer | str:
         """Who is to do it, or why it is declined."""

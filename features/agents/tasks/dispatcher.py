@@ -65,7 +65,7 @@ class TaskDispatcher(Service):
 
     @port
     def review(self) -> None:
-        """Has every open task looked at again."""
+        """Has every open task looked at again, as when a provider of `TaskPolicy` has changed."""
 
     @port
     def review_in(self, seconds: float, /) -> None:

@@ -1,11 +1,11 @@
 """What this device is to do about a task that it has been given and that has not begun."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ....crypto import from_did, to_did
 from ....store import Store
-from ...contract import Service, multiport, port
+from ...contract import Service, port
 from ...core.contacts import Contacts, Rule
 from ...core.delivery import Routing
 from ...core.policy import MAX_HOPS, Action, Incoming, Verdict, decide
@@ -76,10 +76,6 @@ class TaskPolicy(Service):
     def vet_award(self, found: TaskRecord) -> Doer | str:
         """Who does a task that is awarded as part of a job, or why it is declined."""
         return _NO_SUCH
-
-    @multiport
-    def depends_on(self, *args: Any, **kwargs: Any) -> Any:
-        """Keyed by the streams that a port's provider reads. A change in one reviews all tasks."""
 
     def decides(self, found: TaskRecord) -> bool:
         """Whether this home is the one device that may act on the task."""

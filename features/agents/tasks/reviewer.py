@@ -30,7 +30,7 @@ MAX_OPEN = 1000
 _TURN = 8
 _CUT_OFF = "it was cut off, and may have done part of its work"
 # A change in one of these streams may change the ruling on any task.
-_DECIDING = {CONTACTS, GREETINGS, CERTIFICATES, TOOLS, APPROVALS.name}
+_DECIDING = (CONTACTS, GREETINGS, CERTIFICATES, TOOLS, APPROVALS)
 
 
 @dataclass(eq=False)
@@ -60,11 +60,9 @@ class TaskReviewer(Service):
     def _wake(self) -> None:
         self._review.wake()
 
-    @on_change()
-    def _notice(self, topics: set[Topic]) -> None:
-        provided = self._policy.depends_on.by_key
-        if any(stream in _DECIDING or stream in provided for _, stream in topics):
-            self._review.wake()
+    @on_change(*_DECIDING)
+    def _notice(self, _: set[Topic]) -> None:
+        self._review.wake()
 
     @background_task()
     async def _run_slow_checks(self) -> None:

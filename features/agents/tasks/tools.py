@@ -11,10 +11,19 @@ from ....ext import check_body
 from ....store import Channel, Snapshot, Store, Topic
 from ...chat.messages import Messages
 from ...chat.presence import Capability, Presence
-from ...contract import OWNER, DeviceRegister, Service, Wire, check_identifier, operation, provides
+from ...contract import (
+    OWNER,
+    DeviceRegister,
+    Service,
+    Wire,
+    check_identifier,
+    on_change,
+    operation,
+    provides,
+)
 from ...contract.pages import DEFAULT_LIMIT, After, Limit, Page, page_of
 from ...core.audit import AuditTrail
-from ...core.contacts import CONTACTS, GREETINGS, Contacts, Rule
+from ...core.contacts import GREETINGS, Contacts, Rule
 from ...core.policy import Action, Incoming, Verdict, decide
 from .arguments import check_schema
 from .projection import REQUESTS
@@ -46,7 +55,11 @@ class Tools(Service):
     def __post_init__(self) -> None:
         self.offers = DeviceRegister(self._store, TOOLS, OfferedTool)
 
-    @provides(Presence.offered_to, TOOLS, CONTACTS)
+    @on_change(TOOLS)
+    def _changed(self, _: object) -> None:
+        self._presence.review()
+
+    @provides(Presence.offered_to)
     def _offered_to(self, peer: str) -> Iterator[Capability]:
         record = self._contacts.people.record(peer)
         for name, tool in self.offers.all.items():

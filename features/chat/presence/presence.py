@@ -7,7 +7,7 @@ import trio
 from pydantic import ValidationError
 
 from ....base.errors import Invalid
-from ....store import Channel, Event, Kind, Post, Projection, Snapshot, Store, Topic, View
+from ....store import Channel, Event, Kind, Post, Projection, Snapshot, Store, View
 from ...contract import (
     AGENT,
     OWNER,
@@ -64,13 +64,13 @@ class Presence(Service):
 
     @multiport
     def offered_to(self, peer: str, /) -> Iterable[Capability]:
-        """The tools and agents to tell a contact of. Keyed by the streams that change them."""
+        """The tools and agents to tell a contact of. Call `review` when they change."""
         raise NotImplementedError
 
-    @on_change()
-    def _changed(self, topics: Iterable[Topic]) -> None:
-        if any(s in (CONTACTS, GREETINGS) or s in self.offered_to.by_key for _, s in topics):
-            self._tell.wake()
+    @on_change(CONTACTS, GREETINGS)
+    def review(self, _topics: object = None) -> None:
+        """Have each contact told whatever has changed."""
+        self._tell.wake()
 
     def _direct(self) -> Sequence[str]:
         return [peer for peer in self._contacts.people.direct() if peer != self._me]

@@ -303,7 +303,7 @@ class Access(Policy, Service):
         if owner is None or owner == self._me or self._usage.total < OWNER_BYTES:
             return False
         logs = self._contacts.people.logs.get(owner, ())
-        return sum(self._usage.by_log[log] for log in logs) >= OWNER_BYTES
+        return self._usage.of(logs) >= OWNER_BYTES
 
     def may_hold_ours(self, peer: Peer, run: Run) -> bool:
         """Whether a friend or a former member may hold a room's run that we take none of."""

@@ -17,13 +17,13 @@ import trio
 from ....base import cbor
 from ....base.errors import Unavailable
 from ....store import Channel, Event, Kind, Post, Run, Snapshot, Store, Topic, View
-from ....store.channels import CERTIFICATES, FOR_FRIENDS, PUBLISHED
+from ....store.channels import CERTIFICATES, FOR_FRIENDS, KEYS, PUBLISHED, VOID
 from ....store.channels.erasures import RECALLS, Recall
 from ....store.recalls import Readership, still_held
 from ....sync import Peer, Questions
 from ...contract import Service, Stream, Table, TypedProjection, on_change, provides, reacts_to
 from ..access import Access
-from ..contacts import CONTACTS, Contacts, People, Trust, has_greeted
+from ..contacts import CONTACTS, GREETINGS, Contacts, People, Trust, has_greeted
 from ..peers import Peers
 from ..policy import Action, allows
 from ..rooms import DeliveredCounts
@@ -100,7 +100,8 @@ class Recalls(Service):
         self.questions: dict[str, bytes] = {}
         self._watched = {*self._published}
 
-    @on_change()
+    # An erasure is announced as void writing. Keys and greetings say who could read it.
+    @on_change(VOID, KEYS, GREETINGS)
     def _changed(self, topics: set[Topic]) -> None:
         if any(topic.channel in self._watched for topic in topics):
             self._write.wake()

@@ -43,7 +43,7 @@ class DocumentRepairs(Service):
 
     @on_append()
     def _look_for_forks(self, runs: set[Run]) -> None:
-        if any(self.store.logs.stops.get(run.log) for run in runs):
+        if (stops := self.store.logs.stops) and any(stops.get(run.log) for run in runs):
             self._repair.wake()
 
     @reacts_to(DOCUMENT, LACKING)
