@@ -4,8 +4,9 @@ A key names the revocations and acts that its writer knew of, and is passed on o
 knows them too. Otherwise one who had not heard of a removal would hand the new key to the removed.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
+from ..crypto import Certificate
 from .channels import (
     FOR_FRIENDS,
     Channel,
@@ -82,6 +83,24 @@ class Resealing:
                 grants += key.grants(sorted(lacking - holders))
         if grants:
             yield Draft(channel, grants, erasable=False)
+
+    def granting(
+        self, channel: bytes, names: Iterable[tuple[bytes, bytes]], to: Certificate
+    ) -> Iterator[bytes]:
+        """Grants to one device, of the keys with these writers and ids that it may read."""
+        member, roster = to.address, None
+        if is_room(channel):
+            roster = self._snapshot.roster(room_of(channel))
+            is_in = roster and {self._me, member} <= roster.members.keys()
+        else:
+            is_in = channel == Channel.between(self._me, member).id or (
+                member == self._me and channel[0] == Kind.DIRECT
+            )
+        for name in names if is_in and to in self._directory.devices(member) else ():
+            key = self._keyring.key(channel, *name)
+            may_read = key and (roster is None or self._may_read(roster, member, key))
+            if key and may_read and knows_basis(self._snapshot.txn, key, self._logs.forked):
+                yield from key.grants([to.box])
 
     def dropped_by(self, devices: Collection[bytes], friends: Collection[str]) -> set[str]:
         """Those whom these stopped counting as friends, in a part of `self` not held here."""

@@ -13,7 +13,7 @@ from ..store.log import Batch, Fork, Logs, Queued
 from . import frames
 from .carrier import Connection
 from .policy import Peer, Policy, Standing
-from .questions import Answerer, Questions, answer
+from .questions import SHORT_BYTES, Answerer, Questions, answer
 from .session import Session
 from .sources import Sources
 
@@ -85,6 +85,7 @@ class Driver:
         self._wake = Signal()
         self.session = Session(logs, policy, peer, sources, self.wake)
         self.questions = Questions(peer, answerers, self._wake)
+        self._short_question = partial(self.questions.next_frame, SHORT_BYTES)
         self._scope = trio.CancelScope()
         self._error: KithError = Unavailable("the connection was closed")
         self._mid_frame = False
@@ -120,7 +121,7 @@ class Driver:
 
     async def _send(self) -> None:
         while True:
-            frame = self.session.next_frame() or self.questions.next_frame()
+            frame = self.session.next_frame(self._short_question) or self.questions.next_frame()
             if frame is None:
                 await self._wake.wait()
             else:

@@ -1,8 +1,10 @@
 """Questions on a connection that are not logged, such as for a chunk of a file.
 
-They are sent only when replication has nothing to say, so they never keep a message waiting.
+A long one is sent only when replication has nothing to say, so it never keeps a message waiting.
+A short one goes first, so it never waits for a whole history.
 """
 
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -16,6 +18,7 @@ from .policy import Peer
 
 # Asked and not yet answered, each way.
 MAX_OPEN = 16
+SHORT_BYTES = 32 << 10
 
 # Gives None alike for what is unknown and what is forbidden, so that a refusal reveals nothing.
 Answerer = Callable[[Peer, bytes], Awaitable[bytes | None]]
@@ -75,11 +78,15 @@ class Questions:
         self._open.pop(number)[0].set()
         self._slots.release()
 
-    def next_frame(self) -> Ask | Answer | None:
-        if self._asks or not self._answers:
-            return self._asks.popleft() if self._asks else None
-        self._owed -= 1
-        return self._answers.popleft()
+    def next_frame(self, most: float = math.inf) -> Ask | Answer | None:
+        """The next whose body is at most so long."""
+        for frames in (self._asks, self._answers):
+            for frame in frames:
+                if len(frame.body or b"") <= most:
+                    frames.remove(frame)  # pyright: ignore[reportArgumentType]
+                    self._owed -= frames is self._answers
+                    return frame
+        return None
 
     def close(self) -> None:
         self._is_closed = True

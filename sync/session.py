@@ -267,9 +267,13 @@ class Session:
         self._to_state, self._later = self._to_state | self._later, {}
         self._sources.tick(self)
 
-    def next_frame(self) -> Frame | None:
-        """The most urgent frame to send, or None until something else happens."""
-        frame = self._next_have() or self._next_fork() or self._next_batch()
+    def next_frame(self, other: Callable[[], Frame | None] = lambda: None) -> Frame | None:
+        """The most urgent frame to send, or None until something else happens.
+
+        `other` may give one to send after all live entries, and before any catching up.
+        """
+        frame = self._next_have() or self._next_fork() or self._next_batch(live=True)
+        frame = frame or other() or self._next_batch(live=False)
         if frame is None and self._again:
             frame, self._again = Again(), False
         if frame is None and self._ping:
@@ -306,17 +310,16 @@ class Session:
     def _next_fork(self) -> Fork | None:
         return self._forks.popitem()[1] if self._forks else None
 
-    def _next_batch(self) -> Batch | None:
-        for live in (True, False):
-            if not self._outgoing.is_open(live=live):
-                break
-            for run in list(self._to_send):
-                flow = self._flows[run]
-                if live and flow.backlog > LIVE_ENTRIES:
-                    continue
-                del self._to_send[run]
-                if batch := flow.next_batch(self._outgoing.weight_of(run)):
-                    self._to_send[run] = None
-                    self._outgoing.add(batch)
-                    return batch
+    def _next_batch(self, *, live: bool) -> Batch | None:
+        if not self._to_send or not self._outgoing.is_open(live=live):
+            return None
+        for run in list(self._to_send):
+            flow = self._flows[run]
+            if live and flow.backlog > LIVE_ENTRIES:
+                continue
+            del self._to_send[run]
+            if batch := flow.next_batch(self._outgoing.weight_of(run)):
+                self._to_send[run] = None
+                self._outgoing.add(batch)
+                return batch
         return None

@@ -12,6 +12,7 @@ FEATURES = [
     "peers",
     "recalls",
     "resealing",
+    "early_keys",
     "devices",
     "files",
     "delivery",

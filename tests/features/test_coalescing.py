@@ -12,7 +12,7 @@ from kithmesh.features.core.delivery import Acknowledger
 from kithmesh.store import Channel, Run
 from kithmesh.store.void import VoidWriting
 
-from ..helpers import until
+from ..helpers import PATIENCE, until
 from ..mesh import chat, texts
 
 
@@ -26,7 +26,9 @@ async def event(node, to, text):
 
 
 async def with_the_clock_stopped(condition):
+    deadline = time.monotonic() + PATIENCE
     while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
         await trio.to_thread.run_sync(time.sleep, 0.001)
     await trio.testing.wait_all_tasks_blocked()
 
