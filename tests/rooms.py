@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from kithmesh.api import open_node
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.core.rooms import id_of
+from kithmesh.features.core.rooms import KnownRooms, Rooms, id_of
 from kithmesh.store.channels import Keyring, chat_of, payloads
 
 from .helpers import copy
@@ -126,3 +126,18 @@ async def in_every_order(witness, sources, directory, draw, times=6):
                 await node.store.settle()
                 await node.documents.get(ROOM)
             yield node
+
+
+def check_known_rooms(node):
+    """What has been kept up room by room is what reading all of them afresh gives."""
+
+    def summary(known):
+        sums = {*known.acquaintances}, {*known.companions}, known.joined_count
+        shown = {(a, b) for a in owners for b in owners if known.shows(a, b)}
+        introduced = {peer: known.introduced(peer) for peer in owners}
+        return known.rooms, known.offered, known.departed, sums, shown, introduced
+
+    with node.store.read() as snapshot:
+        owners = snapshot.directory.owners()
+        fresh = KnownRooms(snapshot, node.store.logs, node.address)
+    assert summary(node.services[Rooms].known) == summary(fresh)

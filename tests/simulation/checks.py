@@ -16,7 +16,7 @@ from kithmesh.store.channels import FOR_FRIENDS, PUBLISHED, is_published_by, is_
 from kithmesh.store.log.audit import StoredRun
 
 from ..jobs.helpers import leaves
-from ..rooms import counting
+from ..rooms import check_known_rooms, counting
 from .mishaps import holds
 from .world import STREAM
 
@@ -69,6 +69,7 @@ class Checks:
             await self.healed(host)
         for host in self.live:
             assert host.node.store.settled, f"{host} is not settled"
+            check_known_rooms(host.node)
             for peer in (host.owner, *story.contacts[host.owner]):
                 assert story.addresses[peer] in (
                     *host.node.services[Contacts].people.records,
