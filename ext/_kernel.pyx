@@ -2,11 +2,13 @@
 """Hashing, the Merkle tree, encryption and the codecs, each working on a whole batch per call."""
 
 from bisect import bisect_right
+from itertools import islice
 from operator import attrgetter
 from os import urandom
 
 cimport cython
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
@@ -108,6 +110,8 @@ include "tiles.pxi"
 include "tree.pxi"
 include "cipher.pxi"
 include "values.pxi"
+include "recent.pxi"
+include "tables.pxi"
 include "requests.pxi"
 include "envelopes.pxi"
 include "changes.pxi"

@@ -1,4 +1,4 @@
-# The CRC-32 of zlib over many rows, each of which ends in that of its key and value.
+# The CRC-32 of zlib for the rows of the views, each of which ends in that of its key and value.
 
 cdef enum:
     CRC = 4
@@ -42,36 +42,21 @@ cdef uint32_t crc32(const uint8_t *data, size_t length, uint32_t crc) noexcept n
     return ~crc
 
 
-def add_checksums(rows, bytes prefix not None):
-    """The rows as they are stored: the prefix before each key, and a checksum after each value."""
-    cdef bytes key, value, row
-    cdef list stored = []
-    cdef uint8_t *out
-    cdef uint32_t crc
-    cdef size_t length, at
-    for key, value in rows:
-        if prefix:
-            key = prefix + key
-        length = len(value)
-        row = copied(NULL, length + CRC)
-        out = bytes_of(row)
-        memcpy(out, bytes_of(value), length)
-        crc = crc32(out, length, crc32(bytes_of(key), len(key), 0))
-        for at in range(<size_t>CRC):
-            out[length + at] = <uint8_t>(crc >> (8 * at))
-        stored.append((key, row))
-    return stored
+cdef bytes with_checksum(bytes key, bytes value):
+    cdef size_t at, length = len(value)
+    cdef bytes row = copied(NULL, length + CRC)
+    cdef uint8_t *out = bytes_of(row)
+    memcpy(out, bytes_of(value), length)
+    cdef uint32_t crc = crc32(out, length, crc32(bytes_of(key), len(key), 0))
+    for at in range(<size_t>CRC):
+        out[length + at] = <uint8_t>(crc >> (8 * at))
+    return row
 
 
-def strip_checksums(rows, size_t cut):
-    """The reverse, for a prefix of `cut` bytes. Raises ValueError if a row does not match."""
-    cdef bytes key, row
-    cdef list plain = []
-    cdef Py_ssize_t length
-    cdef uint32_t crc
-    for key, row in rows:
-        length, crc = len(row) - CRC, crc32(bytes_of(key), len(key), 0)
-        if length < 0 or crc32(bytes_of(row), length, crc) != little_uint32(bytes_of(row) + length):
-            raise ValueError("a row does not match its checksum")
-        plain.append((key[cut:] if cut else key, copied(bytes_of(row), length)))
-    return plain
+cdef bytes without_checksum(bytes key, bytes row):
+    """None if the row does not match."""
+    cdef Py_ssize_t length = len(row) - CRC
+    cdef uint32_t crc = crc32(bytes_of(key), len(key), 0)
+    if length < 0 or crc32(bytes_of(row), length, crc) != little_uint32(bytes_of(row) + length):
+        return None
+    return copied(bytes_of(row), length)

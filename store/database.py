@@ -1,28 +1,50 @@
-"""One LMDB file of named tables. Never hold a transaction across an `await`."""
+"""One LMDB file of named tables. Never hold a transaction across an `await`.
 
+A large commit goes straight to the file. A small one goes to its write-ahead log (`wal.py`), and its
+rows stay in memory, where every reader sees them above the file's. The next large commit takes them
+into the file, and so does a small one that finds too many.
+"""
+
+import logging
+import secrets
+import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
-from copy import copy
-from itertools import islice, takewhile
+from contextlib import asynccontextmanager, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from types import TracebackType
+from typing import Self, TypeVar
 
+import cbor2
 import lmdb
 import trio
 
+from ..base import cbor
 from ..base.errors import StoreFailed, check_version
-from ..base.files import sync_directory
+from ..base.files import reporting, sync_directory
+from ..ext import Recent, Table, TableSpec, Transaction
 from .structure import is_well_formed
+from .wal import BASE_BYTES, Frame, WriteAheadLog, frames_in, wal_of
+
+__all__ = ["Change", "Database", "FileDamaged", "Row", "Table", "Txn"]
 
 T = TypeVar("T")
+Row = tuple[bytes, bytes]
+# Rows of one table by their whole keys, as they are stored. None deletes.
+Change = tuple[str, Sequence[tuple[bytes, bytes | None]]]
 
 # Address space, not disk: how much a file may grow while it is open.
 MAP_BYTES = 1 << 38
+# The file takes the recent rows in when they are this many bytes, which takes a few milliseconds.
+RECENT_BYTES = 1 << 20
 # Beside busy Python a thread waits far longer than this for the GIL, so quicker work stays inline.
 _INLINE_SECONDS = 0.005
 _COPY_ROWS = 2000
-_LAST_KEY = b"\xff" * 511
+# The table that every file has, and its rows: the format's version, and the base of the next frames.
+META, _VERSION, _BASE = "meta", b"version", b"base"
+
+logger = logging.getLogger("kithmesh.store")
 
 
 class FileDamaged(StoreFailed):
@@ -39,150 +61,74 @@ def u64(value: int) -> bytes:
     return value.to_bytes(8)
 
 
-class Table:
-    """The rows of one table whose keys start with a prefix, seen without that prefix."""
+class Txn(Transaction):
+    """One transaction's tables, by name. As a context manager it is a reader, which it ends."""
 
-    __slots__ = ("_db", "_prefix", "_txn")
+    __slots__ = ("database",)
+    database: "Database"
 
-    def __init__(self, txn: "lmdb.Transaction[bytes]", db: Any, prefix: bytes = b"") -> None:
-        self._txn, self._db, self._prefix = txn, db, prefix
+    def __enter__(self) -> Self:
+        return self
 
-    def under(self, prefix: bytes) -> "Table":
-        return Table(self._txn, self._db, self._prefix + prefix)
-
-    def get(self, key: bytes) -> bytes | None:
-        return self._txn.get(self._prefix + key, None, self._db)
-
-    def number(self, key: bytes) -> int:
-        return int.from_bytes(self.get(key) or b"")
-
-    def put(self, key: bytes, value: bytes) -> None:
-        self._txn.put(self._prefix + key, value, True, True, False, self._db)
-
-    def get_many(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
-        """Those that are there."""
-        prefix, cut, cursor = self._prefix, len(self._prefix), self._txn.cursor(self._db)
-        if not prefix:
-            return dict(cursor.getmulti(keys))
-        return {key[cut:]: value for key, value in cursor.getmulti([prefix + key for key in keys])}
-
-    def put_many(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
-        """Quickest in key order."""
-        if prefix := self._prefix:
-            rows = [(prefix + key, value) for key, value in rows]
-        self._txn.cursor(self._db).putmulti(rows)
-
-    def first(self, most: int, after: bytes | None) -> list[tuple[bytes, bytes]]:
-        """The rows that follow a key, under their whole keys."""
-        prefix, cursor = self._prefix, self._txn.cursor(self._db)
-        start = prefix if after is None else prefix + after + b"\0"
-        found = cursor.set_range(start) if start else cursor.first()
-        rows = list(islice(cursor.iternext(), most)) if found else []
-        if rows and not rows[-1][0].startswith(prefix):
-            return [row for row in rows if row[0].startswith(prefix)]
-        return rows
-
-    def delete(self, key: bytes) -> bool:
-        return self._txn.delete(self._prefix + key, b"", self._db)
-
-    def take(self, start: bytes) -> list[tuple[bytes, bytes]]:
-        """Delete the rows whose keys start so, and return them under their whole keys."""
-        prefix, cursor = self._prefix + start, self._txn.cursor(self._db)
-        found = cursor.iternext() if cursor.set_range(prefix) else ()
-        rows = list(takewhile(lambda row: row[0].startswith(prefix), found))
-        cursor.set_range(prefix)
-        for _ in rows:
-            cursor.delete()
-        return rows
-
-    def scan(
-        self, start: bytes | None = None, *, reverse: bool = False
-    ) -> Iterator[tuple[bytes, bytes]]:
-        """Rows in key order from `start`, included. Do not write to the table meanwhile."""
-        prefix, cut = self._prefix, len(self._prefix)
-        for key, value in self._onward(start, reverse):
-            if not key.startswith(prefix):
-                return
-            yield key[cut:], value
-
-    def _onward(self, start: bytes | None, reverse: bool) -> Iterator[tuple[bytes, bytes]]:
-        """Under their whole keys, and on past those that have the prefix."""
-        prefix, cursor = self._prefix, self._txn.cursor(self._db)
-        if reverse:
-            edge = (prefix + (_LAST_KEY if start is None else start))[: len(_LAST_KEY)]
-            found = (
-                (cursor.key() == edge or cursor.prev()) if cursor.set_range(edge) else cursor.last()
-            )
-        else:
-            edge = prefix + (start or b"")
-            found = cursor.set_range(edge) if edge else cursor.first()
-        if not found:
-            return iter(())
-        return cursor.iterprev() if reverse else cursor.iternext()
-
-    def after(self, key: bytes | None, *, reverse: bool = False) -> Iterator[tuple[bytes, bytes]]:
-        rows = self.scan(key, reverse=reverse)
-        return rows if key is None else (row for row in rows if row[0] != key)
-
-    def last(self, at_most: bytes | None = None) -> tuple[bytes, bytes] | None:
-        return next(self.scan(at_most, reverse=True), None)
-
-    def keys(self) -> list[bytes]:
-        return [key for key, _ in self.scan()]
-
-    def clear(self) -> None:
-        while rows := list(islice(self.scan(), _COPY_ROWS)):
-            for key, _ in rows:
-                self.delete(key)
-
-
-class Txn:
-    """One transaction's tables, by name."""
-
-    def __init__(
-        self, env: lmdb.Environment, txn: "lmdb.Transaction[bytes]", dbs: dict[str, Any]
-    ) -> None:
-        self._env, self._txn, self._dbs = env, txn, dbs
-
-    def __getitem__(self, name: str) -> Table:
-        return Table(self._txn, self._dbs[name])
-
-    def stored(self, name: str) -> Table:
-        """The table with its rows as they are in the file, whatever a subclass adds to them."""
-        return Table(self._txn, self._dbs[name])
-
-    def count(self, name: str) -> int:
-        return self._txn.stat(self._dbs[name])["entries"]
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        self.raw.abort()
+        if isinstance(error, lmdb.Error):
+            raise self.database.failure(error) from error
 
     def size(self, name: str) -> int:
         """The bytes of the pages that hold a table's rows."""
-        stat = self._txn.stat(self._dbs[name])
+        stat = self.raw.stat(self.database.specs[name].db)
         return stat["psize"] * (stat["leaf_pages"] + stat["overflow_pages"])
 
     @contextmanager
     def nested(self) -> Generator["Txn"]:
         """If the block raises, what it wrote is taken back and this transaction goes on."""
-        with self._env.begin(write=True, parent=self._txn) as txn:
-            inner = copy(self)
-            inner._txn = txn
-            yield inner
-
-    def append_all(self, name: str, rows: Iterable[tuple[bytes, bytes]]) -> None:
-        self._txn.cursor(self._dbs[name]).putmulti(rows, append=True)
+        if self.is_small:
+            length = len(self.recent)
+            try:
+                yield self
+            except BaseException:
+                self.recent.roll_back(length)
+                raise
+        else:
+            with self.database.env.begin(write=True, parent=self.raw) as raw:
+                inner = self.within(raw)
+                inner.database = self.database
+                yield inner
+            self.changes.extend(inner.changes)
 
 
 def remove_database(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    Path(f"{path}-lock").unlink(missing_ok=True)
+    for each in (path, Path(f"{path}-lock"), wal_of(path)):
+        each.unlink(missing_ok=True)
 
 
 class Database:
-    """One LMDB file of named tables. `remedy` tells the user what to do if it is damaged."""
+    """One LMDB file of named tables. `remedy` tells the user what to do if it is damaged.
+
+    One that is not `durable` is never synced by a commit, and has no write-ahead log.
+    Versions from `oldest` on have the same tables. The first commit marks such a file as new.
+    """
+
+    # Whether a small commit may be left unsynced. A power cut can then take any of those.
+    defers_syncs = False
 
     def __init__(
-        self, path: Path, tables: Sequence[str], version: int, remedy: str, *, durable: bool = True
+        self,
+        path: Path,
+        tables: Sequence[str],
+        version: int,
+        remedy: str,
+        *,
+        durable: bool = True,
+        oldest: int | None = None,
     ) -> None:
+        self._oldest = oldest or version
         self.path, self.tables, self._version, self._remedy = path, tables, version, remedy
+        self._writing = threading.RLock()
+        self._wal: WriteAheadLog | None = None
+        # Whether a commit in the write-ahead log was found damaged, though later ones are there.
+        self.has_damaged_commit = False
         self._open(durable)
         began = time.perf_counter()
         if durable:
@@ -192,7 +138,7 @@ class Database:
 
     def _open(self, durable: bool) -> None:
         with self._reporting():
-            self._env = lmdb.open(
+            self.env = lmdb.open(
                 str(self.path),
                 subdir=False,
                 map_size=MAP_BYTES + (self.path.stat().st_size if self.path.exists() else 0),
@@ -202,21 +148,75 @@ class Database:
             )
             try:
                 self._check_length()
-                with self._env.begin(write=True) as txn:
-                    meta = self._env.open_db(b"meta", txn)
-                    txn.put(b"version", u64(self._version), overwrite=False, db=meta)
-                    found = int.from_bytes(txn.get(b"version", b"", meta))
-                    check_version(str(self.path), found, self._version)
-                    self._dbs = {
-                        name: self._env.open_db(name.encode(), txn) for name in self.tables
-                    }
+                base = self._open_tables()
+                self._recent = Recent(self.env.info()["last_txnid"], self.specs)
+                if durable:
+                    self._open_wal(base)
             except BaseException:
-                self._env.close()
+                self.env.close()
                 raise
+
+    def _open_tables(self) -> bytes:
+        """Returns the file's base, which is empty until it has been written to."""
+        with self.env.begin(write=True) as txn:
+            meta = self.env.open_db(META.encode(), txn)
+            txn.put(_VERSION, u64(self._version), overwrite=False, db=meta)
+            found = int.from_bytes(txn.get(_VERSION, b"", meta))
+            if not self._oldest <= found <= self._version:
+                check_version(str(self.path), found, self._version)
+            self.specs = {META: TableSpec(META, meta, False, False, False)}
+            for name in self.tables:
+                self.specs[name] = self._spec(name, self.env.open_db(name.encode(), txn))
+            return txn.get(_BASE, b"", meta)
+
+    def _spec(self, name: str, db: object) -> TableSpec:
+        """How a table behaves.
+
+        The rows of a *checked* table end in a checksum. Writes to a *recorded* one are listed in
+        `Txn.changes`. Reading a *guarded* one first syncs any commit whose sync was deferred.
+        """
+        return TableSpec(name, db, is_checked=False, is_recorded=False, is_guarded=False)
+
+    def _open_wal(self, base: bytes) -> None:
+        """Take up the small commits that a crash kept from reaching the file."""
+        path = wal_of(self.path)
+        with reporting(path):
+            try:
+                self._wal = wal = WriteAheadLog(path)
+            except OSError:
+                if path.exists():
+                    raise
+                return  # the disk is full, and the file can still be read
+            if data := wal.read():
+                wal.sync()  # the crash may have come just before it
+            else:
+                # Otherwise a new base must come first, or old frames could follow new ones.
+                wal.restart(base)
+        for frame in frames_in(data, base):
+            # Unsynced frames reach the disk in any order, so those after a hole are worthless.
+            if self.defers_syncs and not frame.is_sound:
+                break
+            self._take_up(frame)
+        self._recent.synced = self._recent.committed
+
+    def _take_up(self, frame: Frame) -> None:
+        # Each frame was synced before the next began, so an unsound one here is damaged, not torn.
+        # What is left of it is kept for healing, like the rows of a damaged page.
+        if not frame.is_sound:
+            logger.warning("a commit in %s is damaged: check the disk", wal_of(self.path))
+            self.has_damaged_commit = True
+        try:
+            with self._small_txn() as txn:
+                txn.apply(cbor.decode_trusted(frame.body))
+        except (cbor2.CBORError, LookupError, TypeError, ValueError, StoreFailed):
+            if frame.is_sound:
+                raise
+            self._recent.roll_back(self._recent.committed)
+        self._recent.commit()
 
     def _check_length(self) -> None:
         """Reading past the end of a file that was cut short would kill the process."""
-        size = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+        size = (self.env.info()["last_pgno"] + 1) * self.env.stat()["psize"]
         # A sound file may end early too, before pages that are free.
         if self.path.stat().st_size < size and not is_well_formed(self.path):
             raise lmdb.CorruptedError("the file is cut short")
@@ -224,43 +224,141 @@ class Database:
     def _damaged(self) -> FileDamaged:
         return FileDamaged(f"{self.path} is damaged: {self._remedy}")
 
-    def _wrap(self, txn: "lmdb.Transaction[bytes]") -> Txn:
-        return Txn(self._env, txn, self._dbs)
-
     def _blank(self, path: Path) -> "Database":
         return Database(path, self.tables, self._version, self._remedy, durable=False)
+
+    def failure(self, error: lmdb.Error) -> StoreFailed:
+        """LMDB's error as one that says what to do."""
+        if isinstance(error, lmdb.InvalidError | lmdb.CorruptedError | lmdb.PageNotFoundError):
+            return self._damaged()
+        if isinstance(error, lmdb.MapFullError):
+            return StoreFailed(
+                f"{self.path} has grown by {MAP_BYTES:,} bytes, all that it can: restart the node"
+            )
+        return StoreFailed(f"{self.path} failed ({error}): check the disk and its space")
 
     @contextmanager
     def _reporting(self) -> Generator[None]:
         try:
             yield
-        except (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
-            raise self._damaged() from error
-        except lmdb.MapFullError as error:
-            raise StoreFailed(
-                f"{self.path} has grown by {MAP_BYTES:,} bytes, all that it can: restart the node"
-            ) from error
         except lmdb.Error as error:
-            raise StoreFailed(
-                f"{self.path} failed ({error}): check the disk and its space"
-            ) from error
+            raise self.failure(error) from error
+
+    def _begin(self) -> "lmdb.Transaction[bytes]":
+        try:
+            return self.env.begin()
+        except lmdb.Error as error:
+            raise self.failure(error) from error
+
+    def read(self) -> Txn:
+        """A snapshot, for a `with` block. Any thread may read at any time."""
+        recent, raw = self._recent, self._begin()
+        # If the file has just moved on, it holds these rows itself.
+        end = recent.committed if raw.id() == recent.base else 0
+        txn = Txn(raw, self.specs, recent, end, False, self.make_durable)
+        txn.database = self
+        return txn
+
+    def _small_txn(self) -> Txn:
+        txn = Txn(self._begin(), self.specs, self._recent, 0, True, None)
+        txn.database = self
+        return txn
 
     @contextmanager
-    def read(self) -> Generator[Txn]:
-        with self._reporting(), self._env.begin() as txn:
-            yield self._wrap(txn)
+    def write(self, *, small: bool = False, defer_sync: bool = False) -> Generator[Txn]:
+        """Everything in the block is on disk when it ends, or nothing of it if it raises.
+
+        With `defer_sync`, a small commit may be left for `make_durable` to sync.
+        """
+        with self._writing:
+            if not (small and self._wal and self._wal.base):
+                with self._writing_file() as txn:
+                    yield txn
+                return
+            recent = self._recent
+            try:
+                with self._small_txn() as txn:
+                    yield txn
+                if len(recent) > recent.committed and not self._log_ahead(self._wal, defer_sync):
+                    self.flush()
+            except BaseException:
+                recent.roll_back(recent.committed)
+                raise
+
+    def _log_ahead(self, wal: WriteAheadLog, defer_sync: bool) -> bool:
+        """Commit the open small transaction. Returns False if it must go to the file instead."""
+        recent, end = self._recent, wal.end
+        if recent.size > RECENT_BYTES:
+            return False
+        try:
+            wal.append(recent.encode_uncommitted())
+            # On a slow disk this is a thread, and the reader who would sync later is not.
+            if not (defer_sync and self.is_fast):
+                began = time.perf_counter()
+                wal.sync()
+                self._note_wait(began)
+                recent.synced = len(recent)
+        except OSError:
+            wal.end = end
+            return False
+        recent.commit()
+        return True
 
     @contextmanager
-    def write(self) -> Generator[Txn]:
-        """Everything in the block is on disk when it ends, or nothing of it if it raises."""
-        with self._reporting(), self._env.begin(write=True) as txn:
-            yield self._wrap(txn)
+    def _writing_file(self) -> Generator[Txn]:
+        with self._reporting(), self.env.begin(write=True) as raw:
+            txn = Txn(raw, self.specs, self._recent, 0, False, None)
+            txn.database = self
+            txn.apply(self._recent.changes())
+            yield txn
+            if not txn.has_written:
+                return  # so that it needs no room
+            base, id = self._new_base(), raw.id()
+            txn[META].put_many([(_BASE, base), (_VERSION, u64(self._version))])
             began = time.perf_counter()
+        self._note_wait(began)
+        self._recent = Recent(id, self.specs)
+        if self._wal:
+            self._wal.restart(base)
+
+    def keep_base(self, meta: Iterable[Row]) -> None:
+        """Of a finished copy, given the original's `META`: its write-ahead log follows this too."""
+        with self._reporting(), self.env.begin(write=True) as raw:
+            raw.put(_BASE, dict(meta).get(_BASE, b""), db=self.specs[META].db)
+
+    def _new_base(self) -> bytes:
+        return secrets.token_bytes(BASE_BYTES)
+
+    def _note_wait(self, began: float) -> None:
         self._commit_seconds += (time.perf_counter() - began - self._commit_seconds) / 4
+
+    def flush(self) -> None:
+        """Have the file take the recent rows in."""
+        with self._writing:
+            if self._recent.size:
+                with self._writing_file():
+                    pass
+
+    def make_durable(self) -> None:
+        """Sync the small commits whose syncs were deferred. Any thread may call it."""
+        recent = self._recent
+        if self._wal and recent.synced < (committed := recent.committed):
+            with reporting(self._wal.path):
+                self._wal.sync()
+            recent.synced = max(recent.synced, committed)
+
+    def recent_changes(self) -> Sequence[Change]:
+        """What the file has yet to take in. No writer may run meanwhile."""
+        return self._recent.changes()
+
+    @property
+    def is_fast(self) -> bool:
+        """Whether the disk has lately synced quickly enough for the event loop to wait for it."""
+        return self._commit_seconds < _INLINE_SECONDS
 
     async def run(self, work: Callable[[], T], *, small: bool) -> T:
         """Do work that ends in a commit: inline if small while the disk is fast, else threaded."""
-        if small and self._commit_seconds < _INLINE_SECONDS:
+        if small and self.is_fast:
             return work()
         return await trio.to_thread.run_sync(work)
 
@@ -279,28 +377,35 @@ class Database:
             yield fresh
             await trio.to_thread.run_sync(fresh.sync)
             fresh.close()
-            self._env.close()
-            try:
-                path.replace(self.path)
-            finally:
-                self._open(durable=True)
             with trio.CancelScope(shield=True):
-                await trio.to_thread.run_sync(sync_directory, self.path.parent)
+                await self._replace_by(path)
         finally:
             fresh.close()
             remove_database(path)
 
+    async def _replace_by(self, path: Path) -> None:
+        self._shut()
+        try:
+            path.replace(self.path)
+        finally:
+            self._open(durable=True)
+        await trio.to_thread.run_sync(sync_directory, self.path.parent)
+        # Only now, since until then a power cut could bring the old file back.
+        if self._wal:
+            with reporting(self._wal.path):
+                self._wal.empty()
+
     def sync(self) -> None:
         with self._reporting():
-            self._env.sync(True)
+            self.env.sync(True)
 
     def stretches(self, name: str) -> Iterator[list[tuple[bytes, bytes]]]:
         """All of a table's rows as they are stored, some at a time."""
         with self.read() as txn:
-            rows = txn.stored(name).first(_COPY_ROWS, None)
-            while rows:
+            stored = txn.stored(name).scan()
+            while rows := list(islice(stored, _COPY_ROWS)):
+                txn[name].check(rows)
                 yield rows
-                rows = txn.stored(name).first(_COPY_ROWS, rows[-1][0])
 
     def copy(self, target: "Database", names: Sequence[str]) -> None:
         for name in names:
@@ -308,5 +413,22 @@ class Database:
                 with target.write() as txn:
                     txn.append_all(name, rows)
 
+    def _shut(self) -> None:
+        """Close both files as they are."""
+        self.env.close()
+        if wal := self._wal:
+            self._wal = None
+            wal.close()
+
     def close(self) -> None:
-        self._env.close()
+        """The write-ahead log stays only if the file cannot take its rows in, as on a full disk."""
+        try:
+            with suppress(StoreFailed):
+                self.flush()
+            with suppress(StoreFailed, OSError):
+                self.make_durable()
+                if self._wal and not self._recent.size:
+                    self._wal.close()
+                    self._wal.path.unlink()
+        finally:
+            self._shut()

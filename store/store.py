@@ -258,6 +258,7 @@ class Store:
     async def verify(self) -> tuple[int, list[Damage]]:
         """Check every stored entry against its signature. Returns how many, and what is wrong."""
         damage: list[Damage] = []
+        await self.logs.flush()
         with self.jobs.track("verify", sum(h.count for h in self.logs.heads.values())) as job:
             for count, found in self.logs.audit():
                 job.done += count

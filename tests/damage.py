@@ -1,8 +1,13 @@
 """Damage to stored files, as a failing disk does it: in place, and under a running node too."""
 
-from contextlib import contextmanager
+import gc
+from contextlib import contextmanager, suppress
 
 import lmdb
+
+from kithmesh.base.errors import StoreFailed
+from kithmesh.store.database import Database
+from kithmesh.store.projections import ViewsFile
 
 
 def flip_at(path, offset, mask=1):
@@ -13,7 +18,16 @@ def flip_at(path, offset, mask=1):
         file.write((int.from_bytes(stored) ^ mask).to_bytes(len(stored)))
 
 
+def flush(path):
+    """If this process has that database open, put its recent rows in the file, to be damaged."""
+    for database in gc.get_referrers(Database, ViewsFile):
+        if type(database) in (Database, ViewsFile) and database.path == path and getattr(database, "_wal", None):
+            with suppress(StoreFailed):
+                database.flush()
+
+
 def places_of(path, needle):
+    flush(path)
     data, places = path.read_bytes(), [-1]
     while (place := data.find(needle, places[-1] + 1)) >= 0:
         places.append(place)

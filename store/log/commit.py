@@ -23,7 +23,8 @@ from .packs import Packs
 from .runs import EMPTY, Draft, Head, Quota, Run, Span
 from .tiles import overlay
 
-VERSION = 1
+# Version 1 had the same tables, and no write-ahead log.
+VERSION = 2
 TABLES = ("heads", "packs", "tiles", "lacking", "checkpoints", "stops", "secrets", "damaged")
 
 

@@ -7,7 +7,7 @@ import hashlib
 import os
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -96,7 +96,7 @@ class Logs(LogReader):
             # Two processes that each kept the heads in memory would fork the log between them.
             stack.enter_context(locked(Path(f"{os.fspath(path)}-owner")))
             stack.enter_context(with_sound_pages(path := Path(path).absolute()))
-            database = Database(path, TABLES, VERSION, REMEDY)
+            database = Database(path, TABLES, VERSION, REMEDY, oldest=1)
             stack.enter_context(closing(database))
             self.key = key or _stored_key(database)
             super().__init__(database, self.key)
@@ -108,6 +108,8 @@ class Logs(LogReader):
         self.listeners = Listeners[[set[Run]]]()
         self._group = _Group()
         self._writing = trio.Lock()
+        if database.has_damaged_commit:
+            self.suspect(self.latest)
 
     def __enter__(self) -> Self:
         return self
@@ -257,7 +259,7 @@ class Logs(LogReader):
             raise Damaged(f"the stored logs are damaged ({error}): {HEALING}") from error
 
     def _write(self, group: _Group) -> Commit:
-        with self._database.write() as txn:
+        with self._database.write(small=group.size <= _SMALL_BYTES) as txn:
             key = group.heir or self.key
             commit = Commit(txn, key, self.heads, self.latest.get(key.public, EMPTY.checkpoint))
             for index, change in enumerate(group.changes):
@@ -283,9 +285,16 @@ class Logs(LogReader):
             for entry in entries:
                 yield entry
 
+    async def flush(self) -> None:
+        """Move the recent commits from the write-ahead log into the file, if there is room."""
+        async with self._writing:
+            with suppress(StoreFailed):
+                await self._database.run(self._database.flush, small=True)
+
     async def review(self) -> None:
         """Have known damage looked into again, and any stored head that has changed."""
         self.suspect(run.log for run in self.damage.copy())
+        await self.flush()
         async with self._writing:
             with self._database.read() as txn:
                 rows = list(txn["heads"].scan())
@@ -300,8 +309,13 @@ class Logs(LogReader):
     async def rewriting(self) -> AsyncGenerator[Database]:
         """A copy of all that can be read, which takes the file's place. Writes wait for it."""
         async with self._writing:
+            # Or the copy would get what recent commits have erased. A damaged file may refuse.
+            with suppress(FileDamaged):
+                await trio.to_thread.run_sync(self._database.flush)
             async with self._database.successor(keeping=()) as fresh:
                 await trio.to_thread.run_sync(salvage, self._database.path, fresh, self.heads)
+                with fresh.write() as txn:
+                    txn.apply(self._database.recent_changes())
                 yield fresh
             self._misfiled.clear()
             self.needs_rewriting = False

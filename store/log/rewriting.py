@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...base.errors import StoreFailed
 from ...base.files import reporting, sync_directory
-from ..database import Database, remove_database, u64
+from ..database import META, Database, remove_database, u64
 from ..structure import is_well_formed
 from .damage import flips
 from .pages import Pages
@@ -54,7 +54,8 @@ def mend_pages(path: Path, layout: Layout) -> None:
         if not is_misnamed and is_well_formed(path):
             return
         tables, essential, version, remedy, overlapping = layout
-        is_ours = any((b"version", u64(version)) in some for some in layout.lots(pages, "meta"))
+        meta = [row for some in layout.lots(pages, META) for row in some]
+        is_ours = any((b"version", u64(each)) in meta for each in range(1, version + 1))
         if not is_ours or set(map(str.encode, essential)) - set(map(layout.meant, pages.tables)):
             raise StoreFailed(f"{path} is damaged: {remedy}")
         logger.warning("pages of %s are damaged, so it is written anew", path)
@@ -65,6 +66,7 @@ def mend_pages(path: Path, layout: Layout) -> None:
                     for some in layout.lots(pages, name):
                         with fresh.write() as txn:
                             txn[name].put_many(some)
+                fresh.keep_base(meta)
                 fresh.sync()
             short = {
                 layout.meant(name) for name, each in pages.tables.items() if each in pages.short

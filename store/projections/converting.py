@@ -3,10 +3,8 @@
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ...ext import add_checksums
-from ..database import Database, u64
+from ..database import Database, Row, u64
 from ..log.pages import Pages
-from .checksums import Row
 from .snapshot import KEPT_BY_REBUILD, TABLES
 
 
@@ -15,7 +13,7 @@ def convert(path: Path, fresh: Database) -> None:
         for name in TABLES:
             for rows in old.stretches(name):
                 with fresh.write() as txn:
-                    txn.append_all(name, add_checksums(rows, b""))
+                    txn[name].put_many(rows)
 
 
 def convert_damaged(path: Path, fresh: Database) -> None:
@@ -28,4 +26,4 @@ def convert_damaged(path: Path, fresh: Database) -> None:
         if rows("meta") == [(b"version", u64(1))]:
             with fresh.write() as txn:
                 for name in KEPT_BY_REBUILD:
-                    txn.stored(name).put_many(add_checksums(rows(name), b""))
+                    txn[name].put_many(rows(name))

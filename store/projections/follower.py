@@ -82,7 +82,9 @@ class Follower:
         # A real Ctrl-C must wait, or it would be recorded as a projection's failure.
         @trio.lowlevel.enable_ki_protection
         def commit(*, inline: bool) -> None:
-            commit_recorded(self._database, recorders or (), partial(take, inline=inline))
+            commit_recorded(
+                self._database, recorders or (), partial(take, inline=inline), small=inline
+            )
 
         try:
             try:

@@ -17,8 +17,7 @@ from zlib import crc32
 
 from ...base import cbor
 from ...base.files import replacing, reporting
-from ..database import Txn
-from .checksums import Change
+from ..database import Change, Txn
 
 MAGIC = b"kithmesh state 1"
 # The checksum of all that follows it in the frame, the commit's number, and the changes' length.

@@ -29,16 +29,18 @@ def commit_recorded(
     database: Database,
     recorders: Sequence[Recorder],
     admit: Callable[[Snapshot], Sequence[Newcomers]],
+    *,
+    small: bool = False,
 ) -> None:
     """One transaction of `admit`, which may be called twice, and of recording what it returns."""
     try:
-        with database.write() as txn:
+        with database.write(small=small, defer_sync=True) as txn:
             arrived = admit(snapshot := Snapshot(txn))
             sound = _sound(snapshot, arrived) if recorders else []
             for recorder in recorders:
                 _tell(recorder, snapshot, sound)
     except _RecorderFailed:
-        with database.write() as txn:
+        with database.write(small=small, defer_sync=True) as txn:
             arrived = admit(snapshot := Snapshot(txn))
             for one in [one for new in _sound(snapshot, arrived) for one in _singly(new)]:
                 for recorder in recorders:

@@ -1,24 +1,31 @@
 """The file of the views, which can be damaged or deleted at any time and lose nothing.
 
 Most of its tables are made again from the logs. The others tell of this node's own past: arrival
-numbers, the inbox, agents' mail and confinement, reactors' cursors. Each commit that changes those
-is first added to the state journal, from which they are made again.
+numbers, the inbox, agents' mail and confinement, reactors' cursors. Whenever the file takes in changes
+to those, they are first added to the state journal, from which they can be made again.
+
+A small step is not synced, since the logs can repeat it. But a repeated step may give out other
+arrival numbers, so whoever reads those numbers, or a record, has the step synced first.
 """
 
 import logging
+import shutil
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import lmdb
 
+from ...base import cbor
 from ...base.errors import Malformed, NewerFormat, StoreFailed
 from ...base.files import reporting
 from ...base.listeners import Listeners
-from ..database import Database, FileDamaged, Txn, remove_database, u64
+from ...ext import TableSpec
+from ..database import META, Change, Database, FileDamaged, Txn, remove_database, u64
 from ..structure import UseMark, is_well_formed
-from .checksums import Change, Changes, CheckedTxn, Row, checked
+from ..wal import BASE_BYTES, frames_in, wal_of
 from .converting import convert, convert_damaged
 from .journal import Frame, StateJournal
 from .snapshot import KEPT_BY_REBUILD, TABLES
@@ -29,6 +36,9 @@ _VERSION = 2
 _JOURNALED, _NUMBER, _UNCHECKED = "journaled", b"number", b"unchecked"
 _TABLES = (*TABLES, _JOURNALED)
 _LOCAL = frozenset(KEPT_BY_REBUILD)
+# What a reader must not act on until it is synced. `purge` has the logs drop payloads, without
+# which the step that asked for that could not be repeated.
+_GUARDED = frozenset(("arrivals", "steps", "records", "file_news", "withdrawn", "purge"))
 _REMEDY = "it is being made again from the logs, so try again"
 # The journal is written afresh when it is twice what it tells of, and this much more.
 _SLACK_BYTES = 4 << 20
@@ -39,33 +49,46 @@ logger = logging.getLogger("kithmesh.store")
 class _CheckedFile(Database):
     """A file of views, whose rows have checksums."""
 
-    def __init__(self, path: Path, changes: Changes, *, durable: bool = True) -> None:
-        self._changes = changes
+    defers_syncs = True
+
+    def __init__(self, path: Path, *, durable: bool = True) -> None:
         super().__init__(path, _TABLES, _VERSION, _REMEDY, durable=durable)
 
-    def _wrap(self, txn: "lmdb.Transaction[bytes]") -> Txn:
-        return CheckedTxn(self._env, txn, self._dbs, self._changes)
+    def _spec(self, name: str, db: object) -> TableSpec:
+        return TableSpec(
+            name, db, is_checked=True, is_recorded=name in _LOCAL, is_guarded=name in _GUARDED
+        )
 
     def _blank(self, path: Path) -> Database:
-        return _CheckedFile(path, self._changes, durable=False)
-
-    @contextmanager
-    def write(self) -> Generator[Txn]:
-        with self._changes.tentative(), super().write() as txn:
-            yield txn
+        return _Successor(path)
 
     def _check_rows(self) -> None:
-        with self._reporting(), self._env.begin() as txn:
+        with self.read() as txn:
             # A table whose name is damaged would seem to be empty.
-            if set(txn.cursor().iternext(values=False)) - {b"meta", *map(str.encode, _TABLES)}:
+            known = set(map(str.encode, (META, *_TABLES)))
+            if set(txn.raw.cursor().iternext(values=False)) - known:
                 raise lmdb.CorruptedError("a table has no known name")
         for name in _TABLES:
             for _ in self.stretches(name):
                 pass
 
-    def stretches(self, name: str) -> Iterator[list[Row]]:
-        with self._reporting():
-            yield from map(checked, super().stretches(name))
+
+class _Successor(_CheckedFile):
+    """A new file of views, which lists what is written to its local tables for the journal."""
+
+    def __init__(self, path: Path) -> None:
+        self.changes: list[Change] = []
+        super().__init__(path, durable=False)
+
+    @contextmanager
+    def _writing_file(self) -> Generator[Txn]:
+        with super()._writing_file() as txn:
+            yield txn
+        self.changes += txn.changes
+
+
+def _local(changes: Iterable[Change]) -> list[Change]:
+    return [change for change in changes if change[0] in _LOCAL]
 
 
 def _redo(txn: Txn, frames: Iterable[Frame], last: Frame) -> None:
@@ -83,7 +106,7 @@ class ViewsFile(_CheckedFile):
         self.is_unchecked = False
         self.damage_listeners = Listeners[[]]()  # told on any thread
         self.mended: list[str] = []  # the names of files, until someone has been told
-        self.path, self._journal, self._changes = path, StateJournal(journal), Changes(_LOCAL)
+        self.path, self._journal = path, StateJournal(journal)
         self._remedy, self._is_journal_whole, self._trim_at = _REMEDY, True, _SLACK_BYTES
         try:
             with reporting(path):
@@ -141,25 +164,28 @@ class ViewsFile(_CheckedFile):
             with self.read() as txn:
                 txn["cursors"].keys()  # without which the engine cannot begin
         except FileDamaged:
-            self._env.close()
+            self._shut()
             raise
         try:
             if not is_trusted:
                 self._check_rows()
         except FileDamaged:
             self.note_mended(self.path.name)
-            with closing(self._env):
+            try:
                 self._replace(self._salvage)
+            except BaseException:
+                self._shut()
+                raise
             self.is_damaged = False
 
     def _open_present(self) -> None:
-        super().__init__(self.path, self._changes)
+        super().__init__(self.path)
         try:
             with self.read() as txn:
                 self._number = txn[_JOURNALED].number(_NUMBER)
                 self.is_unchecked = txn[_JOURNALED].get(_UNCHECKED) is not None
         except FileDamaged:
-            self._env.close()
+            self._shut()
             raise
 
     def _convert(self, read: Callable[[Path, Database], None], fresh: Database) -> None:
@@ -171,13 +197,28 @@ class ViewsFile(_CheckedFile):
         last = self._journal.last()
         with fresh.write() as txn:
             _redo(txn, (each for each in self._journal.frames() if each.end <= last.end), last)
+            for changes in self._logged_after(last.number):
+                txn.apply(_local(changes))
+
+    def _logged_after(self, number: int) -> Iterator[list[Change]]:
+        """The small commits that followed the journal's commit of this number."""
+        with reporting(path := wal_of(self.path)):
+            data = path.read_bytes() if path.exists() else b""
+        frames = frames_in(data, data[:BASE_BYTES]) if data.startswith(u64(number)) else ()
+        return (cbor.decode_trusted(each.body) for each in takewhile(lambda f: f.is_sound, frames))
+
+    def _new_base(self) -> bytes:
+        """It names the journal's last commit too, in case only the journal is left."""
+        return u64(self._number) + super()._new_base()[8:]
 
     def _salvage(self, fresh: Database) -> None:
         """Take the local tables, and leave the rest aside for the engine to pick from."""
         self.copy(fresh, KEPT_BY_REBUILD)
         with fresh.write() as txn:
             txn[_JOURNALED].put(_NUMBER, u64(txn[_JOURNALED].number(_NUMBER) or self._number))
-        self._env.close()
+        self._shut()
+        with suppress(FileNotFoundError):
+            shutil.copy(wal_of(self.path), wal_of(self._aside))
         self.path.replace(self._aside)
 
     def _replace(self, fill: Callable[[Database], None]) -> None:
@@ -191,19 +232,20 @@ class ViewsFile(_CheckedFile):
         finally:
             remove_database(path)
         self._open_present()
+        self._is_journal_whole = False  # it lacks whatever came from the write-ahead log
 
     def _agree_with_journal(self) -> None:
         """Whichever is behind is made from the other."""
         last = self._journal.last()
         if self._number and last.number == self._number + 1:
             # A crash came between the two. Entries that are admitted again are then no news.
-            with self.write() as txn:
-                _redo(txn, [last], last)
             self._number = last.number
+            with super()._writing_file() as txn:
+                _redo(txn, [last], last)
         elif last.number > self._number:
-            self._env.close()
+            self._shut()
             self._replace(self._restore)
-        if last.number and last.number == self._number:
+        if last.number and last.number == self._number and self._is_journal_whole:
             self._journal.truncate(last.end)
         else:
             # On a full disk the home can still be read.
@@ -222,13 +264,13 @@ class ViewsFile(_CheckedFile):
             self.mended.append(name)
 
     @contextmanager
-    def write(self) -> Generator[Txn]:
+    def _writing_file(self) -> Generator[Txn]:
         if not self._is_journal_whole:
             self.rewrite_journal()
-        with self._journaling(), super().write() as txn:
+        with self._journaling(), super()._writing_file() as txn:
             yield txn
-            if self._changes.made:
-                self._journal_changes(txn)
+            if txn.changes:
+                self._journal_changes(txn, txn.changes)
 
     @contextmanager
     def _journaling(self) -> Generator[None]:
@@ -241,12 +283,10 @@ class ViewsFile(_CheckedFile):
                 self._number = number
                 self._journal.truncate(size)
             raise
-        finally:
-            self._changes.made.clear()
 
-    def _journal_changes(self, txn: Txn) -> None:
+    def _journal_changes(self, txn: Txn, changes: Sequence[Change]) -> None:
         self._number += 1
-        self._journal.append(self._number, self._changes.made)
+        self._journal.append(self._number, changes)
         txn[_JOURNALED].put(_NUMBER, u64(self._number))
 
     def _local_rows(self) -> Iterator[Change]:
@@ -256,7 +296,7 @@ class ViewsFile(_CheckedFile):
         """Make it afresh from the local tables. No writer may run meanwhile."""
         self._is_journal_whole = False
         if not self._number:
-            with super().write() as txn:
+            with super()._writing_file() as txn:
                 txn[_JOURNALED].put(_NUMBER, u64(1))
             self._number = 1
         self._journal.rewrite(self._number, self._local_rows())
@@ -284,7 +324,7 @@ class ViewsFile(_CheckedFile):
     def with_former(self, use: Callable[[Txn, bool], None]) -> None:
         """Read the views that are being replaced, if they can be, with their `is_unchecked`."""
         if self._aside.exists():
-            former = _CheckedFile(self._aside, self._changes)
+            former = _CheckedFile(self._aside)
             with closing(former), former.read() as txn:
                 use(txn, txn.stored(_JOURNALED).get(_UNCHECKED) is not None)
         elif self._is_walkable():
@@ -295,6 +335,8 @@ class ViewsFile(_CheckedFile):
         """Read all of both files, and mend the journal. No writer may run meanwhile."""
         if not self._is_walkable():
             raise self._damaged()
+        with suppress(StoreFailed):  # on a full disk the rows are checked where they are
+            self.flush()
         self._check_rows()
         if self._journal.last()[:2] != (self._number, self._journal.size):
             was_whole = self._is_journal_whole
@@ -320,8 +362,9 @@ class ViewsFile(_CheckedFile):
             async with super().successor(keeping) as fresh:
                 was_damaged = self.is_damaged
                 yield fresh
+                assert isinstance(fresh, _Successor)
                 with fresh.write() as txn:
-                    self._journal_changes(txn)
+                    self._journal_changes(txn, _local(self.recent_changes()) + fresh.changes)
         self.is_damaged = self.is_unchecked = False
         remove_database(self._aside)
         if was_damaged:
@@ -330,7 +373,12 @@ class ViewsFile(_CheckedFile):
             self._is_journal_whole = False
 
     def close(self) -> None:
-        super().close()
+        if self.is_damaged:  # a write could crash LMDB
+            with suppress(StoreFailed):
+                self.make_durable()
+            self._shut()
+        else:
+            super().close()
         self._journal.close()
         self._mark.clear()
         if self._is_journal_whole and not self.is_damaged:

@@ -18,6 +18,7 @@ from kithmesh.store.database import Database
 from kithmesh.store.projections import TABLES
 
 from ..fixtures.answers import answers as fixture_answers
+from ..damage import flush
 from ..helpers import ROOT
 from ..mesh import chat, level, texts
 from ..vault.helpers import lay
@@ -34,6 +35,7 @@ class Last(Projection):
 
 def flip_in(path, needle, bit=0):
     """In every copy, of which LMDB keeps old ones too. A node may have the file open."""
+    flush(path.with_name("views.mdb"))
     data, at = path.read_bytes(), -1
     assert needle in data
     with path.open("r+b") as file:

@@ -70,7 +70,7 @@ async def test_nothing_is_acknowledged_or_served_until_its_commit_has_ended(crea
     await logs.append(Draft(A, [b"next"]))
     assert payloads(logs, own(logs)) == [b"safe", b"next"]
     assert logs.verify() == []
-    flags = logs._database._env.flags()
+    flags = logs._database.env.flags()
     assert flags["sync"] and flags["metasync"] and not flags["map_async"]
 
 
