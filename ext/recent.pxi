@@ -28,9 +28,10 @@ cdef class Layer:
 
     cdef dict newest  # by key; None if the key's only versions were taken back
     cdef list keys, unsorted  # a key stays once it is here
+    cdef Py_ssize_t touched  # the index of the last version that was added, or -1
 
     def __cinit__(self):
-        self.newest, self.keys, self.unsorted = {}, [], []
+        self.newest, self.keys, self.unsorted, self.touched = {}, [], [], -1
 
     cdef list sorted_keys(self):
         # Sorting waits for a scan, which most tables seldom get.
@@ -69,11 +70,12 @@ cdef class Recent:
     cdef readonly size_t size  # about how many bytes all the versions hold
     cdef readonly Py_ssize_t committed  # how many versions readers may see
     cdef public Py_ssize_t synced  # and how many of those a power cut cannot take
-    cdef dict layers
+    cdef dict layers, memos
     cdef list versions
 
     def __cinit__(self, base, tables):
         self.base, self.versions, self.layers = base, [], {name: Layer() for name in tables}
+        self.memos = {}
 
     def __len__(self):
         return len(self.versions)
@@ -91,6 +93,7 @@ cdef class Recent:
         version.index, version.before = len(self.versions), -1
         self.versions.append(version)
         self.size += size_of(version)
+        layer.touched = version.index
         old = layer.newest.setdefault(key, version)
         if old is version:
             layer.unsorted.append(key)

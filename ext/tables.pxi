@@ -39,11 +39,14 @@ cdef class Transaction:
     cdef readonly list changes  # what has gone to LMDB of the recorded tables, in order
     cdef dict specs
     cdef Py_ssize_t end  # how many of the recent versions it sees
+    cdef bint is_on_base
     cdef object secure
 
-    def __init__(self, raw, dict specs not None, Recent recent not None, Py_ssize_t end, bint is_small, secure):
+    def __init__(self, raw, dict specs not None, Recent recent not None, bint is_small, secure):
         self.raw, self.specs, self.recent, self.secure = raw, specs, recent, secure
-        self.end, self.is_small, self.changes = PY_SSIZE_T_MAX if is_small else end, is_small, []
+        self.is_small, self.changes, self.is_on_base = is_small, [], raw.id() == recent.base
+        # Otherwise the file has moved on, or is about to, and holds the recent rows itself.
+        self.end = PY_SSIZE_T_MAX if is_small else recent.committed if self.is_on_base else 0
 
     def __getitem__(self, str name):
         cdef TableSpec spec = <TableSpec?>self.specs[name]
@@ -57,6 +60,22 @@ cdef class Transaction:
         """Make sure that no power cut can take back anything that this reader sees."""
         if self.secure is not None and self.recent.synced < self.end:
             self.secure()
+
+    def memo(self, tuple tables):
+        """A dictionary for what is worked out from these tables alone.
+
+        Every transaction that sees them as they are now gets the same one. A writer must ask again
+        after it has changed them, unless what it keeps there stays true.
+        """
+        cdef Py_ssize_t touched = -1
+        for name in tables:
+            touched = max(touched, (<Layer>self.recent.layers[name]).touched)
+        if not self.is_on_base or touched >= min(self.end, self.recent.committed):
+            return {}
+        held = self.recent.memos.get(tables)
+        if held is None or held[0] != touched:
+            held = self.recent.memos[tables] = touched, {}
+        return held[1]
 
     def count(self, str name):
         cdef Table table = self.stored(name)
@@ -90,7 +109,7 @@ cdef class Transaction:
     def within(self, raw):
         """The same tables in a transaction of LMDB's that is nested in this one."""
         self.has_written = True
-        return type(self)(raw, self.specs, self.recent, self.end, False, None)
+        return type(self)(raw, self.specs, self.recent, False, None)
 
 
 cdef inline Table new_table(Transaction txn, TableSpec spec, Layer layer, bytes prefix, bint is_raw):

@@ -252,15 +252,13 @@ class Database:
 
     def read(self) -> Txn:
         """A snapshot, for a `with` block. Any thread may read at any time."""
-        recent, raw = self._recent, self._begin()
-        # If the file has just moved on, it holds these rows itself.
-        end = recent.committed if raw.id() == recent.base else 0
-        txn = Txn(raw, self.specs, recent, end, False, self.make_durable)
+        recent = self._recent  # first, since the file may move on but never back
+        txn = Txn(self._begin(), self.specs, recent, False, self.make_durable)
         txn.database = self
         return txn
 
     def _small_txn(self) -> Txn:
-        txn = Txn(self._begin(), self.specs, self._recent, 0, True, None)
+        txn = Txn(self._begin(), self.specs, self._recent, True, None)
         txn.database = self
         return txn
 
@@ -307,7 +305,7 @@ class Database:
     @contextmanager
     def _writing_file(self) -> Generator[Txn]:
         with self._reporting(), self.env.begin(write=True) as raw:
-            txn = Txn(raw, self.specs, self._recent, 0, False, None)
+            txn = Txn(raw, self.specs, self._recent, False, None)
             txn.database = self
             txn.apply(self._recent.changes())
             yield txn

@@ -1,10 +1,11 @@
 """Logs, channels and projections of one home, as features use them."""
 
 import time
-from collections.abc import Awaitable, Callable, Generator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import trio
 
@@ -31,6 +32,7 @@ from .projections import Engine, Reactor, Snapshot, ViewsCheck, ViewsFile
 from .succession import MakeHeir, Succession, first_entry
 from .takeover import Takeovers
 from .void import VoidWriting
+from .writer import Writer
 
 
 def open_logs(directory: Path, device: Device) -> Logs:
@@ -43,6 +45,16 @@ def open_logs(directory: Path, device: Device) -> Logs:
 
 def open_views(directory: Path) -> ViewsFile:
     return ViewsFile(directory / "views.mdb", directory / "state.journal")
+
+
+class _Reading(Snapshot):
+    """A snapshot that ends with its `with` block."""
+
+    def __enter__(self) -> Snapshot:
+        return self
+
+    def __exit__(self, *raised: Any) -> None:
+        self.txn.__exit__(*raised)
 
 
 class Store:
@@ -61,8 +73,7 @@ class Store:
         # Of the logs that the home keeps for others, as a mailbox.
         self.hosted: list[Mender] = []
         self._reactors: dict[Reactor, Callable[[Exception], None]] = {}
-        self._under_way: list[Composition] = []
-        self._making_keys = trio.Lock()
+        self._writer = Writer(self._compose, self._commit)
         with ExitStack() as stack:
             self.logs = stack.enter_context(open_logs(directory, device))
             self._views = stack.enter_context(closing(open_views(directory)))
@@ -152,10 +163,8 @@ class Store:
     def settled(self) -> bool:
         return self.engine.idle and all(reactor.idle for reactor in self._reactors)
 
-    @contextmanager
-    def read(self) -> Generator[Snapshot]:
-        with self._views.read() as txn:
-            yield Snapshot(txn)
+    def read(self) -> AbstractContextManager[Snapshot]:
+        return _Reading(self._views.read())
 
     async def write(
         self, *items: Item, batch: bool = False, check: Callable[[], None] | None = None
@@ -164,79 +173,55 @@ class Store:
 
         If it raises `Cancelled`, nothing was written: a commit that has begun is seen through.
         In a `batch`, an error says which item it is about.
-        `check` may refuse it at the last moment. It is not asked if all was written before.
+        `check` may refuse it at the last moment. Its refusal is ignored if all was written before.
         """
         if not items:
             return []
         await trio.lowlevel.checkpoint_if_cancelled()
         try:
-            return await self._write(items, batch, check)
+            return await self._writer.write(items, batch, check)
         except Retired:
             await self.succession.ensure()
-            return await self._write(items, batch, check)
-
-    async def _write(
-        self, items: Sequence[Item], batch: bool, check: Callable[[], None] | None
-    ) -> list[Event]:
-        composition, ids = self._compose(items, batch)
-        if composition.makes_keys:
-            # A key is used again only once its grant is safely stored, so first writes take turns.
-            try:
-                self._making_keys.acquire_nowait()
-                waited = False
-            except trio.WouldBlock:
-                await self._making_keys.acquire()
-                waited = True
-            try:
-                if waited:
-                    composition, ids = self._compose(items, batch)
-                await self._commit(composition, check)
-            finally:
-                self._making_keys.release()
-        else:
-            await self._commit(composition, check)
-        with self.read() as snapshot:
-            events = snapshot.timeline.many(ids)
-        if len(events) != len(ids):
-            self._compose(items, batch)  # says so, if a removal or a revocation has just come
-            raise StoreFailed("a write is stored but does not show: run `kith verify`")
-        return events
+            return await self._writer.write(items, batch, check)
 
     def id_of(self, post: Post) -> bytes:
         """Before it is written. It must have an idempotency key."""
-        return self._compose([post], False)[1][0]
-
-    def _compose(self, items: Sequence[Item], batch: bool) -> tuple[Composition, list[bytes]]:
-        with self._views.read() as txn:
-            composition = Composition(txn, self.device, self.now_ns(), self._under_way, self.logs)
-            try:
-                return composition, composition.add(items)
-            except KithError as error:
-                raise error if batch else error.bare() from None
-
-    async def _commit(self, composition: Composition, check: Callable[[], None] | None) -> None:
-        drafts = composition.drafts
-        if drafts and check:
-            check()
-        self._under_way.append(composition)
         try:
-            await self.append(drafts)
-        finally:
-            self._under_way.remove(composition)
+            return self._compose([post])[1][0]
+        except KithError as error:
+            raise error.bare() from None
+
+    def _compose(self, items: Sequence[Item]) -> tuple[Composition, list[bytes]]:
+        with self._views.read() as txn:
+            composition = Composition(txn, self.device, self.now_ns(), self.logs)
+            return composition, composition.add(items)
+
+    async def _commit(self, composition: Composition, ids: list[bytes]) -> list[Event]:
+        if composition.drafts:
+            await self._append(composition.drafts)
+        with self.read() as snapshot:
+            events = snapshot.timeline.many(ids)
+            if len(events) != len(ids):
+                composition.check_allowed(snapshot.txn)  # a removal or a revocation may have come
+                raise StoreFailed("a write is stored but does not show: run `kith verify`")
+        return events
 
     async def append(self, drafts: Sequence[Draft]) -> None:
         """Commit entries that are sealed already, and return when they are in the views."""
         if drafts:
-            self.check_shown(lambda run: run in (Run(self.logs.own, d.channel) for d in drafts))
             with trio.CancelScope(shield=True):
-                log = (await self.mender.retrying(partial(self.logs.append, *drafts))).log
-                runs = {Run(log, draft.channel) for draft in drafts}
-                try:
-                    await self.mender.retrying(partial(self._show, runs))
-                except StoreFailed as error:
-                    raise StoreFailed(
-                        f"the write is stored, so do not repeat it, but cannot show yet: {error}"
-                    ) from error
+                await self._append(drafts)
+
+    async def _append(self, drafts: Sequence[Draft]) -> None:
+        self.check_shown(lambda run: run in (Run(self.logs.own, d.channel) for d in drafts))
+        log = (await self.mender.retrying(partial(self.logs.append_now, drafts))).log
+        runs = {Run(log, draft.channel) for draft in drafts}
+        try:
+            await self.mender.retrying(partial(self._show, runs))
+        except StoreFailed as error:
+            raise StoreFailed(
+                f"the write is stored, so do not repeat it, but cannot show yet: {error}"
+            ) from error
 
     async def _show(self, runs: set[Run]) -> None:
         await self.engine.reach(runs)

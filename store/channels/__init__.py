@@ -29,7 +29,7 @@ from .ids import (
     is_room,
     room_of,
 )
-from .items import Clear, Edit, Erasure, Item, Post
+from .items import Clear, Edit, Erasure, Item, Post, count_events
 from .keyring import KEYS, ChannelKey, Keyring
 from .membership import MembershipWriter
 from .roster import Roster, Seat, roster_in
@@ -92,6 +92,7 @@ __all__ = [
     "certificate_in",
     "chat_of",
     "check_type",
+    "count_events",
     "cursors",
     "is_app_stream",
     "is_published_by",

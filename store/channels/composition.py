@@ -29,6 +29,9 @@ from .streams import RESERVED
 from .timeline import Timeline
 from .validity import cited_in
 
+# The tables that say which key a device writes a channel with.
+_DECIDING_KEYS = ("devices", "revoked", "rosters", "citations", "keys", "current")
+
 
 class Revoked(Forbidden):
     """Raised when a revoked device tries to write."""
@@ -48,21 +51,14 @@ def check_type(type: str) -> None:
 
 
 class Composition:
-    """The entries of one write. `under_way` are the writes before it that are not yet admitted."""
+    """The entries of one commit. The views must hold all that this device wrote before it."""
 
-    def __init__(
-        self,
-        txn: Txn,
-        device: Device,
-        now_ns: int,
-        under_way: Sequence["Composition"],
-        logs: LogReader,
-    ) -> None:
+    def __init__(self, txn: Txn, device: Device, now_ns: int, logs: LogReader) -> None:
         self._logs, self._forked = logs, logs.forked
         self._txn, self._device, self._now_ns = txn, device, now_ns
         self._me, self._log = device.certificate.address, device.key.public
-        self._timeline, self._under_way = Timeline(txn), under_way
-        self._keys: dict[bytes, ChannelKey] = {}
+        self._timeline = Timeline(txn)
+        self._keys: dict[Channel, ChannelKey] = {}
         self._cited: set[bytes] = set()
         self._founded: dict[bytes, Roster] = {}
         self._clocks: dict[bytes, int] = {}  # the last given out, by the clock's name
@@ -70,9 +66,15 @@ class Composition:
         self.drafts: list[Draft] = []
         self._done = 0
         self._sent_at = min(max(0, now_ns // 1_000_000), MAX_SENT_AT)
-        self.makes_keys = False
+        self.check_allowed(txn)
+
+    def check_allowed(self, txn: Txn) -> None:
+        """Raise if this device may not write, or no longer where it has just done so."""
         if Directory(txn).is_revoked(self._me, self._log):
             raise Revoked
+        for channel in self._keys:
+            if is_room(channel.id):
+                self._seated(roster_in(txn, room_of(channel.id)))
 
     def add(self, items: Sequence[Item]) -> list[bytes]:
         """Returns the ids of those that are events. An error says which item it is about."""
@@ -166,10 +168,7 @@ class Composition:
     def _next_clock(self, name: bytes) -> int:
         if name in self._clocks:
             return self._clocks[name] + 1
-        pending = max((other._clocks.get(name, 0) for other in self._under_way), default=0)
-        return max(
-            pending + 1, Clocks(self._txn, self._timeline).next(name, self._now_ns, self._me)
-        )
+        return Clocks(self._txn, self._timeline).next(name, self._now_ns, self._me)
 
     def _earlier(self, nonce: bytes, event: Event) -> Event | None:
         """What this idempotency key has already written, in this write or for good."""
@@ -177,9 +176,7 @@ class Composition:
             return written
         first_id = self._txn["nonces"].get(nonce)
         written = self._keyed.get(nonce) or (self._timeline.get(first_id) if first_id else None)
-        # One under way may still fail, so this write is made too. The two share an id.
-        pending = (other._keyed[nonce] for other in self._under_way if nonce in other._keyed)
-        if (first := written or next(pending, None)) and _meaning(first) != _meaning(event):
+        if written and _meaning(written) != _meaning(event):
             raise Conflict("that idempotency key was used for something different: use a new one")
         return written
 
@@ -214,10 +211,21 @@ class Composition:
         self.drafts.append(Draft(channel.id, sealed, erasable))
 
     def _key(self, channel: Channel) -> ChannelKey:
-        if key := self._keys.get(channel.id):
-            return key
-        if channel.id[0] in FOR_FRIENDS:
-            return self._keys.setdefault(channel.id, self._friends_key(channel))
+        if channel not in self._keys:
+            is_for_friends = channel.id[0] in FOR_FRIENDS
+            self._keys[channel] = (self._friends_key if is_for_friends else self._known_key)(channel)
+        return self._keys[channel]
+
+    def _known_key(self, channel: Channel) -> ChannelKey:
+        """Finding it reads every member's devices, so one that needs no new entry is remembered."""
+        known, name = self._txn.memo(_DECIDING_KEYS), (channel, self._log)
+        if (key := known.get(name)) is None:
+            count, key = len(self.drafts), self._members_key(channel)
+            if not self.drafts[count:] and not self._founded and channel.id not in self._cited:
+                known[name] = key
+        return key
+
+    def _members_key(self, channel: Channel) -> ChannelKey:
         members, tips = channel.members, dict[bytes, int]()
         if is_room(channel.id):
             roster = self._take_seat(channel.id)
@@ -226,10 +234,7 @@ class Composition:
         boxes = directory.boxes(members)
         membership = Basis.of(boxes, tips, directory.revoked(members)).encode()
         key = Keyring(self._txn).current(channel.id, self._log, membership)
-        if key is None:
-            key = self._make_key(channel.id, membership, boxes)
-        self._keys[channel.id] = key
-        return key
+        return key or self._make_key(channel.id, membership, boxes)
 
     def _friends_key(self, channel: Channel) -> ChannelKey:
         """The newest serves while it is with just these friends, whenever each was given it."""
@@ -266,13 +271,16 @@ class Composition:
     def _make_key(self, channel: bytes, membership: bytes, boxes: Sequence[bytes]) -> ChannelKey:
         key = ChannelKey.generate(channel, self._log, membership)
         self.drafts.append(Draft(channel, [*key.grants(boxes)], False))
-        self.makes_keys = True
         return key
 
-    def _take_seat(self, channel: bytes) -> Roster:
-        roster = roster_in(self._txn, room := room_of(channel)) or self._founded.get(room)
+    def _seated(self, roster: Roster | None) -> Roster:
         if roster is None or self._me not in roster.members:
             raise Forbidden("you are not a member of that room: ask an admin to invite you")
+        return roster
+
+    def _take_seat(self, channel: bytes) -> Roster:
+        room = room_of(channel)
+        roster = self._seated(roster_in(self._txn, room) or self._founded.get(room))
         # The lowest role, so that ceasing to be an admin voids no message.
         seats = roster.members[self._me]
         usable = [seat.id for seat in seats if seat.role == seats[0].role]

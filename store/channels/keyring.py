@@ -129,7 +129,7 @@ class Keyring:
 
     def __init__(self, txn: Txn) -> None:
         self._keys, self._holders, self._current = txn["keys"], txn["holders"], txn["current"]
-        self._found: dict[bytes, ChannelKey] = {}
+        self._found: dict[bytes, ChannelKey] = txn.memo(("keys",))
 
     def key(self, channel: bytes, writer: bytes, key_id: bytes) -> ChannelKey | None:
         name = channel + writer + key_id

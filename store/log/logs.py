@@ -61,6 +61,11 @@ class Queued:
     group: _Group
     index: int | None
 
+    def check(self) -> None:
+        """Raise if its commit has refused it, or failed."""
+        if error := self.group.failure or self.group.errors.get(self.index):
+            raise error
+
 
 def channel_named(name: str) -> bytes:
     """A channel id for a program that uses the logs alone."""
@@ -125,6 +130,21 @@ class Logs(LogReader):
         """Add entries to the own log, all or none. Returns once they are on disk."""
         queued = self.queue_append(drafts)
         await self.stored(queued)
+        return queued.group.checkpoint
+
+    async def append_now(self, drafts: Sequence[Draft]) -> Checkpoint:
+        """For a caller who has gathered its writers already, and is shielded from cancelling."""
+        queued = self.queue_append(drafts)
+        if queued.group.led or self._writing.locked():
+            await self.stored(queued)
+        else:
+            self._writing.acquire_nowait()
+            try:
+                self._group, queued.group.led = _Group(), True
+                await self._commit(queued.group)
+            finally:
+                self._writing.release()
+            queued.check()
         return queued.group.checkpoint
 
     def queue_append(self, drafts: Sequence[Draft]) -> Queued:
@@ -200,8 +220,7 @@ class Logs(LogReader):
                 async with self._writing:
                     self._group = _Group()
                     await self._commit(group)
-        if error := group.failure or group.errors.get(queued.index):
-            raise error
+        queued.check()
 
     async def retire(self) -> None:
         """Sign nothing more with the own key."""
@@ -214,8 +233,7 @@ class Logs(LogReader):
         with trio.CancelScope(shield=True):
             async with self._writing:
                 await self._commit(group)
-        if error := group.failure or group.errors.get(None):
-            raise error
+        Queued(group, None).check()
 
     async def _commit(self, group: _Group) -> None:
         try:

@@ -158,7 +158,7 @@ async def test_nothing_is_signed_on_top_of_a_damaged_tree(tmp_path):
 
 
 def test_a_newer_store_is_refused_and_left_alone(tmp_path):
-    database.Database(tmp_path / "log", ["future"], version=2, remedy="").close()
+    database.Database(tmp_path / "log", ["future"], version=3, remedy="").close()
     before = (tmp_path / "log").read_bytes()
     with pytest.raises(NewerFormat, match="upgrade"):
         Logs(tmp_path / "log", new_key())

@@ -5,14 +5,11 @@ What comes later follows in order of arrival, since a late event sorts before an
 cursor is either `arrival.place`, within the history, or `arrival`, past it.
 """
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager
-from weakref import WeakValueDictionary
+from collections.abc import AsyncIterator, Iterator, Sequence
 
 import trio
 
 from ....base.errors import Conflict, NotFound, TooLarge
-from ....base.signal import Signal
 from ....store import Event, Post, Snapshot, Store, Topic
 from ....store.channels import Arrival, Change
 from ....store.void import VoidEvent
@@ -37,34 +34,6 @@ from .checks import check_label
 from .values import MAX_BATCH, Events, In, NewEvent, StreamInfo, StreamName
 
 
-class _SharedLock:
-    """Appends to a stream run side by side, but one that expects a position runs alone."""
-
-    def __init__(self) -> None:
-        self._gate = trio.Lock()
-        self._sharing = 0
-        self._left = Signal()
-
-    @asynccontextmanager
-    async def exclusive(self) -> AsyncGenerator[None]:
-        async with self._gate:
-            await self._left.until(lambda: not self._sharing)
-            yield
-
-    @asynccontextmanager
-    async def shared(self) -> AsyncGenerator[None]:
-        # Queueing at an open gate would keep concurrent appends from sharing a commit.
-        if self._gate.locked():
-            await self._gate.acquire()
-            self._gate.release()
-        self._sharing += 1
-        try:
-            yield
-        finally:
-            self._sharing -= 1
-            self._left.fire()
-
-
 class Streams(Service):
     """A program's own events, in named streams."""
 
@@ -72,7 +41,6 @@ class Streams(Service):
 
     def __init__(self, store: Store, places: Places, deliveries: Deliveries, news: News) -> None:
         self._store, self._places, self._deliveries, self._news = store, places, deliveries, news
-        self._locks = WeakValueDictionary[Topic, _SharedLock]()
 
     @operation("POST /streams/{name}", OWNER, own_route=True)
     async def append(
@@ -120,14 +88,13 @@ class Streams(Service):
         self, topic: Topic, posts: Sequence[Post], expected: int | None, *, batch: bool
     ) -> Presented:
         def check() -> None:
-            if expected is not None and expected != (position := self._position(topic)):
+            if expected != (position := self._position(topic)):
                 raise Conflict(
                     f"the stream is at position {position}, not {expected}: read it again"
                 )
 
-        lock = self._locks.setdefault(topic, _SharedLock())
-        async with lock.shared() if expected is None else lock.exclusive():
-            events = await self._store.write(*posts, batch=batch, check=check)
+        guard = None if expected is None else check
+        events = await self._store.write(*posts, batch=batch, check=guard)
         with self._store.read() as snapshot:
             return self._deliveries.present_later(snapshot, events)
 
