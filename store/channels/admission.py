@@ -16,7 +16,7 @@ from ... import ext
 from ...base.errors import Malformed
 from ...crypto import Certificate, Device, from_did, to_did
 from ..database import Txn, u64
-from ..log import MAX_ENTRIES, Entry, Head, LogReader, Run
+from ..log import MAX_ENTRIES, Damaged, Entry, Head, LogReader, Run
 from . import payloads, waiting
 from .clocks import CLOCK_CEILING, Clocks
 from .directory import CERTIFICATES, Directory
@@ -43,6 +43,11 @@ from .validity import EVERYTHING, Bounds, Validity, bounds_in, note_withdrawn, o
 _CURSOR = struct.Struct(">QQ")
 _STREAM, _CLOCK = attrgetter("stream"), attrgetter("clock")
 _READ_BYTES = 4 << 20
+# With more than this left of a run, a key that is lacking is searched for among later entries.
+_SEARCH_FROM = 256
+# Searching this many entries is one unit of work.
+_SEARCHED_PER_WORK = 16
+_GRANT = payloads.header(Form.GRANT)[:2]
 # Not streams of events: the names under which other changes are announced.
 MEMBERS = "kith.members"
 DOCUMENT = "kith.document"
@@ -162,6 +167,12 @@ class Admission:
                 for entry in alike if _always_counts(header, erasable) else ():
                     self._take(run, author, entry)
             self._revise()
+            # What is left undone keeps the cursor here, so the next step takes these again.
+            is_long = head.count - seq > _SEARCH_FROM and not self._survey
+            if (is_long and not self._search(run, entries, most)) or not self._release_met(
+                run, most
+            ):
+                break
             bounds, stop = bounds_in(self._txn, run), seq + len(entries)
             for start, end in bounds:
                 self._admit(run, author, entries[max(0, start - seq) : max(0, end - seq)])
@@ -200,7 +211,7 @@ class Admission:
     def _entries_in(self, channel: bytes) -> int:
         return sum(self._logs.head(run).count for run in self._logs.runs_in(channel))
 
-    def _take(self, run: Run, author: str, entry: Entry) -> None:
+    def _take(self, run: Run, author: str, entry: Entry, admitting: Run | None = None) -> None:
         try:
             form, key_id, rest = payloads.split(entry.payload or b"")
             if not may_write(author, run.channel, self._me):
@@ -216,11 +227,44 @@ class Admission:
                 run.channel, run.log, key_id, rest, self._device.boxes
             ):
                 self.notices.add(Topic(run.channel, KEYS))
-                self._released += self._waiting.release(
-                    waiting.for_key(key.channel, key.writer, key.id)
+                self._waiting.meet(
+                    admitting or run, waiting.for_key(key.channel, key.writer, key.id)
                 )
         except Malformed as error:
             self._waiting.skip(run, entry.seq, str(error))
+
+    def _search(self, run: Run, entries: list[Entry], most: int) -> bool:
+        """Take grants ahead of their turn until these can be opened. False if work ran out first.
+
+        A newcomer's grants come after all the history, which would otherwise wait to its end.
+        """
+        alike = ext.stretches_of(entries, HEADER_BYTES)
+        headers = (h for h, erasable, _ in alike if h and not _always_counts(h, erasable))
+        ids = set[bytes]() if run.channel[0] in UNENCRYPTED else {header[2:] for header in headers}
+        for other in self._logs.runs_in(run.channel):
+            author, end = self._directory.author(other.log), self._logs.head(other).count
+            seq = max(self._waiting.searched(other), Cursor.stored(self._txn, other).next)
+            with suppress(Damaged):  # the run's own turn reports that
+                while author and seq < end:
+                    if all(self._keyring.key(run.channel, run.log, id) for id in ids):
+                        return True
+                    if most <= 0:
+                        return False
+                    later = self._logs.read(other, seq, min(end - seq, MAX_ENTRIES), _READ_BYTES)
+                    self._spend(work := 1 + _work_in(later) // _SEARCHED_PER_WORK)
+                    for header, erasable, same in ext.stretches_of(later, len(_GRANT)):
+                        for entry in same if header == _GRANT and not erasable else ():
+                            self._take(other, author, entry, run)
+                    seq, most = seq + len(later), most - work
+                    self._waiting.note_searched(other, seq)
+        return True
+
+    def _release_met(self, run: Run, most: int) -> bool:
+        """Admit some that waited for the keys which the run has brought. False if more may wait."""
+        released = self._waiting.release_met(run, most)
+        self._released += released
+        self._retry()
+        return len(released) < most
 
     def _revise(self) -> None:
         """Make what has been admitted agree with any bounds that have changed."""

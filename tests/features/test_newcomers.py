@@ -1,16 +1,21 @@
 """A newcomer reads a long history while it arrives, although their keys are at its end."""
 
 from contextlib import asynccontextmanager
+from itertools import pairwise
+
+import pytest
 
 from kithmesh.api import NewEvent, Outgoing
 from kithmesh.api.testing import open_mesh
 from kithmesh.base import cbor
 from kithmesh.features.core import early_keys
 from kithmesh.features.core.peers import Peers
+from kithmesh.store import Run
 from kithmesh.store.channels import Keyring
+from kithmesh.store.projections import engine
 from kithmesh.sync.flow import Flow
 
-from ..helpers import until
+from ..helpers import copy, until
 from ..rooms import ROOM, channels, said
 
 HISTORY, PART = 600, 200
@@ -82,3 +87,29 @@ async def test_asking_gets_no_key_that_the_asker_may_not_have():
         await alice.rooms.remove(ROOM, "bob")
         await mesh.settle()
         assert not await given(bob, room)
+
+
+@pytest.mark.parametrize("is_key_late", [False, True])
+async def test_a_stored_history_shows_step_by_step(is_key_late, monkeypatch):
+    def note(_):
+        with bob.store.read() as snapshot:
+            shown.append(snapshot.timeline.streams.positions(room).get("notes", 0))
+
+    monkeypatch.setattr(engine, "STEP_WORK", 100)
+    async with with_history() as mesh:
+        alice, bob, _ = mesh.nodes
+        mesh.partition(bob)
+        await alice.rooms.invite(ROOM, "bob")
+        await mesh.settle()
+        room, shown = channels(alice)[0], [0]
+        run = Run(alice.store.logs.own, room)
+        if is_key_late:
+            await copy(alice.store.logs, bob.store.logs, run, HISTORY)
+            await bob.store.settle()
+        with bob.store.engine.listeners.during(note):
+            await copy(alice.store.logs, bob.store.logs, run)
+            await bob.store.settle()
+        assert shown[-1] == HISTORY
+        assert max(after - before for before, after in pairwise(shown)) <= 200
+        assert is_key_late or shown[2] > 0
+        assert bob.store.engine.unused() == (0, 0)
