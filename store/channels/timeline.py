@@ -52,6 +52,17 @@ class Newcomers(NamedTuple):
     types: list[str]
 
 
+class Shift(NamedTuple):
+    """How one transaction has changed a topic, all in all."""
+
+    since: bytes  # the earliest place that it touched
+    lifted: list[Event]  # as they were before it
+    placed: list[Event]  # in their order
+
+
+_ORDER = attrgetter("clock", "id")
+
+
 def _rows(events: Sequence[Event]) -> list[bytes]:
     """They have one author."""
     return ext.rows_of(events, from_did(events[0].author))
@@ -83,6 +94,8 @@ class Timeline:
         self.changed: dict[Topic, bytes] = {}
         self.arrived: list[Newcomers] = []
         self.moved: list[bytes] = []
+        # By topic: each list of events that was placed, and each single one that was lifted.
+        self._shifts: dict[Topic, list[tuple[bool, Sequence[Event]]]] = {}
 
     def get(self, id: bytes) -> Event | None:
         if (known := self._ids.get(id)) is None:
@@ -144,6 +157,24 @@ class Timeline:
             rows = self._events.under(self.names.find(topic_name(topic))).first(most, after)
             self._stretch = (topic, after, most), _events(rows, topic.channel)
         return self._stretch[1]
+
+    def at(self, topic: Topic, places: Sequence[bytes]) -> list[Event]:
+        """The events at those of the places that have one, in the order given."""
+        rows = self._events.under(self.names.find(topic_name(topic))).get_many(places)
+        return _events([(place, rows[place]) for place in places if place in rows], topic.channel)
+
+    def shift(self, topic: Topic) -> Shift:
+        """Of a topic that is in `changed`."""
+        shifts, lifted = self._shifts[topic], list[Event]()
+        if len(shifts) == 1 and shifts[0][0]:
+            return Shift(self.changed[topic], lifted, sorted(shifts[0][1], key=_ORDER))
+        placed: dict[bytes, Event] = {}
+        for is_placed, events in shifts:
+            if is_placed:
+                placed.update({event.id: event for event in events})
+            else:
+                lifted += [event for event in events if placed.pop(event.id, None) is None]
+        return Shift(self.changed[topic], lifted, sorted(placed.values(), key=_ORDER))
 
     def copies(self, event: Event) -> list[Event]:
         """The event, and the spares of its id."""
@@ -309,6 +340,7 @@ class Timeline:
 
     def _lift(self, event: Event) -> None:
         number = self._touch(event.topic, event.place)
+        self._shifts.setdefault(event.topic, []).append((False, [event]))
         self._events.delete(number + event.place)
         for attachment in event.attachments:
             self._attached.delete(attachment.id + event.id)
@@ -318,6 +350,7 @@ class Timeline:
     def _place(self, events: Sequence[Event], known: dict[bytes, bytes]) -> None:
         one, places = events[0], [event.clock.to_bytes(8) + event.id for event in events]
         number = self._touch(one.topic, min(places))
+        self._shifts.setdefault(one.topic, []).append((True, events))
         self._events.put_many(zip([number + place for place in places], _rows(events), strict=True))
         for event in with_files(events):
             for attachment in event.attachments:

@@ -58,11 +58,9 @@ def refold_differs(snapshot: Snapshot, generation: Generation, projection: Proje
     catalogue, differs = snapshot.catalogue, False
     for channel in catalogue.channels(generation):
         fold = catalogue.fold(generation, channel, writing=True)
-        before = _digest(fold.contents())
-        fold.refold(projection)
-        differs |= not catalogue.is_stale(generation, channel) and before != _digest(
-            fold.contents()
-        )
+        before, was_level = _digest(fold.contents()), not catalogue.is_stale(generation, channel)
+        catalogue.refold(generation, channel, projection)
+        differs |= was_level and before != _digest(fold.contents())
     about = {key: value for key, value in generation.about.items() if key != UNCHECKED}
     catalogue.save(replace(generation, about=about))
     return differs

@@ -3,26 +3,35 @@
 Each version of a projection is a generation, with views of its own. A new one is built beside the
 one that is served, takes its place when level, and the old one is then deleted a little at a time.
 
-A view that cannot follow a change at once, because it is still being built or its code is not
-loaded, is marked stale from the place of the change. Catching up starts from that mark.
+A view that cannot follow a change at once is marked stale from the place of the change: one that is
+still being built, one whose code is not loaded, and one that has much to replay. Catching up starts
+from that mark.
 """
 
-import sys
+import hashlib
+import math
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import astuple, dataclass, replace
 from enum import IntEnum
-from functools import cached_property, lru_cache
+from time import perf_counter
 from typing import Any
 
 from ...base import cbor
 from ..channels import RESERVED, Timeline, Topic, is_app_stream
 from ..database import Txn
-from .fold import STRETCH, Fold, view_name
+from .feed import EVERY_VIEW, RowChanges
+from .fold import Fold, view_name
+from .folding import AFRESH, CURRENT, CommutingFolding, Folding, OrderedFolding, Spend
+from .partitions import PartitionedFolding
 from .projection import Projection, generation_of
 
-# Past every place: the view is right as far as it goes.
-_UNWOUND = b"\xff"
-_DISCARD_ROWS = 1000
+_DISCARD_ROWS = 500
+_KEPT_LISTINGS = 64
+# Among the marks: the hash of all generations, and before its number each view that is to be swept.
+_LISTED, _UNSWEPT = b"listed", b"unswept"
+
+# A generation's id and a channel.
+ViewKey = tuple[bytes, bytes]
 
 
 class Stage(IntEnum):
@@ -45,9 +54,23 @@ class Generation:
     stage: int
 
 
-@lru_cache(maxsize=32)
-def _decoded(rows: tuple[tuple[bytes, bytes], ...]) -> Mapping[bytes, Generation]:
-    return {id: Generation(id, *cbor.decode_trusted(row)) for id, row in rows}
+class _Listing:
+    """A set of generations, decoded once for all the transactions that see the same set."""
+
+    def __init__(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
+        self.by_id = {id: Generation(id, *cbor.decode_trusted(row)) for id, row in rows}
+        self.by_name = {(each.name, each.stage): each for each in self.by_id.values()}
+        self.by_stream: dict[str, list[Generation]] = {}
+        for each in self.by_id.values():
+            if each.stage != Stage.DROPPED:
+                self.by_stream.setdefault(each.stream, []).append(each)
+
+
+_listings: dict[bytes, _Listing] = {}  # by the hash of their rows
+
+
+def _free(_: float) -> None:
+    """Spends work where there is no limit to it."""
 
 
 class Catalogue:
@@ -55,20 +78,35 @@ class Catalogue:
 
     def __init__(self, txn: Txn, timeline: Timeline) -> None:
         self._txn, self._timeline, self._stale = txn, timeline, txn["stale"]
+        self._listing = _listings.get(self._stale.get(_LISTED) or b"") or self._list()[1]
+        # What this transaction did: its part of the feed, and the long replays that it began.
+        self.changes: list[RowChanges] = []
+        self.replays: dict[ViewKey, Topic] = {}
 
-    @cached_property
-    def generations(self) -> dict[bytes, Generation]:
-        # Every step reads these, and they seldom change.
-        return dict(_decoded(tuple(self._txn["generations"].first(sys.maxsize, None))))
+    def _list(self) -> tuple[bytes, _Listing]:
+        rows = list(self._txn["generations"].scan())
+        digest = hashlib.sha256(b"".join(id + row for id, row in rows)).digest()
+        if (listing := _listings.get(digest)) is None:
+            if len(_listings) >= _KEPT_LISTINGS:
+                _listings.clear()
+            listing = _listings[digest] = _Listing(rows)
+        return digest, listing
+
+    def _relist(self) -> None:
+        digest, self._listing = self._list()
+        self._stale.put(_LISTED, digest)
+        self.changes.append(EVERY_VIEW)
+
+    @property
+    def generations(self) -> Mapping[bytes, Generation]:
+        return self._listing.by_id
 
     def save(self, generation: Generation) -> None:
-        self.generations[generation.id] = generation
         self._txn["generations"].put(generation.id, cbor.encode(astuple(generation)[1:]))
+        self._relist()
 
     def find(self, name: str, stage: Stage) -> Generation | None:
-        return next(
-            (g for g in self.generations.values() if (g.name, g.stage) == (name, stage)), None
-        )
+        return self._listing.by_name.get((name, stage))
 
     def channels(self, generation: Generation) -> list[bytes]:
         return [c for c in self._timeline.channels(generation.stream) if c[0] in generation.kinds]
@@ -76,12 +114,24 @@ class Catalogue:
     def fold(self, generation: Generation, channel: bytes, *, writing: bool = False) -> Fold:
         names, name = self._timeline.names, view_name(generation.id, channel)
         number = names.number(name) if writing else names.find(name)
-        return Fold(self._txn, self._timeline, Topic(channel, generation.stream), number)
+        return Fold(self._txn, number)
+
+    def _folding(
+        self, generation: Generation, channel: bytes, projection: Projection, spend: Spend
+    ) -> Folding:
+        kind = PartitionedFolding if projection.is_partitioned else OrderedFolding
+        fold, topic = (
+            self.fold(generation, channel, writing=True),
+            Topic(channel, generation.stream),
+        )
+        return (CommutingFolding if projection.commutes else kind)(
+            fold, self._timeline, topic, projection, spend
+        )
 
     def judges(self, stream: str) -> list[Generation]:
         """The node's own projections of a stream. An event on which one raises is malformed."""
-        served = (g for g in self.generations.values() if g.stage == Stage.SERVED)
-        return [] if is_app_stream(stream) else [g for g in served if g.stream == stream]
+        following = () if is_app_stream(stream) else self._listing.by_stream.get(stream, ())
+        return [each for each in following if each.stage == Stage.SERVED]
 
     def malformed(self, topic: Topic) -> Callable[[bytes], bool] | None:
         """A test of places in one of the node's own streams, or None if all of it is sound."""
@@ -98,7 +148,7 @@ class Catalogue:
 
     def mark_stale(self, generation: Generation, channel: bytes) -> None:
         """From its beginning."""
-        self._stale.put(generation.id + channel, b"")
+        self._stale.put(generation.id + channel, AFRESH)
 
     def copy_view(self, other: "Catalogue", generation: Generation, channel: bytes) -> None:
         """From another file, with its mark if it is stale there."""
@@ -136,7 +186,7 @@ class Catalogue:
             self._promote(self.generations[id])
 
     def _promote(self, generation: Generation) -> None:
-        if generation.stage == Stage.BUILDING and not self._stale.under(generation.id).last():
+        if generation.stage == Stage.BUILDING and not self._last_stale(generation.id):
             if old := self.find(generation.name, Stage.SERVED):
                 self._drop(old)
             self.save(replace(generation, stage=Stage.SERVED))
@@ -153,64 +203,104 @@ class Catalogue:
         folds = (self.fold(generation, channel) for channel in self.channels(generation))
         if all(fold.discard(_DISCARD_ROWS) for fold in folds):
             self._txn["generations"].delete(generation.id)
-            del self.generations[generation.id]
+            self._relist()
 
-    def follow(
-        self,
-        topic: Topic,
-        since: bytes,
-        loaded: Mapping[bytes, Projection],
-        spend: Callable[[float], None],
-    ) -> int:
-        """The topic has changed from a place on. Returns at least how many events were undone."""
-        undone, folding = 0, list[tuple[Fold, Projection]]()
-        for generation in self.generations.values():
-            follows = generation.stream == topic.stream and topic.channel[0] in generation.kinds
-            if not follows or generation.stage == Stage.DROPPED:
+    def follow(self, topic: Topic, loaded: Mapping[bytes, Projection], spend: Spend) -> int:
+        """Take in how the timeline has changed a topic. Returns how many events were undone."""
+        undone, channel, shift = 0, topic.channel, self._timeline.shift(topic)
+        for generation in self._listing.by_stream.get(topic.stream, ()):
+            if channel[0] not in generation.kinds:
                 continue
-            mark = self._stale.get(generation.id + topic.channel)
-            if mark is None and generation.id in loaded:
-                fold = self.fold(generation, topic.channel, writing=True)
-                while fold.unwind(since):
-                    spend(1)
-                    undone += STRETCH
-                folding.append((fold, loaded[generation.id]))
-            else:
-                self._stale.put(
-                    generation.id + topic.channel, min(since, _UNWOUND if mark is None else mark)
-                )
-        # In step, so that each stretch is read once.
-        while folding := [each for each in folding if each[0].advance(each[1], spend)]:
-            pass
+            key, projection = generation.id + channel, loaded.get(generation.id)
+            mark = self._stale.get(key)
+            if projection is None:
+                self._stale.put(key, min(shift.since, CURRENT if mark is None else mark))
+                self.changes.append(RowChanges(generation.name, channel, None))
+                continue
+            folding = self._folding(generation, channel, projection, spend)
+            is_read = projection.background and generation.stage == Stage.SERVED
+            if mark is not None:
+                if is_read:
+                    folding.remember_former()
+                mark = folding.note(shift, mark)
+            elif (mark := folding.follow(shift)) is not None:
+                self.replays[generation.id, channel] = topic
+            if mark is not None:
+                folding.keep_served()
+                self._stale.put(key, mark)
+            elif is_read:
+                self.changes.append(RowChanges(generation.name, channel, folding.changed))
+            undone += folding.undone
         return undone
 
-    def catch_up(self, loaded: Mapping[bytes, Projection]) -> bool:
-        """Do a little of what is left to do. Returns False if nothing was."""
-        for id, projection in loaded.items():
-            if (row := self._stale.under(id).last()) is None:
-                continue
-            (channel, since), generation = row, self.generations[id]
-            fold = self.fold(generation, channel, writing=True)
-            if not fold.unwind(since):
-                self._stale.put(id + channel, _UNWOUND)
-                if not fold.advance(projection, lambda _: None):
-                    self._stale.delete(id + channel)
-                    self._promote(generation)
-            return True
-        dropped = next((g for g in self.generations.values() if g.stage == Stage.DROPPED), None)
-        if dropped:
-            self._discard(dropped)
-        return dropped is not None
+    def catch_up(
+        self,
+        loaded: Mapping[bytes, Projection],
+        deadline: float = math.inf,
+        spend: Spend = _free,
+        only: ViewKey | None = None,
+    ) -> None:
+        """Do what is left to do until the deadline, which is by `time.perf_counter`."""
+        if only:
+            self._catch_up(*only, loaded[only[0]], deadline, spend)
+            return
+        while True:
+            if stale := next(
+                ((id, row[0]) for id in loaded if (row := self._last_stale(id))), None
+            ):
+                self._catch_up(*stale, loaded[stale[0]], deadline, spend)
+            elif row := self._stale.under(_UNSWEPT).last():
+                if Fold(self._txn, row[0]).sweep(_DISCARD_ROWS):
+                    self._stale.delete(_UNSWEPT + row[0])
+            elif dropped := self._dropped():
+                self._discard(dropped)
+            else:
+                return
+            if perf_counter() > deadline:
+                return
+
+    def _last_stale(self, id: bytes) -> tuple[bytes, bytes] | None:
+        return self._stale.under(id).last()
+
+    def _dropped(self) -> Generation | None:
+        return next((g for g in self.generations.values() if g.stage == Stage.DROPPED), None)
+
+    def _catch_up(
+        self, id: bytes, channel: bytes, projection: Projection, deadline: float, spend: Spend
+    ) -> None:
+        if (mark := self._stale.get(id + channel)) is None:
+            return
+        generation = self.generations[id]
+        folding = self._folding(generation, channel, projection, spend)
+        is_read = projection.background and generation.stage == Stage.SERVED
+        if is_read and deadline < math.inf:
+            folding.remember_former()
+        if (mark := folding.work(mark, deadline)) is not None:
+            folding.keep_served()
+            self._stale.put(id + channel, mark)
+            return
+        self._stale.delete(id + channel)
+        if folding.fold.end_replay():
+            self._stale.put(_UNSWEPT + folding.fold.number, b"")
+        if is_read:
+            self.changes.append(RowChanges(generation.name, channel, None))
+        self._promote(generation)
+
+    def refold(self, generation: Generation, channel: bytes, projection: Projection) -> None:
+        self.mark_stale(generation, channel)
+        self._catch_up(generation.id, channel, projection, math.inf, _free)
 
     def is_level(self, topic: Topic, loaded: Container[bytes]) -> bool:
         """Whether queries of these generations answer with all of the topic."""
         return not any(
-            each.stream == topic.stream
-            and (each.stage == Stage.BUILDING or self.is_stale(each, topic.channel))
-            for id, each in self.generations.items()
-            if id in loaded
+            each.stage == Stage.BUILDING or self.is_stale(each, topic.channel)
+            for each in self._listing.by_stream.get(topic.stream, ())
+            if each.id in loaded
         )
 
     def has_work(self, loaded: Iterable[bytes]) -> bool:
-        dropped = (generation.stage == Stage.DROPPED for generation in self.generations.values())
-        return any(dropped) or any(self._stale.under(id).last() for id in loaded)
+        """Whether `catch_up` has anything to do."""
+        if self._dropped():
+            return True
+        is_marked = self._txn.count("stale") > (self._stale.get(_LISTED) is not None)
+        return is_marked and any(map(self._last_stale, (_UNSWEPT, *loaded)))

@@ -5,8 +5,15 @@ transaction. So a reader never sees a view half wound back, and a crash repeats 
 """
 
 import logging
-import time
-from collections.abc import AsyncGenerator, Callable, Collection, Container, Iterable, Mapping
+from collections.abc import (
+    AsyncGenerator,
+    Callable,
+    Collection,
+    Container,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import groupby, islice
@@ -24,17 +31,18 @@ from ..database import Database, FileDamaged, Txn
 from ..log import Damaged, Logs, Run
 from .backlog import Backlog, Lookup
 from .carrying import UNCHECKED, carry_views, refold_differs
+from .catalogue import ViewKey
+from .feed import EVERY_VIEW, RowChanges
 from .follower import Follower
 from .malformed import MalformedCount
 from .projection import Projection, generation_of
 from .recorders import Recorder, commit_recorded
+from .slices import Slices
 from .snapshot import KEPT_BY_REBUILD, Snapshot
 from .step import Step
 from .storage import ViewsFile
 
 STEP_WORK = 10_000
-# How long catching up in the background keeps a write waiting.
-_CATCH_UP_SECONDS = 0.03
 _PURGE_ENTRIES = 2000
 _RETRY_SECONDS = 5
 
@@ -53,6 +61,9 @@ class Engine:
         self.malformed = MalformedCount(database, lambda: self._loaded)
         # Called after each step with the topics that it changed.
         self.listeners = Listeners[[set[Topic]]]([self.malformed.changed])
+        # Called after each commit that changed programs' views, with how.
+        self.feed = Listeners[[Sequence[RowChanges]]]()
+        self.slices = Slices(self.exclusive, self._edit, lambda: self._loaded)
         self.stepped = Signal()
         self._lock = trio.Lock()
         self._logs, self._database, self.device = logs, database, device
@@ -111,12 +122,18 @@ class Engine:
                 await self._edit(change)
 
     async def _edit(self, change: Callable[[Snapshot], object], *, small: bool = True) -> None:
-        def work() -> bool:
+        def work() -> tuple[bool, list[ViewKey], list[RowChanges]]:
             with self._database.write() as txn:
                 change(snapshot := Snapshot(txn))
-                return snapshot.catalogue.has_work(self._loaded)
+                catalogue = snapshot.catalogue
+                ended = self.slices.ended(catalogue)
+                return catalogue.has_work(self._loaded), ended, catalogue.changes
 
-        self._catching_up = await self._database.run(work, small=small)
+        self._catching_up, ended, changes = await self._database.run(work, small=small)
+        for key in ended:
+            del self.slices.replaying[key]
+        if changes:
+            self.feed.tell(changes)
         self._work.fire()
 
     async def start(self, lookup: Lookup) -> None:
@@ -139,7 +156,7 @@ class Engine:
             await self._check_carried()
 
     def _level(self, needed: dict[bytes, Projection], snapshot: Snapshot) -> None:
-        _catch_up(needed, float("inf"), snapshot)
+        snapshot.catalogue.catch_up(needed)
         self.backlog.note_absent(snapshot, self._logs.heads)
         self.backlog.close_gaps(snapshot)
 
@@ -184,18 +201,16 @@ class Engine:
             try:
                 async with self.exclusive():
                     await self._step()
-                    if self._catching_up:
-                        await self._edit(
-                            partial(_catch_up, self._loaded, _CATCH_UP_SECONDS), small=False
-                        )
                     if self._database.is_journal_due:
                         await trio.to_thread.run_sync(self._database.trim_journal)
+                if self._catching_up:
+                    await self.slices.take_next()
             except StoreFailed as error:
                 logger.error("the views cannot be updated: %s", error)
                 await trio.sleep(_RETRY_SECONDS)
 
     async def reach(self, runs: Iterable[Run]) -> None:
-        """Return once all that the runs hold now is in the views (rule 13)."""
+        """Return once all that the runs hold now is admitted. For rule 13, see `slices.finish`."""
         goals = self.follower.goals(runs)
         async with self.exclusive():
             while self.follower.is_short_of(goals):
@@ -205,6 +220,10 @@ class Engine:
         try:
             if self.follower.behind and not self._database.is_damaged:
                 step = await self.advance(self.follower, self._loaded)
+                self.slices.replaying.update(step.replays)
+                self._catching_up |= bool(step.replays)
+                if step.changes:
+                    self.feed.tell(step.changes)
                 await self._announce(step.topics, purges=step.purges)
         except FileDamaged:
             if not self._database.is_damaged:
@@ -289,6 +308,7 @@ class Engine:
                     job.done = 0 if survey else max(0, job.total - follower.lag)
 
                 await follower.replay(goals, loaded.values(), advance)
+                await trio.to_thread.run_sync(_finish_replays, fresh, loaded)
                 # Recorders decide for good, so they never see views that are half made.
                 commit_recorded(fresh, self.recorders, lambda _: arrived)
                 if is_mending:
@@ -297,6 +317,8 @@ class Engine:
             with suppress(FileDamaged):
                 self.follower = Follower(self._logs, self._database)
             self._work.fire()
+        self.slices.replaying.clear()
+        self.feed.tell([EVERY_VIEW])
         await self._announce(topics, purges=True)
 
     def _carry_views(self, fresh: Database, loaded: Container[bytes]) -> None:
@@ -308,10 +330,9 @@ class Engine:
             self._database.with_former(carry)
 
 
-def _catch_up(projections: dict[bytes, Projection], seconds: float, snapshot: Snapshot) -> None:
-    deadline = time.perf_counter() + seconds
-    while snapshot.catalogue.catch_up(projections) and time.perf_counter() < deadline:
-        pass
+def _finish_replays(database: Database, projections: Mapping[bytes, Projection]) -> None:
+    with database.write() as txn:
+        Snapshot(txn).catalogue.catch_up(projections)
 
 
 def _forget_purged(keys: list[bytes], snapshot: Snapshot) -> None:

@@ -2,13 +2,16 @@
 
 import hashlib
 import heapq
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from ...base import cbor
+from ...base.errors import describe
 from ..channels import Event, Kind, Timeline
+from ..database import is_local_fault
 from .rows import LEVELS, MAX_KEY, Rows, end_of
 
 # Raise this to fold all of the node's own views afresh, as when more events count as malformed.
@@ -18,17 +21,43 @@ _OWN_RULES = 1
 class View:
     """One projection's rows for one channel. Writes are held back until their event succeeds."""
 
-    def __init__(self, rows: Rows, timeline: Timeline, longest_key: int) -> None:
-        self._rows, self._timeline, self._longest = rows, timeline, longest_key
+    def __init__(
+        self, rows: Rows, timeline: Timeline, longest_key: int, spend: Callable[[float], None]
+    ) -> None:
+        self._rows, self._longest, self.read = rows, longest_key, rows.get
+        self.timeline, self.spend = timeline, spend
         self.staged: dict[bytes, bytes | None] = {}  # by the current event
         self.written: dict[bytes, bytes | None] = {}  # by those before it, not yet stored
+        self.found: dict[bytes, bytes | None] = {}  # the stored rows that have been read
+        self.failures: dict[bytes, tuple[str, str]] = {}  # by place
+        self.deadline = math.inf  # by `time.perf_counter`
 
     def get(self, key: bytes) -> bytes | None:
         if key in self.staged:
             return self.staged[key]
         if key in self.written:
             return self.written[key]
-        return self._rows.get(key) if _is_usable(key) else None
+        if key not in self.found:
+            self.found[key] = self.read(key) if _is_usable(key) else None
+        return self.found[key]
+
+    def before(self) -> dict[bytes, bytes | None]:
+        """The stored values of at least the written keys."""
+        if unread := [key for key in self.written if key not in self.found]:
+            self.found.update(self._rows.get_many(unread))
+        return self.found
+
+    def stored(self, prefix: bytes, *, reverse: bool = False) -> Iterator[tuple[bytes, bytes]]:
+        """Leaving out what has been written through this view."""
+        return self._rows.between(prefix, end_of(prefix), reverse=reverse)
+
+    def fail(self, event: Event, error: BaseException) -> None:
+        """Note that the event has no effect, unless the error is this machine's own."""
+        if is_local_fault(error):
+            raise error
+        if isinstance(error, RecursionError):
+            self.spend(math.inf)  # not on the event loop, whose stack is deeper by chance
+        self.failures[event.place] = describe(error)
 
     def put(self, key: bytes, value: bytes) -> None:
         if not _is_usable(key) or len(key) > self._longest:
@@ -42,14 +71,12 @@ class View:
     def keys(self, prefix: bytes) -> Iterator[bytes]:
         """In order, read as they are asked for."""
         changed = {k: v for k, v in (self.written | self.staged).items() if k.startswith(prefix)}
-        stored = (
-            key for key, _ in self._rows.between(prefix, end_of(prefix)) if key not in changed
-        )
+        stored = (key for key, _ in self.stored(prefix) if key not in changed)
         return heapq.merge(stored, sorted(k for k, value in changed.items() if value is not None))
 
     def answered(self, event: Event) -> Event | None:
         """What the event replies to, if that sorts before it. A change there replays this too."""
-        parent = self._timeline.get(event.reply_to) if event.reply_to else None
+        parent = self.timeline.get(event.reply_to) if event.reply_to else None
         is_earlier = parent and parent.topic == event.topic and parent.place < event.place
         return parent if is_earlier else None
 
@@ -74,6 +101,10 @@ class Projection(ABC):
     background = False
     # Stored with the views, for reading them when the projection is not loaded.
     about: Mapping[str, Any] = {}
+    # With this, a change replays only the events that `partition_of` puts with the changed one.
+    is_partitioned = False
+    # With this, nothing is replayed: `apply` takes events in any order, and `withdraw` undoes one.
+    commutes = False
 
     def fold(self, events: Sequence[Event], view: View) -> list[Event]:
         """Those of a stretch that `apply` is to be given.
@@ -84,6 +115,45 @@ class Projection(ABC):
 
     @abstractmethod
     def apply(self, event: Event, view: View) -> None: ...
+
+    def partition_of(self, event: Event) -> bytes | None:
+        """Events of different partitions touch different rows. None passes over the event."""
+        return b""
+
+    def withdraw(self, events: Sequence[Event], view: View) -> None:
+        """Take back what these events did, for a projection that `commutes`."""
+        raise NotImplementedError
+
+    def mend(self, events: Sequence[Event], view: View) -> None:  # noqa: B027
+        """Called when these have been withdrawn or applied out of order, and that is stored."""
+
+    def derive(self, view: View) -> Mapping[bytes, bytes | None]:
+        """Rows that follow from those written, such as index entries. They need no undoing."""
+        return {}
+
+    def run(self, events: Sequence[Event], view: View) -> int:
+        """Fold a stretch, and return how much of it. One may stop early at the view's deadline."""
+        for event in self._chosen(events, view):
+            view.spend(0)
+            try:
+                self.apply(event, view)
+                view.written.update(view.staged)
+            except BaseException as error:
+                view.fail(event, error)
+            view.staged.clear()
+        return len(events)
+
+    def _chosen(self, events: Sequence[Event], view: View) -> list[Event]:
+        """Those that `apply` is to be given. An event on which `fold` raises has no effect."""
+        before = dict(view.written)
+        try:
+            return self.fold(events, view)
+        except Exception as error:
+            view.written = before
+            if len(events) > 1 and not is_local_fault(error):
+                return [each for event in events for each in self._chosen([event], view)]
+            view.fail(events[0], error)
+            return []
 
 
 class Schema(Projection):

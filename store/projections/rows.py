@@ -5,8 +5,10 @@ byte longer than any real key, that leads to a level named by the hash of the pa
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from typing import cast
+import heapq
+from collections.abc import Collection, Iterator, Mapping
+from operator import itemgetter
+from typing import Protocol
 
 from ..database import Table
 
@@ -22,6 +24,16 @@ def end_of(prefix: bytes) -> bytes:
     return kept[:-1] + bytes([kept[-1] + 1])
 
 
+class ReadableRows(Protocol):
+    """The rows of one view, as a query reads them."""
+
+    def get(self, key: bytes) -> bytes | None: ...
+
+    def between(
+        self, start: bytes, end: bytes | None, *, reverse: bool = False
+    ) -> Iterator[tuple[bytes, bytes]]: ...
+
+
 class Rows:
     """The rows of one view, whose keys may be of any length."""
 
@@ -35,7 +47,13 @@ class Rows:
     def get(self, key: bytes) -> bytes | None:
         if len(key) <= CHUNK:
             return self._table.get(key)
-        return self._below(key[:CHUNK]).get(key[CHUNK:])
+        return self._below(key[:CHUNK]).get(key[CHUNK:]) if len(key) <= MAX_KEY else None
+
+    def get_many(self, keys: Collection[bytes]) -> dict[bytes, bytes | None]:
+        """Each of them, with None for one that is not there."""
+        if max(map(len, keys), default=0) > CHUNK:
+            return {key: self.get(key) for key in keys}
+        return dict.fromkeys(keys) | self._table.get_many(keys)
 
     def set(self, key: bytes, value: bytes | None) -> None:
         """None deletes."""
@@ -48,16 +66,14 @@ class Rows:
         else:
             self._table.put(key, value)
 
-    def swap(self, changes: Mapping[bytes, bytes | None]) -> dict[bytes, bytes | None]:
-        """Set them all, and return what they were."""
-        if max(map(len, changes), default=0) > CHUNK or None in changes.values():
-            before = {key: self.get(key) for key in changes}
-            for key, value in changes.items():
+    def write(self, changes: Mapping[bytes, bytes | None]) -> None:
+        plain = [
+            (k, value) for k, value in changes.items() if value is not None and len(k) <= CHUNK
+        ]
+        self._table.put_many(plain)
+        for key, value in changes.items() if len(plain) < len(changes) else ():
+            if value is None or len(key) > CHUNK:
                 self.set(key, value)
-            return before
-        before = dict.fromkeys(changes) | self._table.get_many(changes)
-        self._table.put_many(cast("Mapping[bytes, bytes]", changes).items())
-        return before
 
     def between(
         self, start: bytes, end: bytes | None, *, reverse: bool = False
@@ -80,3 +96,37 @@ class Rows:
                     reverse=reverse,
                 )
                 yield from ((chunk + tail, found) for tail, found in rest)
+
+
+class FormerRows:
+    """A view's rows as they were, by a table that has each changed one's former value."""
+
+    # Before a former value. Nothing at all stands for a row that was not there.
+    _PRESENT = b"+"
+
+    def __init__(self, rows: Rows, former: Table) -> None:
+        self._rows, self._former = rows, Rows(former)
+
+    def keep(self, values: Mapping[bytes, bytes | None]) -> None:
+        """A row's first value stands."""
+        new = (key for key, kept in self._former.get_many(values).items() if kept is None)
+        self._former.write(
+            {key: b"" if (value := values[key]) is None else self._PRESENT + value for key in new}
+        )
+
+    def get(self, key: bytes) -> bytes | None:
+        if (kept := self._former.get(key)) is None:
+            return self._rows.get(key)
+        return kept[1:] if kept else None
+
+    def between(
+        self, start: bytes, end: bytes | None, *, reverse: bool = False
+    ) -> Iterator[tuple[bytes, bytes]]:
+        former = self._former.between(start, end, reverse=reverse)
+        present = self._rows.between(start, end, reverse=reverse)
+        marked, last = ((key, self._PRESENT + value) for key, value in present), None
+        # Of equal keys, the former row comes first.
+        for key, kept in heapq.merge(former, marked, key=itemgetter(0), reverse=reverse):
+            if key != last and kept:
+                yield key, kept[1:]
+            last = key

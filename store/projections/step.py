@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from ...crypto import Device
 from ..channels import Admission, Cursor, Newcomers, Topic
 from ..log import Damage, Damaged, Head, LogReader, Run
+from .catalogue import ViewKey
+from .feed import RowChanges
 from .projection import Projection
 from .snapshot import Snapshot
 
@@ -39,6 +41,8 @@ class Step:
         self.certified: set[bytes] = set()
         self.arrived: list[Newcomers] = []
         self.purges = False
+        self.changes: list[RowChanges] = []
+        self.replays: dict[ViewKey, Topic] = {}
 
     def _spend(self, work: float) -> None:
         self._work += work
@@ -66,8 +70,10 @@ class Step:
                     )
                 except Damaged:
                     raise HeldUp(run, logs.known_damage()) from None
-        for topic, since in timeline.changed.items():
-            self.undone += snapshot.catalogue.follow(topic, since, projections, self._spend)
+        catalogue = snapshot.catalogue
+        for topic in timeline.changed:
+            self.undone += catalogue.follow(topic, projections, self._spend)
+        self.changes, self.replays = catalogue.changes, catalogue.replays
         self.arrived, self.certified = timeline.arrived, admission.certified
         self.topics = {*timeline.changed, *admission.notices}
         self.purges = snapshot.txn.count("purge") > 0

@@ -11,7 +11,7 @@ from kithmesh.base.tasks import background
 from kithmesh.crypto import Owner
 from kithmesh.store import Channel, Draft, Erasure, Kind, Post, Projection, Run, Store
 from kithmesh.store.channels import payloads
-from kithmesh.store.projections import engine, fold
+from kithmesh.store.projections import engine, fold, folding
 
 from ..helpers import copy
 from .test_channels import between, bodies, events, say, share
@@ -102,7 +102,7 @@ async def test_a_late_event_costs_as_much_as_it_is_late(pair):
     chain = alice.engine.projections[0]
     chain.applied = 0
     await share(bob, alice, channel)
-    assert 101 <= chain.applied <= 101 + fold.STRETCH
+    assert 101 <= chain.applied <= 101 + folding.STRETCH
     assert view_of(alice, channel) == from_nothing(alice, channel)
 
 

@@ -1437,7 +1437,7 @@ export type Rows = {
   next: string | null;
   /** Of the stream, as far as this answer has it */
   position: number;
-  /** Events left before a newer version takes this view's place */
+  /** Events left before a replay or a newer version is done */
   lag: number;
 };
 export type Said = {

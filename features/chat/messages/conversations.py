@@ -2,25 +2,41 @@
 
 Messages are counted per log. One that comes late sorts before what was already read, so a single
 mark in the conversation would hide it; within one log, order of writing and of sorting agree.
+
+Each row belongs to one event or is a count, so a late or erased message replays no other. A log's
+messages are counted by spans of the clock, of three lengths. A few of those counts add up to the
+unread ones, and the last of them says where to look for the newest.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from ....store import Channel, Event, Kind, Post, Projection, Snapshot, View
-from ....store.database import u64
 from ...contract import Hex, Stream, Table, TypedProjection, Value
 from ...core.delivery import ACK, CHAT_STREAM, QUIET
 
 MARKS = "kith.marks"
 _PAGE, _LARGE = 30, 1 << 20
 # Every message writes these rows, and typed tables would slow sending and syncing.
-_MESSAGE = b"m"  # + place: its log, and that log's count of messages so far
+_MESSAGE = b"m"  # + place: its log, and whether it is not erased
 _REPLY = b"r"  # + the id answered + place
-_COUNT = b"n"  # + log: its count of messages, the newest one's place, its author
-_NEWEST = b"t"  # + log: the place of its newest event that is not an ack, its author
-_ACKED = b"a"  # + log: the place up to which the other side has acknowledged it
+_LOG = b"n"  # + log: its count of events that are not acks, and its author
+_SPAN = b"s"  # + log + a length + that much of a clock: its count of messages, as `_ONE` adds up
+_QUIET = b"q"  # + log + place, of a quiet event that is not an ack
+_ACK = b"k"  # + the id answered + place: the key of its row under `_ACKED`, if it has one
+_ACKED = b"a"  # + log + the place of an event that the other side has acknowledged + the ack's id
+# How many bytes of a clock name a span: 13 days, 17 seconds and a quarter of a millisecond.
+_SPANS = (3, 5, 7)
+# A span's count has all of its messages in the upper half, and in the lower those not erased.
+_ONE = 1 << 32
+_LIVE, _ERASED = b"\1", b"\0"
+
+
+def _add(view: View, key: bytes, amount: int, rest: bytes = b"") -> None:
+    count = int.from_bytes((view.get(key) or b"")[:8]) + amount
+    view.written[key] = count.to_bytes(8) + rest if count else None
 
 
 class Conversations(Projection):
@@ -29,36 +45,72 @@ class Conversations(Projection):
     name = "conversations"
     stream = CHAT_STREAM
     kinds = (Kind.SELF, Kind.DIRECT, Kind.CHAT)
-    version = 2
+    version = 3
+    commutes = True
 
     def fold(self, events: Sequence[Event], view: View) -> list[Event]:
-        """Folds messages in bulk. Quiet events go to `apply`, whose rows suit any order."""
-        counts: dict[bytes, int] = {}
-        newest: dict[bytes, Event] = {}
-        written = view.written
-        for event in events:
-            id, _, _, log, _, erased, clock, _, type, _, reply_to, _, _ = event
-            if type not in QUIET:
-                if log not in counts:
-                    counts[log] = int.from_bytes((view.get(_COUNT + log) or b"")[:8])
-                count = counts[log] = counts[log] + (not erased)
-                place, newest[log] = clock.to_bytes(8) + id, event
-                written[_MESSAGE + place] = log + count.to_bytes(8)
-                if reply_to:
-                    written[_REPLY + reply_to + place] = b""
-        for log, event in newest.items():
-            last = written[_NEWEST + log] = event.place + event.author.encode()
-            written[_COUNT + log] = u64(counts[log]) + last
-        return [event for event in events if event.type in QUIET]
+        """Folds all but acks in bulk."""
+        self._count(events, view, 1)
+        return [event for event in events if event.type == ACK]
+
+    def _count(self, events: Sequence[Event], view: View, times: int) -> None:
+        """`times` is 1 to add their rows, and -1 to take them back."""
+        written, empty = view.written, b"" if times > 0 else None
+        logs: dict[tuple[bytes, str], int] = {}
+        shortest: dict[tuple[bytes, int], int] = {}
+        for id, _, author, log, _, erased, clock, _, type, _, reply_to, _, _ in events:
+            if type == ACK:
+                continue
+            place = clock.to_bytes(8) + id
+            logs[log, author] = logs.get((log, author), 0) + times
+            if type in QUIET:
+                written[_QUIET + log + place] = empty
+                continue
+            written[_MESSAGE + place] = log + (_ERASED if erased else _LIVE) if times > 0 else None
+            if reply_to:
+                written[_REPLY + reply_to + place] = empty
+            span = log, clock >> 8
+            shortest[span] = shortest.get(span, 0) + _ONE + (not erased)
+        spans = Counter[bytes]()
+        for (log, start), count in shortest.items():
+            for length in _SPANS:
+                spans[_spans(log, length) + start.to_bytes(7)[:length]] += count
+        for key, count in spans.items():
+            _add(view, key, times * count)
+        for (log, author), count in logs.items():
+            _add(view, _LOG + log, count, author.encode())
 
     def apply(self, event: Event, view: View) -> None:
-        if event.type != ACK:
-            key, row = _NEWEST + event.log, event.place + event.author.encode()
-        elif (received := view.answered(event)) and received.author != event.author:
-            key, row = _ACKED + received.log, received.place
-        else:
-            return
-        view.put(key, max(row, view.get(key) or b""))
+        """Of an ack."""
+        received, key = view.answered(event), b""
+        if received and received.author != event.author:
+            view.written[key := _ACKED + received.log + received.place + event.id] = b""
+        if event.reply_to:
+            view.written[_ACK + event.reply_to + event.place] = key
+
+    def withdraw(self, events: Sequence[Event], view: View) -> None:
+        self._count(events, view, -1)
+        for event in events:
+            if event.type == ACK and event.reply_to:
+                _forget_ack(view, _ACK + event.reply_to + event.place)
+
+    def mend(self, events: Sequence[Event], view: View) -> None:
+        """Acks may have come before these events, or have lost them."""
+        for event in events if any(view.stored(_ACK)) else ():
+            for key, _ in view.stored(_ACK + event.id):
+                _forget_ack(view, key)
+                for ack in view.timeline.many([key[-32:]]):
+                    self.apply(ack, view)
+
+
+def _spans(log: bytes, length: int) -> bytes:
+    return _SPAN + log + length.to_bytes()
+
+
+def _forget_ack(view: View, key: bytes) -> None:
+    if acked := view.get(key):
+        view.written[acked] = None
+    view.written[key] = None
 
 
 class Read(Value):
@@ -89,7 +141,6 @@ class ReadMarks(TypedProjection):
 
 class _Incoming(NamedTuple):
     log: bytes
-    total: int
     newest: bytes
     mark: bytes
 
@@ -112,15 +163,27 @@ class ConversationReader:
 
     def acknowledged(self, log: bytes) -> bytes:
         """The place up to which the other side has acknowledged a log's messages."""
-        return self._view.get(_ACKED + log) or b""
+        row = self._view.under(_ACKED + log).last()
+        return row[0][:40] if row else b""
+
+    def _peers_logs(self) -> list[bytes]:
+        return [log for log, row in self._view.under(_LOG).scan() if row[8:].decode() != self._me]
+
+    def _newest_message(self, log: bytes) -> bytes:
+        if (span := self._view.under(_spans(log, _SPANS[-1])).last()) is None:
+            return b""
+        rows = self._view.under(_MESSAGE + span[0]).scan(reverse=True)
+        return span[0] + next(rest for rest, row in rows if row.startswith(log))
+
+    def _newest_event(self, log: bytes) -> bytes:
+        """Acks aside."""
+        quiet = self._view.under(_QUIET + log).last()
+        return max(self._newest_message(log), quiet[0] if quiet else b"")
 
     def unacknowledged(self) -> list[bytes]:
         """The id of the newest event of each of the peer's logs, where no ack covers it yet."""
-        return [
-            row[8:40]
-            for log, row in self._view.under(_NEWEST).scan()
-            if row[40:].decode() != self._me and row[:40] > self.acknowledged(log)
-        ]
+        newest = ((log, self._newest_event(log)) for log in self._peers_logs())
+        return [place[8:] for log, place in newest if place > self.acknowledged(log)]
 
     def tree(self, root: bytes, void: Mapping[bytes, list[bytes]]) -> Iterator[tuple[bytes, int]]:
         """(id, depth), depth first. `void` has the places of void replies, by what they answer."""
@@ -135,21 +198,22 @@ class ConversationReader:
     def _incoming(self) -> list[_Incoming]:
         marks = _READ_UP_TO(self._snapshot.view(ReadMarks, Channel.own(self._me).id))
         return [
-            _Incoming(
-                log, int.from_bytes(row[:8]), row[8:48], marks.get((self._channel, log)) or b""
-            )
-            for log, row in self._view.under(_COUNT).scan()
-            if row[48:].decode() != self._me
+            _Incoming(log, self._newest_message(log), marks.get((self._channel, log)) or b"")
+            for log in self._peers_logs()
         ]
 
     def unread_count(self) -> int:
-        unread = 0
-        for log, total, newest, mark in self._incoming():
-            if mark < newest:
-                rows = self._view.under(_MESSAGE).scan(mark, reverse=True) if mark else ()
-                read = next((row[32:] for _, row in rows if row[:32] == log), b"")
-                unread += total - int.from_bytes(read)
-        return unread
+        incoming = self._incoming()
+        return sum(self._count_after(log, mark) for log, newest, mark in incoming if mark < newest)
+
+    def _count_after(self, log: bytes, mark: bytes) -> int:
+        """Of each length, the later spans within the longer one that has the mark."""
+        count, within, mark = 0, 0, mark.ljust(40, b"\0")
+        for length in _SPANS:
+            spans = self._view.under(_spans(log, length) + mark[:within]).after(mark[within:length])
+            count, within = count + sum(int.from_bytes(row) % _ONE for _, row in spans), length
+        rest = self._view.under(_MESSAGE + mark[:within]).after(mark[within:])
+        return count + sum(row == log + _LIVE for _, row in rest)
 
     def unread(self, after: bytes | None, *, reverse: bool) -> Iterator[Event]:
         marks = {each.log: each.mark for each in self._incoming() if each.mark < each.newest}

@@ -1,8 +1,9 @@
 """Projections that need no Python: the latest value for each key, a count, or a sum."""
 
 import hashlib
-import json
 import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any, cast
 
@@ -10,10 +11,11 @@ from pydantic import ValidationError
 
 from .... import store
 from ....base.errors import Invalid
-from ...contract import Scalar, Stream, Table, TypedProjection, Value
+from ....ext import check_body, field_of, key_text
+from ...contract import Stream, Table, TypedProjection, Value
 from ..streams import check_label
-from .keys import EXACT, field_of
-from .projection import Event, Projection, View
+from .keys import EXACT, MEMBER, ROW
+from .projection import Event, Hosted, Projection, View
 from .values import Declaration
 
 # The one key of a count or a sum that is not by anything.
@@ -22,6 +24,8 @@ _OF_THE_EVENT = {"$author": "author", "$type": "type", "$id": "id"}
 _UNROUNDED = Context(prec=MAX_PREC)
 # From here on, a float cannot hold every whole number.
 _COARSE = 1 << 53
+# No sum of such amounts is too long to store, so none fails for what was added before it.
+_MAX_AMOUNT = 1 << 4000
 
 
 def parse_declaration(name: str, given: object) -> Declaration:
@@ -52,22 +56,37 @@ def declarations_in(text: str) -> dict[str, Declaration]:
     }
 
 
-class Totals(View):
-    """A view that keeps the exact total beside each value that has had a float added to it."""
+class _DeclaredView(View):
+    """A view with the rows by which a declared projection can take an event back."""
 
-    def add(self, key: str, amount: int | float) -> None:
-        """In decimal, so that 0.1 and 0.2 make 0.3."""
-        shown, exact = self.get(key, 0), self._view.get(EXACT + key.encode())
-        if exact is None and isinstance(amount, int):
-            self[key] = shown + amount
-            return
-        total = _UNROUNDED.add(Decimal(exact.decode() if exact else shown), Decimal(repr(amount)))
-        self[key] = _nearest(total)
-        self._view.put(EXACT + key.encode(), _UNROUNDED.to_sci_string(total).encode())
+    __slots__ = ()
 
-    def __delitem__(self, key: str) -> None:
-        super().__delitem__(key)
-        self._view.delete(EXACT + key.encode())
+    def add(self, key: str, amount: int | float, times: int) -> None:
+        """In decimal, so that 0.1 and 0.2 make 0.3. `times` is 1, or -1 to take it back."""
+        events, floats, exact = (self._row(EXACT + key.encode()) or b"0 0 0").split()
+        events, floats = int(events) + times, int(floats) + times * isinstance(amount, float)
+        if not events:
+            return self.remove(key)
+        if floats or isinstance(amount, float):
+            total = _UNROUNDED.add(Decimal(exact.decode()), Decimal(repr(times * amount)))
+            self[key] = _nearest(total) if floats else int(total)
+            text = f"{_UNROUNDED.normalize(total):f}" if total else 0
+        else:
+            text = self[key] = int(exact) + times * amount
+        self._view.staged[EXACT + key.encode()] = f"{events} {floats} {text}".encode()
+        return None
+
+    def remove(self, key: str) -> None:
+        if key in self:
+            del self[key]
+            self._view.staged[EXACT + key.encode()] = None
+
+    def list_event(self, key: str, event: Event, *, is_there: bool) -> None:
+        self._view.staged[_members(key) + event._stored.place] = b"" if is_there else None
+
+
+def _members(key: str) -> bytes:
+    return MEMBER + hashlib.blake2b(key.encode(), digest_size=16).digest()
 
 
 def _nearest(total: Decimal) -> int | float:
@@ -82,38 +101,85 @@ class Declared(Projection):
         self.name, self.stream, self.indexes = name, declaration.stream, declaration.indexes
         self.declaration = declaration
 
-    def apply(self, event: Event, view: View) -> None:
+    def key_of(self, event: Event) -> str | None:
+        """None for an event of a type that has no effect."""
         rule = self.declaration
-        if event.type in rule.deleted_by:
-            view.pop(self._key(event), None)
-        elif not rule.types or event.type in rule.types:
-            key = self._key(event)
-            if rule.kind == "latest":
-                view[key] = event.body
-            else:
-                assert isinstance(view, Totals)
-                view.add(key, _amount(event, rule.field) if rule.field else 1)
-
-    def _key(self, event: Event) -> str:
-        path = self.declaration.key
-        if not path:
+        if rule.types and event.type not in rule.types and event.type not in rule.deleted_by:
+            return None
+        if not (path := rule.key):
             return ALL
-        key = (
-            getattr(event, _OF_THE_EVENT[path])
-            if path in _OF_THE_EVENT
-            else field_of(event.body, path)
-        )
-        if not isinstance(key, Scalar):
+        if path in _OF_THE_EVENT:
+            return getattr(event, _OF_THE_EVENT[path])
+        if (key := key_text(field_of(event.body, path))) is None:
             raise ValueError(f"the body has no text or number in {path!r}, which is the key")
-        if isinstance(key, float) and key.is_integer():
-            key = int(key)  # 12.0 and 12 are one number in JSON
-        return key if isinstance(key, str) else json.dumps(key)
+        return key
+
+    def apply(self, event: Event, view: View, times: int = 1) -> None:
+        assert isinstance(view, _DeclaredView)
+        rule, key = self.declaration, self.key_of(event)
+        if key is None:
+            return
+        if rule.kind == "latest":
+            view.list_event(key, event, is_there=times > 0)
+        if event.type in rule.deleted_by:
+            view.remove(key)
+        elif rule.kind == "latest":
+            view[key] = event.body
+        else:
+            view.add(key, _amount(event, rule.field) if rule.field else 1, times)
+
+    def withdraw(self, event: Event, view: View) -> None:
+        """The row of a `latest` is wrong until it is mended."""
+        self.apply(event, view, -1)
+
+
+class HostedDeclaration(Hosted):
+    """A declared projection as the engine takes it.
+
+    A latest value and a plain total need no replay: one is set again from its key's last event, and
+    the other is added to or taken from. A total that events can delete replays that key's events.
+    """
+
+    view_type = _DeclaredView
+
+    def __init__(self, declared: Declared, *, kept: bool) -> None:
+        """`kept` says that it is declared in the log, and so goes when it is undeclared."""
+        rule = declared.declaration
+        # `rules` is raised when the answers change, and `layout` when only the stored rows do.
+        super().__init__(declared, declaration=rule.model_dump(), kept=kept, rules=2, layout=2)
+        self._declared, self.is_partitioned = declared, True
+        self.commutes = rule.kind == "latest" or not rule.deleted_by
+
+    def _key_of(self, event: store.Event) -> str | None:
+        with suppress(ValueError):
+            return None if event.erased else self._declared.key_of(Event._of(event))
+        return None
+
+    def partition_of(self, event: store.Event) -> bytes | None:
+        if event.erased:
+            return None
+        return event.id if (key := self._key_of(event)) is None else ROW + key.encode()
+
+    def withdraw(self, events: Sequence[store.Event], view: store.View) -> None:
+        mapping = self.view_type(view, self._indexes, None)
+        mapping._fold(events, Event, self._declared.withdraw, check_body)
+
+    def mend(self, events: Sequence[store.Event], view: store.View) -> None:
+        if self._declared.declaration.kind != "latest":
+            return
+        for key in {key for event in events if (key := self._key_of(event)) is not None}:
+            if last := next(view.stored(_members(key), reverse=True), None):
+                self.run(view.timeline.many([last[0][-32:]]), view)
+            elif view.get(ROW + key.encode()) is not None:
+                view.written[ROW + key.encode()] = None
 
 
 def _amount(event: Event, path: str) -> int | float:
     amount = field_of(event.body, path)
     if isinstance(amount, bool) or not isinstance(amount, int | float):
         raise ValueError(f"the body has no number in {path!r}, which is to be added up")
+    if isinstance(amount, int) and abs(amount) >= _MAX_AMOUNT:
+        raise ValueError(f"the number in {path!r} is too long to be added up")
     return amount
 
 

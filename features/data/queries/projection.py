@@ -3,26 +3,26 @@
 import heapq
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, cast
 
 from .... import store
-from ....base import cbor
 from ....base.errors import Invalid, describe
-from ....ext import check_body
+from ....ext import RowMapping, SeenEvent, check_body, field_of, key_text
 from ..streams import check_label, takes
-from .keys import COUNT, MAX_INDEXES, MAX_KEY, ROW, index_entries
+from .keys import COUNT, MAX_INDEXES, ROW, indexes_on
 
 # Keeps programs' names apart from those of the node's own projections.
 PREFIX = "app/"
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+@dataclass(frozen=True, init=False)
+class Event(SeenEvent):
     """An event as a projection sees it. `sent_at` is by the author's clock, and sets no order."""
 
+    __slots__ = ()
     id: str
     stream: str
     author: str
@@ -30,87 +30,46 @@ class Event:
     body: Any
     sent_at: datetime
 
+    def __init__(
+        self, id: str, stream: str, author: str, type: str, body: Any, sent_at: datetime
+    ) -> None:
+        """For trying a projection by hand."""
+        super().__init__(id, stream, author, type, body, sent_at)
 
-class View(MutableMapping[str, Any]):
+
+class View(RowMapping, MutableMapping[str, Any]):
     """One channel's mapping of text to JSON values, in key order.
 
     A list or dictionary that is read from it may be changed in place: when the event ends, every
     value that was handed out is stored as it then is.
     """
 
-    def __init__(self, view: store.View, indexes: list[str]) -> None:
-        self._view, self._indexes = view, indexes
-        self._touched: dict[str, Any] = {}
-        self._deleted: set[str] = set()
-
-    def __getitem__(self, key: str) -> Any:
-        if key not in self._touched:
-            row = None if key in self._deleted else self._view.get(ROW + _encoded(key))
-            if row is None:
-                raise KeyError(key)
-            self._touched[key] = cbor.decode_trusted(row)
-        return self._touched[key]
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        if len(_encoded(key)) > MAX_KEY:
-            raise ValueError(f"a view's key is at most {MAX_KEY:,} bytes")
-        self._touched[key] = value
-        self._deleted.discard(key)
-
-    def __delitem__(self, key: str) -> None:
-        self[key]
-        del self._touched[key]
-        self._deleted.add(key)
-
-    def _is_stored(self, key: str) -> bool:
-        return self._view.get(ROW + key.encode()) is not None
+    __slots__ = ()
 
     def __iter__(self) -> Iterator[str]:
-        added = sorted(key for key in self._touched if not self._is_stored(key))
-        stored = (key[len(ROW) :].decode() for key in self._view.keys(ROW))
-        return (key for key in heapq.merge(stored, added) if key not in self._deleted)
+        self._check_whole("go through the view")
+        added = sorted(key for key in self._touched if self._row(key) is None)
+        keys = heapq.merge(self._view.keys(ROW), added)
+        return (key[len(ROW) :].decode() for key in keys if key not in self._deleted)
 
     def __len__(self) -> int:
-        added = sum(not self._is_stored(key) for key in self._touched)
-        return self._count + added - sum(map(self._is_stored, self._deleted))
-
-    @property
-    def _count(self) -> int:
-        return int.from_bytes(self._view.get(COUNT) or b"")
+        self._check_whole("count the view")
+        view = self._view
+        _, grown = indexes_on().changes(view.before(), view.written)
+        added = sum(self._row(key) is None for key in self._touched)
+        deleted = sum(self._row(key) is not None for key in self._deleted)
+        return _count_in(view) + grown + added - deleted
 
     def clear(self) -> None:
-        self._deleted.update(list(self))
+        self._deleted.update([ROW + key.encode() for key in self])
         self._touched.clear()
 
-    def finish(self) -> None:
-        """Store what the event has changed."""
-        for key in self._deleted:
-            self._store(key.encode(), None, None)
-        for key, value in self._touched.items():
-            check_body(value, f"the value of {key[:40]!r}")
-            self._store(key.encode(), cbor.encode(value), value)
-
-    def _store(self, key: bytes, row: bytes | None, value: Any) -> None:
-        view, before = self._view, self._view.get(ROW + key)
-        if row == before:
-            return
-        if (row is None) != (before is None):
-            view.put(COUNT, (self._count + (1 if before is None else -1)).to_bytes(8))
-        if self._indexes and before is not None:
-            for entry in index_entries(self._indexes, key, cbor.decode_trusted(before)):
-                view.delete(entry)
-        if row is None:
-            view.delete(ROW + key)
-        else:
-            view.put(ROW + key, row)
-            for entry in index_entries(self._indexes, key, value):
-                view.put(entry, len(key).to_bytes(2))
+    def __repr__(self) -> str:
+        return "<View>"  # without an address, which would differ between peers
 
 
-def _encoded(key: object) -> bytes:
-    if not isinstance(key, str):
-        raise TypeError(f"a view's keys are text, not {type(key).__name__}")
-    return key.encode()
+def _count_in(view: store.View) -> int:
+    return int.from_bytes(view.get(COUNT) or b"")
 
 
 class Projection(ABC):
@@ -127,6 +86,9 @@ class Projection(ABC):
     version: int | str = 1
     # Fields of the values, such as "status" or "owner.name", by which rows can be queried.
     indexes: Sequence[str] = ()
+    # A field of the bodies. `apply` may then touch only the key that equals it, and keys under that
+    # and a slash, so a late or erased event replays only those with the same value.
+    partition: str | None = None
 
     @abstractmethod
     def apply(self, event: Event, view: View) -> None: ...
@@ -138,24 +100,39 @@ class Hosted(store.Projection):
     kinds = (store.Kind.SELF, store.Kind.DIRECT, store.Kind.ROOM)
     background = True
 
-    def __init__(
-        self, given: Projection | type[Projection], view_type: type[View] = View, **about: Any
-    ) -> None:
-        self._view_type = view_type
+    view_type = View
+
+    def __init__(self, given: Projection | type[Projection], **about: Any) -> None:
         self._projection = projection = checked(given)
-        self._indexes = list(projection.indexes)
+        self._indexes, self._partition = indexes_on(*projection.indexes), projection.partition
         self.name, self.stream = PREFIX + projection.name, projection.stream
-        self.version = repr((projection.version, self._indexes, about))
-        self.about = {"version": projection.version, "indexes": self._indexes, **about}
+        if self._partition is not None:
+            self.is_partitioned, about = True, about | {"partition": self._partition}
+        self.version = repr((projection.version, [*projection.indexes], about))
+        self.about = {"version": projection.version, "indexes": [*projection.indexes], **about}
+
+    def partition_of(self, event: store.Event) -> bytes | None:
+        if event.erased:
+            return None
+        value = key_text(field_of(Event._of(event).body, self._partition or ""))
+        # "a" may touch the keys of "a/b", so the two replay together. With no value it is alone.
+        return b"/" + event.id if value is None else value.partition("/")[0].encode()
+
+    def run(self, events: Sequence[store.Event], view: store.View) -> int:
+        mapping = self.view_type(view, self._indexes, self._partition)
+        return mapping._fold(events, Event, self._projection.apply, check_body)
 
     def apply(self, event: store.Event, view: store.View) -> None:
-        if not event.erased:
-            mapping = self._view_type(view, self._indexes)
-            seen = Event(
-                event.id.hex(), event.stream, event.author, event.type, event.body, event.time
-            )
-            self._projection.apply(seen, mapping)
-            mapping.finish()
+        self.run([event], view)
+
+    def derive(self, view: store.View) -> Mapping[bytes, bytes | None]:
+        is_counted = not (self.is_partitioned or self.commutes)
+        if not (is_counted or self.about["indexes"]):
+            return {}
+        rows, grown = self._indexes.changes(view.before(), view.written)
+        if grown and is_counted:
+            rows[COUNT] = count.to_bytes(8) if (count := _count_in(view) + grown) else None
+        return rows
 
 
 def checked(given: object) -> Projection:
@@ -183,6 +160,9 @@ def checked(given: object) -> Projection:
         listed = cast("Sequence[object]", indexes) if isinstance(indexes, list | tuple) else [None]
         if len(listed) > MAX_INDEXES or not all(isinstance(path, str) and path for path in listed):
             raise Invalid(f"its `indexes` is a list of up to {MAX_INDEXES} fields' names")
+        partition = cast("object", projection.partition)
+        if not (partition is None or (isinstance(partition, str) and partition)):
+            raise Invalid("its `partition` is the name of one field of the events' bodies")
     except Invalid as error:
         raise Invalid(f"{kind.__name__} cannot be a projection: {error}") from None
     return projection

@@ -1,16 +1,14 @@
 """The projections that programs have loaded or declared, and reading from them."""
 
-from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterator
-from typing import Annotated, Any, TypeVar, Unpack
-
-import trio
+from contextlib import aclosing
+from functools import partial
+from typing import Annotated, Any, NamedTuple, TypeVar, Unpack
 
 from ....base.errors import Conflict, Invalid, NotFound
 from ....base.progress import Job
 from ....store import Channel, Snapshot, Store, Topic
-from ....store.channels import is_app_stream
-from ....store.projections import Generation, Stage, generation_of
+from ....store.projections import Generation, ReadableRows, Stage, generation_of
 from ...contract import OWNER, Feature, Service, Setup, Wire, on_change, operation, reacts_to
 from ...contract.pages import (
     DEFAULT_LIMIT,
@@ -31,16 +29,26 @@ from .declared import (
     DeclarationChange,
     Declarations,
     Declared,
-    Totals,
+    HostedDeclaration,
     declared_in,
     parse_declaration,
 )
+from .live import LiveQueries, Selection
 from .options import check_key
 from .projection import PREFIX, Hosted, Projection
 from .query import answer, row_in
-from .values import Declaration, Failure, ProjectionInfo, Query, Row, Rows, etag_of
+from .values import Declaration, Failure, ProjectionInfo, Query, Row, Rows
 
 T = TypeVar("T")
+
+
+class _Served(NamedTuple):
+    """The view that answers a query."""
+
+    generation: Generation
+    rows: ReadableRows
+    lag: int = 0
+    applied: int = 0  # given only with a lag
 
 
 class Projections(Service):
@@ -57,11 +65,11 @@ class Projections(Service):
             if self._given.setdefault(hosted.name, hosted) is not hosted:
                 raise Invalid(f"two projections are called {projection.name!r}: rename one")
         self._loaded: dict[str, Hosted] | None = None
-        self._revisions = Counter[bytes]()  # by channel
+        self._live = LiveQueries()
+        store.engine.feed.add(self._live.hear)
 
     @on_change()
     def _changed(self, topics: set[Topic]) -> None:
-        self._revisions.update(channel for channel, stream in topics if is_app_stream(stream))
         if self._loaded is None or Topic(self._own.id, DECLARATIONS.name) in topics:
             declared = declared_in(self._store)
             hosted = [_host(Declared(*each), kept=True) for each in declared.items()]
@@ -169,22 +177,22 @@ class Projections(Service):
         name: str,
         channel: bytes,
         index: str | None,
-        read: Callable[[Snapshot, Generation, int], T],
+        read: Callable[[Snapshot, _Served], T],
     ) -> T:
-        """Call `read` with a snapshot, the generation to serve and its lag, once there is one."""
+        """Call `read` with a snapshot and the view to serve, once there is one."""
         while True:
             with self._store.read() as snapshot:
-                if servable := self._servable(snapshot, name, channel, index):
-                    return read(snapshot, *servable)
+                if served := self._served(snapshot, name, channel, index):
+                    return read(snapshot, served)
             await self._store.engine.stepped.wait()
 
-    def _servable(
+    def _served(
         self, snapshot: Snapshot, name: str, channel: bytes, index: str | None
-    ) -> tuple[Generation, int] | None:
-        served, newest = self._generations(snapshot, name)
+    ) -> _Served | None:
+        catalogue, (served, newest) = snapshot.catalogue, self._generations(snapshot, name)
         is_replaced = served is not newest and self._is_loaded(newest)
-        if served and not is_replaced and not snapshot.catalogue.is_stale(served, channel):
-            return served, 0
+        if served and not is_replaced and not catalogue.is_stale(served, channel):
+            return _Served(served, catalogue.fold(served, channel).rows)
         if not self._is_loaded(newest):
             raise Conflict(
                 f"{name!r} is behind its stream and the node has not loaded its code: "
@@ -192,8 +200,16 @@ class Projections(Service):
             )
         # A view folded under earlier `rules` is wrong and not merely old, so it is never served.
         is_right = served and served.about.get("rules") == newest.about.get("rules")
-        if served and is_right and is_replaced and index in (None, *served.about["indexes"]):
-            return served, snapshot.catalogue.lag(newest)
+        if not (served and is_right):
+            return None
+        if is_replaced:
+            may_serve = index in (None, *served.about["indexes"])
+        else:
+            # One that fell behind in an earlier run may show what has been erased since.
+            may_serve = (served.id, channel) in self._store.engine.slices.replaying
+        if may_serve:
+            rows, applied = catalogue.fold(served, channel).served()
+            return _Served(served, rows, catalogue.lag(newest), applied)
         return None  # the view is catching up, and there is no other to serve
 
     @operation("GET /projections/{name}/{key:text}", OWNER, own_route=True)
@@ -203,10 +219,8 @@ class Projections(Service):
         """One row of a projection, by its key."""
         channel = self._places.get(in_).streams.id
 
-        def read(snapshot: Snapshot, generation: Generation, _: int) -> Row | None:
-            return row_in(snapshot.catalogue.fold(generation, channel).rows, key)
-
-        if (row := await self._read(name, channel, None, read)) is None:
+        row = await self._read(name, channel, None, lambda _, served: row_in(served.rows, key))
+        if row is None:
             raise NotFound(f"{name!r} has no key {key[:70]!r} there: check the key, and `in`")
         return row
 
@@ -215,31 +229,29 @@ class Projections(Service):
         """A page of rows in order of key, or of an index. Waits for a view's first build."""
         channel = self._places.get(query.get("in_", SELF)).streams.id
 
-        def read(snapshot: Snapshot, generation: Generation, lag: int) -> Rows:
-            fold, scope = snapshot.catalogue.fold(generation, channel), channel + name.encode()
-            items, cursor = answer(fold.rows, generation.about["indexes"], query, scope)
-            held = snapshot.timeline.streams.position(Topic(channel, generation.stream))
-            return Rows(items=items, next=cursor, position=fold.applied() if lag else held, lag=lag)
+        return (await self._answer(name, channel, query))[0]
+
+    async def _answer(self, name: str, channel: bytes, query: Query) -> tuple[Rows, Selection]:
+        def read(snapshot: Snapshot, served: _Served) -> tuple[Rows, Selection]:
+            generation, rows, lag, position = served
+            indexes, scope = generation.about["indexes"], channel + name.encode()
+            items, cursor, selection = answer(rows, indexes, query, scope)
+            if not lag:
+                position = snapshot.timeline.streams.position(Topic(channel, generation.stream))
+            return Rows(items=items, next=cursor, position=position, lag=lag), selection
 
         return await self._read(name, channel, query.get("index"), read)
 
     @operation()
     async def watch(self, name: str, **query: Unpack[Query]) -> AsyncGenerator[Rows]:
         """A query's answer now, and again whenever it changes. Quick changes may come as one."""
-        channel, shown = self._places.get(query.get("in_", SELF)).streams.id, None
-
-        def stamp() -> object:
-            with self._store.read() as snapshot:
-                served = snapshot.catalogue.find(PREFIX + name, Stage.SERVED)
-            return self._revisions[channel], served and served.id
-
-        while True:
-            before, rows = stamp(), await self.query(name, **query)
-            if shown != (shown := etag_of(rows)):
+        channel = self._places.get(query.get("in_", SELF)).streams.id
+        # As text, since True and 1 are equal but select different rows.
+        options = repr(sorted(each for each in query.items() if each[0] != "in_"))
+        answering = partial(self._answer, name, channel, query)
+        async with aclosing(self._live.watch(PREFIX + name, channel, options, answering)) as pages:
+            async for rows in pages:
                 yield rows
-            await trio.lowlevel.checkpoint()
-            while stamp() == before:
-                await self._store.engine.stepped.wait()
 
     @operation("GET /failures/{name}", OWNER, id="failures")
     def failures(
@@ -278,11 +290,8 @@ class Projections(Service):
 
 
 def _host(projection: Projection | type[Projection], *, kept: bool) -> Hosted:
-    """`kept` says that it is declared in the log, and so goes when it is undeclared."""
     if isinstance(projection, Declared):
-        declaration = projection.declaration.model_dump()
-        # `rules` is raised when `Declared.apply` changes, so that its views are folded again.
-        return Hosted(projection, Totals, declaration=declaration, kept=kept, rules=2)
+        return HostedDeclaration(projection, kept=kept)
     return Hosted(projection)
 
 

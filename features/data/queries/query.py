@@ -4,17 +4,19 @@ import hashlib
 from base64 import b64decode, urlsafe_b64encode
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cache
 
-from ....base import cbor
 from ....base.errors import Invalid, TooLarge
-from ....store import projections
-from ....store.projections import end_of
+from ....ext import field_of, row_value
+from ....store.projections import ReadableRows, end_of
 from ...contract import INDEXED_BYTES, Scalar, sortable, text_start
 from ...contract.pages import DEFAULT_LIMIT, bad_cursor, is_descending, paged
-from .keys import ROW, field_of, index_entries, index_start
+from .keys import ROW, index_start, indexes_on
+from .live import Selection
 from .options import alternatives, check_key, check_query
 from .values import Query, Row
+
+# Stands for each row's cursor, since only the last one's is worth making.
+_MORE = "more"
 
 
 def _bound(value: Scalar, *, indexed: bool) -> bytes:
@@ -60,15 +62,18 @@ def _cursor(key: bytes, scope: bytes) -> str:
     return urlsafe_b64encode(key + _checksum(scope + key)).decode().rstrip("=")
 
 
-def row_in(rows: projections.Rows, key: str) -> Row | None:
+def row_in(rows: ReadableRows, key: str) -> Row | None:
     found = rows.get(ROW + check_key(key).encode(errors="surrogatepass"))
-    return None if found is None else Row(key=key, value=cbor.decode_trusted(found))
+    return None if found is None else Row(key=key, value=row_value(found))
 
 
 def answer(
-    rows: projections.Rows, indexes: list[str], query: Query, scope: bytes
-) -> tuple[list[Row], str | None]:
-    """A page of rows and its cursor. `scope` names the view, so as to refuse another's cursor."""
+    rows: ReadableRows, indexes: list[str], query: Query, scope: bytes
+) -> tuple[list[Row], str | None, Selection]:
+    """A page of rows, its cursor, and what it depends on.
+
+    `scope` names the view, so as to refuse another's cursor.
+    """
     check_query(query)
     index, after = query.get("index"), query.get("after")
     if index is not None and index not in indexes:
@@ -92,25 +97,40 @@ def answer(
         at = bisect_right(ranges, entry, key=lambda each: each[0])
         return entry.startswith(base) and at > 0 and entry < ranges[at - 1][1]
 
-    @cache
+    firsts: dict[bytes, bytes | None] = {}
+
     def first_entry(key: bytes) -> bytes | None:
         """A list has an entry for each item, and its row is given at the first one selected."""
-        value = cbor.decode_trusted(rows.get(ROW + key) or b"")
+        value = row_value(rows.get(ROW + key) or b"")
         if not isinstance(field_of(value, index or ""), list):
             return None
-        return (max if reverse else min)(filter(is_selected, index_entries(indexes, key, value)))
+        return (max if reverse else min)(
+            filter(is_selected, indexes_on(*indexes).entries(key, value))
+        )
 
     is_one_value = query.get("equals") is not None and len(ranges) == 1
 
-    def found() -> Iterator[tuple[str, tuple[bytes, bytes]]]:
+    def found() -> Iterator[tuple[str, tuple[bytes, bytes, bytes]]]:
         for low, high in left[:: -1 if reverse else 1]:
-            for stored, value in rows.between(low, high, reverse=reverse):
+            if high == low + b"\0":
+                pairs = [] if (row := rows.get(low)) is None else [(low, row)]
+            else:
+                pairs = rows.between(low, high, reverse=reverse)
+            for stored, value in pairs:
                 if index is None:
-                    yield _cursor(stored, scope), (stored[len(ROW) :], value)
+                    yield _MORE, (stored, stored, value)
                     continue
                 key = stored[len(stored) - int.from_bytes(value) :]
-                if is_one_value or first_entry(key) in (None, stored):
-                    yield _cursor(stored, scope), (key, rows.get(ROW + key) or b"")
+                if not is_one_value and key not in firsts:
+                    firsts[key] = first_entry(key)
+                if firsts.get(key) in (None, stored):
+                    yield _MORE, (stored, ROW + key, rows.get(ROW + key) or b"")
 
-    pairs, cursor = paged(found(), query.get("limit", DEFAULT_LIMIT), lambda pair: len(pair[1]))
-    return [Row(key=key.decode(), value=cbor.decode_trusted(value)) for key, value in pairs], cursor
+    page, more = paged(found(), query.get("limit", DEFAULT_LIMIT), lambda each: len(each[2]))
+    items = [Row(key=key[len(ROW) :].decode(), value=row_value(row)) for _, key, row in page]
+    shown = [] if index is None else [key for _, key, _ in page]
+    if not more:
+        return items, None, Selection(ranges, None, shown)
+    end = page[-1][0]
+    beyond = (base, end) if reverse else (end + b"\0", end_of(base))
+    return items, _cursor(end, scope), Selection(ranges, beyond, shown)

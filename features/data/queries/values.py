@@ -37,7 +37,7 @@ class Rows(Page[Row]):
     """A page of a view's rows."""
 
     position: int = Field(description="Of the stream, as far as this answer has it")
-    lag: int = Field(description="Events left before a newer version takes this view's place")
+    lag: int = Field(description="Events left before a replay or a newer version is done")
 
 
 def etag_of(answer: Rows | Row) -> str:
