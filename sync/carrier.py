@@ -30,6 +30,20 @@ class Connection(Protocol):
 
     async def receive(self, most: int = ...) -> bytes: ...
 
+    def send_nowait(self, frame: bytes) -> bool:
+        """Send as far as needs no waiting. If False, the rest goes with `flush` or the next `send`.
+
+        It must not be called while either of those is under way.
+        """
+        ...
+
+    async def flush(self) -> None: ...
+
+    @property
+    def has_unread(self) -> bool:
+        """Whether bytes have come beyond the frames that `receive` has given."""
+        ...
+
     async def aclose(self) -> None: ...
 
 

@@ -23,6 +23,9 @@ _FAREWELL_SECONDS = 1
 _INLINE_WEIGHT = 1 << 20
 # Past this, the connection is not read until the disk has caught up.
 _UNSTORED_WEIGHT = 8 << 20
+# A lone batch up to this weight is stored by the task that read it, and its receipt may wait so
+# long, to go with others and to stay out of the way of whoever reads the entries.
+_LONE_WEIGHT, _RECEIPT_SECONDS = 16 << 10, 0.002
 _MAX_HELLO = 2 * frames.MAX_CREDENTIAL
 # What a guest may make us read: this much at once, and then at this rate. A frame counts for more
 # than its bytes, unless it answers one of ours.
@@ -88,13 +91,27 @@ class Driver:
         self._short_question = partial(self.questions.next_frame, SHORT_BYTES)
         self._scope = trio.CancelScope()
         self._error: KithError = Unavailable("the connection was closed")
-        self._mid_frame = False
+        self._mid_frame = self._has_unsent = False
+        self._fault: Exception | None = None  # met by `push`, for the sending task to raise
+        self._resting: trio.CancelScope | None = None  # while that task has nothing to do
         self._paid_at = -math.inf
         self._unstored, self._stored = 0, Signal()
         self._to_store, self._queued = trio.open_memory_channel[tuple[Queued, int]](math.inf)
 
     def wake(self) -> None:
         self._wake.fire()
+
+    def push(self) -> None:
+        """Send a live batch from the caller's own turn, so that it leaves before any other work."""
+        if self._resting and not (self._has_unsent or self._fault or self._scope.cancel_called):
+            try:
+                if batch := self.session.next_live_batch():
+                    self._has_unsent = not self.connection.send_nowait(frames.encode(batch))
+            except Exception as error:
+                self._fault = error
+            if not (self._has_unsent or self._fault or self.session.has_more):
+                return
+        self.wake()
 
     def close(self, error: KithError) -> None:
         if not self._scope.cancel_called:
@@ -121,13 +138,17 @@ class Driver:
 
     async def _send(self) -> None:
         while True:
+            if self._fault:
+                raise self._fault
             frame = self.session.next_frame(self._short_question) or self.questions.next_frame()
-            if frame is None:
-                await self._wake.wait()
-            else:
-                self._mid_frame = True
-                await self.connection.send(frames.encode(frame))
-                self._mid_frame = False
+            if frame is None and not self._has_unsent:
+                with trio.CancelScope() as self._resting:
+                    await self._wake.wait()
+                self._resting = None
+                continue
+            self._mid_frame, self._has_unsent = True, False
+            await (self.connection.send(frames.encode(frame)) if frame else self.connection.flush())
+            self._mid_frame = False
 
     async def _receive(self, nursery: trio.Nursery) -> None:
         while True:
@@ -165,6 +186,12 @@ class Driver:
         peer = self.session.peer
         self._policy.vet(peer, batch)
         queued = self._logs.queue_batch(verified, self._policy.quota(peer, batch.run))
+        if batch.weight <= _LONE_WEIGHT and not self._unstored and not self.connection.has_unread:
+            await self._logs.stored(queued)
+            self.session.stored()
+            if self._resting and self._resting.deadline == math.inf:
+                self._resting.deadline = trio.current_time() + _RECEIPT_SECONDS
+            return
         self._to_store.send_nowait((queued, batch.weight))
         self._unstored += batch.weight
         await self._stored.until(lambda: self._unstored <= _UNSTORED_WEIGHT)

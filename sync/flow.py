@@ -106,6 +106,11 @@ class Flow:
         takes = self._sent if self._stuck else self.stated.holdings.next + self.stated.room.entries
         return max(0, min(self._servable, takes) - self.theirs)
 
+    @property
+    def has_more(self) -> bool:
+        """Whether another batch may follow the last one, with no news from either side."""
+        return self.backlog > 0 or bool(self.stated.holdings.lacking)
+
     def next_batch(self, in_flight: int) -> Batch | None:
         """`in_flight` is at least the bytes sent since the peer last stated its room."""
         try:

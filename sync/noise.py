@@ -8,8 +8,9 @@ A device that has retired that key signs with it once more, to name the key that
 
 import hmac
 import secrets
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager, suppress
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import trio
@@ -17,7 +18,7 @@ from cryptography.exceptions import InvalidTag
 from noise.connection import Keypair, NoiseConnection
 from noise.exceptions import NoiseInvalidMessage, NoiseValueError
 
-from ..base.errors import Malformed, Unavailable, check_version
+from ..base.errors import KithError, Malformed, Unavailable, check_version
 from ..crypto import Purpose, SigningKey, derive, verify
 from .carrier import Endpoint
 from .frames import MAX_FRAME, VERSION
@@ -28,16 +29,31 @@ _PREAMBLE = _MAGIC + bytes([VERSION])
 _MAX_PLAINTEXT = 65535 - 16
 _MAX_PROOF = 160
 _READ_BYTES = 256 << 10
+_LOST = (trio.BrokenResourceError, trio.ClosedResourceError)
+_FORGED = (InvalidTag, NoiseInvalidMessage, NoiseValueError, ValueError)
+_FAILURES = (*_LOST, *_FORGED)
 
 
-@contextmanager
-def _translating() -> Generator[None]:
-    try:
-        yield
-    except (trio.BrokenResourceError, trio.ClosedResourceError):
-        raise Unavailable("the connection was lost") from None
-    except (InvalidTag, NoiseInvalidMessage, NoiseValueError, ValueError):
-        raise Malformed("bytes on the connection do not authenticate") from None
+def _translated(error: Exception) -> KithError:
+    if isinstance(error, _LOST):
+        return Unavailable("the connection was lost")
+    return Malformed("bytes on the connection do not authenticate")
+
+
+def _write_nowait(stream: trio.abc.Stream, data: bytes) -> int:
+    """How many bytes the stream took at once. Any error is left for an ordinary send to meet."""
+    if not isinstance(stream, trio.SocketStream):
+        return 0
+    # Trio's sockets have no such call, so this borrows the descriptor, which does not block.
+    ours = stream.socket
+    with suppress(OSError, ValueError):
+        borrowed = socket.SocketType(ours.family, ours.type, ours.proto, ours.fileno())
+        try:
+            borrowed.setblocking(False)
+            return borrowed.send(data)
+        finally:
+            borrowed.detach()
+    return 0
 
 
 class NoiseStream:
@@ -49,6 +65,7 @@ class NoiseStream:
         self.is_for_cohosted = False  # the call is for the other key that listens here
         self._stream = stream
         self._raw, self._plain = bytearray(), bytearray()
+        self._unsent = b""
         self._noise: Any = NoiseConnection.from_name(_PROTOCOL)  # pyright: ignore[reportUnknownMemberType]
         (self._noise.set_as_initiator if dialler else self._noise.set_as_responder)()
         self._noise.set_keypair_from_private_bytes(Keypair.STATIC, secrets.token_bytes(32))
@@ -62,23 +79,33 @@ class NoiseStream:
                 return f"tcp {Endpoint(*self._stream.socket.getpeername()[:2])}"
         return getattr(self._stream, "path", "tcp")
 
-    async def _read(self, count: int) -> bytes:
-        while len(self._raw) < count:
-            data = await self._stream.receive_some(_READ_BYTES)
-            if not data:
-                raise Unavailable("the peer closed the connection")
-            self.received += len(data)
-            self._raw += data
-        taken = bytes(memoryview(self._raw)[:count])
-        del self._raw[:count]
+    async def _read_more(self) -> None:
+        data = await self._stream.receive_some(_READ_BYTES)
+        if not data:
+            raise Unavailable("the peer closed the connection")
+        self.received += len(data)
+        self._raw += data
+
+    def _take_message(self) -> bytes | None:
+        """The next one, if all of it has come."""
+        raw = self._raw
+        if len(raw) < 2 or len(raw) < (end := 2 + (raw[0] << 8) + raw[1]):
+            return None
+        taken = bytes(memoryview(raw)[2:end])
+        del raw[:end]
         return taken
 
-    async def _read_message(self) -> bytes:
-        return await self._read(int.from_bytes(await self._read(2)))
+    async def _read_preamble(self) -> None:
+        while len(self._raw) < len(_PREAMBLE):
+            await self._read_more()
+        if not self._raw.startswith(_MAGIC):
+            raise Malformed("what answers there is not a Kithmesh node")
+        check_version("the peer's protocol", self._raw[len(_MAGIC)], VERSION)
+        del self._raw[: len(_PREAMBLE)]
 
     async def handshake(self, *, dialler: bool) -> bytes:
         """Returns the handshake hash."""
-        with _translating():
+        try:
             await self._stream.send_all(_PREAMBLE)
             for turn, writing in enumerate((dialler, not dialler, dialler)):
                 if writing:
@@ -86,25 +113,44 @@ class NoiseStream:
                     await self._stream.send_all(len(message).to_bytes(2) + message)
                     continue
                 if turn < 2:
-                    preamble = await self._read(len(_PREAMBLE))
-                    if not preamble.startswith(_MAGIC):
-                        raise Malformed("what answers there is not a Kithmesh node")
-                    check_version("the peer's protocol", preamble[-1], VERSION)
-                self._noise.read_message(await self._read_message())
+                    await self._read_preamble()
+                while (theirs := self._take_message()) is None:
+                    await self._read_more()
+                self._noise.read_message(theirs)
+        except _FAILURES as error:
+            raise _translated(error) from None
         return self._noise.get_handshake_hash()
 
-    async def send(self, frame: bytes) -> None:
-        plain = len(frame).to_bytes(4) + frame
-        parts: list[bytes] = []
+    def _seal(self, frame: bytes) -> None:
+        plain, parts = len(frame).to_bytes(4) + frame, [self._unsent]
         for offset in range(0, len(plain), _MAX_PLAINTEXT):
             message = self._noise.encrypt(plain[offset : offset + _MAX_PLAINTEXT])
             parts += len(message).to_bytes(2), message
-        with _translating():
-            await self._stream.send_all(b"".join(parts))
+        self._unsent = b"".join(parts)
+
+    def send_nowait(self, frame: bytes) -> bool:
+        self._seal(frame)
+        self._unsent = self._unsent[_write_nowait(self._stream, self._unsent) :]
+        return not self._unsent
+
+    async def send(self, frame: bytes) -> None:
+        self._seal(frame)
+        await self.flush()
+
+    async def flush(self) -> None:
+        data, self._unsent = self._unsent, b""
+        try:
+            await self._stream.send_all(data)
+        except _FAILURES as error:
+            raise _translated(error) from None
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._raw or self._plain)
 
     async def receive(self, most: int = MAX_FRAME) -> bytes:
         await trio.lowlevel.checkpoint_if_cancelled()
-        with _translating():
+        try:
             while True:
                 if len(self._plain) >= 4:
                     end = 4 + int.from_bytes(self._plain[:4])
@@ -114,7 +160,12 @@ class NoiseStream:
                         frame = bytes(memoryview(self._plain)[4:end])
                         del self._plain[:end]
                         return frame
-                self._plain += self._noise.decrypt(await self._read_message())
+                if (message := self._take_message()) is None:
+                    await self._read_more()
+                else:
+                    self._plain += self._noise.decrypt(message)
+        except _FAILURES as error:
+            raise _translated(error) from None
 
     async def aclose(self) -> None:
         await trio.aclose_forcefully(self._stream)

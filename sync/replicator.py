@@ -131,7 +131,10 @@ class Replicator:
         return {device: self._attached[device] for device in devices if device in self._attached}
 
     def _changed(self, runs: set[Run]) -> None:
-        for run in sorted(runs) if self._attached else ():
+        if not self._attached:
+            return
+        due: dict[Driver, bool] = {}  # with whether it is for a write of our own
+        for run in sorted(runs):
             self._sources.review(run)
             if run not in self._audiences:
                 drivers = (each.driver for each in self._among(self.policy.audience(run)).values())
@@ -141,8 +144,10 @@ class Replicator:
                     if run in d.session.shared or self.policy.shares(d.session.peer, run)
                 ]
             for driver in self._audiences[run]:
-                driver.session.changed(run)
-                driver.wake()
+                if driver.session.changed(run):
+                    due[driver] = due.get(driver) or run.log == self.logs.own
+        for driver, is_own in due.items():
+            (driver.push if is_own else driver.wake)()
 
     def reconsider(
         self, devices: Iterable[bytes] | None = None, channels: Iterable[bytes] | None = None

@@ -171,15 +171,17 @@ class Session:
         held = (run for channel in channels for run in self._logs.runs_in(channel))
         return (r for r in held if r not in self.shared and self._policy.is_candidate(self.peer, r))
 
-    def changed(self, run: Run) -> None:
-        """The run grew, was filled in, or was stopped here."""
+    def changed(self, run: Run) -> bool:
+        """The run grew, was filled in, or was stopped here. Returns whether a frame may be due."""
         if run not in self.shared:
             if not self._policy.shares(self.peer, run):
-                return
+                return False
             self.shared[run], self._ceilings[run] = None, self._policy.ceiling(self.peer, run)
             self._by_channel.setdefault(run.channel, []).append(run)
         elif self.shared[run] == _NO_ROOM and self._logs.head(run).count > self._ceilings[run]:
-            return  # even that it grew is not for the peer to know
+            return False  # even that it grew is not for the peer to know
+        elif self._incoming.weight_of(run) and run.log not in self._logs.stops:
+            return False  # `stored` is about to follow
         flow = self._flows.get(run)
         if flow:
             self._to_send[run] = None
@@ -199,6 +201,7 @@ class Session:
             if leaf is None or leaf.channel == run.channel:
                 self._told.add(run.log)
                 self._forks[run.log] = fork
+        return True
 
     def receive(self, frame: Frame) -> Batch | Fork | None:
         """Returns what the driver is to verify and store. It then reports a batch as `stored`."""
@@ -255,7 +258,9 @@ class Session:
 
     def stored(self) -> None:
         """The oldest batch received is on disk."""
-        self._to_state[self._incoming.pop()] = None
+        self._to_state[run := self._incoming.pop()] = None
+        if run in self._flows:
+            self._to_send[run] = None
         self._receipts += 1
 
     def tick(self, *, heard: bool) -> None:
@@ -281,6 +286,18 @@ class Session:
         if frame is not None:
             self._spoke, self._ping = True, False
         return frame
+
+    def next_live_batch(self) -> Batch | None:
+        """One that may go ahead of whatever `next_frame` would give."""
+        batch = self._next_batch(live=True) if self._greeted else None
+        if batch:
+            self._spoke = True
+        return batch
+
+    @property
+    def has_more(self) -> bool:
+        """Whether `next_frame` may have anything to give."""
+        return bool(self._to_state or self._to_send or self._forks or self._receipts)
 
     def _next_have(self) -> Have | None:
         if self._greeted and not self._to_state and not self._receipts:
@@ -319,7 +336,8 @@ class Session:
                 continue
             del self._to_send[run]
             if batch := flow.next_batch(self._outgoing.weight_of(run)):
-                self._to_send[run] = None
+                if flow.has_more:
+                    self._to_send[run] = None
                 self._outgoing.add(batch)
                 return batch
         return None
