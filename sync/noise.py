@@ -9,8 +9,9 @@ A device that has retired that key signs with it once more, to name the key that
 import hmac
 import secrets
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import trio
@@ -59,6 +60,9 @@ def _write_nowait(stream: trio.abc.Stream, data: bytes) -> int:
 class NoiseStream:
     """A `Connection`, once `call` or `answer` has returned it."""
 
+    _encrypt: Callable[[memoryview], bytes]
+    _decrypt: Callable[[memoryview], bytes]
+
     def __init__(self, stream: trio.abc.Stream, *, dialler: bool) -> None:
         self.device = b""
         self.received = 0
@@ -86,12 +90,13 @@ class NoiseStream:
         self.received += len(data)
         self._raw += data
 
-    def _take_message(self) -> bytes | None:
-        """The next one, if all of it has come."""
+    def _take_message(self, opening: Callable[[memoryview], bytes]) -> bytes | None:
+        """What the next message opens to, if all of it has come."""
         raw = self._raw
         if len(raw) < 2 or len(raw) < (end := 2 + (raw[0] << 8) + raw[1]):
             return None
-        taken = bytes(memoryview(raw)[2:end])
+        with memoryview(raw)[2:end] as message:
+            taken = opening(message)
         del raw[:end]
         return taken
 
@@ -114,17 +119,21 @@ class NoiseStream:
                     continue
                 if turn < 2:
                     await self._read_preamble()
-                while (theirs := self._take_message()) is None:
+                while (theirs := self._take_message(bytes)) is None:
                     await self._read_more()
                 self._noise.read_message(theirs)
         except _FAILURES as error:
             raise _translated(error) from None
+        # The connection's own methods take only bytes, which would be a copy of each message.
+        protocol = self._noise.noise_protocol
+        self._encrypt = partial(protocol.cipher_state_encrypt.encrypt_with_ad, None)
+        self._decrypt = partial(protocol.cipher_state_decrypt.decrypt_with_ad, None)
         return self._noise.get_handshake_hash()
 
     def _seal(self, frame: bytes) -> None:
-        plain, parts = len(frame).to_bytes(4) + frame, [self._unsent]
+        plain, parts = memoryview(len(frame).to_bytes(4) + frame), [self._unsent]
         for offset in range(0, len(plain), _MAX_PLAINTEXT):
-            message = self._noise.encrypt(plain[offset : offset + _MAX_PLAINTEXT])
+            message = self._encrypt(plain[offset : offset + _MAX_PLAINTEXT])
             parts += len(message).to_bytes(2), message
         self._unsent = b"".join(parts)
 
@@ -160,10 +169,10 @@ class NoiseStream:
                         frame = bytes(memoryview(self._plain)[4:end])
                         del self._plain[:end]
                         return frame
-                if (message := self._take_message()) is None:
+                if (message := self._take_message(self._decrypt)) is None:
                     await self._read_more()
                 else:
-                    self._plain += self._noise.decrypt(message)
+                    self._plain += message
         except _FAILURES as error:
             raise _translated(error) from None
 

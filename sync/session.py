@@ -62,6 +62,7 @@ class Session:
         # Dictionaries as ordered sets, so that runs take turns and a simulation repeats.
         self._to_state: dict[Run, None] = {}
         self._to_send: dict[Run, None] = {}
+        self._to_catch_up: dict[Run, None] = {}  # from those, the ones that are far behind
         self._forks: dict[bytes, Fork] = {}
         self._told: set[bytes] = set()
         self._outgoing, self._incoming = Window(), Window()
@@ -91,7 +92,7 @@ class Session:
 
     @property
     def idle(self) -> bool:
-        busy = self._again or self._to_state or self._to_send or self._outgoing or self._incoming
+        busy = self._again or self.has_more or self._outgoing or self._incoming
         return self._heard and not busy and not self.behind
 
     def _room(self, run: Run) -> Quota:
@@ -297,7 +298,7 @@ class Session:
     @property
     def has_more(self) -> bool:
         """Whether `next_frame` may have anything to give."""
-        return bool(self._to_state or self._to_send or self._forks or self._receipts)
+        return bool(self._to_state or self._to_send or self._to_catch_up or self._forks)
 
     def _next_have(self) -> Have | None:
         if self._greeted and not self._to_state and not self._receipts:
@@ -328,14 +329,13 @@ class Session:
         return self._forks.popitem()[1] if self._forks else None
 
     def _next_batch(self, *, live: bool) -> Batch | None:
-        if not self._to_send or not self._outgoing.is_open(live=live):
-            return None
-        for run in list(self._to_send):
+        due = self._to_send if live else self._to_catch_up
+        while due and self._outgoing.is_open(live=live):
+            del due[run := next(iter(due))]
             flow = self._flows[run]
             if live and flow.backlog > LIVE_ENTRIES:
-                continue
-            del self._to_send[run]
-            if batch := flow.next_batch(self._outgoing.weight_of(run)):
+                self._to_catch_up[run] = None
+            elif batch := flow.next_batch(self._outgoing.weight_of(run)):
                 if flow.has_more:
                     self._to_send[run] = None
                 self._outgoing.add(batch)

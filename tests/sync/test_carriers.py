@@ -203,3 +203,17 @@ def test_a_bad_endpoint_is_refused(text):
 @pytest.mark.parametrize("text", ["127.0.0.1:0", "[::1]:4700", "home.example:65535"])
 def test_an_endpoint_reads_back(text):
     assert str(Endpoint.parse(text)) == text
+
+
+@pytest.mark.parametrize("carrier", [in_memory, over_tcp])
+async def test_what_cannot_be_sent_without_waiting_follows_in_order(carrier):
+    async def receive_all():
+        return [await other.receive() for _ in sent]
+
+    async with carrier() as (one, other):
+        sent = [b"small"]
+        while one.send_nowait(sent[-1]):
+            sent.append(os.urandom(1 << 20))
+        sent.append(b"after")
+        assert (await both(lambda: one.send(sent[-1]), receive_all))[1] == sent
+        assert not other.has_unread
