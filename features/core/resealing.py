@@ -42,9 +42,21 @@ class Resealer(Service):
 
     @reacts_to(CERTIFICATES, KEYS, MEMBERS)
     async def review(self, topics: set[Topic] | None) -> None:
-        everywhere = topics is None or any(topic.stream == CERTIFICATES for topic in topics)
-        channels = None if everywhere else {topic.channel for topic in topics or ()}
-        await self.reseal(self._peers.online(), channels)
+        await self.reseal(self._peers.online(), None if topics is None else self._channels(topics))
+
+    def _channels(self, topics: set[Topic]) -> set[bytes] | None:
+        """Those in which someone may now lack a key. None for all."""
+        me, channels = self._store.me, {topic.channel for topic in topics}
+        if certified := {channel for channel, stream in topics if stream == CERTIFICATES}:
+            with self._store.read() as snapshot:
+                others = {Channel.public(o).id: o for o in snapshot.directory.owners() - {me}}
+            if not certified <= others.keys():
+                return None
+            channels.update(Channel.published(kind, me).id for kind in FOR_FRIENDS)
+            for owner in map(others.__getitem__, certified):
+                channels.add(Channel.between(me, owner).id)
+                channels.update(held.id for held in self._rooms.known.with_owner(owner))
+        return channels
 
     async def reseal(self, nearby: Collection[str], channels: set[bytes] | None = None) -> None:
         """In these channels, or in all. `nearby` are the owners who are about to be sent them."""

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ....base.errors import Invalid, NotFound
 from ....store import Channel, Kind, Run, Snapshot, Topic
-from ....store.channels import chat_of, room_of
+from ....store.channels import CERTIFICATES, MEMBERS, chat_of, is_room, room_of
 from ....store.log import LogReader
 from ..contacts import fold
 from .events import INVITATIONS, ROOMS, view_of
@@ -89,7 +89,7 @@ def _count(counts: dict[str, int], owners: Iterable[str], by: int) -> list[str]:
 
 
 class KnownRooms:
-    """Every known room. Call `update` after each step, and make it anew for a certificate."""
+    """Every known room. Call `update` after each step."""
 
     def __init__(self, snapshot: Snapshot, logs: LogReader, me: str) -> None:
         self.me, self._logs = me, logs
@@ -99,19 +99,21 @@ class KnownRooms:
         self.joined_count = 0  # of those that are replicated
         # By room, those with whom anything has been said of it. It need not be a known one.
         self.correspondents = defaultdict[bytes, set[str]](set)
-        self._authors = snapshot.directory.authors()
-        self._peers = {Channel.between(me, each).id: each for each in {*self._authors.values()}}
+        self._authors: dict[bytes, str] = {}
+        self._peers: dict[bytes, str] = {}  # by their direct channels
         self._mentions = defaultdict[Topic, MentionReader](MentionReader)
         self._by_name, self._by_owner = _RoomsBy[str](), _RoomsBy[str]()
         self._by_id: dict[str, KnownRoom] = {}
         self._acquaintances: dict[str, int] = {}
         self._companions: dict[str, int] = {}
         self._outlooks: dict[str, _Outlook] = {}  # of the peers who have been asked about
-        invitations = (Topic(each, INVITATIONS) for each in snapshot.timeline.channels(INVITATIONS))
-        self.update(snapshot, [Topic(Channel.own(me).id, ROOMS), *invitations])
+        own = Channel.own(me).id
+        self.update(snapshot, {Topic(own, ROOMS), Topic(own, CERTIFICATES)})
 
-    def update(self, snapshot: Snapshot, topics: Iterable[Topic]) -> RoomsChange:
-        """Read again the rooms that these topics of facts or of members are about."""
+    def update(self, snapshot: Snapshot, topics: set[Topic]) -> RoomsChange:
+        """Read again the rooms that these topics of facts, members or certificates are about."""
+        if any(stream == CERTIFICATES for _, stream in topics):
+            topics = topics | self._meet_authors(snapshot)
         ids = {id for topic in topics for id in self._rooms_in(snapshot, topic)}
         owners, is_wide = set[str](), False
         for id in sorted(ids):
@@ -126,12 +128,28 @@ class KnownRooms:
                 is_wide |= held.is_out
         return RoomsChange(ids, owners, is_wide)
 
+    def _meet_authors(self, snapshot: Snapshot) -> set[Topic]:
+        """Returns the topics in which logs whose owners were not known may have said something."""
+        authors, topics = snapshot.directory.authors(), set[Topic]()
+        for log in authors.keys() - self._authors.keys():
+            direct = Channel.between(self.me, authors[log]).id
+            self._peers[direct] = authors[log]
+            topics.add(Topic(direct, INVITATIONS))
+            channels = (run.channel for run in self._logs.runs_of(log) if is_room(run.channel))
+            topics.update(Topic(room_of(channel), MEMBERS) for channel in channels)
+        if topics:
+            self._authors, self._outlooks = authors, {}
+        return topics
+
     def _rooms_in(self, snapshot: Snapshot, topic: Topic) -> set[bytes]:
         if topic.channel[0] == Kind.ROOM:
             return {topic.channel}
         if topic == (Channel.own(self.me).id, ROOMS):
             return self._mentions[topic].changed(view_of(snapshot, self.me, None))
-        if topic.stream != INVITATIONS or not (peer := self._peers.get(topic.channel)):
+        if (
+            topic.stream != INVITATIONS
+            or (peer := self._peers.get(topic.channel, self.me)) == self.me
+        ):
             return set()
         rooms = self._mentions[topic].changed(view_of(snapshot, self.me, peer))
         for room in rooms:

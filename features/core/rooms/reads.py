@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from typing import Annotated, Literal
 
 from ....base.errors import Conflict, Forbidden, Invalid
-from ....store import Event, Kind, Snapshot, Store, Topic
+from ....store import Channel, Event, Kind, Snapshot, Store, Topic
 from ....store.channels import CERTIFICATES, KEYS, MEMBERS, VOID, Role, Roster, chat_of, room_of
 from ....store.channels.validity import revoked_from
 from ....store.void import VoidEntry
@@ -21,7 +21,7 @@ from .names import id_of, name_of_room
 from .room import KnownRoom
 from .values import Member, RoleName, Room, RoomName, RoomState
 
-_MEMBERSHIP = (ROOMS, INVITATIONS, MEMBERS)
+_DECIDING = (ROOMS, INVITATIONS, MEMBERS, CERTIFICATES)
 _ROLES: dict[Role, RoleName] = {Role.CREATOR: "creator", Role.ADMIN: "admin", Role.MEMBER: "member"}
 # Why a room in each state cannot be used.
 _OUT: dict[RoomState, str] = {
@@ -58,18 +58,17 @@ class RoomReads(Service):
         return self.known.acquaintances
 
     # First, so that no other listener reads the old members.
-    @on_change(*_MEMBERSHIP, CERTIFICATES, first=True)
+    @on_change(*_DECIDING, first=True)
     def _update(self, topics: set[Topic]) -> None:
         # Dropped meanwhile, so that an error leaves nothing stale.
         known, self._known, self._change = self._known, None, None
-        if known and all(stream != CERTIFICATES for _, stream in topics):
+        # A rebuild announces the owner's own certificate, and may have lost any room.
+        if known and Topic(Channel.public(self._me).id, CERTIFICATES) not in topics:
             with self._store.read() as snapshot:
-                self._change = known.update(
-                    snapshot, (t for t in topics if t.stream in _MEMBERSHIP)
-                )
+                self._change = known.update(snapshot, {t for t in topics if t.stream in _DECIDING})
             self._known = known
 
-    @on_change(*_MEMBERSHIP, CERTIFICATES)
+    @on_change(*_DECIDING)
     def _tell(self, topics: set[Topic]) -> None:
         is_certified = any(stream == CERTIFICATES for _, stream in topics)
         if not is_certified and (self._change is None or self._change.is_wide):
