@@ -1,0 +1,56 @@
+"""A change to one room does no work for the others."""
+
+from kithmesh.api.testing import open_mesh
+from kithmesh.features.core.access import Access
+from kithmesh.features.core.rooms import id_of, known
+from kithmesh.store.channels import is_room, room_of
+from kithmesh.store.resealing import Resealing
+
+from ..mesh import chat
+from ..rooms import check_known_rooms, said
+
+
+def noting(monkeypatch, owner, name, channel_in, seen):
+    def note(*given):
+        seen.add(channel_in(*given))
+        return real(*given)
+
+    real = getattr(owner, name)
+    monkeypatch.setattr(owner, name, note)
+
+
+async def test_making_and_changing_a_room_looks_at_no_other(monkeypatch):
+    async with open_mesh("alice", "bob", "carol") as mesh:
+        alice, bob, carol = mesh.nodes
+        for name in ("one", "two", "three"):
+            await alice.rooms.create(name, ["bob", "carol"])
+        await mesh.settle()
+        seen = set()
+        noting(monkeypatch, known, "read_room", lambda *given: given[3], seen)
+        noting(monkeypatch, Access, "quota", lambda *given: given[2].channel, seen)
+        noting(monkeypatch, Resealing, "_draft", lambda *given: given[1], seen)
+        room = await alice.rooms.create("new", ["bob"])
+        await chat(alice, "new", "hello")
+        await mesh.settle()
+        await alice.rooms.invite("new", "carol")
+        await alice.rooms.appoint("new", "bob")
+        await mesh.settle()
+        assert said(bob, "new") == said(carol, "new") == ["hello"]
+        assert {room_of(each) for each in seen if is_room(each)} == {id_of(room.id)}
+        for node in mesh.nodes:
+            check_known_rooms(node)
+
+
+async def test_rooms_that_two_devices_made_apart_are_known_to_both():
+    # phone:  a1 ------ a2
+    # laptop:      b1          b1 comes to the phone late, between the two that it has read
+    async with open_mesh("alice", "alice/laptop") as mesh:
+        phone, laptop = mesh.nodes
+        mesh.partition(phone)
+        for node, name in ((phone, "a1"), (laptop, "b1"), (phone, "a2")):
+            await node.rooms.create(name)
+        mesh.heal()
+        await mesh.settle()
+        for node in mesh.nodes:
+            assert [room.name for room in node.rooms.list().items] == ["a1", "a2", "b1"]
+            check_known_rooms(node)
