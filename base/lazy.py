@@ -18,6 +18,8 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+_program_freezes = False
+
 
 @contextmanager
 def loading() -> Generator[None]:
@@ -33,11 +35,18 @@ def loading() -> Generator[None]:
     try:
         yield
     finally:
-        # This makes every object old without looking at it, unless the program has frozen its own.
-        if len(sys.modules) > modules and not gc.get_freeze_count():
-            gc.freeze()
-            gc.unfreeze()
+        if len(sys.modules) > modules:
+            _age_every_object()
         gc.enable()
+
+
+def _age_every_object() -> None:
+    """Without looking at any. Not if the program has frozen some, which this would thaw."""
+    global _program_freezes
+    # Counting them is slow, so once there are any they are not counted again.
+    if not (_program_freezes := _program_freezes or gc.get_freeze_count() > 0):
+        gc.freeze()
+        gc.unfreeze()
 
 
 @cache

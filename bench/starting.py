@@ -1,7 +1,9 @@
 """How long a new process takes until its first append, beside the released commit."""
 
+import compileall
 import io
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -58,6 +60,9 @@ def store_start(folder, entries):
     if (source := released()) is None:
         print(f"store_start is left out: git has no commit {RELEASED} here", file=sys.stderr)
         return {}
+    # As an installation is, and as the released commit has been.
+    for layer in ("api", "base", "crypto", "ext", "features", "store", "sync"):
+        compileall.compile_dir(ROOT / layer, rx=re.compile("node_modules"), quiet=1)
     sides = ("open_store", folder / "ours"), ("open_node", folder / "released", source)
     # In turn. The first of each makes its home, and is not counted.
     _, *pairs = [

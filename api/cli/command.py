@@ -14,6 +14,7 @@ import typer
 from pydantic import BaseModel
 
 from ...base.errors import Unavailable
+from ...base.lazy import loading
 from ...crypto.links import Link
 from ...features.contract.pages import MAX_LIMIT, Page
 from ...features.core.tickets import Invitation
@@ -125,7 +126,8 @@ class Kith:
                 client, self.attached = stack.enter_context(Client(self.home.path)), True
             except Unavailable:
                 # Imported only now, since it brings in the whole node.
-                from .reach import reach
+                with loading():
+                    from .reach import reach
 
                 client, self.attached = stack.enter_context(
                     reach(self.home.path, app, mode, self.listen)
