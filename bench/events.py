@@ -162,4 +162,6 @@ def event_disk(folder, entries):
     trio.run(append, range(1))
     ours = added(lambda: trio.run(append, range(count)), folder / "home")
     theirs = added(save_singly, folder / "peer")
-    return dict(zip(("event_disk", "event_disk_written"), zip(ours, theirs, strict=True), strict=True))
+    return dict(
+        zip(("event_disk", "event_disk_written"), zip(ours, theirs, strict=True), strict=True)
+    )

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 from enum import Enum
 
+import nacl.bindings
 import nacl.exceptions
 import nacl.public
 import nacl.signing
@@ -12,6 +13,7 @@ from ..base.errors import Malformed
 
 # Begins everything that is signed, derived or hashed into an id. The digit is a format version.
 DOMAIN = b"kithmesh/1/"
+_SIGNATURE_BYTES = 64
 
 
 class Purpose(Enum):
@@ -41,10 +43,10 @@ class SigningKey:
 
     def __init__(self, seed: bytes) -> None:
         self._key = nacl.signing.SigningKey(seed)
-        self.public = bytes(self._key.verify_key)
+        self.public, self._secret = nacl.bindings.crypto_sign_seed_keypair(seed)
 
     def sign(self, purpose: Purpose, message: bytes) -> bytes:
-        return self._key.sign(purpose.bind(message)).signature
+        return nacl.bindings.crypto_sign(purpose.bind(message), self._secret)[:_SIGNATURE_BYTES]
 
     def shared_with(self, public: bytes) -> bytes:
         """By X25519, with both keys converted as libsodium does it."""

@@ -1,16 +1,17 @@
 """One LMDB file of named tables. Never hold a transaction across an `await`.
 
-A large commit goes straight to the file. A small one goes to its write-ahead log (`wal.py`), and its
-rows stay in memory, where every reader sees them above the file's. The next large commit takes them
-into the file, and so does a small one that finds too many.
+A large commit goes straight to the file. A small one goes to its write-ahead log (`wal.py`), and
+its rows stay in memory, where every reader sees them above the file's. The next large commit takes
+them into the file, and so does a small one that finds too many.
 """
 
 import logging
+import os
 import secrets
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from types import TracebackType
@@ -23,6 +24,7 @@ import trio
 from ..base import cbor
 from ..base.errors import StoreFailed, check_version
 from ..base.files import reporting, sync_directory
+from ..base.listeners import Listeners
 from ..ext import Recent, Table, TableSpec, Transaction
 from .structure import is_well_formed
 from .wal import BASE_BYTES, Frame, WriteAheadLog, frames_in, wal_of
@@ -41,7 +43,10 @@ RECENT_BYTES = 1 << 20
 # Beside busy Python a thread waits far longer than this for the GIL, so quicker work stays inline.
 _INLINE_SECONDS = 0.005
 _COPY_ROWS = 2000
-# The table that every file has, and its rows: the format's version, and the base of the next frames.
+# After a file's name: a successor that is made while it rests, and one made while it is in use.
+_NEW, COPY = "-new", "-copy"
+# The table that every file has, and its rows: the format's version, and the base of the next
+# frames.
 META, _VERSION, _BASE = "meta", b"version", b"base"
 
 logger = logging.getLogger("kithmesh.store")
@@ -103,6 +108,12 @@ def remove_database(path: Path) -> None:
         each.unlink(missing_ok=True)
 
 
+def remove_successors(path: Path) -> None:
+    """Those that a crash has left, which may hold what has since been erased."""
+    for suffix in (_NEW, COPY):
+        remove_database(Path(f"{path}{suffix}"))
+
+
 class Database:
     """One LMDB file of named tables. `remedy` tells the user what to do if it is damaged.
 
@@ -129,6 +140,8 @@ class Database:
         self._wal: WriteAheadLog | None = None
         # Whether a commit in the write-ahead log was found damaged, though later ones are there.
         self.has_damaged_commit = False
+        # Told, on any thread, of what each commit of the file has written to recorded tables.
+        self.change_listeners = Listeners[[Sequence[Change]]]()
         self._open(durable)
         began = time.perf_counter()
         if durable:
@@ -175,7 +188,7 @@ class Database:
         The rows of a *checked* table end in a checksum. Writes to a *recorded* one are listed in
         `Txn.changes`. Reading a *guarded* one first syncs any commit whose sync was deferred.
         """
-        return TableSpec(name, db, is_checked=False, is_recorded=False, is_guarded=False)
+        return TableSpec(name, db, is_checked=False, is_recorded=True, is_guarded=False)
 
     def _open_wal(self, base: bytes) -> None:
         """Take up the small commits that a crash kept from reaching the file."""
@@ -318,6 +331,7 @@ class Database:
         self._recent = Recent(id, self.specs)
         if self._wal:
             self._wal.restart(base)
+        self.change_listeners.tell(txn.changes)
 
     def keep_base(self, meta: Iterable[Row]) -> None:
         """Of a finished copy, given the original's `META`: its write-ahead log follows this too."""
@@ -361,37 +375,37 @@ class Database:
         return await trio.to_thread.run_sync(work)
 
     @asynccontextmanager
-    async def successor(self, keeping: Sequence[str]) -> AsyncGenerator["Database"]:
-        """A new file with these tables' rows, which takes this one's place if the block succeeds.
+    async def successor(self, suffix: str = _NEW) -> AsyncGenerator["Database"]:
+        """An empty file of the same tables, which is deleted unless it takes this one's place.
 
         LMDB leaves deleted bytes in free space, so only a new file is sure to be without them.
-        The caller keeps writers, and readers on other threads, away meanwhile.
         """
-        path = Path(f"{self.path}-new")
-        path.unlink(missing_ok=True)
+        remove_database(path := Path(f"{self.path}{suffix}"))
         fresh = self._blank(path)
         try:
-            await trio.to_thread.run_sync(self.copy, fresh, keeping)
             yield fresh
-            await trio.to_thread.run_sync(fresh.sync)
-            fresh.close()
-            with trio.CancelScope(shield=True):
-                await self._replace_by(path)
         finally:
             fresh.close()
             remove_database(path)
 
-    async def _replace_by(self, path: Path) -> None:
-        self._shut()
-        try:
-            path.replace(self.path)
-        finally:
-            self._open(durable=True)
-        await trio.to_thread.run_sync(sync_directory, self.path.parent)
-        # Only now, since until then a power cut could bring the old file back.
-        if self._wal:
-            with reporting(self._wal.path):
+    async def replace_by(self, fresh: "Database") -> None:
+        """Go on with a successor. The caller keeps writers, and readers on other threads, away."""
+        await trio.to_thread.run_sync(fresh.sync)
+        fresh.close()
+        with trio.CancelScope(shield=True), reporting(self.path), ExitStack() as old:
+            if os.name == "posix":
+                # Freeing a large file's space is slow, so that waits for a thread to close this.
+                old.enter_context(self.path.open("rb"))
+            self._shut()
+            try:
+                fresh.path.replace(self.path)
+            finally:
+                self._open(durable=True)
+            await trio.to_thread.run_sync(sync_directory, self.path.parent)
+            # Only now, since until then a power cut could bring the old file back.
+            if self._wal:
                 self._wal.empty()
+            trio.lowlevel.start_thread_soon(old.pop_all().close, lambda _: None)
 
     def sync(self) -> None:
         with self._reporting():

@@ -15,6 +15,8 @@ from ..crypto import Certificate, Device, derive, to_did
 from .blobs import Blobs
 from .channels import (
     CERTIFICATES,
+    KEYS,
+    VOID,
     Channel,
     Composition,
     Cursor,
@@ -82,7 +84,7 @@ class Store:
         self.views_check = ViewsCheck(self.logs, self._views, self.engine, self.jobs)
         self.mender = Mender(self.logs, self.engine.exclusive, self._erased)
         self.void = VoidWriting(self.logs, self.me)
-        self.engine.listeners.append(self.void.changed)
+        self.engine.listeners.add(self.void.changed, (VOID, KEYS).__contains__)
         self.succession = Succession(self.logs, self._views, self.engine, make_heir)
         self.takeovers = Takeovers(self.logs, self.succession)
 
@@ -122,7 +124,7 @@ class Store:
     def add_reactor(self, reactor: Reactor, report: Callable[[Exception], None]) -> None:
         """It runs from the start of `run`. `report` is given each error that it did not expect."""
         self._reactors[reactor] = report
-        self.engine.listeners.append(reactor.notify)
+        self.engine.listeners.add(reactor.notify, reactor.wants)
 
     def host(self, mender: Mender) -> None:
         """Have the logs that a mailbox keeps for others checked and repaired as well."""
@@ -198,7 +200,11 @@ class Store:
 
     async def _commit(self, composition: Composition, ids: list[bytes]) -> list[Event]:
         if composition.drafts:
-            await self._append(composition.drafts)
+            self.engine.begin_write(composition.events)
+            try:
+                await self._append(composition.drafts)
+            finally:
+                self.engine.end_write()
         with self.read() as snapshot:
             events = snapshot.timeline.many(ids)
             if len(events) != len(ids):
@@ -303,7 +309,6 @@ class Store:
     async def compact(self) -> int:
         """Rewrite every file without erased payloads, their text, or the space they took."""
         count = await self.rebuild()
-        async with self.engine.exclusive():
-            await self.logs.compact()
-            await trio.to_thread.run_sync(self._views.rewrite_journal)
+        await self.logs.compact(self.engine.exclusive)
+        await self._views.trim_journal(self.engine.exclusive)
         return count

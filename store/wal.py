@@ -20,7 +20,8 @@ BASE_BYTES = 16
 # The base, the body's length, and the CRC-32 of the body.
 _HEADER = struct.Struct(f">{BASE_BYTES}sII")
 _FIRST_BYTES = 64 << 10
-# Zeros are written in small pieces, or the kernel may cache them in large ones and sync those whole.
+# Zeros are written in small pieces, or the kernel may cache them in large ones and sync those
+# whole.
 _PAGE = bytes(4096)
 
 if sys.platform == "darwin":
@@ -63,7 +64,7 @@ class WriteAheadLog:
         # With no base, it takes no frames.
         self.path, self.base, self.end = path, b"", 0
         flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
-        self._file = open(os.open(path, flags, 0o600), "r+b", buffering=0)  # noqa: SIM115
+        self._file = os.fdopen(os.open(path, flags, 0o600), "r+b", buffering=0)
         self._allocated = self._file.seek(0, os.SEEK_END)
 
     def read(self) -> bytes:

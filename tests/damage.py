@@ -21,7 +21,11 @@ def flip_at(path, offset, mask=1):
 def flush(path):
     """If this process has that database open, put its recent rows in the file, to be damaged."""
     for database in gc.get_referrers(Database, ViewsFile):
-        if type(database) in (Database, ViewsFile) and database.path == path and getattr(database, "_wal", None):
+        if (
+            type(database) in (Database, ViewsFile)
+            and database.path == path
+            and getattr(database, "_wal", None)
+        ):
             with suppress(StoreFailed):
                 database.flush()
 

@@ -76,14 +76,7 @@ def on_change(*streams: StreamName, first: bool = False) -> Callable[[Listener],
     def install(node: Wiring, service: object, method: Any) -> None:
         names, listeners = _names(streams, service), node.store.engine.listeners
         guarded = node.supervisor.guarded(node.features[service], method)
-
-        def listen(topics: set[Topic]) -> None:
-            for _, stream in topics:
-                if stream in names:
-                    return guarded(topics)
-            return None
-
-        listeners.add(listen if names else guarded, first=first)
+        listeners.add(guarded, names.__contains__ if names else None, first=first)
 
     return mark(install)
 

@@ -6,11 +6,11 @@ other entry has its effect while it is within its run's bounds, and is withdrawn
 
 import struct
 from collections import deque
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ... import ext
 from ...base.errors import Malformed
@@ -127,7 +127,8 @@ class _Early(Exception):
 class Admission:
     """One transaction's worth of admitting. `spend` is told of work before it is done.
 
-    A survey makes no events, and only finds out which entries count.
+    A survey makes no events, and only finds out which entries count. `composed` has, by their
+    payloads, events that this device has just written, which need not be decrypted.
     """
 
     def __init__(
@@ -137,10 +138,11 @@ class Admission:
         logs: LogReader,
         device: Device,
         spend: Callable[[int], None],
+        composed: Mapping[bytes, Event],
         *,
         survey: bool,
     ) -> None:
-        self._txn, self._survey = txn, survey
+        self._txn, self._survey, self._composed = txn, survey, composed
         self._timeline, self._logs, self._device, self._spend = timeline, logs, device, spend
         self._me = device.certificate.address
         self._directory, self._keyring = Directory(txn), Keyring(txn)
@@ -161,7 +163,7 @@ class Admission:
         seq = cursor.next
         self._validity.grew(run, author)
         while seq < head.count and most > 0:
-            entries = self._logs.read(run, seq, min(head.count - seq, most), _READ_BYTES)
+            entries = self._logs.read_new(run, seq, min(head.count - seq, most), _READ_BYTES)
             self._spend(work := _work_in(entries))
             for header, erasable, alike in ext.stretches_of(entries, HEADER_BYTES):
                 for entry in alike if _always_counts(header, erasable) else ():
@@ -390,6 +392,11 @@ class Admission:
     def _open(
         self, run: Run, author: str, header: bytes, entries: list[Entry]
     ) -> list[Event | str]:
+        if self._composed and run.log == self._device.key.public:
+            own = [self._composed.get(entry.payload or b"") for entry in entries]
+            # Their numbers were foreseen, and are wrong if other entries came between.
+            if [event and event.seq for event in own] == [entry.seq for entry in entries]:
+                return cast("list[Event | str]", own)
         if (opened := open_events(self._keyring, run, author, header, entries)) is None:
             raise _Early(waiting.for_key(run.channel, run.log, payloads.split(header)[1]))
         return opened

@@ -64,6 +64,8 @@ class Composition:
         self._clocks: dict[bytes, int] = {}  # the last given out, by the clock's name
         self._keyed: dict[bytes, Event] = {}  # by nonce
         self.drafts: list[Draft] = []
+        self.events: dict[bytes, Event] = {}  # by payload, of most that are encrypted
+        self._sealed: dict[bytes, int] = {}  # how many entries, by channel
         self._done = 0
         self._sent_at = min(max(0, now_ns // 1_000_000), MAX_SENT_AT)
         self.check_allowed(txn)
@@ -118,7 +120,7 @@ class Composition:
         channel, sent_at = posts[0].channel, self._sent_at
         first = self._next_clock(clock := clock_name(Topic(channel.id, posts[0].stream)))
         randoms = secrets.token_bytes(RANDOM_NONCE_BYTES * len(posts))
-        envelopes: list[tuple[Any, ...]] = []
+        envelopes, is_keyed = list[tuple[Any, ...]](), False
         try:
             for at, (_, stream, type, body, reply_to, _, key, files, agent) in enumerate(posts):
                 check_type(type)
@@ -127,6 +129,7 @@ class Composition:
                         RANDOM + randoms[at * RANDOM_NONCE_BYTES : (at + 1) * RANDOM_NONCE_BYTES]
                     )
                 else:
+                    is_keyed = True
                     scoped = channel.id + cbor.encode(stream) + key.encode(errors="surrogatepass")
                     start = KEYED + derive(self._device.nonce_key, "idempotency", scoped)
                 content = encode_content(start, body, files)
@@ -134,33 +137,37 @@ class Composition:
         except KithError as error:
             raise error.in_item(len(envelopes)) from None
         plaintexts, run = ext.write_envelopes(envelopes), Run(self._log, channel.id)
-        events = cast(
-            "list[Event]", read_events(run, self._me, plaintexts, range(len(posts)), erased=False)
-        )
+        seq = self._logs.head(run).count + self._sealed.get(channel.id, 0)
+        seqs = range(seq, seq + len(posts))
+        events = cast("list[Event]", read_events(run, self._me, plaintexts, seqs, erased=False))
         ids = [event.id for event in events]
-        if any(post.idempotency_key is not None for post in posts):
-            repeats = {event.seq: id for event in events if (id := self._repeated(event))}
+        if is_keyed:
+            found = (self._repeated(event, at) for at, event in enumerate(events))
+            repeats = {at: id for at, id in enumerate(found) if id}
             ids = [repeats.get(at, id) for at, id in enumerate(ids)]
             # Clocks may rise no faster than entries are written (rule 9).
             kept = [each[1:] for at, each in enumerate(envelopes) if at not in repeats]
             if repeats:
+                events = []
                 plaintexts = ext.write_envelopes(
                     (first + at, *each) for at, each in enumerate(kept)
                 )
         if plaintexts:
             self._clocks[clock] = first + len(plaintexts) - 1
             self._seal(channel, Form.ENVELOPE, plaintexts, erasable=posts[0].erasable)
+            if events and channel.id[0] not in UNENCRYPTED:
+                self.events.update(zip(self.drafts[-1].payloads, events, strict=True))
         return ids
 
-    def _repeated(self, event: Event) -> bytes | None:
-        """The id of what its idempotency key has written already. Its `seq` is its index."""
+    def _repeated(self, event: Event, index: int) -> bytes | None:
+        """The id of what its idempotency key has written already."""
         if not event.content.startswith(KEYED):
             return None
         nonce = event.content[len(KEYED) :][:32]
         try:
             earlier = self._earlier(nonce, event)
         except Conflict as error:
-            raise error.in_item(event.seq) from None
+            raise error.in_item(index) from None
         if earlier is None:
             self._keyed[nonce] = event
         return earlier and earlier.id
@@ -209,11 +216,14 @@ class Composition:
         else:
             sealed = (key or self._key(channel)).encrypt_many(form, plaintexts)
         self.drafts.append(Draft(channel.id, sealed, erasable))
+        self._sealed[channel.id] = self._sealed.get(channel.id, 0) + len(sealed)
 
     def _key(self, channel: Channel) -> ChannelKey:
         if channel not in self._keys:
             is_for_friends = channel.id[0] in FOR_FRIENDS
-            self._keys[channel] = (self._friends_key if is_for_friends else self._known_key)(channel)
+            self._keys[channel] = (self._friends_key if is_for_friends else self._known_key)(
+                channel
+            )
         return self._keys[channel]
 
     def _known_key(self, channel: Channel) -> ChannelKey:

@@ -80,7 +80,7 @@ class Timeline:
     """The events that count, as one transaction sees them."""
 
     def __init__(self, txn: Txn) -> None:
-        self.names = Names(txn["names"])
+        self._txn, self.names = txn, Names(txn["names"])
         self.streams = StreamIndex(txn, self.names)
         self._events, self._spares, self._ids = txn["events"], txn["spares"], Known(txn)
         self._reposts = txn["reposts"]
@@ -121,7 +121,13 @@ class Timeline:
         return self._ids.starting(prefix)
 
     def first_arrival(self, id: bytes) -> int:
+        self._txn.make_durable()
         return int.from_bytes((self._ids.get(id) or b"")[:8])
+
+    def is_as_announced(self, id: bytes) -> bool:
+        """Whether the event is here, or is not, just as the local tables say."""
+        known = self._ids.get(id)
+        return bool(known and (known[_STATE] == _Announced.VOID) == (self.get(id) is None))
 
     def channel_of(self, id: bytes) -> bytes | None:
         """Of an event that is here, or has been."""

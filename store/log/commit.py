@@ -6,7 +6,7 @@ transaction fit for the other writers who share it.
 
 from array import array
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -58,7 +58,15 @@ class Commit:
         self.changed: dict[Run, Head] = {}
         self.stopped: dict[bytes, Fork | None] = {}
         self.suspects: set[bytes] = set()  # the logs in which damage was met
-        self.heads = ChainMap(self.changed, heads)
+        self.added: dict[Run, Span] = {}  # the entries that each run was last extended by
+        self._heads = heads
+
+    @property
+    def heads(self) -> Mapping[Run, Head]:
+        return ChainMap(self.changed, self._heads)
+
+    def head(self, run: Run) -> Head:
+        return self.changed.get(run) or self._heads.get(run, EMPTY)
 
     def _packs(self, run: Run) -> Packs:
         return Packs(self.txn["packs"].under(run.key))
@@ -83,7 +91,7 @@ class Commit:
         ends: dict[bytes, tuple[int, int, bytes]] = {}
         for channel, payloads, erasable in drafts:
             if channel not in ends:
-                head = self.heads.get(Run(log, channel), EMPTY)
+                head = self.head(Run(log, channel))
                 added[channel], ends[channel] = [], (head.count, head.end, head.leaf)
             count, end, _ = ends[channel]
             records = ext.pack_payloads(payloads, erasable, size - end)
@@ -108,9 +116,10 @@ class Commit:
     def _extend(
         self, run: Run, records: bytes, count: int, end: int, leaf: bytes, checkpoint: Checkpoint
     ) -> None:
-        old = self.heads.get(run, EMPTY)
+        old = self.head(run)
         tail = self._packs(run).extend(old, records)
         taken = old.taken + len(records)
+        self.added[run] = Span(old.count, count - old.count, old.end, records)
         self.changed[run] = Head(
             old.first, count, end, taken, old.lacking, old.filled, *tail, leaf, checkpoint
         )
@@ -129,7 +138,7 @@ class Commit:
         """Like `_merge`, but a stored node that no checkpoint proves is damaged, and gives way."""
         with suppress(ValueError, ext.Disagreement):
             return self._merge(verified.tiles)
-        run, held = verified.batch.run, self.heads.get(verified.batch.run, EMPTY).count
+        run, held = verified.batch.run, self.head(verified.batch.run).count
         nodes, stored = ext.Nodes(run.log, self._tiles.get), self._tiles.get_many(verified.tiles)
         known = verified.batch.span.split(max(0, held - verified.batch.span.first))[0]
         is_other_branch = any(self._contradicted(run, known))
@@ -164,7 +173,7 @@ class Commit:
         """Store what is new in a batch, or the evidence if it contradicts what is held."""
         batch = verified.batch
         run, span = batch.run, batch.span
-        head = self.heads.get(run, EMPTY)
+        head = self.head(run)
         own = run.log == self._key.public
         if self._stops.get(run.log) or (own and self._stops.get(run.log) is not None):
             return None
@@ -205,6 +214,7 @@ class Commit:
             raise OverQuota("a batch is past its sender's quota")
 
         packs.replace(fills)
+        self.added.pop(run, None)
         for seq in fills:
             lacking.delete(u64(seq))
         for index, _ in absent:
@@ -259,7 +269,7 @@ class Commit:
 
     def erase(self, run: Run, seqs: Iterable[int]) -> None:
         """Drop payloads for good: they are no longer served, nor asked for."""
-        head, packs = self.heads.get(run, EMPTY), self._packs(run)
+        head, packs = self.head(run), self._packs(run)
         wanted = sorted(set(seqs))
         if not all(head.first <= seq < head.count for seq in wanted):
             raise Conflict("an entry that is not held cannot be erased")
@@ -267,6 +277,7 @@ class Commit:
         if not all(entry.erasable for entry in entries):
             raise Forbidden("that entry was appended as permanent, and cannot be erased")
         packs.replace({entry.seq: entry for entry in entries})
+        self.added.pop(run, None)
         settled = sum(self._lacking(run).delete(u64(seq)) for seq in wanted)
         if settled:
             self.changed[run] = replace(head, lacking=head.lacking - settled)
@@ -282,7 +293,7 @@ class Commit:
 
     def free(self, run: Run, seqs: Iterable[int]) -> None:
         """Erase those that are held and can be erased, and count their bytes no longer."""
-        head = self.heads.get(run, EMPTY)
+        head = self.head(run)
         held = self._sound(run, (seq for seq in set(seqs) if seq < head.count))
         if entries := [entry for entry in held if entry.erasable]:
             self.erase(run, [entry.seq for entry in entries])
@@ -304,7 +315,7 @@ class Commit:
 
     def restore(self, run: Run, seqs: Iterable[int]) -> None:
         """Ask again for payloads that were dropped."""
-        head, lacking = self.heads.get(run, EMPTY), self._lacking(run)
+        head, lacking = self.head(run), self._lacking(run)
         absent = [e.seq for e in self._sound(run, sorted(set(seqs))) if e.payload is None]
         if wanted := [seq for seq in absent if lacking.get(u64(seq)) is None]:
             for seq in wanted:

@@ -7,7 +7,14 @@ import hashlib
 import os
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    ExitStack,
+    asynccontextmanager,
+    closing,
+    nullcontext,
+    suppress,
+)
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -21,7 +28,8 @@ from ...base.listeners import Listeners
 from ...base.signal import Signal
 from ...crypto import DOMAIN, SigningKey
 from ...ext import Disagreement, Entry
-from ..database import Database, FileDamaged
+from ..copying import apply_in_slices, copy_in_slices, tapping
+from ..database import COPY, Database, FileDamaged, remove_successors
 from .batch import BATCH_BYTES, Verified
 from .checkpoint import Checkpoint
 from .commit import TABLES, VERSION, Commit, Retired
@@ -36,6 +44,8 @@ from .salvage import REMEDY, salvage, with_sound_pages
 _SMALL_BYTES = 64 << 10
 # An append has nothing to overlap with, so it stays on the event loop for a millisecond or two.
 _APPEND_DISCOUNT = 8
+# How often a copy takes in what was written meanwhile, before writers wait for the last of it.
+_CATCH_UPS = 2
 
 
 @dataclass
@@ -101,6 +111,7 @@ class Logs(LogReader):
             # Two processes that each kept the heads in memory would fork the log between them.
             stack.enter_context(locked(Path(f"{os.fspath(path)}-owner")))
             stack.enter_context(with_sound_pages(path := Path(path).absolute()))
+            remove_successors(path)
             database = Database(path, TABLES, VERSION, REMEDY, oldest=1)
             stack.enter_context(closing(database))
             self.key = key or _stored_key(database)
@@ -112,7 +123,7 @@ class Logs(LogReader):
         # Called after each commit with the runs that it changed or stopped.
         self.listeners = Listeners[[set[Run]]]()
         self._group = _Group()
-        self._writing = trio.Lock()
+        self._writing, self._compacting = trio.Lock(), trio.Lock()
         if database.has_damaged_commit:
             self.suspect(self.latest)
 
@@ -252,6 +263,7 @@ class Logs(LogReader):
         finally:
             group.done.set()
         self.commits += 1
+        self._added = commit.added if group.size <= _SMALL_BYTES else {}
         if group.heir and not group.errors:
             self.key, self.own = group.heir, group.heir.public
         for run, head in commit.changed.items():
@@ -330,17 +342,46 @@ class Logs(LogReader):
             # Or the copy would get what recent commits have erased. A damaged file may refuse.
             with suppress(FileDamaged):
                 await trio.to_thread.run_sync(self._database.flush)
-            async with self._database.successor(keeping=()) as fresh:
+            async with self._database.successor() as fresh:
                 await trio.to_thread.run_sync(salvage, self._database.path, fresh, self.heads)
                 with fresh.write() as txn:
                     txn.apply(self._database.recent_changes())
                 yield fresh
+                await self._database.replace_by(fresh)
             self._misfiled.clear()
             self.needs_rewriting = False
 
-    async def compact(self) -> None:
-        """Rewrite the file without the space, and the remains, of erased payloads."""
+    async def compact(
+        self, exclusive: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+    ) -> None:
+        """Rewrite the file without the space, and the remains, of erased payloads.
+
+        Writes go on meanwhile. While `exclusive`, no other thread may read the file.
+        """
         await self.check_whole()
-        async with self.rewriting():
-            pass
+        async with self._compacting:
+            if self.needs_rewriting or not await self._copy_and_replace(exclusive):
+                async with exclusive(), self.rewriting():
+                    pass
         kept_copy(self._database.path).unlink(missing_ok=True)
+
+    async def _copy_and_replace(
+        self, exclusive: Callable[[], AbstractAsyncContextManager[object]]
+    ) -> bool:
+        """Returns False if the file was mended meanwhile, which spoils the copy."""
+        database = self._database
+        with tapping(database, TABLES) as tap:
+            async with database.successor(COPY) as fresh:
+                await copy_in_slices(database, fresh, TABLES)
+                for _ in range(_CATCH_UPS):
+                    async with self._writing:
+                        changes = tap.take()
+                    await apply_in_slices(changes, fresh)
+                    await trio.to_thread.run_sync(fresh.sync)
+                async with exclusive(), self._writing:
+                    if tap.is_broken:
+                        return False
+                    with fresh.write() as txn:
+                        txn.apply(tap.take())
+                    await database.replace_by(fresh)
+        return True

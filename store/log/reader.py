@@ -40,6 +40,7 @@ class LogReader:
         # A fork's evidence, or None for a key that this home retired without one.
         self.stops: dict[bytes, Fork | None] = {}
         self._by_channel: dict[bytes, list[Run]] = {}
+        self._added: dict[Run, Span] = {}  # by the last commit, if it was small
         self._by_log: dict[bytes, list[Run]] = {}
         # What is known to be wrong with each run, and the logs that have yet to be looked into.
         self.damage: dict[Run, list[Damage]] = {}
@@ -194,6 +195,13 @@ class LogReader:
         if most <= 0:
             return []
         return self._span(run, first, most, about_bytes)[0].entries()
+
+    def read_new(self, run: Run, first: int, most: int, about_bytes: int) -> list[ext.Entry]:
+        """As `read`. Entries that have just been committed are still at hand, and known sound."""
+        added = self._added.get(run)
+        if added and added.first == first and added.length <= most:
+            return added.entries()
+        return self.read(run, first, most, about_bytes)
 
     def leaves(self, run: Run, first: int, most: int) -> bytes:
         """The joined leaf hashes of one or more entries that are held."""

@@ -22,7 +22,7 @@ class Repair:
 
     def __init__(self, commit: Commit, run: Run) -> None:
         self._commit, self._txn, self._run = commit, commit.txn, run
-        self._head = commit.heads.get(run, EMPTY)
+        self._head = commit.head(run)
         self._lacking = self._txn["lacking"].under(run.key)
 
     def _stored(self) -> StoredRun:

@@ -8,7 +8,6 @@ does not depend on the order of arrival is compared. Programs' code is not run f
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
-from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -16,10 +15,9 @@ import trio
 
 from ...base.errors import StoreFailed
 from ...base.progress import Job, Jobs
-from ..channels import Cursor
 from ..channels.erasures import RECALLS
 from ..database import Database, FileDamaged, remove_database
-from ..log import Head, Logs, Run
+from ..log import Logs, Run
 from .engine import Engine
 from .follower import Follower
 from .projection import Projection, generation_of
@@ -126,12 +124,6 @@ class ViewsCheck:
     def _runs(self) -> list[Run]:
         return [run for run in self._engine.follower.cursors if run in self._logs.heads]
 
-    def _admitted(self, run: Run) -> Head:
-        """As much of the run as the engine has come to."""
-        cursor, head = self._engine.follower.cursors.get(run, Cursor()), self._logs.head(run)
-        count, filled = min(cursor.next, head.count), min(cursor.filled, head.filled)
-        return replace(head, count=count, filled=filled)
-
     async def _refold(
         self, job: Job, turn: Callable[[], AbstractAsyncContextManager[None]]
     ) -> bool:
@@ -139,7 +131,7 @@ class ViewsCheck:
         own = {generation_of(each): each for each in engine.projections if not each.background}
         try:
             with closing(Database(self._scratch, TABLES, 1, "", durable=False)) as scratch:
-                follower = Follower(self._logs, scratch, self._admitted)
+                follower = Follower(self._logs, scratch, lambda run: engine.follower.admitted(run))
                 follower.behind = dict.fromkeys(self._runs())
                 job.total = follower.lag
 

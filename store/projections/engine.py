@@ -25,7 +25,7 @@ from ...base.listeners import Listeners
 from ...base.progress import Job
 from ...base.signal import Signal
 from ...crypto import Device
-from ..channels import Newcomers, Topic
+from ..channels import Event, Newcomers, Topic, is_app_stream
 from ..channels.erasures import DROP
 from ..database import Database, FileDamaged, Txn
 from ..log import Damaged, Logs, Run
@@ -36,11 +36,13 @@ from .feed import EVERY_VIEW, RowChanges
 from .follower import Follower
 from .malformed import MalformedCount
 from .projection import Projection, generation_of
+from .rebuilding import Diverged, rebuild_beside
 from .recorders import Recorder, commit_recorded
 from .slices import Slices
 from .snapshot import KEPT_BY_REBUILD, Snapshot
 from .step import Step
 from .storage import ViewsFile
+from .subscriptions import Subscriptions
 
 STEP_WORK = 10_000
 _PURGE_ENTRIES = 2000
@@ -54,16 +56,21 @@ class Engine:
 
     def __init__(self, logs: Logs, database: ViewsFile, device: Device) -> None:
         self.projections: list[Projection] = []
-        self._loaded: dict[bytes, Projection] = {}  # by generation
+        self.loaded: dict[bytes, Projection] = {}  # by generation
+        self._adopted: list[Projection] | None = None
         self._catching_up = False
+        self._is_writing = False
+        self._rebuilding = trio.Lock()  # held by a rebuild beside which steps go on
         self.recorders: list[Recorder] = []
         self.backlog = Backlog(self.recorders)
-        self.malformed = MalformedCount(database, lambda: self._loaded)
+        self.malformed = MalformedCount(database, lambda: self.loaded)
         # Called after each step with the topics that it changed.
-        self.listeners = Listeners[[set[Topic]]]([self.malformed.changed])
+        self.listeners = Subscriptions()
+        self.listeners.add(self.malformed.changed, lambda stream: not is_app_stream(stream))
+        self.announced = 0  # the last arrival that they have been told of
         # Called after each commit that changed programs' views, with how.
         self.feed = Listeners[[Sequence[RowChanges]]]()
-        self.slices = Slices(self.exclusive, self._edit, lambda: self._loaded)
+        self.slices = Slices(self.exclusive, self._edit, lambda: self.loaded)
         self.stepped = Signal()
         self._lock = trio.Lock()
         self._logs, self._database, self.device = logs, database, device
@@ -78,7 +85,17 @@ class Engine:
 
     def _note(self, runs: Iterable[Run]) -> None:
         self.follower.note(runs)
-        self._work.fire()
+        if not self._is_writing:
+            self._work.fire()
+
+    def begin_write(self, composed: Mapping[bytes, Event]) -> None:
+        """Until `end_write`, the writer takes the steps itself, so the engine's task sleeps on."""
+        self._is_writing, self.follower.composed = True, composed
+
+    def end_write(self) -> None:
+        self._is_writing, self.follower.composed = False, {}
+        if self._has_work or self._database.is_journal_due:
+            self._work.fire()
 
     @property
     def _has_work(self) -> bool:
@@ -86,7 +103,7 @@ class Engine:
 
     @property
     def idle(self) -> bool:
-        return not (self._has_work or self._lock.locked())
+        return not (self._has_work or self._lock.locked() or self._rebuilding.locked())
 
     @property
     def lag(self) -> int:
@@ -97,7 +114,7 @@ class Engine:
         if not self._catching_up:
             return True
         with self._database.read() as txn:
-            return Snapshot(txn).catalogue.is_level(topic, self._loaded)
+            return Snapshot(txn).catalogue.is_level(topic, self.loaded)
 
     def unused(self) -> tuple[int, int]:
         """How many entries wait for something, and how many can never be used."""
@@ -123,11 +140,11 @@ class Engine:
 
     async def _edit(self, change: Callable[[Snapshot], object], *, small: bool = True) -> None:
         def work() -> tuple[bool, list[ViewKey], list[RowChanges]]:
-            with self._database.write() as txn:
+            with self._database.write(small=small) as txn:
                 change(snapshot := Snapshot(txn))
                 catalogue = snapshot.catalogue
                 ended = self.slices.ended(catalogue)
-                return catalogue.has_work(self._loaded), ended, catalogue.changes
+                return catalogue.has_work(self.loaded), ended, catalogue.changes
 
         self._catching_up, ended, changes = await self._database.run(work, small=small)
         for key in ended:
@@ -148,7 +165,7 @@ class Engine:
             await self.mend(Job("rebuild", 0))
         async with self.exclusive():
             await self._adopt()
-            needed = {id: each for id, each in self._loaded.items() if not each.background}
+            needed = {id: each for id, each in self.loaded.items() if not each.background}
             await self._edit(partial(self._level, needed), small=False)
             await self._announce(set(), purges=True)
             if await self.backlog.catch_up(self._database, lookup):
@@ -170,24 +187,26 @@ class Engine:
     async def _check_carried(self) -> None:
         def check(snapshot: Snapshot) -> None:
             for generation in due:
-                if refold_differs(snapshot, generation, self._loaded[generation.id]):
+                if refold_differs(snapshot, generation, self.loaded[generation.id]):
                     self._database.note_mended(self._database.path.name)
 
         with self._database.read() as txn:
             generations = Snapshot(txn).catalogue.generations.values()
-            due = [g for g in generations if g.id in self._loaded and UNCHECKED in g.about]
+            due = [g for g in generations if g.id in self.loaded and UNCHECKED in g.about]
         if due:
             await self._edit(check, small=False)
 
     async def _adopt(self) -> None:
-        loaded = {generation_of(projection): projection for projection in self.projections}
-        before, self._loaded = self._loaded, loaded
+        projections = self.projections
+        loaded = {generation_of(projection): projection for projection in projections}
+        before, self.loaded = self.loaded, loaded
         if loaded.keys() != before.keys():
             try:
                 await self._edit(lambda snapshot: snapshot.catalogue.adopt(loaded.values()))
             except BaseException:
-                self._loaded = before
+                self.loaded = before
                 raise
+        self._adopted = projections
 
     async def run(self) -> None:
         # Damage may be met on any thread.
@@ -201,8 +220,8 @@ class Engine:
             try:
                 async with self.exclusive():
                     await self._step()
-                    if self._database.is_journal_due:
-                        await trio.to_thread.run_sync(self._database.trim_journal)
+                if self._database.is_journal_due and self._database.is_journal_bloated():
+                    await self._database.trim_journal(self.exclusive)
                 if self._catching_up:
                     await self.slices.take_next()
             except StoreFailed as error:
@@ -212,19 +231,27 @@ class Engine:
     async def reach(self, runs: Iterable[Run]) -> None:
         """Return once all that the runs hold now is admitted. For rule 13, see `slices.finish`."""
         goals = self.follower.goals(runs)
-        async with self.exclusive():
+        # As `exclusive`, but without a turn of the event loop if the engine is free.
+        try:
+            self._lock.acquire_nowait()
+        except trio.WouldBlock:
+            await self._lock.acquire()
+        try:
             while self.follower.is_short_of(goals):
                 await self._step()
+        finally:
+            self._lock.release()
+            self.stepped.fire()
 
     async def _step(self) -> None:
         try:
             if self.follower.behind and not self._database.is_damaged:
-                step = await self.advance(self.follower, self._loaded)
+                step = await self.advance(self.follower, self.loaded)
                 self.slices.replaying.update(step.replays)
                 self._catching_up |= bool(step.replays)
                 if step.changes:
                     self.feed.tell(step.changes)
-                await self._announce(step.topics, purges=step.purges)
+                await self._announce(step.topics, step.last_arrival, purges=step.purges)
         except FileDamaged:
             if not self._database.is_damaged:
                 raise
@@ -243,16 +270,20 @@ class Engine:
         self._stride = max(STEP_WORK, step.undone)
         return step
 
-    async def _announce(self, topics: set[Topic], *, purges: bool) -> None:
-        for listener in self.listeners:
-            try:
-                listener(topics)
-            except Exception:
-                logger.exception("a listener failed")
-        with trio.CancelScope(shield=True):
-            await self._adopt()
-            if purges:
-                await self._purge()
+    async def _announce(
+        self, topics: set[Topic], last_arrival: int | None = None, *, purges: bool
+    ) -> None:
+        if last_arrival is None:
+            with self._database.read() as txn:
+                last_arrival = Snapshot(txn).timeline.last_arrival
+        self.announced = last_arrival
+        self.listeners.tell(topics)
+        purges = purges and not self._rebuilding.locked()
+        if purges or self.projections is not self._adopted:
+            with trio.CancelScope(shield=True):
+                await self._adopt()
+                if purges:
+                    await self._purge()
 
     async def _purge(self) -> None:
         """Drop erased payloads from the logs, now that the views no longer need to read them."""
@@ -273,9 +304,32 @@ class Engine:
             await self._edit(partial(_forget_purged, done))
 
     async def rebuild(self, job: Job) -> None:
-        """Make the views afresh in a new file. Readers see the old ones until it is complete."""
-        async with self.exclusive():
-            await self._rebuild(job, is_mending=False)
+        """Make the views afresh in a new file. Reads and writes go on in the old one meanwhile."""
+        changed = set[Topic]()
+
+        def finish(topics: set[Topic]) -> None:
+            self._follow_new_file()
+            self.slices.replaying.clear()
+            self.feed.tell([EVERY_VIEW])
+            changed.update(topics)
+
+        try:
+            async with self._rebuilding:
+                if self._database.is_unchecked:
+                    raise Diverged
+                await rebuild_beside(self, self._logs, self._database, job, finish)
+        except (Diverged, FileDamaged):
+            async with self.exclusive():
+                await self._rebuild(job, is_mending=False)
+        finally:
+            with trio.CancelScope(shield=True), suppress(StoreFailed):
+                async with self.exclusive():
+                    await self._announce(changed, purges=True)
+
+    def _follow_new_file(self) -> None:
+        with suppress(FileDamaged):
+            self.follower = Follower(self._logs, self._database)
+        self._work.fire()
 
     async def mend(self, job: Job) -> None:
         """Rebuild, but keep the views of programs whose code is not loaded."""
@@ -293,7 +347,8 @@ class Engine:
                 await self._purge()
         topics, arrived = set[Topic](), list[Newcomers]()
         try:
-            async with self._database.successor(KEPT_BY_REBUILD) as fresh:
+            async with self._database.successor() as fresh:
+                await trio.to_thread.run_sync(self._database.copy, fresh, KEPT_BY_REBUILD)
                 with fresh.write() as txn:
                     self.backlog.note_absent(Snapshot(txn), self._logs.heads)
                 follower = Follower(self._logs, fresh)
@@ -313,10 +368,9 @@ class Engine:
                 commit_recorded(fresh, self.recorders, lambda _: arrived)
                 if is_mending:
                     await trio.to_thread.run_sync(self._carry_views, fresh, loaded)
+                await self._database.replace_by(fresh)
         finally:
-            with suppress(FileDamaged):
-                self.follower = Follower(self._logs, self._database)
-            self._work.fire()
+            self._follow_new_file()
         self.slices.replaying.clear()
         self.feed.tell([EVERY_VIEW])
         await self._announce(topics, purges=True)

@@ -1,19 +1,24 @@
 """How far one file of views has come through the logs, and the steps that take it further."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
 import trio
 
 from ...crypto import Device
-from ..channels import Cursor, Kind, Newcomers, cursors
+from ..channels import Cursor, Event, Kind, Newcomers, cursors
 from ..database import Database
 from ..log import Head, Logs, Run
 from .projection import Projection
 from .recorders import Recorder, commit_recorded
 from .snapshot import Snapshot
 from .step import INLINE_WORK, HeldUp, Step, StepTooLong
+
+_START = Cursor()
+# A step that has no more than this to admit goes to the write-ahead log, if its rows fit.
+_SMALL_ENTRIES = 512
 
 
 class Advance(Protocol):
@@ -32,16 +37,28 @@ class Follower:
         with database.read() as txn:
             self.cursors = cursors(txn)
         self.behind: dict[Run, None] = {}
+        # By their payloads, the events of the own write that is being committed.
+        self.composed: Mapping[bytes, Event] = {}
         self.note(logs.heads)
 
     def note(self, runs: Iterable[Run]) -> None:
         """These may have grown."""
         for run in sorted(runs):
-            if self.cursors.get(run) != Cursor.of(self._head(run)):
+            if not self._is_level(run):
                 self.behind[run] = None
 
+    def _is_level(self, run: Run) -> bool:
+        head = self._head(run)
+        return self.cursors.get(run, _START) == (head.count, head.filled)
+
+    def admitted(self, run: Run) -> Head:
+        """The run's head, as if the logs held no more of it than has been admitted."""
+        cursor, head = self.cursors.get(run, _START), self._head(run)
+        count, filled = min(cursor.next, head.count), min(cursor.filled, head.filled)
+        return replace(head, count=count, filled=filled)
+
     def remaining(self, run: Run) -> int:
-        return self._head(run).count - self.cursors.get(run, Cursor()).next
+        return self._head(run).count - self.cursors.get(run, _START).next
 
     @property
     def lag(self) -> int:
@@ -51,10 +68,10 @@ class Follower:
         return {run: self._head(run).count for run in runs}
 
     def is_short_of(self, goals: Mapping[Run, int]) -> bool:
-        return any(
-            run in self.behind and self.cursors.get(run, Cursor()).next < count
-            for run, count in goals.items()
-        )
+        for run, count in goals.items():
+            if run in self.behind and self.cursors.get(run, _START).next < count:
+                return True
+        return False
 
     async def advance(
         self,
@@ -64,48 +81,65 @@ class Follower:
         stride: int,
         *,
         survey: bool,
+        is_slice: bool = False,
     ) -> Step:
-        """Without `recorders` it is part of a replay, in which nothing is news."""
-        # The shortest first, so that a message is not held up by a long catch-up.
-        # Revocations go before them, so that what they void never shows.
-        runs = sorted(self.behind, key=lambda r: (r.channel[0] != Kind.PUBLIC, self.remaining(r)))
-        due = {run: (self.cursors.get(run, Cursor()), self._head(run)) for run in runs}
-        tries: list[Step] = []
+        """Without `recorders` it is part of a replay, in which nothing is news.
 
-        def take(snapshot: Snapshot, *, inline: bool) -> list[Newcomers]:
-            tries.append(step := Step(inline=inline, survey=survey))
-            step.take(snapshot, self._logs, device, due, projections, stride)
-            if recorders is not None:
-                snapshot.timeline.announce_moves()
-            return step.arrived
-
-        # A real Ctrl-C must wait, or it would be recorded as a projection's failure.
-        @trio.lowlevel.enable_ki_protection
-        def commit(*, inline: bool) -> None:
-            commit_recorded(
-                self._database, recorders or (), partial(take, inline=inline), small=inline
-            )
-
+        A slice has a stride that is short enough for the event loop, however much is left.
+        """
+        runs = [*self.behind]
+        if len(runs) > 1:
+            # The shortest first, so that a message is not held up by a long catch-up.
+            # Revocations go before them, so that what they void never shows.
+            runs.sort(key=lambda run: (run.channel[0] != Kind.PUBLIC, self.remaining(run)))
+        due = {run: (self.cursors.get(run, _START), self._head(run)) for run in runs}
+        commit = partial(self._commit, device, due, projections, recorders, stride, survey)
         try:
             try:
-                if self.lag > INLINE_WORK:
+                if not (self._database.is_fast and (is_slice or self.lag <= INLINE_WORK)):
                     raise StepTooLong
-                await self._database.run(partial(commit, inline=True), small=True)
+                step = commit(2 * stride if is_slice else INLINE_WORK)
             except StepTooLong:
-                await self._database.run(partial(commit, inline=False), small=False)
+                step = await trio.to_thread.run_sync(commit, 0)
         except HeldUp as held:
             # The others go on. Healing notes every run again, unless it has just done so.
             if held.damage == self._logs.known_damage():
                 del self.behind[held.run]
-            return Step(inline=False, survey=survey)
-        step = tries[-1]
+            return Step(0, survey=survey)
         for run, cursor in step.cursors.items():
             if cursor:
                 self.cursors[run] = cursor
-            if cursor is None or cursor == Cursor.of(self._head(run)):
+            if cursor is None or self._is_level(run):
                 del self.behind[run]
-        self.note(run for log in step.certified for run in self._logs.runs_of(log))
+        for log in step.certified:
+            self.note(self._logs.runs_of(log))
         return step
+
+    # A real Ctrl-C must wait, or it would be recorded as a projection's failure.
+    @trio.lowlevel.enable_ki_protection
+    def _commit(
+        self,
+        device: Device,
+        due: Mapping[Run, tuple[Cursor, Head]],
+        projections: Mapping[bytes, Projection],
+        recorders: Sequence[Recorder] | None,
+        stride: int,
+        survey: bool,
+        most_inline: int,
+    ) -> Step:
+        tries: list[Step] = []
+
+        def take(snapshot: Snapshot) -> list[Newcomers]:
+            tries.append(step := Step(most_inline, survey=survey))
+            step.take(snapshot, self._logs, device, due, projections, stride, self.composed)
+            if recorders is not None:
+                snapshot.timeline.announce_moves()
+            step.last_arrival = snapshot.timeline.last_arrival
+            return step.arrived
+
+        lag = sum([head.count - cursor.next for cursor, head in due.values()])
+        commit_recorded(self._database, recorders or (), take, small=lag <= _SMALL_ENTRIES)
+        return tries[-1]
 
     async def replay(
         self, goals: Mapping[Run, int], projections: Iterable[Projection], advance: Advance

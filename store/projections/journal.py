@@ -9,14 +9,15 @@ the pair; and the loss of either file takes nothing from the other.
 
 import os
 import struct
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 from zlib import crc32
 
 from ...base import cbor
-from ...base.files import replacing, reporting
+from ...base.files import reporting, sync_directory
 from ..database import Change, Txn
 
 MAGIC = b"kithmesh state 1"
@@ -48,12 +49,28 @@ def _frame(number: int, changes: Sequence[Change]) -> bytes:
     return _CHECKSUM.pack(crc32(checked)) + checked
 
 
+class Draft(NamedTuple):
+    """A journal that is being written afresh."""
+
+    path: Path
+    file: IO[bytes]
+
+    def add(self, number: int, changes: Sequence[Change]) -> None:
+        self.file.write(_frame(number, changes))
+
+    def sync(self) -> None:
+        self.file.flush()
+        os.fsync(self.file.fileno())
+
+
 class StateJournal:
     """The file of changes to the local tables. Blocking, and for one thread at a time."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._draft_prefix = path, f"{path.name}-new"
         with reporting(path):
+            for left_by_a_crash in path.parent.glob(f"{self._draft_prefix}*"):
+                left_by_a_crash.unlink()
             self._open()
 
     def _open(self) -> None:
@@ -94,16 +111,27 @@ class StateJournal:
             # Or a power cut could bring back a frame whose number a later commit has taken.
             os.fsync(self._file.fileno())
 
-    def rewrite(self, number: int, rows: Iterable[Change]) -> None:
-        self._file.close()
+    @contextmanager
+    def draft(self) -> Generator[Draft]:
+        """A new journal beside this one, which is deleted unless it takes this one's place."""
         with reporting(self.path):
+            descriptor, name = tempfile.mkstemp(dir=self.path.parent, prefix=self._draft_prefix)
             try:
-                with replacing(self.path) as file:
+                with os.fdopen(descriptor, "wb") as file:
                     file.write(MAGIC)
-                    file.writelines(_frame(0, [some]) for some in rows)
-                    file.write(_frame(number, []))
+                    yield Draft(Path(name), file)
             finally:
-                self._open()
+                Path(name).unlink(missing_ok=True)
+
+    def replace_by(self, draft: Draft) -> None:
+        draft.sync()
+        draft.file.close()
+        self._file.close()
+        try:
+            draft.path.replace(self.path)
+        finally:
+            self._open()
+        sync_directory(self.path.parent)
 
     def close(self) -> None:
         with suppress(OSError, ValueError):

@@ -26,7 +26,7 @@ class Reactor:
 
     def __init__(self, react: React, wants: Callable[[str], bool]) -> None:
         self.idle = False
-        self._react, self._wants = react, wants
+        self._react, self.wants = react, wants
         self._topics: set[Topic] | None = None
         self._work = Signal()
 
@@ -38,7 +38,7 @@ class Reactor:
         if topics is None or self._topics is None:
             self._topics = None
         else:
-            self._topics.update(topic for topic in topics if self._wants(topic.stream))
+            self._topics.update(topic for topic in topics if self.wants(topic.stream))
         if self._topics != set():
             self.idle = False
             self._work.fire()

@@ -86,8 +86,7 @@ class Slices:
                 await self._edit(partial(self._work, only, _refuse_depth), small=True)
             except StepTooLong:
                 await self._edit(partial(self._work, only, lambda _: None), small=False)
-        for _ in range(_TURNS_BETWEEN):
-            await trio.lowlevel.checkpoint()
+        await make_way()
 
     # A real Ctrl-C must wait, or it would be recorded as a projection's failure.
     @trio.lowlevel.enable_ki_protection
@@ -97,6 +96,12 @@ class Slices:
         deadline = perf_counter() + SLICE_SECONDS
         snapshot.catalogue.catch_up(self._loaded(), deadline, spend, only)
         self._has_overrun = perf_counter() > deadline + _OVERRUN_SECONDS
+
+
+async def make_way() -> None:
+    """Between slices."""
+    for _ in range(_TURNS_BETWEEN):
+        await trio.lowlevel.checkpoint()
 
 
 def _refuse_depth(work: float) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 
 from ...crypto import Device
-from ..channels import Admission, Cursor, Newcomers, Topic
+from ..channels import Admission, Cursor, Event, Newcomers, Topic
 from ..log import Damage, Damaged, Head, LogReader, Run
 from .catalogue import ViewKey
 from .feed import RowChanges
@@ -30,9 +30,10 @@ class HeldUp(Exception):
 class Step:
     """One try at admitting entries and folding them, with what it changed."""
 
-    def __init__(self, *, inline: bool, survey: bool) -> None:
-        self._survey = survey
-        self._deadline = time.perf_counter() + _INLINE_SECONDS if inline else None
+    def __init__(self, most_inline: int, *, survey: bool) -> None:
+        """`most_inline` is the work that it may do on the event loop, or 0 on a thread."""
+        self._survey, self._most_inline = survey, most_inline
+        self._deadline = time.perf_counter() + _INLINE_SECONDS if most_inline else None
         self._work = 0.0
         self.undone = 0
         # None for a run that cannot go on until something else happens.
@@ -41,12 +42,15 @@ class Step:
         self.certified: set[bytes] = set()
         self.arrived: list[Newcomers] = []
         self.purges = False
+        self.last_arrival: int | None = None
         self.changes: list[RowChanges] = []
         self.replays: dict[ViewKey, Topic] = {}
 
     def _spend(self, work: float) -> None:
         self._work += work
-        if self._deadline and (self._work > INLINE_WORK or time.perf_counter() > self._deadline):
+        if self._deadline and (
+            self._work > self._most_inline or time.perf_counter() > self._deadline
+        ):
             raise StepTooLong
 
     def take(
@@ -57,10 +61,11 @@ class Step:
         due: Mapping[Run, tuple[Cursor, Head]],
         projections: Mapping[bytes, Projection],
         stride: int,
+        composed: Mapping[bytes, Event],
     ) -> None:
         timeline = snapshot.timeline
         admission = Admission(
-            snapshot.txn, timeline, logs, device, self._spend, survey=self._survey
+            snapshot.txn, timeline, logs, device, self._spend, composed, survey=self._survey
         )
         for run, (cursor, head) in due.items():
             if self._work < stride:

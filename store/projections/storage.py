@@ -1,8 +1,8 @@
 """The file of the views, which can be damaged or deleted at any time and lose nothing.
 
 Most of its tables are made again from the logs. The others tell of this node's own past: arrival
-numbers, the inbox, agents' mail and confinement, reactors' cursors. Whenever the file takes in changes
-to those, they are first added to the state journal, from which they can be made again.
+numbers, the inbox, agents' mail and confinement, reactors' cursors. Whenever the file takes in
+changes to those, they are first added to the state journal, from which they can be made again.
 
 A small step is not synced, since the logs can repeat it. But a repeated step may give out other
 arrival numbers, so whoever reads those numbers, or a record, has the step synced first.
@@ -10,20 +10,31 @@ arrival numbers, so whoever reads those numbers, or a record, has the step synce
 
 import logging
 import shutil
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, closing, contextmanager, suppress
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 import lmdb
+import trio
 
 from ...base import cbor
 from ...base.errors import Malformed, NewerFormat, StoreFailed
 from ...base.files import reporting
 from ...base.listeners import Listeners
 from ...ext import TableSpec
-from ..database import META, Change, Database, FileDamaged, Txn, remove_database, u64
+from ..copying import slices_of, tapping
+from ..database import (
+    META,
+    Change,
+    Database,
+    FileDamaged,
+    Txn,
+    remove_database,
+    remove_successors,
+    u64,
+)
 from ..structure import UseMark, is_well_formed
 from ..wal import BASE_BYTES, frames_in, wal_of
 from .converting import convert, convert_damaged
@@ -60,7 +71,7 @@ class _CheckedFile(Database):
         )
 
     def _blank(self, path: Path) -> Database:
-        return _Successor(path)
+        return Successor(path)
 
     def _check_rows(self) -> None:
         with self.read() as txn:
@@ -73,18 +84,13 @@ class _CheckedFile(Database):
                 pass
 
 
-class _Successor(_CheckedFile):
+class Successor(_CheckedFile):
     """A new file of views, which lists what is written to its local tables for the journal."""
 
     def __init__(self, path: Path) -> None:
         self.changes: list[Change] = []
         super().__init__(path, durable=False)
-
-    @contextmanager
-    def _writing_file(self) -> Generator[Txn]:
-        with super()._writing_file() as txn:
-            yield txn
-        self.changes += txn.changes
+        self.change_listeners.add(self.changes.extend)
 
 
 def _local(changes: Iterable[Change]) -> list[Change]:
@@ -110,6 +116,7 @@ class ViewsFile(_CheckedFile):
         self._remedy, self._is_journal_whole, self._trim_at = _REMEDY, True, _SLACK_BYTES
         try:
             with reporting(path):
+                remove_successors(path)
                 self._mark = UseMark(path)
                 self._recover()
         except BaseException:
@@ -267,6 +274,8 @@ class ViewsFile(_CheckedFile):
     def _writing_file(self) -> Generator[Txn]:
         if not self._is_journal_whole:
             self.rewrite_journal()
+        # Or a power cut could leave the journal many steps ahead of all else.
+        self.make_durable()
         with self._journaling(), super()._writing_file() as txn:
             yield txn
             if txn.changes:
@@ -289,9 +298,6 @@ class ViewsFile(_CheckedFile):
         self._journal.append(self._number, changes)
         txn[_JOURNALED].put(_NUMBER, u64(self._number))
 
-    def _local_rows(self) -> Iterator[Change]:
-        return ((name, rows) for name in KEPT_BY_REBUILD for rows in self.stretches(name))
-
     def rewrite_journal(self) -> None:
         """Make it afresh from the local tables. No writer may run meanwhile."""
         self._is_journal_whole = False
@@ -299,23 +305,43 @@ class ViewsFile(_CheckedFile):
             with super()._writing_file() as txn:
                 txn[_JOURNALED].put(_NUMBER, u64(1))
             self._number = 1
-        self._journal.rewrite(self._number, self._local_rows())
+        with self._journal.draft() as draft:
+            for name in KEPT_BY_REBUILD:
+                for rows in self.stretches(name):
+                    draft.add(0, [(name, rows)])
+            draft.add(self._number, [])
+            self._journal.replace_by(draft)
         self._is_journal_whole = True
 
     @property
     def is_journal_due(self) -> bool:
-        """Whether it has grown enough for `trim_journal` to look at it."""
+        """Whether it has grown enough for `is_journal_bloated` to be asked."""
         return self._journal.size > self._trim_at
 
-    def trim_journal(self) -> None:
-        """Leave out the rows that were overwritten, if they are most of it."""
-        try:
-            with self.read() as txn:
-                held = sum(map(txn.size, KEPT_BY_REBUILD))
-            if self._journal.size > 2 * held + _SLACK_BYTES:
-                self._journal.rewrite(self._number, self._local_rows())
-        finally:
-            self._trim_at = self._journal.size + _SLACK_BYTES
+    def is_journal_bloated(self) -> bool:
+        """Whether rows that were overwritten are most of it."""
+        self._trim_at = self._journal.size + _SLACK_BYTES
+        with self.read() as txn:
+            return self._journal.size > 2 * sum(map(txn.size, KEPT_BY_REBUILD)) + _SLACK_BYTES
+
+    async def trim_journal(
+        self, exclusive: Callable[[], AbstractAsyncContextManager[None]]
+    ) -> None:
+        """As `rewrite_journal`, but writers go on until the end, when they are kept `exclusive`."""
+        with tapping(self, _LOCAL) as tap, self._journal.draft() as draft:
+            async for some in slices_of(self, KEPT_BY_REBUILD):
+                draft.add(0, [some])
+            await trio.to_thread.run_sync(draft.sync)
+
+            def finish() -> None:
+                self.flush()
+                if not tap.is_broken and self._number:
+                    draft.add(self._number, tap.take())
+                    self._journal.replace_by(draft)
+                    self._trim_at = self._journal.size + _SLACK_BYTES
+
+            async with exclusive():
+                await trio.to_thread.run_sync(finish)
 
     def _is_walkable(self) -> bool:
         """Whether LMDB can read all of it without crashing. No writer may run meanwhile."""
@@ -356,15 +382,13 @@ class ViewsFile(_CheckedFile):
                 txn.stored(name).clear()
         return self._restore(target)
 
-    @asynccontextmanager
-    async def successor(self, keeping: Sequence[str]) -> AsyncGenerator[Database]:
+    async def replace_by(self, fresh: Database) -> None:
+        assert isinstance(fresh, Successor)
+        was_damaged = self.is_damaged
         with self._journaling():
-            async with super().successor(keeping) as fresh:
-                was_damaged = self.is_damaged
-                yield fresh
-                assert isinstance(fresh, _Successor)
-                with fresh.write() as txn:
-                    self._journal_changes(txn, _local(self.recent_changes()) + fresh.changes)
+            with fresh.write() as txn:
+                self._journal_changes(txn, _local(self.recent_changes()) + fresh.changes)
+            await super().replace_by(fresh)
         self.is_damaged = self.is_unchecked = False
         remove_database(self._aside)
         if was_damaged:

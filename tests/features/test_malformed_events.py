@@ -75,7 +75,7 @@ async def test_code_that_raises_on_one_event_takes_no_other_with_it(monkeypatch)
     async with open_mesh("alice", "bob") as mesh:
         alice, bob = mesh.nodes
         alice.store.engine.recorders.append(record)
-        alice.store.engine.listeners.insert(0, lambda _: 1 / 0)
+        alice.store.engine.listeners.add(lambda _: 1 / 0, first=True)
         mesh.partition(bob)
         await chat(bob, "alice", "one")
         await bob.store.write(Post(Channel.between(bob.address, alice.address), "", "poison", {}))

@@ -17,8 +17,8 @@ from kithmesh.store import structure
 from kithmesh.store.database import Database
 from kithmesh.store.projections import TABLES
 
-from ..fixtures.answers import answers as fixture_answers
 from ..damage import flush
+from ..fixtures.answers import answers as fixture_answers
 from ..helpers import ROOT
 from ..mesh import chat, level, texts
 from ..vault.helpers import lay

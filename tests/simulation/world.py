@@ -79,7 +79,7 @@ class Host:
                 )
                 store.logs.listeners.append(lambda _: self.keys.add((store.me, store.logs.own)))
                 self.keys.add((store.me, store.logs.own))
-                store.engine.listeners.append(lambda topics: self._audit(node, topics))
+                store.engine.listeners.add(lambda topics: self._audit(node, topics))
                 node.services[Network].dialler._dial = self.dial
                 async with node.running(), background() as nursery:
                     nursery.start_soon(node.services[Network].run)

@@ -1,4 +1,4 @@
-"""Tables read the same whether their rows are in LMDB, in memory, or back from the write-ahead log."""
+"""Tables read the same with their rows in LMDB, in memory, or back from the write-ahead log."""
 
 import random
 import shutil

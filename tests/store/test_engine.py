@@ -181,21 +181,20 @@ async def test_writes_during_a_compaction_are_all_there_afterwards(pair):
     assert (await alice.verify())[1] == []
 
 
-async def test_an_interrupted_rebuild_leaves_the_old_views(pair):
+async def test_an_interrupted_rebuild_leaves_the_old_views(pair, monkeypatch):
     alice, _, channel = pair
     await alice.write(*notes(channel, 600))
 
     def fail(*_):
         raise StoreFailed("the disk is full")
 
-    alice.engine.recorders.append(fail)
-    with pytest.raises(StoreFailed):
+    with monkeypatch.context() as patched, pytest.raises(StoreFailed):
+        patched.setattr("kithmesh.store.database.Database.sync", fail)
         await alice.rebuild()
-    alice.engine.recorders.clear()
     await say(alice, channel, "after")
     assert len(events(alice, channel)) == 601
     assert view_of(alice, channel) == from_nothing(alice, channel)
-    assert not list(alice.directory.glob("*-new*"))
+    assert not list(alice.directory.glob("*-copy*"))
 
 
 async def test_a_step_is_bounded_in_bytes_and_large_ones_leave_the_event_loop(pair):

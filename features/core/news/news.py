@@ -9,7 +9,7 @@ import trio
 from ....base.errors import Invalid, NotFound
 from ....store import Event, Snapshot, Store
 from ....store.channels import Arrival, is_app_stream
-from ...contract import Feature, Service, Value, multiport, on_change, operation
+from ...contract import Feature, Service, Value, multiport, operation
 from ...contract.pages import number_cursor
 from .values import Notice
 
@@ -24,18 +24,12 @@ class News(Service):
     def __init__(self, store: Store) -> None:
         self._store = store
         self.opened = self.cursor
-        # A step on a thread commits before features hear of it. They describe only what they have.
-        self._heard = int(self.opened)
 
     @multiport
     def describe(
         self, snapshot: Snapshot, arrival: Arrival, event: Event, /
     ) -> tuple[str, Value] | None:
         """The kind and value of an arrival's notice, if any. Keyed by stream, or None for apps."""
-
-    @on_change()
-    def _hear(self, _: object) -> None:
-        self._heard = int(self.cursor)
 
     @property
     def cursor(self) -> str:
@@ -70,7 +64,8 @@ class News(Service):
         notices: list[Notice] = []
         with self._store.read() as snapshot:
             for arrival in islice(snapshot.timeline.arrivals(position), _STRIDE):
-                if arrival.number > self._heard:
+                # A step on a thread commits before features hear of it, and can describe it.
+                if arrival.number > self._store.engine.announced:
                     break
                 position = arrival.number
                 event = snapshot.timeline.get(arrival.id)

@@ -139,7 +139,7 @@ class Streams(Service):
                 after = page.cursor
                 page = self._read(topic, type, after, limit, reverse)
                 if not page.items:
-                    await self._store.engine.stepped.wait()
+                    await self._store.engine.listeners.wait(topic)
         return page.model_copy(update={"next": page.cursor}) if wait else page
 
     def _read(
