@@ -18,6 +18,7 @@ from .channels import (
     KEYS,
     VOID,
     Channel,
+    Clear,
     Composition,
     Cursor,
     Event,
@@ -27,7 +28,7 @@ from .channels import (
     Post,
     Revoked,
 )
-from .channels.erasures import Erasures
+from .channels.erasures import RECALLS, Erasures
 from .log import Damage, Draft, Entry, Logs, Mender, Retired, Run
 from .log.salvage import REMEDY
 from .projections import Engine, Reactor, Snapshot, ViewsCheck, ViewsFile
@@ -181,10 +182,19 @@ class Store:
             return []
         await trio.lowlevel.checkpoint_if_cancelled()
         try:
-            return await self._writer.write(items, batch, check)
+            events = await self._writer.write(items, batch, check)
         except Retired:
             await self.succession.ensure()
-            return await self._writer.write(items, batch, check)
+            events = await self._writer.write(items, batch, check)
+        if replaying := self.engine.slices.replaying:
+            # Acts, revocations and recalls take events out of topics that they are not in.
+            if Clear in map(type, items) or any(event.stream == RECALLS for event in events):
+                topics = set(replaying.values())
+            else:
+                topics = {event.topic for event in events}
+            with trio.CancelScope(shield=True):
+                await self.engine.slices.finish(topics)
+        return events
 
     def id_of(self, post: Post) -> bytes:
         """Before it is written. It must have an idempotency key."""

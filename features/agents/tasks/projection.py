@@ -5,7 +5,7 @@ holds, unless another of the doer's devices has completed the task: work that wa
 undone. An erased message keeps its type and link, so erasing never makes a task runnable again.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal, cast
 
@@ -157,12 +157,14 @@ class TaskProjection(Projection):
     """An entry for each call or task in a conversation."""
 
     name = "tasks"
-    version = 3
+    version = 4
     stream = CHAT_STREAM
     kinds = (Kind.SELF, Kind.DIRECT)
+    is_partitioned = True
 
-    def fold(self, events: Sequence[Event], view: View) -> list[Event]:
-        return [event for event in events if event.type in TYPES]
+    def partition_of(self, event: Event) -> bytes | None:
+        """All in one, so that a late or erased chat message replays none of them."""
+        return b"" if event.type in TYPES else None
 
     def apply(self, event: Event, view: View) -> None:
         if event.type in REQUESTS:

@@ -39,10 +39,11 @@ class Statuses(Projection):
     name = "presence"
     stream = CHAT_STREAM
     kinds = (Kind.SELF, Kind.DIRECT)
-    version = 2
+    version = 3
+    is_partitioned = True
 
-    def fold(self, events: Sequence[Event], view: View) -> list[Event]:
-        return [event for event in events if event.type == PRESENCE and not event.erased]
+    def partition_of(self, event: Event) -> bytes | None:
+        return event.author.encode() if event.type == PRESENCE and not event.erased else None
 
     def apply(self, event: Event, view: View) -> None:
         Availability.model_validate(event.body)
