@@ -12,16 +12,27 @@ import trio
 
 from ....base.errors import Forbidden, Invalid, KithError, NotFound, StoreFailed
 from ....base.files import read_json_if_present, write_json
+from ....base.signal import Signal
 from ....base.tasks import uninterrupted
 from ....crypto import to_did
 from ....store import Post, Store
 from ....sync import Endpoint, bind
-from ...contract import HOST, OWNER, Activity, Service, background_task, operation, port, provides
+from ...contract import (
+    HOST,
+    OWNER,
+    Activity,
+    Service,
+    background_task,
+    on_change,
+    operation,
+    port,
+    provides,
+)
 from ...core.audit import AuditTrail
 from ...knowledge.asking import Knowledge
 from .agents import Agents
 from .mail import box_name, boxes_with_mail
-from .roster import Roster
+from .roster import AGENTS, Roster
 from .urls import check_url
 from .values import ASSISTANT, PRESETS, Agent, Chosen, Engines, Mode, Model, NewModel, Pausing
 
@@ -61,7 +72,7 @@ class AgentEngines(Service):
         self._bridge: str | None = None
         self._error: str | None = None
         self._running: dict[str, trio.CancelScope] = {}  # by mailbox
-        self._is_choosing = False
+        self._is_choosing, self._agents_changed = False, Signal()
         self._turns = trio.CapacityLimiter(_TURNS)
 
     @port
@@ -214,7 +225,17 @@ class AgentEngines(Service):
                     self._running[box] = trio.CancelScope()
                     nursery.start_soon(self._work, box, wanted[box])
                 with trio.move_on_after(_RETRY_SECONDS if self._error else math.inf):
-                    await self._store.engine.stepped.wait()
+                    await self._next_reason()
+
+    @on_change(AGENTS)
+    def _notice(self, _: object) -> None:
+        self._agents_changed.fire()
+
+    async def _next_reason(self) -> None:
+        """Any step may bring mail, but a node that wakes no agent need only hear of a new one."""
+        agents = self._roster.agents.all.values()
+        has_any = self._running or any(each.kind != "token" or each.chosen for each in agents)
+        await (self._store.engine.stepped if has_any else self._agents_changed).wait()
 
     def _boxes_to_serve(self) -> Iterator[tuple[str, Agent]]:
         for agent in self._woken():

@@ -332,11 +332,10 @@ class Network(Service):
                 people = self._contacts.people
                 held = self._rooms.known.rooms.get(room_of(channel)) if is_room(channel) else None
                 for owner in held.members if held else [people.by_channel.get(channel, "")]:
-                    is_referred = people.trust(owner) is Trust.REFERRED
-                    is_dormant = owner in people.dormant and not held
-                    if (is_referred or is_dormant) and owner not in self._devices and not aimed:
-                        aimed = True  # once serves a whole commit
-                        self.aim()
+                    if not (aimed or owner in self._devices or owner == people.me):
+                        is_dormant = owner in people.dormant and not held
+                        if aimed := is_dormant or people.trust(owner) is Trust.REFERRED:
+                            self.aim()  # once serves a whole commit
                     for device in self._devices.get(owner, ()):
                         self.dialler.hurry(device)
 

@@ -30,7 +30,8 @@ class Publications(Service):
 
     @recorder("posts")
     def _record(self, snapshot: Snapshot, arrived: Sequence[Newcomers]) -> None:
-        order.record(snapshot, arrived, self.now)
+        if any(new.topic.stream == CARDS.name for new in arrived):
+            order.record(snapshot, arrived, self.now)
 
     @property
     def now(self) -> int:
