@@ -7,9 +7,9 @@ FastAPI's declaration and with its validators. FastAPI runs the rest, such as st
 
 import inspect
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 from copy import deepcopy
-from typing import Any, NamedTuple, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from fastapi.datastructures import DefaultPlaceholder
 from fastapi.dependencies.models import Dependant
@@ -18,12 +18,14 @@ from fastapi.exceptions import RequestValidationError, ResponseValidationError
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi.params import Form
 from fastapi.routing import APIRoute, APIWebSocketRoute
+from starlette.datastructures import Headers, QueryParams
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..shapes import is_model
+from .origins import header
 
 _JSON = "application/json"
 _ABSENT: Any = object()
@@ -67,37 +69,33 @@ def _is_repeated(kind: Any) -> bool:
     return (get_origin(kind) or kind) in lists or any(map(_is_repeated, get_args(kind)))
 
 
-class _Parameter(NamedTuple):
+class _Parameter:
     """One argument that the request gives."""
 
-    name: str
-    field: Any  # FastAPI's, which validates it
-    place: tuple[str, ...]  # where a mistake in it is said to be
-    default: Any
-    is_repeated: bool
-
-    @classmethod
-    def of(cls, field: Any, source: str) -> "_Parameter":
-        place = (source,) if source == "body" else (source, get_validation_alias(field))
-        default = _ABSENT if field.field_info.is_required() else field.default
-        return cls(field.name, field, place, default, _is_repeated(field.field_info.annotation))
+    def __init__(self, field: Any, source: str) -> None:
+        self.name, self.key, self._field = field.name, get_validation_alias(field), field
+        self._place = (source,) if source == "body" else (source, self.key)
+        self._is_repeated = source != "body" and _is_repeated(field.field_info.annotation)
+        self._is_text = source != "body" and not self._is_repeated
+        self.default = _ABSENT if field.field_info.is_required() else field.default
+        # One that could be changed is copied for each request.
+        self.has_fixed_default = self.default is not _ABSENT and isinstance(self.default, Hashable)
 
     def checked(self, given: Any) -> Any:
         if given is not _ABSENT:
-            as_string = self.place[0] != "body" and not self.is_repeated
-            value, mistakes = self.field.validate(given, loc=self.place, as_string=as_string)
+            value, mistakes = self._field.validate(given, loc=self._place, as_string=self._is_text)
             if mistakes:
                 raise RequestValidationError(mistakes)
             return value
         if self.default is _ABSENT:
-            missing = {"type": "missing", "loc": self.place, "msg": "Field required"}
+            missing = {"type": "missing", "loc": self._place, "msg": "Field required"}
             raise RequestValidationError([missing])
-        return self.default if self.default.__hash__ else deepcopy(self.default)
+        return deepcopy(self.default)
 
-    def taken_from(self, texts: Any) -> Any:
-        if self.is_repeated:
-            return self.checked(texts.getlist(self.place[1]) or _ABSENT)
-        return self.checked(texts.get(self.place[1], _ABSENT))
+    def taken_from(self, texts: QueryParams | Headers) -> Any:
+        if self._is_repeated:
+            return self.checked(texts.getlist(self.key) or _ABSENT)
+        return self.checked(texts.get(self.key, _ABSENT))
 
 
 class _Call:
@@ -106,47 +104,56 @@ class _Call:
     def __init__(self, dependant: Dependant) -> None:
         self._function: Any = dependant.call
         self._needs = [(each.name, _Call(each)) for each in dependant.dependencies]
-        self._path = [_Parameter.of(each, "path") for each in dependant.path_params]
-        self._query = [_Parameter.of(each, "query") for each in dependant.query_params]
-        self._headers = [
-            (_Parameter.of(each, "header"), get_validation_alias(each).lower().encode())
-            for each in dependant.header_params
-        ]
-        self._body = [_Parameter.of(each, "body") for each in dependant.body_params]
+        self._path = [_Parameter(each, "path") for each in dependant.path_params]
+        self._query = [_Parameter(each, "query") for each in dependant.query_params]
+        headers = [_Parameter(each, "header") for each in dependant.header_params]
+        self._headers = [(each, each.key.lower().encode()) for each in headers]
+        self._body = [_Parameter(each, "body") for each in dependant.body_params]
+        # Most requests give few of these, and asking Starlette for one that is absent is slow.
+        optional = [each for each in (*self._query, *headers) if each.has_fixed_default]
+        self._defaults = {each.name: each.default for each in optional}
         names = dependant.request_param_name, dependant.http_connection_param_name
         self._request_names = [name for name in names if name]
 
     async def __call__(self, request: Request, body: Any) -> Any:
-        scope, arguments = request.scope, dict.fromkeys(self._request_names, request)
+        scope, arguments = request.scope, self._defaults.copy()
+        for name in self._request_names:
+            arguments[name] = request
         for name, need in self._needs:
             value = await need(request, body)
             if name:
                 arguments[name] = value
         for each in self._path:
-            arguments[each.name] = each.taken_from(scope["path_params"])
-        # Most requests give few of these, and asking Starlette for one that is absent is slow.
-        has_query = scope["query_string"]
-        for each in self._query:
-            is_given = has_query and each.place[1] in request.query_params
-            arguments[each.name] = (
-                each.taken_from(request.query_params) if is_given else each.checked(_ABSENT)
-            )
+            arguments[each.name] = each.checked(scope["path_params"][each.key])
+        if self._query:
+            asked = request.query_params.keys() if scope["query_string"] else ()
+            for each in self._query:
+                if each.key in asked or not each.has_fixed_default:
+                    arguments[each.name] = each.taken_from(request.query_params)
         if self._headers:
             sent = dict(scope["headers"])
             for each, key in self._headers:
-                arguments[each.name] = (
-                    each.taken_from(request.headers) if key in sent else each.checked(_ABSENT)
-                )
+                if key in sent or not each.has_fixed_default:
+                    arguments[each.name] = each.taken_from(request.headers)
         for each in self._body:
             arguments[each.name] = each.checked(body)
         return await self._function(**arguments)
 
 
-async def _body_of(request: Request) -> Any:
-    """Parsed only if it says that it is JSON, which a form on another site cannot."""
-    if not (body := await request.body()):
+async def _whole_body(receive: Receive) -> bytes:
+    pieces: list[bytes] = []
+    while (message := await receive())["type"] == "http.request":
+        pieces.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(pieces)
+    raise ClientDisconnect
+
+
+def _parsed(body: bytes, scope: Scope) -> Any:
+    """Only if it says that it is JSON, which a form on another site cannot."""
+    if not body:
         return _ABSENT
-    media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    media = (header(scope, b"content-type") or "").partition(";")[0].strip().lower()
     if media != _JSON and not (media.startswith("application/") and media.endswith("+json")):
         return body
     try:
@@ -170,8 +177,8 @@ class _PlainRoute:
         self._result: Any = route.response_field
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive, send)
-        result = await self._call(request, await _body_of(request) if self._takes_body else _ABSENT)
+        body = _parsed(await _whole_body(receive), scope) if self._takes_body else _ABSENT
+        result = await self._call(Request(scope, receive, send), body)
         if not isinstance(result, Response):
             value, mistakes = self._result.validate(result, loc=("response",))
             if mistakes:

@@ -18,7 +18,7 @@ from ..node import Node
 from ..problems import REVOKED, Problem
 from .access import WHO, Who
 from .errors import respond
-from .origins import check_origin, credentials, is_remote
+from .origins import check_origin, credentials, header, is_remote
 
 if TYPE_CHECKING:
     from ...features.agents.agents import AgentView
@@ -30,16 +30,8 @@ _SIGNING_IN = "POST", "/v1/session"
 _TASK = TASK_HEADER.lower().encode()
 
 
-def _header(scope: Scope, name: bytes) -> str | None:
-    """As Starlette's `headers.get`, which is several times slower."""
-    for key, value in scope["headers"]:
-        if key == name:
-            return value.decode("latin-1")
-    return None
-
-
 def bearer(scope: Scope) -> str:
-    scheme, _, token = (_header(scope, b"authorization") or "").partition(" ")
+    scheme, _, token = (header(scope, b"authorization") or "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
@@ -87,7 +79,7 @@ class Identify:
         who = scope[WHO] = self._who(request, token)
         if who is None:
             return await self._unknown(request)(scope, receive, send)
-        current_task.set(_header(scope, _TASK))
+        current_task.set(header(scope, _TASK))
         if who.visitor and (phone := who.visitor.phone):
             is_valid = partial(self._phones.has, phone)
             return await self._while(is_valid, self._phones.changed, request, receive, send)

@@ -5,8 +5,17 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
+from starlette.types import Scope
 
 from ...base.errors import Forbidden
+
+
+def header(scope: Scope, name: bytes) -> str | None:
+    """As Starlette's `headers.get`, which is several times slower."""
+    for key, value in scope["headers"]:
+        if key == name:
+            return value.decode("latin-1")
+    return None
 
 
 def is_remote(request: HTTPConnection) -> bool:

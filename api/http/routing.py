@@ -1,5 +1,6 @@
 """Finding a request's route, and admitting its sender. Every route is reached only from here."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import Any
@@ -45,15 +46,13 @@ class Route:
         return application_of(self.declaration)
 
     @cached_property
-    def _compiled(self) -> tuple[Any, str, dict[str, Any]]:
-        return compile_path(PREFIX + self.path)
+    def _pattern(self) -> re.Pattern[str]:
+        return compile_path(PREFIX + self.path)[0]
 
-    def parameters_in(self, path: str) -> dict[str, Any] | None:
-        """None if the path is not this route's."""
-        pattern, _, convertors = self._compiled
-        if (match := pattern.match(path)) is None:
-            return None
-        return {name: convertors[name].convert(text) for name, text in match.groupdict().items()}
+    def parameters_in(self, path: str) -> dict[str, str] | None:
+        """As text, which their annotations convert. None if the path is not this route's."""
+        match = self._pattern.match(path)
+        return match.groupdict() if match else None
 
 
 def routes_in(router: APIRouter) -> list[Route]:

@@ -67,7 +67,9 @@ CheckedQuery = Annotated[Query, Depends(_query)]
 
 
 def _matches(known: str | None, etag: str) -> bool:
-    tags = {tag.strip().removeprefix("W/") for tag in (known or "").split(",")}
+    if not known:
+        return False
+    tags = {tag.strip().removeprefix("W/") for tag in known.split(",")}
     return bool(tags & {"*", etag.removeprefix("W/")})
 
 
@@ -81,12 +83,11 @@ def _respond(answer: Rows | Row, known: str | None) -> Response:
 async def _wait_for(
     node: Node, name: str, query: Query, seconds: float, is_news: Callable[[Rows], bool]
 ) -> None:
-    if seconds:
-        with trio.move_on_after(seconds):
-            async with aclosing(node.projections.watch(name, **query)) as answers:
-                async for rows in answers:
-                    if is_news(rows):
-                        return
+    with trio.move_on_after(seconds):
+        async with aclosing(node.projections.watch(name, **query)) as answers:
+            async for rows in answers:
+                if is_news(rows):
+                    return
 
 
 @router.get("/projections/{name}", response_model=Rows, responses=_NOT_MODIFIED)
@@ -105,7 +106,8 @@ async def query(
     def is_news(rows: Rows) -> bool:
         return not _matches(known, etag_of(rows)) if known else bool(rows.items)
 
-    await _wait_for(node, name, asked, wait, is_news)
+    if wait:
+        await _wait_for(node, name, asked, wait, is_news)
     return _respond(await node.projections.query(name, **asked), known)
 
 
@@ -123,7 +125,8 @@ async def get_row(
     def is_news(rows: Rows) -> bool:
         return not _matches(known, etag_of(rows.items[0])) if rows.items else known is not None
 
-    await _wait_for(node, name, Query(in_=in_, equals=key), wait, is_news)
+    if wait:
+        await _wait_for(node, name, Query(in_=in_, equals=key), wait, is_news)
     return _respond(await node.projections.get(name, key, in_=in_), known)
 
 
