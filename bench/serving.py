@@ -1,6 +1,6 @@
 """The rows of the HTTP API, beside an empty FastAPI route on uvicorn with httptools.
 
-Each server is a process of its own, which is this file run with its name.
+Ours is `kith up` with a Python projection that has one index. The reference is this file, run.
 """
 
 import json
@@ -16,25 +16,15 @@ from itertools import cycle
 import httptools
 
 CONNECTIONS, KEYS, TURNS = 16, 1000, 5
+APP = """
+from kithmesh.api import Projection
 
+class Tasks(Projection):
+    name, stream, indexes = "tasks", "todo", ["status"]
 
-def serve_node(home):
-    import trio
-
-    from kithmesh.api import Projection, open_node
-
-    class Tasks(Projection):
-        name, stream, indexes = "tasks", "todo", ("status",)
-
-        def apply(self, event, view):
-            view[event.body["id"]] = event.body
-
-    async def run():
-        async with open_node(home, listen="127.0.0.1:0", projections=[Tasks]) as node:
-            print(node.info.api.rpartition(":")[2], node.info.token, flush=True)
-            await trio.sleep_forever()
-
-    trio.run(run)
+    def apply(self, event, view):
+        view[event.body["id"]] = event.body
+"""
 
 
 def serve_reference():
@@ -51,7 +41,7 @@ def serve_reference():
     listening = socket.socket(proto=socket.IPPROTO_TCP)
     listening.bind(("127.0.0.1", 0))
     listening.listen()
-    print(listening.getsockname()[1], "none", flush=True)
+    print(listening.getsockname()[1], flush=True)
     config = uvicorn.Config(app, http="httptools", log_level="error", access_log=False)
     uvicorn.Server(config).run([listening])
 
@@ -59,9 +49,8 @@ def serve_reference():
 class Server:
     """The port of a running server, and requests to it as bytes."""
 
-    def __init__(self, process):
-        port, self._token = process.stdout.readline().split()
-        self.port, self.pid = int(port), process.pid
+    def __init__(self, port, token="none"):
+        self.port, self._token = int(port), token
 
     def request(self, method, path, body=None):
         lines = [
@@ -76,12 +65,27 @@ class Server:
 
 @contextmanager
 def started(*arguments):
-    command = [sys.executable, __file__, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    """Gives the first line that the process prints."""
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as process:
         try:
-            yield Server(process)
+            yield process.stdout.readline()
         finally:
             process.kill()
+
+
+@contextmanager
+def running_node(folder):
+    (app := folder / "tasks.py").write_text(APP)
+    options = "--json", "--home", folder / "home", "--listen", "127.0.0.1:0", "--app", app
+    with started("-m", "kithmesh.api.cli", "up", *options):
+        info = json.loads((folder / "home" / "node.json").read_text())
+        yield Server(info["api"].rpartition(":")[2], info["token"])
+
+
+@contextmanager
+def running_reference():
+    with started(__file__) as port:
+        yield Server(port)
 
 
 class Caller:
@@ -134,7 +138,7 @@ def workloads(node, reference, keys):
 
 def http(folder, entries):
     count = max(entries // 10, CONNECTIONS)
-    with started("node", folder / "home") as node, started("reference") as reference:
+    with running_node(folder) as node, running_reference() as reference:
         works = workloads(node, reference, keys := min(count, KEYS))
         for work in works:
             rate(*work, keys)
@@ -145,4 +149,4 @@ def http(folder, entries):
 
 
 if __name__ == "__main__":
-    {"node": serve_node, "reference": serve_reference}[sys.argv[1]](*sys.argv[2:])
+    serve_reference()
