@@ -21,7 +21,7 @@ REQUIRED = [
     "fastapi-offline>=1.7",
     "filelock>=3.16",
     "http-ece>=1.2",
-    "httptools>=0.7",
+    "httptools>=0.9",
     "httpx>=0.28",
     "httpx-sse>=0.4.3",
     "icu4py>=1.2",
@@ -52,7 +52,7 @@ REQUIRED = [
     "trio>=0.30",
     "typer>=0.31",
     "watchfiles>=1",
-    "wsproto>=1.2",
+    "wsproto>=1.3",
     "zeroconf>=0.148",
 ]
 # These come only as wheels, and no marker can tell musl from glibc. The rest works without them.
