@@ -8,11 +8,11 @@ still being built, one whose code is not loaded, and one that has much to replay
 from that mark.
 """
 
-import hashlib
 import math
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import astuple, dataclass, replace
 from enum import IntEnum
+from functools import lru_cache
 from time import perf_counter
 from typing import Any
 
@@ -26,9 +26,8 @@ from .partitions import PartitionedFolding
 from .projection import Projection, generation_of
 
 _DISCARD_ROWS = 500
-_KEPT_LISTINGS = 64
-# Among the marks: the hash of all generations, and before its number each view that is to be swept.
-_LISTED, _UNSWEPT = b"listed", b"unswept"
+# Among the marks, before the number of each view that has former rows to delete.
+_UNSWEPT = b"unswept"
 
 # A generation's id and a channel.
 ViewKey = tuple[bytes, bytes]
@@ -66,7 +65,9 @@ class _Listing:
                 self.by_stream.setdefault(each.stream, []).append(each)
 
 
-_listings: dict[bytes, _Listing] = {}  # by the hash of their rows
+@lru_cache(maxsize=32)
+def _listing_of(rows: tuple[tuple[bytes, bytes], ...]) -> _Listing:
+    return _Listing(rows)
 
 
 def _free(_: float) -> None:
@@ -78,23 +79,17 @@ class Catalogue:
 
     def __init__(self, txn: Txn, timeline: Timeline) -> None:
         self._txn, self._timeline, self._stale = txn, timeline, txn["stale"]
-        self._listing = _listings.get(self._stale.get(_LISTED) or b"") or self._list()[1]
+        memo = txn.memo(("generations",))
+        self._listing: _Listing = memo.get(_Listing) or memo.setdefault(_Listing, self._list())
         # What this transaction did: its part of the feed, and the long replays that it began.
         self.changes: list[RowChanges] = []
         self.replays: dict[ViewKey, Topic] = {}
 
-    def _list(self) -> tuple[bytes, _Listing]:
-        rows = list(self._txn["generations"].scan())
-        digest = hashlib.sha256(b"".join(id + row for id, row in rows)).digest()
-        if (listing := _listings.get(digest)) is None:
-            if len(_listings) >= _KEPT_LISTINGS:
-                _listings.clear()
-            listing = _listings[digest] = _Listing(rows)
-        return digest, listing
+    def _list(self) -> _Listing:
+        return _listing_of(tuple(self._txn["generations"].scan()))
 
     def _relist(self) -> None:
-        digest, self._listing = self._list()
-        self._stale.put(_LISTED, digest)
+        self._listing = self._list()
         self.changes.append(EVERY_VIEW)
 
     @property
@@ -300,7 +295,4 @@ class Catalogue:
 
     def has_work(self, loaded: Iterable[bytes]) -> bool:
         """Whether `catch_up` has anything to do."""
-        if self._dropped():
-            return True
-        is_marked = self._txn.count("stale") > (self._stale.get(_LISTED) is not None)
-        return is_marked and any(map(self._last_stale, (_UNSWEPT, *loaded)))
+        return bool(self._dropped()) or any(map(self._last_stale, (_UNSWEPT, *loaded)))
