@@ -16,9 +16,11 @@ from ._kernel import (
     Node,
     Nodes,
     NotJson,
+    PendingRows,
     Recent,
     RowMapping,
     SeenEvent,
+    ShortRows,
     Table,
     TableSpec,
     Transaction,
@@ -52,6 +54,7 @@ from ._kernel import (
     undone,
     unpack_entries,
     use_sha_path,
+    work_in,
     write_envelopes,
 )
 from .bodies import check_body
@@ -72,9 +75,11 @@ __all__ = [
     "Node",
     "Nodes",
     "NotJson",
+    "PendingRows",
     "Recent",
     "RowMapping",
     "SeenEvent",
+    "ShortRows",
     "Table",
     "TableSpec",
     "Transaction",
@@ -109,5 +114,6 @@ __all__ = [
     "undone",
     "unpack_entries",
     "use_sha_path",
+    "work_in",
     "write_envelopes",
 ]

@@ -1,9 +1,12 @@
-# What a program's `apply` sees, the index entries of its rows, and the undo rows of any view.
+# A view's rows while it is folded, what a program's `apply` sees of them, their index entries, and
+# their undo rows.
 #
 # Between events a row is kept as bytes, so that no two rows and no two events share an object,
 # and an event that raises leaves nothing behind.
 
 from time import perf_counter
+
+from libc.math cimport INFINITY
 
 cdef extern from "Python.h":
     double PyFloat_Unpack2(const char *, int little_endian)
@@ -15,12 +18,82 @@ cdef enum:
     INDEX_BYTES = 256 << 10
     # No item's entry is longer than the row's key and this much, for each of the item's own bytes.
     ENTRY_GROWTH = 12
+    ENGINES_KEYS = 0xFE  # first bytes from this one up
     SORTED_VALUES = 4096
     BLOCK = 16
     LEAST_FOR_DELTA = 8 * BLOCK
 
 cdef bytes ROW_MARK = b"k"
 cdef object NO_VALUE = object()
+
+
+cdef class ShortRows:
+    """The rows of a table. A subclass stores those whose keys are longer than `chunk`."""
+
+    cdef readonly Table _table
+    cdef readonly Py_ssize_t _chunk
+
+    def __init__(self, Table table not None, Py_ssize_t chunk):
+        self._table, self._chunk = table, chunk
+
+    cpdef bytes get(self, bytes key):
+        return self._table.get(key) if len(key) <= self._chunk else self._get_long(key)
+
+    def write(self, dict changes not None):
+        """None deletes."""
+        cdef bytes key
+        cdef list plain = []
+        for key, value in changes.items():
+            if len(key) > self._chunk:
+                self._set_long(key, value)
+            elif value is None:
+                self._table.delete(key)
+            else:
+                plain.append((key, value))
+        self._table.put_many(plain)
+
+
+cdef class PendingRows:
+    """A view's rows, with the writes of one stretch of events held back."""
+
+    cdef readonly ShortRows rows
+    cdef readonly dict staged  # by the current event
+    cdef public dict written  # by those before it
+    cdef readonly dict found  # the stored rows that have been read
+    cdef readonly dict failures
+    cdef readonly object timeline, spend
+    cdef readonly Py_ssize_t longest_key
+    cdef public double deadline
+
+    def __init__(self, ShortRows rows not None, timeline, Py_ssize_t longest_key, spend):
+        self.rows, self.timeline, self.longest_key, self.spend = rows, timeline, longest_key, spend
+        self.staged, self.written, self.found, self.failures = {}, {}, {}, {}
+        self.deadline = INFINITY
+
+    cdef object settled(self, bytes key):
+        """As the events before the current one left it."""
+        row = self.written.get(key, NO_VALUE)
+        if row is NO_VALUE:
+            row = self.found.get(key, NO_VALUE)
+            if row is NO_VALUE:
+                is_usable = len(key) and bytes_of(key)[0] < ENGINES_KEYS
+                row = self.found[key] = self.rows.get(key) if is_usable else None
+        return row
+
+    def get(self, bytes key not None):
+        row = self.staged.get(key, NO_VALUE)
+        return self.settled(key) if row is NO_VALUE else row
+
+    cpdef dict before(self):
+        """The stored values of at least the written keys."""
+        for key in self.written:
+            if key not in self.found:
+                self.found[key] = self.rows.get(key)
+        return self.found
+
+    def changes(self):
+        """The written rows, less those that are known to be stored so."""
+        return {key: row for key, row in self.written.items() if self.found.get(key, NO_VALUE) != row}
 
 
 cdef object value_at(Bytes *source):
@@ -129,13 +202,13 @@ cdef class Indexes:
                         raise ValueError(f"a row's index entries are past {<object>INDEX_BYTES:,} bytes")
         return entries
 
-    def changes(self, dict before, dict written):
+    def changes(self, PendingRows view not None):
         """The entries that go and come with the written rows, and how many more rows there are."""
-        cdef dict changes = {}
+        cdef dict changes = {}, before = view.before()
         cdef Py_ssize_t grown = 0
         cdef bytes stored, key
         cdef list gone, come
-        for stored, row in written.items():
+        for stored, row in view.written.items():
             if bytes_of(stored)[0] != bytes_of(ROW_MARK)[0]:
                 continue
             old = before[stored]
@@ -225,30 +298,22 @@ class OutsidePartition(Exception):
 cdef class RowMapping:
     """The rows of a store's view, as text and JSON values. With `field`, of one partition at a time."""
 
-    cdef readonly object _view
+    cdef readonly PendingRows _view
     cdef readonly Indexes _indexes
     # By stored key, what the current event has been handed or has set; and what it has deleted.
     cdef readonly dict _touched
     cdef readonly set _deleted
-    cdef dict written, found, staged
-    cdef object read, breach
+    cdef object breach
     cdef str field, partition
     cdef Buffer out
 
-    def __init__(self, view, Indexes indexes not None, field):
+    def __init__(self, PendingRows view not None, Indexes indexes not None, field):
         self._view, self._indexes, self.field = view, indexes, field
-        self.written, self.found, self.staged = view.written, view.found, view.staged
-        self.read = view.read
         self._touched, self._deleted, self.out = {}, set(), Buffer.__new__(Buffer)
 
-    cpdef object _row(self, bytes stored):
+    def _row(self, bytes stored not None):
         """As the events before this one left it."""
-        row = self.written.get(stored, NO_VALUE)
-        if row is NO_VALUE:
-            row = self.found.get(stored, NO_VALUE)
-            if row is NO_VALUE:
-                row = self.found[stored] = self.read(stored)
-        return row
+        return self._view.settled(stored)
 
     cdef bytes allowed(self, key):
         cdef bytes stored = stored_key(key)
@@ -274,7 +339,7 @@ cdef class RowMapping:
     cdef object lookup(self, bytes stored):
         value = self._touched.get(stored, NO_VALUE)
         if value is NO_VALUE and not (self._deleted and stored in self._deleted):
-            row = self._row(stored)
+            row = self._view.settled(stored)
             if row is not None:
                 value = self._touched[stored] = row_value(row)
         return value
@@ -305,7 +370,9 @@ cdef class RowMapping:
 
     def __contains__(self, key):
         cdef bytes stored = self.allowed(key)
-        return stored in self._touched or (stored not in self._deleted and self._row(stored) is not None)
+        if stored in self._touched:
+            return True
+        return stored not in self._deleted and self._view.settled(stored) is not None
 
     def get(self, key, default=None):
         value = self.lookup(self.allowed(key))
@@ -332,17 +399,16 @@ cdef class RowMapping:
             except NotJson:
                 refuse(value, f"the value of {stored[1:].decode()[:40]!r}")
                 raise
-            row = self.staged[stored] = self.out.take()
+            row = self._view.staged[stored] = self.out.take()
             if indexes * len(row) * (len(stored) + ENTRY_GROWTH) > INDEX_BYTES:
                 self._indexes.entries(stored[1:], value)
         if self._deleted:
-            self.written.update(dict.fromkeys(self._deleted))
-        self.written.update(self.staged)
+            self._view.written.update(dict.fromkeys(self._deleted))
+        self._view.written.update(self._view.staged)
         return 0
 
     def _fold(self, events, kind, apply, refuse):
         """Apply events until the view's deadline has passed. Returns how many, at least one."""
-        cdef double deadline = self._view.deadline
         cdef Py_ssize_t count = 0
         cdef SeenEvent seen
         for stored in events:
@@ -359,10 +425,10 @@ cdef class RowMapping:
                 self._view.fail(stored, error)
             self.breach = None
             self._touched.clear()
-            self.staged.clear()
+            self._view.staged.clear()
             if self._deleted:
                 self._deleted.clear()
-            if <double>perf_counter() > deadline:
+            if count < len(events) and <double>perf_counter() > self._view.deadline:
                 break
         return count
 
@@ -407,6 +473,14 @@ cdef int write_delta(Buffer out, bytes old, bytes new) except -1:
     finally:
         free(blocks)
     return out.string(BYTES, wanted + done, size - done)
+
+
+def work_in(events):
+    """A small event is one unit of work, and each kilobyte is another."""
+    cdef Py_ssize_t size = 0
+    for event in events:
+        size += len(event.content)
+    return len(events) + (size >> 10)
 
 
 def undo_of(dict before, dict written):

@@ -112,16 +112,12 @@ class Catalogue:
         return Fold(self._txn, number)
 
     def _folding(
-        self, generation: Generation, channel: bytes, projection: Projection, spend: Spend
+        self, generation: Generation, topic: Topic, projection: Projection, spend: Spend
     ) -> Folding:
         kind = PartitionedFolding if projection.is_partitioned else OrderedFolding
-        fold, topic = (
-            self.fold(generation, channel, writing=True),
-            Topic(channel, generation.stream),
-        )
-        return (CommutingFolding if projection.commutes else kind)(
-            fold, self._timeline, topic, projection, spend
-        )
+        kind = CommutingFolding if projection.commutes else kind
+        number = self._timeline.names.number(view_name(generation.id, topic.channel))
+        return kind(Fold(self._txn, number), self._timeline, topic, projection, spend)
 
     def judges(self, stream: str) -> list[Generation]:
         """The node's own projections of a stream. An event on which one raises is malformed."""
@@ -202,8 +198,10 @@ class Catalogue:
 
     def follow(self, topic: Topic, loaded: Mapping[bytes, Projection], spend: Spend) -> int:
         """Take in how the timeline has changed a topic. Returns how many events were undone."""
+        if not (following := self._listing.by_stream.get(topic.stream)):
+            return 0
         undone, channel, shift = 0, topic.channel, self._timeline.shift(topic)
-        for generation in self._listing.by_stream.get(topic.stream, ()):
+        for generation in following:
             if channel[0] not in generation.kinds:
                 continue
             key, projection = generation.id + channel, loaded.get(generation.id)
@@ -212,7 +210,7 @@ class Catalogue:
                 self._stale.put(key, min(shift.since, CURRENT if mark is None else mark))
                 self.changes.append(RowChanges(generation.name, channel, None))
                 continue
-            folding = self._folding(generation, channel, projection, spend)
+            folding = self._folding(generation, topic, projection, spend)
             is_read = projection.background and generation.stage == Stage.SERVED
             if mark is not None:
                 if is_read:
@@ -266,7 +264,7 @@ class Catalogue:
         if (mark := self._stale.get(id + channel)) is None:
             return
         generation = self.generations[id]
-        folding = self._folding(generation, channel, projection, spend)
+        folding = self._folding(generation, Topic(channel, generation.stream), projection, spend)
         is_read = projection.background and generation.stage == Stage.SERVED
         if is_read and deadline < math.inf:
             folding.remember_former()

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from ...base import cbor
 from ..database import Table, Txn, u64
-from .rows import FormerRows, ReadableRows, Rows
+from .rows import CHUNK, FormerRows, ReadableRows, Rows
 
 PAST_PLACES = b"\x80"
 _HEAD, _REPLAY, _FORMER = b"\xf0", b"\xf1", b"\xf2"
@@ -42,24 +42,19 @@ class Fold:
     """One view, under its number, with its journal."""
 
     def __init__(self, txn: Txn, number: bytes) -> None:
-        self.number, self._txn, self._table = number, txn, txn["views"].under(number)
-        self.rows = Rows(self._table)
-
-    @property
-    def journal(self) -> Table:
-        return self._txn["journal"].under(self.number)
+        self.number, self._table = number, txn["views"].under(number)
+        self.rows, self.journal = Rows(self._table, CHUNK), txn["journal"].under(number)
 
     def head(self) -> tuple[int, bytes]:
         """How many events are folded, and the place up to which."""
-        journal = self.journal
-        if (row := journal.get(_HEAD)) is not None:
+        if (row := self.journal.get(_HEAD)) is not None:
             return int.from_bytes(row[:8]), row[8:]
         # The first release kept it only in the last undo row.
-        place, row = journal.last(PAST_PLACES) or (b"", b"")
+        place, row = self.journal.last(PAST_PLACES) or (b"", b"")
         return int.from_bytes(row[:8]), place
 
     def move_head(self, count: int, place: bytes) -> None:
-        self.journal.put(_HEAD, u64(count) + place)
+        self.journal.put(_HEAD, count.to_bytes(8) + place)
 
     def applied(self, before: bytes = b"\xff") -> int:
         """How many events are in the view, leaving out those that a change at the place undoes."""
@@ -126,7 +121,7 @@ class Fold:
             return set()
         forgotten = {place for place in list(places) if self._table.delete(FAILED + place)}
         if forgotten:
-            self.rows.set(FAILED, u64(left) if (left := count - len(forgotten)) else None)
+            self.rows.write({FAILED: u64(left) if (left := count - len(forgotten)) else None})
         return forgotten
 
     def contents(self) -> Iterator[tuple[bytes, bytes]]:

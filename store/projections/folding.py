@@ -18,7 +18,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice, takewhile
 from time import perf_counter
 
-from ...ext import undo_of, undone
+from ...ext import undo_of, undone, work_in
 from ..channels import Event, Timeline, Topic, work_of
 from ..channels.timeline import Shift
 from ..database import u64
@@ -145,7 +145,7 @@ class Folding(ABC):
 
     def _run(self, events: Sequence[Event], view: View) -> int:
         """Apply events until the deadline. Returns how many, which is at least one."""
-        self._spend(len(events) + (sum([len(event.content) for event in events]) >> 10))
+        self._spend(work_in(events))
         done, now = 0, perf_counter()
         while True:
             view.deadline = min(self._deadline, now + _SPENDING_SECONDS)
@@ -157,10 +157,7 @@ class Folding(ABC):
     def _store(self, view: View) -> None:
         """Write the view's rows, with those that the projection derives from them."""
         if view.written:
-            derived, found = self._projection.derive(view), view.found
-            rows = {key: row for key, row in view.written.items() if found.get(key, ...) != row}
-            rows.update(derived)
-            self._write(rows, found)
+            self._write(view.changes() | self._projection.derive(view), view.found)
         if view.failures:
             if not self.fold.failed:
                 self._warn(*next(iter(view.failures.items())))
@@ -168,9 +165,8 @@ class Folding(ABC):
 
     def _write(self, rows: dict[bytes, bytes | None], found: Mapping[bytes, bytes | None]) -> None:
         if (former := self._former) is not None:
-            new = rows.keys() - former.keys()
-            former.update({key: found[key] for key in new if key in found})
-            former.update(self.fold.rows.get_many([key for key in new if key not in found]))
+            get = self.fold.rows.get
+            former.update({k: found[k] if k in found else get(k) for k in rows if k not in former})
         self.fold.rows.write(rows)
         if self._projection.background:
             self.changed.update(rows)
@@ -191,10 +187,11 @@ class OrderedFolding(Folding):
     def _advance(self, events: Sequence[Event]) -> None:
         done = self._run(events, view := self._view())
         undo = undo_of(view.before(), view.written)
-        self._spend(work_of(undo))
+        if len(undo) >> 10:
+            self._spend(work_of(undo))
         self._store(view)
         self._move_head(self._count + done, events[done - 1].place)
-        self.fold.journal.put(self._position, u64(self._count) + _UNDOABLE + undo)
+        self.fold.journal.put(self._position, self._count.to_bytes(8) + _UNDOABLE + undo)
         if self._count % STRETCH < done:
             self._trim()
 

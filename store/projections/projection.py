@@ -10,6 +10,7 @@ from typing import Any
 
 from ...base import cbor
 from ...base.errors import describe
+from ...ext import PendingRows
 from ..channels import Event, Kind, Timeline
 from ..database import is_local_fault
 from .rows import LEVELS, MAX_KEY, Rows, end_of
@@ -18,38 +19,16 @@ from .rows import LEVELS, MAX_KEY, Rows, end_of
 _OWN_RULES = 1
 
 
-class View:
+class View(PendingRows):
     """One projection's rows for one channel. Writes are held back until their event succeeds."""
 
-    def __init__(
-        self, rows: Rows, timeline: Timeline, longest_key: int, spend: Callable[[float], None]
-    ) -> None:
-        self._rows, self._longest, self.read = rows, longest_key, rows.get
-        self.timeline, self.spend = timeline, spend
-        self.staged: dict[bytes, bytes | None] = {}  # by the current event
-        self.written: dict[bytes, bytes | None] = {}  # by those before it, not yet stored
-        self.found: dict[bytes, bytes | None] = {}  # the stored rows that have been read
-        self.failures: dict[bytes, tuple[str, str]] = {}  # by place
-        self.deadline = math.inf  # by `time.perf_counter`
-
-    def get(self, key: bytes) -> bytes | None:
-        if key in self.staged:
-            return self.staged[key]
-        if key in self.written:
-            return self.written[key]
-        if key not in self.found:
-            self.found[key] = self.read(key) if _is_usable(key) else None
-        return self.found[key]
-
-    def before(self) -> dict[bytes, bytes | None]:
-        """The stored values of at least the written keys."""
-        if unread := [key for key in self.written if key not in self.found]:
-            self.found.update(self._rows.get_many(unread))
-        return self.found
+    __slots__ = ()
+    rows: Rows
+    timeline: Timeline
 
     def stored(self, prefix: bytes, *, reverse: bool = False) -> Iterator[tuple[bytes, bytes]]:
         """Leaving out what has been written through this view."""
-        return self._rows.between(prefix, end_of(prefix), reverse=reverse)
+        return self.rows.between(prefix, end_of(prefix), reverse=reverse)
 
     def fail(self, event: Event, error: BaseException) -> None:
         """Note that the event has no effect, unless the error is this machine's own."""
@@ -60,8 +39,8 @@ class View:
         self.failures[event.place] = describe(error)
 
     def put(self, key: bytes, value: bytes) -> None:
-        if not _is_usable(key) or len(key) > self._longest:
-            raise ValueError(f"a key is 1 to {self._longest} bytes, and begins below {LEVELS!r}")
+        if not _is_usable(key) or len(key) > self.longest_key:
+            raise ValueError(f"a key is 1 to {self.longest_key} bytes, and begins below {LEVELS!r}")
         self.staged[key] = value
 
     def delete(self, key: bytes) -> None:
@@ -127,7 +106,7 @@ class Projection(ABC):
     def mend(self, events: Sequence[Event], view: View) -> None:  # noqa: B027
         """Called when these have been withdrawn or applied out of order, and that is stored."""
 
-    def derive(self, view: View) -> Mapping[bytes, bytes | None]:
+    def derive(self, view: View) -> dict[bytes, bytes | None]:
         """Rows that follow from those written, such as index entries. They need no undoing."""
         return {}
 

@@ -6,10 +6,11 @@ byte longer than any real key, that leads to a level named by the hash of the pa
 
 import hashlib
 import heapq
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from operator import itemgetter
 from typing import Protocol
 
+from ...ext import ShortRows
 from ..database import Table
 
 CHUNK = 400
@@ -34,65 +35,50 @@ class ReadableRows(Protocol):
     ) -> Iterator[tuple[bytes, bytes]]: ...
 
 
-class Rows:
+class Rows(ShortRows):
     """The rows of one view, whose keys may be of any length."""
 
-    def __init__(self, root: Table, level: bytes = b"") -> None:
-        self._root, self._level = root, level
-        self._table = root.under(LEVELS + level) if level else root
+    # Below the first level: the whole view's table, and the level's name.
+    _root: Table | None = None
+    _level = b""
 
     def _below(self, chunk: bytes) -> "Rows":
-        return Rows(self._root, hashlib.sha256(self._level + chunk).digest())
+        root, level = self._root or self._table, hashlib.sha256(self._level + chunk).digest()
+        below = Rows(root.under(LEVELS + level), self._chunk)
+        below._root, below._level = root, level
+        return below
 
-    def get(self, key: bytes) -> bytes | None:
-        if len(key) <= CHUNK:
-            return self._table.get(key)
-        return self._below(key[:CHUNK]).get(key[CHUNK:]) if len(key) <= MAX_KEY else None
+    def _get_long(self, key: bytes) -> bytes | None:
+        size = self._chunk
+        return self._below(key[:size]).get(key[size:]) if len(key) <= MAX_KEY else None
 
-    def get_many(self, keys: Collection[bytes]) -> dict[bytes, bytes | None]:
-        """Each of them, with None for one that is not there."""
-        if max(map(len, keys), default=0) > CHUNK:
-            return {key: self.get(key) for key in keys}
-        return dict.fromkeys(keys) | self._table.get_many(keys)
-
-    def set(self, key: bytes, value: bytes | None) -> None:
-        """None deletes."""
-        if len(key) > CHUNK:
-            below = self._below(key[:CHUNK])
-            below.set(key[CHUNK:], value)
-            key, value = key[:CHUNK] + b"\0", b"" if below._table.last() else None
-        if value is None:
-            self._table.delete(key)
+    def _set_long(self, key: bytes, value: bytes | None) -> None:
+        chunk, rest = key[: self._chunk], key[self._chunk :]
+        (below := self._below(chunk)).write({rest: value})
+        if below._table.last():
+            self._table.put(chunk + b"\0", b"")
         else:
-            self._table.put(key, value)
-
-    def write(self, changes: Mapping[bytes, bytes | None]) -> None:
-        plain = [
-            (k, value) for k, value in changes.items() if value is not None and len(k) <= CHUNK
-        ]
-        self._table.put_many(plain)
-        for key, value in changes.items() if len(plain) < len(changes) else ():
-            if value is None or len(key) > CHUNK:
-                self.set(key, value)
+            self._table.delete(chunk + b"\0")
 
     def between(
         self, start: bytes, end: bytes | None, *, reverse: bool = False
     ) -> Iterator[tuple[bytes, bytes]]:
         """From `start` up to `end`, which is not included. Do not write meanwhile."""
-        lowest = start[:CHUNK]
-        highest = None if end is None else end[:CHUNK] + b"\0"
+        size = self._chunk
+        lowest = start[:size]
+        highest = None if end is None else end[:size] + b"\0"
         for key, value in self._table.scan(highest if reverse else lowest, reverse=reverse):
             if key < lowest or (highest is not None and key > highest):
                 return
-            if len(key) <= CHUNK:
+            if len(key) <= size:
                 if start <= key and (end is None or key < end):
                     yield key, value
                 continue
-            chunk = key[:CHUNK]
+            chunk = key[:size]
             if end is None or chunk < end:
                 rest = self._below(chunk).between(
-                    start[CHUNK:] if chunk == lowest else b"",
-                    end[CHUNK:] if end and key == highest else None,
+                    start[size:] if chunk == lowest else b"",
+                    end[size:] if end and key == highest else None,
                     reverse=reverse,
                 )
                 yield from ((chunk + tail, found) for tail, found in rest)
@@ -105,11 +91,11 @@ class FormerRows:
     _PRESENT = b"+"
 
     def __init__(self, rows: Rows, former: Table) -> None:
-        self._rows, self._former = rows, Rows(former)
+        self._rows, self._former = rows, Rows(former, CHUNK)
 
     def keep(self, values: Mapping[bytes, bytes | None]) -> None:
         """A row's first value stands."""
-        new = (key for key, kept in self._former.get_many(values).items() if kept is None)
+        new = (key for key in values if self._former.get(key) is None)
         self._former.write(
             {key: b"" if (value := values[key]) is None else self._PRESENT + value for key in new}
         )

@@ -1,3 +1,4 @@
+import random
 import sys
 import threading
 import time
@@ -5,10 +6,11 @@ from contextlib import suppress
 
 import pytest
 import trio
+from trio.testing import wait_all_tasks_blocked
 
 from kithmesh.api import Conflict, Invalid, NewEvent, NotFound, Projection
 from kithmesh.api.testing import open_mesh
-from kithmesh.features.data.queries import Projections
+from kithmesh.features.data.queries import Projections, projections
 
 from ..helpers import files_holding, until
 from .apps import Count, Ledger, batch, view
@@ -264,20 +266,78 @@ async def test_a_peer_cannot_multiply_index_entries():
         assert "index entries" in alice.projections.failures("p").items[0].error
 
 
+async def test_a_change_wakes_only_the_queries_that_it_can_affect_and_equal_ones_once(monkeypatch):
+    queries = [
+        {"equals": "a"},
+        {"equals": "a"},
+        {"equals": ["b", "c"]},
+        {"prefix": "b"},
+        {"start": "a", "end": "bb"},
+        {"limit": 2},
+        {"limit": 1, "order": "desc"},
+        {"index": "n", "equals": 1},
+        {"index": "n", "equals": True},
+        {"index": "n", "start": 1, "limit": 1},
+    ]
+    asked, answer, draw = [], projections.answer, random.Random(0)
+    monkeypatch.setattr(projections, "answer", lambda *of: (asked.append(of[2]), answer(*of))[1])
+    async with open_mesh("alice") as mesh:
+        alice, shown, written = mesh["alice"], {}, []
+        latest = {"kind": "latest", "key": "id", "deleted_by": ["gone"], "indexes": ["n"]}
+        await alice.projections.declare("p", {"stream": "s", **latest})
+
+        async def watch(number):
+            async for rows in alice.projections.watch("p", **queries[number]):
+                shown[number] = rows.items, rows.next
+
+        async def change(work):
+            asked.clear()
+            result = await work
+            await wait_all_tasks_blocked()
+            woken = list(asked)
+            pages = [await alice.projections.query("p", **query) for query in queries]
+            assert shown == {n: (page.items, page.next) for n, page in enumerate(pages)}
+            return result, woken
+
+        async with trio.open_nursery() as nursery:
+            for number in range(len(queries)):
+                nursery.start_soon(watch, number)
+            for turn in range(60):
+                body = {"id": draw.choice(["a", "b", "ba", "bc", "c"]), "turn": turn}
+                body["n"] = draw.choice([0, 1, True, 2, [1, 2]])
+                if written and not draw.randrange(4):
+                    await change(alice.streams.erase("s", written.pop().id))
+                else:
+                    type = draw.choice(["t", "t", "gone"])
+                    written.append((await change(alice.streams.append("s", type, body)))[0])
+            await alice.streams.append_batch("s", batch({"id": id} for id in ("a", "b", "c", "d")))
+            await wait_all_tasks_blocked()
+            assert (await change(alice.streams.append("s", "t", {"id": "cc"})))[1] == []
+            _, woken = await change(alice.streams.append("s", "t", {"id": "a", "new": 1}))
+            assert sorted(map(queries.index, woken)) == [0, 4, 5]
+            nursery.cancel_scope.cancel()
+
+
 async def test_a_growing_value_is_not_copied_for_every_event_and_still_winds_back():
     class Growing(Projection):
         name, stream = "growing", "s"
 
         def apply(self, event, view):
-            view.setdefault("all", []).append(event.body)
+            row = view.setdefault("all", {"count": 0, "items": [], "last": None})
+            row.update(count=row["count"] + 1, last=event.id)
+            row["items"].insert(event.body[0], event.body[1])
 
     async with open_mesh("alice", projections=[Growing]) as mesh:
         alice = mesh["alice"]
-        events = [await alice.streams.append("s", "t", f"{n:500}") for n in range(200)]
+        bodies = [[n * 7 % (n + 1), f"{n:500}"] for n in range(200)]
+        events = [await alice.streams.append("s", "t", body) for body in bodies]
         with alice.store.read() as snapshot:
-            assert sum(len(row) for _, row in snapshot.txn["journal"].scan()) < 4 * 200 * 500
+            assert sum(len(row) for _, row in snapshot.txn["journal"].scan()) < 200 * 500
         await alice.streams.erase("s", events.pop(100).id)
-        assert await view(alice, "growing") == {"all": [event.body for event in events]}
+        items = []
+        for event in events:
+            items.insert(*event.body)
+        assert (await view(alice, "growing"))["all"]["items"] == items
 
 
 async def test_how_deep_the_writers_stack_is_changes_no_view():

@@ -3,7 +3,7 @@
 import heapq
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, cast
@@ -55,7 +55,7 @@ class View(RowMapping, MutableMapping[str, Any]):
     def __len__(self) -> int:
         self._check_whole("count the view")
         view = self._view
-        _, grown = indexes_on().changes(view.before(), view.written)
+        _, grown = indexes_on().changes(view)
         added = sum(self._row(key) is None for key in self._touched)
         deleted = sum(self._row(key) is not None for key in self._deleted)
         return _count_in(view) + grown + added - deleted
@@ -125,11 +125,11 @@ class Hosted(store.Projection):
     def apply(self, event: store.Event, view: store.View) -> None:
         self.run([event], view)
 
-    def derive(self, view: store.View) -> Mapping[bytes, bytes | None]:
+    def derive(self, view: store.View) -> dict[bytes, bytes | None]:
         is_counted = not (self.is_partitioned or self.commutes)
         if not (is_counted or self.about["indexes"]):
             return {}
-        rows, grown = self._indexes.changes(view.before(), view.written)
+        rows, grown = self._indexes.changes(view)
         if grown and is_counted:
             rows[COUNT] = count.to_bytes(8) if (count := _count_in(view) + grown) else None
         return rows
