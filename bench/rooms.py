@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from contextlib import AsyncExitStack
 
 import trio
 from processes import befriend, is_level, running, seconds, wait_for
@@ -17,23 +18,29 @@ def _many(entries):
     return max(20, 1000 * entries // FULL)
 
 
-async def making(folder, count):
-    """The seconds that each room took, until all that follows from making it was done."""
-    times = []
-    async with open_node(folder, api=None, listen="127.0.0.1:0") as node:
-        for number in range(count):
-            began = time.perf_counter()
-            await node.rooms.create(f"room {number}")
-            await node.store.settle()
-            times.append(time.perf_counter() - began)
-    return times
+async def make(node, name):
+    """The seconds until all that follows from making a room is done."""
+    began = time.perf_counter()
+    await node.rooms.create(name)
+    await node.store.settle()
+    return time.perf_counter() - began
+
+
+async def last_makings(folder, counts):
+    """In a home of each size. They take turns, to meet the same moments of a shared machine."""
+    async with AsyncExitStack() as stack:
+        opening = (open_node(folder / str(n), api=None, listen="127.0.0.1:0") for n in range(2))
+        nodes = [await stack.enter_async_context(each) for each in opening]
+        for node, count in zip(nodes, counts, strict=True):
+            for number in range(count - _TIMED):
+                await make(node, f"room {number}")
+        rounds = [[await make(node, f"timed {n}") for node in nodes] for n in range(_TIMED)]
+    return tuple(1000 * statistics.median(times) for times in zip(*rounds, strict=True))
 
 
 def rooms_create(folder, entries):
     """Making the 1,000th room, beside the 30th."""
-    times = trio.run(making, folder / "alice", _many(entries))
-    late, early = (statistics.median(some[-_TIMED:]) for some in (times, times[:30]))
-    return {"rooms_create": (1000 * late, 1000 * early)}
+    return {"rooms_create": trio.run(last_makings, folder, (_many(entries), 30))}
 
 
 def first_sync(folder, count):
