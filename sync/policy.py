@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from ..store.log import UNLIMITED, Batch, LogReader, Quota, Run
 
 
-@dataclass(frozen=True)
-class Peer:
+class Peer(NamedTuple):
     """A device that proved its key, and what it said of itself. Only the policy reads that."""
 
     device: bytes

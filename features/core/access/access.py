@@ -237,13 +237,12 @@ class Access(Policy, Service):
             # Never a third person's: only its author knows who may read it.
             may_read = author == owner or (author == self._me and self.may_read(owner, run.channel))
             return OPEN if may_read and is_published_by(author, run.channel) else None
-        is_direct = (
-            author in (self._me, owner) and run.channel == Channel.between(self._me, owner).id
-        )
+        if author in (self._me, owner) and run.channel == Channel.between(self._me, owner).id:
+            return OPEN
         is_public = self._public_to(owner).get(run.channel) == author and (
             author in (self._me, owner) or self._rooms.known.shows(owner, author)
         )
-        return OPEN if is_direct or is_public else None
+        return OPEN if is_public else None
 
     def may_read(self, owner: str, channel: bytes) -> bool:
         """Whether another owner may read one of the channels in which this one publishes."""
