@@ -31,6 +31,8 @@ class Places(Service):
 
     def __init__(self, store: Store, contacts: Contacts, rooms: Rooms) -> None:
         self._store, self._me, self._contacts, self._rooms = store, store.me, contacts, rooms
+        own = Channel.own(store.me)
+        self._own = Place(store.me, own, own, None)
 
     def _with(self, peer: str) -> Place:
         channel = Channel.between(self._me, peer)
@@ -47,6 +49,8 @@ class Places(Service):
         return place
 
     def _named(self, name: PlaceName, *, writing: bool) -> Place:
+        if name == SELF:  # which no room or alias can take
+            return self._own
         if isinstance(name, Room) or (isinstance(name, str) and self._is_a_room(name)):
             rooms = self._rooms
             return self._room(rooms.roster(name).room if writing else rooms.readable(name))
@@ -76,6 +80,8 @@ class Places(Service):
         return True
 
     def of(self, channel: bytes) -> Place | None:
+        if channel == self._own.chat.id:
+            return self._own
         if is_room(channel):
             return self._room(room_of(channel))
         peer = self._contacts.people.by_channel.get(channel)
