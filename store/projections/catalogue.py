@@ -25,7 +25,7 @@ from .folding import AFRESH, CURRENT, CommutingFolding, Folding, OrderedFolding,
 from .partitions import PartitionedFolding
 from .projection import Projection, generation_of
 
-_DISCARD_ROWS = 500
+_DISCARD_ROWS = 250
 # Among the marks, before the number of each view that has former rows to delete.
 _UNSWEPT = b"unswept"
 

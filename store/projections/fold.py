@@ -6,7 +6,7 @@ The journal's rows, by their first byte:
     0x80, 0x81   a partition's undo rows, and its events that are due (`partitions`)
     HEAD         how many events are folded, and the last one's place
     REPLAY       the number of the latest long replay and, while it lasts, the count before it
-    FORMER       under that number, each row that the replay has changed, as it was before
+    FORMER       under that number, each row that is not as it was before the replay, as it was
 
 A long replay changes the rows in place, over many commits. Readers see through `FORMER`, so for
 them the view changes all at once, when the replay ends.
@@ -75,13 +75,15 @@ class Fold:
             return self.rows, self.head()[0]
         return FormerRows(self.rows, self.journal.under(_FORMER + number)), int.from_bytes(count)
 
-    def keep_served(self, count: int, former: Mapping[bytes, bytes | None]) -> None:
-        """Begin or go on with a long replay, which has changed rows that had these values."""
+    def keep_served(
+        self, count: int, before: Mapping[bytes, bytes | None], after: Mapping[bytes, bytes | None]
+    ) -> None:
+        """Begin or go on with a long replay, which has just changed these rows."""
         number, begun = self._replay()
         if not begun:
             number = (int.from_bytes(number) + 1).to_bytes(4)
             self.journal.put(_REPLAY, number + u64(count))
-        FormerRows(self.rows, self.journal.under(_FORMER + number)).keep(former)
+        FormerRows(self.rows, self.journal.under(_FORMER + number)).keep(before, after)
 
     def end_replay(self) -> bool:
         """Returns whether one was under way, whose former rows are now to be swept."""

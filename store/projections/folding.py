@@ -67,7 +67,8 @@ class Folding(ABC):
             return self.work(self.note(shift, CURRENT), math.inf)
         former = self.remember_former()
         mark = self.work(self.note(shift, CURRENT), self._end_of_slice())
-        self.changed = {key: row for key, row in self.changed.items() if former[key] != row}
+        if mark is None:
+            self.changed = {key: row for key, row in self.changed.items() if former[key] != row}
         return mark
 
     def _end_of_slice(self) -> float:
@@ -80,7 +81,7 @@ class Folding(ABC):
     def keep_served(self) -> None:
         """Have readers go on seeing the view as it was, if `remember_former` was called."""
         if self._former is not None:
-            self.fold.keep_served(self._count_before, self._former)
+            self.fold.keep_served(self._count_before, self._former, self.changed)
 
     def note(self, shift: Shift, mark: bytes) -> bytes:
         """Take in a change while its lifted events are at hand. Returns the new mark."""

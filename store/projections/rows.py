@@ -93,12 +93,19 @@ class FormerRows:
     def __init__(self, rows: Rows, former: Table) -> None:
         self._rows, self._former = rows, Rows(former, CHUNK)
 
-    def keep(self, values: Mapping[bytes, bytes | None]) -> None:
-        """A row's first value stands."""
-        new = (key for key in values if self._former.get(key) is None)
-        self._former.write(
-            {key: b"" if (value := values[key]) is None else self._PRESENT + value for key in new}
-        )
+    def keep(
+        self, before: Mapping[bytes, bytes | None], after: Mapping[bytes, bytes | None]
+    ) -> None:
+        """Rows have changed. One that is back at its former value needs none kept."""
+        get, changes = self._former.get, dict[bytes, bytes | None]()
+        for key, value in before.items():
+            if value == after[key]:
+                continue
+            if (kept := get(key)) is None:
+                changes[key] = b"" if value is None else self._PRESENT + value
+            elif (kept[1:] if kept else None) == after[key]:
+                changes[key] = None
+        self._former.write(changes)
 
     def get(self, key: bytes) -> bytes | None:
         if (kept := self._former.get(key)) is None:
