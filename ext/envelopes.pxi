@@ -2,13 +2,14 @@
 #
 #     envelope = [clock, sent_at, type, stream, reply_to, agent, content]
 #     content  = the bytes of [nonce, body, attachments]
-#     row      = owner (32), log (32), seq (8), erased (1), envelope
+#     row      = origin (4), then as CBOR: 2 * seq + erased, sent_at - clock / 1000, and the rest
+#                of the envelope. The clock and the id end the row's key.
 #
 # An event is a tuple of the class given: (id, channel, author, log, seq, erased, *envelope).
 
 cdef enum:
     LABEL_CHARACTERS = 128
-    ORIGIN = 2 * HASH + 9
+    ORIGIN = 4
     BODY_BYTES = 1 << 20
 
 # The last millisecond of the year 9999, past which a time cannot be written in RFC 3339.
@@ -26,13 +27,18 @@ cdef struct Parsed:
 cdef int parse_envelope(const uint8_t *data, size_t length, Parsed *out) except -1:
     cdef Bytes source = Bytes(data, data + length)
     cdef uint64_t count
-    out.reply_to = out.agent = kith_message(NULL, 0)
     if not (
         read_head(&source, ARRAY, &count) and count == 7
         and read_head(&source, UNSIGNED, &out.clock) and not out.clock >> 63
         and read_head(&source, UNSIGNED, &out.sent_at) and out.sent_at <= LAST_TIME
     ):
         raise ValueError("an envelope or its times are malformed")
+    return parse_rest(source, out)
+
+
+cdef int parse_rest(Bytes source, Parsed *out) except -1:
+    """What follows the times."""
+    out.reply_to = out.agent = kith_message(NULL, 0)
     out.labels.data = source.at
     if not (
         read_string(&source, TEXT, &out.type) and read_string(&source, TEXT, &out.stream)
@@ -163,6 +169,10 @@ cdef int write_envelope(Buffer out, clock, sent_at, type, stream, reply_to, agen
     out.head(ARRAY, 7)
     out.head(UNSIGNED, clock)
     out.head(UNSIGNED, sent_at)
+    return write_rest(out, type, stream, reply_to, agent, content)
+
+
+cdef int write_rest(Buffer out, type, stream, reply_to, agent, bytes content) except -1:
     out.text(<str?>type)
     out.text(<str?>stream)
     if reply_to is None:
@@ -182,45 +192,122 @@ def write_envelopes(envelopes):
     return written
 
 
-def rows_of(events, bytes owner):
+cdef int begin_row(Buffer out, bytes origin, uint64_t seq, bint erased, uint64_t clock, uint64_t sent_at) except -1:
+    cdef int64_t ahead = <int64_t>sent_at - <int64_t>(clock // 1000)
+    if len(origin) != ORIGIN:
+        raise ValueError("an origin is four bytes")
+    out.add(bytes_of(origin), ORIGIN)
+    out.head(UNSIGNED, seq << 1 | erased)
+    return out.head(UNSIGNED, ahead) if ahead >= 0 else out.head(NEGATIVE, -1 - ahead)
+
+
+def rows_of(events, bytes origin not None):
     cdef Buffer out = Buffer.__new__(Buffer)
     cdef list rows = []
     cdef tuple e
     for event in events:
-        if not isinstance(event, tuple) or len(event) != 13:
-            raise TypeError("expected an event")
-        e = <tuple>event
-        out.add(hash_of(owner), HASH)
-        out.add(hash_of(e[3]), HASH)
-        put_uint64(out.grow(8), e[4])
-        out.grow(1)[0] = 1 if e[5] else 0
-        write_envelope(out, e[6], e[7], e[8], e[9], e[10], e[11], e[12])
+        e = event_tuple(event)
+        begin_row(out, origin, e[4], e[5], e[6], e[7])
+        write_rest(out, e[8], e[9], e[10], e[11], e[12])
         rows.append(out.take())
     return rows
 
 
-def events_in(kind, pairs, channel, address_of):
-    """From (key, row), where a key ends in the id. `address_of` gives an owner's key as text."""
+cdef inline tuple event_tuple(event):
+    if not isinstance(event, tuple) or len(event) != 13:
+        raise TypeError("expected an event")
+    return <tuple>event
+
+
+def keys_of(events, bytes topic not None):
+    """Each event's key among all events: its topic's number, and its place."""
+    cdef Buffer out = Buffer.__new__(Buffer)
+    cdef list keys = []
+    cdef tuple e
+    for event in events:
+        e = event_tuple(event)
+        out.add(bytes_of(topic), len(topic))
+        put_uint64(out.grow(8), e[6])
+        out.add(hash_of(e[0]), HASH)
+        keys.append(out.take())
+    return keys
+
+
+def arrivals_of(events, uint8_t flags, bytes topic not None):
+    """Their entries among the arrivals, joined. `store/channels/arrivals.py` has the form."""
+    cdef Buffer out = Buffer.__new__(Buffer)
+    cdef tuple e
+    for event in events:
+        e = event_tuple(event)
+        out.add(hash_of(e[0]), HASH)
+        out.grow(1)[0] = flags
+        out.add(bytes_of(topic), len(topic))
+        put_uint64(out.grow(8), e[6])
+    return out.take()
+
+
+def shorten_row(bytes old not None, bytes origin not None):
+    """The clock and the row, from the first format's seq (8), erased (1) and envelope."""
+    cdef Buffer out = Buffer.__new__(Buffer)
+    cdef Parsed p
+    if len(old) < 9:
+        raise ValueError("a row is cut short")
+    cdef const uint8_t *data = bytes_of(old)
+    parse_envelope(data + 9, len(old) - 9, &p)
+    begin_row(out, origin, big_uint64(data), data[8] != 0, p.clock, p.sent_at)
+    out.add(p.labels.data, data + len(old) - p.labels.data)
+    return (<object>p.clock).to_bytes(8, "big"), out.take()
+
+
+cdef inline uint64_t big_uint64(const uint8_t *at) noexcept nogil:
+    cdef uint64_t value = 0
+    cdef int i
+    for i in range(8):
+        value = value << 8 | at[i]
+    return value
+
+
+def events_in(kind, pairs, channel, origin_of):
+    """From (key, row), where a key ends in the place. `origin_of` gives an author and a log."""
     cdef Maker maker = Maker(kind)
     cdef list events = []
     cdef bytes key, row, origin = b""
-    cdef const uint8_t *data
-    cdef uint64_t seq
+    cdef const uint8_t *place
+    cdef uint64_t seq, ahead
+    cdef Bytes source
     cdef Parsed parsed
-    cdef int i
     author = log = None
     for key, row in pairs:
-        data, seq = bytes_of(row), 0
-        if len(row) < ORIGIN or len(key) < HASH:
+        if len(row) < ORIGIN or len(key) < 8 + HASH:
             raise ValueError("a row is cut short")
-        if not origin or memcmp(bytes_of(origin), data, 2 * HASH):
-            origin, author, log = row[: 2 * HASH], address_of(row[:HASH]), row[HASH : 2 * HASH]
-        for i in range(8):
-            seq = seq << 8 | data[2 * HASH + i]
-        parse_envelope(data + ORIGIN, len(row) - ORIGIN, &parsed)
-        id = copied(bytes_of(key) + len(key) - HASH, HASH)
-        events.append(maker.event(&parsed, id, channel, author, log, seq, data[ORIGIN - 1] != 0))
+        if not origin or memcmp(bytes_of(origin), bytes_of(row), ORIGIN):
+            origin = row[:ORIGIN]
+            author, log = origin_of(origin)
+        place = bytes_of(key) + len(key) - 8 - HASH
+        source = Bytes(bytes_of(row) + ORIGIN, bytes_of(row) + len(row))
+        parsed.clock = big_uint64(place)
+        if not read_head(&source, UNSIGNED, &seq):
+            raise ValueError("a row is malformed")
+        if read_head(&source, UNSIGNED, &ahead):
+            parsed.sent_at = parsed.clock // 1000 + ahead
+        elif read_head(&source, NEGATIVE, &ahead):
+            parsed.sent_at = parsed.clock // 1000 - 1 - ahead
+        else:
+            raise ValueError("a row is malformed")
+        parse_rest(source, &parsed)
+        id = copied(place + 8, HASH)
+        events.append(maker.event(&parsed, id, channel, author, log, seq >> 1, seq & 1 != 0))
     return events
+
+
+cpdef object body_in(bytes content):
+    """Of a content that has been checked before."""
+    cdef Bytes source = Bytes(bytes_of(content), bytes_of(content) + len(content))
+    cdef kith_message nonce
+    cdef uint64_t count
+    if not (read_head(&source, ARRAY, &count) and read_string(&source, BYTES, &nonce)):
+        raise ValueError("a content is malformed")
+    return value_at(&source)
 
 
 def text_in(bytes content):

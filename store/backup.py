@@ -7,7 +7,7 @@ copied from free space, and every entry is verified both when it is written and 
 import io
 import tempfile
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from enum import IntEnum
 from itertools import islice
 from pathlib import Path
@@ -24,6 +24,7 @@ from ..crypto.backups import DAMAGED, Sealer, unseal
 from .blobs import CHUNK_BYTES, Blob
 from .contents import DROPPED, GIVEN_UP, Contents, Counts
 from .log import Batch, Damaged, Fork, Run
+from .projections.converting import first_format
 from .projections.snapshot import KEPT_BY_REBUILD, VERSION
 from .store import Store, open_logs, open_views
 from .succession import first_entry
@@ -117,11 +118,13 @@ async def restore(file: IO[bytes], owner: Owner, directory: Path) -> Device:
     """Fill an empty directory. Returns the new device, whose log has begun there."""
     sections = unseal(file, owner)
     new = owner.new_device()
-    device = Device(new.seed, new.certificate, new.nonce_key, _take_head(sections, directory))
+    version, seeds = _take_head(sections, directory)
+    device = Device(new.seed, new.certificate, new.nonce_key, seeds)
     (directory / "files").mkdir(mode=0o700)
     with (
         open_logs(directory, device) as logs,
         closing(open_views(directory)) as views,
+        first_format(views) if version == 1 else nullcontext(views) as tables,
         ExitStack() as writing,
     ):
         blob: IO[bytes] | None = None
@@ -129,7 +132,7 @@ async def restore(file: IO[bytes], owner: Owner, directory: Path) -> Device:
             kind, body = int.from_bytes(section[:1]), section[1:]
             if kind == _Section.ROWS:
                 name, rows = _rows_in(body)
-                with views.write() as txn:
+                with tables.write() as txn:
                     txn[name].put_many(rows)
             elif kind == _Section.BATCH:
                 await logs.accept(Batch.decode(body).verify())
@@ -149,15 +152,16 @@ async def restore(file: IO[bytes], owner: Owner, directory: Path) -> Device:
     return device
 
 
-def _take_head(sections: Iterator[bytes], directory: Path) -> tuple[bytes, ...]:
-    """Returns the seeds of the devices that the home was."""
+def _take_head(sections: Iterator[bytes], directory: Path) -> tuple[int, tuple[bytes, ...]]:
+    """Returns the version of its tables, and the seeds of the devices that the home was."""
     version, seeds, settings = cbor.array(cbor.decode(next(sections, b"")[1:]), 3)
-    check_version("this backup's tables", cbor.uint(version), VERSION)
+    if cbor.uint(version) != 1:
+        check_version("this backup's tables", version, VERSION)
     given: Mapping[str, object] = settings
     for name in _SETTINGS:
         if name in given:
             write_private(directory / name, cbor.text(given[name], 4 << 20))
-    return tuple(cbor.blob(seed, 32) for seed in cbor.array(seeds, 1, 1024))
+    return version, tuple(cbor.blob(seed, 32) for seed in cbor.array(seeds, 1, 1024))
 
 
 def _rows_in(body: bytes) -> tuple[str, Iterable[tuple[bytes, bytes]]]:

@@ -210,11 +210,13 @@ class Store:
 
     async def _commit(self, composition: Composition, ids: list[bytes]) -> list[Event]:
         if composition.drafts:
-            self.engine.begin_write(composition.events)
+            admitted = self.engine.begin_write(composition.events)
             try:
                 await self._append(composition.drafts)
             finally:
                 self.engine.end_write()
+            if [event.id for event in admitted] == ids:
+                return admitted
         with self.read() as snapshot:
             events = snapshot.timeline.many(ids)
             if len(events) != len(ids):

@@ -13,6 +13,7 @@ from .admission import (
     knows_basis,
     work_of,
 )
+from .arrivals import Arrival
 from .attachments import Attachment
 from .branches import Branch
 from .composition import Composition, Revoked, check_type
@@ -34,14 +35,14 @@ from .keyring import KEYS, ChannelKey, Keyring
 from .membership import MembershipWriter
 from .roster import Roster, Seat, roster_in
 from .streams import RESERVED, WORDS, Change, Step, is_app_stream
-from .timeline import Arrival, Newcomers, Timeline
+from .timeline import Newcomers, Timeline
 
 # What can be made again from the logs, and what cannot.
 DERIVED_TABLES = (
     *("authors", "devices", "keys", "holders", "current", "events", "spares"),
     *("cursors", "clocks", "erased", "purge", "waiting", "needs", "skipped", "typed", "tips"),
     *("revoked", "acts", "citations", "closing", "rosters", "rungs", "climbed", "bounds", "causes"),
-    *("attached", "reposts"),
+    *("attached", "reposts", "origins"),
 )
 LOCAL_TABLES = (
     *("names", "ids", "new_ids", "arrivals", "nonces", "steps", "positions", "file_news"),

@@ -58,7 +58,7 @@ class Event(NamedTuple):
     @property
     def body(self) -> Any:
         """A fresh copy each time, so that no reader can change it for another."""
-        return None if self.erased else cbor.decode_trusted(self.content)[1]
+        return None if self.erased else ext.body_in(self.content)
 
     @property
     def attachments(self) -> list[Attachment]:

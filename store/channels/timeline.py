@@ -7,39 +7,20 @@ Arrival numbers are local, and are kept when everything else here is rebuilt.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from enum import IntEnum
-from itertools import groupby
-from operator import attrgetter, itemgetter
+from itertools import groupby, islice, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from ... import ext
-from ...crypto import from_did, to_did
-from ..database import Txn, u64
+from ..database import Table, Txn, u64
+from .arrivals import FIRST, GONE, NOWHERE, Arrival, Arrivals, Known, Standing
 from .envelope import Event, with_files
+from .event_rows import EventRows
 from .ids import Topic
-from .known import Known
 from .names import Names, digest, topic_name
-from .streams import Change, StreamIndex, is_app_stream
+from .streams import Change, StreamIndex, is_app_stream, period_of
 
 ERASED = b"-"
-# Under an id: its first arrival, what was last announced of it, and with the id its event's key.
-_STATE, _KEY = 8, 9
-# Under an arrival: the id, and then a mark if it went, or the start of its key if it is new.
-_GONE, _MARKED = b"-", 33
-
-
-class _Announced(IntEnum):
-    LIVE = 0
-    VOID = 1
-    ERASED = 2
-
-
-class Arrival(NamedTuple):
-    """One numbered change on this node: an event came, moved or went."""
-
-    number: int
-    id: bytes
-    gone: bool  # the event was erased or became void, as against having come
 
 
 class Newcomers(NamedTuple):
@@ -60,16 +41,9 @@ class Shift(NamedTuple):
     placed: list[Event]  # in their order
 
 
-_ORDER = attrgetter("clock", "id")
-
-
-def _rows(events: Sequence[Event]) -> list[bytes]:
-    """They have one author."""
-    return ext.rows_of(events, from_did(events[0].author))
-
-
-def _events(rows: Iterable[tuple[bytes, bytes]], channel: bytes) -> list[Event]:
-    return ext.events_in(Event, rows, channel, to_did)
+_ORDER, _STREAM = attrgetter("clock", "id"), attrgetter("stream")
+# A scan decodes up to so many rows at a time, unless they are large.
+_DECODED_ROWS, _LARGE_ROW = 64, 16 << 10
 
 
 def _copy_key(event: Event) -> bytes:
@@ -81,13 +55,8 @@ class Timeline:
 
     def __init__(self, txn: Txn) -> None:
         self._txn, self.names = txn, Names(txn["names"])
-        self.streams = StreamIndex(txn, self.names)
-        self._events, self._spares, self._ids = txn["events"], txn["spares"], Known(txn)
-        self._reposts = txn["reposts"]
-        self._arrivals, self._attached = txn["arrivals"], txn["attached"]
-        # By file id and arrival: a file was attached, or its message erased. Its reader clears it.
-        self.file_news = txn["file_news"]
-        self._last: int | None = None
+        self._arrivals, self._rows, self._events = Arrivals(txn), EventRows(txn), txn["events"]
+        self.streams = StreamIndex(txn, self.names, self._arrivals)
         self._stretch: tuple[object, list[Event]] = None, []
         # What this transaction did: the earliest place changed in each topic, what was new, and
         # the ids whose place another of their copies changed.
@@ -97,49 +66,57 @@ class Timeline:
         # By topic: each list of events that was placed, and each single one that was lifted.
         self._shifts: dict[Topic, list[tuple[bool, Sequence[Event]]]] = {}
 
+    @property
+    def file_news(self) -> Table:
+        """By file id and arrival: it was attached, or its message erased. Its reader clears it."""
+        return self._txn["file_news"]
+
     def get(self, id: bytes) -> Event | None:
-        if (known := self._ids.get(id)) is None:
+        if (known := self._arrivals.find(id)) is None:
             return None
-        row = self._events.get(key := known[_KEY:] + id)
-        return _events([(key, row)], self.names.name(key[:4])[-32:])[0] if row else None
+        row = self._events.get(key := known.where + id)
+        return self._decode([(key, row)])[0] if row else None
 
     def many(self, ids: Iterable[bytes]) -> list[Event]:
         """Those that are here, in the order given."""
-        known = self._ids.get_many(listed := list(ids))
-        keys = [known[id][_KEY:] + id for id in listed if id in known]
+        known = self._arrivals.find_many(listed := list(ids))
+        keys = [known[id].where + id for id in listed if id in known]
         rows = self._events.get_many(keys)
         return self._decode([(key, rows[key]) for key in keys if key in rows])
 
     def _decode(self, rows: Collection[tuple[bytes, bytes]]) -> list[Event]:
+        decode, name = self._rows.decode, self.names.name
         if len(topics := {key[:4] for key, _ in rows}) == 1:
-            return _events(rows, self.names.name(topics.pop())[-32:])
+            return decode(rows, name(topics.pop())[-32:])
         by_topic = groupby(rows, lambda row: row[0][:4])
-        return [e for n, same in by_topic for e in _events(same, self.names.name(n)[-32:])]
+        return [event for number, same in by_topic for event in decode(same, name(number)[-32:])]
 
     def starting(self, prefix: bytes) -> Iterator[bytes]:
         """The ids that begin with the prefix."""
-        return self._ids.starting(prefix)
+        return self._arrivals.starting(prefix)
 
     def first_arrival(self, id: bytes) -> int:
         self._txn.make_durable()
-        return int.from_bytes((self._ids.get(id) or b"")[:8])
+        return known.number if (known := self._arrivals.find(id)) else 0
 
     def is_as_announced(self, id: bytes) -> bool:
         """Whether the event is here, or is not, just as the local tables say."""
-        known = self._ids.get(id)
-        return bool(known and (known[_STATE] == _Announced.VOID) == (self.get(id) is None))
+        known = self._arrivals.find(id)
+        return bool(known and (known.standing == Standing.VOID) == (self.get(id) is None))
 
     def channel_of(self, id: bytes) -> bytes | None:
         """Of an event that is here, or has been."""
-        known = self._ids.get(id)
-        return known and self.names.name(known[_KEY:][:4])[-32:]
+        known = self._arrivals.find(id)
+        return known and self.names.name(known.where[:4])[-32:]
 
     def attaching(self, file: bytes) -> Iterator[Event]:
         """The events that have a file with this id, or with one that begins so."""
-        return filter(None, (self.get(key[-32:]) for key, _ in self._attached.under(file).scan()))
+        return filter(
+            None, (self.get(key[-32:]) for key, _ in self._txn["attached"].under(file).scan())
+        )
 
     def files(self) -> set[bytes]:
-        return {key[:32] for key, _ in self._attached.scan()}
+        return {key[:32] for key, _ in self._txn["attached"].scan()}
 
     def channels(self, stream: str) -> list[bytes]:
         return self.names.starting(b"t" + digest(stream))
@@ -148,26 +125,54 @@ class Timeline:
         self, topic: Topic, after: bytes | None = None, *, reverse: bool = False
     ) -> Iterator[Event]:
         rows = self._events.under(self.names.find(topic_name(topic))).after(after, reverse=reverse)
-        return (_events([row], topic.channel)[0] for row in rows)
+        return self._decoded(rows, topic.channel)
+
+    def _decoded(self, rows: Iterator[tuple[bytes, bytes]], channel: bytes) -> Iterator[Event]:
+        """In stretches that grow, so that a reader who wants few events is given few more."""
+        most = 1
+        while some := list(islice(rows, most)):
+            yield from self._rows.decode(some, channel)
+            most = 1 if len(some[-1][1]) > _LARGE_ROW else min(2 * most, _DECODED_ROWS)
+
+    def scan_type(
+        self, topic: Topic, type: str, after: bytes | None = None, *, reverse: bool = False
+    ) -> Iterator[Event]:
+        """As `scan`, of a program's stream, but only the events of one type."""
+        number, clock = (
+            self.names.find(topic_name(topic)),
+            int.from_bytes(after[:8]) if after else None,
+        )
+        for period in self.streams.periods_of_type(number, type, clock, reverse=reverse):
+            edge = u64(period.stop if reverse else period.start)
+            start = (min if reverse else max)(edge, after or edge)
+            yield from (e for e in self._within(topic, period, start, reverse) if e.type == type)
+
+    def _within(self, topic: Topic, period: range, after: bytes, reverse: bool) -> Iterator[Event]:
+        return takewhile(lambda e: e.clock in period, self.scan(topic, after, reverse=reverse))
 
     def within(self, channel: bytes) -> Iterator[Event]:
         """Of all its streams, in no useful order."""
         for name in self.names.starting(b"t"):
             if name.endswith(channel):
-                rows = self._events.under(self.names.find(b"t" + name)).scan()
-                yield from (_events([row], channel)[0] for row in rows)
+                yield from self.numbered(self.names.find(b"t" + name))
+
+    def numbered(self, number: bytes) -> Iterator[Event]:
+        """Of the topic that has this number among the names."""
+        return self._decoded(self._events.under(number).scan(), self.names.name(number)[-32:])
 
     def stretch(self, topic: Topic, after: bytes | None, most: int) -> list[Event]:
         """The last answer is kept, since a stream's projections ask for the same in turn."""
         if self._stretch[0] != (topic, after, most):
             rows = self._events.under(self.names.find(topic_name(topic))).first(most, after)
-            self._stretch = (topic, after, most), _events(rows, topic.channel)
+            self._stretch = (topic, after, most), self._rows.decode(rows, topic.channel)
         return self._stretch[1]
 
     def at(self, topic: Topic, places: Sequence[bytes]) -> list[Event]:
         """The events at those of the places that have one, in the order given."""
         rows = self._events.under(self.names.find(topic_name(topic))).get_many(places)
-        return _events([(place, rows[place]) for place in places if place in rows], topic.channel)
+        return self._rows.decode(
+            [(place, rows[place]) for place in places if place in rows], topic.channel
+        )
 
     def shift(self, topic: Topic) -> Shift:
         """Of a topic that is in `changed`."""
@@ -182,75 +187,65 @@ class Timeline:
                 lifted += [event for event in events if placed.pop(event.id, None) is None]
         return Shift(self.changed[topic], lifted, sorted(placed.values(), key=_ORDER))
 
+    def shifted(self) -> list[Event]:
+        """Each event that this transaction has placed or lifted, as often as it did so."""
+        return [e for shifts in self._shifts.values() for _, events in shifts for e in events]
+
     def copies(self, event: Event) -> list[Event]:
         """The event, and the spares of its id."""
-        rows = self._spares.under(event.id).scan()
-        return [event, *_events(((event.id, row) for _, row in rows), event.channel)]
+        rows = self._txn["spares"].under(event.id).scan()
+        spares = [(row[:8] + event.id, row[8:]) for _, row in rows]
+        return [event, *self._rows.decode(spares, event.channel)]
 
     @property
     def last_arrival(self) -> int:
-        if self._last is None:
-            row = self._arrivals.last()
-            self._last = int.from_bytes(row[0]) if row else 0
-        return self._last
+        # Whoever learns an arrival number may keep it, so no power cut may give it out again.
+        self._txn.make_durable()
+        return self._arrivals.last
 
     def arrivals(self, after: int | None = None, *, reverse: bool = False) -> Iterator[Arrival]:
-        for key, row in self._arrivals.after(
-            None if after is None else u64(after), reverse=reverse
-        ):
-            yield Arrival(int.from_bytes(key), row[:32], len(row) == _MARKED)
+        self._txn.make_durable()
+        return self._arrivals.listed(after, reverse=reverse)
 
     def arrived_after(self, number: int, most: int) -> tuple[int, dict[int, Event | None]]:
-        """The last one's number, and by their first arrivals the events as they now are."""
-        rows = self._arrivals.first(most, u64(number))
-        # A first arrival says where its event was put, which is nearly always where it still is.
-        keys = {row[32:] + row[:32]: key for key, row in rows if len(row) > _MARKED}
+        """The number reached, and by their first arrivals the events as they now are."""
+        self._txn.make_durable()
+        entries = list(islice(self._arrivals.entries(number, reverse=False), most))
+        keys = {entry[33:] + entry[:32]: n for n, entry in entries if entry[32] & FIRST}
         placed = self._events.get_many(keys)
-        numbers = [int.from_bytes(keys[key]) for key in placed]
         found: dict[int, Event | None] = dict(
-            zip(numbers, self._decode(placed.items()), strict=True)
+            zip([keys[key] for key in placed], self._decode(placed.items()), strict=True)
         )
-        for key, row in rows if len(found) < len(rows) else ():
-            if int.from_bytes(key) not in found:
-                found[self.first_arrival(row[:32])] = self.get(row[:32])
-        return int.from_bytes(rows[-1][0]) if rows else number, found
+        for each, entry in entries if len(found) < len(entries) else ():
+            if each not in found:
+                found[self.first_arrival(entry[:32])] = self.get(entry[:32])
+        return entries[-1][0] if len(entries) == most else max(number, self._arrivals.last), found
 
-    def _arrive(self, *rows: bytes) -> int:
-        """Returns the first of their numbers."""
-        first = self.last_arrival + 1
-        self._last = first + len(rows) - 1
-        self._arrivals.put_many([(n.to_bytes(8), row) for n, row in enumerate(rows, first)])
-        self._ids.age(first, self._last)
-        return first
+    def _arrive(self, id: bytes, flags: int = 0) -> int:
+        """For an event that has arrived before."""
+        return self._arrivals.add(id + bytes([flags]) + NOWHERE)
 
-    def _announce(self, events: Sequence[Event], *, first: bool) -> int:
-        """They are of one topic, and are all tombstones or all not."""
+    def _announce(self, number: int, events: Sequence[Event], *, first: bool) -> None:
+        """They arrived from this number on, are of one topic, and are all tombstones or not."""
         one = events[0]
-        if first and not one.erased:
-            topic = self.names.number(topic_name(one.topic))
-            number = self._arrive(*[e.id + topic + e.clock.to_bytes(8) for e in events])
-        else:
-            number = self._arrive(*[event.id + _GONE * one.erased for event in events])
         for event in with_files(events):
             for attachment in event.attachments:
                 self.file_news.put(attachment.id + u64(number), b"")
         if is_app_stream(one.stream):
             self.streams.arrived(number, events, Change(one.erased), first=first)
-        return number
 
     def arrive_again(self, number: int, id: bytes) -> int:
         """Move an arrival to the end, for readers who have passed over it."""
         renewed = self._arrive(id)
-        self._arrivals.delete(u64(number))
+        self._arrivals.hide(number)
         return renewed
 
     def move_arrival(self, number: int) -> int:
         """The same, but as if it had only come now: an event's first arrival stays its first."""
-        row = self._arrivals.get(u64(number)) or b""
-        renewed, known = self._arrive(row), self._ids.get(id := row[:32]) or b""
-        self._arrivals.delete(u64(number))
-        if known[:_STATE] == u64(number):
-            self._ids.put_many([(id, u64(renewed) + known[_STATE:])])
+        renewed = self._arrivals.add(entry := self._arrivals.entry(number))
+        self._arrivals.hide(number)
+        if entry[32] & FIRST:
+            self._arrivals.index([entry[:32]], renewed)
         return renewed
 
     def announce_moves(self) -> None:
@@ -262,23 +257,22 @@ class Timeline:
 
     def _rank(self, event: Event) -> tuple[bool, int, bool, bytes, int]:
         # An original stands before its repost, or what was read of its log would be unread again.
-        is_repost = self._reposts.get(_copy_key(event)) is not None
+        is_repost = self._txn["reposts"].get(_copy_key(event)) is not None
         return not event.erased, event.clock, is_repost, event.log, event.seq
 
     def note_reposts(self, events: Sequence[Event]) -> None:
-        self._reposts.put_many([(_copy_key(event), b"") for event in events])
+        self._txn["reposts"].put_many([(_copy_key(event), b"") for event in events])
 
     def add(self, events: Sequence[Event]) -> list[Event]:
         """They are from one run, and are all tombstones or all not.
 
         Returns the copies that a tombstone has displaced, whose payloads are now to go.
         """
-        ids = {event.id for event in events}
-        # In key order, as in `_place`: ids are scattered, and a cursor then rarely leaves its page.
-        known = self._ids.get_many(sorted(ids))
-        keys = [row[_KEY:] + id for id, row in known.items()]
-        if len(ids) == len(events) and not self._events.get_many(sorted(keys)):
-            for _, same in groupby(events, attrgetter("stream")):
+        ids = [event.id for event in events]
+        known = self._arrivals.find_many(ids)
+        is_here = known and self._events.get_many([each.where + id for id, each in known.items()])
+        if not is_here and len(set(ids)) == len(ids):
+            for _, same in groupby(events, _STREAM):
                 self._place(list(same), known)
             return []
         if len(events) > 1:
@@ -287,7 +281,7 @@ class Timeline:
         if (standing.log, standing.seq) == (event.log, event.seq):
             return []
         best, spare = sorted((standing, event), key=self._rank)
-        self._spares.put(_copy_key(spare), _rows([spare])[0])
+        self._txn["spares"].put(_copy_key(spare), u64(spare.clock) + self._rows.encode([spare])[0])
         if best is event:
             self._lift(standing)
             self._place([event], known)
@@ -305,87 +299,72 @@ class Timeline:
 
     def remove(self, id: bytes, log: bytes, seq: int) -> None:
         """Take back what one entry added, if it added anything."""
-        self._spares.delete(id + log + u64(seq))
+        self._txn["spares"].delete(id + log + u64(seq))
         standing = self.get(id)
         if standing is None or (standing.log, standing.seq) != (log, seq):
             return
         self._lift(standing)
-        known = self._ids.get(id) or b""
         if spare := min(self.copies(standing)[1:], key=self._rank, default=None):
-            self._spares.delete(_copy_key(spare))
-            self._place([spare], {id: known})
+            self._txn["spares"].delete(_copy_key(spare))
+            self._place([spare], self._arrivals.find_many([id]))
             self.moved.append(id)
         else:
-            self._void(id, known)
+            self._void(id)
 
-    def _void(self, id: bytes, known: bytes) -> None:
-        if known[_STATE] != _Announced.VOID:
-            self._arrive(id + _GONE)
-            self._ids.put_many([(id, known[:_STATE] + bytes([_Announced.VOID]) + known[_KEY:])])
+    def _void(self, id: bytes) -> None:
+        if (known := self._arrivals.find(id)) and known.standing != Standing.VOID:
+            self._arrive(id, GONE)
+            self._arrivals.update(known._replace(standing=Standing.VOID))
 
     def void_missing(self) -> None:
         """Announce the loss of events that the logs no longer hold, so that they can come again."""
-        for id in [id for id in self._ids.starting(b"") if self.get(id) is None]:
-            self._void(id, self._ids.get(id) or b"")
+        for id in [id for id in self.starting(b"") if self.get(id) is None]:
+            self._void(id)
 
-    def restore_ids(self) -> int:
-        """Know again each id that only its first arrival still names. Returns how many."""
-        lost = [
-            (row[:32], number + bytes([_Announced.LIVE]) + row[32:])
-            for number, row in self._arrivals.scan()
-            if len(row) > _MARKED and self._ids.get(row[:32]) is None
-        ]
-        self._ids.put_many(lost)
-        return len(lost)
-
-    def _touch(self, topic: Topic, place: bytes) -> bytes:
-        """The topic's number, noting that it has changed from that place on."""
+    def _touch(self, topic: Topic, place: bytes) -> None:
+        """Note that the topic has changed from that place on."""
         self.changed[topic] = min(place, self.changed.get(topic, place))
         self._stretch = None, []
-        return self.names.number(topic_name(topic))
 
     def _lift(self, event: Event) -> None:
-        number = self._touch(event.topic, event.place)
+        self._touch(event.topic, event.place)
+        number = self.names.number(topic_name(event.topic))
         self._shifts.setdefault(event.topic, []).append((False, [event]))
         self._events.delete(number + event.place)
         for attachment in event.attachments:
-            self._attached.delete(attachment.id + event.id)
+            self._txn["attached"].delete(attachment.id + event.id)
         if is_app_stream(event.stream):
-            self.streams.lifted(number, event)
+            period = period_of(event.clock)
+            others = self._within(event.topic, period, u64(period.start), False)
+            self.streams.lifted(number, event, others)
 
-    def _place(self, events: Sequence[Event], known: dict[bytes, bytes]) -> None:
-        one, places = events[0], [event.clock.to_bytes(8) + event.id for event in events]
-        number = self._touch(one.topic, min(places))
-        self._shifts.setdefault(one.topic, []).append((True, events))
-        self._events.put_many(zip([number + place for place in places], _rows(events), strict=True))
+    def _place(self, events: Sequence[Event], known: dict[bytes, Known]) -> None:
+        one = events[0]
+        number = self.names.number(topic_name(topic := one.topic))
+        keys = ext.keys_of(events, number)
+        self._touch(topic, min(keys)[len(number) :])
+        self._shifts.setdefault(topic, []).append((True, events))
+        self._events.put_many(zip(keys, self._rows.encode(events), strict=True))
         for event in with_files(events):
             for attachment in event.attachments:
-                self._attached.put(attachment.id + event.id, b"")
+                self._txn["attached"].put(attachment.id + event.id, b"")
         if is_app_stream(one.stream):
-            self.streams.placed(number, events, places)
-        state = _Announced.ERASED if one.erased else _Announced.LIVE
-        middle = bytes([state]) + number
-        rows = self._return(events, known, middle) if known else []
+            self.streams.placed(number, events)
+        standing = Standing.ERASED if one.erased else Standing.LIVE
+        for event, key in zip(events, keys, strict=True) if known else ():
+            if (old := known.get(event.id)) and old[1:] != (standing, key[:-32]):
+                self._return(event, old, standing, key[:-32])
         if new := [event for event in events if event.id not in known] if known else events:
-            first, ids = self._announce(new, first=True), [event.id for event in new]
-            self.arrived.append(Newcomers(first, one.topic, one.author, ids, [e.type for e in new]))
-            rows += [
-                (event.id, n.to_bytes(8) + middle + event.clock.to_bytes(8))
-                for n, event in enumerate(new, first)
-            ]
-        self._ids.put_many(sorted(rows, key=itemgetter(0)))
+            flags, ids = FIRST | GONE * one.erased | standing, [event.id for event in new]
+            first = self._arrivals.add(ext.arrivals_of(new, flags, number))
+            self._arrivals.index(ids, first)
+            self._announce(first, new, first=True)
+            self.arrived.append(Newcomers(first, topic, one.author, ids, [e.type for e in new]))
 
-    def _return(
-        self, events: Sequence[Event], known: dict[bytes, bytes], middle: bytes
-    ) -> list[tuple[bytes, bytes]]:
-        """The changed rows of those whose ids have been here before, as all have in a rebuild."""
-        rows: list[tuple[bytes, bytes]] = []
-        for event in events:
-            old = known.get(event.id)
-            if old and old[_STATE:] != (rest := middle + event.clock.to_bytes(8)):
-                if old[_STATE] == _Announced.ERASED:
-                    rest = old[_STATE:_KEY] + rest[1:]
-                elif old[_STATE] != rest[0]:
-                    self._announce([event], first=False)
-                rows.append((event.id, old[:_STATE] + rest))
-        return rows
+    def _return(self, event: Event, old: Known, standing: int, where: bytes) -> None:
+        """Its id has been here before, and it now stands otherwise or elsewhere."""
+        if old.standing == Standing.ERASED:
+            standing = old.standing
+        elif old.standing != standing:
+            self._announce(self._arrive(event.id, GONE * event.erased), [event], first=False)
+        self._arrivals.update(Known(old.number, standing, where))

@@ -24,8 +24,8 @@ from .projection import Projection, generation_of
 from .snapshot import TABLES, Snapshot
 from .storage import ViewsFile
 
-# Tables that are compared whole, and those whose keys begin with the number of a topic.
-_WHOLE, _BY_TOPIC = ("authors", "revoked", "rosters", "attached"), ("events", "typed")
+# Tables that are compared as they are, having no local numbers in them.
+_WHOLE = ("authors", "revoked", "rosters", "attached")
 _SCRUB_ROWS = 200
 
 logger = logging.getLogger("kithmesh.store")
@@ -82,8 +82,8 @@ class ViewsCheck:
         await self._engine.mend(job)
 
     def _cross_check(self, snapshot: Snapshot) -> None:
-        """Local tables cannot be made from the logs, but these say the same thing twice."""
-        if snapshot.timeline.names.drop_unpaired() + snapshot.timeline.restore_ids():
+        """Local tables cannot be made from the logs, but names are kept both ways."""
+        if snapshot.timeline.names.drop_unpaired():
             self._views.is_damaged = True
 
     async def scrub(self, rest: Callable[[], Awaitable[None]]) -> None:
@@ -167,7 +167,7 @@ def _contents(snapshot: Snapshot, projections: Iterable[Projection]) -> Iterator
     """The same on any replica of the same entries, whatever numbers it has given to names."""
     txn, names, catalogue = snapshot.txn, snapshot.timeline.names, snapshot.catalogue
 
-    def named(name: object, rows: Iterator[tuple[bytes, bytes]]) -> Iterator[object]:
+    def named(name: object, rows: Iterator[object]) -> Iterator[object]:
         if first := next(rows, None):
             yield name, first
             yield from rows
@@ -175,8 +175,9 @@ def _contents(snapshot: Snapshot, projections: Iterable[Projection]) -> Iterator
     for table in _WHOLE:
         yield from named(table, txn[table].scan())
     for topic in names.starting(b"t"):
-        for table in _BY_TOPIC:
-            yield from named((table, topic), txn[table].under(names.find(b"t" + topic)).scan())
+        number = names.find(b"t" + topic)
+        yield from named(("events", topic), snapshot.timeline.numbered(number))
+        yield from named(("typed", topic), txn["typed"].under(number).scan())
     for projection in projections:
         if generation := catalogue.generations.get(generation_of(projection)):
             for channel in catalogue.channels(generation):

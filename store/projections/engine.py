@@ -59,7 +59,8 @@ class Engine:
         self.loaded: dict[bytes, Projection] = {}  # by generation
         self._adopted: list[Projection] | None = None
         self._catching_up = False
-        self._is_writing = False
+        # While a writer takes the steps: the events that they have placed or lifted.
+        self._shifted: list[Event] | None = None
         self._rebuilding = trio.Lock()  # held by a rebuild beside which steps go on
         self.recorders: list[Recorder] = []
         self.backlog = Backlog(self.recorders)
@@ -85,15 +86,19 @@ class Engine:
 
     def _note(self, runs: Iterable[Run]) -> None:
         self.follower.note(runs)
-        if not self._is_writing:
+        if self._shifted is None:
             self._work.fire()
 
-    def begin_write(self, composed: Mapping[bytes, Event]) -> None:
-        """Until `end_write`, the writer takes the steps itself, so the engine's task sleeps on."""
-        self._is_writing, self.follower.composed = True, composed
+    def begin_write(self, composed: Mapping[bytes, Event]) -> list[Event]:
+        """Until `end_write`, the writer takes the steps itself, so the engine's task sleeps on.
+
+        Returns a list that gets each event which those steps place or lift.
+        """
+        self._shifted, self.follower.composed = [], composed
+        return self._shifted
 
     def end_write(self) -> None:
-        self._is_writing, self.follower.composed = False, {}
+        self._shifted, self.follower.composed = None, {}
         if self._has_work or self._database.is_journal_due:
             self._work.fire()
 
@@ -247,6 +252,8 @@ class Engine:
         try:
             if self.follower.behind and not self._database.is_damaged:
                 step = await self.advance(self.follower, self.loaded)
+                if self._shifted is not None:
+                    self._shifted += step.shifted
                 self.slices.replaying.update(step.replays)
                 self._catching_up |= bool(step.replays)
                 if step.changes:

@@ -20,7 +20,7 @@ from ...base import cbor
 from ...base.files import reporting, sync_directory
 from ..database import Change, Txn
 
-MAGIC = b"kithmesh state 1"
+MAGIC = b"kithmesh state 2"
 # The checksum of all that follows it in the frame, the commit's number, and the changes' length.
 _CHECKSUM, _HEADER = struct.Struct(">I"), struct.Struct(">QI")
 _START = _CHECKSUM.size + _HEADER.size

@@ -20,14 +20,15 @@ from ...base.progress import Job
 from ...crypto import Device
 from ..channels import Timeline, Topic
 from ..copying import Tap, apply_in_slices, copy_in_slices, tapping
-from ..database import COPY, Change, Txn
+from ..database import COPY, Change
 from ..log import Head, Logs, Run
 from ..log.runs import EMPTY
 from .follower import Follower
 from .projection import Projection
 from .slices import Slices, make_way
 from .snapshot import KEPT_BY_REBUILD, Snapshot
-from .storage import Successor, ViewsFile
+from .step import Step
+from .storage import Successor, ViewsFile, as_in
 
 # The entries that one slice admits in a few milliseconds, and those that it only looks over.
 _SLICE_WORK, _SURVEY_WORK = 1000, 4000
@@ -92,12 +93,16 @@ class _Replica:
     async def fill(self) -> None:
         turn = self._engine.exclusive
         await apply_in_slices(await self._aim(turn), self._fresh)
-        self._job.total = self._follower.lag
+        self._job.total, last = self._follower.lag, self._last_arrival()
         goals = self._follower.goals(self._heads)
         await self._follower.replay(goals, self._engine.loaded.values(), partial(self._admit, turn))
         await self._fold(turn)
-        if any(name == "arrivals" for name, _ in self._fresh.changes):
+        if self._last_arrival() != last:
             raise Diverged
+
+    def _last_arrival(self) -> int:
+        with self._fresh.read() as txn:
+            return Timeline(txn).last_arrival
 
     async def catch_up(self, turn: Exclusive) -> int:
         """One round. Returns how many entries it admitted."""
@@ -112,15 +117,19 @@ class _Replica:
         await apply_in_slices(names, fresh)
         # No other file's pages are held by this reader, so it may outlast the slices.
         with fresh.read() as before:
+            steps = list[Step]()
             while self._follower.behind:
-                await self._admit(turn, survey=False)
+                steps.append(await self._admit(turn, survey=False))
             await self._fold(turn)
             made = [change for change in fresh.changes[kept:] if change[0] != "names"]
             fresh.changes[kept:] = [each for each in fresh.changes[kept:] if each[0] == "names"]
-            undoing = [await _as_before(change, before) for change in made]
+            undoing = list[Change]()
+            for change in made:
+                undoing.append(as_in(change, before))
+                await trio.lowlevel.checkpoint()
         await apply_in_slices([*undoing, *given], fresh)
-        for change in made:
-            await self._check_agreement(change)
+        for step in steps:
+            await self._check_agreement(step)
         return count
 
     async def _aim(self, turn: Exclusive) -> list[Change]:
@@ -134,7 +143,7 @@ class _Replica:
             self._follower.note(self._heads)
             return self._tap.take()
 
-    async def _admit(self, turn: Exclusive, *, survey: bool) -> None:
+    async def _admit(self, turn: Exclusive, *, survey: bool) -> Step:
         """With no projection, or a run that is admitted after another would wind its views back."""
         async with turn():
             step = await self._follower.advance(
@@ -148,6 +157,7 @@ class _Replica:
         self.topics |= step.topics
         self._job.done = 0 if survey else max(self._job.done, self._job.total - self._follower.lag)
         await make_way()
+        return step
 
     async def _fold(self, turn: Exclusive) -> None:
         slices = Slices(turn, self._edit, lambda: self._engine.loaded)
@@ -165,16 +175,9 @@ class _Replica:
 
         self._has_views_to_fold = await self._fresh.run(work, small=small)
 
-    async def _check_agreement(self, made: Change) -> None:
+    async def _check_agreement(self, step: Step) -> None:
         """Each event that the new file took in or gave up must stand so in the old one too."""
-        if made[0] == "new_ids":
-            with self._fresh.read() as txn:
-                if not all(map(Timeline(txn).is_as_announced, (id for id, _ in made[1]))):
-                    raise Diverged
-            await trio.lowlevel.checkpoint()
-
-
-async def _as_before(change: Change, before: Txn) -> Change:
-    await trio.lowlevel.checkpoint()
-    table = before.stored(change[0])
-    return change[0], [(key, table.get(key)) for key, _ in change[1]]
+        with self._fresh.read() as txn:
+            if not all(map(Timeline(txn).is_as_announced, (event.id for event in step.shifted))):
+                raise Diverged
+        await trio.lowlevel.checkpoint()

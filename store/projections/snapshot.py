@@ -19,7 +19,7 @@ from .fold import view_name
 from .projection import Projection, generation_of
 
 # Of the rows that a backup carries.
-VERSION = 1
+VERSION = 2
 KEPT_BY_REBUILD = (*LOCAL_TABLES, "records")
 TABLES = (*KEPT_BY_REBUILD, *DERIVED_TABLES, "views", "journal", "generations", "stale")
 

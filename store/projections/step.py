@@ -41,6 +41,7 @@ class Step:
         self.topics: set[Topic] = set()
         self.certified: set[bytes] = set()
         self.arrived: list[Newcomers] = []
+        self.shifted: list[Event] = []
         self.purges = False
         self.last_arrival: int | None = None
         self.changes: list[RowChanges] = []
@@ -80,5 +81,6 @@ class Step:
             self.undone += catalogue.follow(topic, projections, self._spend)
         self.changes, self.replays = catalogue.changes, catalogue.replays
         self.arrived, self.certified = timeline.arrived, admission.certified
+        self.shifted = timeline.shifted()
         self.topics = {*timeline.changed, *admission.notices}
         self.purges = snapshot.txn.count("purge") > 0

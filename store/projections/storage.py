@@ -41,15 +41,15 @@ from .converting import convert, convert_damaged
 from .journal import Frame, StateJournal
 from .snapshot import KEPT_BY_REBUILD, TABLES
 
-# Version 1 had no checksums and no journal.
-_VERSION = 2
+# `converting.py` reads the earlier ones.
+_VERSION = 3
 # Its rows are the number of the last commit in the journal, and a mark on a converted file.
 _JOURNALED, _NUMBER, _UNCHECKED = "journaled", b"number", b"unchecked"
 _TABLES = (*TABLES, _JOURNALED)
 _LOCAL = frozenset(KEPT_BY_REBUILD)
-# What a reader must not act on until it is synced. `purge` has the logs drop payloads, without
-# which the step that asked for that could not be repeated.
-_GUARDED = frozenset(("arrivals", "steps", "records", "file_news", "withdrawn", "purge"))
+# What a reader must not act on until it is synced, beside arrival numbers. `purge` has the logs
+# drop payloads, without which the step that asked for that could not be repeated.
+_GUARDED = frozenset(("steps", "records", "file_news", "withdrawn", "purge"))
 _REMEDY = "it is being made again from the logs, so try again"
 # The journal is written afresh when it is twice what it tells of, and this much more.
 _SLACK_BYTES = 4 << 20
@@ -95,6 +95,11 @@ class Successor(_CheckedFile):
 
 def _local(changes: Iterable[Change]) -> list[Change]:
     return [change for change in changes if change[0] in _LOCAL]
+
+
+def as_in(change: Change, txn: Txn) -> Change:
+    table = txn.stored(change[0])
+    return change[0], [(key, table.get(key)) for key, _ in change[1]]
 
 
 def _redo(txn: Txn, frames: Iterable[Frame], last: Frame) -> None:
@@ -195,8 +200,9 @@ class ViewsFile(_CheckedFile):
             self._shut()
             raise
 
-    def _convert(self, read: Callable[[Path, Database], None], fresh: Database) -> None:
-        read(self.path, fresh)
+    def _convert(self, read: Callable[[Path, Database], bool], fresh: Database) -> None:
+        if read(self.path, fresh):
+            self.note_mended(self.path.name)
         with fresh.write() as txn:
             txn[_JOURNALED].put(_UNCHECKED, b"")
 
@@ -387,7 +393,8 @@ class ViewsFile(_CheckedFile):
         was_damaged = self.is_damaged
         with self._journaling():
             with fresh.write() as txn:
-                self._journal_changes(txn, _local(self.recent_changes()) + fresh.changes)
+                written = _local(self.recent_changes()) + fresh.changes
+                self._journal_changes(txn, [as_in(change, txn) for change in written])
             await super().replace_by(fresh)
         self.is_damaged = self.is_unchecked = False
         remove_database(self._aside)

@@ -49,7 +49,8 @@ def test_json_is_written_as_the_library_writes_it_and_is_read_back(value):
     assert encoded == cbor2.dumps(value)
     event = read(envelope(encoded))
     assert (event.body, event.seq, cbor2.dumps(event[6:])) == (value, 7, envelope(encoded))
-    assert ext.events_in(type(event), [(event.id, *ext.rows_of([event], A))], B, to_did) == [event]
+    rows = [(event.place, *ext.rows_of([event], b"four"))]
+    assert ext.events_in(type(event), rows, B, {b"four": event[2:4]}.get) == [event]
 
 
 @settings(max_examples=300)

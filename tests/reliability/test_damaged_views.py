@@ -15,13 +15,13 @@ from kithmesh.api import Conflict, Projection, StoreFailed
 from kithmesh.features.core.news import News
 from kithmesh.store import structure
 from kithmesh.store.database import Database
-from kithmesh.store.projections import TABLES
 
 from ..damage import flush
 from ..fixtures.answers import answers as fixture_answers
 from ..helpers import ROOT
 from ..mesh import chat, level, texts
 from ..vault.helpers import lay
+from .first_format import TABLES, to_first_format
 
 PAY = "pay 01000"
 
@@ -174,25 +174,11 @@ async def test_a_kept_view_that_misses_an_erasure_is_not_served(mesh):
         await answers(await mesh.start("node", online=False))
 
 
-def without_checksums(home):
-    """Put back the views as the first version of their file held them."""
-    with (
-        closing(Database(home / "views.mdb", TABLES, 2, "")) as new,
-        closing(Database(home / "old", TABLES, 1, "")) as old,
-        new.read() as source,
-        old.write() as target,
-    ):
-        for name in TABLES:
-            target[name].put_many((key, row[:-4]) for key, row in source[name].scan())
-    (home / "old").replace(home / "views.mdb")
-    (home / "state.journal").unlink()
-
-
 @pytest.mark.parametrize("needle", [None, PAY, "ship 02000", "SHIP 02000", "Wilhelmina"])
 async def test_damage_from_before_there_were_checksums_is_not_served(mesh, needle):
     node, home = await filled(mesh)
     await mesh.stop(node)
-    without_checksums(home)
+    to_first_format(home)
     if needle:
         flip_in(home / "views.mdb", needle.encode())
     if needle == "SHIP 02000":
@@ -208,7 +194,7 @@ async def test_a_key_damaged_before_there_were_checksums_loses_and_repeats_no_ma
     sent = await chat(bob, "alice", PAY)
     await level(alice, bob)
     await mesh.stop(alice)
-    without_checksums(home := mesh.directory / "alice")
+    to_first_format(home := mesh.directory / "alice")
     with closing(Database(home / "views.mdb", TABLES, 1, "")) as views, views.write() as txn:
         for key, row in [*txn[table].scan()]:
             if table != "names" or key.startswith(b"<"):

@@ -45,19 +45,20 @@ async def test_a_command_is_done_whole_or_not_at_all(prepare, mishap):
 
 async def interrupt(node, command, mishap, *, after):
     """Lets the command make that many commits. Returns whether it needed no more."""
-    append, task, made = node.store.logs.append, trio.lowlevel.current_task(), itertools.count(1)
+    writer, task, made = node.store._writer, trio.lowlevel.current_task(), itertools.count(1)
+    write = writer.write
 
-    async def appending(*drafts):
+    async def writing(*what):
         if trio.lowlevel.current_task() is not task:
-            return await append(*drafts)
+            return await write(*what)
         if (number := next(made)) > after and mishap == "failed":
             raise StoreFailed("the disk is full")
-        checkpoint = await append(*drafts)
+        events = await write(*what)
         if number == after and mishap == "cancelled":
             scope.cancel()
-        return checkpoint
+        return events
 
-    node.store.logs.append = appending
+    writer.write = writing
     try:
         with trio.CancelScope() as scope:
             if not after and mishap == "cancelled":
@@ -66,7 +67,7 @@ async def interrupt(node, command, mishap, *, after):
     except StoreFailed:
         return False
     finally:
-        node.store.logs.append = append
+        del writer.write
     return not scope.cancel_called
 
 

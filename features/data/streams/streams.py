@@ -214,8 +214,7 @@ def _history(
     if type is None:
         events = timeline.scan(topic, place, reverse=reverse)
     else:
-        ids = timeline.streams.ids_of_type(topic, type, place, reverse=reverse)
-        events = filter(None, map(timeline.get, ids))
+        events = timeline.scan_type(topic, type, place, reverse=reverse)
     for event in store.void.among(snapshot, topic, events, place, reverse=reverse):
         # A program that adds up what it reads must not count what a removed member wrote.
         if isinstance(event, VoidEvent) and event.author != store.me:

@@ -1,11 +1,11 @@
 from kithmesh.api import Outgoing
 from kithmesh.api.testing import open_mesh
-from kithmesh.store.channels import known
+from kithmesh.store.channels import arrivals
 
 
 async def test_events_are_found_and_changed_after_their_ids_have_moved(monkeypatch):
-    monkeypatch.setattr(known, "FEW", 10)
-    monkeypatch.setattr(known, "TURN", 8)
+    monkeypatch.setattr(arrivals, "FEW", 10)
+    monkeypatch.setattr(arrivals, "TURN", 8)
     async with open_mesh("alice", "bob") as mesh:
         alice, bob = mesh.nodes
         items = [Outgoing(to="bob", type="n", body=n) for n in range(60)]
