@@ -4,6 +4,7 @@ import hashlib
 import struct
 from base64 import b64encode
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from ...base.errors import Malformed
@@ -16,6 +17,12 @@ _ED25519 = b"\x01"  # the signature type that C2SP's signed notes assign
 
 def _body(log: bytes, size: int, root: bytes) -> bytes:
     return f"{to_did(log)}\n{size}\n{b64encode(root).decode()}\n".encode()
+
+
+# All batches of a catching up come under one checkpoint. A failure is never remembered.
+@lru_cache(maxsize=64)
+def _check(log: bytes, size: int, root: bytes, signature: bytes) -> None:
+    verify(log, Purpose.CHECKPOINT, _body(log, size, root), signature)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +42,7 @@ class Checkpoint:
         return cls(key.public, size, root, signature)
 
     def check(self) -> None:
-        verify(self.log, Purpose.CHECKPOINT, _body(self.log, self.size, self.root), self.signature)
+        _check(self.log, self.size, self.root, self.signature)
 
     def encode(self) -> bytes:
         return _LAYOUT.pack(self.log, self.size, self.root, self.signature)
