@@ -190,10 +190,13 @@ class Database:
         """
         return TableSpec(name, db, is_checked=False, is_recorded=True, is_guarded=False)
 
+    @property
+    def wal_path(self) -> Path:
+        return wal_of(self.path)
+
     def _open_wal(self, base: bytes) -> None:
         """Take up the small commits that a crash kept from reaching the file."""
-        path = wal_of(self.path)
-        with reporting(path):
+        with reporting(path := self.wal_path):
             try:
                 self._wal = wal = WriteAheadLog(path)
             except OSError:
@@ -216,7 +219,7 @@ class Database:
         # Each frame was synced before the next began, so an unsound one here is damaged, not torn.
         # What is left of it is kept for healing, like the rows of a damaged page.
         if not frame.is_sound:
-            logger.warning("a commit in %s is damaged: check the disk", wal_of(self.path))
+            logger.warning("a commit in %s is damaged: check the disk", self.wal_path)
             self.has_damaged_commit = True
         try:
             with self._small_txn() as txn:
@@ -263,10 +266,15 @@ class Database:
         except lmdb.Error as error:
             raise self.failure(error) from error
 
-    def read(self) -> Txn:
-        """A snapshot, for a `with` block. Any thread may read at any time."""
+    def read(self, *, is_guarded: bool = True) -> Txn:
+        """A snapshot, for a `with` block. Any thread may read at any time.
+
+        One that only checks the rows, and tells nobody of them, need not be guarded.
+        """
         recent = self._recent  # first, since the file may move on but never back
-        txn = Txn(self._begin(), self.specs, recent, False, self.make_durable)
+        txn = Txn(
+            self._begin(), self.specs, recent, False, self.make_durable if is_guarded else None
+        )
         txn.database = self
         return txn
 

@@ -57,4 +57,4 @@ def event_of(name: str, data: object, id: str | None = None) -> ServerSentEvent:
 
 def batch_of(messages: Presented) -> Response:
     """As `Sent`, without making each a model first."""
-    return Response(to_json({"items": messages.fields()}), media_type="application/json")
+    return Response(to_json({"items": messages.data}), media_type="application/json")

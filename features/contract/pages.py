@@ -3,7 +3,6 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar, cast
 from urllib.parse import quote, unquote
 
@@ -31,7 +30,27 @@ _rankings = OrderedDict[str, list[str]]()
 class Value(BaseModel):
     """A frozen model, such as an event's body, a table's row or an operation's result."""
 
-    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
+    model_config = ConfigDict(
+        frozen=True, validate_by_name=True, serialize_by_alias=True, defer_build=True
+    )
+
+
+V = TypeVar("V", bound=Value)
+
+
+def unchecked(kind: type[V], rows: Iterable[dict[str, Any]]) -> list[V]:
+    """Values made of all their fields, by name and of the right types.
+
+    It sets what pydantic's own unpickling does, in a third of the time that validating takes.
+    """
+    made, given, put = list[V](), set(kind.__pydantic_fields__), object.__setattr__
+    for row in rows:
+        made.append(value := object.__new__(kind))
+        put(value, "__dict__", row)
+        put(value, "__pydantic_fields_set__", given)
+        put(value, "__pydantic_extra__", None)
+        put(value, "__pydantic_private__", None)
+    return made
 
 
 class Given(Value):
@@ -59,7 +78,7 @@ def first_mistake(error: ValidationError) -> str:
 
 def all_of(kind: type[T], items: Sequence[object]) -> Sequence[T]:
     for index, item in enumerate(items):
-        if not isinstance(item, kind):
+        if type(item) is not kind and not isinstance(item, kind):  # a model's `isinstance` is slow
             raise Invalid(f"give a kithmesh.api.{kind.__name__}(...) for each").in_item(index)
     return cast("Sequence[T]", items)
 
@@ -76,19 +95,24 @@ def check_limit(limit: int) -> None:
         raise Invalid(f"the limit must be from 1 to {MAX_LIMIT}")
 
 
+def first_page(items: Iterable[T], limit: int, size: Callable[[T], int]) -> tuple[list[T], bool]:
+    """As many items as a page holds, and whether there are more."""
+    check_limit(limit)
+    page, total = list[T](), 0
+    for item in items:
+        if len(page) == limit or total >= MAX_PAGE_BYTES:
+            return page, True
+        page.append(item)
+        total += size(item)
+    return page, False
+
+
 def paged(
     rows: Iterable[tuple[str, T]], limit: int, size: Callable[[T], int] = lambda _: 0
 ) -> tuple[list[T], str | None]:
     """The first of the (cursor, item) rows, and the cursor to go on from if there are more."""
-    check_limit(limit)
-    items: list[T] = []
-    last, total = None, 0
-    for cursor, item in islice(rows, limit + 1):
-        if len(items) == limit or total >= MAX_PAGE_BYTES:
-            return items, last
-        items.append(item)
-        last, total = cursor, total + size(item)
-    return items, None
+    page, has_more = first_page(rows, limit, lambda row: size(row[1]))
+    return [item for _, item in page], page[-1][0] if has_more else None
 
 
 def page_of(items: Sequence[T], name: Callable[[T], str], after: str | None, limit: int) -> Page[T]:

@@ -77,4 +77,4 @@ Item = Post | Erasure | Edit | Clear | Founding | Repost
 
 def count_events(items: Sequence[Item]) -> int:
     """How many events a write of them returns."""
-    return sum([isinstance(item, Post | Erasure) for item in items])
+    return sum([type(item) in (Post, Erasure) for item in items])

@@ -92,7 +92,7 @@ class ViewsCheck:
             for name in TABLES:
                 last = None
                 while True:
-                    with self._views.read() as txn:
+                    with self._views.read(is_guarded=False) as txn:
                         if not (rows := txn[name].first(_SCRUB_ROWS, last)):
                             break
                     last = rows[-1][0]

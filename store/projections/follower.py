@@ -18,7 +18,7 @@ from .step import INLINE_WORK, HeldUp, Step, StepTooLong
 
 _START = Cursor()
 # A step that has no more than this to admit goes to the write-ahead log, if its rows fit.
-_SMALL_ENTRIES = 512
+_SMALL_ENTRIES = 2048
 
 
 class Advance(Protocol):

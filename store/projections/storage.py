@@ -36,7 +36,7 @@ from ..database import (
     u64,
 )
 from ..structure import UseMark, is_well_formed
-from ..wal import BASE_BYTES, frames_in, wal_of
+from ..wal import BASE_BYTES, WriteAheadLog, frames_in, wal_of
 from .converting import convert, convert_damaged
 from .journal import Frame, StateJournal
 from .snapshot import KEPT_BY_REBUILD, TABLES
@@ -129,6 +129,11 @@ class ViewsFile(_CheckedFile):
             raise
 
     @property
+    def wal_path(self) -> Path:
+        """Named after the journal, whose latest changes it has: it is not to go with the views."""
+        return self._journal.path.with_suffix(".wal")
+
+    @property
     def _stamp(self) -> Path:
         """Says how the two files were left by a node that closed them and had met no damage."""
         return Path(f"{self.path}-closed")
@@ -215,7 +220,7 @@ class ViewsFile(_CheckedFile):
 
     def _logged_after(self, number: int) -> Iterator[list[Change]]:
         """The small commits that followed the journal's commit of this number."""
-        with reporting(path := wal_of(self.path)):
+        with reporting(path := self.wal_path):
             data = path.read_bytes() if path.exists() else b""
         frames = frames_in(data, data[:BASE_BYTES]) if data.startswith(u64(number)) else ()
         return (cbor.decode_trusted(each.body) for each in takewhile(lambda f: f.is_sound, frames))
@@ -224,6 +229,10 @@ class ViewsFile(_CheckedFile):
         """It names the journal's last commit too, in case only the journal is left."""
         return u64(self._number) + super()._new_base()[8:]
 
+    def _log_ahead(self, wal: WriteAheadLog, defer_sync: bool) -> bool:
+        """A file that has just been made has a base that names none."""
+        return wal.base.startswith(u64(self._number)) and super()._log_ahead(wal, defer_sync)
+
     def _salvage(self, fresh: Database) -> None:
         """Take the local tables, and leave the rest aside for the engine to pick from."""
         self.copy(fresh, KEPT_BY_REBUILD)
@@ -231,7 +240,7 @@ class ViewsFile(_CheckedFile):
             txn[_JOURNALED].put(_NUMBER, u64(txn[_JOURNALED].number(_NUMBER) or self._number))
         self._shut()
         with suppress(FileNotFoundError):
-            shutil.copy(wal_of(self.path), wal_of(self._aside))
+            shutil.copy(self.wal_path, wal_of(self._aside))
         self.path.replace(self._aside)
 
     def _replace(self, fill: Callable[[Database], None]) -> None:

@@ -71,7 +71,9 @@ async def past(node):
     return arrivals, (await node.messages.inbox()).items, node.agents.get("helper").waiting
 
 
-@pytest.mark.parametrize("how", ["deleted", "garbled", "older", "deleted after a rebuild"])
+@pytest.mark.parametrize(
+    "how", ["deleted", "garbled", "older", "deleted after a rebuild", "deleted after a crash"]
+)
 async def test_cursors_mail_and_reactions_outlive_the_views(mesh, how):
     seen, home = [], mesh.directory / "alice"
 
@@ -95,9 +97,12 @@ async def test_cursors_mail_and_reactions_outlive_the_views(mesh, how):
     await mesh.stop(carol)
     await alice.store.settle()
     before = await past(alice)
+    unstopped = {name: (home / name).read_bytes() for name in ("state.journal", "state.wal")}
     await mesh.stop(alice)
 
     delete(home, *DERIVED)
+    for name, data in unstopped.items() if "crash" in how else ():
+        (home / name).write_bytes(data)
     if how == "garbled":
         (home / "views.mdb").write_text("garbage" * 5000)
     elif how == "older":

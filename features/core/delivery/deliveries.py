@@ -2,27 +2,27 @@
 
 from collections import UserList
 from collections.abc import Container, Iterable
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from ....base.errors import Forbidden, Invalid, NotFound
-from ....store import Erasure, Event, Post, Snapshot, Store
+from ....ext import body_in
+from ....store import Channel, Erasure, Event, Post, Snapshot, Store
 from ....store.channels import is_room, time_of
 from ....store.void import VoidEvent
 from ...contract import Service, find, port
+from ...contract.pages import unchecked
 from ..files import shown
 from ..places import Places
 from ..rooms import Rooms
 from .kinds import CHAT_KINDS, CHAT_STREAM, QUIET, is_app_event, is_message
 from .receipts import received
-from .routing import Routing
+from .routing import DIRECTLY, Routing
 from .values import PRESENCE, Message
 
-_MESSAGES = TypeAdapter(list[Message])
+_SOURCE = attrgetter("channel", "author")
 
 
 def no_message(id: str) -> NotFound:
@@ -44,35 +44,39 @@ class Presented(UserList[Message]):
 
     @cached_property
     def data(self) -> list[Message]:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return _MESSAGES.validate_python(self.fields())
+        return _messages(self.events, self.recipients, self.states)
 
     def __copy__(self) -> "Presented":
         return Presented(self.data)
 
-    def fields(self) -> list[dict[str, Any]]:
-        time, rows = cache(time_of), zip(self.events, self.recipients, self.states, strict=True)
-        found = [
+
+def _messages(events: list[Event], recipients: list[str], states: list[str]) -> list[Message]:
+    rows: list[dict[str, Any]] = []
+    last, time = None, None
+    for event, to, state in zip(events, recipients, states, strict=True):
+        id, _, author, _, _, erased, _, sent_at, type_, stream, reply_to, agent, content = event
+        if sent_at != last:
+            last, time = sent_at, time_of(sent_at)
+        routing = Routing.of(event) if agent else DIRECTLY
+        rows.append(
             {
-                "id": event.id.hex(),
-                "from": event.author,
+                "id": id.hex(),
+                "author": author,
                 "to": to,
-                "type": event.type,
-                "body": event.body,
-                "in_reply_to": event.reply_to and event.reply_to.hex(),
-                "sent_at": time(event.sent_at),
+                "type": type_,
+                "body": None if erased else body_in(content),
+                "in_reply_to": reply_to and reply_to.hex(),
+                "sent_at": time,
                 "state": state,
-                "erased": event.erased,
-                "attachments": [*map(shown, files)] if (files := event.attachments) else (),
-                "stream": event.stream or None,
-                "agent": event.agent and Routing.of(event).sender,
-                "to_agent": event.agent and Routing.of(event).to,
+                "erased": erased,
+                "attachments": [*map(shown, files)] if (files := event.attachments) else [],
+                "stream": stream or None,
+                "agent": routing.sender,
+                "to_agent": routing.to,
+                "void": type(event) is VoidEvent,
             }
-            for event, to, state in rows
-        ]
-        for event, fields in zip(self.events, found, strict=True):
-            if type(event) is VoidEvent:
-                fields["void"] = True
-        return found
+        )
+    return unchecked(Message, rows)
 
 
 class Deliveries(Service):
@@ -80,6 +84,7 @@ class Deliveries(Service):
 
     def __init__(self, store: Store, places: Places, rooms: Rooms) -> None:
         self._store, self._places, self._rooms, self._me = store, places, rooms, store.me
+        self._own = Channel.own(store.me).id
 
     @port
     def held(self, snapshot: Snapshot, events: list[Event], /) -> set[bytes]:
@@ -100,14 +105,16 @@ class Deliveries(Service):
         )
 
     def present(self, snapshot: Snapshot, events: Iterable[Event]) -> list[Message]:
-        return self.present_later(snapshot, events).data
+        found = self.present_later(snapshot, events)
+        return _messages(found.events, found.recipients, found.states)
 
     def present_later(self, snapshot: Snapshot, events: Iterable[Event]) -> Presented:
         """The events as messages that are made on first use, in the states of this snapshot."""
         found, me = Presented(), self._me
-        for (channel, author), same in groupby(events, attrgetter("channel", "author")):
-            place, alike = self._places.of(channel), list(same)
-            to = (place.id if place else "") if author == me or is_room(channel) else me
+        for (channel, author), same in groupby(events, _SOURCE):
+            alike, to = list(same), me
+            if channel != self._own and (author == me or is_room(channel)):
+                to = place.id if (place := self._places.of(channel)) else ""
             found.events += alike
             found.recipients += [to] * len(alike)
             if author != me or to == me:

@@ -5,12 +5,13 @@ What comes later follows in order of arrival, since a late event sorts before an
 cursor is either `arrival.place`, within the history, or `arrival`, past it.
 """
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from itertools import islice
 
 import trio
 
 from ....base.errors import Conflict, NotFound, TooLarge
-from ....store import Event, Post, Snapshot, Store, Topic
+from ....store import Channel, Event, Post, Snapshot, Store, Topic
 from ....store.channels import Arrival, Change
 from ....store.void import VoidEvent
 from ...contract import OWNER, Feature, Json, Service, Value, Wait, all_of, operation, provides
@@ -21,6 +22,7 @@ from ...contract.pages import (
     Limit,
     Order,
     Page,
+    first_page,
     is_descending,
     page_of,
     paged,
@@ -32,6 +34,8 @@ from ...core.news import News
 from ...core.places import Places
 from .checks import check_label
 from .values import MAX_BATCH, Events, In, NewEvent, StreamInfo, StreamName
+
+_FEW_LATER = 64
 
 
 class Streams(Service):
@@ -59,7 +63,10 @@ class Streams(Service):
         """
         channel, name = self._places.get(in_, writing=True).streams, check_label(name, "a stream")
         post = Post(channel, name, type, body, None, True, idempotency_key or None)
-        return (await self._write(Topic(channel.id, name), [post], expected, batch=False))[0]
+        check = self._expecting(channel, name, expected)
+        events = await self._store.write(post, check=check)
+        with self._store.read() as snapshot:
+            return self._deliveries.present(snapshot, events)[0]
 
     @operation()
     async def append_batch(
@@ -78,25 +85,36 @@ class Streams(Service):
         if len(items) > MAX_BATCH:
             raise TooLarge(f"a batch holds at most {MAX_BATCH:,} events: split it")
         channel, name = self._places.get(in_, writing=True).streams, check_label(name, "a stream")
-        posts: list[Post] = []
-        for index, item in enumerate(all_of(NewEvent, items)):
-            key = item_key(item.idempotency_key, idempotency_key, index)
-            posts.append(Post(channel, name, item.type, item.body, None, True, key))
-        return await self._write(Topic(channel.id, name), posts, expected, batch=True)
+        posts = [
+            Post(
+                channel,
+                name,
+                item.type,
+                item.body,
+                None,
+                True,
+                item_key(item.idempotency_key, idempotency_key, index),
+            )
+            for index, item in enumerate(all_of(NewEvent, items))
+        ]
+        check = self._expecting(channel, name, expected)
+        events = await self._store.write(*posts, batch=True, check=check)
+        with self._store.read() as snapshot:
+            return self._deliveries.present_later(snapshot, events)
 
-    async def _write(
-        self, topic: Topic, posts: Sequence[Post], expected: int | None, *, batch: bool
-    ) -> Presented:
+    def _expecting(
+        self, channel: Channel, name: str, expected: int | None
+    ) -> Callable[[], None] | None:
+        if expected is None:
+            return None
+
         def check() -> None:
-            if expected != (position := self._position(topic)):
+            if expected != (position := self._position(Topic(channel.id, name))):
                 raise Conflict(
                     f"the stream is at position {position}, not {expected}: read it again"
                 )
 
-        guard = None if expected is None else check
-        events = await self._store.write(*posts, batch=batch, check=guard)
-        with self._store.read() as snapshot:
-            return self._deliveries.present_later(snapshot, events)
+        return check
 
     def _position(self, topic: Topic) -> int:
         with self._store.read() as snapshot:
@@ -151,10 +169,12 @@ class Streams(Service):
             if after is None or dot:
                 end = end if after is None else self._news.position(number)
                 start = place_cursor(place if dot else None)
-                rows = _history(snapshot, self._store, topic, type, end, start, reverse)
+                history = _history(snapshot, self._store, topic, type, end, start, reverse)
+                events, has_more = first_page(history, limit, _size)
+                cursor = f"{end}.{events[-1].place.hex()}" if has_more else None
             else:
                 rows = _arrivals(snapshot, topic, type, self._news.position(number))
-            events, cursor = paged(rows, limit, lambda event: len(event.content))
+                events, cursor = paged(rows, limit, _size)
             return Events(
                 items=self._deliveries.present(snapshot, events),
                 next=cursor,
@@ -209,18 +229,27 @@ def _history(
     end: int,
     place: bytes | None,
     reverse: bool,
-) -> Iterator[tuple[str, Event]]:
+) -> Iterator[Event]:
     timeline = snapshot.timeline
     if type is None:
         events = timeline.scan(topic, place, reverse=reverse)
     else:
         events = timeline.scan_type(topic, type, place, reverse=reverse)
+    # Looking each event's arrival up is needed only if some have come since the first page.
+    steps = list(islice(timeline.streams.steps(topic, end), _FEW_LATER))
+    later, has_many_later = {step.id for step in steps}, len(steps) == _FEW_LATER
     for event in store.void.among(snapshot, topic, events, place, reverse=reverse):
         # A program that adds up what it reads must not count what a removed member wrote.
-        if isinstance(event, VoidEvent) and event.author != store.me:
+        if isinstance(event, VoidEvent) and (
+            event.author != store.me or type not in (None, event.type)
+        ):
             continue
-        if type in (None, event.type) and timeline.first_arrival(event.id) <= end:
-            yield f"{end}.{event.place.hex()}", event
+        if not (has_many_later or event.id in later) or timeline.first_arrival(event.id) <= end:
+            yield event
+
+
+def _size(event: Event) -> int:
+    return len(event.content)
 
 
 def _arrivals(

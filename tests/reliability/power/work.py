@@ -126,7 +126,7 @@ def _syncing_only(name, sync=WriteAheadLog.sync):
 # Each takes away one kind of sync, to show that the test then fails.
 FAULTS = {
     "none": nullcontext,
-    "log": partial(patch.object, WriteAheadLog, "sync", _syncing_only("views.mdb-wal")),
+    "log": partial(patch.object, WriteAheadLog, "sync", _syncing_only("state.wal")),
     "arrivals": partial(patch.object, Database, "make_durable", lambda _: None),
     "lmdb": partial(patch, "lmdb.open", lambda *a, o=lmdb.open, **k: o(*a, **k | {"sync": False})),
 }
