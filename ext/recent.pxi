@@ -28,6 +28,7 @@ cdef class Layer:
 
     cdef dict newest  # by key; None if the key's only versions were taken back
     cdef list keys, unsorted  # a key stays once it is here
+    cdef object stored  # how many rows the file has, once that has been asked
     cdef Py_ssize_t touched  # the index of the last version that was added, or -1
 
     def __cinit__(self):
@@ -129,28 +130,35 @@ cdef class Recent:
 
     def encode_uncommitted(self):
         """What the open transaction has written, as CBOR in the form of `changes`."""
-        cdef Buffer out = Buffer.__new__(Buffer)
         cdef Version version
-        cdef list stretches = [], stretch = None
+        cdef list changes = [], rows = None
+        table = None
         for version in self.versions[self.committed :]:
             if not version.is_replaced:
-                if stretch is None or (<Version>stretch[0]).table is not version.table:
-                    stretch = []
-                    stretches.append(stretch)
-                stretch.append(version)
-        out.head(ARRAY, len(stretches))
-        for stretch in stretches:
+                if version.table is not table:
+                    table, rows = version.table, []
+                    changes.append((table, rows))
+                rows.append((version.key, version.value))
+        return encode_changes(changes)
+
+
+cpdef bytes encode_changes(changes):
+    """As CBOR, several times quicker than the library writes it."""
+    cdef Buffer out = Buffer.__new__(Buffer)
+    cdef bytes key, value
+    out.head(ARRAY, len(changes))
+    for table, rows in changes:
+        out.head(ARRAY, 2)
+        out.text(<str?>table)
+        out.head(ARRAY, len(rows))
+        for key, value in rows:
             out.head(ARRAY, 2)
-            out.text((<Version>stretch[0]).table)
-            out.head(ARRAY, len(stretch))
-            for version in stretch:
-                out.head(ARRAY, 2)
-                out.string(BYTES, bytes_of(version.key), len(version.key))
-                if version.value is None:
-                    out.grow(1)[0] = NULL_
-                else:
-                    out.string(BYTES, bytes_of(version.value), len(version.value))
-        return out.take()
+            out.string(BYTES, bytes_of(key), len(key))
+            if value is None:
+                out.grow(1)[0] = NULL_
+            else:
+                out.string(BYTES, bytes_of(value), len(value))
+    return out.take()
 
 
 cdef inline size_t size_of(Version version) noexcept:

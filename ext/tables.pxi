@@ -81,7 +81,7 @@ cdef class Transaction:
         cdef Table table = self.stored(name)
         cdef Version version
         table.guard()
-        count = self.raw.stat(table.spec.db)["entries"]
+        count = table.count_stored()
         for key in list(table.layer.newest) if self.end else ():
             version = self.recent.find(table.layer, key, self.end)
             if version is not None:
@@ -97,7 +97,11 @@ cdef class Transaction:
             for key, value in rows if len(kept) < len(rows) else ():
                 if value is None:
                     table.delete(key)
-            table.put_many(kept)
+            if self.is_small:
+                table.put_many(kept)
+            else:
+                self.raw.cursor(table.spec.db).putmulti(map(tuple, kept))
+                table.note(kept)
             if table.spec.is_recorded and not self.is_small:
                 self.changes.append((name, rows))
 
@@ -158,12 +162,24 @@ cdef class Table:
             raise TypeError("a row is bytes")
         return value if self.is_raw or not self.spec.is_checked else with_checksum(key, value)
 
+    cdef object count_stored(self):
+        if self.txn.is_on_base and self.layer.stored is not None:
+            return self.layer.stored
+        count = self.txn.raw.stat(self.spec.db)["entries"]
+        if self.txn.is_on_base:
+            self.layer.stored = count
+        return count
+
+    cdef inline bint may_have_stored(self) except -1:
+        """Most tables that a step consults are empty, and LMDB need not be asked about those."""
+        return not self.txn.is_on_base or self.count_stored()
+
     cdef bytes row(self, bytes key):
         cdef Version version = self.txn.recent.find(self.layer, key, self.txn.end)
         if version is not None:
             return version.value
         # LMDB refuses to look for an empty key, which an event may name.
-        return self.txn.raw.get(key, None, self.spec.db) if key else None
+        return self.txn.raw.get(key, None, self.spec.db) if key and self.may_have_stored() else None
 
     cdef int add(self, bytes key, bytes row) except -1:
         """Refuses at once what LMDB would refuse when it takes the recent rows in."""
@@ -200,7 +216,7 @@ cdef class Table:
         cdef dict found = {}
         cdef bytes key, row
         cdef Py_ssize_t cut = len(self.prefix)
-        if self.txn.end:
+        if self.txn.end or not self.may_have_stored():
             for key in keys:
                 if (row := self.get(key)) is not None:
                     found[key] = row
@@ -266,6 +282,10 @@ cdef class Table:
     def last(self, bytes at_most=None):
         return next(new_scan(self, self.prefix, at_most, True, True, len(self.prefix)), None)
 
+    def is_empty(self):
+        """Whether the whole table surely has no row, whatever the prefix. This costs no search."""
+        return not (self.layer.newest or self.count_stored())
+
     def keys(self):
         return [key for key, _ in self.scan()]
 
@@ -279,6 +299,7 @@ cdef Scan new_scan(Table table, bytes prefix, bytes start, bint includes_start, 
     cdef Scan scan = Scan.__new__(Scan)
     table.guard()
     scan.table, scan.prefix, scan.reverse, scan.cut, scan.known = table, prefix, reverse, cut, -1
+    scan.has_ended = not table.may_have_stored()
     scan.includes_edge = includes_start or start is None
     scan.edge = prefix + ((LAST_KEY if reverse else b"") if start is None else start)
     return scan

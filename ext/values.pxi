@@ -229,3 +229,18 @@ cdef int read_value(Bytes *source, int depth, list texts) except -1:
             raise ValueError("a body is cut short")
         read_simple(source)
     return 0
+
+
+def instances(kind, rows, dict slots not None):
+    """Frozen objects of a class, each with one row as its `__dict__` and all with these slots."""
+    cdef list made = []
+    for row in rows:
+        each = object.__new__(kind)
+        PyObject_GenericSetAttr(each, "__dict__", <dict?>row)
+        for name, value in slots.items():
+            PyObject_GenericSetAttr(each, name, value)
+        # Being frozen they join no cycle, and thousands of them would keep the collector busy.
+        PyObject_GC_UnTrack(<void *>row)
+        PyObject_GC_UnTrack(<void *>each)
+        made.append(each)
+    return made

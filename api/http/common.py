@@ -56,5 +56,5 @@ def event_of(name: str, data: object, id: str | None = None) -> ServerSentEvent:
 
 
 def batch_of(messages: Presented) -> Response:
-    """As `Sent`, without making each a model first."""
+    """As `Sent`, without validating it first."""
     return Response(to_json({"items": messages.data}), media_type="application/json")

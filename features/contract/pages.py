@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ...base.errors import Invalid
+from ...ext import instances
 
 T = TypeVar("T")
 Order = Literal["asc", "desc"]
@@ -41,16 +42,11 @@ V = TypeVar("V", bound=Value)
 def unchecked(kind: type[V], rows: Iterable[dict[str, Any]]) -> list[V]:
     """Values made of all their fields, by name and of the right types.
 
-    It sets what pydantic's own unpickling does, in a third of the time that validating takes.
+    It sets what pydantic's own unpickling does, which is far quicker than validating.
     """
-    made, given, put = list[V](), set(kind.__pydantic_fields__), object.__setattr__
-    for row in rows:
-        made.append(value := object.__new__(kind))
-        put(value, "__dict__", row)
-        put(value, "__pydantic_fields_set__", given)
-        put(value, "__pydantic_extra__", None)
-        put(value, "__pydantic_private__", None)
-    return made
+    given = set(kind.__pydantic_fields__)
+    slots = {"__pydantic_fields_set__": given, "__pydantic_extra__": None, "__pydantic_private__": None}
+    return instances(kind, rows, slots)
 
 
 class Given(Value):

@@ -189,12 +189,14 @@ class Admission:
         self._revise()
         # A payload that was lacking may be anywhere in the run.
         new = ((cursor.next, seq),) if head.filled == cursor.filled else EVERYTHING
-        if any(outside(new, bounds_in(self._txn, run), seq)):
+        bounds = bounds_in(self._txn, run)
+        if bounds is not EVERYTHING and any(outside(new, bounds, seq)):
             self.notices.add(Topic(run.channel, VOID))
-        if head.filled != cursor.filled:
-            self._released += self._waiting.release(waiting.for_payload(run))
-        held = u64(self._entries_in(run.channel))
-        self._released += self._waiting.release(waiting.for_entries(run.channel), held)
+        if not self._waiting.is_empty():
+            if head.filled != cursor.filled:
+                self._released += self._waiting.release(waiting.for_payload(run))
+            held = u64(self._entries_in(run.channel))
+            self._released += self._waiting.release(waiting.for_entries(run.channel), held)
         self._retry()
         self._cursors.put(run.key, _CURSOR.pack(seq, head.filled))
         return Cursor(seq, head.filled)
@@ -263,13 +265,15 @@ class Admission:
 
     def _release_met(self, run: Run, most: int) -> bool:
         """Admit some that waited for the keys which the run has brought. False if more may wait."""
-        released = self._waiting.release_met(run, most)
+        released = [] if self._waiting.is_empty() else self._waiting.release_met(run, most)
         self._released += released
         self._retry()
         return len(released) < most
 
     def _revise(self) -> None:
         """Make what has been admitted agree with any bounds that have changed."""
+        if self._validity.is_settled:
+            return
         changes = self._validity.revise()
         self.notices.update(Topic(room, MEMBERS) for room in self._validity.reseated)
         self.notices.update(Topic(r.channel, DOCUMENT) for r, _, _ in changes if is_room(r.channel))

@@ -28,8 +28,9 @@ _GAP = bytes(32) + bytes([HIDDEN]) + NOWHERE
 # In the index: how much of an id is the key, and the size of each number under it.
 _START, _NUMBER = 8, 5
 # Once the small table has more rows than this, a slice moves every so many arrivals.
-FEW, TURN = 20_000, 2048
+FEW, TURN = 60_000, 4096
 _SLICES = 16
+INDEX_TABLES = ("ids", "new_ids")
 
 
 class Standing(IntEnum):
@@ -64,6 +65,7 @@ class Arrivals:
         self._new, self._old = txn["new_ids"], txn["ids"]
         self._last: int | None = None
         self._at_hand = -1, b""  # the row that was used last
+        self._unindexed: Sequence[bytes] = ()  # ids whose starts have just been looked for in vain
 
     @property
     def last(self) -> int:
@@ -98,11 +100,14 @@ class Arrivals:
         """Returns the first of their numbers."""
         self.put(first := self.last + 1, entries)
         for turn in range((first - 1) // TURN, self.last // TURN):
-            if self._txn.count("new_ids") > FEW:
-                width = 256 // _SLICES
-                for byte in range(turn % _SLICES * width, (turn % _SLICES + 1) * width):
-                    self._old.put_many(self._new.take(bytes([byte])))
+            self._age(turn)
         return first
+
+    def _age(self, turn: int) -> None:
+        if self._txn.count("new_ids") > FEW:
+            width = 256 // _SLICES
+            for byte in range(turn % _SLICES * width, (turn % _SLICES + 1) * width):
+                self._old.put_many(self._new.take(bytes([byte])))
 
     def hide(self, number: int) -> None:
         entry = self.entry(number)
@@ -128,9 +133,6 @@ class Arrivals:
         for number, entry in self.entries(after, reverse=reverse):
             yield Arrival(number, entry[:_FLAGS], bool(entry[_FLAGS] & GONE))
 
-    def _numbers(self, starts: Sequence[bytes]) -> dict[bytes, bytes]:
-        return self._old.get_many(starts) | self._new.get_many(starts)
-
     def _among(self, numbers: bytes | None, id: bytes) -> Known | None:
         while numbers:
             # The latest first, since an arrival that was moved leaves its old entry behind.
@@ -144,19 +146,32 @@ class Arrivals:
 
     def find_many(self, ids: Sequence[bytes]) -> dict[bytes, Known]:
         """Those that are known. Quickest in order of arrival."""
-        numbers = self._numbers([id[:_START] for id in ids])
+        starts = [id[:_START] for id in ids]
+        if not (numbers := self._old.get_many(starts) | self._new.get_many(starts)):
+            self._unindexed = ids
+            return {}
         found = ((id, self._among(numbers.get(id[:_START]), id)) for id in ids)
-        return {id: known for id, known in found if known} if numbers else {}
+        return {id: known for id, known in found if known}
 
     def index(self, ids: Sequence[bytes], first: int) -> None:
         """These have consecutive first arrivals."""
         rows = {id[:_START]: number.to_bytes(_NUMBER) for number, id in enumerate(ids, first)}
-        if len(rows) < len(ids) or self._numbers([*rows]):
+        is_free = ids == self._unindexed or not (self._new.get_many(rows) or self._old.get_many(rows))
+        self._unindexed = ()
+        if len(rows) < len(ids) or not is_free:
             for number, id in enumerate(ids, first):
                 held = self._new.get(id[:_START]) or self._old.get(id[:_START]) or b""
                 self._new.put(id[:_START], held + number.to_bytes(_NUMBER))
         else:
             self._new.put_many(rows.items())
+
+    def index_after(self, number: int) -> None:
+        """Make the index again for the arrivals after this one."""
+        for start in range(number + 1, self.last + 1, TURN):
+            for each in range(start, min(start + TURN, self.last + 1)):
+                if (entry := self.entry(each))[_FLAGS] & FIRST:
+                    self.index([entry[:_FLAGS]], each)
+            self._age(start // TURN)
 
     def starting(self, prefix: bytes) -> Iterator[bytes]:
         """The known ids that begin with the prefix."""

@@ -63,7 +63,7 @@ class Erasures:
         return bool(self._erased.get(key) or self._erased.get(key + entry.digest))
 
     def any_in(self, run: Run, first: int, last: int) -> bool:
-        row = self._erased.under(run.key).last(u64(last + 1))
+        row = None if self._erased.is_empty() else self._erased.under(run.key).last(u64(last + 1))
         return row is not None and row[0] >= u64(first)
 
     def of(self, run: Run, start: int, end: int) -> Iterator[Target]:

@@ -155,6 +155,11 @@ class Validity:
         self._runs.update(runs)
         self._rooms.update(room_of(run.channel) for run in runs if is_room(run.channel))
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing has come that `revise` would look at."""
+        return not (self._to_climb or self._rooms or self._runs)
+
     def revise(self) -> list[tuple[Run, Bounds, Bounds]]:
         """Each run whose bounds have changed, with the old and the new."""
         self._unsettle(*(r for r in sorted(self._to_climb) if self._ladder.climb(r, self._spend)))

@@ -33,6 +33,9 @@ class Waiting:
         self._by_source, self._by_need = txn["waiting"], txn["needs"]
         self._skipped = txn["skipped"]
 
+    def is_empty(self) -> bool:
+        return self._by_need.is_empty()
+
     def wait(self, run: Run, seq: int, need: bytes) -> None:
         source = run.key + u64(seq)
         self._by_source.put(source, need)

@@ -18,6 +18,7 @@ from zlib import crc32
 
 from ...base import cbor
 from ...base.files import reporting, sync_directory
+from ...ext import encode_changes
 from ..database import Change, Txn
 
 MAGIC = b"kithmesh state 2"
@@ -44,7 +45,7 @@ class Frame(NamedTuple):
 
 
 def _frame(number: int, changes: Sequence[Change]) -> bytes:
-    body = cbor.encode(changes)
+    body = encode_changes(changes)
     checked = _HEADER.pack(number, len(body)) + body
     return _CHECKSUM.pack(crc32(checked)) + checked
 

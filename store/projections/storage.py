@@ -24,6 +24,7 @@ from ...base.errors import Malformed, NewerFormat, StoreFailed
 from ...base.files import reporting
 from ...base.listeners import Listeners
 from ...ext import TableSpec
+from ..channels.arrivals import INDEX_TABLES, Arrivals
 from ..copying import slices_of, tapping
 from ..database import (
     META,
@@ -46,7 +47,8 @@ _VERSION = 3
 # Its rows are the number of the last commit in the journal, and a mark on a converted file.
 _JOURNALED, _NUMBER, _UNCHECKED = "journaled", b"number", b"unchecked"
 _TABLES = (*TABLES, _JOURNALED)
-_LOCAL = frozenset(KEPT_BY_REBUILD)
+# The index of ids is made again from the arrivals, so the journal leaves it out.
+_LOCAL = [name for name in KEPT_BY_REBUILD if name not in INDEX_TABLES]
 # What a reader must not act on until it is synced, beside arrival numbers. `purge` has the logs
 # drop payloads, without which the step that asked for that could not be repeated.
 _GUARDED = frozenset(("steps", "records", "file_news", "withdrawn", "purge"))
@@ -67,7 +69,7 @@ class _CheckedFile(Database):
 
     def _spec(self, name: str, db: object) -> TableSpec:
         return TableSpec(
-            name, db, is_checked=True, is_recorded=name in _LOCAL, is_guarded=name in _GUARDED
+            name, db, is_checked=True, is_recorded=name in KEPT_BY_REBUILD, is_guarded=name in _GUARDED
         )
 
     def _blank(self, path: Path) -> Database:
@@ -217,6 +219,7 @@ class ViewsFile(_CheckedFile):
             _redo(txn, (each for each in self._journal.frames() if each.end <= last.end), last)
             for changes in self._logged_after(last.number):
                 txn.apply(_local(changes))
+            Arrivals(txn).index_after(0)
 
     def _logged_after(self, number: int) -> Iterator[list[Change]]:
         """The small commits that followed the journal's commit of this number."""
@@ -263,7 +266,9 @@ class ViewsFile(_CheckedFile):
             # A crash came between the two. Entries that are admitted again are then no news.
             self._number = last.number
             with super()._writing_file() as txn:
+                indexed = Arrivals(txn).last
                 _redo(txn, [last], last)
+                Arrivals(txn).index_after(indexed)
         elif last.number > self._number:
             self._shut()
             self._replace(self._restore)
@@ -293,8 +298,8 @@ class ViewsFile(_CheckedFile):
         self.make_durable()
         with self._journaling(), super()._writing_file() as txn:
             yield txn
-            if txn.changes:
-                self._journal_changes(txn, txn.changes)
+            if changes := _local(txn.changes):
+                self._journal_changes(txn, changes)
 
     @contextmanager
     def _journaling(self) -> Generator[None]:
@@ -321,7 +326,7 @@ class ViewsFile(_CheckedFile):
                 txn[_JOURNALED].put(_NUMBER, u64(1))
             self._number = 1
         with self._journal.draft() as draft:
-            for name in KEPT_BY_REBUILD:
+            for name in _LOCAL:
                 for rows in self.stretches(name):
                     draft.add(0, [(name, rows)])
             draft.add(self._number, [])
@@ -337,14 +342,14 @@ class ViewsFile(_CheckedFile):
         """Whether rows that were overwritten are most of it."""
         self._trim_at = self._journal.size + _SLACK_BYTES
         with self.read() as txn:
-            return self._journal.size > 2 * sum(map(txn.size, KEPT_BY_REBUILD)) + _SLACK_BYTES
+            return self._journal.size > 2 * sum(map(txn.size, _LOCAL)) + _SLACK_BYTES
 
     async def trim_journal(
         self, exclusive: Callable[[], AbstractAsyncContextManager[None]]
     ) -> None:
         """As `rewrite_journal`, but writers go on until the end, when they are kept `exclusive`."""
         with tapping(self, _LOCAL) as tap, self._journal.draft() as draft:
-            async for some in slices_of(self, KEPT_BY_REBUILD):
+            async for some in slices_of(self, _LOCAL):
                 draft.add(0, [some])
             await trio.to_thread.run_sync(draft.sync)
 
@@ -402,7 +407,7 @@ class ViewsFile(_CheckedFile):
         was_damaged = self.is_damaged
         with self._journaling():
             with fresh.write() as txn:
-                written = _local(self.recent_changes()) + fresh.changes
+                written = _local([*self.recent_changes(), *fresh.changes])
                 self._journal_changes(txn, [as_in(change, txn) for change in written])
             await super().replace_by(fresh)
         self.is_damaged = self.is_unchecked = False
