@@ -45,7 +45,11 @@ def unchecked(kind: type[V], rows: Iterable[dict[str, Any]]) -> list[V]:
     It sets what pydantic's own unpickling does, which is far quicker than validating.
     """
     given = set(kind.__pydantic_fields__)
-    slots = {"__pydantic_fields_set__": given, "__pydantic_extra__": None, "__pydantic_private__": None}
+    slots = {
+        "__pydantic_fields_set__": given,
+        "__pydantic_extra__": None,
+        "__pydantic_private__": None,
+    }
     return instances(kind, rows, slots)
 
 

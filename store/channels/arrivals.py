@@ -156,7 +156,9 @@ class Arrivals:
     def index(self, ids: Sequence[bytes], first: int) -> None:
         """These have consecutive first arrivals."""
         rows = {id[:_START]: number.to_bytes(_NUMBER) for number, id in enumerate(ids, first)}
-        is_free = ids == self._unindexed or not (self._new.get_many(rows) or self._old.get_many(rows))
+        is_free = ids == self._unindexed or not (
+            self._new.get_many(rows) or self._old.get_many(rows)
+        )
         self._unindexed = ()
         if len(rows) < len(ids) or not is_free:
             for number, id in enumerate(ids, first):

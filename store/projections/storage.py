@@ -69,7 +69,11 @@ class _CheckedFile(Database):
 
     def _spec(self, name: str, db: object) -> TableSpec:
         return TableSpec(
-            name, db, is_checked=True, is_recorded=name in KEPT_BY_REBUILD, is_guarded=name in _GUARDED
+            name,
+            db,
+            is_checked=True,
+            is_recorded=name in KEPT_BY_REBUILD,
+            is_guarded=name in _GUARDED,
         )
 
     def _blank(self, path: Path) -> Database:
