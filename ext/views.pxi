@@ -43,7 +43,8 @@ cdef class ShortRows:
         """None deletes."""
         cdef bytes key
         cdef list plain = []
-        for key, value in changes.items():
+        for key in sorted(changes):  # so that LMDB's cursor seldom leaves its page
+            value = changes[key]
             if len(key) > self._chunk:
                 self._set_long(key, value)
             elif value is None:
@@ -58,7 +59,7 @@ cdef class PendingRows:
 
     cdef readonly ShortRows rows
     cdef readonly dict staged  # by the current event
-    cdef public dict written  # by those before it
+    cdef readonly dict written  # by those before it
     cdef readonly dict found  # the stored rows that have been read
     cdef readonly dict failures
     cdef readonly object timeline, spend

@@ -10,86 +10,82 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
-from time import perf_counter
 
 from ...ext import undo_of, undone
 from ..channels import Event, work_of
 from .folding import CURRENT, STRETCH, Folding
 
-# + partition + the last place of a stretch: how many others it has, their places, and the undo.
+# + a partition's name + a stretch's last place: how many others it has, those, and the undo.
 _UNDO = b"\x80"
-_DUE = b"\x81"  # + partition + place
+_DUE = b"\x81"  # + a partition's name + place
 _NAME, _PLACE = 16, 40
+
+_Changes = dict[bytes, bytes | None]
 
 
 @lru_cache(maxsize=4096)
-def _short(partition: bytes) -> bytes:
+def _name_of(partition: bytes) -> bytes:
     return hashlib.blake2b(partition, digest_size=_NAME).digest()
 
 
 class PartitionedFolding(Folding):
     """For a projection that says which partition each event is of."""
 
-    def _grouped(self, events: Iterable[Event]) -> dict[bytes, list[Event]]:
-        groups: dict[bytes, list[Event]] = {}
-        for event in events:
-            if (partition := self._projection.partition_of(event)) is not None:
-                groups.setdefault(partition, []).append(event)
-        return {_short(partition): same for partition, same in groups.items()}
-
-    def _make_due(self, partition: bytes, places: Iterable[bytes]) -> None:
-        self.fold.journal.put_many([(_DUE + partition + place, b"") for place in places])
+    def _make_due(self, name: bytes, places: Iterable[bytes]) -> None:
+        self.fold.journal.put_many([(_DUE + name + place, b"") for place in places])
 
     def _take_late(self, lifted: list[Event], placed: list[Event], since: bytes) -> bytes:
         self._spend(len(lifted) + len(placed))
-        for partition, events in self._grouped(lifted + placed).items():
-            self._make_due(partition, [event.place for event in events])
+        for event in lifted + placed:
+            if (partition := self._projection.partition_of(event)) is not None:
+                self._make_due(_name_of(partition), [event.place])
         self._move_head(self._count + len(placed) - len(lifted), self._position)
         return CURRENT
 
     def _advance(self, events: Sequence[Event]) -> None:
-        if groups := self._grouped(events):
-            self._apply(groups)
-        self._move_head(self._count + len(events), events[-1].place)
+        done = self._apply(events)
+        self._move_head(self._count + done, events[done - 1].place)
 
-    def _apply(self, groups: dict[bytes, list[Event]]) -> None:
-        """Those that the deadline leaves out become due."""
-        view, written = self._view(), dict[bytes, bytes | None]()
-        stretches: list[tuple[bytes, list[bytes], dict[bytes, bytes | None]]] = []
-        for partition, events in groups.items():
-            places, done = [event.place for event in events], 0
-            if not stretches or perf_counter() < self._deadline:
-                view.written = {}
-                done = self._run(events, view)
-                written.update(view.written)
-                stretches.append((partition, places[:done], view.written))
-            if done < len(places):
-                self._make_due(partition, places[done:])
-        view.written = written
+    def _apply(self, events: Sequence[Event]) -> int:
+        """Returns how many of them are dealt with by the deadline."""
+        projection = self._projection
+        partitions = enumerate(map(projection.partition_of, events))
+        chosen = [(at, partition) for at, partition in partitions if partition is not None]
+        if not chosen:
+            return len(events)
+        done = self._run([events[at] for at, _ in chosen], view := self._view())
+        places, written = dict[bytes, list[bytes]](), dict[bytes, _Changes]()
+        for at, partition in chosen[:done]:
+            places.setdefault(partition, []).append(events[at].place)
+        for key, row in view.written.items():
+            written.setdefault(projection.partition_of_row(key), {})[key] = row
         before, rows = view.before(), list[tuple[bytes, bytes]]()
-        for partition, (*others, last), changed in stretches:
+        for partition, (*others, last) in places.items():
+            undo = undo_of(before, written.pop(partition, {}))
             listed = len(others).to_bytes(2) + b"".join(others)
-            rows.append((_UNDO + partition + last, listed + undo_of(before, changed)))
+            rows.append((_UNDO + _name_of(partition) + last, listed + undo))
+        assert not written, "a row was written that is of none of these events' partitions"
         self.fold.journal.put_many(rows)
         self._store(view)
+        return chosen[done][0] if done < len(chosen) else len(events)
 
     def _redo(self) -> bool:
         due = self.fold.journal.under(_DUE)
         if (first := next(due.scan(), None)) is None:
             return False
-        partition, since = first[0][:_NAME], first[0][_NAME:]
-        if not self._unwind(partition, since):
-            due = due.under(partition)
+        name, since = first[0][:_NAME], first[0][_NAME:]
+        if not self._unwind(name, since):
+            due = due.under(name)
             places = [place for place, _ in islice(due.scan(), STRETCH)]
-            for place in places:
+            events = self._timeline.at(self._topic, places)
+            left = events[self._apply(events) :]
+            for place in places[: places.index(left[0].place)] if left else places:
                 due.delete(place)
-            if events := self._grouped(self._timeline.at(self._topic, places)).get(partition):
-                self._apply({partition: events})
         return True
 
-    def _unwind(self, partition: bytes, since: bytes) -> bool:
+    def _unwind(self, name: bytes, since: bytes) -> bool:
         """Undo some of the partition's last stretches that reach the place, if any does."""
-        stretches, view = self.fold.journal.under(_UNDO + partition), self._view()
+        stretches, view = self.fold.journal.under(_UNDO + name), self._view()
         lasts, places = list[bytes](), list[bytes]()
         for last, row in stretches.scan(reverse=True):
             if last < since or len(places) >= STRETCH:
@@ -104,6 +100,6 @@ class PartitionedFolding(Folding):
         if lasts:
             self._store(view)
             self.fold.forget_failures(places)
-            self._make_due(partition, places)
+            self._make_due(name, places)
             self.undone += len(places)
         return bool(lasts)

@@ -99,6 +99,10 @@ class Projection(ABC):
         """Events of different partitions touch different rows. None passes over the event."""
         return b""
 
+    def partition_of_row(self, key: bytes) -> bytes:
+        """The one partition whose events may touch it."""
+        return b""
+
     def withdraw(self, events: Sequence[Event], view: View) -> None:
         """Take back what these events did, for a projection that `commutes`."""
         raise NotImplementedError
@@ -128,7 +132,8 @@ class Projection(ABC):
         try:
             return self.fold(events, view)
         except Exception as error:
-            view.written = before
+            view.written.clear()
+            view.written.update(before)
             if len(events) > 1 and not is_local_fault(error):
                 return [each for event in events for each in self._chosen([event], view)]
             view.fail(events[0], error)

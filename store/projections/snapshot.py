@@ -1,7 +1,6 @@
 """One consistent state of the events and the views."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 from ..channels import (
     DERIVED_TABLES,
@@ -29,18 +28,28 @@ class Snapshot:
 
     def __init__(self, txn: Txn) -> None:
         self.txn = txn
+        # Made when first asked for. `cached_property` would take a lock that all threads share.
+        self._timeline: Timeline | None = None
+        self._directory: Directory | None = None
+        self._catalogue: Catalogue | None = None
 
-    @cached_property
+    @property
     def timeline(self) -> Timeline:
-        return Timeline(self.txn)
+        if self._timeline is None:
+            self._timeline = Timeline(self.txn)
+        return self._timeline
 
-    @cached_property
+    @property
     def directory(self) -> Directory:
-        return Directory(self.txn)
+        if self._directory is None:
+            self._directory = Directory(self.txn)
+        return self._directory
 
-    @cached_property
+    @property
     def catalogue(self) -> Catalogue:
-        return Catalogue(self.txn, self.timeline)
+        if self._catalogue is None:
+            self._catalogue = Catalogue(self.txn, self.timeline)
+        return self._catalogue
 
     def rooms(self) -> list[bytes]:
         """Those whose founding is held."""

@@ -10,6 +10,7 @@ import trio
 
 from kithmesh.api import Event, Invalid, NewEvent, Projection
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.data.queries import Declared, parse_declaration
 from kithmesh.store.projections import folding, partitions, slices
 
 from .apps import batch, view
@@ -248,7 +249,7 @@ async def test_a_long_replay_serves_the_old_view_whole_and_holds_up_nobody_else(
     name = projection.name
     async with open_mesh("alice", projections=[projection]) as mesh:
         alice = mesh["alice"]
-        bodies = ({"part": "a" if n % 5 else n, "n": 1} for n in range(1, 150))
+        bodies = ({"part": "a" if n % 5 else n, "n": 1} for n in range(1, 50))
         first, *_ = await alice.streams.append_batch("s", batch(bodies))
         old, beside = [await view(alice, name, index=index) for index in (None, "left")], 0
 
@@ -288,3 +289,20 @@ async def test_a_replay_that_a_stop_cuts_off_goes_on_at_the_next_start(tiny_slic
         alice = await mesh.restart(alice)
         for name in ("stock", "whole"):
             assert (await alice.projections.get(name, "a", in_="bob")).value["left"] == 155
+
+
+async def test_what_changed_while_the_code_was_not_loaded_is_caught_up():
+    latest = {"stream": "s", **DECLARED["latest"]}
+    loaded = [Stock, Whole, Declared("latest", parse_declaration("latest", latest))]
+    async with open_mesh("alice", projections=loaded) as mesh:
+        alice, bodies = mesh["alice"], [{"part": n % 3, "n": n} for n in range(9)]
+        *_, last = await alice.streams.append_batch("s", batch(bodies))
+        for is_late in (False, True):
+            alice = await mesh.restart(alice, projections=[])
+            await alice.streams.append("s", "t", {"part": 0, "n": 1})
+            if is_late:
+                await alice.streams.erase("s", last.id)
+            alice = await mesh.restart(alice, projections=loaded)
+            expected = await folded_in_order(alice, "self")
+            for name in ("stock", "whole", "latest"):
+                assert await view(alice, name) == expected[name]

@@ -160,6 +160,9 @@ class HostedDeclaration(Hosted):
             return None
         return event.id if (key := self._key_of(event)) is None else ROW + key.encode()
 
+    def partition_of_row(self, key: bytes) -> bytes:
+        return ROW + key[1:]  # a row, or its exact total
+
     def withdraw(self, events: Sequence[store.Event], view: store.View) -> None:
         mapping = self.view_type(view, self._indexes, None)
         mapping._fold(events, Event, self._declared.withdraw, check_body)

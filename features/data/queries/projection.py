@@ -118,6 +118,9 @@ class Hosted(store.Projection):
         # "a" may touch the keys of "a/b", so the two replay together. With no value it is alone.
         return b"/" + event.id if value is None else value.partition("/")[0].encode()
 
+    def partition_of_row(self, key: bytes) -> bytes:
+        return key[len(ROW) :].partition(b"/")[0]
+
     def run(self, events: Sequence[store.Event], view: store.View) -> int:
         mapping = self.view_type(view, self._indexes, self._partition)
         return mapping._fold(events, Event, self._projection.apply, check_body)
