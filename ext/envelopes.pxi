@@ -300,16 +300,6 @@ def events_in(kind, pairs, channel, origin_of):
     return events
 
 
-cpdef object body_in(bytes content):
-    """Of a content that has been checked before."""
-    cdef Bytes source = Bytes(bytes_of(content), bytes_of(content) + len(content))
-    cdef kith_message nonce
-    cdef uint64_t count
-    if not (read_head(&source, ARRAY, &count) and read_string(&source, BYTES, &nonce)):
-        raise ValueError("a content is malformed")
-    return value_at(&source)
-
-
 def text_in(bytes content):
     """Every string of its body, a line each."""
     cdef list texts = []

@@ -59,6 +59,7 @@ class Projections(Service):
     def __init__(self, store: Store, places: Places, deliveries: Deliveries, setup: Setup) -> None:
         self._store, self._places, self._deliveries = store, places, deliveries
         self._own = Channel.own(store.me)
+        self._declarations = Topic(self._own.id, DECLARATIONS.name)
         self._given: dict[str, Hosted] = {}
         for projection in setup.projections:
             hosted = _host(projection, kept=False)
@@ -70,7 +71,7 @@ class Projections(Service):
 
     @on_change()
     def _changed(self, topics: set[Topic]) -> None:
-        if self._loaded is None or Topic(self._own.id, DECLARATIONS.name) in topics:
+        if self._loaded is None or self._declarations in topics:
             declared = declared_in(self._store)
             hosted = [_host(Declared(*each), kept=True) for each in declared.items()]
             before = (self._loaded or {}).values()
