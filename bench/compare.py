@@ -9,9 +9,15 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+import events
 import groups
+import live
 import messages
 import raw
+import replays
+import rooms
+import serving
+import starting
 from chart import draw
 
 from kithmesh import ext
@@ -35,7 +41,7 @@ def most(target, against, unit, of_ratio=True):
 
 RAW = {
     "append_batch": least(8, "Hypercore"),
-    "append_single": least(0.65, "bare LMDB"),
+    "append_single": least(1.5, "bare LMDB"),
     "append_concurrent": least(15, "append_single"),
     "verify": least(1.6 if "avx512" in ext.sha_paths() else 1.2, "OpenSSL", "blocks/s"),
     "verify_sha_ni": least(1.2, "OpenSSL", "blocks/s"),
@@ -66,7 +72,26 @@ WHOLE = {
     "room_of_100": most(0.5, "links", "crossings"),
     "cli_list": most(0.6, "importing the server", "ms"),
 }
-SECTIONS = {"The raw log": RAW, "Through encryption and views": WHOLE}
+EVENTS = {
+    "event_single": most(1, "eventsourcing", "ms"),
+    "event_concurrent": least(5, "eventsourcing, one writer"),
+    "event_batch": least(3, "eventsourcing"),
+    "event_batch_folded": least(1.5, "eventsourcing"),
+    "event_read": least(5, "eventsourcing"),
+    "event_live": most(1, "Hypercore", "ms"),
+    "event_disk": most(500, "eventsourcing", "bytes", False),
+    "event_disk_written": most(12_000, "eventsourcing", "bytes", False),
+    "http_append": least(0.5, "an empty route"),
+    "http_query": least(0.7, "an empty route"),
+    **{f"beside_{n}": most(50, "at rest", "ms", False) for n in replays.DISTURBANCES},
+    "late_partitioned": most(2, "a hundredth", "ms"),
+    "subscribers": most(1.3, "a lone write", "ms"),
+    "subscribers_changed": most(10, "a lone write", "ms"),
+    "rooms_sync": most(12, "a tenth", "s"),
+    "rooms_create": most(1.5, "the 30th", "ms"),
+    "store_start": most(0.4, "the first release", "ms"),
+}
+SECTIONS = {"A program's events": EVENTS, "The raw log": RAW, "Chat, documents and files": WHOLE}
 # With how many rounds each is run. A row is the median of each side's rounds.
 CASES = {
     raw.dense: 3,
@@ -75,6 +100,17 @@ CASES = {
     raw.sparse: 1,
     raw.disk_single: 1,
     raw.distant: 1,
+    events.single_events: 3,
+    events.event_batches: 3,
+    events.event_disk: 1,
+    live.event_live: 3,
+    serving.http: 1,
+    replays.beside_replay: 1,
+    replays.late_events: 1,
+    replays.subscribers: 3,
+    rooms.rooms_sync: 1,
+    rooms.rooms_create: 1,
+    starting.store_start: 1,
     messages.messages: 3,
     messages.growth: 1,
     groups.room_sync: 1,
@@ -98,7 +134,7 @@ def compare(cases, entries, rounds):
         values = [pair[side] for pair in found[name]]
         return median(values[0], side) if isinstance(values[0], str) else statistics.median(values)
 
-    sides = {name: (median(name, 0), median(name, 1)) for name in RAW | WHOLE if name in found}
+    sides = {name: (median(name, 0), median(name, 1)) for name in found}
     return {n: {"ours": a, "reference": b, "ratio": a / b} for n, (a, b) in sides.items()}
 
 

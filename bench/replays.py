@@ -121,8 +121,15 @@ def late_events(folder, entries):
     return {"late_partitioned": max(pairs, key=lambda pair: pair[0] / pair[1])}
 
 
+DISTURBANCES = {
+    "replay": lambda node, oldest: node.streams.erase("parts", oldest),
+    "rebuild": lambda node, _: node.logs.rebuild(),
+    "compaction": lambda node, _: node.logs.compact(),
+}
+
+
 def beside_replay(folder, entries):
-    """Beside the slowest write or read during the replay is the slowest of as many without it."""
+    """Beside the slowest write or read during a disturbance is the slowest of as many after it."""
 
     async def measure():
         async with store_in(folder / "home") as node:
@@ -136,15 +143,19 @@ def beside_replay(folder, entries):
                 writing = 1000 * (time.perf_counter() - due)
                 return max(writing, await timed(node.streams.read("other", limit=1)))
 
-            await write_and_read()
-            during = []
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(node.streams.erase, "parts", oldest[0])
-                while nursery.child_tasks or not node.store.engine.idle:
-                    during.append(await write_and_read())
-            return max(during), max([await write_and_read() for _ in during])
+            async def beside(disturb):
+                await node.store.settle()
+                during = []
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(disturb, node, oldest[0])
+                    while nursery.child_tasks or not node.store.engine.idle:
+                        during.append(await write_and_read())
+                return max(during), max([await write_and_read() for _ in during])
 
-    return {"beside_replay": trio.run(measure)}
+            await write_and_read()
+            return {f"beside_{name}": await beside(each) for name, each in DISTURBANCES.items()}
+
+    return trio.run(measure)
 
 
 def subscribers(folder, entries):

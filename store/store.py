@@ -27,6 +27,7 @@ from .channels import (
     MembershipWriter,
     Post,
     Revoked,
+    Topic,
 )
 from .channels.erasures import RECALLS, Erasures
 from .log import Damage, Draft, Entry, Logs, Mender, Retired, Run
@@ -165,6 +166,10 @@ class Store:
     @property
     def settled(self) -> bool:
         return self.engine.idle and all(reactor.idle for reactor in self._reactors)
+
+    async def changed(self, topic: Topic) -> None:
+        """Wait until a step changes the topic. Look at its state first."""
+        await self.engine.listeners.wait(topic)
 
     def read(self) -> AbstractContextManager[Snapshot]:
         return _Reading(self._views.read())

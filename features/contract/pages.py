@@ -31,9 +31,7 @@ _rankings = OrderedDict[str, list[str]]()
 class Value(BaseModel):
     """A frozen model, such as an event's body, a table's row or an operation's result."""
 
-    model_config = ConfigDict(
-        frozen=True, validate_by_name=True, serialize_by_alias=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
 
 V = TypeVar("V", bound=Value)

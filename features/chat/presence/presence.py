@@ -43,7 +43,8 @@ class Statuses(Projection):
     is_partitioned = True
 
     def partition_of(self, event: Event) -> bytes | None:
-        return event.author.encode() if event.type == PRESENCE and not event.erased else None
+        """All in one, so that a late or erased chat message replays none of them."""
+        return b"" if event.type == PRESENCE and not event.erased else None
 
     def apply(self, event: Event, view: View) -> None:
         Availability.model_validate(event.body)

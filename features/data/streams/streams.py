@@ -157,7 +157,7 @@ class Streams(Service):
                 after = page.cursor
                 page = self._read(topic, type, after, limit, reverse)
                 if not page.items:
-                    await self._store.engine.listeners.wait(topic)
+                    await self._store.changed(topic)
         return page.model_copy(update={"next": page.cursor}) if wait else page
 
     def _read(
