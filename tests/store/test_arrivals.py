@@ -9,9 +9,10 @@ async def test_events_are_found_and_changed_after_their_ids_have_moved(monkeypat
     async with open_mesh("alice", "bob") as mesh:
         alice, bob = mesh.nodes
         items = [Outgoing(to="bob", type="n", body=n) for n in range(60)]
-        batches = [await alice.messages.send_batch(items, idempotency_key=k) for k in "abcde"]
-        ids = [message.id for batch in batches for message in batch]
-        await mesh.settle()
+        ids = []
+        for key in "abcde":
+            ids += [each.id for each in await alice.messages.send_batch(items, idempotency_key=key)]
+            await mesh.settle()
         with bob.store.read() as snapshot:
             assert 0 < snapshot.txn.count("new_ids") < snapshot.txn.count("ids")
 
