@@ -1,7 +1,8 @@
 """Rule 1, from a trace of the node's system calls.
 
 A peer notes where in the encrypted stream each batch began. The trace shows when that byte was
-sent, and when the batch's signature was written, synced, and made current by LMDB's meta page.
+sent, and when the batch's signature was written and synced: in the write-ahead log, or else in
+LMDB's file, where a meta page must then make it current.
 """
 
 import re
@@ -53,14 +54,17 @@ def calls_in(trace):
 
 
 def durable_at(calls, signature):
-    log = [call for call in calls if call.file.endswith("/logs.mdb")]
+    log = [call for call in calls if call.file.endswith(("/logs.mdb", "/logs.mdb-wal"))]
+    written = next(call for call in log if call.name in WRITES and signature in call.data)
+    log = [call for call in log if call.file == written.file]
+    synced = next(c for c in log if c.name in ("fdatasync", "fsync") and c.began > written.ended)
+    if written.file.endswith("-wal"):
+        return synced.ended
     (meta,) = [
         call.descriptor
         for call in calls
         if call.name == "openat" and call.data.endswith(b"/logs.mdb") and b"O_DSYNC" in call.data
     ]
-    written = next(call for call in log if call.name in WRITES and signature in call.data)
-    synced = next(c for c in log if c.name in ("fdatasync", "fsync") and c.began > written.ended)
     return next(c.ended for c in log if c.descriptor == meta and c.began > synced.ended)
 
 
