@@ -13,7 +13,7 @@ KEY = LOG = CHANNEL = bytes(32)
 HEADER = bytes(18)
 PAYLOADS = [os.urandom(256) for _ in range(COUNT)]
 BODY = {"text": "word " * 28}
-CONTENT = b"\x83\x50" + bytes(16) + ext.encode_json(BODY, 1000) + b"\x80"
+CONTENT = b"\x83\x50" + bytes(16) + ext.encode_json(BODY) + b"\x80"
 ENVELOPES = [(n, n, "chat", "", None, None, CONTENT) for n in range(COUNT)]
 
 

@@ -62,8 +62,9 @@ from ._kernel import (
     use_sha_path,
     work_in,
     write_envelopes,
+    write_posts,
 )
-from .bodies import check_body
+from .bodies import check_body, refusal_of
 
 __all__ = [
     "MAX_BODY",
@@ -115,6 +116,7 @@ __all__ = [
     "positions_of",
     "read_edit",
     "read_events",
+    "refusal_of",
     "row_value",
     "rows_of",
     "sha256_many",
@@ -128,4 +130,5 @@ __all__ = [
     "use_sha_path",
     "work_in",
     "write_envelopes",
+    "write_posts",
 ]

@@ -134,7 +134,7 @@ def stretches_of(
 
 class NotJson(ValueError): ...
 
-def encode_json(value: object, most: int) -> bytes: ...
+def encode_json(value: object) -> bytes: ...
 def read_events(
     kind: type[_E],
     plaintexts: Iterable[bytes | None],
@@ -282,3 +282,14 @@ class RowMapping:
         apply: Callable[[Any, Any], object],
         refuse: Callable[[Any, str], object],
     ) -> int: ...
+
+def write_posts(
+    posts: Sequence[Any],
+    written: list[bytes],
+    clock: int,
+    sent_at: int,
+    randoms: bytes,
+    check_type: Callable[[str], None],
+    nonce_of: Callable[[Any], bytes],
+    files_of: Callable[[Any], bytes],
+) -> None: ...

@@ -117,7 +117,7 @@ def read_events(kind, plaintexts, seqs, bytes id_prefix, channel, author, log, b
     """
     cdef tuple held = tuple(plaintexts)
     cdef size_t i, count = len(held), sound = 0, start
-    cdef list results = [None] * count, indexes = []
+    cdef list results = [None] * len(held), indexes = []
     cdef Maker maker = Maker(kind)
     cdef Buffer named = Buffer.__new__(Buffer)
     cdef Bytes rest
@@ -190,6 +190,43 @@ def write_envelopes(envelopes):
         write_envelope(out, clock, sent_at, type, stream, reply_to, agent, content)
         written.append(out.take())
     return written
+
+
+def write_posts(posts, list written not None, uint64_t clock, sent_at, bytes randoms not None, check_type, nonce_of, files_of):
+    """Add each post's envelope to `written`, with clocks from this one up.
+
+    Each has an equal share of `randoms` for its nonce, unless it has an idempotency key, when
+    `nonce_of` is asked. `files_of` encodes attachments.
+    A body raises NotJson, or OverflowError if it is too large.
+    """
+    cdef Buffer out = Buffer.__new__(Buffer), content = Buffer.__new__(Buffer)
+    cdef bytes nonce, encoded
+    cdef size_t at = 0, start, width = len(randoms) // len(posts)
+    checked = NO_VALUE
+    for post in tuple(posts):
+        if not isinstance(post, tuple):
+            raise TypeError("expected a post")
+        _, stream, type, body, reply_to, _, key, files, agent = (<tuple>post)[:]
+        if type != checked:
+            check_type(checked := type)
+        content.head(ARRAY, 3)
+        if key is None:
+            content.string(BYTES, bytes_of(randoms) + at * width, width)
+        else:
+            nonce = nonce_of(post)
+            content.string(BYTES, bytes_of(nonce), len(nonce))
+        start = content.length
+        write_value(content, body, NESTING, start + BODY_BYTES)
+        if content.length > start + BODY_BYTES:
+            raise OverflowError
+        if files:
+            encoded = files_of(files)
+            content.add(bytes_of(encoded), len(encoded))
+        else:
+            content.head(ARRAY, 0)
+        write_envelope(out, clock + at, sent_at, type, stream, reply_to, agent, content.take())
+        written.append(out.take())
+        at += 1
 
 
 cdef int begin_row(Buffer out, bytes origin, uint64_t seq, bint erased, uint64_t clock, uint64_t sent_at) except -1:

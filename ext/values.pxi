@@ -124,10 +124,10 @@ cdef int write_value(Buffer out, object value, int depth, size_t most) except -1
     return 0
 
 
-def encode_json(value, size_t most):
-    """Raises NotJson. One of more than `most` bytes is cut off somewhere past that."""
+def encode_json(value):
+    """Raises NotJson."""
     cdef Buffer out = Buffer.__new__(Buffer)
-    write_value(out, value, NESTING, most)
+    write_value(out, value, NESTING, -1)
     return out.take()
 
 

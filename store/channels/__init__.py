@@ -16,7 +16,7 @@ from .admission import (
 from .arrivals import Arrival
 from .attachments import Attachment
 from .branches import Branch
-from .composition import Composition, Revoked, check_type
+from .composition import Composition, Revoked
 from .directory import CERTIFICATES, Directory
 from .envelope import Event, time_of, with_files
 from .ids import (
@@ -33,6 +33,7 @@ from .ids import (
 from .items import Clear, Edit, Erasure, Item, Post, count_events
 from .keyring import KEYS, ChannelKey, Keyring
 from .membership import MembershipWriter
+from .posting import check_type
 from .roster import Roster, Seat, roster_in
 from .streams import RESERVED, WORDS, Change, Step, is_app_stream
 from .timeline import Newcomers, Timeline

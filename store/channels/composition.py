@@ -1,31 +1,29 @@
 """Turns what features want to say into payloads for the own log."""
 
 import json
-import secrets
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import groupby
 from typing import Any, cast
 
 from ... import ext
 from ...base import cbor
-from ...base.errors import Conflict, Forbidden, Invalid, KithError
+from ...base.errors import Conflict, Forbidden, KithError
 from ...crypto import Device, derive
-from ...ext import MAX_LABEL, MAX_SENT_AT
+from ...ext import MAX_SENT_AT
 from ..database import Txn
 from ..log import Draft, LogReader, Run
 from . import payloads
 from .admission import Cursor
 from .clocks import Clocks, clock_name
 from .directory import Directory
-from .envelope import KEYED, RANDOM, RANDOM_NONCE_BYTES, Event, encode_content, read_events
+from .envelope import KEYED, Envelope, Event, read_events
 from .ids import FOR_FRIENDS, UNENCRYPTED, Channel, Kind, Topic, is_room, room_of
 from .items import Audience, Edit, Erasure, Founding, Item, Post, Repost
 from .keyring import INHERITED, Basis, ChannelKey, Keyring, veiled
 from .payloads import Form
+from .posting import write_posts
 from .roster import Roster, roster_in
-from .streams import RESERVED
 from .timeline import Timeline
 from .validity import cited_in
 
@@ -40,14 +38,6 @@ class Revoked(Forbidden):
         self, text: str = "this device was revoked: link a new home with `kith device link`"
     ) -> None:
         super().__init__(text)
-
-
-@lru_cache(maxsize=256)
-def check_type(type: str) -> None:
-    if not 0 < len(type) <= MAX_LABEL or not type.isprintable():
-        raise Invalid(f"a type is 1 to {MAX_LABEL} printable characters, such as chat")
-    if type.startswith(RESERVED):
-        raise Invalid(f"types that begin with {RESERVED} are the node's own: choose another")
 
 
 class Composition:
@@ -117,40 +107,31 @@ class Composition:
 
     def _post(self, posts: list[Post]) -> list[bytes]:
         """They are for one stream of one channel."""
-        channel, sent_at = posts[0].channel, self._sent_at
+        channel, keyed = posts[0].channel, list[Post]()
         first = self._next_clock(clock := clock_name(Topic(channel.id, posts[0].stream)))
-        randoms = secrets.token_bytes(RANDOM_NONCE_BYTES * len(posts))
-        envelopes, is_keyed = list[tuple[Any, ...]](), False
-        try:
-            for at, (_, stream, type, body, reply_to, _, key, files, agent) in enumerate(posts):
-                check_type(type)
-                if key is None:
-                    start = (
-                        RANDOM + randoms[at * RANDOM_NONCE_BYTES : (at + 1) * RANDOM_NONCE_BYTES]
-                    )
-                else:
-                    is_keyed = True
-                    scoped = channel.id + cbor.encode(stream) + key.encode(errors="surrogatepass")
-                    start = KEYED + derive(self._device.nonce_key, "idempotency", scoped)
-                content = encode_content(start, body, files)
-                envelopes.append((first + at, sent_at, type, stream, reply_to, agent, content))
-        except KithError as error:
-            raise error.in_item(len(envelopes)) from None
-        plaintexts, run = ext.write_envelopes(envelopes), Run(self._log, channel.id)
+
+        def nonce_of(post: Post) -> bytes:
+            keyed.append(post)
+            key = (post.idempotency_key or "").encode(errors="surrogatepass")
+            scoped = channel.id + cbor.encode(post.stream) + key
+            return derive(self._device.nonce_key, "idempotency", scoped)
+
+        plaintexts = write_posts(posts, first, self._sent_at, nonce_of)
+        run = Run(self._log, channel.id)
         seq = self._logs.head(run).count + self._sealed.get(channel.id, 0)
         seqs = range(seq, seq + len(posts))
         events = cast("list[Event]", read_events(run, self._me, plaintexts, seqs, erased=False))
         ids = [event.id for event in events]
-        if is_keyed:
+        if keyed:
             found = (self._repeated(event, at) for at, event in enumerate(events))
             repeats = {at: id for at, id in enumerate(found) if id}
             ids = [repeats.get(at, id) for at, id in enumerate(ids)]
-            # Clocks may rise no faster than entries are written (rule 9).
-            kept = [each[1:] for at, each in enumerate(envelopes) if at not in repeats]
             if repeats:
+                # Clocks may rise no faster than entries are written (rule 9).
+                kept = [event for at, event in enumerate(events) if at not in repeats]
                 events = []
                 plaintexts = ext.write_envelopes(
-                    (first + at, *each) for at, each in enumerate(kept)
+                    Envelope(first + at, *each[7:]) for at, each in enumerate(kept)
                 )
         if plaintexts:
             self._clocks[clock] = first + len(plaintexts) - 1

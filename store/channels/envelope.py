@@ -11,16 +11,14 @@ from typing import Any, NamedTuple
 
 from ... import ext
 from ...base import cbor
-from ...base.errors import Malformed, TooLarge
+from ...base.errors import Malformed
 from ...crypto import DOMAIN, from_did
-from ...ext import MAX_BODY, check_body
 from ..log import Run
 from .attachments import ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
 from .ids import Topic
 
-RANDOM_NONCE_BYTES = 16
-# How a content begins whose nonce is random, and one whose nonce comes from an idempotency key.
-RANDOM, KEYED = b"\x83\x50", b"\x83\x58\x20"
+# How a content begins whose nonce comes from an idempotency key. A random nonce is shorter.
+KEYED = b"\x83\x58\x20"
 _NO_FILES = b"\x80"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _ID_TAG = DOMAIN + b"event\0"
@@ -110,13 +108,3 @@ def _check_attachments(encoded: bytes) -> None:
             Attachment.parse(fields)
     except Malformed as error:
         raise ValueError(str(error)) from None
-
-
-def encode_content(start: bytes, body: object, attachments: Sequence[Attachment] = ()) -> bytes:
-    """`start` is RANDOM or KEYED, and the nonce."""
-    encoded = check_body(body, most=MAX_BODY)
-    if len(encoded) > MAX_BODY:
-        raise TooLarge(f"the body is past the limit of {MAX_BODY:,} bytes: split it")
-    if len(attachments) > MAX_ATTACHMENTS:
-        raise TooLarge(f"a message has at most {MAX_ATTACHMENTS} files: send several messages")
-    return start + encoded + (cbor.encode(attachments) if attachments else _NO_FILES)

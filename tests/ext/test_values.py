@@ -12,7 +12,7 @@ from kithmesh import ext
 from kithmesh.base import cbor
 from kithmesh.crypto import to_did
 from kithmesh.store import Run
-from kithmesh.store.channels.envelope import RANDOM, read_events
+from kithmesh.store.channels.envelope import read_events
 
 from ..helpers import A, B, flip
 
@@ -25,7 +25,7 @@ values = st.recursive(
 
 
 def envelope(encoded):
-    content = RANDOM + bytes(16) + encoded + b"\x80"
+    content = b"\x83\x50" + bytes(16) + encoded + b"\x80"
     return ext.write_envelopes([(1, 2, "é", "", A, None, content)])[0]
 
 
@@ -45,7 +45,7 @@ def is_json(value):
 
 @given(values)
 def test_json_is_written_as_the_library_writes_it_and_is_read_back(value):
-    encoded = ext.encode_json(value, 1 << 20)
+    encoded = ext.encode_json(value)
     assert encoded == cbor2.dumps(value)
     event = read(envelope(encoded))
     assert (event.body, event.seq, cbor2.dumps(event[6:])) == (value, 7, envelope(encoded))

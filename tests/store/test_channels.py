@@ -11,7 +11,7 @@ from kithmesh.crypto import Owner
 from kithmesh.store import Channel, Draft, Erasure, Post, Run, Topic
 from kithmesh.store.channels import MAX_BODY, Keyring, payloads
 from kithmesh.store.channels.admission import CLOCK_CEILING
-from kithmesh.store.channels.envelope import RANDOM, Envelope, encode_content
+from kithmesh.store.channels.envelope import Envelope
 from kithmesh.store.channels.keyring import Basis
 from kithmesh.store.channels.payloads import Form
 
@@ -52,9 +52,9 @@ def key_of(store, channel):
 
 
 def envelope(clock=1, body="forged", **fields):
-    return Envelope(
-        clock, 0, "note", "", None, None, encode_content(RANDOM + b"n" * 16, body)
-    )._replace(**fields)
+    return Envelope(clock, 0, "note", "", None, None, cbor.encode([b"n" * 16, body, []]))._replace(
+        **fields
+    )
 
 
 async def forge(store, channel, plain, form=Form.ENVELOPE, erasable=True):

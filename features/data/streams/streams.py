@@ -97,6 +97,7 @@ class Streams(Service):
             )
             for index, item in enumerate(all_of(NewEvent, items))
         ]
+        del items  # or they would outlive young collections, and so bring on full ones
         check = self._expecting(channel, name, expected)
         events = await self._store.write(*posts, batch=True, check=check)
         with self._store.read() as snapshot:

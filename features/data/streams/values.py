@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from ....base.errors import Invalid
 from ....ext import MAX_LABEL
-from ...contract import IN_QUERY, Given, Value, Wire
+from ...contract import IN_QUERY, Value, Wire
 from ...contract.pages import Page
 from ...core.delivery import Message
 from ...core.places import PlaceName
@@ -14,8 +14,11 @@ from ...core.places import PlaceName
 MAX_BATCH = 100_000
 
 
-class NewEvent(Given):
+class NewEvent(Value):
     """One event of a batch that is to be appended."""
+
+    # Not a `Given`, whose check doubles the cost of making one. A request's batch is one itself.
+    model_config = ConfigDict(extra="forbid")
 
     type: str
     body: Any = Field(description="Any JSON value")
