@@ -9,7 +9,7 @@ from typing import Any
 
 import trio
 
-from ..base.errors import KithError, StoreFailed
+from ..base.errors import Forbidden, KithError, StoreFailed
 from ..base.progress import Jobs
 from ..crypto import Certificate, Device, derive, to_did
 from .blobs import Blobs
@@ -49,6 +49,14 @@ def open_logs(directory: Path, device: Device) -> Logs:
 
 def open_views(directory: Path) -> ViewsFile:
     return ViewsFile(directory / "views.mdb", directory / "state.journal")
+
+
+def _why_not_shown(composition: Composition, snapshot: Snapshot) -> KithError:
+    try:
+        composition.check_allowed(snapshot.txn)  # a removal or a revocation may have come
+    except Forbidden as error:
+        return error
+    return StoreFailed("a write is stored but does not show: run `kith verify`")
 
 
 class _Reading(Snapshot):
@@ -211,32 +219,37 @@ class Store:
     def _compose(self, items: Sequence[Item]) -> tuple[Composition, list[bytes]]:
         with self._views.read() as txn:
             composition = Composition(txn, self.device, self.now_ns(), self.logs)
-            return composition, composition.add(items)
+            ids = composition.add(items)
+        self._check_writable(composition.drafts)
+        return composition, ids
 
-    async def _commit(self, composition: Composition, ids: list[bytes]) -> list[Event]:
+    def _check_writable(self, drafts: Sequence[Draft]) -> None:
+        self.check_shown(lambda run: run in (Run(self.logs.own, d.channel) for d in drafts))
+
+    async def _commit(
+        self, composition: Composition, ids: list[bytes]
+    ) -> Sequence[Event | KithError]:
         if composition.drafts:
-            admitted = self.engine.begin_write(composition.events)
+            shifted = self.engine.begin_write(composition.events)
             try:
                 await self._append(composition.drafts)
             finally:
                 self.engine.end_write()
-            if [event.id for event in admitted] == ids:
-                return admitted
+            # Most writes are new posts, which the steps placed just as they were composed.
+            if shifted == [*composition.events.values()] and len(shifted) == len(ids):
+                return shifted
         with self.read() as snapshot:
-            events = snapshot.timeline.many(ids)
-            if len(events) != len(ids):
-                composition.check_allowed(snapshot.txn)  # a removal or a revocation may have come
-                raise StoreFailed("a write is stored but does not show: run `kith verify`")
-        return events
+            events = {event.id: event for event in snapshot.timeline.many(ids)}
+            return [events.get(id) or _why_not_shown(composition, snapshot) for id in ids]
 
     async def append(self, drafts: Sequence[Draft]) -> None:
         """Commit entries that are sealed already, and return when they are in the views."""
         if drafts:
+            self._check_writable(drafts)
             with trio.CancelScope(shield=True):
                 await self._append(drafts)
 
     async def _append(self, drafts: Sequence[Draft]) -> None:
-        self.check_shown(lambda run: run in (Run(self.logs.own, d.channel) for d in drafts))
         log = (await self.mender.retrying(partial(self.logs.append_now, drafts))).log
         runs = {Run(log, draft.channel) for draft in drafts}
         try:

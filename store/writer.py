@@ -13,7 +13,7 @@ from itertools import islice
 import trio
 
 from ..base.errors import KithError, StoreFailed
-from .channels import Composition, Event, Item, Post, count_events
+from .channels import Clear, Composition, Event, Item, Post, count_events
 
 # A group stops growing here, so that it stays quick enough for the event loop.
 _GROUP_ITEMS = 256
@@ -22,8 +22,8 @@ _GATHERING_TURNS = 4
 
 # Makes the entries of some items, with the ids of their events.
 Compose = Callable[[Sequence[Item]], tuple[Composition, list[bytes]]]
-# Stores a composition, and returns the events with these ids once they are in the views.
-Commit = Callable[[Composition, list[bytes]], Awaitable[list[Event]]]
+# Stores a composition. Returns for each id its event, once that is in the views, or why it is not.
+Commit = Callable[[Composition, list[bytes]], Awaitable[Sequence[Event | KithError]]]
 
 
 class _Write:
@@ -40,6 +40,11 @@ class _Write:
     def topics(self) -> set[tuple[bytes, str]]:
         return {(item.channel.id, item.stream) for item in self.items if type(item) is Post}
 
+    @property
+    def goes_alone(self) -> bool:
+        """It may change who can write or read, which the rest of a group would not know."""
+        return Clear in map(type, self.items)
+
     def refusal(self) -> Exception | None:
         try:
             if self.check:
@@ -47,6 +52,13 @@ class _Write:
         except Exception as error:
             return error
         return None
+
+
+def _outcome_of(found: Sequence[Event | KithError]) -> list[Event] | KithError:
+    events = [each for each in found if type(each) is Event]
+    if len(events) < len(found):
+        return next(each for each in found if isinstance(each, KithError))
+    return events
 
 
 class Writer:
@@ -107,7 +119,7 @@ class Writer:
             start = 0
             for write in group:
                 end = start + count_events(write.items) if len(group) > 1 else len(events)
-                write.outcome, start = events[start:end], end
+                write.outcome, start = _outcome_of(events[start:end]), end
         except Exception as error:
             for write in group:
                 write.outcome = error
@@ -130,7 +142,7 @@ class Writer:
         """Compose the leader's write, with as many from the queue as go well with it."""
         (leader,) = group
         refusal = leader.refusal()
-        joining = [] if refusal or not self._queue else self._joining(leader)
+        joining = [] if refusal or not self._queue or leader.goes_alone else self._joining(leader)
         while joining:
             try:
                 composed = self._compose([i for each in (leader, *joining) for i in each.items])
@@ -155,7 +167,7 @@ class Writer:
         joining, size = list[_Write](), len(leader.items)
         topics, seen = leader.topics(), 0
         for write in self._queue:
-            if (size := size + len(write.items)) > _GROUP_ITEMS:
+            if (size := size + len(write.items)) > _GROUP_ITEMS or write.goes_alone:
                 break
             if write.check:
                 topics = topics.union(*map(_Write.topics, islice(joining, seen, None)))

@@ -168,3 +168,32 @@ async def test_a_step_wakes_only_the_readers_of_its_topic(alice, nursery):
         await trio.testing.wait_all_tasks_blocked()
         assert woken & topics.keys() == {name}
     nursery.cancel_scope.cancel()
+
+
+async def test_both_of_two_erasures_of_one_event_return_it_erased(alice):
+    erase = partial(alice.streams.erase, "s", (await alice.streams.append("s", "t", "secret")).id)
+    assert [(each.erased, each.body) for each in await together(erase, erase)] == [(True, None)] * 2
+
+
+async def test_a_post_that_races_with_leaving_its_room_fails_alone():
+    async def append_after(turns, **options):
+        for _ in range(turns):
+            await trio.lowlevel.checkpoint()
+        return await bob.streams.append("s", "t", turns, **options)
+
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        for turns in range(1, 4):
+            room = await alice.rooms.create(f"room {turns}", ["bob"])
+            await mesh.settle()
+            await bob.streams.append("s", "t", "early", in_=room.id)
+            await mesh.settle()
+            left, posted, unrelated = await together(
+                partial(bob.rooms.leave, room.id),
+                partial(append_after, turns, in_=room.id),
+                partial(append_after, turns),
+            )
+            assert not isinstance(left, KithError) and not isinstance(unrelated, KithError)
+            await mesh.settle()
+            late = [] if isinstance(posted, KithError) else [turns]
+            assert await bodies(alice, in_=room.id) == ["early", *late]
