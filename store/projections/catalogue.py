@@ -174,6 +174,8 @@ class Catalogue:
                 for channel in self.channels(self.generations[id]):
                     if any(self._timeline.scan(Topic(channel, projection.stream))):
                         self.mark_stale(self.generations[id], channel)
+                        # It is numbered now, so that a rebuild beside this finds the number given.
+                        self.fold(self.generations[id], channel, writing=True)
             self._promote(self.generations[id])
 
     def _promote(self, generation: Generation) -> None:

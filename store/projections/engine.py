@@ -62,6 +62,7 @@ class Engine:
         # While a writer takes the steps: the events that they have placed or lifted.
         self._shifted: list[Event] | None = None
         self._rebuilding = trio.Lock()  # held by a rebuild beside which steps go on
+        self._keeps_payloads = False  # erased ones, which that rebuild may yet read
         self.recorders: list[Recorder] = []
         self.backlog = Backlog(self.recorders)
         self.malformed = MalformedCount(database, lambda: self.loaded)
@@ -285,7 +286,7 @@ class Engine:
                 last_arrival = Snapshot(txn).timeline.last_arrival
         self.announced = last_arrival
         self.listeners.tell(topics)
-        purges = purges and not self._rebuilding.locked()
+        purges = purges and not self._keeps_payloads
         if purges or self.projections is not self._adopted:
             with trio.CancelScope(shield=True):
                 await self._adopt()
@@ -320,18 +321,24 @@ class Engine:
             self.feed.tell([EVERY_VIEW])
             changed.update(topics)
 
-        try:
-            async with self._rebuilding:
+        async with self._rebuilding:
+            try:
                 if self._database.is_unchecked:
                     raise Diverged
-                await rebuild_beside(self, self._logs, self._database, job, finish)
-        except (Diverged, FileDamaged):
-            async with self.exclusive():
-                await self._rebuild(job, is_mending=False)
-        finally:
-            with trio.CancelScope(shield=True), suppress(StoreFailed):
+                self._keeps_payloads = True
+                try:
+                    await rebuild_beside(self, self._logs, self._database, job, finish)
+                finally:
+                    self._keeps_payloads = False
+            except (Diverged, FileDamaged):
                 async with self.exclusive():
-                    await self._announce(changed, purges=True)
+                    await self._rebuild(job, is_mending=False)
+            finally:
+                # Before the next rebuild's turn, since a compaction may count on the purge.
+                with trio.CancelScope(shield=True), suppress(StoreFailed):
+                    async with self.exclusive():
+                        await self._announce(changed, purges=True)
+        self.stepped.fire()  # it is idle only now
 
     def _follow_new_file(self) -> None:
         with suppress(FileDamaged):

@@ -87,7 +87,7 @@ class _Replica:
         self._engine, self._fresh, self._tap, self._job = engine, fresh, tap, job
         self._heads: Mapping[Run, Head] = {}
         self._follower = Follower(logs, fresh, lambda run: self._heads.get(run, EMPTY))
-        self._has_views_to_fold = False
+        self._loaded, self._has_views_to_fold = engine.loaded, False
         self.topics = set[Topic]()
 
     async def fill(self) -> None:
@@ -95,7 +95,7 @@ class _Replica:
         await apply_in_slices(await self._aim(turn), self._fresh)
         self._job.total, last = self._follower.lag, self._last_arrival()
         goals = self._follower.goals(self._heads)
-        await self._follower.replay(goals, self._engine.loaded.values(), partial(self._admit, turn))
+        await self._follower.replay(goals, self._loaded.values(), partial(self._admit, turn))
         await self._fold(turn)
         if self._last_arrival() != last:
             raise Diverged
@@ -137,7 +137,7 @@ class _Replica:
         async with turn():
             if self._tap.is_broken:
                 raise Diverged
-            live = self._engine.follower
+            live, self._loaded = self._engine.follower, self._engine.loaded
             self._heads = {run: live.admitted(run) for run in live.cursors}
             self._follower.behind.clear()
             self._follower.note(self._heads)
@@ -160,7 +160,7 @@ class _Replica:
         return step
 
     async def _fold(self, turn: Exclusive) -> None:
-        slices = Slices(turn, self._edit, lambda: self._engine.loaded)
+        slices = Slices(turn, self._edit, lambda: self._loaded)
         self._has_views_to_fold = True
         while self._has_views_to_fold:
             await slices.take_next()
@@ -168,10 +168,10 @@ class _Replica:
     async def _edit(self, change: Callable[[Snapshot], object], *, small: bool) -> None:
         def work() -> bool:
             with self._fresh.write() as txn:
-                # A projection may have been declared or dropped since the last slice.
-                (snapshot := Snapshot(txn)).catalogue.adopt(self._engine.loaded.values())
+                # A projection may have been declared or dropped since the last round.
+                (snapshot := Snapshot(txn)).catalogue.adopt(self._loaded.values())
                 change(snapshot)
-                return snapshot.catalogue.has_work(self._engine.loaded)
+                return snapshot.catalogue.has_work(self._loaded)
 
         self._has_views_to_fold = await self._fresh.run(work, small=small)
 

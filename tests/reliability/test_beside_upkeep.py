@@ -7,11 +7,11 @@ import trio
 
 from kithmesh.api import NewEvent, Projection
 from kithmesh.api.testing import open_mesh
-from kithmesh.store import copying
+from kithmesh.store import Run, copying
 from kithmesh.store.projections import rebuilding
 
 from ..features.apps import view
-from ..helpers import files_holding
+from ..helpers import files_holding, until
 
 TYPES = ("a", "b", "c")
 _LEAST_ACTS, _MOST_ACTS = 20, 60
@@ -161,3 +161,54 @@ async def test_reading_one_type_equals_filtering_the_whole_stream():
             for type in (*TYPES, "unused"):
                 some, _ = await read(mesh["alice"], "bob", type=type, limit=7, **options)
                 assert [each.id for each in some] == [e.id for e in whole if e.type == type]
+
+
+async def filled(mesh):
+    alice = await mesh.add("alice", store=True)
+    await alice.streams.append_batch("s", [NewEvent(type="t", body=n) for n in range(1000)])
+    return alice
+
+
+async def until_copying(node):
+    for _ in range(100_000):
+        if (node.store.directory / "views.mdb-copy").exists():
+            return
+        await trio.lowlevel.checkpoint()
+    raise AssertionError("no rebuild began")
+
+
+async def test_a_compaction_drops_what_was_erased_though_other_rebuilds_surround_it():
+    async with open_mesh() as mesh, trio.open_nursery() as nursery:
+        alice = await filled(mesh)
+        id = (await alice.streams.append("s", "t", "secret")).id
+        with alice.store.read() as snapshot:
+            event = snapshot.timeline.get(bytes.fromhex(id))
+        (entry,) = alice.store.logs.read(Run(event.log, event.channel), event.seq, 1)
+
+        async def rebuild_again():
+            await until(lambda: alice.store.engine._rebuilding.statistics().tasks_waiting)
+            await alice.logs.rebuild()
+
+        nursery.start_soon(alice.logs.rebuild)
+        await until_copying(alice)
+        await alice.streams.erase("s", id)
+        nursery.start_soon(rebuild_again)
+        await alice.logs.compact()
+        assert files_holding(alice.store.directory, bytes(entry.payload)) == []
+
+
+async def test_projections_come_and_go_during_a_rebuild_which_stays_beside_the_writes(monkeypatch):
+    async with open_mesh() as mesh:
+        alice = await filled(mesh)
+        monkeypatch.setattr(alice.store.engine, "_rebuild", None)  # the kind that blocks
+        await alice.projections.declare("old", {"stream": "s", "kind": "count"})
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(alice.logs.rebuild)
+            await until_copying(alice)
+            await alice.projections.drop("old")
+            for name in "abc":
+                await alice.projections.declare(name, {"stream": "s", "kind": "count"})
+                await alice.streams.append(name, "t", 1)
+        await mesh.settle()
+        assert [each.name for each in alice.projections.list().items] == ["a", "b", "c"]
+        assert [(await alice.projections.get(name, "all")).value for name in "abc"] == [1000] * 3
