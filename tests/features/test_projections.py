@@ -2,7 +2,7 @@ import random
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 import pytest
 import trio
@@ -254,6 +254,19 @@ async def test_watching_gives_each_different_answer():
             await mesh.settle()
             nursery.cancel_scope.cancel()
         assert seen == [[], [1], [3], []]
+
+
+async def test_a_watcher_who_changes_an_answer_changes_no_others():
+    async with open_mesh("alice") as mesh:
+        alice, body = mesh["alice"], {"id": "a", "list": [1.0, 1 << 4000, "\0"]}
+        await alice.projections.declare("p", {"stream": "s", "kind": "latest", "key": "id"})
+        await alice.streams.append("s", "t", body)
+        async with (
+            aclosing(alice.projections.watch("p")) as one,
+            aclosing(alice.projections.watch("p")) as other,
+        ):
+            (await anext(one)).items[0].value["list"].clear()
+            assert repr((await anext(other)).items[0].value) == repr(body)
 
 
 async def test_a_peer_cannot_multiply_index_entries():

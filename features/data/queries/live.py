@@ -48,7 +48,7 @@ class _LiveQuery:
 
     def __init__(self) -> None:
         self.watchers = 0
-        self.rows: Rows | None = None
+        self.rows = ""  # as JSON, since each watcher gets values of its own to change
         self.selection = Selection((), None, ())
         self.etag, self.revision = "", -1
         self.is_due = False  # a change has come that may affect the answer
@@ -119,15 +119,16 @@ class LiveQueries:
         try:
             while True:
                 # An answer that is still right may be from an earlier position of the stream.
-                if query.rows is None or query.revision != view.revision:
-                    query.rows, selection = await answer()
+                if not query.rows or query.revision != view.revision:
+                    rows, selection = await answer()
+                    query.rows = rows.model_dump_json()
                     # A commit on a thread can be read before the feed tells of it.
-                    if query.etag != (etag := etag_of(query.rows)):
+                    if query.etag != (etag := etag_of(rows) + " lagging" * bool(rows.lag)):
                         query.wake()
                     query.etag, query.revision, query.is_due = etag, view.revision, False
                     view.select(query, selection)
                 if shown != (shown := query.etag):
-                    yield query.rows
+                    yield Rows.model_validate_json(query.rows)
                 if query.is_due or shown != query.etag:
                     await trio.lowlevel.checkpoint()
                 else:
