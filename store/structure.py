@@ -3,8 +3,11 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from lmdb.verify import VerifyError, _Verifier  # pyright: ignore[reportPrivateUsage]
+
+from .pages import MAX_KEY, separators_in
 
 # Checking the pages of this much is quick enough for any start.
 _SMALL_BYTES = 64 << 20
@@ -13,7 +16,20 @@ _MISCOUNTED = re.compile(r".* walked \d+ overflow pages, .*")
 
 
 class _PageCheck(_Verifier):
-    """The library's check, but for one false alarm and one oversight."""
+    """The library's check, but for one false alarm and two oversights."""
+
+    def _walk_branch(self, ctx: dict[str, Any], pgno: int, buf: bytes, depth: int) -> None:
+        # The library does not compare a branch's keys with its leaves'. A wrong one hides rows.
+        if not ctx["is_free"]:
+            ctx.setdefault("separators", {}).update(separators_in(buf))
+        super()._walk_branch(ctx, pgno, buf, depth)  # pyright: ignore[reportUnknownMemberType]
+
+    def _walk_page(self, ctx: dict[str, Any], pgno: int, depth: int) -> None:
+        if separator := ctx.get("separators", {}).pop(pgno, None):
+            if separator <= (ctx["last_key"] or b""):
+                self.err(f"the key of page {pgno} is not past the rows before it")
+            ctx["last_key"] = _just_before(separator)  # which the next leaf's keys must be past
+        super()._walk_page(ctx, pgno, depth)  # pyright: ignore[reportUnknownMemberType]
 
     def _mark_live(self, pgno: int, what: str) -> bool:
         # The library reads only the first page of a large value, and the rest may be cut off.
@@ -29,6 +45,10 @@ class _PageCheck(_Verifier):
                 super()._mark_live(page, "a large value")  # pyright: ignore[reportUnknownMemberType]
         elif not _MISCOUNTED.fullmatch(msg):
             super().err(msg)  # pyright: ignore[reportUnknownMemberType]
+
+
+def _just_before(key: bytes) -> bytes:
+    return key[:-1] + bytes([key[-1] - 1]) + b"\xff" * MAX_KEY if key[-1] else key[:-1]
 
 
 def is_well_formed(path: Path) -> bool:

@@ -34,6 +34,7 @@ def read_heads(database: Database, key: SigningKey) -> tuple[dict[Run, Head], se
         Run.from_key(name): Head.decode(row.ljust(_HEAD_BYTES, b"\0")[:_HEAD_BYTES])
         for name, row in rows.items()
     }
+    stored = {run: head for run, head in stored.items() if not _is_garbled(run, head)}
     heads, moved = dict[Run, Head](), set[Run]()
     for run, head in stored.items():
         if found := _found(database, run, head):
@@ -50,6 +51,11 @@ def read_heads(database: Database, key: SigningKey) -> tuple[dict[Run, Head], se
     _sign_all(database, heads, key)
     wrong = {run for run, head in heads.items() if rows.get(run.key) != head.encode()}
     return heads, wrong | moved
+
+
+def _is_garbled(run: Run, head: Head) -> bool:
+    """Beyond a flipped bit. Its count would have the node look for entries that never were."""
+    return head.checkpoint.log != run.log and head.checkpoint.log not in flips(run.log)
 
 
 def _runs_with_rows(database: Database) -> list[Run]:

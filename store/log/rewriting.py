@@ -11,9 +11,9 @@ from typing import NamedTuple
 from ...base.errors import StoreFailed
 from ...base.files import reporting, sync_directory
 from ..database import META, Database, remove_database, u64
+from ..pages import Pages
 from ..structure import is_well_formed
 from .damage import flips
-from .pages import Pages
 
 _ROWS = 500
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from ...base.errors import StoreFailed
 from ...base.files import reporting
 from ..database import Database, Txn
+from ..pages import Pages
 from ..structure import UseMark
 from .audit import StoredRun
 from .commit import TABLES, VERSION
 from .damage import flips
-from .pages import Pages
 from .rewriting import Layout, keep_if_incomplete, mend_pages
 from .runs import Head, Run, Span
 

@@ -15,7 +15,7 @@ from ..channels.event_rows import EventRows
 from ..channels.names import Names
 from ..channels.streams import Change, StreamIndex, type_key
 from ..database import META, Database, Row, Txn, remove_database, u64
-from ..log.pages import Pages
+from ..pages import Pages
 from .snapshot import KEPT_BY_REBUILD, TABLES
 
 _OLD_TABLES = [name for name in TABLES if name != "origins"]

@@ -1,5 +1,6 @@
 """Tables read the same with their rows in LMDB, in memory, or back from the write-ahead log."""
 
+import mmap
 import random
 import shutil
 import threading
@@ -11,7 +12,9 @@ import pytest
 from kithmesh.base.errors import StoreFailed
 from kithmesh.store import Draft, Logs, Run, channel_named
 from kithmesh.store.database import Database, FileDamaged
+from kithmesh.store.pages import separators_in
 from kithmesh.store.projections import ViewsFile
+from kithmesh.store.structure import is_well_formed
 from kithmesh.store.wal import wal_of
 
 from ..damage import flip_at
@@ -155,3 +158,21 @@ async def test_damage_to_a_logged_commit_is_found_and_the_later_ones_are_kept(tm
         assert logs.suspects == {logs.own}
         assert [damage.seq for damage in logs.verify()] == [4]
         assert [entry.payload for entry in logs.read(Run(logs.own, channel), 5)] == payloads[5:]
+
+
+@pytest.mark.parametrize("step", [-1, 1])
+def test_a_branch_whose_key_would_hide_rows_is_found(tmp_path, step):
+    draw, keys = random.Random(0), [b"row %d" % n + b"m" * 300 for n in range(100, 400)]
+    with closing(Database(path := tmp_path / "file", ["rows"], 1, "")) as database:
+        for some in (keys, draw.sample(keys, 100)):
+            with database.write() as txn:
+                for key in some:
+                    txn["rows"].delete(key) or txn["rows"].put(key, b"")
+    assert is_well_formed(path)
+    data = bytearray(path.read_bytes())
+    for page in range(0, len(data), mmap.PAGESIZE):
+        if data[page + 10] == 1:  # a branch
+            key = min(separators_in(bytes(data[page : page + mmap.PAGESIZE])).values())
+            data[data.index(key, page) + 6] += 5 * step
+    path.write_bytes(data)
+    assert not is_well_formed(path)

@@ -128,6 +128,16 @@ async def test_a_flipped_bit_in_lmdb_s_pages_is_healed_or_named(create, tmp_path
     assert healed > count // 2
 
 
+async def test_a_head_that_is_garbled_whole_is_found_again_from_its_rows(tmp_path):
+    with Logs(path := tmp_path / "log", key := new_key()) as logs:
+        await logs.append(Draft(A, written := texts(b"a", 10)))
+        head = logs.head(own(logs)).encode()
+    path.write_bytes(path.read_bytes().replace(head, random.Random(0).randbytes(len(head))))
+    with Logs(path, key) as logs:
+        assert logs.head(own(logs)).count == 10
+        assert payloads(logs, own(logs)) == written
+
+
 async def test_a_peer_gets_all_before_a_damaged_entry_and_no_damaged_byte(create, tmp_path):
     alice, bob = create(), create()
     await alice.append(Draft(A, written := texts(b"a", 100)))

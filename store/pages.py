@@ -18,7 +18,7 @@ _PAGE = struct.Struct("=10xHH2x")  # flags, and where the pointers to its nodes 
 _NODE = struct.Struct("=IHH")  # a size or a page's number, flags, the key's length
 _TABLE = struct.Struct("=32xQQ")  # how many rows, and the root page
 _META = struct.Struct(f"={_HEADER + 24 + 48}x48s8xQ")  # the table of tables, the commit's number
-_MAX_KEY = 511
+MAX_KEY = 511
 
 
 class Pages:
@@ -64,7 +64,15 @@ class Pages:
         if flags & _OVERFLOWS and len(rest) >= 8:
             start = struct.unpack_from("=Q", rest)[0] * self._size + _HEADER
             rest = self._data[start : start + min(size, 4 << 20)]
-        return (key, rest[:size]) if 0 < len(key) <= _MAX_KEY and len(rest) >= size else None
+        return (key, rest[:size]) if 0 < len(key) <= MAX_KEY and len(rest) >= size else None
+
+
+def separators_in(branch: bytes) -> dict[int, bytes]:
+    """By each child but the first, the least key that may lie under it."""
+    return {
+        _child(branch, at): branch[at + _NODE.size :][: _NODE.unpack_from(branch, at)[2]]
+        for at in _nodes(branch)[1][1:]
+    }
 
 
 def _nodes(page: bytes) -> tuple[int, list[int]]:
