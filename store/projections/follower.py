@@ -134,11 +134,11 @@ class Follower:
             step.take(snapshot, self._logs, device, due, projections, stride, self.composed)
             if recorders is not None:
                 snapshot.timeline.announce_moves()
-            step.last_arrival = snapshot.timeline.last_arrival
             return step.arrived
 
         lag = sum([head.count - cursor.next for cursor, head in due.values()])
-        commit_recorded(self._database, recorders or (), take, small=lag <= _SMALL_ENTRIES)
+        last = commit_recorded(self._database, recorders or (), take, small=lag <= _SMALL_ENTRIES)
+        tries[-1].last_arrival = last
         return tries[-1]
 
     async def replay(

@@ -31,14 +31,18 @@ def commit_recorded(
     admit: Callable[[Snapshot], Sequence[Newcomers]],
     *,
     small: bool = False,
-) -> None:
-    """One transaction of `admit`, which may be called twice, and of recording what it returns."""
+) -> int:
+    """One transaction of `admit`, which may be called twice, and of recording what it returns.
+
+    Returns the last arrival, which may be one that a recorder has added.
+    """
     try:
         with database.write(small=small, defer_sync=True) as txn:
             arrived = admit(snapshot := Snapshot(txn))
             sound = _sound(snapshot, arrived) if recorders else []
             for recorder in recorders:
                 _tell(recorder, snapshot, sound)
+            return snapshot.timeline.last_arrival
     except _RecorderFailed:
         with database.write(small=small, defer_sync=True) as txn:
             arrived = admit(snapshot := Snapshot(txn))
@@ -50,6 +54,7 @@ def commit_recorded(
                     except _RecorderFailed:
                         logger.exception("a recorder failed on event %s", one.ids[0].hex()[:8])
                         snapshot.records(UNRECORDED).put(one.ids[0], b"")
+            return Snapshot(txn).timeline.last_arrival
 
 
 def _tell(recorder: Recorder, snapshot: Snapshot, arrived: Sequence[Newcomers]) -> None:
