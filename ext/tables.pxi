@@ -35,7 +35,8 @@ cdef class Transaction:
 
     cdef readonly object raw
     cdef readonly Recent recent
-    cdef readonly bint is_small, has_written
+    cdef readonly bint is_small
+    cdef public bint has_written
     cdef readonly list changes  # what has gone to LMDB of the recorded tables, in order
     cdef dict specs
     cdef Py_ssize_t end  # how many of the recent versions it sees

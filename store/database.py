@@ -203,12 +203,12 @@ class Database:
                 if path.exists():
                     raise
                 return  # the disk is full, and the file can still be read
-            if data := wal.read():
+            if frames := list(frames_in(data := wal.read(), base)):
                 wal.sync()  # the crash may have come just before it
-            else:
+            elif not data:
                 # Otherwise a new base must come first, or old frames could follow new ones.
                 wal.restart(base)
-        for frame in frames_in(data, base):
+        for frame in frames:
             # Unsynced frames reach the disk in any order, so those after a hole are worthless.
             if self.defers_syncs and not frame.is_sound:
                 break
@@ -329,9 +329,11 @@ class Database:
             txn = Txn(raw, self.specs, self._recent, False, None)
             txn.database = self
             txn.apply(self._recent.changes())
+            txn.has_written = False
             yield txn
             if not txn.has_written:
-                return  # so that it needs no room
+                raw.abort()  # so that it needs no room. The recent rows stay where they are
+                return
             base, id = self._new_base(), raw.id()
             txn[META].put_many([(_BASE, base), (_VERSION, u64(self._version))])
             began = time.perf_counter()
@@ -356,8 +358,8 @@ class Database:
         """Have the file take the recent rows in."""
         with self._writing:
             if self._recent.size:
-                with self._writing_file():
-                    pass
+                with self._writing_file() as txn:
+                    txn.has_written = True
 
     def make_durable(self) -> None:
         """Sync the small commits whose syncs were deferred. Any thread may call it."""

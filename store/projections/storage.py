@@ -302,7 +302,7 @@ class ViewsFile(_CheckedFile):
         self.make_durable()
         with self._journaling(), super()._writing_file() as txn:
             yield txn
-            if changes := _local(txn.changes):
+            if txn.has_written and (changes := _local(txn.changes)):
                 self._journal_changes(txn, changes)
 
     @contextmanager
