@@ -51,7 +51,7 @@ def dense(folder, entries):
     theirs, data = hypercore(entries), Workload(entries).payloads()
     with Logs(folder / "writer.mdb") as logs:
         appending = trio.run(raw.append, logs, data, BATCH)
-        disk, scanning = raw.disk_bytes(folder / "writer.mdb"), raw.scan(logs)
+        disk, scanning = trio.run(raw.disk_bytes, logs, folder / "writer.mdb"), raw.scan(logs)
         synced = trio.run(raw.sync, logs, folder / "reader.mdb", data[:LIVE])
     return {
         "append_batch": (entries / appending, theirs["append_batch_per_s"]),
@@ -112,7 +112,7 @@ def sparse(folder, entries):
     """One channel of 100, in a log of ten times the entries."""
     with Logs(folder / "writer.mdb") as logs:
         trio.run(interleave, logs, 10 * entries, BATCH)
-        disk = raw.disk_bytes(folder / "writer.mdb")
+        disk = trio.run(raw.disk_bytes, logs, folder / "writer.mdb")
         rounds = [trio.run(raw.sync, logs, folder / f"{n}.mdb") for n in range(3)]
     count, synced = 10 * entries // CHANNELS, sorted(rounds)[1]
     return {
@@ -125,7 +125,8 @@ def sparse(folder, entries):
 def disk_single(folder, entries):
     with Logs(folder / "single.mdb") as logs:
         trio.run(raw.append, logs, Workload(entries // 4).payloads(), 1)
-    return {"disk_single": (raw.disk_bytes(folder / "single.mdb") / (entries // 4), "disk")}
+        disk = trio.run(raw.disk_bytes, logs, folder / "single.mdb")
+    return {"disk_single": (disk / (entries // 4), "disk")}
 
 
 def delaying(endpoint):

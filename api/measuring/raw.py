@@ -87,7 +87,8 @@ def verify(logs: Logs) -> float:
     return seconds
 
 
-def disk_bytes(path: Path) -> int:
+async def disk_bytes(logs: Logs, path: Path) -> int:
+    await logs.flush()  # or the latest entries would be only in the write-ahead log
     found = path.stat()
     return 512 * getattr(found, "st_blocks", found.st_size // 512)
 
@@ -129,7 +130,7 @@ async def measure(workload: Workload, directory: Path | None) -> Figures:
         Logs(path := Path(folder, "writer.mdb")) as logs,
     ):
         appending = await append(logs, data, workload.batch, workload.writers)
-        disk, scanning, verifying = disk_bytes(path), scan(logs), verify(logs)
+        disk, scanning, verifying = await disk_bytes(logs, path), scan(logs), verify(logs)
         synced = await sync(logs, Path(folder, "reader.mdb"), data[:300])
     return Figures(
         *(count / seconds for seconds in (appending, scanning, verifying, synced.seconds)),
