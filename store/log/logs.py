@@ -44,6 +44,8 @@ from .salvage import REMEDY, salvage, with_sound_pages
 _SMALL_BYTES = 64 << 10
 # An append has nothing to overlap with, so it stays on the event loop for a millisecond or two.
 _APPEND_DISCOUNT = 8
+# Past this, writing an append twice costs more than the write-ahead log saves.
+_LOGGED_BYTES = 192 << 10
 # How often a copy takes in what was written meanwhile, before writers wait for the last of it.
 _CATCH_UPS = 2
 
@@ -55,6 +57,7 @@ class _Group:
     drafts: list[Draft] = field(default_factory=list[Draft])
     changes: list[Callable[[Commit], None]] = field(default_factory=list[Callable[[Commit], None]])
     size: int = 0
+    appended: int = 0  # bytes of the drafts
     heir: SigningKey | None = None  # the key to go on with, if the commit succeeds
     led: bool = False
     done: trio.Event = field(default_factory=trio.Event)
@@ -175,6 +178,7 @@ class Logs(LogReader):
             raise Invalid("there is nothing to append")
         self._group.drafts += drafts
         self._group.size += size // _APPEND_DISCOUNT
+        self._group.appended += size
         return Queued(self._group, None)
 
     def queue_batch(self, verified: Verified, quota: Quota) -> Queued:
@@ -289,7 +293,8 @@ class Logs(LogReader):
             raise Damaged(f"the stored logs are damaged ({error}): {HEALING}") from error
 
     def _write(self, group: _Group) -> Commit:
-        with self._database.write(small=group.size <= _SMALL_BYTES) as txn:
+        is_small = group.size <= _SMALL_BYTES and group.appended <= _LOGGED_BYTES
+        with self._database.write(small=is_small) as txn:
             key = group.heir or self.key
             commit = Commit(txn, key, self.heads, self.latest.get(key.public, EMPTY.checkpoint))
             for index, change in enumerate(group.changes):
