@@ -17,6 +17,9 @@ cdef enum:
     BOTTOM = 1 << BAND
     SLOTS = 2 * BOTTOM
     NODE_BYTES = 1 + 2 * HASH
+    TOGETHER = 16  # the most hashes that a processor makes at once
+
+cdef uint32_t FULL = 0xFFFF_0000  # the bottom slots, and no others
 
 cdef struct Tile:
     uint32_t known
@@ -128,6 +131,36 @@ def merge_tiles(bytes key, bytes stored, bytes offered):
     return write_tile(&ours)
 
 
+cdef struct Wanted:
+    # Nodes of one row of their tiles, which are hashed together from the bottom nodes below them.
+    size_t count
+    (uint8_t *)[TOGETHER] places
+    uint8_t[8 * TOGETHER][HASH] below  # eight lie below a node of the top row
+
+
+cdef void hash_wanted(Wanted *wanted, int row) noexcept nogil:
+    cdef uint8_t[4 * TOGETHER][NODE_BYTES] nodes
+    cdef kith_message[4 * TOGETHER] messages
+    cdef size_t i, pairs = wanted.count << row
+    while pairs > wanted.count:
+        pairs //= 2
+        for i in range(pairs):
+            write_node(nodes[i], wanted.below[2 * i], wanted.below[2 * i + 1])
+            messages[i] = kith_message(&nodes[i][0], NODE_BYTES)
+        kith_sha256_many(messages, pairs, <uint8_t *>wanted.below)
+    for i in range(wanted.count):
+        memcpy(wanted.places[i], wanted.below[i], HASH)
+    wanted.count = 0
+
+
+cdef inline void want(Wanted *wanted, int row, const uint8_t *below, uint8_t *place) noexcept nogil:
+    memcpy(<uint8_t *>wanted.below + HASH * (wanted.count << row), below, HASH << row)
+    wanted.places[wanted.count] = place
+    wanted.count += 1
+    if wanted.count == TOGETHER:
+        hash_wanted(wanted, row)
+
+
 @cython.final
 cdef class Nodes:
     """Reads one log's nodes through `lookup`, which gives a key's tile or None."""
@@ -141,10 +174,10 @@ cdef class Nodes:
     def __cinit__(self, bytes log not None, lookup):
         self.log, self.lookup = log, lookup
 
-    cdef const uint8_t *find(self, int level, uint64_t index) except NULL:
+    cdef Tile *tile_at(self, int level, uint64_t index) except NULL:
         if not 0 <= level < LEVELS or index >= SIZE_LIMIT:
             raise KeyError((level, index))
-        cdef int band = level // BAND, slot = slot_of(level, index)
+        cdef int band = level // BAND
         cdef uint64_t number = tile_of(level, index)
         cdef Tile *tile = &self.tiles[band]
         if self.loaded[band] != number + 1:
@@ -153,6 +186,11 @@ cdef class Nodes:
             if stored is not None:
                 read_tile(stored, tile)
             self.loaded[band] = number + 1
+        return tile
+
+    cdef const uint8_t *find(self, int level, uint64_t index) except NULL:
+        cdef Tile *tile = self.tile_at(level, index)
+        cdef int slot = slot_of(level, index)
         if not derive(tile, slot):
             raise KeyError((level, index))
         return tile.hashes[slot]
@@ -190,7 +228,19 @@ cdef class Nodes:
         cdef Gaps gaps = gaps_of(positions, size)
         cdef bytes hashes = copied(NULL, count_gaps(gaps, NULL) * HASH)
         cdef uint8_t *out = bytes_of(hashes)
+        cdef Wanted[BAND] rows
+        cdef Tile *tile
+        cdef int row, first
+        for row in range(BAND):
+            rows[row].count = 0
         while next_gap(&gaps):
-            memcpy(out, self.find(gaps.level, gaps.index), HASH)
+            tile, row = self.tile_at(gaps.level, gaps.index), gaps.level % BAND
+            if tile.known == FULL:
+                first = slot_of(gaps.level, gaps.index) << row
+                want(&rows[row], row, <uint8_t *>tile.hashes + HASH * first, out)
+            else:
+                memcpy(out, self.find(gaps.level, gaps.index), HASH)
             out += HASH
+        for row in range(BAND):
+            hash_wanted(&rows[row], row)
         return hashes
