@@ -95,7 +95,8 @@ class _Replica:
         await apply_in_slices(await self._aim(turn), self._fresh)
         self._job.total, last = self._follower.lag, self._last_arrival()
         goals = self._follower.goals(self._heads)
-        await self._follower.replay(goals, self._loaded.values(), partial(self._admit, turn))
+        # With no projection, or a run that is admitted after another would wind its views back.
+        await self._follower.replay(goals, self._loaded.values(), partial(self._admit, turn, {}))
         await self._fold(turn)
         if self._last_arrival() != last:
             raise Diverged
@@ -115,12 +116,12 @@ class _Replica:
                 if txn.stored("names").get(key) not in (None, row):
                     raise Diverged
         await apply_in_slices(names, fresh)
-        # No other file's pages are held by this reader, so it may outlast the slices.
+        await self._fold(turn)  # which begins the views of any new projection
+        # This reader keeps the file from reusing pages, so long replays are left until it ends.
         with fresh.read() as before:
             steps = list[Step]()
             while self._follower.behind:
-                steps.append(await self._admit(turn, survey=False))
-            await self._fold(turn)
+                steps.append(await self._admit(turn, self._loaded, survey=False))
             made = [change for change in fresh.changes[kept:] if change[0] != "names"]
             fresh.changes[kept:] = [each for each in fresh.changes[kept:] if each[0] == "names"]
             undoing = list[Change]()
@@ -130,6 +131,7 @@ class _Replica:
         await apply_in_slices([*undoing, *given], fresh)
         for step in steps:
             await self._check_agreement(step)
+        await self._fold(turn)
         return count
 
     async def _aim(self, turn: Exclusive) -> list[Change]:
@@ -143,12 +145,13 @@ class _Replica:
             self._follower.note(self._heads)
             return self._tap.take()
 
-    async def _admit(self, turn: Exclusive, *, survey: bool) -> Step:
-        """With no projection, or a run that is admitted after another would wind its views back."""
+    async def _admit(
+        self, turn: Exclusive, projections: Mapping[bytes, Projection], *, survey: bool
+    ) -> Step:
         async with turn():
             step = await self._follower.advance(
                 self._engine.device,
-                {},
+                projections,
                 None,
                 _SURVEY_WORK if survey else _SLICE_WORK,
                 survey=survey,
