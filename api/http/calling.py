@@ -24,6 +24,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ...base.errors import Invalid
 from ..shapes import is_model
 from .origins import header
 
@@ -115,6 +116,10 @@ class _Call:
         names = dependant.request_param_name, dependant.http_connection_param_name
         self._request_names = [name for name in names if name]
 
+    def options(self) -> set[str]:
+        """The names that it takes from a query."""
+        return {each.key for each in self._query}.union(*(n.options() for _, n in self._needs))
+
     async def __call__(self, request: Request, body: Any) -> Any:
         scope, arguments = request.scope, self._defaults.copy()
         for name in self._request_names:
@@ -175,10 +180,16 @@ class _PlainRoute:
     def __init__(self, route: APIRoute) -> None:
         self._call, self._takes_body = _Call(route.dependant), route.body_field is not None
         self._result: Any = route.response_field
+        self._options = self._call.options() | {"session"}  # which signs a browser in
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = _parsed(await _whole_body(receive), scope) if self._takes_body else _ABSENT
-        result = await self._call(Request(scope, receive, send), body)
+        request = Request(scope, receive, send)
+        # A misspelt `in` would write elsewhere, and an `expected` here would guard nothing.
+        is_write = scope["query_string"] and scope["method"] not in ("GET", "HEAD")
+        if is_write and (unknown := request.query_params.keys() - self._options):
+            raise Invalid(f"this route takes no {min(unknown)[:40]!r} in its URL")
+        result = await self._call(request, body)
         if not isinstance(result, Response):
             value, mistakes = self._result.validate(result, loc=("response",))
             if mistakes:

@@ -154,6 +154,13 @@ def test_streams_over_http(alice):
     assert alice.call("DELETE", f"/messages/{sent[1]['id']}")["erased"]
 
 
+@pytest.mark.parametrize("query", ["inn=bob", "in=self&expected=0"])
+def test_a_write_with_an_unknown_parameter_is_refused(alice, query):
+    answer = alice.http.post(f"/v1/streams/guarded?{query}", json={"type": "t", "body": 1})
+    assert answer.status_code == 400 and "in its URL" in answer.json()["detail"]
+    assert alice.get("/streams/guarded")["items"] == []
+
+
 def test_etags_and_waiting_for_a_change(alice):
     declare(alice, "etag")
     put(alice, "etag", {"id": "a", "n": 1})
