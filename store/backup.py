@@ -22,6 +22,7 @@ from ..base.files import replacing, reporting, write_private
 from ..crypto import Device, Owner
 from ..crypto.backups import DAMAGED, Sealer, unseal
 from .blobs import CHUNK_BYTES, Blob
+from .channels.arrivals import Arrivals
 from .contents import DROPPED, GIVEN_UP, Contents, Counts
 from .log import Batch, Damaged, Fork, Run
 from .projections.converting import first_format
@@ -149,6 +150,8 @@ async def restore(file: IO[bytes], owner: Owner, directory: Path) -> Device:
         if (rest := file.read()) and not Contents.read(io.BytesIO(rest), device.nonce_key):
             raise Invalid(DAMAGED)
         await logs.append(first_entry(device))
+    with closing(open_views(directory)) as views, views.write() as txn:
+        Arrivals(txn).leap()  # or a cursor from after the backup would skip what comes next
     return device
 
 

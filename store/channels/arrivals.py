@@ -30,6 +30,8 @@ _START, _NUMBER = 8, 5
 # Once the small table has more rows than this, a slice moves every so many arrivals.
 FEW, TURN = 60_000, 4096
 _SLICES = 16
+# The index has room for 4,000 such leaps.
+_LEAP = 1 << 28
 INDEX_TABLES = ("ids", "new_ids")
 
 
@@ -109,6 +111,10 @@ class Arrivals:
             for byte in range(turn % _SLICES * width, (turn % _SLICES + 1) * width):
                 self._old.put_many(self._new.take(bytes([byte])))
 
+    def leap(self) -> None:
+        """Pass over any numbers that the original of this copy may have given out since."""
+        self.put(self.last + _LEAP, _GAP)
+
     def hide(self, number: int) -> None:
         entry = self.entry(number)
         self.put(number, entry[:_FLAGS] + bytes([entry[_FLAGS] | HIDDEN]) + entry[_FLAGS + 1 :])
@@ -169,11 +175,13 @@ class Arrivals:
 
     def index_after(self, number: int) -> None:
         """Make the index again for the arrivals after this one."""
-        for start in range(number + 1, self.last + 1, TURN):
-            for each in range(start, min(start + TURN, self.last + 1)):
+        for key in [key for key, _ in self._rows.scan(u64(number // _PER_ROW))]:
+            before = int.from_bytes(key) * _PER_ROW
+            for each in range(max(number, before) + 1, before + _PER_ROW + 1):
                 if (entry := self.entry(each))[_FLAGS] & FIRST:
                     self.index([entry[:_FLAGS]], each)
-            self._age(start // TURN)
+                if not each % TURN:
+                    self._age(each // TURN)
 
     def starting(self, prefix: bytes) -> Iterator[bytes]:
         """The known ids that begin with the prefix."""

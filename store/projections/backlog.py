@@ -6,7 +6,7 @@ opens a gap, and the next start with it works through the gap. Ordinary steps wr
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ...base import cbor
@@ -105,16 +105,20 @@ class Backlog:
         for after, last in gaps:
             names = [name for name in self._named if (after, last) in stored[name]]
             recorders = [self._named[name] for name in names]
-            for start in range(after, last or 0, _STRIDE):
-                take = partial(self._take, names, _Gap(start, last), lookup)
+            while last and after < last:
+                with database.read() as txn:
+                    ahead = list(islice(Snapshot(txn).timeline.arrivals(after), _STRIDE))
+                end = min(ahead[-1].number, last) if len(ahead) == _STRIDE else last
+                take = partial(self._take, names, _Gap(after, last), end, lookup)
                 await database.run(partial(commit_recorded, database, recorders, take), small=False)
+                after = end
         return bool(gaps)
 
     def _take(
-        self, names: list[str], gap: _Gap, lookup: Lookup, snapshot: Snapshot
+        self, names: list[str], gap: _Gap, end: int, lookup: Lookup, snapshot: Snapshot
     ) -> list[Newcomers]:
-        """Take a stride of arrivals out of these recorders' gap. Returns the new events in it."""
-        timeline, end = snapshot.timeline, min(gap.after + _STRIDE, gap.last or 0)
+        """Take the arrivals up to `end` out of these recorders' gap. Returns the new events."""
+        timeline = snapshot.timeline
         arrivals = [*takewhile(lambda each: each.number <= end, timeline.arrivals(gap.after))]
         new, left = list[Newcomers](), list[_Gap]()
         for number, id, _ in arrivals:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from kithmesh.api import Invalid, reactor, restore
+from kithmesh.api import Invalid, open_node, open_store, reactor, restore
 from kithmesh.base.errors import NewerFormat
 from kithmesh.crypto import Invite, Link, Owner, backups
 from kithmesh.features.data.reactors import Reactors
@@ -160,3 +160,23 @@ async def test_a_wrong_phrase_or_a_damaged_file_is_named_and_leaves_the_home_bla
         await restore(phrase, home, card=str(expired))
     await restore(phrase, home, file=io.BytesIO(file))
     assert said(await mesh.start("new"), "self") == ["x" * 5000]
+
+
+@pytest.mark.parametrize("store", [False, True])
+async def test_a_cursor_from_after_the_backup_skips_nothing_in_the_restored_home(tmp_path, store):
+    async with (open_store if store else open_node)(
+        tmp_path / "old", api=None, online=False
+    ) as old:
+        await old.streams.append("s", "t", "kept")
+        backup, phrase = await backup_of(old), phrase_of(old)
+        for _ in range(10):
+            await old.streams.append("s", "t", "lost")
+        cursor = (await old.streams.read("s")).cursor
+    await restore(phrase, home := tmp_path / "new", file=io.BytesIO(backup))
+    for done in (20, 40):
+        async with open_node(home, api=None, online=False) as new:
+            for number in range(done - 20, done):
+                await new.streams.append("s", "t", number)
+            later = await new.streams.read("s", after=cursor)
+            assert [event.body for event in later.items] == [*range(done)]
+        (home / "views.mdb").unlink()
