@@ -103,7 +103,7 @@ cdef class RowMapping:
         if self.partition is None:
             why = f"it has no text or number in {self.field!r}, which is the partition"
         else:
-            why = f"its partition is only {self.partition[:40]!r} and the keys under that and a slash"
+            why = f"its partition has only {self.partition[:40]!r} and keys that begin with {self.partition[:40] + '/'!r}"
         self.breach = OutsidePartition(f"this event cannot {deed}: {why}")
         raise self.breach
 

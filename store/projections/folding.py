@@ -175,7 +175,9 @@ class Folding(ABC):
     def _warn(self, place: bytes, failure: tuple[str, str]) -> None:
         projection = self._projection
         name, error = projection.name.rpartition("/")[2], failure[0].partition(":")[0]
-        advice = "see `kith projection failures`" if projection.background else "it is ignored"
+        advice = (
+            f"see `kith projection failures {name}`" if projection.background else "it is ignored"
+        )
         logger.warning("%s raised %s on event %s: %s", name, error, place[8:12].hex(), advice)
 
 
