@@ -7,8 +7,9 @@ from contextlib import aclosing
 from itertools import product
 
 import trio
+from events import Stock, store_in
 
-from kithmesh.api import NewEvent, Outgoing, Projection, open_store
+from kithmesh.api import NewEvent, Outgoing
 from kithmesh.api.testing import open_mesh
 from kithmesh.store import Channel, Run
 from kithmesh.store.log import Quota
@@ -24,26 +25,12 @@ DECLARED = {
 }
 
 
-class Stock(Projection):
-    name = "stock"
-    stream = "parts"
-    indexes = ("taken",)
-
-    def apply(self, event, view):
-        part = event.body["part"]
-        view[part] = {"taken": view.get(part, {"taken": 0})["taken"] + event.body["count"]}
-
-
 class PartitionedStock(Stock):
     partition = "part"
 
 
 def body(number, parts):
     return {"part": f"p{number % parts}", "count": number % 9 + 1}
-
-
-def store_in(home):
-    return open_store(home, api=None, online=False, listen="127.0.0.1:0", projections=[Stock])
 
 
 async def timed(work):
@@ -132,7 +119,7 @@ def beside_replay(folder, entries):
     """Beside the slowest write or read during a disturbance is the slowest of as many after it."""
 
     async def measure():
-        async with store_in(folder / "home") as node:
+        async with store_in(folder / "home", Stock) as node:
             oldest = await fill(node, "parts", 2 * entries, PARTS)
 
             async def write_and_read():
@@ -163,7 +150,7 @@ def subscribers(folder, entries):
     writes = max(10, entries // 1000)
 
     async def measure():
-        async with store_in(folder / "home") as node:
+        async with store_in(folder / "home", Stock) as node:
             await fill(node, "parts", PARTS, PARTS)
             waiting, answered = 0, trio.Event()
 
