@@ -8,7 +8,7 @@ from kithmesh.features.core.rooms import OPEN
 from kithmesh.store.channels import Composition, Topic, admission
 from kithmesh.store.channels.clocks import clock_name
 from kithmesh.store.documents import authoring
-from kithmesh.store.projections import engine
+from kithmesh.store.projections import rebuilding
 
 
 def serve_every_channel():
@@ -49,8 +49,8 @@ def forget_entries_that_came_early():
 
 
 def forget_reactions_in_a_rebuild():
-    kept = tuple(name for name in engine.KEPT_BY_REBUILD if name != "records")
-    return patch("kithmesh.store.projections.engine.KEPT_BY_REBUILD", kept)
+    kept = tuple(name for name in rebuilding.KEPT_BY_REBUILD if name != "records")
+    return patch.object(rebuilding, "KEPT_BY_REBUILD", kept)
 
 
 def let_each_make_their_own_containers():
