@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from kithmesh.api import open_node
+from kithmesh.api import KithError, open_node
 from kithmesh.store.log import check_consistency
 
 from ...fixtures.answers import answers
@@ -72,16 +72,27 @@ async def check_views(node):
     assert await rows() == held
 
 
+async def check_home(home, marks):
+    async with opened(home, online=False) as node:
+        await node.store.settle()
+        check_no_fork(node, marks)
+        await check_writes(node, marks)
+        await check_cursors(node, marks)
+        await check_views(node)
+        await node.streams.append(STREAM, "taken", {"part": "a", "n": 1})
+
+
+class PromiseBroken(Exception):
+    """Raised when a home fails a check, as against the recording going wrong."""
+
+
 async def cut_the_power(folder, seed, count, fault="none"):
     await introduce(home := folder / "alice")
     for marks in Recording(home, "a_day", seed, fault).cuts(random.Random(seed), count):
-        async with opened(home, online=False) as node:
-            await node.store.settle()
-            check_no_fork(node, marks)
-            await check_writes(node, marks)
-            await check_cursors(node, marks)
-            await check_views(node)
-            await node.streams.append(STREAM, "taken", {"part": "a", "n": 1})
+        try:
+            await check_home(home, marks)
+        except (AssertionError, KithError) as error:
+            raise PromiseBroken(error) from error
 
 
 async def test_a_few_power_cuts_break_no_promise(tmp_path):
@@ -95,20 +106,11 @@ async def test_a_thousand_power_cuts_break_no_promise(tmp_path, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("fault", "failure"),
-    [
-        ("log", "write is lost|erasure is lost|a peer holds more"),
-        ("arrivals", "a cursor has changed|cursor is past all"),
-        ("lmdb", "is lost|a peer holds more|damaged|mended"),
-    ],
-)
-async def test_the_test_fails_when_a_sync_is_taken_away(tmp_path, fault, failure):
-    with pytest.raises(Exception) as raised:
-        await cut_the_power(tmp_path, 0, 400, fault)
-    assert pytest.RaisesGroup(
-        pytest.RaisesExc(match=failure), allow_unwrapped=True, flatten_subgroups=True
-    ).matches(raised.value), raised.value
+@pytest.mark.parametrize("fault", ["log", "arrivals", "lmdb"])
+async def test_the_test_fails_when_a_sync_is_taken_away(tmp_path, fault):
+    with pytest.raises(PromiseBroken):
+        for seed in range(4):
+            await cut_the_power(tmp_path / str(seed), seed, 100, fault)
 
 
 @pytest.mark.slow
