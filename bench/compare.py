@@ -105,7 +105,7 @@ CASES = {
     events.event_disk: 1,
     live.event_live: 3,
     serving.http: 1,
-    replays.beside_replay: 1,
+    replays.beside_replay: 3,
     replays.late_events: 1,
     replays.subscribers: 3,
     rooms.rooms_sync: 1,

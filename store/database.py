@@ -38,8 +38,9 @@ Change = tuple[str, Sequence[tuple[bytes, bytes | None]]]
 
 # Address space, not disk: how much a file may grow while it is open.
 MAP_BYTES = 1 << 38
-# The file takes the recent rows in when they are this many bytes, which takes a few milliseconds.
-RECENT_BYTES = 1 << 20
+# The file takes the recent rows in at this many bytes. With fewer it would write the same pages
+# more often, and with more a write would wait longer for that.
+RECENT_BYTES = 2 << 20
 # Beside busy Python a thread waits far longer than this for the GIL, so quicker work stays inline.
 _INLINE_SECONDS = 0.005
 _COPY_ROWS = 2000
