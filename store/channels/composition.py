@@ -107,22 +107,15 @@ class Composition:
 
     def _post(self, posts: list[Post]) -> list[bytes]:
         """They are for one stream of one channel."""
-        channel, keyed = posts[0].channel, list[Post]()
+        channel = posts[0].channel
         first = self._next_clock(clock := clock_name(Topic(channel.id, posts[0].stream)))
-
-        def nonce_of(post: Post) -> bytes:
-            keyed.append(post)
-            key = (post.idempotency_key or "").encode(errors="surrogatepass")
-            scoped = channel.id + cbor.encode(post.stream) + key
-            return derive(self._device.nonce_key, "idempotency", scoped)
-
-        plaintexts = write_posts(posts, first, self._sent_at, nonce_of)
+        plaintexts = write_posts(posts, first, self._sent_at, self._keyed_nonce)
         run = Run(self._log, channel.id)
         seq = self._logs.head(run).count + self._sealed.get(channel.id, 0)
         seqs = range(seq, seq + len(posts))
         events = cast("list[Event]", read_events(run, self._me, plaintexts, seqs, erased=False))
         ids = [event.id for event in events]
-        if keyed:
+        if any(post.idempotency_key is not None for post in posts):
             found = (self._repeated(event, at) for at, event in enumerate(events))
             repeats = {at: id for at, id in enumerate(found) if id}
             ids = [repeats.get(at, id) for at, id in enumerate(ids)]
@@ -139,6 +132,11 @@ class Composition:
             if events and channel.id[0] not in UNENCRYPTED:
                 self.events.update(zip(self.drafts[-1].payloads, events, strict=True))
         return ids
+
+    def _keyed_nonce(self, post: Post) -> bytes:
+        key = (post.idempotency_key or "").encode(errors="surrogatepass")
+        scoped = post.channel.id + cbor.encode(post.stream) + key
+        return derive(self._device.nonce_key, "idempotency", scoped)
 
     def _repeated(self, event: Event, index: int) -> bytes | None:
         """The id of what its idempotency key has written already."""

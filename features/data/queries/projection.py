@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from .... import store
 from ....base.errors import Invalid, describe
-from ....ext import RowMapping, SeenEvent, body_in, check_body, field_of, key_text
+from ....ext import RowMapping, SeenEvent, check_body, field_of, key_text
 from ..streams import check_label, takes
 from .keys import COUNT, MAX_INDEXES, ROW, indexes_on
 
@@ -114,7 +114,7 @@ class Hosted(store.Projection):
     def partition_of(self, event: store.Event) -> bytes | None:
         if event.erased:
             return None
-        value = key_text(field_of(body_in(event.content), self._partition or ""))
+        value = key_text(field_of(event.body, self._partition or ""))
         # "a" may touch the keys of "a/b", so the two replay together. With no value it is alone.
         return b"/" + event.id if value is None else value.partition("/")[0].encode()
 
