@@ -31,7 +31,7 @@ class Resealer(Service):
         return [each for each in friends if each not in dropped]
 
     @provides(Contacts.people_changed)
-    def _look_at_friends(self) -> None:
+    def _look_at_friends(self, _: bool) -> None:
         ids = (Channel.published(kind, self._store.me).id for kind in FOR_FRIENDS)
         self.review.notify({Topic(id, KEYS) for id in ids if self._store.logs.runs_in(id)})
 

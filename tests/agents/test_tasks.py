@@ -247,6 +247,7 @@ async def test_progress_a_question_files_and_subtasks():
         assert (task.value, task.subtasks) == (["French", 1], [])
         assert b"".join([piece async for piece in bob.files.read(task.files[0])]) == b"notes"
         (inner,) = alice.services[Tasks].now(task.id).subtasks
+        assert {each.id: each.subtasks for each in alice.tasks.list().items}[task.id] == [inner]
         assert carol.services[Tasks].now(inner).parent == task.id
         assert [each.id for each in alice.tasks.list().items] == [inner, task.id]
         with pytest.raises(Conflict):

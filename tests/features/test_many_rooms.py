@@ -41,6 +41,24 @@ async def test_making_and_changing_a_room_looks_at_no_other(monkeypatch):
             check_known_rooms(node)
 
 
+async def test_changing_the_book_looks_at_no_room_and_still_takes_effect(monkeypatch):
+    async with open_mesh("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        await alice.rooms.create("one", ["bob"])
+        await mesh.settle()
+        seen = set()
+        noting(monkeypatch, Access, "quota", lambda *given: given[2].channel, seen)
+        await alice.contacts.invite()
+        await alice.contacts.update("bob", alias="robert")
+        await alice.follows.follow_topic("plums")
+        await mesh.settle()
+        assert seen and not any(map(is_room, seen))
+        await alice.contacts.update("robert", trust="blocked")
+        await chat(alice, "one", "not for him")
+        await mesh.settle()
+        assert said(bob, "one") == []
+
+
 async def test_rooms_that_two_devices_made_apart_are_known_to_both():
     # phone:  a1 ------ a2
     # laptop:      b1          b1 comes to the phone late, between the two that it has read

@@ -1,6 +1,6 @@
 """The features as an agent may use them, under the same names as on `Node`."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from typing import Any, NoReturn
 
 from ....base.errors import Forbidden, NotFound, TooLarge
@@ -15,7 +15,7 @@ from ...core.files import File, FileName, FileStatus
 from ...core.identity import Me
 from ...core.places import PlaceName
 from ..approvals import Approval, no_approval
-from ..tasks import TYPES, Task, TaskRecord, Tasks
+from ..tasks import TYPES, Task, TaskRecord, Tasks, TaskTable
 from .inbox import AgentInbox
 from .permissions import AgentPermissions
 from .writing import write
@@ -171,9 +171,11 @@ class AgentTasks(Tasks):
     def _is_known(self, snapshot: Snapshot, found: TaskRecord) -> bool:
         return self._permissions.is_own(snapshot, found.request)
 
-    def present(self, snapshot: Snapshot, found: TaskRecord) -> Task:
+    def present(
+        self, snapshot: Snapshot, found: TaskRecord, among: Iterable[TaskTable] | None = None
+    ) -> Task:
         """A task that the agent may not read now shows only its state, so it can be finished."""
-        task = super().present(snapshot, found)
+        task = super().present(snapshot, found, among)
         if self._is_visible(snapshot, found):
             return task
         kept = task.model_dump(include={"id", "state", "version", "created_at", "expires_at"})

@@ -220,5 +220,9 @@ class TaskTable:
         places = (place for (_, place), _ in self._open.items())
         return iter(sorted((p for p in places if not before or p < before), reverse=True))
 
+    @property
+    def has_subtasks(self) -> bool:
+        return any(self._entries.values(index="parent"))
+
     def children(self, id: bytes) -> list[bytes]:
         return [each.id for each in self._entries.values(id.hex(), index="parent")]

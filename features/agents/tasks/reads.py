@@ -2,7 +2,7 @@
 
 import heapq
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple
@@ -85,12 +85,17 @@ class TaskReads:
         for peer in (self._me, *(each.address for each in records if is_heard(each))):
             yield TaskTable(snapshot, Channel.between(self._me, peer).id)
 
-    def subtasks(self, snapshot: Snapshot, id: bytes) -> Iterator[TaskRecord]:
-        for table in self._tables(snapshot):
+    def subtasks(
+        self, snapshot: Snapshot, id: bytes, among: Iterable[TaskTable] | None = None
+    ) -> Iterator[TaskRecord]:
+        for table in self._tables(snapshot) if among is None else among:
             children = map(snapshot.timeline.get, table.children(id))
             yield from filter(None, (self.found(snapshot, child) for child in children))
 
-    def present(self, snapshot: Snapshot, found: TaskRecord) -> Task:
+    def present(
+        self, snapshot: Snapshot, found: TaskRecord, among: Iterable[TaskTable] | None = None
+    ) -> Task:
+        """`among` are the tables in which to look for its subtasks, by default all."""
         request, entry, peer = found
 
         def event(id: str | None) -> Event | None:
@@ -98,7 +103,7 @@ class TaskReads:
 
         asked, routing = TaskRequest.of(request) or TaskRequest(), Routing.of(request)
         update = (said := event(entry.update)) and Update.model_validate(said.body)
-        subtasks = (s for s in self.subtasks(snapshot, request.id) if self._is_visible(snapshot, s))
+        subtasks = self.subtasks(snapshot, request.id, among)
         return Task(
             **asked.model_dump(include={"description", "context"}),
             **_outcome(entry, event(entry.result)),
@@ -116,7 +121,9 @@ class TaskReads:
             fraction=update.fraction if update else None,
             answer=fields_of(event(entry.answer)).get("value"),
             parent=request.reply_to.hex() if request.reply_to else None,
-            subtasks=[each.request.id.hex() for each in subtasks],
+            subtasks=[
+                each.request.id.hex() for each in subtasks if self._is_visible(snapshot, each)
+            ],
             created_at=request.time,
             expires_at=datetime.fromtimestamp(min(expiry(request, asked), _LAST_SECOND), UTC),
             version=entry.version,
@@ -152,11 +159,12 @@ class TaskReads:
     ) -> Page[Task]:
         """List tasks and calls, given and received, newest first."""
         with self._store.read() as snapshot:
-            before = place_cursor(after)
-            each = (table.places(before, only_open=open) for table in self._tables(snapshot))
+            before, tables = place_cursor(after), [*self._tables(snapshot)]
+            among = [table for table in tables if table.has_subtasks]
+            each = (table.places(before, only_open=open) for table in tables)
             requests = (snapshot.timeline.get(p[8:]) for p in heapq.merge(*each, reverse=True))
             found = filter(None, (self.found(snapshot, request) for request in requests))
             visible = (one for one in found if self._is_visible(snapshot, one))
-            rows = ((one.entry.place, self.present(snapshot, one)) for one in visible)
+            rows = ((one.entry.place, self.present(snapshot, one, among)) for one in visible)
             items, cursor = paged(rows, limit, lambda task: len(str((task.args, task.value))))
         return Page(items=items, next=cursor)

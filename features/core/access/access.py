@@ -249,12 +249,16 @@ class Access(Policy, Service):
         action = Action.FRIENDS if channel[0] in FOR_FRIENDS else Action.PUBLIC
         return allows(self._contacts.people.record(owner), action)
 
+    def outside_rooms(self, owner: str) -> list[bytes]:
+        """Every channel but a room's that may be shared with another owner, certificates first."""
+        published = [Channel.published(k, each).id for each in (self._me, owner) for k in PUBLISHED]
+        return [*self._public_to(owner), Channel.between(self._me, owner).id, *published]
+
     def held_for(self, owner: str) -> dict[Run, int]:
         """The runs held here that the owner may have, certificates first, with their ceilings."""
         logs, rooms = self._store.logs, [held.id for held in self._rooms.known.with_owner(owner)]
-        channels = [*self._public_to(owner), Channel.between(self._me, owner).id, *rooms]
-        channels += [Channel.published(k, each).id for each in (self._me, owner) for k in PUBLISHED]
-        held = (run for each in (*channels, *map(chat_of, rooms)) for run in logs.runs_in(each))
+        channels = (*self.outside_rooms(owner), *rooms, *map(chat_of, rooms))
+        held = (run for each in channels for run in logs.runs_in(each))
         runs = logs.heads if owner == self._me else held
         return {run: terms.ceiling for run in runs if (terms := self._terms(owner, run))}
 

@@ -52,21 +52,25 @@ class PluginLoader(Service):
         self._settings = settings
         self._loaded: dict[str, LoadedPlugin] = {}
         self._points: dict[str, EntryPoint] | None = None
+        # Each takes milliseconds to read, and every scan asks.
+        self._releases: dict[str, str] = {}
         self._loading = trio.Lock()
 
     async def discover(self) -> dict[str, EntryPoint]:
         """Look anew for the plugins that are installed."""
         self._points = await trio.to_thread.run_sync(_installed)
+        self._releases = {name: release_of(point) for name, point in self._points.items()}
         return self._points
 
     async def load(self) -> dict[str, LoadedPlugin]:
         """The active plugins, by name."""
         async with self._loading:
             loaded: dict[str, LoadedPlugin] = {}
-            for name, point in (self._points or await self.discover()).items():
+            points, releases = self._points or await self.discover(), self._releases
+            for name, point in points.items():
                 if not (said := self._settings.configured(name)).active:
                     continue
-                fingerprint = json.dumps([name, release_of(point), said.settings], sort_keys=True)
+                fingerprint = json.dumps([name, releases[name], said.settings], sort_keys=True)
                 loaded[name] = self._loaded.get(name) or LoadedPlugin("", None)
                 if loaded[name].fingerprint != fingerprint:
                     loaded[name] = LoadedPlugin(fingerprint, None, "it took too long to start")

@@ -161,8 +161,13 @@ class Network(Service):
             self.dialler.retry(device)
 
     @provides(Contacts.people_changed)
-    def _people_changed(self) -> None:
-        self.replicator.reconsider()
+    def _people_changed(self, in_rooms: bool) -> None:
+        if in_rooms:
+            self.replicator.reconsider()
+        else:
+            for peer in [session.peer for session in self.replicator.sessions]:
+                channels = self._access.outside_rooms(Credential.of(peer).owner)
+                self.replicator.reconsider([peer.device], channels)
         self.meet(session.peer for session in self.replicator.sessions)
         self.aim()
         self._directions.due.fire()
