@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ....store import Channel, Event, Kind, Post, Projection, Snapshot, View
+from ....store import Channel, Event, Kind, Post, Projection, Snapshot, Topic, View
 from ...contract import Hex, Stream, Table, TypedProjection, Value
 from ...core.delivery import ACK, CHAT_STREAM, QUIET
 
@@ -153,11 +153,12 @@ class ConversationReader:
         self._view = snapshot.view(Conversations, channel)
 
     def events(self, after: bytes | None = None, *, reverse: bool = False) -> Iterator[Event]:
-        places = self._view.under(_MESSAGE).after(after, reverse=reverse)
+        rows = self._view.under(_MESSAGE).after(after, reverse=reverse)
+        timeline, topic = self._snapshot.timeline, Topic(self._channel, CHAT_STREAM)
         # A few at first, since bodies may be large and most readers stop after a page.
         most = 1
-        while ids := [place[8:] for place, _ in islice(places, most)]:
-            events = self._snapshot.timeline.many(ids)
+        while places := [place for place, _ in islice(rows, most)]:
+            events = timeline.at(topic, places)
             yield from events
             most = 1 if sum([len(e.content) for e in events]) > _LARGE else min(4 * most, _PAGE)
 
