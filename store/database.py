@@ -47,7 +47,7 @@ _COPY_ROWS = 2000
 # After a file's name: a successor that is made while it rests, and one made while it is in use.
 _NEW, COPY = "-new", "-copy"
 # The table that every file has, and its rows: the format's version, and the base of the next
-# frames.
+# frames. The base is empty unless a write-ahead log belongs with the file.
 META, _VERSION, _BASE = "meta", b"version", b"base"
 
 logger = logging.getLogger("kithmesh.store")
@@ -171,7 +171,7 @@ class Database:
                 raise
 
     def _open_tables(self) -> bytes:
-        """Returns the file's base, which is empty until it has been written to."""
+        """Returns the file's base, which is empty unless its last use ended in a crash."""
         with self.env.begin(write=True) as txn:
             meta = self.env.open_db(META.encode(), txn)
             txn.put(_VERSION, u64(self._version), overwrite=False, db=meta)
@@ -198,6 +198,8 @@ class Database:
     def _open_wal(self, base: bytes) -> None:
         """Take up the small commits that a crash kept from reaching the file."""
         with reporting(path := self.wal_path):
+            if base and not path.exists():
+                self._miss_wal()
             try:
                 self._wal = wal = WriteAheadLog(path)
             except OSError:
@@ -215,6 +217,14 @@ class Database:
                 break
             self._take_up(frame)
         self._recent.synced = self._recent.committed
+
+    def _miss_wal(self) -> None:
+        """The next commit would make it useless, and it may hold writes that were acknowledged."""
+        raise StoreFailed(
+            f"{self.path} was copied while in use or after a crash, without {self.wal_path.name}, "
+            "which holds its latest writes: put that beside it, "
+            "or go on without them by making an empty file of that name"
+        )
 
     def _take_up(self, frame: Frame) -> None:
         # Each frame was synced before the next began, so an unsound one here is damaged, not torn.
@@ -335,7 +345,7 @@ class Database:
             if not txn.has_written:
                 raw.abort()  # so that it needs no room. The recent rows stay where they are
                 return
-            base, id = self._new_base(), raw.id()
+            base, id = self._new_base() if self._wal else b"", raw.id()
             txn[META].put_many([(_BASE, base), (_VERSION, u64(self._version))])
             began = time.perf_counter()
         self._note_wait(began)
@@ -346,8 +356,12 @@ class Database:
 
     def keep_base(self, meta: Iterable[Row]) -> None:
         """Of a finished copy, given the original's `META`: its write-ahead log follows this too."""
+        self._set_base(dict(meta).get(_BASE, b""))
+
+    def _set_base(self, base: bytes) -> None:
         with self._reporting(), self.env.begin(write=True) as raw:
-            raw.put(_BASE, dict(meta).get(_BASE, b""), db=self.specs[META].db)
+            if raw.get(_BASE, b"", self.specs[META].db) != base:
+                raw.put(_BASE, base, db=self.specs[META].db)
 
     def _new_base(self) -> bytes:
         return secrets.token_bytes(BASE_BYTES)
@@ -380,10 +394,15 @@ class Database:
         return self._commit_seconds < _INLINE_SECONDS
 
     async def run(self, work: Callable[[], T], *, small: bool) -> T:
-        """Do work that ends in a commit: inline if small while the disk is fast, else threaded."""
+        """Do work that ends in a commit: inline if small while the disk is fast, else threaded.
+
+        Either way it cannot be cancelled.
+        """
         if small and self.is_fast:
             return work()
-        return await trio.to_thread.run_sync(work)
+        with trio.CancelScope(shield=True):
+            return await trio.to_thread.run_sync(work)
+        raise AssertionError("nothing cancels that scope")
 
     @asynccontextmanager
     async def successor(self, suffix: str = _NEW) -> AsyncGenerator["Database"]:
@@ -451,6 +470,7 @@ class Database:
             with suppress(StoreFailed, OSError):
                 self.make_durable()
                 if self._wal and not self._recent.size:
+                    self._set_base(b"")
                     self._wal.close()
                     self._wal.path.unlink()
         finally:

@@ -65,7 +65,11 @@ class _CheckedFile(Database):
     defers_syncs = True
 
     def __init__(self, path: Path, *, durable: bool = True) -> None:
+        self._has_lost_wal = False
         super().__init__(path, _TABLES, _VERSION, _REMEDY, durable=durable)
+
+    def _miss_wal(self) -> None:
+        self._has_lost_wal = True  # the logs can repeat its steps
 
     def _spec(self, name: str, db: object) -> TableSpec:
         return TableSpec(
@@ -171,8 +175,13 @@ class ViewsFile(_CheckedFile):
             has_journal = self._journal.last().number
             self._replace(self._restore if has_journal else partial(self._convert, convert_damaged))
             self.is_damaged = is_untouched = False
+        has_lost_wal = self._has_lost_wal
         if not is_untouched:
             self._agree_with_journal()
+        if has_lost_wal:
+            # It may have given out arrival numbers, and a cursor with one would skip events.
+            with self.write() as txn:
+                Arrivals(txn).leap()
         self._mark.set()  # for the file that is there now
 
     def _open_checked(self, is_trusted: bool) -> None:

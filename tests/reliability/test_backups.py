@@ -180,3 +180,17 @@ async def test_a_cursor_from_after_the_backup_skips_nothing_in_the_restored_home
             later = await new.streams.read("s", after=cursor)
             assert [event.body for event in later.items] == [*range(done)]
         (home / "views.mdb").unlink()
+
+
+async def test_a_cursor_skips_nothing_in_a_copy_that_goes_on_without_its_latest_writes(tmp_path):
+    async with open_store(tmp_path / "old", api=None, online=False) as old:
+        for _ in range(10):
+            await old.streams.append("s", "t", "lost")
+        cursor = (await old.streams.read("s")).cursor
+        shutil.copytree(tmp_path / "old", home := tmp_path / "new", ignore=lambda *_: ["state.wal"])
+    (home / "logs.mdb-wal").write_bytes(b"")
+    async with open_store(home, api=None, online=False) as new:
+        for number in range(20):
+            await new.streams.append("s", "t", number)
+        later = await new.streams.read("s", after=cursor)
+        assert [event.body for event in later.items] == [*range(20)]

@@ -152,6 +152,7 @@ async def test_a_crash_between_the_journal_and_the_views_repeats_no_arrival(mesh
     cursor = node.services[News].cursor
     await mesh.stop(node)
     shutil.copy(mesh.directory / "before", home / "views.mdb")
+    (home / "state.wal").touch()  # which only a clean stop removes
     node = await mesh.start("node", online=False)
     assert (texts(node.messages.conversation("self")), node.services[News].cursor) == (
         ["one", "two"],

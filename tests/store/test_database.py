@@ -160,6 +160,23 @@ async def test_damage_to_a_logged_commit_is_found_and_the_later_ones_are_kept(tm
         assert [entry.payload for entry in logs.read(Run(logs.own, channel), 5)] == payloads[5:]
 
 
+async def test_a_copy_that_lacks_its_write_ahead_log_is_refused_until_that_is_there(tmp_path):
+    channel, payloads = channel_named("notes"), [b"one", b"two", b"three"]
+    with Logs(path := tmp_path / "a.mdb") as logs:
+        for payload in payloads:
+            await logs.append(Draft(channel, [payload]))
+        copy = crashed(path, tmp_path / "b.mdb")
+    wal_of(copy).rename(tmp_path / "forgotten")
+    for _ in range(2):
+        with pytest.raises(StoreFailed, match=r"without b\.mdb-wal, which holds its latest writes"):
+            Logs(copy)
+    (tmp_path / "forgotten").rename(wal_of(copy))
+    # One that was stopped cleanly needs none.
+    for whole in (copy, shutil.copy(path, tmp_path / "c.mdb")):
+        with Logs(whole) as logs:
+            assert [entry.payload for entry in logs.read(Run(logs.own, channel))] == payloads
+
+
 @pytest.mark.parametrize("step", [-1, 1])
 def test_a_branch_whose_key_would_hide_rows_is_found(tmp_path, step):
     draw, keys = random.Random(0), [b"row %d" % n + b"m" * 300 for n in range(100, 400)]
