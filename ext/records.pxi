@@ -147,6 +147,17 @@ cdef inline Entry new_entry(uint64_t seq, uint64_t position, int flags, bytes da
     return entry
 
 
+def measure_payloads(payloads):
+    """Their bytes in all, and the longest one's. That is -1 if there is none, or one is not bytes."""
+    cdef Py_ssize_t total = 0, longest = -1
+    for payload in payloads:
+        if type(payload) is not bytes:
+            return 0, -1
+        total += PyBytes_GET_SIZE(payload)
+        longest = max(longest, PyBytes_GET_SIZE(payload))
+    return total, longest
+
+
 def pack_payloads(payloads, bint erasable, uint64_t gap):
     """Records for payloads at consecutive positions, the first after `gap` others."""
     cdef tuple held = tuple(payloads)

@@ -9,6 +9,8 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, groupby
+from operator import attrgetter
 
 from ... import ext
 from ...base.errors import Conflict, Forbidden, Malformed
@@ -26,7 +28,7 @@ from .tiles import overlay
 # Version 1 had the same tables, and no write-ahead log.
 VERSION = 2
 TABLES = ("heads", "packs", "tiles", "lacking", "checkpoints", "stops", "secrets", "damaged")
-
+_KIND = attrgetter("channel", "erasable")
 
 # What a claim is about: a level, an index, and for a leaf perhaps its parts.
 _Subject = tuple[int, int, Leaf | None]
@@ -89,7 +91,9 @@ class Commit:
         leaves: list[bytes] = []
         added: dict[bytes, list[bytes]] = {}
         ends: dict[bytes, tuple[int, int, bytes]] = {}
-        for channel, payloads, erasable in drafts:
+        # Many writers' drafts are hashed together, which is several times quicker.
+        for (channel, erasable), alike in groupby(drafts, _KIND):
+            payloads = [*chain.from_iterable(draft.payloads for draft in alike)]
             if channel not in ends:
                 head = self.head(Run(log, channel))
                 added[channel], ends[channel] = [], (head.count, head.end, head.leaf)
@@ -185,8 +189,7 @@ class Commit:
             level, index = disagreement.args
             return self._convict(verified, (level, index, None), (level, index, None))
         known, new = span.split(head.count - span.first)
-        packs = self._packs(run)
-        if not self._are_in_place(run, known):
+        if not self._are_in_place(run, known, head):
             pairs = self._contradicted(run, known)
             if moved := next((p for p in pairs if p[0].position != p[1].position), None):
                 return self._convict(verified, *(_leaf_claim(run, entry) for entry in moved))
@@ -213,18 +216,18 @@ class Commit:
         ):
             raise OverQuota("a batch is past its sender's quota")
 
-        packs.replace(fills)
         self.added.pop(run, None)
-        for seq in fills:
-            lacking.delete(u64(seq))
-        for index, _ in absent:
-            lacking.put(u64(new.first + index), b"")
-        self.changed[run] = replace(
-            head,
-            taken=head.taken + filling,
-            lacking=head.lacking + len(absent) - len(fills),
-            filled=head.filled + len(fills),
-        )
+        if fills or absent:
+            self._packs(run).replace(fills)
+            for seq in fills:
+                lacking.delete(u64(seq))
+            lacking.put_many((u64(new.first + index), b"") for index, _ in absent)
+            self.changed[run] = replace(
+                head,
+                taken=head.taken + filling,
+                lacking=head.lacking + len(absent) - len(fills),
+                filled=head.filled + len(fills),
+            )
         if new.length:
             signed = batch.checkpoint
             self._tiles.put_many(tiles.items())
@@ -235,7 +238,10 @@ class Commit:
                 self.keep_checkpoint(signed)
         return None
 
-    def _are_in_place(self, run: Run, known: Span) -> bool:
+    def _are_in_place(self, run: Run, known: Span, head: Head) -> bool:
+        if known.length == 1 and known.first == head.count - 1:
+            # The usual anchor, whose position the head tells.
+            return known.positions() == array("Q", [head.end - 1]).tobytes()
         try:
             return known.positions() == self._packs(run).positions(known.first, known.length)
         except ValueError:

@@ -15,10 +15,9 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import trio
 
@@ -27,7 +26,7 @@ from ...base.files import locked
 from ...base.listeners import Listeners
 from ...base.signal import Signal
 from ...crypto import DOMAIN, SigningKey
-from ...ext import Disagreement, Entry
+from ...ext import Disagreement, Entry, measure_payloads
 from ..copying import apply_in_slices, copy_in_slices, tapping
 from ..database import COPY, Database, FileDamaged, remove_successors
 from .batch import BATCH_BYTES, Verified
@@ -50,33 +49,31 @@ _LOGGED_BYTES = 192 << 10
 _CATCH_UPS = 2
 
 
-@dataclass
 class _Group:
     """The writes that will share one commit."""
 
-    drafts: list[Draft] = field(default_factory=list[Draft])
-    changes: list[Callable[[Commit], None]] = field(default_factory=list[Callable[[Commit], None]])
-    size: int = 0
-    appended: int = 0  # bytes of the drafts
-    heir: SigningKey | None = None  # the key to go on with, if the commit succeeds
-    led: bool = False
-    done: trio.Event = field(default_factory=trio.Event)
-    # By index into `changes`; the drafts' outcome is under None.
-    errors: dict[int | None, KithError] = field(default_factory=dict[int | None, KithError])
-    failure: KithError | None = None
-    checkpoint: Checkpoint = EMPTY.checkpoint
+    def __init__(self) -> None:
+        self.drafts: list[Draft] = []
+        self.changes: list[Callable[[Commit], None]] = []
+        self.size = self.appended = 0  # bytes: of all, weighted, and of the drafts
+        self.heir: SigningKey | None = None  # the key to go on with, if the commit succeeds
+        self.led = self.is_done = False
+        self.done = Signal()
+        # By index into `changes`; the drafts' outcome is under None.
+        self.errors: dict[int | None, KithError] = {}
+        self.failure: KithError | None = None
+        self.checkpoint = EMPTY.checkpoint
 
 
-@dataclass(frozen=True)
-class Queued:
+class Queued(NamedTuple):
     """A write whose place in the order is fixed. `Logs.stored` waits for it."""
 
     group: _Group
-    index: int | None
+    number: int | None  # of its change, or None for drafts
 
     def check(self) -> None:
         """Raise if its commit has refused it, or failed."""
-        if error := self.group.failure or self.group.errors.get(self.index):
+        if error := self.group.failure or self.group.errors.get(self.number):
             raise error
 
 
@@ -147,18 +144,9 @@ class Logs(LogReader):
         return queued.group.checkpoint
 
     async def append_now(self, drafts: Sequence[Draft]) -> Checkpoint:
-        """For a caller who has gathered its writers already, and is shielded from cancelling."""
+        """For a caller who has gathered its writers already."""
         queued = self.queue_append(drafts)
-        if queued.group.led or self._writing.locked():
-            await self.stored(queued)
-        else:
-            self._writing.acquire_nowait()
-            try:
-                self._group, queued.group.led = _Group(), True
-                await self._commit(queued.group)
-            finally:
-                self._writing.release()
-            queued.check()
+        await self.stored(queued, gather=False)
         return queued.group.checkpoint
 
     def queue_append(self, drafts: Sequence[Draft]) -> Queued:
@@ -168,12 +156,12 @@ class Logs(LogReader):
         for channel, payloads, _ in drafts:
             if type(channel) is not bytes or len(channel) != 32:
                 raise Invalid("a channel id is 32 bytes")
-            if set(map(type, payloads)) != {bytes}:
+            total, longest = measure_payloads(payloads)
+            if longest < 0:
                 raise Invalid("a draft holds one or more payloads, as bytes")
-            lengths = list(map(len, payloads))
-            if max(lengths) > MAX_PAYLOAD:
+            if longest > MAX_PAYLOAD:
                 raise TooLarge(f"a payload holds at most {MAX_PAYLOAD:,} bytes")
-            size += sum(lengths) + 32 * len(lengths)
+            size += total + 32 * len(payloads)
         if not drafts:
             raise Invalid("there is nothing to append")
         self._group.drafts += drafts
@@ -223,18 +211,30 @@ class Logs(LogReader):
         self._group.size += size
         return Queued(self._group, len(self._group.changes) - 1)
 
-    async def stored(self, queued: Queued) -> None:
-        """Wait until a queued write is on disk. Cancelling does not take it back."""
+    async def stored(self, queued: Queued, *, gather: bool = True) -> None:
+        """Wait until a queued write is on disk. Cancelling does not take it back.
+
+        To `gather` is to let other tasks run first, so that writers who are ready join its commit.
+        """
         group = queued.group
-        if group.led:
+        if group.is_done:
+            await trio.lowlevel.checkpoint()
+        elif group.led:
             await group.done.wait()
         else:
             group.led = True
-            with trio.CancelScope(shield=True):
-                # Acquiring yields to the scheduler, so writers who are ready join the group.
-                async with self._writing:
-                    self._group = _Group()
-                    await self._commit(group)
+            if gather:
+                await trio.lowlevel.cancel_shielded_checkpoint()
+            try:
+                self._writing.acquire_nowait()
+            except trio.WouldBlock:
+                with trio.CancelScope(shield=True):
+                    await self._writing.acquire()
+            try:
+                self._group = _Group()
+                await self._commit(group)
+            finally:
+                self._writing.release()
         queued.check()
 
     async def retire(self) -> None:
@@ -244,7 +244,8 @@ class Logs(LogReader):
 
     async def succeed(self, heir: SigningKey, first: Draft) -> None:
         """Begin a new own log. Appends that were queued for the retired one fail before this."""
-        group = _Group([first], heir=heir)
+        group = _Group()
+        group.drafts, group.heir = [first], heir
         with trio.CancelScope(shield=True):
             async with self._writing:
                 await self._commit(group)
@@ -265,7 +266,8 @@ class Logs(LogReader):
             group.failure = StoreFailed(f"the write was interrupted ({error!r}): try again")
             raise
         finally:
-            group.done.set()
+            group.is_done = True
+            group.done.fire()
         self.commits += 1
         self._added = commit.added if group.size <= _SMALL_BYTES else {}
         if group.heir and not group.errors:
