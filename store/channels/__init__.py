@@ -7,16 +7,15 @@ from .admission import (
     MEMBERS,
     VOID,
     Admission,
-    Cursor,
     certificate_in,
-    cursors,
-    knows_basis,
     work_of,
 )
 from .arrivals import Arrival
 from .attachments import Attachment
+from .basis import knows_basis
 from .branches import Branch
 from .composition import Composition, Revoked
+from .cursors import Cursor, stored_cursors
 from .directory import CERTIFICATES, Directory
 from .envelope import Event, time_of, with_files
 from .ids import (
@@ -95,13 +94,13 @@ __all__ = [
     "chat_of",
     "check_type",
     "count_events",
-    "cursors",
     "is_app_stream",
     "is_published_by",
     "is_room",
     "knows_basis",
     "room_of",
     "roster_in",
+    "stored_cursors",
     "time_of",
     "with_files",
     "work_of",

@@ -4,26 +4,25 @@ Keys, revocations and acts are taken whoever wrote them, since they decide what 
 other entry has its effect while it is within its run's bounds, and is withdrawn when it is not.
 """
 
-import struct
 from collections import deque
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple, cast
+from typing import cast
 
 from ... import ext
 from ...base.errors import Malformed
-from ...crypto import Certificate, Device, from_did, to_did
+from ...crypto import Certificate, Device, to_did
 from ..database import Txn, u64
 from ..log import MAX_ENTRIES, Damaged, Entry, Head, LogReader, Run
 from . import payloads, waiting
 from .clocks import CLOCK_CEILING, Clocks
+from .cursors import Cursor
 from .directory import CERTIFICATES, Directory
 from .envelope import KEYED, Event, read_events
 from .erasures import DROP, RECALLS, RESTORE, Erasures, Recall, is_for_us
 from .ids import (
-    FOR_FRIENDS,
     PUBLISHED,
     UNENCRYPTED,
     Channel,
@@ -31,16 +30,13 @@ from .ids import (
     Topic,
     is_room,
     may_write,
-    room_of,
 )
-from .keyring import KEYS, ChannelKey, Keyring, veiled
+from .keyring import KEYS, Keyring
 from .payloads import HEADER_BYTES, Form
-from .roster import roster_in
 from .streams import RESERVED, WORDS
 from .timeline import Timeline
 from .validity import EVERYTHING, Bounds, Validity, bounds_in, note_withdrawn, outside, within
 
-_CURSOR = struct.Struct(">QQ")
 _STREAM, _CLOCK = attrgetter("stream"), attrgetter("clock")
 _READ_BYTES = 4 << 20
 # With more than this left of a run, a key that is lacking is searched for among later entries.
@@ -56,63 +52,6 @@ _ALWAYS = (Form.GRANT, Form.REVOCATION, Form.ACT, Form.CITATION)
 _PREFIXES = {payloads.header(form)[:2] for form in _ALWAYS}
 # The room's document reads these from the logs, void or not.
 _OF_THE_DOCUMENT = (Form.EDIT, Form.REEDIT, Form.CARRIED)
-
-
-class Cursor(NamedTuple):
-    """How much of a run's head has been admitted."""
-
-    next: int = 0
-    filled: int = 0
-
-    @classmethod
-    def of(cls, head: Head) -> "Cursor":
-        return cls(head.count, head.filled)
-
-    @classmethod
-    def stored(cls, txn: Txn, run: Run) -> "Cursor":
-        row = txn["cursors"].get(run.key)
-        return cls(*_CURSOR.unpack(row)) if row else cls()
-
-
-def cursors(txn: Txn) -> dict[Run, Cursor]:
-    return {Run.from_key(key): Cursor(*_CURSOR.unpack(row)) for key, row in txn["cursors"].scan()}
-
-
-def knows_basis(txn: Txn, key: ChannelKey, forked: Container[bytes]) -> bool:
-    """Whether every revocation and act that the key's writer knew of has been admitted here.
-
-    No more will ever come of a forked log, so that is not waited for.
-    """
-    if key.channel[0] in FOR_FRIENDS:
-        return _knows_book(txn, key, forked)
-    (_, tips, revoked), room = key.basis, room_of(key.channel)
-    roster = roster_in(txn, room) if is_room(key.channel) else None
-    # Only those that every member is sure to be sent.
-    if roster and {to_did(name[:32]) for name in revoked} - {*roster.members, *roster.outsiders}:
-        return False
-    return all(map(Directory(txn).knows_revoked, revoked)) and all(
-        roster and (log in forked or Cursor.stored(txn, Run(log, room)).next >= count)
-        for log, count in tips.items()
-    )
-
-
-def _knows_book(txn: Txn, key: ChannelKey, forked: Container[bytes]) -> bool:
-    """For an own key for friends, whose tips are in `self`, where it says who they are."""
-    directory, (_, tips, revoked) = Directory(txn), key.basis
-    if (owner := directory.author(key.writer)) is None:
-        return False
-
-    def has_read(run: Run, count: int) -> bool:
-        is_waiting = count and txn["waiting"].under(run.key).last(u64(count - 1))
-        return Cursor.stored(txn, run).next >= count and not is_waiting
-
-    known = {veiled(from_did(whose) + device) for whose, device in directory.revocations()}
-    return known.issuperset(revoked) and all(
-        log in forked
-        or directory.is_revoked(owner, log)
-        or has_read(Run(log, Channel.own(owner).id), count)
-        for log, count in tips.items()
-    )
 
 
 def work_of(data: bytes) -> int:
@@ -183,7 +122,7 @@ class Admission:
                     if entry.erasable and self._erasures.has(run, entry, author):
                         self._erasures.purge(run, entry.seq, DROP)
             seq, most = seq + len(entries), most - work
-            self._cursors.put(run.key, _CURSOR.pack(seq, cursor.filled))
+            self._cursors.put(run.key, Cursor(seq, cursor.filled).encode())
         if run.channel[0] == Kind.ROOM:
             self.notices.add(Topic(run.channel, DOCUMENT))
         self._revise()
@@ -198,8 +137,9 @@ class Admission:
             held = u64(self._entries_in(run.channel))
             self._released += self._waiting.release(waiting.for_entries(run.channel), held)
         self._retry()
-        self._cursors.put(run.key, _CURSOR.pack(seq, head.filled))
-        return Cursor(seq, head.filled)
+        cursor = Cursor(seq, head.filled)
+        self._cursors.put(run.key, cursor.encode())
+        return cursor
 
     def _certify(self, run: Run) -> str | None:
         if run.channel[0] != Kind.PUBLIC:

@@ -14,7 +14,7 @@ from ...crypto import Device
 from ..database import Txn
 from ..log import Entry, Run
 from . import payloads
-from .admission import knows_basis
+from .basis import knows_basis
 from .directory import Directory
 from .envelope import read_events
 from .ids import UNENCRYPTED, Channel, Kind, is_room, room_of

@@ -14,8 +14,8 @@ from ...ext import MAX_SENT_AT
 from ..database import Txn
 from ..log import Draft, LogReader, Run
 from . import payloads
-from .admission import Cursor
 from .clocks import Clocks, clock_name
+from .cursors import Cursor
 from .directory import Directory
 from .envelope import KEYED, Envelope, Event, read_events
 from .ids import FOR_FRIENDS, UNENCRYPTED, Channel, Kind, Topic, is_room, room_of

@@ -84,11 +84,6 @@ class Timeline:
         rows = self._events.get_many(keys)
         return self._decode([(key, rows[key]) for key in keys if key in rows])
 
-    def at(self, topic: Topic, places: Iterable[bytes]) -> list[Event]:
-        """Like `many`, and much quicker, for a caller who knows where they are."""
-        rows = self._events.under(self.names.find(topic_name(topic))).get_many(places)
-        return self._rows.decode(rows.items(), topic.channel)
-
     def _decode(self, rows: Collection[tuple[bytes, bytes]]) -> list[Event]:
         decode, name = self._rows.decode, self.names.name
         if len(topics := {key[:4] for key, _ in rows}) == 1:

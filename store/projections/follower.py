@@ -8,7 +8,7 @@ from typing import Protocol
 import trio
 
 from ...crypto import Device
-from ..channels import Cursor, Event, Kind, Newcomers, cursors
+from ..channels import Cursor, Event, Kind, Newcomers, stored_cursors
 from ..database import Database
 from ..log import Head, Logs, Run
 from .projection import Projection
@@ -35,7 +35,7 @@ class Follower:
     ) -> None:
         self._logs, self._database, self._head = logs, database, head or logs.head
         with database.read() as txn:
-            self.cursors = cursors(txn)
+            self.cursors = stored_cursors(txn)
         self.behind: dict[Run, None] = {}
         # By their payloads, the events of the own write that is being committed.
         self.composed: Mapping[bytes, Event] = {}
