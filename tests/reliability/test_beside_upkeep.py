@@ -212,3 +212,14 @@ async def test_projections_come_and_go_during_a_rebuild_which_stays_beside_the_w
         await mesh.settle()
         assert [each.name for each in alice.projections.list().items] == ["a", "b", "c"]
         assert [(await alice.projections.get(name, "all")).value for name in "abc"] == [1000] * 3
+
+
+async def test_a_rebuild_folds_two_writers_interleaved_events_once(monkeypatch):
+    async with open_mesh("alice", "bob", projections=[AllWords]) as mesh:
+        story, applied = Story(mesh, 0), []
+        for name in ["alice", "bob"] * 5:
+            await story.append(name, 50)
+            await mesh.settle()
+        monkeypatch.setattr(AllWords, "apply", lambda _, event, view: applied.append(event.id))
+        await mesh["alice"].logs.rebuild()
+        assert len(applied) == len(set(applied)) == 500

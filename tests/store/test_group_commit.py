@@ -170,6 +170,20 @@ async def test_a_step_wakes_only_the_readers_of_its_topic(alice, nursery):
     nursery.cancel_scope.cancel()
 
 
+async def test_an_event_of_a_program_wakes_none_of_the_nodes_reactors(alice, monkeypatch):
+    await alice.streams.append("s", "t", "the first brings a key")
+    await alice.store.settle()
+    woken = []
+    for reactor in alice.store._reactors:
+        monkeypatch.setattr(reactor, "_react", lambda _, r=reactor._react: woken.append(r) or r(_))
+    await alice.streams.append("s", "t", 1)
+    await alice.store.settle()
+    assert woken == []
+    await alice.contacts.invite()
+    await alice.store.settle()
+    assert woken
+
+
 async def test_both_of_two_erasures_of_one_event_return_it_erased(alice):
     erase = partial(alice.streams.erase, "s", (await alice.streams.append("s", "t", "secret")).id)
     assert [(each.erased, each.body) for each in await together(erase, erase)] == [(True, None)] * 2
