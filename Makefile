@@ -98,11 +98,13 @@ bench: app
 	$(BIN)/python bench/compare.py $(ARGS)
 	$(BIN)/pytest bench
 	$(BIN)/python bench/scrolling.py
+	$(BIN)/python bench/sweep.py
 
 # Shows that the benchmarks run. Its figures mean nothing.
 bench-trial: $(READY)
 	$(BIN)/pytest bench --benchmark-disable
 	$(BIN)/python bench/compare.py --entries 2000 --rounds 1
+	$(BIN)/python bench/sweep.py --days 4
 
 clean:
 	rm -rf .venv build dist *.egg-info ext/*.so api/web/dist api/web/node_modules
