@@ -1,7 +1,7 @@
 """Times nearly every operation through Python, HTTP and `kith`, as a home grows a hundredfold.
 
-Two nodes in this process live through the days of `chores.py`. Each operation has two times: how long
-its caller waits, and the processor time of both nodes until they are at rest again. The second
+Two nodes in this process live through the days of `chores.py`. Each operation has two times: how
+long its caller waits, and the processor time of both nodes until they are at rest again. The second
 counts what it leaves to reactors and to the peer.
 """
 
