@@ -49,6 +49,14 @@ cdef class Transaction:
         # Otherwise the file has moved on, or is about to, and holds the recent rows itself.
         self.end = PY_SSIZE_T_MAX if is_small else recent.committed if self.is_on_base else 0
 
+    def close(self):
+        """Of a reader. It keeps one of LMDB's few slots until `raw` is freed, and not only ended.
+
+        So that must not wait for this object, which the frames of an exception may hold for long.
+        """
+        raw, self.raw = self.raw, None
+        raw.abort()
+
     def __getitem__(self, str name):
         cdef TableSpec spec = <TableSpec?>self.specs[name]
         return new_table(self, spec, self.recent.layers[name], b"", False)

@@ -46,9 +46,9 @@ _INLINE_SECONDS = 0.005
 _COPY_ROWS = 2000
 # After a file's name: a successor that is made while it rests, and one made while it is in use.
 _NEW, COPY = "-new", "-copy"
-# The table that every file has, and its rows: the format's version, and the base of the next
-# frames. The base is empty unless a write-ahead log belongs with the file.
-META, _VERSION, _BASE = "meta", b"version", b"base"
+# The table that every file has, and its rows: the format's version, the base of the next frames,
+# and a row that is empty unless there may be such frames.
+META, _VERSION, _BASE, _HAS_WAL = "meta", b"version", b"base", b"has wal"
 
 logger = logging.getLogger("kithmesh.store")
 
@@ -77,7 +77,7 @@ class Txn(Transaction):
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
-        self.raw.abort()
+        self.close()
         if isinstance(error, lmdb.Error):
             raise self.database.failure(error) from error
 
@@ -139,6 +139,7 @@ class Database:
         self.path, self.tables, self._version, self._remedy = path, tables, version, remedy
         self._writing = threading.RLock()
         self._wal: WriteAheadLog | None = None
+        self._is_wal_wanted = False  # until the first small write
         # Whether a commit in the write-ahead log was found damaged, though later ones are there.
         self.has_damaged_commit = False
         # Told, on any thread, of what each commit of the file has written to recorded tables.
@@ -162,16 +163,16 @@ class Database:
             )
             try:
                 self._check_length()
-                base = self._open_tables()
+                base, has_wal = self._open_tables()
                 self._recent = Recent(self.env.info()["last_txnid"], self.specs)
                 if durable:
-                    self._open_wal(base)
+                    self._open_wal(base, has_wal)
             except BaseException:
                 self.env.close()
                 raise
 
-    def _open_tables(self) -> bytes:
-        """Returns the file's base, which is empty unless its last use ended in a crash."""
+    def _open_tables(self) -> tuple[bytes, bool]:
+        """Returns the file's base, and whether frames may follow it, as they do after a crash."""
         with self.env.begin(write=True) as txn:
             meta = self.env.open_db(META.encode(), txn)
             txn.put(_VERSION, u64(self._version), overwrite=False, db=meta)
@@ -181,7 +182,7 @@ class Database:
             self.specs = {META: TableSpec(META, meta, False, False, False)}
             for name in self.tables:
                 self.specs[name] = self._spec(name, self.env.open_db(name.encode(), txn))
-            return txn.get(_BASE, b"", meta)
+            return txn.get(_BASE, b"", meta), bool(txn.get(_HAS_WAL, b"", meta))
 
     def _spec(self, name: str, db: object) -> TableSpec:
         """How a table behaves.
@@ -195,10 +196,10 @@ class Database:
     def wal_path(self) -> Path:
         return wal_of(self.path)
 
-    def _open_wal(self, base: bytes) -> None:
+    def _open_wal(self, base: bytes, has_wal: bool) -> None:
         """Take up the small commits that a crash kept from reaching the file."""
         with reporting(path := self.wal_path):
-            if base and not path.exists():
+            if has_wal and not path.exists():
                 self._miss_wal()
             try:
                 self._wal = wal = WriteAheadLog(path)
@@ -206,11 +207,8 @@ class Database:
                 if path.exists():
                     raise
                 return  # the disk is full, and the file can still be read
-            if frames := list(frames_in(data := wal.read(), base)):
+            if frames := list(frames_in(wal.read(), base)):
                 wal.sync()  # the crash may have come just before it
-            elif not data:
-                # Otherwise a new base must come first, or old frames could follow new ones.
-                wal.restart(base)
         for frame in frames:
             # Unsynced frames reach the disk in any order, so those after a hole are worthless.
             if self.defers_syncs and not frame.is_sound:
@@ -222,8 +220,9 @@ class Database:
         """The next commit would make it useless, and it may hold writes that were acknowledged."""
         raise StoreFailed(
             f"{self.path} was copied while in use or after a crash, without {self.wal_path.name}, "
-            "which holds its latest writes: put that beside it, "
-            "or go on without them by making an empty file of that name"
+            "which holds its latest writes: put that beside it. If it is lost, make an empty file "
+            "of that name. This is then an older copy, whose key must not write before it has "
+            "synced with its peers"
         )
 
     def _take_up(self, frame: Frame) -> None:
@@ -301,6 +300,8 @@ class Database:
         With `defer_sync`, a small commit may be left for `make_durable` to sync.
         """
         with self._writing:
+            self._is_wal_wanted |= small
+            # The first goes to the file, for a new base: old frames must never follow new ones.
             if not (small and self._wal and self._wal.base):
                 with self._writing_file() as txn:
                     yield txn
@@ -345,23 +346,26 @@ class Database:
             if not txn.has_written:
                 raw.abort()  # so that it needs no room. The recent rows stay where they are
                 return
-            base, id = self._new_base() if self._wal else b"", raw.id()
-            txn[META].put_many([(_BASE, base), (_VERSION, u64(self._version))])
+            base, id = self._new_base(), raw.id()
+            has_wal = b"yes" if self._wal and self._is_wal_wanted else b""
+            txn[META].put_many([(_BASE, base), (_HAS_WAL, has_wal), (_VERSION, u64(self._version))])
             began = time.perf_counter()
         self._note_wait(began)
         self._recent = Recent(id, self.specs)
         if self._wal:
-            self._wal.restart(base)
+            self._wal.restart(has_wal and base)
         self.change_listeners.tell(txn.changes)
 
     def keep_base(self, meta: Iterable[Row]) -> None:
         """Of a finished copy, given the original's `META`: its write-ahead log follows this too."""
-        self._set_base(dict(meta).get(_BASE, b""))
+        self._set_meta({key: value for key, value in meta if key in (_BASE, _HAS_WAL)})
 
-    def _set_base(self, base: bytes) -> None:
-        with self._reporting(), self.env.begin(write=True) as raw:
-            if raw.get(_BASE, b"", self.specs[META].db) != base:
-                raw.put(_BASE, base, db=self.specs[META].db)
+    def _set_meta(self, rows: dict[bytes, bytes]) -> None:
+        """With no new base."""
+        with self._reporting(), self.env.begin(self.specs[META].db, write=True) as raw:
+            for key, value in rows.items():
+                if raw.get(key, b"") != value:
+                    raw.put(key, value)
 
     def _new_base(self) -> bytes:
         return secrets.token_bytes(BASE_BYTES)
@@ -470,7 +474,7 @@ class Database:
             with suppress(StoreFailed, OSError):
                 self.make_durable()
                 if self._wal and not self._recent.size:
-                    self._set_base(b"")
+                    self._set_meta({_HAS_WAL: b""})
                     self._wal.close()
                     self._wal.path.unlink()
         finally:

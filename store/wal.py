@@ -6,7 +6,6 @@ one sync, in space that is already allocated, so the file system has nothing of 
 Each frame begins with its *base*, which names the state of the LMDB file that it follows. That file
 gets a new base whenever it changes, so frames are written from the start again and the old ones no
 longer count. A power cut can only leave frames out, and never applies one to the wrong state.
-A clean stop empties the base, so a file that has one and no write-ahead log has lost that.
 """
 
 import os

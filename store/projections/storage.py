@@ -65,11 +65,10 @@ class _CheckedFile(Database):
     defers_syncs = True
 
     def __init__(self, path: Path, *, durable: bool = True) -> None:
-        self._has_lost_wal = False
         super().__init__(path, _TABLES, _VERSION, _REMEDY, durable=durable)
 
     def _miss_wal(self) -> None:
-        self._has_lost_wal = True  # the logs can repeat its steps
+        """The logs can repeat its steps."""
 
     def _spec(self, name: str, db: object) -> TableSpec:
         return TableSpec(
@@ -153,6 +152,15 @@ class ViewsFile(_CheckedFile):
         """A file that was found damaged at the start, until the views have been made again."""
         return Path(f"{self.path}-damaged")
 
+    @property
+    def _lost_wal(self) -> Path:
+        """Says that the write-ahead log was missing, since opening the views makes a new one."""
+        return Path(f"{self.wal_path}-lost")
+
+    def _miss_wal(self) -> None:
+        with suppress(OSError):  # on a full disk no number is given out either
+            self._lost_wal.touch(mode=0o600)
+
     def _state(self) -> bytes:
         files = self.path.stat(), self._journal.path.stat()
         return repr([(each.st_ino, each.st_size, each.st_ctime_ns) for each in files]).encode()
@@ -161,6 +169,8 @@ class ViewsFile(_CheckedFile):
         is_untouched = False
         if self._mark.is_spared:
             self._mark.set()  # before anything is read that could crash
+        if self._journal.size and not (self._stamp.exists() or self.wal_path.exists()):
+            self._miss_wal()  # which the views cannot tell if they are gone too
         with suppress(FileNotFoundError):
             stamp = self._stamp.read_bytes()
             self._stamp.unlink()
@@ -175,13 +185,14 @@ class ViewsFile(_CheckedFile):
             has_journal = self._journal.last().number
             self._replace(self._restore if has_journal else partial(self._convert, convert_damaged))
             self.is_damaged = is_untouched = False
-        has_lost_wal = self._has_lost_wal
         if not is_untouched:
             self._agree_with_journal()
-        if has_lost_wal:
+        if self._lost_wal.exists():
             # It may have given out arrival numbers, and a cursor with one would skip events.
-            with self.write() as txn:
-                Arrivals(txn).leap()
+            with suppress(StoreFailed):
+                with self.write() as txn:
+                    Arrivals(txn).leap()
+                self._lost_wal.unlink()
         self._mark.set()  # for the file that is there now
 
     def _open_checked(self, is_trusted: bool) -> None:

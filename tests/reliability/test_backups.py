@@ -8,6 +8,8 @@ from kithmesh.api import Invalid, open_node, open_store, reactor, restore
 from kithmesh.base.errors import NewerFormat
 from kithmesh.crypto import Invite, Link, Owner, backups
 from kithmesh.features.data.reactors import Reactors
+from kithmesh.store.projections import ViewsFile
+from kithmesh.store.store import open_views
 
 from ..helpers import flip, until
 from ..mesh import agree, chat, level, wait_for
@@ -182,13 +184,19 @@ async def test_a_cursor_from_after_the_backup_skips_nothing_in_the_restored_home
         (home / "views.mdb").unlink()
 
 
-async def test_a_cursor_skips_nothing_in_a_copy_that_goes_on_without_its_latest_writes(tmp_path):
+@pytest.mark.parametrize("lacking", [["state.wal"], ["state.wal", "views.mdb"]])
+async def test_a_cursor_skips_nothing_in_a_copy_that_goes_on_without_its_latest_writes(
+    tmp_path, monkeypatch, lacking
+):
     async with open_store(tmp_path / "old", api=None, online=False) as old:
         for _ in range(10):
             await old.streams.append("s", "t", "lost")
         cursor = (await old.streams.read("s")).cursor
-        shutil.copytree(tmp_path / "old", home := tmp_path / "new", ignore=lambda *_: ["state.wal"])
+        shutil.copytree(tmp_path / "old", home := tmp_path / "new", ignore=lambda *_: lacking)
     (home / "logs.mdb-wal").write_bytes(b"")
+    with monkeypatch.context() as interrupted, pytest.raises(ZeroDivisionError):
+        interrupted.setattr(ViewsFile, "_agree_with_journal", lambda views: views._shut() or 1 / 0)
+        open_views(home)
     async with open_store(home, api=None, online=False) as new:
         for number in range(20):
             await new.streams.append("s", "t", number)

@@ -171,7 +171,7 @@ async def test_a_journal_that_a_power_cut_left_short_is_made_whole(mesh, kept):
     whole = (home / "state.journal").read_bytes()
     (home / "state.journal").write_bytes(whole[: int(len(whole) * kept)])
     await mesh.stop(await mesh.start("node", online=False))
-    delete(home, *DERIVED)
+    delete(home, "views.mdb")
     assert (await mesh.start("node", online=False)).services[News].cursor == cursor
 
 

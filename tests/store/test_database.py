@@ -121,6 +121,17 @@ def test_a_reader_on_another_thread_sees_each_commit_whole(tmp_path, monkeypatch
     assert (values := [min(each) for each in seen if each]) == sorted(values)
 
 
+def test_readers_that_have_ended_take_none_of_lmdbs_slots_however_long_they_are_kept(tmp_path):
+    with opened(tmp_path / "a.mdb") as database:
+        with database.write() as txn:
+            txn["rows"].put_many([(b"a", b""), (b"b", b"")])
+        kept = []
+        for _ in range(2 * database.env.max_readers()):
+            with database.read() as txn:
+                kept += txn, (scan := txn["rows"].scan())
+                assert next(scan) == (b"a", b"")
+
+
 @pytest.mark.parametrize("key", [b"", bytes(512)])
 def test_a_small_commit_refuses_a_key_that_the_file_could_never_take(tmp_path, key):
     with opened(tmp_path / "a.mdb") as database:
@@ -175,6 +186,15 @@ async def test_a_copy_that_lacks_its_write_ahead_log_is_refused_until_that_is_th
     for whole in (copy, shutil.copy(path, tmp_path / "c.mdb")):
         with Logs(whole) as logs:
             assert [entry.payload for entry in logs.read(Run(logs.own, channel))] == payloads
+
+
+def test_a_file_that_takes_no_small_commits_can_be_copied_alone(tmp_path):
+    with opened(path := tmp_path / "a.mdb") as database:
+        with database.write() as txn:
+            txn["rows"].put(b"key", b"value")
+        copy = shutil.copy(path, tmp_path / "b.mdb")
+    with opened(copy) as database, database.read() as txn:
+        assert txn["rows"].get(b"key") == b"value"
 
 
 @pytest.mark.parametrize("step", [-1, 1])

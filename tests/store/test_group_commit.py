@@ -91,6 +91,24 @@ async def test_of_writers_who_expect_one_position_only_one_in_each_stream_wins(a
         assert await bodies(alice, each.stream) == [each.body]
 
 
+async def test_writers_who_retry_after_conflicts_all_succeed(alice):
+    conflicts = []
+
+    async def write():
+        while True:
+            position = (await alice.streams.read("s", limit=1)).position
+            try:
+                return await alice.streams.append("s", "t", position, expected=position)
+            except Conflict as error:
+                conflicts.append(error)  # with the frames in which it read
+
+    async with trio.open_nursery() as nursery:
+        for _ in range(30):
+            nursery.start_soon(write)
+    assert [event.body for event in (await alice.streams.read("s")).items] == [*range(30)]
+    assert len(conflicts) > 200
+
+
 async def test_an_expected_position_counts_the_plain_writes_that_wait_before_it(alice):
     async def careful():
         for _ in range(10):
