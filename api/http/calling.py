@@ -33,9 +33,28 @@ _ABSENT: Any = object()
 
 
 def application_of(route: APIRoute | APIWebSocketRoute) -> ASGIApp:
-    if isinstance(route, APIRoute) and _is_plain(route):
-        return _PlainRoute(route)
-    return AsyncExitStackMiddleware(route.handle)
+    is_plain = isinstance(route, APIRoute) and _is_plain(route)
+    app = _PlainRoute(route) if is_plain else AsyncExitStackMiddleware(route.handle)
+    is_write = isinstance(route, APIRoute) and "GET" not in (route.methods or ())
+    return _refusing_unknown_options(app, _options_of(route.dependant)) if is_write else app
+
+
+def _options_of(dependant: Dependant) -> set[str]:
+    """The names that it takes from a query."""
+    own = {*map(get_validation_alias, dependant.query_params)}
+    return own.union(*map(_options_of, dependant.dependencies))
+
+
+def _refusing_unknown_options(app: ASGIApp, options: set[str]) -> ASGIApp:
+    """A misspelt `in` would write elsewhere, and an `expected` in the URL would guard nothing."""
+    known = {*options, "session"}  # which signs a browser in
+
+    async def checking(scope: Scope, receive: Receive, send: Send) -> None:
+        if (query := scope["query_string"]) and (unknown := QueryParams(query).keys() - known):
+            raise Invalid(f"this route takes no {min(unknown)[:40]!r} in its URL")
+        await app(scope, receive, send)
+
+    return checking
 
 
 def _is_plain(route: APIRoute) -> bool:
@@ -116,10 +135,6 @@ class _Call:
         names = dependant.request_param_name, dependant.http_connection_param_name
         self._request_names = [name for name in names if name]
 
-    def options(self) -> set[str]:
-        """The names that it takes from a query."""
-        return {each.key for each in self._query}.union(*(n.options() for _, n in self._needs))
-
     async def __call__(self, request: Request, body: Any) -> Any:
         scope, arguments = request.scope, self._defaults.copy()
         for name in self._request_names:
@@ -180,15 +195,10 @@ class _PlainRoute:
     def __init__(self, route: APIRoute) -> None:
         self._call, self._takes_body = _Call(route.dependant), route.body_field is not None
         self._result: Any = route.response_field
-        self._options = self._call.options() | {"session"}  # which signs a browser in
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = _parsed(await _whole_body(receive), scope) if self._takes_body else _ABSENT
         request = Request(scope, receive, send)
-        # A misspelt `in` would write elsewhere, and an `expected` here would guard nothing.
-        is_write = scope["query_string"] and scope["method"] not in ("GET", "HEAD")
-        if is_write and (unknown := request.query_params.keys() - self._options):
-            raise Invalid(f"this route takes no {min(unknown)[:40]!r} in its URL")
         result = await self._call(request, body)
         if not isinstance(result, Response):
             value, mistakes = self._result.validate(result, loc=("response",))

@@ -122,3 +122,7 @@ def test_a_client_gives_tasks_to_a_contacts_agent(friends):
                 http.post("/v1/a2a/alice", content=body, headers=headers).json()["error"]["code"]
                 == code
             )
+        for version, code in (("0.3", -32009), ("1.0", -32601)):
+            call = {"jsonrpc": "2.0", "id": 1, "method": "message/send"}
+            answer = http.post(f"/v1/a2a/alice?A2A-Version={version}", json=call)
+            assert answer.json()["error"]["code"] == code

@@ -159,6 +159,7 @@ def test_a_write_with_an_unknown_parameter_is_refused(alice, query):
     answer = alice.http.post(f"/v1/streams/guarded?{query}", json={"type": "t", "body": 1})
     assert answer.status_code == 400 and "in its URL" in answer.json()["detail"]
     assert alice.get("/streams/guarded")["items"] == []
+    assert "in its URL" in alice.http.delete("/v1/session?every=true").json()["detail"]
 
 
 def test_etags_and_waiting_for_a_change(alice):

@@ -3,9 +3,9 @@
 import json
 from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import ValidationError
 
 from .....base.errors import Forbidden, Invalid, KithError, NotFound
@@ -23,6 +23,8 @@ _CARD = "/.well-known/agent-card.json"
 _BODY: Json = {"requestBody": {"required": True, "content": {"application/json": {}}}}
 _NOT_JSON, _NOT_A_CALL, _NO_METHOD, _BAD_PARAMS, _FAILED = -32700, -32600, -32601, -32602, -32603
 _BAD_VERSION = -32009
+# A client may give it in the URL instead of the header.
+_Version = Annotated[str, Query(alias="A2A-Version", include_in_schema=False)]
 
 
 def _card(caller: OwnerOrAgent, request: Request, address: str, agent: str | None) -> Json:
@@ -50,15 +52,19 @@ async def agent_card(
 
 
 @router.post("/a2a/{address}", openapi_extra=_BODY, response_model=Json)
-async def call_contact(caller: OwnerOrAgent, request: Request, address: str) -> Response:
+async def call_contact(
+    caller: OwnerOrAgent, request: Request, address: str, asked: _Version = VERSION
+) -> Response:
     """SendMessage, SendStreamingMessage, GetTask, CancelTask and SubscribeToTask."""
-    return await _answer(caller, request, address, None)
+    return await _answer(caller, request, address, None, asked)
 
 
 @router.post("/a2a/{address}/{agent}", openapi_extra=_BODY, response_model=Json)
-async def call_agent(caller: OwnerOrAgent, request: Request, address: str, agent: str) -> Response:
+async def call_agent(
+    caller: OwnerOrAgent, request: Request, address: str, agent: str, asked: _Version = VERSION
+) -> Response:
     """Call A2A's methods on one agent or tool of a contact."""
-    return await _answer(caller, request, address, agent)
+    return await _answer(caller, request, address, agent, asked)
 
 
 def _failure(error: Exception) -> Json:
@@ -105,7 +111,9 @@ async def _dispatch(methods: Methods, call: Call) -> Json | Task:
             raise Refusal(code, f"this is A2A {VERSION}, without {other[:70]!r}")
 
 
-async def _answer(caller: OwnerOrAgent, request: Request, peer: str, agent: str | None) -> Response:
+async def _answer(
+    caller: OwnerOrAgent, request: Request, peer: str, agent: str | None, asked: str
+) -> Response:
     methods = Methods(caller, peer, agent, str(request.base_url).rstrip("/"))
     frame: Json = {"jsonrpc": "2.0", "id": None}
 
@@ -117,7 +125,7 @@ async def _answer(caller: OwnerOrAgent, request: Request, peer: str, agent: str 
 
     try:
         frame["id"] = (call := _call_in(await request.body())).id
-        if request.headers.get("a2a-version", VERSION).partition(".")[0] != "1":
+        if request.headers.get("a2a-version", asked).partition(".")[0] != "1":
             raise Refusal(_BAD_VERSION, f"this is A2A {VERSION}")
         result = await while_connected(request.receive, partial(_dispatch, methods, call))
         if isinstance(result, Task):
