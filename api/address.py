@@ -36,6 +36,10 @@ class Address:
         # The folder's inode, since a copy of a running home has its node.json too.
         self._folder = self.path / "node.folder"
 
+    @property
+    def has_news_of_identity(self) -> bool:
+        return self._unannounced.exists()
+
     def take_news_of_identity(self) -> bool:
         """True once, after an identity was made: its owner is yet to be told."""
         try:

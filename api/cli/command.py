@@ -107,6 +107,7 @@ class Kith:
         # Whether a node will go on running after this command.
         self.attached = False
         self.has_opened = self.has_offered = False
+        self._had_identity = self.home.has_news_of_identity
         self.until_answer = ExitStack()
         self._client: Client | None = None
 
@@ -159,8 +160,8 @@ class Kith:
     def welcome(self) -> None:
         """Said once, and only after a success, so that a failure stays one line."""
         if not self.json and self.has_opened and self.home.take_news_of_identity():
-            # Beside a running node, it was that node which made it, perhaps long ago.
-            made = "Your identity is" if self.attached else "Made a new identity"
+            # A program or a running node may have made it, long ago.
+            made = "Your identity is" if self._had_identity else "Made a new identity"
             self.hint(f"{made} in {self.home.path}. Keep what `kith phrase` shows.")
             if console(stderr=True).is_terminal and not self.has_offered:
                 self.offer_internet()

@@ -44,6 +44,8 @@ def test_the_identity_is_made_once_and_the_phrase_gives_it_back(person):
     assert "not a link" in alice.fails("add", "junk")
     first = alice.run("id")
     assert "Made a new identity" in first.stderr
+    assert person("bob").run("id", "--json").stderr == ""
+    assert "Your identity is in" in person("bob").run("id").stderr
     assert alice.run("id").stderr == ""
     made = alice.json("init", "--name", "Alice")
     assert made["address"] in first.stdout and made["device"] in first.stdout
