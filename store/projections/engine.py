@@ -30,6 +30,7 @@ from ..channels.erasures import DROP
 from ..database import Database, FileDamaged, Txn
 from ..log import Damaged, Logs, Run
 from .backlog import Backlog, Lookup
+from .brake import Brake
 from .carrying import UNCHECKED, carry_views, refold_differs
 from .catalogue import ViewKey
 from .feed import EVERY_VIEW, RowChanges
@@ -63,6 +64,7 @@ class Engine:
         self._shifted: list[Event] | None = None
         self._rebuilding = trio.Lock()  # held by a rebuild beside which steps go on
         self._keeps_payloads = False  # erased ones, which that rebuild may yet read
+        self.brake = Brake()
         self.recorders: list[Recorder] = []
         self.backlog = Backlog(self.recorders)
         self.malformed = MalformedCount(database, lambda: self.loaded)
@@ -226,6 +228,7 @@ class Engine:
             try:
                 async with self.exclusive():
                     await self._step()
+                await self.brake.pause()
                 if self._database.is_journal_due and self._database.is_journal_bloated():
                     await self._database.trim_journal(self.exclusive)
                 if self._catching_up:
@@ -248,6 +251,7 @@ class Engine:
         finally:
             self._lock.release()
             self.stepped.fire()
+        await self.brake.pause()
 
     async def _step(self) -> None:
         try:
@@ -255,6 +259,7 @@ class Engine:
                 step = await self.advance(self.follower, self.loaded)
                 if self._shifted is not None:
                     self._shifted += step.shifted
+                self.brake.note(len(step.shifted))
                 self.slices.replaying.update(step.replays)
                 self._catching_up |= bool(step.replays)
                 if step.changes:

@@ -19,6 +19,8 @@ from .step import INLINE_WORK, HeldUp, Step, StepTooLong
 _START = Cursor()
 # A step that has no more than this to admit goes to the write-ahead log, if its rows fit.
 _SMALL_ENTRIES = 2048
+# A slice is limited by its stride. Only work that it did not foresee sends it to a thread.
+_SLICE_MOST = 8000
 
 
 class Advance(Protocol):
@@ -98,7 +100,7 @@ class Follower:
             try:
                 if not (self._database.is_fast and (is_slice or self.lag <= INLINE_WORK)):
                     raise StepTooLong
-                step = commit(2 * stride if is_slice else INLINE_WORK)
+                step = commit(_SLICE_MOST if is_slice else INLINE_WORK)
             except StepTooLong:
                 step = await trio.to_thread.run_sync(commit, 0)
         except HeldUp as held:

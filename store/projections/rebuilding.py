@@ -3,7 +3,8 @@
 The new file starts as a copy of the local tables, and admits in slices what the old one had
 admitted. It then catches up in rounds. In each it admits what has come since, as any replica would,
 and then swaps the arrival numbers and records that this gave it for the ones that the old file gave
-out. Only the last round, which is short, keeps writers waiting.
+out. Only the last round, which is short, keeps writers waiting. A `Brake` keeps the
+rounds shrinking.
 
 That holds as long as both files find the same events. If the new one finds others, they are news,
 which it cannot number while the old one does. The engine then rebuilds with its steps stopped.
@@ -23,6 +24,7 @@ from ..copying import Tap, apply_in_slices, copy_in_slices, tapping
 from ..database import COPY, Change
 from ..log import Head, Logs, Run
 from ..log.runs import EMPTY
+from .brake import Brake
 from .follower import Follower
 from .projection import Projection
 from .slices import Slices, make_way
@@ -32,6 +34,8 @@ from .storage import Successor, ViewsFile, as_in
 
 # The entries that one slice admits in a few milliseconds, and those that it only looks over.
 _SLICE_WORK, _SURVEY_WORK = 1000, 4000
+# And those that it admits and also folds, into perhaps many views.
+_FOLDED_WORK = 150
 # The last round comes when it has this few entries to admit, or else after this many others.
 _FEW_ENTRIES, _ROUNDS = 300, 20
 
@@ -41,6 +45,7 @@ Exclusive = Callable[[], AbstractAsyncContextManager[None]]
 class Running(Protocol):
     """The engine, whose steps go on."""
 
+    brake: Brake
     device: Device
     follower: Follower
     loaded: dict[bytes, Projection]
@@ -59,16 +64,20 @@ async def rebuild_beside(
 
     `finish` is given the topics once the new file is in use, before any step.
     """
-    with tapping(views, KEPT_BY_REBUILD) as tap:
+    with tapping(views, KEPT_BY_REBUILD) as tap, engine.brake.applied():
         async with views.successor(COPY) as fresh:
             assert isinstance(fresh, Successor)
             await copy_in_slices(views, fresh, KEPT_BY_REBUILD)
             replica = _Replica(engine, logs, fresh, tap, job)
             await replica.fill()
+            before = job.total
             for _ in range(_ROUNDS):
                 await trio.to_thread.run_sync(fresh.sync)
-                if await replica.catch_up(engine.exclusive) <= _FEW_ENTRIES:
+                if (count := await replica.catch_up(engine.exclusive)) <= _FEW_ENTRIES:
                     break
+                if 2 * count > before:
+                    engine.brake.tighten()
+                before = count
             async with engine.exclusive():
                 await replica.catch_up(nullcontext)
                 if views.is_damaged:
@@ -148,14 +157,10 @@ class _Replica:
     async def _admit(
         self, turn: Exclusive, projections: Mapping[bytes, Projection], *, survey: bool
     ) -> Step:
+        stride = _SURVEY_WORK if survey else _FOLDED_WORK if projections else _SLICE_WORK
         async with turn():
             step = await self._follower.advance(
-                self._engine.device,
-                projections,
-                None,
-                _SURVEY_WORK if survey else _SLICE_WORK,
-                survey=survey,
-                is_slice=True,
+                self._engine.device, projections, None, stride, survey=survey, is_slice=True
             )
         self.topics |= step.topics
         self._job.done = 0 if survey else max(self._job.done, self._job.total - self._follower.lag)

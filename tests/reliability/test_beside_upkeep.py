@@ -35,6 +35,7 @@ def many_slices(monkeypatch):
     """So that a small home's upkeep gives way as often as a large one's."""
     monkeypatch.setattr(copying, "_SLICE_ROWS", 40)
     monkeypatch.setattr(rebuilding, "_SLICE_WORK", 40)
+    monkeypatch.setattr(rebuilding, "_FOLDED_WORK", 40)
 
 
 async def read(node, in_, after=None, **options):
@@ -223,3 +224,20 @@ async def test_a_rebuild_folds_two_writers_interleaved_events_once(monkeypatch):
         monkeypatch.setattr(AllWords, "apply", lambda _, event, view: applied.append(event.id))
         await mesh["alice"].logs.rebuild()
         assert len(applied) == len(set(applied)) == 500
+
+
+async def test_a_rebuild_catches_up_with_writers_who_never_rest():
+    async with open_mesh() as mesh:
+        alice, written, done = await filled(mesh), [], trio.Event()
+
+        async def flood():
+            while not done.is_set() and len(written) < 50_000:
+                written.append(await alice.streams.append("s", "t", 1))
+
+        async with trio.open_nursery() as nursery:
+            for _ in range(32):
+                nursery.start_soon(flood)
+            await alice.logs.rebuild()
+            done.set()
+        assert len(written) < 50_000
+        assert (await alice.streams.read("s", limit=1)).position == 1000 + len(written)
