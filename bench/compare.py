@@ -92,7 +92,9 @@ EVENTS = {
     "store_start": most(0.4, "the first release", "ms"),
 }
 SECTIONS = {"A program's events": EVENTS, "The raw log": RAW, "Chat, documents and files": WHOLE}
-# With how many rounds each is run. A row is the median of each side's rounds.
+# These rows are of the slowest call, and so of the worst round.
+SLOWEST = {f"beside_{name}" for name in replays.DISTURBANCES}
+# With how many rounds each is run. Any other row is the median of each side's rounds.
 CASES = {
     raw.dense: 3,
     raw.small_commits: 3,
@@ -132,7 +134,9 @@ def compare(cases, entries, rounds):
     def median(name, side):
         # A reference may be that of another row, by its name.
         values = [pair[side] for pair in found[name]]
-        return median(values[0], side) if isinstance(values[0], str) else statistics.median(values)
+        if isinstance(values[0], str):
+            return median(values[0], side)
+        return max(values) if name in SLOWEST else statistics.median(values)
 
     sides = {name: (median(name, 0), median(name, 1)) for name in found}
     return {n: {"ours": a, "reference": b, "ratio": a / b} for n, (a, b) in sides.items()}
