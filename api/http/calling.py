@@ -33,10 +33,11 @@ _ABSENT: Any = object()
 
 
 def application_of(route: APIRoute | APIWebSocketRoute) -> ASGIApp:
-    is_plain = isinstance(route, APIRoute) and _is_plain(route)
-    app = _PlainRoute(route) if is_plain else AsyncExitStackMiddleware(route.handle)
-    is_write = isinstance(route, APIRoute) and "GET" not in (route.methods or ())
-    return _refusing_unknown_options(app, _options_of(route.dependant)) if is_write else app
+    if not isinstance(route, APIRoute):
+        return AsyncExitStackMiddleware(route.handle)
+    app = _PlainRoute(route) if _is_plain(route) else AsyncExitStackMiddleware(route.handle)
+    is_read = "GET" in (route.methods or ())
+    return app if is_read else _refusing_unknown_options(app, _options_of(route.dependant))
 
 
 def _options_of(dependant: Dependant) -> set[str]:

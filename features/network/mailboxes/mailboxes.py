@@ -81,6 +81,9 @@ class Mailboxes(Service):
         await self._dialler.run()
 
     @provides(Contacts.people_changed)
+    def _plan_people(self, _: bool) -> None:
+        self._plan()
+
     @on_change(ROSTER, ADOPTED, LEADS)
     def _plan(self, _: object = None) -> None:
         store, people, dialled = self.store, self.contacts.people, self.network.dialled()
