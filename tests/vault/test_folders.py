@@ -38,6 +38,17 @@ async def shared(mesh, files):
     return alice, bob, root, copy
 
 
+async def test_an_unchanged_note_is_sent_anew_when_what_it_links_to_is_closed_or_opened(mesh):
+    files = {"trip/a.md": "See [[b|this]] ![[c.txt]]", "trip/b.md": "B"}
+    alice, _, _, copy = await shared(mesh, files | {"attachments/c.txt": "---\ncost: 9\n---\nC"})
+    linked = {"attachments/c.txt": "C"}
+    await mirrored(copy, files | linked)
+    await alice.vault.mark("trip/b.md", "private")
+    await mirrored(copy, {"trip/a.md": "See this ![[c.txt]]"} | linked)
+    await alice.vault.mark("trip/b.md", "friends")
+    await mirrored(copy, files | linked)
+
+
 async def test_a_folder_goes_with_its_attachments_and_nothing_that_is_hidden(mesh):
     plan = (
         "---\ntags: [fun]\ncost: 900\n---\n![[map.png]] ![[near.png]] ![[tax.pdf]] ![[held.png]] "

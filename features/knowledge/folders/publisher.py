@@ -16,7 +16,7 @@ from ...core.places import Places
 from .. import disk, paths
 from ..vault import MARKS, SHARES, VAULTS, Indexer, Resolver, Scanner, Settings, SharedFolder, shown
 from .copies import FOLDERS, Copy, SharedFile, copies_in, posting
-from .selection import OutgoingFile, for_others, for_self
+from .selection import OutgoingFile, Renderings, for_others, for_self
 
 # Text up to this size travels in the log, and so through bundles too. The rest is attached.
 _INLINE_BYTES = 256 << 10
@@ -38,6 +38,7 @@ class Publisher(Service):
         self._store, self._places, self._files = store, places, files
         self._settings, self._indexer, self._lock = settings, indexer, trio.Lock()
         self.errors: dict[str, str] = {}  # by place
+        self._renderings = defaultdict[str, Renderings](Renderings)  # by place
         self._is_live = False
 
     @provides(Indexer.files_changed)
@@ -73,7 +74,8 @@ class Publisher(Service):
         sent = {each.path: each.digest for each in self._sent(shares[0].place, {scanner.vault.id})}
         if shares[0].place == self._store.me:
             return await scanner.locked(for_self, scanner, shares, sent)
-        return await scanner.locked(for_others, scanner, shares, marks, sent)
+        renderings = self._renderings[shares[0].place]
+        return await scanner.locked(for_others, scanner, shares, marks, sent, renderings)
 
     def _sent(self, place: str, vaults: set[str]) -> list[Copy]:
         with suppress(NotFound), self._store.read() as snapshot:
@@ -101,7 +103,8 @@ class Publisher(Service):
 
     async def _publish(self, name: str, vaults: set[str]) -> None:
         channel, settings = self._places.get(name, writing=True).streams, self._settings
-        shares = [each for each in settings.shares if each.place == name]
+        if not (shares := [each for each in settings.shares if each.place == name]):
+            self._renderings.pop(name, None)
         scanner = await self._indexer.scanner() if shares else None
         state = settings.shares, settings.marks, scanner and scanner.entries
 

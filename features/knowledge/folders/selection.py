@@ -7,6 +7,7 @@ from .. import disk, notes, paths
 from ..notes import Content
 from ..vault import (
     Digests,
+    Index,
     IndexEntry,
     Marks,
     Resolver,
@@ -23,6 +24,42 @@ class OutgoingFile(NamedTuple):
 
     digest: str
     text: str | None = None  # unless the file goes as it is
+
+
+class Renderings:
+    """The texts that one place is to have, kept so that a change renders only what it changed.
+
+    A text depends on nothing but its file's content and on which of its links lead anywhere.
+    """
+
+    def __init__(self) -> None:
+        self._targets: dict[IndexEntry, list[str]] = {}
+        self._texts: dict[IndexEntry, tuple[list[bool], OutgoingFile | None]] = {}
+
+    def keep_only(self, entries: set[IndexEntry]) -> None:
+        for held in (self._targets, self._texts):
+            for entry in held.keys() - entries:
+                del held[entry]
+
+    def targets(self, index: Index, entry: IndexEntry) -> list[str]:
+        """What a note's links name."""
+        if entry not in self._targets:
+            links = index.content(entry.key).links if entry.kind == "note" else ()
+            self._targets[entry] = [link.target for link in links]
+        return self._targets[entry]
+
+    def text(
+        self, index: Index, path: str, entry: IndexEntry, resolver: Resolver
+    ) -> OutgoingFile | None:
+        """None for a file that goes as it is."""
+        leading = [bool(resolver.resolve(each, path)) for each in self.targets(index, entry)]
+        if entry not in self._texts or self._texts[entry][0] != leading:
+            text = (content := index.content(entry.key)).copy
+            if entry.kind == "note":
+                text = _with_properties(content, shown(content, path, resolver))
+            file = None if text is None else OutgoingFile(disk.digest_of(text.encode()), text)
+            self._texts[entry] = leading, file
+        return self._texts[entry][1]
 
 
 def for_self(
@@ -52,7 +89,11 @@ def for_self(
 
 
 def for_others(
-    scanner: Scanner, shares: Sequence[SharedFolder], marks: Marks, sent: Digests
+    scanner: Scanner,
+    shares: Sequence[SharedFolder],
+    marks: Marks,
+    sent: Digests,
+    renderings: Renderings,
 ) -> dict[str, OutgoingFile]:
     """An attachment goes only with a note that uses it, since a hidden note's lies beside it.
 
@@ -67,25 +108,22 @@ def for_others(
             chosen.add(path)
         elif through or _is_kept_for_notes(scanner, path, entry, marks):
             usable.add(path)
-    contents = {p: scanner.index.content(entries[p].key) for p in chosen - kept}
-    shared_notes = {path: each for path, each in contents.items() if entries[path].kind == "note"}
+    index, linking = scanner.index, chosen - kept
     if any(entries[path].kind == "note" for path in kept & chosen):
         chosen.update(usable.intersection(sent))  # there is no telling which that note uses
     # Among all of them, or one of the same name could go in the place of the one that is meant.
     files = Resolver(path for path, entry in entries.items() if entry.kind != "note")
-    for path, content in shared_notes.items():
-        chosen.update(usable.intersection(files.resolve(k.target, path) for k in content.links))
+    for path in linking:
+        targets = renderings.targets(index, entries[path])
+        chosen.update(usable.intersection(files.resolve(each, path) for each in targets))
     resolver = Resolver(chosen)
     outgoing = {
         p: OutgoingFile(sent[p] if p in kept else entries[p].digest) for p in sorted(chosen)
     }
     for path in chosen - kept:
-        content = contents.get(path) or scanner.index.content(entries[path].key)
-        text = content.copy
-        if path in shared_notes:
-            text = _with_properties(content, shown(content, path, resolver))
-        if text is not None:
-            outgoing[path] = OutgoingFile(disk.digest_of(text.encode()), text)
+        if text := renderings.text(index, path, entries[path], resolver):
+            outgoing[path] = text
+    renderings.keep_only({entries[path] for path in chosen})
     return outgoing
 
 

@@ -277,5 +277,7 @@ def _bare(text: str, start: int, *, is_first: bool) -> _Block | None:
 
 def with_frontmatter(fields: Mapping[str, object], body: str) -> str:
     """Whatever the values hold, they stay values."""
+    if not fields:
+        return body
     block = yaml.safe_dump(dict(fields), allow_unicode=True, sort_keys=False, width=math.inf)
-    return f"---\n{block}---\n{body}" if fields else body
+    return f"---\n{block}---\n{body}"

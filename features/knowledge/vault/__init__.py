@@ -7,7 +7,7 @@ from ....base.lazy import lazily
 if TYPE_CHECKING:
     from .answers import Answers, no_note
     from .feature import FEATURE
-    from .index import IndexEntry
+    from .index import Index, IndexEntry
     from .indexer import Indexer
     from .links import Resolver
     from .query import Query
