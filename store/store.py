@@ -85,6 +85,7 @@ class Store:
         # Of the logs that the home keeps for others, as a mailbox.
         self.hosted: list[Mender] = []
         self._reactors: dict[Reactor, Callable[[Exception], None]] = {}
+        self._has_caught_up = False  # with the logs since the start, which a full disk prevents
         self._writer = Writer(self._compose, self._commit)
         with ExitStack() as stack:
             self.logs = stack.enter_context(open_logs(directory, device))
@@ -155,7 +156,7 @@ class Store:
             await self.logs.append(first_entry(self.device))
         # On a full disk, what the views have can still be read.
         with suppress(StoreFailed, Retired, Revoked):
-            await self.engine.reach(self.logs.heads)
+            await self._catch_up()
             if self._hiding_damage():
                 # The views may lack a block or a revocation, so no peer is waited for.
                 await self.mender.correct()
@@ -166,6 +167,10 @@ class Store:
             for reactor, report in self._reactors.items():
                 nursery.start_soon(reactor.run, self.engine.stepped, report)
             task_status.started()
+
+    async def _catch_up(self) -> None:
+        await self.engine.reach(self.logs.heads)
+        self._has_caught_up = True
 
     async def settle(self) -> None:
         """Wait until every stored entry is in the views, and all that follows from it is done."""
@@ -194,6 +199,8 @@ class Store:
         if not items:
             return []
         await trio.lowlevel.checkpoint_if_cancelled()
+        if not self._has_caught_up:
+            await self._catch_up()  # since a write is composed from the views
         try:
             events = await self._writer.write(items, batch, check)
         except Retired:
@@ -207,6 +214,7 @@ class Store:
                 topics = {event.topic for event in events}
             with trio.CancelScope(shield=True):
                 await self.engine.slices.finish(topics)
+        await self.engine.brake.after_write(len(items))
         return events
 
     def id_of(self, post: Post) -> bytes:
@@ -235,6 +243,7 @@ class Store:
                 await self._append(composition.drafts)
             finally:
                 self.engine.end_write()
+            await self.engine.brake.after_group(len(ids))
             # Most writes are new posts, which the steps placed just as they were composed.
             if shifted == [*composition.events.values()] and len(shifted) == len(ids):
                 return shifted

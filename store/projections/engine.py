@@ -227,8 +227,9 @@ class Engine:
             await self._work.until(lambda: self._has_work or self._database.is_journal_due)
             try:
                 async with self.exclusive():
-                    await self._step()
-                await self.brake.pause()
+                    count = await self._step()
+                await self.brake.after_group(count)
+                await self.brake.after_write(count)
                 if self._database.is_journal_due and self._database.is_journal_bloated():
                     await self._database.trim_journal(self.exclusive)
                 if self._catching_up:
@@ -251,15 +252,16 @@ class Engine:
         finally:
             self._lock.release()
             self.stepped.fire()
-        await self.brake.pause()
 
-    async def _step(self) -> None:
+    async def _step(self) -> int:
+        """Returns how many events it placed or lifted."""
+        count = 0
         try:
             if self.follower.behind and not self._database.is_damaged:
                 step = await self.advance(self.follower, self.loaded)
                 if self._shifted is not None:
                     self._shifted += step.shifted
-                self.brake.note(len(step.shifted))
+                count = len(step.shifted)
                 self.slices.replaying.update(step.replays)
                 self._catching_up |= bool(step.replays)
                 if step.changes:
@@ -270,6 +272,7 @@ class Engine:
                 raise
         if self._database.is_damaged:
             await self._rebuild(Job("rebuild", 0), is_mending=True)
+        return count
 
     async def advance(
         self, follower: Follower, projections: Mapping[bytes, Projection], *, survey: bool = False

@@ -226,6 +226,19 @@ async def test_a_rebuild_folds_two_writers_interleaved_events_once(monkeypatch):
         assert len(applied) == len(set(applied)) == 500
 
 
+async def test_a_large_write_pauses_for_a_rebuild_alone():
+    async with open_mesh() as mesh, trio.open_nursery() as nursery:
+        alice = await filled(mesh)
+        with alice.store.engine.brake.applied():
+            for _ in range(10):
+                alice.store.engine.brake.tighten()  # to a minute for the large one
+            batch = [NewEvent(type="t", body=0)] * 1000
+            nursery.start_soon(alice.streams.append_batch, "s", batch)
+            await until(lambda: alice.streams.list().items[0].position == 2000)
+            await alice.streams.append("other", "t", 1)
+            assert nursery.child_tasks
+
+
 async def test_a_rebuild_catches_up_with_writers_who_never_rest():
     async with open_mesh() as mesh:
         alice, written, done = await filled(mesh), [], trio.Event()
