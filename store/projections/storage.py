@@ -121,7 +121,7 @@ class ViewsFile(_CheckedFile):
     """Opens whatever state its two files are in. The engine mends damage that is met later."""
 
     def __init__(self, path: Path, journal: Path) -> None:
-        self.is_damaged = False
+        self.is_damaged = self._owes_leap = False
         # Whether its rows are from a file without checksums, so that theirs show nothing.
         self.is_unchecked = False
         self.damage_listeners = Listeners[[]]()  # told on any thread
@@ -187,13 +187,19 @@ class ViewsFile(_CheckedFile):
             self.is_damaged = is_untouched = False
         if not is_untouched:
             self._agree_with_journal()
-        if self._lost_wal.exists():
-            # It may have given out arrival numbers, and a cursor with one would skip events.
-            with suppress(StoreFailed):
-                with self.write() as txn:
-                    Arrivals(txn).leap()
-                self._lost_wal.unlink()
+        self._owes_leap = self._lost_wal.exists()
+        with suppress(StoreFailed):  # on a full disk the home can still be read
+            self._leap()
         self._mark.set()  # for the file that is there now
+
+    def _leap(self) -> None:
+        """Pass over arrival numbers that a lost write-ahead log may have given out to cursors."""
+        if self._owes_leap:
+            with self._journaled_write() as txn:
+                Arrivals(txn).leap()
+            self._owes_leap = False
+            with reporting(self._lost_wal):
+                self._lost_wal.unlink()
 
     def _open_checked(self, is_trusted: bool) -> None:
         """Unless it is trusted, all of it is checked."""
@@ -316,6 +322,16 @@ class ViewsFile(_CheckedFile):
 
     @contextmanager
     def _writing_file(self) -> Generator[Txn]:
+        """No small commit comes before one of these."""
+        with suppress(StoreFailed):
+            self._leap()
+        with self._journaled_write() as txn:
+            yield txn
+            if txn.has_written and self._owes_leap:
+                raise StoreFailed(f"{self.path} cannot be written: check the disk and its space")
+
+    @contextmanager
+    def _journaled_write(self) -> Generator[Txn]:
         if not self._is_journal_whole:
             self.rewrite_journal()
         # Or a power cut could leave the journal many steps ahead of all else.

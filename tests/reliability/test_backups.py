@@ -5,9 +5,10 @@ from dataclasses import replace
 import pytest
 
 from kithmesh.api import Invalid, open_node, open_store, reactor, restore
-from kithmesh.base.errors import NewerFormat
+from kithmesh.base.errors import NewerFormat, StoreFailed
 from kithmesh.crypto import Invite, Link, Owner, backups
 from kithmesh.features.data.reactors import Reactors
+from kithmesh.store.channels.arrivals import Arrivals
 from kithmesh.store.projections import ViewsFile
 from kithmesh.store.store import open_views
 
@@ -184,6 +185,10 @@ async def test_a_cursor_from_after_the_backup_skips_nothing_in_the_restored_home
         (home / "views.mdb").unlink()
 
 
+def refuse(*_):
+    raise StoreFailed("the disk is full")
+
+
 @pytest.mark.parametrize("lacking", [["state.wal"], ["state.wal", "views.mdb"]])
 async def test_a_cursor_skips_nothing_in_a_copy_that_goes_on_without_its_latest_writes(
     tmp_path, monkeypatch, lacking
@@ -197,6 +202,12 @@ async def test_a_cursor_skips_nothing_in_a_copy_that_goes_on_without_its_latest_
     with monkeypatch.context() as interrupted, pytest.raises(ZeroDivisionError):
         interrupted.setattr(ViewsFile, "_agree_with_journal", lambda views: views._shut() or 1 / 0)
         open_views(home)
+    with monkeypatch.context() as full:
+        full.setattr(Arrivals, "leap", refuse)
+        views = open_views(home)
+        with pytest.raises(StoreFailed, match="space"), views.write() as txn:
+            Arrivals(txn).add(bytes(45))
+    views.close()
     async with open_store(home, api=None, online=False) as new:
         for number in range(20):
             await new.streams.append("s", "t", number)
