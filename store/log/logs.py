@@ -110,7 +110,7 @@ class Logs(LogReader):
         with ExitStack() as stack:
             # Two processes that each kept the heads in memory would fork the log between them.
             stack.enter_context(locked(Path(f"{os.fspath(path)}-owner")))
-            stack.enter_context(with_sound_pages(path := Path(path).absolute()))
+            is_rewritten = stack.enter_context(with_sound_pages(path := Path(path).absolute()))
             remove_successors(path)
             database = Database(path, TABLES, VERSION, REMEDY, oldest=1)
             stack.enter_context(closing(database))
@@ -124,7 +124,7 @@ class Logs(LogReader):
         self.listeners = Listeners[[set[Run]]]()
         self._group = _Group()
         self._writing, self._compacting = trio.Lock(), trio.Lock()
-        if database.has_damaged_commit:
+        if is_rewritten or database.has_damaged_commit:
             self.suspect(self.latest)
 
     def __enter__(self) -> Self:

@@ -48,11 +48,12 @@ def kept_copy(path: Path) -> Path:
     return Path(f"{path}.damaged")
 
 
-def mend_pages(path: Path, layout: Layout) -> None:
+def mend_pages(path: Path, layout: Layout) -> bool:
+    """Returns whether the file was written anew, and so may have lost rows."""
     with reporting(path), closing(Pages(path)) as pages:
         is_misnamed = any(layout.meant(name) not in (None, name) for name in pages.tables)
         if not is_misnamed and is_well_formed(path):
-            return
+            return False
         tables, essential, version, remedy, overlapping = layout
         meta = [row for some in layout.lots(pages, META) for row in some]
         is_ours = any((b"version", u64(each)) in meta for each in range(1, version + 1))
@@ -79,6 +80,7 @@ def mend_pages(path: Path, layout: Layout) -> None:
             sync_directory(path.parent)
         finally:
             remove_database(new)
+    return True
 
 
 def keep_if_incomplete(pages: Pages, path: Path) -> None:

@@ -24,15 +24,14 @@ _LAYOUT = Layout(TABLES, ("heads", "packs", "tiles"), VERSION, REMEDY, ("heads",
 
 
 @contextmanager
-def with_sound_pages(path: Path) -> Generator[None]:
-    """Around the use of a file, which is first rewritten if its pages could crash LMDB."""
+def with_sound_pages(path: Path) -> Generator[bool]:
+    """Around the use of a file. Gives whether it had to be rewritten, lest its pages crash LMDB."""
     mark = UseMark(path)
     is_due = not mark.is_large or (mark.has_crashed and not mark.is_spared)
-    if is_due and path.exists() and path.stat().st_size:
-        mend_pages(path, _LAYOUT)
+    is_rewritten = is_due and path.exists() and path.stat().st_size and mend_pages(path, _LAYOUT)
     mark.set()
     try:
-        yield
+        yield bool(is_rewritten)
     finally:
         mark.clear()
 
