@@ -138,7 +138,7 @@ async def sweep(folder, days):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=300, help="of the large home")
+    parser.add_argument("--days", type=int, default=100, help="of the large home")
     with tempfile.TemporaryDirectory(prefix="kith-sweep-") as folder:
         small, large = trio.run(sweep, Path(folder), parser.parse_args().days)
     print(f"{'In ms, by what growth adds':44}{'waited':>16}{'worked':>16}")
