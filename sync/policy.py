@@ -34,7 +34,7 @@ class Policy(ABC):
         """Whether the run may travel to and from the peer."""
 
     def keeps(self, peer: Peer, run: Run) -> bool:
-        """Whether a run that a connection shares may stay shared. If not, the connection ends."""
+        """Whether a run that a connection shares may stay shared."""
         return self.shares(peer, run)
 
     def candidates(self, peer: Peer, logs: LogReader) -> Iterable[Run]:

@@ -35,6 +35,7 @@ MAX_UNSHARED = 256
 # A peer is given up after this many ticks without a byte from it.
 SILENT_TICKS = 3
 _NO_ROOM = Quota(0, 0)
+_CONNECT_AGAIN = "what is shared has changed: connect again"
 
 
 class Session:
@@ -59,6 +60,9 @@ class Session:
         self._overflowed = self._again = False
         self._flows: dict[Run, Flow] = {}
         self._unshared: dict[Run, Statement] = {}
+        # Runs that this connection has stopped sharing, and those of which the peer is yet to hear.
+        self._withdrawn: set[Run] = set()
+        self._to_withdraw: dict[Run, None] = {}
         # Dictionaries as ordered sets, so that runs take turns and a simulation repeats.
         self._to_state: dict[Run, None] = {}
         self._to_send: dict[Run, None] = {}
@@ -135,18 +139,23 @@ class Session:
     def reconsider(self, channels: Collection[bytes] | None = None) -> None:
         """The policy may answer differently now, of these channels or of any.
 
-        Raises if the peer is no longer welcome.
+        Raises if the connection must end. If less is now shared, it goes on only with a friend,
+        and only for a change of some channels: anyone else is judged again as a new caller.
         """
-        if self._policy.standing(self.peer) is Standing.REFUSED:
+        if (standing := self._policy.standing(self.peer)) is Standing.REFUSED:
             raise Forbidden("this device is not taking the connection")
+        may_narrow = channels is not None and standing is Standing.FRIEND
         for run in self._shared_in(channels):
-            room = self.shared[run]
+            is_kept = self._policy.keeps(self.peer, run)
             ceiling = self._policy.ceiling(self.peer, run)
-            if not self._policy.keeps(self.peer, run) or ceiling < self._ceilings[run]:
-                raise Forbidden("what is shared has changed: connect again")
-            if ceiling > self._ceilings[run] and run in self._flows:
-                self._flows[run].ceiling, self._to_send[run] = ceiling, None
-            if room != self._room(run) or ceiling > self._ceilings[run]:
+            is_narrowed = not is_kept or ceiling < self._ceilings[run]
+            if is_narrowed and (not may_narrow or self._incoming.weight_of(run)):
+                raise Forbidden(_CONNECT_AGAIN)
+            if not is_kept:
+                self._withdraw(run)
+            elif self.shared[run] != self._room(run) or ceiling != self._ceilings[run]:
+                if ceiling != self._ceilings[run] and run in self._flows:
+                    self._flows[run].ceiling, self._to_send[run] = ceiling, None
                 self._ceilings[run], self._to_state[run] = ceiling, None
                 self._sources.review(run)
         for run in self._candidates(channels):
@@ -156,6 +165,19 @@ class Session:
         for statement in self._unshared_in(channels):
             del self._unshared[statement.run]
             self._take(statement)
+
+    def _withdraw(self, run: Run) -> None:
+        """Stop sharing a run. The peer's statement is kept, since it would not make another."""
+        if self.shared.pop(run) is not None:
+            self._to_withdraw[run] = None
+        self._withdrawn.add(run)
+        self._by_channel[run.channel].remove(run)
+        if flow := self._flows.pop(run, None):
+            self._unshared[run] = flow.stated
+        del self._ceilings[run]
+        for due in (self._later, self._to_state, self._to_send, self._to_catch_up):
+            due.pop(run, None)
+        self._sources.review(run)
 
     def _shared_in(self, channels: Collection[bytes] | None) -> Iterable[Run]:
         if channels is None:
@@ -179,6 +201,8 @@ class Session:
                 return False
             self.shared[run], self._ceilings[run] = None, self._policy.ceiling(self.peer, run)
             self._by_channel.setdefault(run.channel, []).append(run)
+            self._withdrawn.discard(run)
+            self._to_withdraw.pop(run, None)
         elif self.shared[run] == _NO_ROOM and self._logs.head(run).count > self._ceilings[run]:
             return False  # even that it grew is not for the peer to know
         elif self._incoming.weight_of(run) and run.log not in self._logs.stops:
@@ -212,8 +236,12 @@ class Session:
                 for statement in statements:
                     self._take(statement)
                 for _ in range(receipts):
-                    self._to_send[self._outgoing.pop()] = None
+                    if (run := self._outgoing.pop()) in self._flows:
+                        self._to_send[run] = None
             case Batch():
+                # The peer counts it as sent, and only a new connection would make it forget that.
+                if frame.run in self._withdrawn:
+                    raise Forbidden(_CONNECT_AGAIN)
                 if self.shared.get(frame.run) is None:
                     raise Malformed("a batch came that was not asked for")
                 self._incoming.add(frame)
@@ -241,12 +269,13 @@ class Session:
         self._policy.overheard(self.peer, run)
         if run not in self.shared:
             if not self._policy.shares(self.peer, run):
-                if len(self._unshared) < MAX_UNSHARED or run in self._unshared:
+                has_room = len(self._unshared) < MAX_UNSHARED + len(self._withdrawn)
+                if has_room or run in self._unshared or run in self._withdrawn:
                     self._unshared[run] = statement
                 else:
                     self._overflowed = True
                 return
-            if len(self.shared) >= MAX_RUNS:
+            if len(self.shared) + len(self._withdrawn) >= MAX_RUNS:
                 raise Malformed(f"more than {MAX_RUNS} runs were offered")
             self.changed(run)
         if flow := self._flows.get(run):
@@ -298,15 +327,22 @@ class Session:
     @property
     def has_more(self) -> bool:
         """Whether `next_frame` may have anything to give."""
-        return bool(self._to_state or self._to_send or self._to_catch_up or self._forks)
+        return bool(self._has_to_state or self._to_send or self._to_catch_up or self._forks)
+
+    @property
+    def _has_to_state(self) -> bool:
+        return bool(self._to_state or self._to_withdraw)
 
     def _next_have(self) -> Have | None:
-        if self._greeted and not self._to_state and not self._receipts:
+        if self._greeted and not self._has_to_state and not self._receipts:
             return None
         if not self._greeted:
             self._greeted = True
             self._sources.join(self.peer.device, self)
         statements: list[Statement] = []
+        while self._to_withdraw and len(statements) < MAX_STATEMENTS:
+            run, _ = self._to_withdraw.popitem()
+            statements.append(Statement(run, self._logs.holdings(run, 0), _NO_ROOM, 0, False))
         while self._to_state and len(statements) < MAX_STATEMENTS:
             run = next(iter(self._to_state))
             del self._to_state[run]

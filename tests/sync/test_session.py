@@ -164,6 +164,57 @@ async def test_a_changed_policy_applies_to_an_open_session(create):
         wire.sessions[1].reconsider()
 
 
+def sharing(alice, bob):
+    """A wire, and the list of the channels that alice shares on it."""
+    hers = [A, B]
+    return Wire(alice, bob, policies=(Share({bob.own: hers}), Share({alice.own: [A, B]}))), hers
+
+
+@pytest.mark.parametrize("others", [0, MAX_UNSHARED + 5])
+async def test_a_channel_is_withdrawn_and_shared_again_on_one_connection(create, others):
+    alice, bob = create(), create()
+    for each in (alice, bob):
+        await each.append(Draft(A, [b"1"]), Draft(B, [b"1"]))
+    wire, hers = sharing(alice, bob)
+    await wire.pump()
+    for number in range(others):
+        await wire.deliver(1, wanting(Run(number.to_bytes(32), C)))
+    hers.remove(A)
+    wire.sessions[0].reconsider([A])
+    await wire.pump()
+    wire.log.clear()
+    for each in (alice, bob):
+        await each.append(Draft(A, [b"2"]), Draft(B, [b"2"]))
+    await wire.pump()
+    assert not any(A in frames.encode(frame) for who, frame in wire.log if who == 0)
+    assert payloads(alice, own(bob)) == payloads(bob, own(alice)) == [b"1"]
+    assert payloads(alice, own(bob, B)) == payloads(bob, own(alice, B)) == [b"1", b"2"]
+    assert all(session.idle and not session.ahead for session in wire.sessions)
+
+    hers.append(A)
+    wire.sessions[0].reconsider([A])
+    await wire.pump()
+    assert payloads(alice, own(bob)) == payloads(bob, own(alice)) == [b"1", b"2"]
+
+
+async def test_a_receipt_may_cross_a_withdrawal_but_a_batch_ends_the_connection(create):
+    alice, bob = create(), create()
+    for each in (alice, bob):
+        await each.append(Draft(A, [b"1"]))
+    wire, hers = sharing(alice, bob)
+    await wire.pump()
+    for each in (alice, bob):
+        await each.append(Draft(A, [b"2"]))
+    her_batch, his_batch = (session.next_frame() for session in wire.sessions)
+    hers.remove(A)
+    wire.sessions[0].reconsider([A])
+    await wire.deliver(0, her_batch)
+    await wire.pump()
+    with pytest.raises(Forbidden, match="connect again"):
+        await wire.deliver(1, his_batch)
+    assert payloads(alice, own(bob)) == [b"1"]
+
+
 async def test_an_idle_session_pings_and_a_silent_peer_is_given_up(create):
     session = (await Wire(create(), create()).pump()).sessions[0]
     pings = 0
