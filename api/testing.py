@@ -116,7 +116,7 @@ class Mesh:
                 node = Node(opened, self._home(name), app, groups, activities, endpoints)
                 async with node.running():
                     self._members[name] = _Member(node, app, scope, stopped)
-                    node.services[Contacts].people_changed.all.append(lambda _: self._connect())
+                    node.services[Contacts].people_changed.all.append(self._connect)
                     task_status.started(node)
                     await trio.sleep_forever()
             stopped.set()

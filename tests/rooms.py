@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from kithmesh.api import open_node
 from kithmesh.api.testing import open_mesh
+from kithmesh.features.core.peers import Peers
 from kithmesh.features.core.rooms import KnownRooms, Rooms, id_of
 from kithmesh.store.channels import Keyring, chat_of, payloads
 
@@ -141,3 +142,12 @@ def check_known_rooms(node):
         owners = snapshot.directory.owners()
         fresh = KnownRooms(snapshot, node.store.logs, node.address)
     assert summary(node.services[Rooms].known) == summary(fresh)
+    check_sharing(node)
+
+
+def check_sharing(node):
+    """What connections have kept up channel by channel is what looking at every run gives."""
+    for session in node.services[Peers].sessions:
+        before = dict(session.shared), dict(session._ceilings)
+        session.reconsider()
+        assert (session.shared, session._ceilings) == before

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ...crypto import Certificate
 from ...store import Channel, Snapshot, Store, Topic
 from ...store.channels import CERTIFICATES, FOR_FRIENDS, KEYS, MEMBERS
 from ...store.log import Retired
@@ -20,6 +21,7 @@ class Resealer(Service):
 
     def __init__(self, store: Store, rooms: Rooms, peers: Peers) -> None:
         self._store, self._rooms, self._peers = store, rooms, peers
+        self._certificates: set[Certificate] = set()  # as they were at the last review of any
 
     def friends(self, snapshot: Snapshot, people: People | None = None) -> list[str]:
         """Who may read the owner's posts for friends, by default as this very snapshot has it."""
@@ -31,7 +33,7 @@ class Resealer(Service):
         return [each for each in friends if each not in dropped]
 
     @provides(Contacts.people_changed)
-    def _look_at_friends(self, _: bool) -> None:
+    def _look_at_friends(self) -> None:
         ids = (Channel.published(kind, self._store.me).id for kind in FOR_FRIENDS)
         self.review.notify({Topic(id, KEYS) for id in ids if self._store.logs.runs_in(id)})
 
@@ -48,15 +50,24 @@ class Resealer(Service):
         """Those in which someone may now lack a key. None for all."""
         me, channels = self._store.me, {topic.channel for topic in topics}
         if certified := {channel for channel, stream in topics if stream == CERTIFICATES}:
-            with self._store.read() as snapshot:
-                others = {Channel.public(o).id: o for o in snapshot.directory.owners() - {me}}
-            if not certified <= others.keys():
+            if me in (owners := self._owners_of(certified)):
                 return None
             channels.update(Channel.published(kind, me).id for kind in FOR_FRIENDS)
-            for owner in map(others.__getitem__, certified):
+            for owner in owners:
                 channels.add(Channel.between(me, owner).id)
                 channels.update(held.id for held in self._rooms.known.with_owner(owner))
         return channels
+
+    def _owners_of(self, certified: set[bytes]) -> set[str]:
+        """Whose devices have changed, given the channels in which certificates have."""
+        with self._store.read() as snapshot:
+            before, self._certificates = self._certificates, {*snapshot.directory.certificates()}
+        # One from a card is written in `self`, and that does not say whose it is.
+        return {
+            each.address
+            for each in self._certificates
+            if each not in before or Channel.public(each.address).id in certified
+        }
 
     async def reseal(self, nearby: Collection[str], channels: set[bytes] | None = None) -> None:
         """In these channels, or in all. `nearby` are the owners who are about to be sent them."""

@@ -2,8 +2,10 @@
 
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.core.access import Access
+from kithmesh.features.core.peers import Peers
 from kithmesh.features.core.rooms import id_of, known
-from kithmesh.store.channels import is_room, room_of
+from kithmesh.store import Run
+from kithmesh.store.channels import chat_of, is_room, room_of
 from kithmesh.store.resealing import Resealing
 
 from ..mesh import chat
@@ -39,6 +41,56 @@ async def test_making_and_changing_a_room_looks_at_no_other(monkeypatch):
         assert {room_of(each) for each in seen if is_room(each)} == {id_of(room.id)}
         for node in mesh.nodes:
             check_known_rooms(node)
+
+
+async def test_going_out_of_a_room_and_back_looks_at_no_other_and_ends_no_connection(monkeypatch):
+    async with open_mesh("alice", "bob", "carol") as mesh:
+        alice, bob, carol = mesh.nodes
+        for name in ("one", "two", "three"):
+            await alice.rooms.create(name, ["bob", "carol"])
+        await chat(alice, "one", "before")
+        await mesh.settle()
+        room, seen = id_of(alice.rooms.get("one").id), set()
+        greetings = [node.services[Peers].greetings for node in mesh.nodes]
+        noting(monkeypatch, Access, "quota", lambda *given: given[2].channel, seen)
+        noting(monkeypatch, Resealing, "_draft", lambda *given: given[1], seen)
+        await alice.rooms.remove("one", "bob")
+        await carol.rooms.leave("one")
+        await mesh.settle()
+        await chat(alice, "one", "alone")
+        await mesh.settle()
+        hers = Run(alice.store.logs.own, chat_of(room))
+        for node in (bob, carol):
+            assert node.store.logs.head(hers).count < alice.store.logs.head(hers).count
+        assert (bob.rooms.get("one").state, carol.rooms.get("one").state) == ("removed", "left")
+
+        await alice.rooms.invite("one", "bob")
+        await mesh.settle()
+        await chat(bob, "one", "back")
+        await mesh.settle()
+        assert said(alice, "one") == said(bob, "one") == ["before", "alone", "back"]
+        assert said(carol, "one") == ["before"]
+        assert {room_of(each) for each in seen if is_room(each)} == {room}
+        assert [node.services[Peers].greetings for node in mesh.nodes] == greetings
+        for node in mesh.nodes:
+            check_known_rooms(node)
+
+
+async def test_meeting_someone_looks_at_no_room_that_they_are_not_in(monkeypatch):
+    async with open_mesh("alice", "bob") as mesh:
+        alice, seen = mesh["alice"], set()
+        await alice.rooms.create("one", ["bob"])
+        for name in ("carol", "dave"):
+            other = await mesh.add(name, contact=False)
+            await alice.contacts.add((await other.contacts.invite()).link, name)
+            await chat(alice, name, "hello")
+            await mesh.settle()
+            assert said(other, alice.address) == ["hello"]
+            if name == "carol":  # the first certificate since a start has all looked over
+                noting(monkeypatch, Access, "ceiling", lambda *given: given[2].channel, seen)
+                noting(monkeypatch, Resealing, "_draft", lambda *given: given[1], seen)
+        assert seen and not any(map(is_room, seen))
+        check_known_rooms(alice)
 
 
 async def test_changing_the_book_looks_at_no_room_and_still_takes_effect(monkeypatch):

@@ -85,8 +85,8 @@ class Contacts(Service):
         raise NotImplementedError
 
     @multiport
-    def people_changed(self, in_rooms: bool, /) -> None:
-        """Called when a contact, a trust or a device has changed. `refresh` explains `in_rooms`."""
+    def people_changed(self) -> None:
+        """Called when a contact, a trust or a device has changed."""
 
     @port
     def on_joining(self, link: IssuedInvite, peer: str, /) -> Sequence[Post]:
@@ -110,15 +110,12 @@ class Contacts(Service):
     def _changed(self, topics: set[Topic]) -> None:
         is_certified = any(stream == CERTIFICATES for _, stream in topics)
         if is_certified or Topic(Channel.own(self._me).id, CONTACTS) in topics:
-            self.refresh(in_rooms=is_certified)
+            self.refresh()
 
-    def refresh(self, *, in_rooms: bool = False) -> None:
-        """Have all that depends on who is known worked out again.
-
-        Members and devices decide what is shared `in_rooms`. Trust does not, and rooms may be many.
-        """
+    def refresh(self) -> None:
+        """Have all that depends on who is known worked out again."""
         self._people = None
-        self.people_changed(in_rooms)
+        self.people_changed()
 
     def asleep(self) -> set[str]:
         """The members of large rosters with whom nothing has been written yet."""

@@ -28,6 +28,7 @@ class RoomsChange(NamedTuple):
     rooms: set[bytes]
     owners: set[str]  # all who have or had to do with those rooms
     is_wide: bool  # whether it may have changed who is known or dialled
+    is_everything: bool = False  # whether all was read anew, so that other rooms may be gone
 
     @property
     def channels(self) -> list[bytes]:
@@ -125,18 +126,18 @@ class KnownRooms:
                 owners.update(held.known, held.present)
                 for peer in held.roster.outsiders if held.roster else ():
                     owners |= held.introduced(peer, self._authors)
-                is_wide |= held.is_out
         return RoomsChange(ids, owners, is_wide)
 
     def _meet_authors(self, snapshot: Snapshot) -> set[Topic]:
-        """Returns the topics in which logs whose owners were not known may have said something."""
+        """Returns the topics in which logs whose owners were not known may have a part."""
         authors, topics = snapshot.directory.authors(), set[Topic]()
         for log in authors.keys() - self._authors.keys():
             direct = Channel.between(self.me, authors[log]).id
             self._peers[direct] = authors[log]
             topics.add(Topic(direct, INVITATIONS))
             channels = (run.channel for run in self._logs.runs_of(log) if is_room(run.channel))
-            topics.update(Topic(room_of(channel), MEMBERS) for channel in channels)
+            rooms = (*map(room_of, channels), *(each.id for each in self.with_owner(authors[log])))
+            topics.update(Topic(room, MEMBERS) for room in rooms)
         if topics:
             self._authors, self._outlooks = authors, {}
         return topics
@@ -192,7 +193,8 @@ class KnownRooms:
     @property
     def everything(self) -> RoomsChange:
         """The change that stands for having read all anew."""
-        return RoomsChange({*self.rooms, *self.correspondents}, {*self._by_owner.rooms}, True)
+        rooms = {*self.rooms, *self.correspondents}
+        return RoomsChange(rooms, {*self._by_owner.rooms}, is_wide=True, is_everything=True)
 
     @property
     def acquaintances(self) -> Set[str]:

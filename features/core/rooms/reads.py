@@ -72,7 +72,7 @@ class RoomReads(Service):
     def _tell(self, topics: set[Topic]) -> None:
         is_certified = any(stream == CERTIFICATES for _, stream in topics)
         if not is_certified and (self._change is None or self._change.is_wide):
-            self._contacts.refresh(in_rooms=True)  # as it does by itself for a certificate
+            self._contacts.refresh()  # as it does by itself for a certificate
         self.rooms_changed(self._change or self.known.everything)
 
     @on_change(MEMBERS, CERTIFICATES, VOID, KEYS, first=True)

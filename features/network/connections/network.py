@@ -161,13 +161,12 @@ class Network(Service):
             self.dialler.retry(device)
 
     @provides(Contacts.people_changed)
-    def _people_changed(self, in_rooms: bool) -> None:
-        if in_rooms:
-            self.replicator.reconsider()
-        else:
-            for peer in [session.peer for session in self.replicator.sessions]:
-                channels = self._access.outside_rooms(Credential.of(peer).owner)
-                self.replicator.reconsider([peer.device], channels)
+    def _people_changed(self) -> None:
+        """Rooms may be many, and what is shared in them changes only with `_rooms_changed`."""
+        for peer in [session.peer for session in self.replicator.sessions]:
+            channels = self._access.outside_rooms(Credential.of(peer).owner)
+            is_revoked = self._access.is_revoked(peer)  # and so out of every room too
+            self.replicator.reconsider([peer.device], None if is_revoked else channels)
         self.meet(session.peer for session in self.replicator.sessions)
         self.aim()
         self._directions.due.fire()
@@ -175,11 +174,14 @@ class Network(Service):
     @provides(Rooms.rooms_changed)
     def _rooms_changed(self, change: RoomsChange) -> None:
         self._announce.notify({Topic(room, MEMBERS) for room in change.rooms})
-        if not change.is_wide:
+        if change.is_everything:
+            self.replicator.reconsider()
+        else:
             sessions = self.replicator.sessions
             peers = (s.peer for s in sessions if Credential.of(s.peer).owner in change.owners)
             self.replicator.reconsider([peer.device for peer in peers], change.channels)
-        if self._read_announced(change.rooms) or self._may_change_spared(change):
+        is_departure = not self._rooms.known.departed.keys().isdisjoint(change.rooms)
+        if self._read_announced(change.rooms) or is_departure or self._may_change_spared(change):
             self.aim()
 
     def _may_change_spared(self, change: RoomsChange) -> bool:

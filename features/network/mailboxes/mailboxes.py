@@ -81,7 +81,7 @@ class Mailboxes(Service):
         await self._dialler.run()
 
     @provides(Contacts.people_changed)
-    def _plan_people(self, _: bool) -> None:
+    def _plan_people(self) -> None:
         self._plan()
 
     @on_change(ROSTER, ADOPTED, LEADS)
