@@ -1,8 +1,8 @@
-"""One day's use of nearly every operation, for `sweep.py`. Each day leaves more behind.
+"""A day's use of contacts, messages, rooms, streams, notes, posts and agents."""
 
-`alice` and `bob` have the parts of a `Node`, but every method is awaited, and returns once both
-nodes are at rest. `day.say` gives that many words that no benchmark was tuned to.
-"""
+import json
+
+import trio
 
 from kithmesh.api import McpResult, NewEvent, Offer, Outgoing, Skill, tool
 
@@ -26,7 +26,6 @@ SPENT = {"stream": "costs", "kind": "sum", "field": "amount"}
 
 
 async def move_in(alice, bob, folder):
-    """What is done once, before the first day."""
     await bob.contacts.add((await alice.contacts.invite()).link, "alice")
     await alice.contacts.update((await bob.identity.get()).address, alias="bob")
     for node, name, other in ((alice, "alice", "bob"), (bob, "bob", "alice")):
@@ -48,7 +47,9 @@ async def people(alice, bob, day):
     await alice.contacts.add(day.card, name := f"friend{day.number}")
     await alice.contacts.update(name, trust="direct")
     await alice.contacts.set_rule(name, "comment", "deny")
+    await alice.contacts.accept(name)
     await alice.contacts.get(name)
+    await alice.identity.get()
     await alice.contacts.list()
     await alice.contacts.strangers()
     await alice.presence.set("busy" if day.number % 2 else "online", [f"skill{day.number}"])
@@ -56,9 +57,12 @@ async def people(alice, bob, day):
     await alice.presence.discover("skill")
     await alice.devices.link()
     await alice.devices.list()
-    await alice.team_links.revoke((await alice.team_links.create(3, label=day.say(1))).id)
+    link = await alice.team_links.create(3, label=day.say(1))
+    await alice.team_links.get(link.id)
+    await alice.team_links.revoke(link.id)
     await alice.team_links.list()
-    await alice.audit.list()
+    await alice.introductions.introduce("bob", name)
+    await alice.audit.export((await alice.audit.list()).items[0].id)
     await alice.status()
 
 
@@ -84,6 +88,9 @@ async def messages(alice, bob, day):
     await alice.messages.send("bob", "chat", {"text": ""}, attachments=[file])
     await alice.files.drop(await alice.files.add(day.say(9).encode(), name="spare.txt"))
     await alice.files.get(file)
+    await alice.files.fetch(file)
+    await alice.files.read(file)
+    await alice.files.save(file, day.folder / f"minutes{day.number}.txt")
     await alice.files.list()
     await alice.files.space()
 
@@ -96,14 +103,19 @@ async def rooms(alice, bob, day):
     await alice.messages.send(room.id, "chat", {"text": day.say(8)})
     await alice.rooms.members(room)
     await alice.rooms.remove(room, "bob")
-    await alice.rooms.leave((await bob.rooms.create(f"club {day.number}", ["alice"])).id)
+    club = await bob.rooms.create(f"club {day.number}")
+    await alice.rooms.join((await bob.rooms.link(club)).link)
+    await alice.rooms.accept(club.id)
+    await alice.rooms.leave(club.id)
     await alice.rooms.get("office")
     await alice.rooms.list()
     edits = [[{"op": "append", "path": ["agenda"], "value": day.say(4)}] for _ in range(20)]
     await alice.documents.patch_batch("office", edits)
     await alice.documents.patch("office", [{"op": "put", "path": ["motto"], "value": day.say(3)}])
     await alice.documents.get("office")
+    await alice.documents.text("office", "motto")
     await alice.documents.history("office")
+    await alice.documents.export("office")
 
 
 async def streams(alice, bob, day):
@@ -121,10 +133,11 @@ async def streams(alice, bob, day):
     await alice.streams.read("costs", type="refunded")
     await alice.streams.list()
     await alice.projections.declare(name := f"days{day.number}", {"stream": name, "kind": "count"})
-    await alice.projections.query("spent")
+    await alice.projections.get("spent", (await alice.projections.query("spent")).items[0].key)
     await alice.projections.failures("spent")
     await alice.projections.list()
     await alice.projections.drop(name)
+    await alice.reactors.list()
     await alice.logs.list()
 
 
@@ -142,7 +155,10 @@ async def notes(alice, bob, day):
     await alice.vault.status()
     await alice.vault.history()
     await alice.shares.list()
+    await alice.shares.preview("bob")
+    await alice.shares.preview_note("bob", "shared/first.md")
     await alice.knowledge.search(day.say(1))
+    await alice.knowledge.ask("first", peers=["bob"])
     await alice.knowledge.note(path)
 
 
@@ -153,26 +169,36 @@ async def posts(alice, bob, day):
     his = await bob.posts.publish(day.say(40), topics=[f"topic{day.number}"], audience="public")
     await bob.comments.add(post.id, day.say(6))
     await alice.comments.add(his.id, day.say(6))
+    await alice.comments.remove((await alice.comments.add(his.id, day.say(6))).id)
     await alice.comments.star(his.id, True)
     await alice.comments.list(post.id)
     await alice.profiles.update(about=day.say(12))
+    await alice.profiles.get("bob")
     await alice.follows.follow_topic(f"topic{day.number}")
     await alice.follows.list()
     await alice.follows.unfollow_topic(f"topic{day.number}")
     await alice.posts.get(his.id)
+    await alice.posts.open(his.url)
+    await alice.posts.preview(day.say(90))
     await alice.posts.feed()
     await alice.posts.list()
     await alice.posts.atom()
     await alice.explore.authors()
     await alice.explore.topics()
     await alice.explore.listings()
+    await alice.explore.search(day.say(1))
 
 
 async def agents(alice, bob, day):
     await alice.tasks.invoke("bob", "add", {"a": day.number, "b": 1})
-    await alice.tasks.cancel((await alice.tasks.start("bob", day.say(3))).id)
+    hers = await alice.tasks.start("bob", day.say(3))
+    await bob.tasks.ask(hers.id, day.say(4))
+    await alice.tasks.answer(hers.id, day.say(2))
+    await alice.tasks.cancel(hers.id)
     task = await bob.tasks.start("alice", day.say(3), day.say(20))
     await alice.tasks.progress(task.id, day.say(3))
+    await alice.tasks.ask(task.id, day.say(4))
+    await bob.tasks.answer(task.id, day.say(2))
     await alice.tasks.finish(task.id, day.say(10))
     await alice.tasks.get(task.id)
     await alice.tasks.list()
@@ -181,34 +207,34 @@ async def agents(alice, bob, day):
     await alice.tools.withdraw(name)
     await alice.agents.add(name := f"agent{day.number % 50}", description=day.say(5))
     await alice.agents.update(name, rate=30)
+    await alice.agents.get(name)
+    await alice.agents.token(name)
     await alice.agents.list()
     await alice.agents.revoke(name)
-    await alice.approvals.list()
+    await alice.contacts.set_rule("bob", "message", "ask")
+    for decide in (alice.approvals.approve, alice.approvals.refuse):
+        await bob.messages.send("alice", "chat", {"text": day.say(5)})
+        held = await alice.approvals.get((await alice.approvals.list()).items[0].id)
+        await decide(held.id)
+    await alice.contacts.set_rule("bob", "message", None)
+
+
+async def jobs(alice, bob, day):
+    await alice.membership.offer("sums", Skill(price="1", by="add"))
+    await alice.membership.get()
+    await alice.membership.withdraw("sums")
     await alice.market.providers()
     step = {"id": "one", "skill": "shout", "inputs": ["text"]}
     plan = {"title": day.say(2), "budget": "1", "inputs": {"text": day.say(5)}, "tasks": [step]}
-    await alice.jobs.get((await alice.jobs.run(plan)).id)
+    await alice.jobs.preview(plan)
+    await alice.jobs.preview_text(json.dumps(plan))
+    job = await alice.jobs.run(plan)
+    while (await alice.jobs.get(job.id)).state == "running":  # noqa: ASYNC110
+        await trio.sleep(0.01)
+    await alice.jobs.rate(job.id, "one", good=True)
+    await alice.jobs.report(job.id)
+    await alice.jobs.archive(job.id)
     await alice.jobs.list()
 
 
-CHORES = (people, messages, rooms, streams, notes, posts, agents)
-# Those of `kith`, whose own start takes most of their time.
-COMMANDS = (
-    "status",
-    "contacts",
-    "list",
-    "chat bob {words}",
-    "read bob",
-    "search {word}",
-    "room new {word}",
-    "room list",
-    "room set office motto {words}",
-    """stream append costs spent '{{"amount": 1}}'""",
-    "query spent",
-    "vault search {word}",
-    "post {words}",
-    "feed",
-    "task new bob {words}",
-    "job list",
-    "audit",
-)
+CHORES = (people, messages, rooms, streams, notes, posts, agents, jobs)
