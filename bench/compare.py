@@ -9,6 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+import beside
 import events
 import groups
 import live
@@ -83,7 +84,7 @@ EVENTS = {
     "event_disk_written": most(12_000, "eventsourcing", "bytes", False),
     "http_append": least(0.5, "an empty route"),
     "http_query": least(0.7, "an empty route"),
-    **{f"beside_{n}": most(50, "at rest", "ms", False) for n in replays.DISTURBANCES},
+    **{name: most(50, "at rest", "ms", False) for name in beside.ROWS},
     "late_partitioned": most(2, "a hundredth", "ms"),
     "subscribers": most(1.3, "a lone write", "ms"),
     "subscribers_changed": most(10, "a lone write", "ms"),
@@ -93,7 +94,7 @@ EVENTS = {
 }
 SECTIONS = {"A program's events": EVENTS, "The raw log": RAW, "Chat, documents and files": WHOLE}
 # These rows are of the slowest call, and so of the worst round.
-SLOWEST = {f"beside_{name}" for name in replays.DISTURBANCES}
+SLOWEST = {*beside.ROWS}
 # With how many rounds each is run. Any other row is the median of each side's rounds.
 CASES = {
     raw.dense: 3,
@@ -107,7 +108,8 @@ CASES = {
     events.event_disk: 1,
     live.event_live: 3,
     serving.http: 1,
-    replays.beside_replay: 3,
+    beside.beside_upkeep: 3,
+    beside.beside_sync: 3,
     replays.late_events: 1,
     replays.subscribers: 3,
     rooms.rooms_sync: 1,

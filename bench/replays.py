@@ -1,4 +1,4 @@
-"""The rows of late events, replays and live queries. Each reference is our own, at less load."""
+"""The rows of late events and live queries. Each reference is our own, at less load."""
 
 import statistics
 import time
@@ -106,43 +106,6 @@ def late_events(folder, entries):
     rounds = min(ROUNDS, 1 + entries // 2000)
     pairs = trio.run(lateness, 10 * entries, max(rounds, entries // 10), rounds).values()
     return {"late_partitioned": max(pairs, key=lambda pair: pair[0] / pair[1])}
-
-
-DISTURBANCES = {
-    "replay": lambda node, oldest: node.streams.erase("parts", oldest),
-    "rebuild": lambda node, _: node.logs.rebuild(),
-    "compaction": lambda node, _: node.logs.compact(),
-}
-
-
-def beside_replay(folder, entries):
-    """Beside the slowest write or read during a disturbance is the slowest of as many after it."""
-
-    async def measure():
-        async with store_in(folder / "home", Stock) as node:
-            oldest = await fill(node, "parts", 2 * entries, PARTS)
-
-            async def write_and_read():
-                # The pause counts too, since a request may come while the loop is busy.
-                due = time.perf_counter() + 0.001
-                await trio.sleep(0.001)
-                await node.streams.append("other", "noted", 1)
-                writing = 1000 * (time.perf_counter() - due)
-                return max(writing, await timed(node.streams.read("other", limit=1)))
-
-            async def beside(disturb):
-                await node.store.settle()
-                during = []
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(disturb, node, oldest[0])
-                    while nursery.child_tasks or not node.store.engine.idle:
-                        during.append(await write_and_read())
-                return max(during), max([await write_and_read() for _ in during])
-
-            await write_and_read()
-            return {f"beside_{name}": await beside(each) for name, each in DISTURBANCES.items()}
-
-    return trio.run(measure)
 
 
 def subscribers(folder, entries):

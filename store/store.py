@@ -33,6 +33,7 @@ from .channels.erasures import RECALLS, Erasures
 from .log import Damage, Draft, Entry, Logs, Mender, Retired, Run
 from .log.salvage import REMEDY
 from .projections import Engine, Reactor, Snapshot, ViewsCheck, ViewsFile
+from .projections.reactors import IS_REACTING
 from .succession import MakeHeir, Succession, first_entry
 from .takeover import Takeovers
 from .void import VoidWriting
@@ -199,6 +200,7 @@ class Store:
         if not items:
             return []
         await trio.lowlevel.checkpoint_if_cancelled()
+        self._ask_for_turn()
         if not self._has_caught_up:
             await self._catch_up()  # since a write is composed from the views
         try:
@@ -216,6 +218,10 @@ class Store:
                 await self.engine.slices.finish(topics)
         await self.engine.brake.after_write(len(items))
         return events
+
+    def _ask_for_turn(self) -> None:
+        if not IS_REACTING.get():
+            self.engine.pace.note_write()
 
     def id_of(self, post: Post) -> bytes:
         """Before it is written. It must have an idempotency key."""
@@ -255,6 +261,7 @@ class Store:
         """Commit entries that are sealed already, and return when they are in the views."""
         if drafts:
             self._check_writable(drafts)
+            self._ask_for_turn()
             with trio.CancelScope(shield=True):
                 await self._append(drafts)
 
@@ -269,7 +276,7 @@ class Store:
             ) from error
 
     async def _show(self, runs: set[Run]) -> None:
-        await self.engine.reach(runs)
+        await self.engine.reach(runs, alone=True)
         self.check_shown(runs.__contains__)
 
     async def introduce(self, certificate: Certificate) -> None:

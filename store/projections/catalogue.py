@@ -199,7 +199,10 @@ class Catalogue:
             self._relist()
 
     def follow(self, topic: Topic, loaded: Mapping[bytes, Projection], spend: Spend) -> int:
-        """Take in how the timeline has changed a topic. Returns how many events were undone."""
+        """Take in how the timeline has changed a topic.
+
+        Returns how many events were undone in the node's own views, whose replays are not sliced.
+        """
         if not (following := self._listing.by_stream.get(topic.stream)):
             return 0
         undone, channel, shift = 0, topic.channel, self._timeline.shift(topic)
@@ -225,7 +228,7 @@ class Catalogue:
                 self._stale.put(key, mark)
             elif is_read:
                 self.changes.append(RowChanges(generation.name, channel, folding.changed))
-            undone += folding.undone
+            undone += 0 if projection.background else folding.undone
         return undone
 
     def catch_up(

@@ -17,6 +17,7 @@ from collections.abc import (
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import groupby, islice
+from time import perf_counter
 
 import trio
 
@@ -36,10 +37,11 @@ from .catalogue import ViewKey
 from .feed import EVERY_VIEW, RowChanges
 from .follower import Follower
 from .malformed import MalformedCount
+from .pace import Pace
 from .projection import Projection, generation_of
 from .rebuilding import Diverged, rebuild_beside
 from .recorders import Recorder, commit_recorded
-from .slices import Slices
+from .slices import Slices, make_way
 from .snapshot import KEPT_BY_REBUILD, Snapshot
 from .step import Step
 from .storage import ViewsFile
@@ -64,7 +66,7 @@ class Engine:
         self._shifted: list[Event] | None = None
         self._rebuilding = trio.Lock()  # held by a rebuild beside which steps go on
         self._keeps_payloads = False  # erased ones, which that rebuild may yet read
-        self.brake = Brake()
+        self.brake, self.pace = Brake(), Pace()
         self.recorders: list[Recorder] = []
         self.backlog = Backlog(self.recorders)
         self.malformed = MalformedCount(database, lambda: self.loaded)
@@ -78,7 +80,7 @@ class Engine:
         self.stepped = Signal()
         self._lock = trio.Lock()
         self._logs, self._database, self.device = logs, database, device
-        self._stride = STEP_WORK
+        self._undone = 0  # events, by the last step
         self._work = Signal()
         self.follower = Follower(logs, database)
         logs.listeners.add(self._note)
@@ -226,8 +228,7 @@ class Engine:
         while True:
             await self._work.until(lambda: self._has_work or self._database.is_journal_due)
             try:
-                async with self.exclusive():
-                    count = await self._step()
+                count = await self._take_turn()
                 await self.brake.after_group(count)
                 await self.brake.after_write(count)
                 if self._database.is_journal_due and self._database.is_journal_bloated():
@@ -238,8 +239,25 @@ class Engine:
                 logger.error("the views cannot be updated: %s", error)
                 await trio.sleep(_RETRY_SECONDS)
 
-    async def reach(self, runs: Iterable[Run]) -> None:
-        """Return once all that the runs hold now is admitted. For rule 13, see `slices.finish`."""
+    async def _take_turn(self) -> int:
+        """One step of whatever is behind."""
+        async with self.exclusive():
+            pace, writes = self.pace, self.pace.writes
+            if not pace.is_sliced:
+                return await self._step(gives_way=lambda: pace.writes != writes)
+            began = perf_counter()
+            count = await self._step(is_slice=True)
+            if not self.follower.behind:
+                return count
+            pace.note_slice(perf_counter() - began)
+        await make_way()
+        return count
+
+    async def reach(self, runs: Iterable[Run], *, alone: bool = False) -> None:
+        """Return once all that the runs hold now is admitted. For rule 13, see `slices.finish`.
+
+        With `alone`, any backlog in other runs waits, but for certificates and revocations.
+        """
         goals = self.follower.goals(runs)
         # As `exclusive`, but without a turn of the event loop if the engine is free.
         try:
@@ -248,17 +266,33 @@ class Engine:
             await self._lock.acquire()
         try:
             while self.follower.is_short_of(goals):
-                await self._step()
+                await self._step(only=goals if alone else None)
         finally:
             self._lock.release()
             self.stepped.fire()
 
-    async def _step(self) -> int:
-        """Returns how many events it placed or lifted."""
+    async def _step(
+        self,
+        *,
+        is_slice: bool = False,
+        only: Container[Run] | None = None,
+        gives_way: Callable[[], bool] | None = None,
+    ) -> int:
+        """Returns how many events it placed or lifted. `Follower.advance` explains the options."""
         count = 0
         try:
             if self.follower.behind and not self._database.is_damaged:
-                step = await self.advance(self.follower, self.loaded)
+                step = await self.follower.advance(
+                    self.device,
+                    self.loaded,
+                    self.recorders,
+                    self._stride(self.pace.slice_work if is_slice else STEP_WORK),
+                    survey=False,
+                    is_slice=is_slice,
+                    only=only,
+                    gives_way=gives_way,
+                )
+                self._undone = step.undone
                 if self._shifted is not None:
                     self._shifted += step.shifted
                 count = len(step.shifted)
@@ -277,14 +311,15 @@ class Engine:
     async def advance(
         self, follower: Follower, projections: Mapping[bytes, Projection], *, survey: bool = False
     ) -> Step:
-        """One step, of the views that are served or of a replay. The caller is `exclusive`."""
-        recorders = self.recorders if follower is self.follower else None
-        step = await follower.advance(
-            self.device, projections, recorders, self._stride, survey=survey
-        )
-        # Replaying costs no more than admitting if each step admits as much as the last replayed.
-        self._stride = max(STEP_WORK, step.undone)
+        """One step of a replay. The caller is `exclusive`."""
+        stride = self._stride(STEP_WORK)
+        step = await follower.advance(self.device, projections, None, stride, survey=survey)
+        self._undone = step.undone
         return step
+
+    def _stride(self, least: int) -> int:
+        """Replaying costs no more than admitting if each step admits what the last one replayed."""
+        return max(least, self._undone)
 
     async def _announce(
         self, topics: set[Topic], last_arrival: int | None = None, *, purges: bool

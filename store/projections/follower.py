@@ -1,6 +1,6 @@
 """How far one file of views has come through the logs, and the steps that take it further."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -14,7 +14,7 @@ from ..log import Head, Logs, Run
 from .projection import Projection
 from .recorders import Recorder, commit_recorded
 from .snapshot import Snapshot
-from .step import INLINE_WORK, HeldUp, Step, StepTooLong
+from .step import INLINE_WORK, HeldUp, Step, StepInterrupted, StepTooLong
 
 _START = Cursor()
 # A step that has no more than this to admit goes to the write-ahead log, if its rows fit.
@@ -84,25 +84,36 @@ class Follower:
         *,
         survey: bool,
         is_slice: bool = False,
+        only: Container[Run] | None = None,
+        gives_way: Callable[[], bool] | None = None,
     ) -> Step:
         """Without `recorders` it is part of a replay, in which nothing is news.
 
         A slice has a stride that is short enough for the event loop, however much is left.
+        Nothing stays of a step that `gives_way`, which it asks now and then.
         """
         runs = [*self.behind]
         if len(runs) > 1:
             # The shortest first, so that a message is not held up by a long catch-up.
             # Revocations go before them, so that what they void never shows.
             runs.sort(key=lambda run: (run.channel[0] != Kind.PUBLIC, self.remaining(run)))
+            if only is not None and self.lag > INLINE_WORK:
+                runs = [run for run in runs if run in only or run.channel[0] == Kind.PUBLIC]
         due = {run: (self.cursors.get(run, _START), self._head(run)) for run in runs}
-        commit = partial(self._commit, device, due, projections, recorders, stride, survey)
+        lag = sum([head.count - cursor.next for cursor, head in due.values()])
+        is_small = min(lag, stride) <= _SMALL_ENTRIES
+        commit = partial(self._commit, device, due, projections, recorders, stride, is_small)
         try:
             try:
-                if not (self._database.is_fast and (is_slice or self.lag <= INLINE_WORK)):
+                if not (self._database.is_fast and (is_slice or lag <= INLINE_WORK)):
                     raise StepTooLong
-                step = commit(_SLICE_MOST if is_slice else INLINE_WORK)
+                most = _SLICE_MOST if is_slice else INLINE_WORK
+                step = commit(partial(Step, most, survey=survey))
             except StepTooLong:
-                step = await trio.to_thread.run_sync(commit, 0)
+                begin = partial(Step, 0, survey=survey, gives_way=gives_way)
+                step = await trio.to_thread.run_sync(commit, begin)
+        except StepInterrupted:
+            return Step(0, survey=survey)
         except HeldUp as held:
             # The others go on. Healing notes every run again, unless it has just done so.
             if held.damage == self._logs.known_damage():
@@ -126,20 +137,19 @@ class Follower:
         projections: Mapping[bytes, Projection],
         recorders: Sequence[Recorder] | None,
         stride: int,
-        survey: bool,
-        most_inline: int,
+        is_small: bool,
+        begin: Callable[[], Step],
     ) -> Step:
         tries: list[Step] = []
 
         def take(snapshot: Snapshot) -> list[Newcomers]:
-            tries.append(step := Step(most_inline, survey=survey))
+            tries.append(step := begin())
             step.take(snapshot, self._logs, device, due, projections, stride, self.composed)
             if recorders is not None:
                 snapshot.timeline.announce_moves()
             return step.arrived
 
-        lag = sum([head.count - cursor.next for cursor, head in due.values()])
-        last = commit_recorded(self._database, recorders or (), take, small=lag <= _SMALL_ENTRIES)
+        last = commit_recorded(self._database, recorders or (), take, small=is_small)
         tries[-1].last_arrival = last
         return tries[-1]
 

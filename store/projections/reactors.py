@@ -6,6 +6,7 @@ running it again, after a crash or a rebuild, repeats nothing.
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 
 import trio
 
@@ -19,6 +20,9 @@ logger = logging.getLogger("kithmesh.store")
 
 # Given the topics that changed since it last ran; None when anything may have.
 React = Callable[[set[Topic] | None], Awaitable[None]]
+
+# Whether the running task is a reactor's, for whose writes nobody is waiting.
+IS_REACTING = ContextVar("is_reacting", default=False)
 
 
 class Reactor:
@@ -46,6 +50,7 @@ class Reactor:
     async def run(self, settled: Signal, report: Callable[[Exception], None]) -> None:
         """`settled` fires when it has become idle, and `report` is given each unexpected error."""
         said = None
+        IS_REACTING.set(True)
         while True:
             topics, self._topics = self._topics, set()
             try:

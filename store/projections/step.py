@@ -1,7 +1,7 @@
 """One transaction of the engine: admit some entries, and fold what they changed."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ...crypto import Device
 from ..channels import Admission, Cursor, Event, Newcomers, Topic
@@ -20,6 +20,10 @@ class StepTooLong(Exception):
     """Raised when a step would block the event loop, so that it is retried on a thread."""
 
 
+class StepInterrupted(Exception):
+    """Raised to give up a long step on a thread, for a write that should not wait for it."""
+
+
 class HeldUp(Exception):
     """Raised when a run cannot be admitted for a damaged entry, so that none of the step stays."""
 
@@ -30,9 +34,11 @@ class HeldUp(Exception):
 class Step:
     """One try at admitting entries and folding them, with what it changed."""
 
-    def __init__(self, most_inline: int, *, survey: bool) -> None:
+    def __init__(
+        self, most_inline: int, *, survey: bool, gives_way: Callable[[], bool] | None = None
+    ) -> None:
         """`most_inline` is the work that it may do on the event loop, or 0 on a thread."""
-        self._survey, self._most_inline = survey, most_inline
+        self._survey, self._most_inline, self._gives_way = survey, most_inline, gives_way
         self._deadline = time.perf_counter() + _INLINE_SECONDS if most_inline else None
         self._work = 0.0
         self.undone = 0
@@ -53,6 +59,8 @@ class Step:
             self._work > self._most_inline or time.perf_counter() > self._deadline
         ):
             raise StepTooLong
+        if self._gives_way and self._gives_way():
+            raise StepInterrupted
 
     def take(
         self,

@@ -258,7 +258,6 @@ async def test_a_message_that_a_rebuild_is_first_to_see_reaches_the_inbox(pair, 
     alice, bob = pair
     sent = await alice.messages.send_batch([Outgoing(to="self", type="t", body=1)] * 50)
     assert [message.body for message in copy.copy(sent)] == [1] * 50
-    monkeypatch.setattr(alice.store.engine, "_stride", 2)
     monkeypatch.setattr("kithmesh.store.projections.engine.STEP_WORK", 2)
     async with trio.open_nursery() as nursery, alice.store.engine.exclusive():
         nursery.start_soon(alice.store.engine.rebuild, Job("rebuild", 0))
