@@ -18,6 +18,8 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from .collector import collector_paused
+
 _program_freezes = False
 
 
@@ -27,17 +29,13 @@ def loading() -> Generator[None]:
 
     Imports make many objects and little garbage, and the collector would go over them many times.
     """
-    if not gc.isenabled():
-        yield
-        return
     modules = len(sys.modules)
-    gc.disable()
-    try:
-        yield
-    finally:
-        if len(sys.modules) > modules:
-            _age_every_object()
-        gc.enable()
+    with collector_paused() as was_running:
+        try:
+            yield
+        finally:
+            if was_running and len(sys.modules) > modules:
+                _age_every_object()
 
 
 def _age_every_object() -> None:

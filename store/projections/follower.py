@@ -7,6 +7,7 @@ from typing import Protocol
 
 import trio
 
+from ...base.collector import collector_paused
 from ...crypto import Device
 from ..channels import Cursor, Event, Kind, Newcomers, stored_cursors
 from ..database import Database
@@ -149,7 +150,8 @@ class Follower:
                 snapshot.timeline.announce_moves()
             return step.arrived
 
-        last = commit_recorded(self._database, recorders or (), take, small=is_small)
+        with collector_paused():
+            last = commit_recorded(self._database, recorders or (), take, small=is_small)
         tries[-1].last_arrival = last
         return tries[-1]
 

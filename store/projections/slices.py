@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 
 import trio
 
+from ...base.collector import collector_paused
 from ..channels import Topic
 from .catalogue import Catalogue, ViewKey
 from .folding import SLICE_SECONDS
@@ -94,7 +95,8 @@ class Slices:
         self, only: ViewKey | None, spend: Callable[[float], None], snapshot: Snapshot
     ) -> None:
         deadline = perf_counter() + SLICE_SECONDS
-        snapshot.catalogue.catch_up(self._loaded(), deadline, spend, only)
+        with collector_paused():
+            snapshot.catalogue.catch_up(self._loaded(), deadline, spend, only)
         self._has_overrun = perf_counter() > deadline + _OVERRUN_SECONDS
 
 
