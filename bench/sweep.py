@@ -27,6 +27,7 @@ from processes import KITH, PATIENCE
 from kithmesh.api import Client, open_node, open_store
 from kithmesh.features.core.contacts import Contacts
 from kithmesh.features.core.peers import Peers
+from kithmesh.features.network.mailboxes import Mailboxes
 
 SYLLABLES = ["ka", "lo", "mün", "ré", "shi", "東", "ва", "or", "te", "pan", "ix", "u"]
 
@@ -83,6 +84,8 @@ class Sweep:
         nodes = self.alice, self.bob
         peers = [node.services[Peers] for node in nodes]
         is_level = all(each.sessions and all(s.idle for s in each.sessions) for each in peers)
+        for mailboxes in (node.services[Mailboxes] for node in nodes):
+            is_level &= all(map(mailboxes._is_done, mailboxes.policy.plans))
         return (is_level or self.is_apart()) and all(node.store.settled for node in nodes)
 
     def is_apart(self):

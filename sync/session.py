@@ -99,6 +99,11 @@ class Session:
         busy = self._again or self.has_more or self._outgoing or self._incoming
         return self._heard and not busy and not self.behind
 
+    @property
+    def channels(self) -> list[bytes]:
+        """Those of the runs that either side has stated."""
+        return [*self._by_channel, *(run.channel for run in self._unshared)]
+
     def _room(self, run: Run) -> Quota:
         if self._logs.is_closed(run.log):
             return _NO_ROOM

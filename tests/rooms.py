@@ -7,6 +7,7 @@ from kithmesh.api import open_node
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.core.peers import Peers
 from kithmesh.features.core.rooms import KnownRooms, Rooms, id_of
+from kithmesh.features.network.mailboxes.replicator import MailboxReplicator
 from kithmesh.store.channels import Keyring, chat_of, payloads
 
 from .helpers import copy
@@ -147,7 +148,7 @@ def check_known_rooms(node):
 
 def check_sharing(node):
     """What connections have kept up channel by channel is what looking at every run gives."""
-    for session in node.services[Peers].sessions:
+    for session in node.services[Peers].sessions + node.services[MailboxReplicator].sessions:
         before = dict(session.shared), dict(session._ceilings)
         session.reconsider()
         assert (session.shared, session._ceilings) == before

@@ -123,7 +123,8 @@ def for_others(
     for path in chosen - kept:
         if text := renderings.text(index, path, entries[path], resolver):
             outgoing[path] = text
-    renderings.keep_only({entries[path] for path in chosen})
+    # Not only the chosen, since a place's shares are also asked about one at a time.
+    renderings.keep_only({*entries.values()})
     return outgoing
 
 

@@ -84,8 +84,7 @@ class MailboxClientPolicy(Policy, Service):
         return run.channel in plan.directs and author in (people.me, plan.directs[run.channel])
 
     def candidates(self, peer: Peer, logs: LogReader) -> Iterable[Run]:
-        plan = self.plans[peer.device]
-        channels = (*plan.publics, *plan.directs, *plan.rooms, *plan.published)
+        channels = self.plans[peer.device].channels
         return [run for channel in channels for run in logs.runs_in(channel)]
 
     def _owner(self, peer: Peer, run: Run) -> str | None:

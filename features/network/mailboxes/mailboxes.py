@@ -9,6 +9,7 @@ from ....base.errors import Conflict, Forbidden, Invalid
 from ....crypto import Link, to_did
 from ....crypto.links import MAX_MAILBOXES, Lead
 from ....store import Event, Post, Run, Snapshot, Store
+from ....store.channels import is_room
 from ....sync.carrier import Relayed
 from ...contract import (
     HOST,
@@ -82,10 +83,21 @@ class Mailboxes(Service):
 
     @provides(Contacts.people_changed)
     def _plan_people(self) -> None:
-        self._plan()
+        """Rooms may be many, and what is shared in them changes only with `_plan_rooms`."""
+        self._plan_for(lambda channel: not is_room(channel))
+
+    @provides(Rooms.rooms_changed)
+    def _plan_rooms(self, change: RoomsChange) -> None:
+        """Orders name every room."""
+        if self.policy.plans:
+            self._plan_for(None if change.is_everything else {*change.channels}.__contains__)
 
     @on_change(ROSTER, ADOPTED, LEADS)
     def _plan(self, _: object = None) -> None:
+        self._plan_for(None)
+
+    def _plan_for(self, is_changed: Callable[[bytes], bool] | None) -> None:
+        """Plan afresh. Open connections look again at the channels that have changed, or at all."""
         store, people, dialled = self.store, self.contacts.people, self.network.dialled()
         adopted = self._adopted.all if dialled else {}  # a revoked device dials nobody
         with store.read() as snapshot:
@@ -94,15 +106,12 @@ class Mailboxes(Service):
         for key, plan in found.items():
             plans.fill(plan, key, store, people, self.rooms.known, dialled, interest)
         self.policy.replan(found)
-        self.replicator.reconsider()
+        for session in self.replicator.sessions:
+            plan = found.get(key := session.peer.device)
+            channels = (*(plan.channels if plan else ()), *session.channels)
+            self.replicator.reconsider([key], is_changed and filter(is_changed, channels))
         self._dialler.aim({key: plan.endpoints for key, plan in found.items()})
         self._redial()
-
-    @provides(Rooms.rooms_changed)
-    def _plan_rooms(self, change: RoomsChange) -> None:
-        """Orders name every room. A wide change has been planned for already."""
-        if self.policy.plans and not change.is_wide:
-            self._plan()
 
     def _redial(self) -> None:
         """New orders are given at once, but only once to a mailbox that does not answer."""

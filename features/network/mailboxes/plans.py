@@ -33,6 +33,11 @@ class MailboxPlan:
     rooms: dict[bytes, set[str]] = field(default_factory=dict[bytes, set[str]])
     published: dict[bytes, str] = field(default_factory=dict[bytes, str])  # and whose these are
 
+    @property
+    def channels(self) -> list[bytes]:
+        """Certificates first."""
+        return [*self.publics, *self.directs, *self.rooms, *self.published]
+
     def has(self, channel: bytes) -> bool:
         return channel in self.directs or channel in self.rooms
 

@@ -69,7 +69,7 @@ class MailboxReplicator(Replicator, Service):
     def has_files_of(self, snapshot: Snapshot, event: Event) -> bool:
         """Whether some mailbox has taken each of the event's files."""
         names = (each.id + event.channel for each in event.attachments)
-        return all(snapshot.records(_RECORDS).get(name) is not None for name in names)
+        return all(_is_noted(name, snapshot) for name in names)
 
     async def _settle_files(self, key: bytes) -> None:
         await self.connections.until(lambda: self.questions_to(key))
@@ -111,8 +111,15 @@ class MailboxReplicator(Replicator, Service):
             if await questions.ask(OFFER, offer) is None:
                 self.refusing.add(questions.peer.device)
             else:
-                await store.engine.edit(partial(_note, name))
+                with store.read() as snapshot:
+                    is_noted = _is_noted(name, snapshot)
+                if not is_noted:  # each connection offers them all again
+                    await store.engine.edit(partial(_note, name))
                 done.add(name)
+
+
+def _is_noted(name: bytes, snapshot: Snapshot) -> bool:
+    return snapshot.records(_RECORDS).get(name) is not None
 
 
 def _note(name: bytes, snapshot: Snapshot) -> None:
