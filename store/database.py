@@ -10,8 +10,8 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from types import TracebackType
@@ -44,8 +44,6 @@ RECENT_BYTES = 2 << 20
 # Beside busy Python a thread waits far longer than this for the GIL, so quicker work stays inline.
 _INLINE_SECONDS = 0.005
 _COPY_ROWS = 2000
-# After a file's name: a successor that is made while it rests, and one made while it is in use.
-_NEW, COPY = "-new", "-copy"
 # The table that every file has, and its rows: the format's version, the base of the next frames,
 # and a row that is empty unless there may be such frames.
 META, _VERSION, _BASE, _HAS_WAL = "meta", b"version", b"base", b"has wal"
@@ -102,17 +100,6 @@ class Txn(Transaction):
                 inner.database = self.database
                 yield inner
             self.changes.extend(inner.changes)
-
-
-def remove_database(path: Path) -> None:
-    for each in (path, Path(f"{path}-lock"), wal_of(path)):
-        each.unlink(missing_ok=True)
-
-
-def remove_successors(path: Path) -> None:
-    """Those that a crash has left, which may hold what has since been erased."""
-    for suffix in (_NEW, COPY):
-        remove_database(Path(f"{path}{suffix}"))
 
 
 class Database:
@@ -250,7 +237,8 @@ class Database:
     def _damaged(self) -> FileDamaged:
         return FileDamaged(f"{self.path} is damaged: {self._remedy}")
 
-    def _blank(self, path: Path) -> "Database":
+    def blank(self, path: Path) -> "Database":
+        """An empty file of the same tables, which is never synced by a commit."""
         return Database(path, self.tables, self._version, self._remedy, durable=False)
 
     def failure(self, error: lmdb.Error) -> StoreFailed:
@@ -397,30 +385,16 @@ class Database:
         """Whether the disk has lately synced quickly enough for the event loop to wait for it."""
         return self._commit_seconds < _INLINE_SECONDS
 
-    async def run(self, work: Callable[[], T], *, small: bool) -> T:
+    async def run(self, work: Callable[[], T], *, small: bool, shield: bool = False) -> T:
         """Do work that ends in a commit: inline if small while the disk is fast, else threaded.
 
-        Either way it cannot be cancelled.
+        It can be cancelled only before it begins, and with `shield` not even then.
         """
         if small and self.is_fast:
             return work()
-        with trio.CancelScope(shield=True):
+        with trio.CancelScope(shield=shield):
             return await trio.to_thread.run_sync(work)
         raise AssertionError("nothing cancels that scope")
-
-    @asynccontextmanager
-    async def successor(self, suffix: str = _NEW) -> AsyncGenerator["Database"]:
-        """An empty file of the same tables, which is deleted unless it takes this one's place.
-
-        LMDB leaves deleted bytes in free space, so only a new file is sure to be without them.
-        """
-        remove_database(path := Path(f"{self.path}{suffix}"))
-        fresh = self._blank(path)
-        try:
-            yield fresh
-        finally:
-            fresh.close()
-            remove_database(path)
 
     async def replace_by(self, fresh: "Database") -> None:
         """Go on with a successor. The caller keeps writers, and readers on other threads, away."""

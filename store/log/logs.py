@@ -28,7 +28,8 @@ from ...base.signal import Signal
 from ...crypto import DOMAIN, SigningKey
 from ...ext import Disagreement, Entry, measure_payloads
 from ..copying import apply_in_slices, copy_in_slices, tapping
-from ..database import COPY, Database, FileDamaged, remove_successors
+from ..database import Database, FileDamaged
+from ..successors import COPY, remove_successors, successor_of
 from .batch import BATCH_BYTES, Verified
 from .checkpoint import Checkpoint
 from .commit import TABLES, VERSION, Commit, Retired
@@ -254,7 +255,7 @@ class Logs(LogReader):
     async def _commit(self, group: _Group) -> None:
         try:
             commit = await self._database.run(
-                lambda: self._apply(group), small=group.size <= _SMALL_BYTES
+                lambda: self._apply(group), small=group.size <= _SMALL_BYTES, shield=True
             )
         except KithError as error:
             group.failure = error
@@ -349,7 +350,7 @@ class Logs(LogReader):
             # Or the copy would get what recent commits have erased. A damaged file may refuse.
             with suppress(FileDamaged):
                 await trio.to_thread.run_sync(self._database.flush)
-            async with self._database.successor() as fresh:
+            with successor_of(self._database) as fresh:
                 await trio.to_thread.run_sync(salvage, self._database.path, fresh, self.heads)
                 with fresh.write() as txn:
                     txn.apply(self._database.recent_changes())
@@ -377,18 +378,17 @@ class Logs(LogReader):
     ) -> bool:
         """Returns False if the file was mended meanwhile, which spoils the copy."""
         database = self._database
-        with tapping(database, TABLES) as tap:
-            async with database.successor(COPY) as fresh:
-                await copy_in_slices(database, fresh, TABLES)
-                for _ in range(_CATCH_UPS):
-                    async with self._writing:
-                        changes = tap.take()
-                    await apply_in_slices(changes, fresh)
-                    await trio.to_thread.run_sync(fresh.sync)
-                async with exclusive(), self._writing:
-                    if tap.is_broken:
-                        return False
-                    with fresh.write() as txn:
-                        txn.apply(tap.take())
-                    await database.replace_by(fresh)
+        with tapping(database, TABLES) as tap, successor_of(database, COPY) as fresh:
+            await copy_in_slices(database, fresh, TABLES)
+            for _ in range(_CATCH_UPS):
+                async with self._writing:
+                    changes = tap.take()
+                await apply_in_slices(changes, fresh)
+                await trio.to_thread.run_sync(fresh.sync)
+            async with exclusive(), self._writing:
+                if tap.is_broken:
+                    return False
+                with fresh.write() as txn:
+                    txn.apply(tap.take())
+                await database.replace_by(fresh)
         return True

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ...base.errors import StoreFailed
 from ...base.files import reporting, sync_directory
-from ..database import META, Database, remove_database, u64
+from ..database import META, Database, u64
 from ..pages import Pages
 from ..structure import is_well_formed
+from ..successors import NEW, remove_database
 from .damage import flips
 
 _ROWS = 500
@@ -60,7 +61,7 @@ def mend_pages(path: Path, layout: Layout) -> bool:
         if not is_ours or set(map(str.encode, essential)) - set(map(layout.meant, pages.tables)):
             raise StoreFailed(f"{path} is damaged: {remedy}")
         logger.warning("pages of %s are damaged, so it is written anew", path)
-        remove_database(new := Path(f"{path}-new"))
+        remove_database(new := Path(f"{path}{NEW}"))
         try:
             with closing(Database(new, tables, version, remedy, durable=False)) as fresh:
                 for name in tables:

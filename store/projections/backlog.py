@@ -9,8 +9,6 @@ from functools import partial
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-import trio
-
 from ...base import cbor
 from ..channels import Event, Newcomers
 from ..database import Database, u64
@@ -113,7 +111,6 @@ class Backlog:
                 end = min(ahead[-1].number, last) if len(ahead) == _STRIDE else last
                 take = partial(self._take, names, _Gap(after, last), end, lookup)
                 await database.run(partial(commit_recorded, database, recorders, take), small=False)
-                await trio.lowlevel.checkpoint()  # `run` cannot be cancelled
                 after = end
         return bool(gaps)
 

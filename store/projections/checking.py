@@ -16,8 +16,9 @@ import trio
 from ...base.errors import StoreFailed
 from ...base.progress import Job, Jobs
 from ..channels.erasures import RECALLS
-from ..database import Database, FileDamaged, remove_database
+from ..database import Database, FileDamaged
 from ..log import Logs, Run
+from ..successors import remove_database
 from .engine import Engine
 from .follower import Follower
 from .projection import Projection, generation_of

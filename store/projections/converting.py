@@ -14,8 +14,9 @@ from ..channels.arrivals import FIRST, GONE, HIDDEN, NOWHERE, Arrivals
 from ..channels.event_rows import EventRows
 from ..channels.names import Names
 from ..channels.streams import Change, StreamIndex, type_key
-from ..database import META, Database, Row, Txn, remove_database, u64
+from ..database import META, Database, Row, Txn, u64
 from ..pages import Pages
+from ..successors import remove_database
 from .snapshot import KEPT_BY_REBUILD, TABLES
 
 _OLD_TABLES = [name for name in TABLES if name != "origins"]

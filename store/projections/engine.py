@@ -16,7 +16,6 @@ from collections.abc import (
 )
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from itertools import groupby, islice
 from time import perf_counter
 
 import trio
@@ -27,9 +26,9 @@ from ...base.progress import Job
 from ...base.signal import Signal
 from ...crypto import Device
 from ..channels import Event, Newcomers, Topic, is_app_stream
-from ..channels.erasures import DROP
 from ..database import Database, FileDamaged, Txn
-from ..log import Damaged, Logs, Run
+from ..log import Logs, Run
+from ..successors import successor_of
 from .backlog import Backlog, Lookup
 from .brake import Brake
 from .carrying import UNCHECKED, carry_views, refold_differs
@@ -39,6 +38,7 @@ from .follower import Follower
 from .malformed import MalformedCount
 from .pace import Pace
 from .projection import Projection, generation_of
+from .purging import purge
 from .rebuilding import Diverged, rebuild_beside
 from .recorders import Recorder, commit_recorded
 from .slices import Slices, make_way
@@ -48,7 +48,6 @@ from .storage import ViewsFile
 from .subscriptions import Subscriptions
 
 STEP_WORK = 10_000
-_PURGE_ENTRIES = 2000
 _RETRY_SECONDS = 5
 
 logger = logging.getLogger("kithmesh.store")
@@ -337,22 +336,7 @@ class Engine:
                     await self._purge()
 
     async def _purge(self) -> None:
-        """Drop erased payloads from the logs, now that the views no longer need to read them."""
-        while True:
-            with self._database.read() as txn:
-                rows = list(islice(txn["purge"].scan(), _PURGE_ENTRIES))
-            done: list[bytes] = []
-            for (run, order), group in groupby(rows, lambda row: (Run.from_key(row[0]), row[1])):
-                keys = [key for key, _ in group]
-                seqs = (int.from_bytes(key[-8:]) for key in keys)
-                # Logs put back from an older copy may no longer hold them.
-                held = [seq for seq in seqs if seq < self._logs.head(run).count]
-                with suppress(Damaged):  # a step after its healing does it
-                    await (self._logs.erase if order == DROP else self._logs.restore)(run, held)
-                    done += keys
-            if not done:
-                return
-            await self._edit(partial(_forget_purged, done))
+        await purge(self._logs, self._database, self._edit)
 
     async def rebuild(self, job: Job) -> None:
         """Make the views afresh in a new file. Reads and writes go on in the old one meanwhile."""
@@ -404,7 +388,7 @@ class Engine:
                 await self._purge()
         topics, arrived = set[Topic](), list[Newcomers]()
         try:
-            async with self._database.successor() as fresh:
+            with successor_of(self._database) as fresh:
                 await trio.to_thread.run_sync(self._database.copy, fresh, KEPT_BY_REBUILD)
                 with fresh.write() as txn:
                     self.backlog.note_absent(Snapshot(txn), self._logs.heads)
@@ -444,8 +428,3 @@ class Engine:
 def _finish_replays(database: Database, projections: Mapping[bytes, Projection]) -> None:
     with database.write() as txn:
         Snapshot(txn).catalogue.catch_up(projections)
-
-
-def _forget_purged(keys: list[bytes], snapshot: Snapshot) -> None:
-    for key in keys:
-        snapshot.txn["purge"].delete(key)

@@ -21,16 +21,19 @@ from ...base.progress import Job
 from ...crypto import Device
 from ..channels import Timeline, Topic
 from ..copying import Tap, apply_in_slices, copy_in_slices, tapping
-from ..database import COPY, Change
+from ..database import Change
 from ..log import Head, Logs, Run
 from ..log.runs import EMPTY
+from ..successors import COPY, successor_of
 from .brake import Brake
+from .checked import Successor
 from .follower import Follower
+from .journaled import as_in
 from .projection import Projection
 from .slices import Slices, make_way
 from .snapshot import KEPT_BY_REBUILD, Snapshot
 from .step import Step
-from .storage import Successor, ViewsFile, as_in
+from .storage import ViewsFile
 
 # The entries that one slice admits in a few milliseconds, and those that it only looks over.
 _SLICE_WORK, _SURVEY_WORK = 1000, 4000
@@ -64,29 +67,32 @@ async def rebuild_beside(
 
     `finish` is given the topics once the new file is in use, before any step.
     """
-    with tapping(views, KEPT_BY_REBUILD) as tap, engine.brake.applied():
-        async with views.successor(COPY) as fresh:
-            assert isinstance(fresh, Successor)
-            await copy_in_slices(views, fresh, KEPT_BY_REBUILD)
-            replica = _Replica(engine, logs, fresh, tap, job)
-            await replica.fill()
-            before = job.total
-            for _ in range(_ROUNDS):
-                await trio.to_thread.run_sync(fresh.sync)
-                if (count := await replica.catch_up(engine.exclusive)) <= _FEW_ENTRIES:
-                    break
-                if 2 * count > before:
-                    engine.brake.tighten()
-                before = count
-            async with engine.exclusive():
-                await replica.catch_up(nullcontext)
-                if views.is_damaged:
-                    raise Diverged
-                try:
-                    await views.replace_by(fresh)
-                finally:
-                    if tap.is_broken:  # the file is open anew, even if something then failed
-                        finish(replica.topics)
+    with (
+        tapping(views, KEPT_BY_REBUILD) as tap,
+        engine.brake.applied(),
+        successor_of(views, COPY) as fresh,
+    ):
+        assert isinstance(fresh, Successor)
+        await copy_in_slices(views, fresh, KEPT_BY_REBUILD)
+        replica = _Replica(engine, logs, fresh, tap, job)
+        await replica.fill()
+        before = job.total
+        for _ in range(_ROUNDS):
+            await trio.to_thread.run_sync(fresh.sync)
+            if (count := await replica.catch_up(engine.exclusive)) <= _FEW_ENTRIES:
+                break
+            if 2 * count > before:
+                engine.brake.tighten()
+            before = count
+        async with engine.exclusive():
+            await replica.catch_up(nullcontext)
+            if views.is_damaged:
+                raise Diverged
+            try:
+                await views.replace_by(fresh)
+            finally:
+                if tap.is_broken:  # the file is open anew, even if something then failed
+                    finish(replica.topics)
 
 
 class _Replica:

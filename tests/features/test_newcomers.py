@@ -12,7 +12,7 @@ from kithmesh.features.core import early_keys
 from kithmesh.features.core.peers import Peers
 from kithmesh.store import Run
 from kithmesh.store.channels import Keyring
-from kithmesh.store.projections import engine
+from kithmesh.store.projections import engine, pace
 from kithmesh.sync.flow import Flow
 
 from ..helpers import copy, until
@@ -96,6 +96,7 @@ async def test_a_stored_history_shows_step_by_step(is_key_late, monkeypatch):
             shown.append(snapshot.timeline.streams.positions(room).get("notes", 0))
 
     monkeypatch.setattr(engine, "STEP_WORK", 100)
+    monkeypatch.setattr(pace, "_QUIET_SECONDS", 0)  # or the writes below would bring slices
     async with with_history() as mesh:
         alice, bob, _ = mesh.nodes
         mesh.partition(bob)

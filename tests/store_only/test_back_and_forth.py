@@ -101,7 +101,8 @@ async def test_tools_and_agents_get_once_what_came_to_the_store():
         assert texts(await mail(alice.services[Agents].acting(token))) == ["for the agent"]
 
 
-async def test_a_catching_up_that_was_cut_off_goes_on_later(mesh, monkeypatch):
+@pytest.mark.parametrize("is_cancelled", [False, True])
+async def test_a_catching_up_that_was_cut_off_goes_on_later(mesh, monkeypatch, is_cancelled):
     async with store_at(mesh.directory / "alice") as alice:
         bob = await mesh.start("bob")
         await bob.contacts.add((await alice.contacts.invite()).link, "alice")
@@ -114,13 +115,16 @@ async def test_a_catching_up_that_was_cut_off_goes_on_later(mesh, monkeypatch):
         if any(each.types == ["chat"] for each in taken):
             raise RuntimeError("cut off")
         commit(database, recorders, lambda snapshot: taken.extend(new := take(snapshot)) or new)
+        if is_cancelled and any(each.types == ["chat"] for each in taken):
+            trio.from_thread.run_sync(scope.cancel)
 
-    taken, commit = [], backlog.commit_recorded
+    taken, commit, scope = [], backlog.commit_recorded, trio.CancelScope()
     monkeypatch.setattr(backlog, "_STRIDE", 1)
-    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="cut off"):
+    ending = scope if is_cancelled else pytest.raises(RuntimeError, match="cut off")
+    with monkeypatch.context() as patch, ending:
         patch.setattr(backlog, "commit_recorded", once_only)
         async with whole(mesh.directory / "alice"):
-            pass
+            pytest.fail("it was not cut off")
     async with settled_store(mesh.directory / "alice"):
         pass
     async with whole(mesh.directory / "alice") as alice:

@@ -143,7 +143,7 @@ class Ledger:
                             digests.put(key, _digest(key + row))
 
             if changes:
-                await self._database.run(write, small=True)
+                await self._database.run(write, small=True, shield=True)
             for rows, key, value in changes:
                 if rows.get(key) is value:
                     rows.unsaved.discard(key)
