@@ -86,8 +86,9 @@ class Store:
         # Of the logs that the home keeps for others, as a mailbox.
         self.hosted: list[Mender] = []
         self._reactors: dict[Reactor, Callable[[Exception], None]] = {}
-        self._has_caught_up = False  # with the logs since the start, which a full disk prevents
-        self._writer = Writer(self._compose, self._commit)
+        # Whether the views may lack a write of our own: at the start, or after a full disk.
+        self._may_lag = True
+        self._writer = Writer(self._catch_up, self._compose, self._commit)
         with ExitStack() as stack:
             self.logs = stack.enter_context(open_logs(directory, device))
             self._views = stack.enter_context(closing(open_views(directory)))
@@ -170,8 +171,9 @@ class Store:
             task_status.started()
 
     async def _catch_up(self) -> None:
-        await self.engine.reach(self.logs.heads)
-        self._has_caught_up = True
+        if self._may_lag:
+            await self.engine.reach(self.logs.heads)
+            self._may_lag = False
 
     async def settle(self) -> None:
         """Wait until every stored entry is in the views, and all that follows from it is done."""
@@ -201,8 +203,6 @@ class Store:
             return []
         await trio.lowlevel.checkpoint_if_cancelled()
         self._ask_for_turn()
-        if not self._has_caught_up:
-            await self._catch_up()  # since a write is composed from the views
         try:
             events = await self._writer.write(items, batch, check)
         except Retired:
@@ -271,6 +271,7 @@ class Store:
         try:
             await self.mender.retrying(partial(self._show, runs))
         except StoreFailed as error:
+            self._may_lag = True
             raise StoreFailed(
                 f"the write is stored, so do not repeat it, but cannot show yet: {error}"
             ) from error

@@ -64,8 +64,11 @@ def _outcome_of(found: Sequence[Event | KithError]) -> list[Event] | KithError:
 class Writer:
     """The queue of one home's writes."""
 
-    def __init__(self, compose: Compose, commit: Commit) -> None:
-        self._compose, self._commit = compose, commit
+    def __init__(
+        self, catch_up: Callable[[], Awaitable[None]], compose: Compose, commit: Commit
+    ) -> None:
+        """`catch_up` makes sure that the views hold every earlier write, or raises."""
+        self._catch_up, self._compose, self._commit = catch_up, compose, commit
         self._queue = deque[_Write]()
         self._is_led = False
         self._resuming = 0  # how many of the last group have yet to run again
@@ -111,6 +114,7 @@ class Writer:
         group = [leader]
         try:
             try:
+                await self._catch_up()
                 await self._gather()
             finally:
                 self._queue.popleft()

@@ -5,8 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import trio.testing
 
-from kithmesh.api import StoreFailed
+from kithmesh.api import Conflict, StoreFailed
+from kithmesh.api.testing import open_mesh
+from kithmesh.store.projections.follower import Follower
 
 from ..mesh import agree, chat, texts, wait_for
 
@@ -121,3 +124,24 @@ def test_a_store_on_a_full_disk_can_be_read_and_backed_up(person, monkeypatch, t
     flag.unlink()
     assert [message["id"] for message in alice.up().get("/inbox")["items"]] == sent
     assert len(alice.get("/search", q="needle")["items"]) == len(sent)
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+async def test_a_write_is_never_composed_from_views_that_lack_an_earlier_one(
+    monkeypatch, is_restarted
+):
+    def refuse(*_):
+        raise StoreFailed("no space left")
+
+    async with open_mesh("alice") as mesh:
+        alice = mesh["alice"]
+        with monkeypatch.context() as full:
+            full.setattr(Follower, "_commit", refuse)
+            with pytest.raises(StoreFailed, match="do not repeat it"):
+                await alice.streams.append("seats", "taken", "first", expected=0)
+            if is_restarted:
+                alice = await mesh.restart(alice)
+            await trio.testing.wait_all_tasks_blocked()  # so the engine has tried, and rests
+        with pytest.raises(Conflict):
+            await alice.streams.append("seats", "taken", "second", expected=0)
+        assert [each.body for each in (await alice.streams.read("seats")).items] == ["first"]
