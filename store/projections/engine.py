@@ -243,13 +243,10 @@ class Engine:
         async with self.exclusive():
             pace, writes = self.pace, self.pace.writes
             if not pace.is_sliced:
-                return await self._step(gives_way=lambda: pace.writes != writes)
-            began = perf_counter()
-            count = await self._step(is_slice=True)
-            if not self.follower.behind:
-                return count
-            pace.note_slice(perf_counter() - began)
-        await make_way()
+                return await self._step(STEP_WORK, gives_way=lambda: pace.writes != writes)
+            count = await self._step(pace.slice_work, is_slice=True)
+        if self.follower.behind:
+            await make_way()
         return count
 
     async def reach(self, runs: Iterable[Run], *, alone: bool = False) -> None:
@@ -265,13 +262,15 @@ class Engine:
             await self._lock.acquire()
         try:
             while self.follower.is_short_of(goals):
-                await self._step(only=goals if alone else None)
+                is_brief = alone and self.pace.is_brief(sum(map(self.follower.remaining, goals)))
+                await self._step(STEP_WORK, is_slice=is_brief, only=goals if alone else None)
         finally:
             self._lock.release()
             self.stepped.fire()
 
     async def _step(
         self,
+        stride: int,
         *,
         is_slice: bool = False,
         only: Container[Run] | None = None,
@@ -281,11 +280,12 @@ class Engine:
         count = 0
         try:
             if self.follower.behind and not self._database.is_damaged:
+                began = perf_counter()
                 step = await self.follower.advance(
                     self.device,
                     self.loaded,
                     self.recorders,
-                    self._stride(self.pace.slice_work if is_slice else STEP_WORK),
+                    self._stride(stride),
                     survey=False,
                     is_slice=is_slice,
                     only=only,
@@ -294,7 +294,7 @@ class Engine:
                 self._undone = step.undone
                 if self._shifted is not None:
                     self._shifted += step.shifted
-                count = len(step.shifted)
+                self.pace.note_step(count := len(step.shifted), perf_counter() - began)
                 self.slices.replaying.update(step.replays)
                 self._catching_up |= bool(step.replays)
                 if step.changes:

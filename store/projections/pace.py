@@ -11,16 +11,18 @@ import trio
 # After so long without a write, steps are long again. So one is wasted at most this often.
 _QUIET_SECONDS = 2
 _SLICE_SECONDS = 0.008
-_LEAST_WORK, _FIRST_WORK, _MOST_WORK = 16, 256, 1000
+_LEAST_WORK, _MOST_WORK = 16, 1000
+# A writer's own step may keep the event loop for so long, since a thread makes it a seventh slower.
+_BRIEF_SECONDS = 0.015
 
 
 class Pace:
-    """Whether anyone has lately written, and how much work then fits in a slice."""
+    """Whether anyone has lately written, and how long an event has lately taken."""
 
     def __init__(self) -> None:
         self.writes = 0  # so far. A step on a thread watches this
-        self.slice_work = _FIRST_WORK
         self._written_at = -math.inf
+        self._event_seconds = 30e-6
 
     def note_write(self) -> None:
         self.writes += 1
@@ -30,8 +32,14 @@ class Pace:
     def is_sliced(self) -> bool:
         return trio.current_time() < self._written_at + _QUIET_SECONDS
 
-    def note_slice(self, seconds: float) -> None:
-        """An event's cost depends on the projections, so each slice is sized by the last."""
-        is_slow = seconds > _SLICE_SECONDS
-        work = self.slice_work * 3 // 4 if is_slow else self.slice_work * 9 // 8
-        self.slice_work = min(_MOST_WORK, max(_LEAST_WORK, work))
+    def note_step(self, events: int, seconds: float) -> None:
+        """An event's cost depends on the projections and the machine."""
+        if events >= _LEAST_WORK and seconds:
+            self._event_seconds += (seconds / events - self._event_seconds) / 8
+
+    @property
+    def slice_work(self) -> int:
+        return min(_MOST_WORK, max(_LEAST_WORK, int(_SLICE_SECONDS / self._event_seconds)))
+
+    def is_brief(self, events: int) -> bool:
+        return events * self._event_seconds < _BRIEF_SECONDS
