@@ -60,7 +60,7 @@ class Session:
         self._overflowed = self._again = False
         self._flows: dict[Run, Flow] = {}
         self._unshared: dict[Run, Statement] = {}
-        # Runs that this connection has stopped sharing, and those of which the peer is yet to hear.
+        # Runs that were withdrawn and not stated since, and those of which the peer is yet to hear.
         self._withdrawn: set[Run] = set()
         self._to_withdraw: dict[Run, None] = {}
         # Dictionaries as ordered sets, so that runs take turns and a simulation repeats.
@@ -206,8 +206,6 @@ class Session:
                 return False
             self.shared[run], self._ceilings[run] = None, self._policy.ceiling(self.peer, run)
             self._by_channel.setdefault(run.channel, []).append(run)
-            self._withdrawn.discard(run)
-            self._to_withdraw.pop(run, None)
         elif self.shared[run] == _NO_ROOM and self._logs.head(run).count > self._ceilings[run]:
             return False  # even that it grew is not for the peer to know
         elif self._incoming.weight_of(run) and run.log not in self._logs.stops:
@@ -360,6 +358,7 @@ class Session:
     def _statement(self, run: Run) -> Statement:
         room, ceiling, sources = self._room(run), self._ceilings[run], self._sources
         self.shared[run] = room
+        self._withdrawn.discard(run)
         # To take more, the whole truth must be told.
         holdings = self._logs.holdings(run, ceiling if room == _NO_ROOM else UNLIMITED)
         if room == _NO_ROOM or run.log == self._logs.own or sources.pushes(self, run):

@@ -215,6 +215,24 @@ async def test_a_receipt_may_cross_a_withdrawal_but_a_batch_ends_the_connection(
     assert payloads(alice, own(bob)) == [b"1"]
 
 
+async def test_a_policy_that_wavers_between_two_frames_still_withdraws(create):
+    alice, bob = create(), create()
+    await bob.append(Draft(A, [b"1"]))
+    wire, hers = sharing(alice, bob)
+    await wire.pump()
+    await bob.append(Draft(A, [b"2"]))
+    crossing = wire.sessions[1].next_frame()
+    for channels in ([], [A]):
+        hers[:] = channels
+        wire.sessions[0].reconsider([A])
+    with pytest.raises(Forbidden, match="connect again"):
+        wire.sessions[0].receive(crossing)
+    hers.clear()
+    wire.sessions[0].reconsider([A])
+    await wire.pump()
+    assert not wire.sessions[1].ahead
+
+
 async def test_an_idle_session_pings_and_a_silent_peer_is_given_up(create):
     session = (await Wire(create(), create()).pump()).sessions[0]
     pings = 0
