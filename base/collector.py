@@ -12,8 +12,9 @@ def collector_paused() -> Generator[bool]:
     The collector would take the block's objects for long-lived ones, and once there seem to be
     enough of those it goes over every object in the process, which stops Python for 40 ms or more.
     """
-    was_running = gc.isenabled()
-    gc.disable()
+    # Only whoever will start it again may stop it, or two threads could leave it stopped.
+    if was_running := gc.isenabled():
+        gc.disable()
     try:
         yield was_running
     finally:
