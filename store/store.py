@@ -202,7 +202,7 @@ class Store:
         if not items:
             return []
         await trio.lowlevel.checkpoint_if_cancelled()
-        self._ask_for_turn()
+        self._interrupt_backlog()
         try:
             events = await self._writer.write(items, batch, check)
         except Retired:
@@ -216,10 +216,10 @@ class Store:
                 topics = {event.topic for event in events}
             with trio.CancelScope(shield=True):
                 await self.engine.slices.finish(topics)
-        await self.engine.brake.after_write(len(items))
+        await self.engine.brake.after_many(len(items))
         return events
 
-    def _ask_for_turn(self) -> None:
+    def _interrupt_backlog(self) -> None:
         if not IS_REACTING.get():
             self.engine.pace.note_write()
 
@@ -249,7 +249,7 @@ class Store:
                 await self._append(composition.drafts)
             finally:
                 self.engine.end_write()
-            await self.engine.brake.after_group(len(ids))
+            await self.engine.brake.after_few(len(ids))
             # Most writes are new posts, which the steps placed just as they were composed.
             if shifted == [*composition.events.values()] and len(shifted) == len(ids):
                 return shifted
@@ -261,7 +261,7 @@ class Store:
         """Commit entries that are sealed already, and return when they are in the views."""
         if drafts:
             self._check_writable(drafts)
-            self._ask_for_turn()
+            self._interrupt_backlog()
             with trio.CancelScope(shield=True):
                 await self._append(drafts)
 
@@ -277,7 +277,7 @@ class Store:
             ) from error
 
     async def _show(self, runs: set[Run]) -> None:
-        await self.engine.reach(runs, alone=True)
+        await self.engine.reach(runs, skip_backlog=True)
         self.check_shown(runs.__contains__)
 
     async def introduce(self, certificate: Certificate) -> None:

@@ -21,7 +21,7 @@ class Resealer(Service):
 
     def __init__(self, store: Store, rooms: Rooms, peers: Peers) -> None:
         self._store, self._rooms, self._peers = store, rooms, peers
-        self._certificates: set[Certificate] = set()  # as they were at the last review of any
+        self._certificates: set[Certificate] = set()  # those known when one last came
 
     def friends(self, snapshot: Snapshot, people: People | None = None) -> list[str]:
         """Who may read the owner's posts for friends, by default as this very snapshot has it."""

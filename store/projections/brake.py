@@ -34,7 +34,7 @@ class Brake:
     def tighten(self) -> None:
         self._seconds *= 2
 
-    async def after_group(self, events: int) -> None:
+    async def after_few(self, events: int) -> None:
         """For a small commit, before the next begins. So all writers pause together."""
         if self._seconds and events <= _FEW_EVENTS:
             self._owed += events * self._seconds
@@ -42,7 +42,7 @@ class Brake:
                 self._owed = 0.0
                 await self._pause(trio.current_time() + owed)
 
-    async def after_write(self, events: int) -> None:
+    async def after_many(self, events: int) -> None:
         """For a large write, once others can go on. Large writes queue for their pauses."""
         if self._seconds and events > _FEW_EVENTS:
             self._until = max(self._until, trio.current_time()) + events * self._seconds

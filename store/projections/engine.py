@@ -228,8 +228,8 @@ class Engine:
             await self._work.until(lambda: self._has_work or self._database.is_journal_due)
             try:
                 count = await self._take_turn()
-                await self.brake.after_group(count)
-                await self.brake.after_write(count)
+                await self.brake.after_few(count)
+                await self.brake.after_many(count)
                 if self._database.is_journal_due and self._database.is_journal_bloated():
                     await self._database.trim_journal(self.exclusive)
                 if self._catching_up:
@@ -249,10 +249,10 @@ class Engine:
             await make_way()
         return count
 
-    async def reach(self, runs: Iterable[Run], *, alone: bool = False) -> None:
+    async def reach(self, runs: Iterable[Run], *, skip_backlog: bool = False) -> None:
         """Return once all that the runs hold now is admitted. For rule 13, see `slices.finish`.
 
-        With `alone`, any backlog in other runs waits, but for certificates and revocations.
+        With `skip_backlog`, a backlog in other runs is left, except certificates and revocations.
         """
         goals = self.follower.goals(runs)
         # As `exclusive`, but without a turn of the event loop if the engine is free.
@@ -262,8 +262,11 @@ class Engine:
             await self._lock.acquire()
         try:
             while self.follower.is_short_of(goals):
-                is_brief = alone and self.pace.is_brief(sum(map(self.follower.remaining, goals)))
-                await self._step(STEP_WORK, is_slice=is_brief, only=goals if alone else None)
+                if skip_backlog:
+                    is_brief = self.pace.is_brief(sum(map(self.follower.remaining, goals)))
+                    await self._step(STEP_WORK, is_slice=is_brief, only=goals)
+                else:
+                    await self._step(STEP_WORK)
         finally:
             self._lock.release()
             self.stepped.fire()
@@ -375,12 +378,9 @@ class Engine:
     async def mend(self, job: Job) -> None:
         """Rebuild, but keep the views of programs whose code is not loaded."""
         async with self.exclusive():
-            may_lack_events = self._may_lack_events()
-            await self._rebuild(job, is_mending=True)
-            if may_lack_events:
-                await self._edit(lambda snapshot: snapshot.timeline.void_missing(), small=False)
+            await self._rebuild(job, is_mending=True, may_lack_events=self._may_lack_events())
 
-    async def _rebuild(self, job: Job, *, is_mending: bool) -> None:
+    async def _rebuild(self, job: Job, *, is_mending: bool, may_lack_events: bool = False) -> None:
         loaded = {generation_of(projection): projection for projection in self.projections}
         # Folding afresh finds the same erasures, and a row with no checksum may name another.
         with suppress(FileDamaged):
@@ -407,6 +407,8 @@ class Engine:
                 await trio.to_thread.run_sync(_finish_replays, fresh, loaded)
                 # Recorders decide for good, so they never see views that are half made.
                 commit_recorded(fresh, self.recorders, lambda _: arrived)
+                if may_lack_events:  # which the next start could not tell from the new file
+                    await trio.to_thread.run_sync(_void_missing, fresh)
                 if is_mending:
                     await trio.to_thread.run_sync(self._carry_views, fresh, loaded)
                 await self._database.replace_by(fresh)
@@ -423,6 +425,11 @@ class Engine:
 
         with suppress(FileDamaged):
             self._database.with_former(carry)
+
+
+def _void_missing(database: Database) -> None:
+    with database.write() as txn:
+        Snapshot(txn).timeline.void_missing()
 
 
 def _finish_replays(database: Database, projections: Mapping[bytes, Projection]) -> None:

@@ -8,7 +8,8 @@ import math
 
 import trio
 
-# After so long without a write, steps are long again. So one is wasted at most this often.
+# After so long without a write, steps are long again. An interruption wastes a step's work, and
+# this keeps that rare.
 _QUIET_SECONDS = 2
 _SLICE_SECONDS = 0.008
 _LEAST_WORK, _MOST_WORK = 16, 1000
@@ -20,7 +21,7 @@ class Pace:
     """Whether anyone has lately written, and how long an event has lately taken."""
 
     def __init__(self) -> None:
-        self.writes = 0  # so far. A step on a thread watches this
+        self.writes = 0  # a long step gives way when this count changes
         self._written_at = -math.inf
         self._event_seconds = 30e-6
 

@@ -68,7 +68,8 @@ class ViewsFile(JournaledFile):
         return Path(f"{self.wal_path}-lost")
 
     def _miss_wal(self) -> None:
-        with suppress(OSError):  # on a full disk no number is given out either
+        self._owes_leap = True
+        with suppress(OSError):  # on a full disk it is remembered only until the node stops
             self._lost_wal.touch(mode=0o600)
 
     def _state(self) -> bytes:
@@ -80,7 +81,7 @@ class ViewsFile(JournaledFile):
         if self._mark.is_spared:
             self._mark.set()  # before anything is read that could crash
         if self._journal.size and not (self._stamp.exists() or self.wal_path.exists()):
-            self._miss_wal()  # which the views cannot tell if they are gone too
+            self._miss_wal()  # opening would not notice if the views' file is gone too
         with suppress(FileNotFoundError):
             stamp = self._stamp.read_bytes()
             self._stamp.unlink()
@@ -97,7 +98,7 @@ class ViewsFile(JournaledFile):
             self.is_damaged = is_untouched = False
         if not is_untouched:
             self._agree_with_journal()
-        self._owes_leap = self._lost_wal.exists()
+        self._owes_leap |= self._lost_wal.exists()
         with suppress(StoreFailed):  # on a full disk the home can still be read
             self._leap()
         self._mark.set()  # for the file that is there now
@@ -109,7 +110,7 @@ class ViewsFile(JournaledFile):
                 Arrivals(txn).leap()
             self._owes_leap = False
             with reporting(self._lost_wal):
-                self._lost_wal.unlink()
+                self._lost_wal.unlink(missing_ok=True)
 
     def _open_checked(self, is_trusted: bool) -> None:
         """Unless it is trusted, all of it is checked."""
@@ -206,7 +207,7 @@ class ViewsFile(JournaledFile):
 
     @contextmanager
     def _writing_file(self) -> Generator[Txn]:
-        """No small commit comes before one of these."""
+        """Makes a leap that is owed. The first commit after a start is always one of these."""
         with suppress(StoreFailed):
             self._leap()
         with self._journaled_write() as txn:

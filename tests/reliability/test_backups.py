@@ -1,8 +1,12 @@
 import io
 import shutil
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
+import trio
 
 from kithmesh.api import Invalid, open_node, open_store, reactor, restore
 from kithmesh.base.errors import NewerFormat, StoreFailed
@@ -213,3 +217,38 @@ async def test_a_cursor_skips_nothing_in_a_copy_that_goes_on_without_its_latest_
             await new.streams.append("s", "t", number)
         later = await new.streams.read("s", after=cursor)
         assert [event.body for event in later.items] == [*range(20)]
+
+
+async def test_nor_if_there_was_no_room_to_note_that_they_are_lost(tmp_path, monkeypatch):
+    async with open_store(tmp_path / "old", api=None, online=False) as old:
+        await old.streams.append("s", "t", "kept")
+        shutil.copytree(tmp_path / "old", home := tmp_path / "new")
+        cursor = (await old.streams.read("s")).cursor
+    (home / "state.wal").unlink()
+    monkeypatch.setattr(ViewsFile, "_lost_wal", Path(tmp_path, "no such folder", "lost"))
+    with closing(open_views(home)) as views, views.read() as txn:
+        assert Arrivals(txn).last > int(cursor)
+
+
+async def test_events_that_older_logs_lack_are_announced_as_gone_though_the_start_is_cancelled(
+    tmp_path, monkeypatch
+):
+    async def replace_and_cancel(views, fresh):
+        await replace_by(views, fresh)
+        scope.cancel()
+
+    opening = partial(open_store, home := tmp_path / "home", api=None, online=False)
+    for body in ("kept", "lost"):
+        async with opening() as node:
+            event = await node.streams.append("s", "t", body)
+        shutil.copy(home / "logs.mdb", tmp_path / body)
+    shutil.copy(tmp_path / "kept", home / "logs.mdb")
+    replace_by = ViewsFile.replace_by
+    with monkeypatch.context() as patch, trio.CancelScope() as scope:
+        patch.setattr(ViewsFile, "replace_by", replace_and_cancel)
+        async with opening():
+            await trio.sleep_forever()
+    async with opening() as node:
+        with node.store.read() as snapshot:
+            arrivals = [each[1:] for each in snapshot.timeline.arrivals(0)]
+    assert [gone for id, gone in arrivals if id.hex() == event.id] == [False, True]

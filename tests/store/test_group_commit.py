@@ -1,5 +1,6 @@
 """Writers who wait together share a commit, and each still has its own outcome."""
 
+import math
 import random
 from collections import Counter
 from functools import partial
@@ -10,6 +11,7 @@ import trio.testing
 
 from kithmesh.api import Conflict, Invalid, KithError, NewEvent, TooLarge
 from kithmesh.api.testing import open_mesh
+from kithmesh.store.wal import WriteAheadLog
 
 from ..features.apps import Count, batch, view
 
@@ -18,6 +20,23 @@ from ..features.apps import Count, batch, view
 async def alice():
     async with open_mesh(projections=[Count]) as mesh:
         yield await mesh.add("alice", store=True)
+
+
+async def test_a_small_write_syncs_one_file_once(alice, monkeypatch):
+    def files():
+        return [each.env.info()["last_txnid"] for each in (store.logs._database, store._views)]
+
+    store, synced, sync = alice.store, Counter(), WriteAheadLog.sync
+    monkeypatch.setattr("kithmesh.store.database._INLINE_SECONDS", math.inf)  # a fast disk
+    await alice.streams.append("s", "t", 0)
+    await store.settle()
+    before = files()
+    monkeypatch.setattr(
+        WriteAheadLog, "sync", lambda wal: synced.update([wal.path.name]) or sync(wal)
+    )
+    for number in range(20):
+        await alice.streams.append("s", "t", number)
+    assert (synced, files()) == ({"logs.mdb-wal": 20}, before)
 
 
 async def together(*calls):

@@ -88,7 +88,7 @@ class Mailboxes(Service):
 
     @provides(Rooms.rooms_changed)
     def _plan_rooms(self, change: RoomsChange) -> None:
-        """Orders name every room."""
+        """A room is in the orders, so any change to one may change those."""
         if self.policy.plans:
             self._plan_for(None if change.is_everything else {*change.channels}.__contains__)
 
@@ -97,7 +97,7 @@ class Mailboxes(Service):
         self._plan_for(None)
 
     def _plan_for(self, is_changed: Callable[[bytes], bool] | None) -> None:
-        """Plan afresh. Open connections look again at the channels that have changed, or at all."""
+        """Plan afresh. Open connections look again at the changed channels; with None, at all."""
         store, people, dialled = self.store, self.contacts.people, self.network.dialled()
         adopted = self._adopted.all if dialled else {}  # a revoked device dials nobody
         with store.read() as snapshot:
@@ -109,7 +109,7 @@ class Mailboxes(Service):
         for session in self.replicator.sessions:
             plan = found.get(key := session.peer.device)
             channels = (*(plan.channels if plan else ()), *session.channels)
-            self.replicator.reconsider([key], is_changed and filter(is_changed, channels))
+            self.replicator.reconsider([key], filter(is_changed, channels) if is_changed else None)
         self._dialler.aim({key: plan.endpoints for key, plan in found.items()})
         self._redial()
 
