@@ -108,6 +108,22 @@ def late_events(folder, entries):
     return {"late_partitioned": max(pairs, key=lambda pair: pair[0] / pair[1])}
 
 
+async def catching_up(length, later):
+    """Seconds for Alice to fold Bob's offline events, if she has written so many after them."""
+    async with open_mesh("alice", "bob", projections=[PartitionedStock]) as mesh:
+        alice, bob = mesh.nodes
+        mesh.partition(alice)
+        await fill(bob, "parts", length, PARTS, "alice")
+        await fill(alice, "parts", later, PARTS, "bob")
+        await mesh.settle()
+        mesh.heal()
+        return await timed(mesh.settle()) / 1000
+
+
+def late_backlog(folder, entries):
+    return {"late_backlog": tuple(trio.run(catching_up, entries, later) for later in (40, 0))}
+
+
 def subscribers(folder, entries):
     """A write's time runs until each query that it changes has been given its new answer."""
     writes = max(10, entries // 1000)

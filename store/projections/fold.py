@@ -3,7 +3,7 @@
 The journal's rows, by their first byte:
 
     below 0x80   a place: the undo row of the stretch that ends there (`folding`)
-    0x80, 0x81   a partition's undo rows, and its events that are due (`partitions`)
+    0x80 - 0x82  a partition's undo rows, and its events that are due (`partitions`)
     HEAD         how many events are folded, and the last one's place
     REPLAY       the number of the latest long replay and, while it lasts, the count before it
     FORMER       under that number, each row that is not as it was before the replay, as it was

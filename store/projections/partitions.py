@@ -7,7 +7,7 @@ position is either in an undo row or due, and no other partition is read.
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 
@@ -18,7 +18,11 @@ from .folding import CURRENT, STRETCH, Folding
 # + a partition's name + a stretch's last place: how many others it has, those, and the undo.
 _UNDO = b"\x80"
 _DUE = b"\x81"  # + a partition's name + place
+# No due row sorts before this one's value. A scan from the start would have to pass over all those
+# that recent commits have deleted, which would soon take a whole slice.
+_DUE_FROM = b"\x82"
 _NAME, _PLACE = 16, 40
+_PAST_NAMES = b"\xff" * (_NAME + _PLACE + 1)
 
 _Changes = dict[bytes, bytes | None]
 
@@ -31,14 +35,17 @@ def _name_of(partition: bytes) -> bytes:
 class PartitionedFolding(Folding):
     """For a projection that says which partition each event is of."""
 
-    def _make_due(self, name: bytes, places: Iterable[bytes]) -> None:
-        self.fold.journal.put_many([(_DUE + name + place, b"") for place in places])
+    def _make_due(self, keys: list[bytes]) -> None:
+        """Each is a partition's name and a place."""
+        journal = self.fold.journal
+        journal.under(_DUE).put_many([(key, b"") for key in sorted(keys)])
+        if keys and min(keys) < (journal.get(_DUE_FROM) or b""):
+            journal.put(_DUE_FROM, min(keys))
 
     def _take_late(self, lifted: list[Event], placed: list[Event], since: bytes) -> bytes:
         self._spend(len(lifted) + len(placed))
-        for event in lifted + placed:
-            if (partition := self._projection.partition_of(event)) is not None:
-                self._make_due(_name_of(partition), [event.place])
+        found = ((self._projection.partition_of(event), event) for event in lifted + placed)
+        self._make_due([_name_of(each) + event.place for each, event in found if each is not None])
         self._move_head(self._count + len(placed) - len(lifted), self._position)
         return CURRENT
 
@@ -70,13 +77,17 @@ class PartitionedFolding(Folding):
         return chosen[done][0] if done < len(chosen) else len(events)
 
     def _redo(self) -> bool:
-        due = self.fold.journal.under(_DUE)
-        if (first := next(due.scan(), None)) is None:
+        journal = self.fold.journal
+        due, start = journal.under(_DUE), journal.get(_DUE_FROM) or b""
+        first, _ = next(due.scan(start), (_PAST_NAMES, b""))
+        if first != start:
+            journal.put(_DUE_FROM, first)
+        if first == _PAST_NAMES:
             return False
-        name, since = first[0][:_NAME], first[0][_NAME:]
+        name, since = first[:_NAME], first[_NAME:]
         if not self._unwind(name, since):
             due = due.under(name)
-            places = [place for place, _ in islice(due.scan(), STRETCH)]
+            places = [place for place, _ in islice(due.scan(since), STRETCH)]
             events = self._timeline.at(self._topic, places)
             left = events[self._apply(events) :]
             for place in places[: places.index(left[0].place)] if left else places:
@@ -100,6 +111,6 @@ class PartitionedFolding(Folding):
         if lasts:
             self._store(view)
             self.fold.forget_failures(places)
-            self._make_due(name, places)
+            self._make_due([name + place for place in places])
             self.undone += len(places)
         return bool(lasts)
