@@ -255,7 +255,9 @@ class Store:
                 return shifted
         with self.read() as snapshot:
             events = {event.id: event for event in snapshot.timeline.many(ids)}
-            return [events.get(id) or _why_not_shown(composition, snapshot) for id in ids]
+            # One that a removal has overtaken is stored all the same, like one written offline.
+            found = (events.get(id) or self.void.get(snapshot, id) for id in ids)
+            return [event or _why_not_shown(composition, snapshot) for event in found]
 
     async def append(self, drafts: Sequence[Draft]) -> None:
         """Commit entries that are sealed already, and return when they are in the views."""

@@ -55,7 +55,7 @@ class _Write:
 
 
 def _outcome_of(found: Sequence[Event | KithError]) -> list[Event] | KithError:
-    events = [each for each in found if type(each) is Event]
+    events = [each for each in found if isinstance(each, Event)]
     if len(events) < len(found):
         return next(each for each in found if isinstance(each, KithError))
     return events

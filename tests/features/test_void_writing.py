@@ -3,17 +3,18 @@
 import io
 
 import pytest
+import trio
 
 from kithmesh.api import Invalid, NotFound
 from kithmesh.api.testing import open_mesh
 from kithmesh.features.core.access import access
 from kithmesh.features.core.news import News
 from kithmesh.features.network.connections import Network
-from kithmesh.store.log import Quota
+from kithmesh.store.log import Quota, Run
 
-from ..helpers import files_holding
+from ..helpers import copy, files_holding, until
 from ..mesh import chat, texts
-from ..rooms import ROOM, agreed, append, hand_over, patch, room_of, said, value
+from ..rooms import ROOM, agreed, append, channels, hand_over, patch, room_of, said, value
 from .apps import Ledger, batch, view
 
 
@@ -331,3 +332,25 @@ async def test_a_file_is_not_served_on_a_thiefs_word():
         await mesh.settle()
         assert listed(mallory, "alice") == [("take it", True)]
         assert mallory.files.get(file.id).state != "held"
+
+
+async def test_a_write_that_a_removal_overtakes_is_given_back_as_void_and_not_refused():
+    async with room_of("alice", "bob") as mesh:
+        alice, bob = mesh.nodes
+        mesh.partition(bob)
+        await alice.rooms.remove(ROOM, "bob")
+        run, written = Run(alice.store.logs.own, channels(alice)[0]), []
+
+        async def write():
+            written.append(await bob.streams.append("moves", "took", 1, in_=ROOM))
+
+        # The removal is in his logs, and not yet in the views from which he composes.
+        async with trio.open_nursery() as nursery, bob.store.engine.exclusive():
+            await copy(alice.store.logs, bob.store.logs, run)
+            commits = bob.store.logs.commits
+            nursery.start_soon(write)
+            await until(lambda: bob.store.logs.commits > commits)
+        assert written[0].void
+        assert [each.id for each in (await bob.streams.read("moves", in_=ROOM)).items] == [
+            written[0].id
+        ]
