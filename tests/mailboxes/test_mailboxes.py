@@ -408,3 +408,15 @@ async def test_a_job_is_bid_for_and_done_by_two_who_are_never_on_together(mesh):
     alice = await mesh.start("alice")
     assert (await alice.jobs.get(id, wait=30)).state == "completed"
     assert (await alice.jobs.report(id)).sections[0].text == "HI"
+
+
+async def test_resuming_collects_at_once_however_long_the_back_off_has_grown(mesh, monkeypatch):
+    _, alice, bob = await three(mesh)
+    await alice.mailboxes.sync()
+    monkeypatch.setattr("kithmesh.sync.dialler.Backoff.delay", lambda *_: 3600)
+    alice.network.pause()
+    await chat(bob, alice.address, "while paused")
+    await bob.mailboxes.sync()
+    alice.network.resume()
+    await alice.mailboxes.sync()
+    assert said(alice, bob) == ["while paused"]

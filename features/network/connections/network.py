@@ -88,6 +88,10 @@ class Network(Service):
     def on_aim(self) -> None:
         """Called when the owners to be dialled may have changed."""
 
+    @multiport
+    def on_resume(self) -> None:
+        """Called when sync is no longer paused."""
+
     @background_task(Activity.DIALLING)
     async def run(self) -> None:
         self._note_own()
@@ -159,6 +163,7 @@ class Network(Service):
         self.replicator.pause(False)
         for device in self.dialler.targets:
             self.dialler.retry(device)
+        self.on_resume()
 
     @provides(Contacts.people_changed)
     def _people_changed(self) -> None:

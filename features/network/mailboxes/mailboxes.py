@@ -122,6 +122,11 @@ class Mailboxes(Service):
                 self.policy.forget_orders(key)
                 self._retry(key)
 
+    @provides(Network.on_resume)
+    def _retry_all(self) -> None:
+        for key in self.policy.plans:
+            self._retry(key)
+
     def _retry(self, key: bytes) -> None:
         self._awaited.pop(key, None)
         self._dialler.retry(key)
