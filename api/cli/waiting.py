@@ -36,6 +36,8 @@ _TICK_SECONDS = 0.1
 _POLL_SECONDS = 0.02
 _DELIVERY_SECONDS = 4
 _SEARCH_SECONDS = 6  # more, while someone is being looked for
+# Entries come live once no more than these few have been behind for so long.
+_FEW, _LIVE_SECONDS = 64, 3
 _QUIET_SECONDS = 0.5
 _STALL_SECONDS = 15
 # About a second of refusals: enough for a peer that is just starting.
@@ -182,8 +184,9 @@ def flush_own_node(kith: Kith, *addresses: str) -> None:
 
 
 def wait_for_sync(client: Client) -> Status:
-    """Until nothing more is to be had from anyone who can be reached."""
+    """Until nothing more is to be had from anyone who can be reached, or all comes live."""
     seen, since = None, time.monotonic()
+    connected, live_since = None, since
     with bars() as shown:
         while True:
             status = client.status()
@@ -195,6 +198,12 @@ def wait_for_sync(client: Client) -> Status:
             )
             if state != seen:
                 seen, since = state, time.monotonic()
+            backlog = status.lag + sum(p.to_send + p.to_receive for p in status.peers)
+            if connected != (connected := [p.connected for p in status.peers]) or backlog > _FEW:
+                live_since = time.monotonic()
+            # A peer that keeps writing is never silent.
+            if is_synced(status) and time.monotonic() - live_since > _LIVE_SECONDS:
+                return status
             # A short silence may only mean that a peer is working out its answer.
             if status.paused or time.monotonic() - since > (
                 _QUIET_SECONDS if is_synced(status) else _STALL_SECONDS

@@ -420,3 +420,12 @@ def test_a_burst_of_signals_stops_a_command_that_runs_the_node(person):
     alice.process.wait(30)
     assert "Traceback" not in alice.output.read_text()
     assert (alice.info(), alice.json("status")["running"]) == ({}, False)
+
+
+@pytest.mark.slow
+def test_sync_ends_though_a_peer_never_stops_writing(person):
+    alice, bob = person("alice").up(), person("bob").up()
+    bob.befriend(alice)
+    syncing, _ = bob.spawn("sync")
+    wait_for(lambda: alice.chat(bob, "more") and syncing.poll() is not None)
+    assert syncing.returncode == 0
