@@ -106,6 +106,14 @@ async def test_published_false_holds_at_once_even_if_no_change_is_heard_of(mesh,
     assert await found(bob, "tea", "alice") == []
 
 
+async def test_renaming_a_folder_keeps_apart_two_notes_of_one_text(mesh):
+    alice, root = await owner(mesh, dict.fromkeys(("ops/a.md", "ops/b.md"), "From the template"))
+    await alice.vault.mark("ops", "public")
+    await alice.vault.mark("ops/b", "private")
+    (root / "ops").rename(root / "operations")
+    assert await seen_by(alice, "public") == ["operations/a.md"]
+
+
 async def test_private_follows_a_note_and_what_opens_follows_only_a_renaming(mesh):
     long = " ".join(f"word{n}" for n in range(20))
     files = {"open/mine.md": long, "open/sub/x.md": "x", "p.md": "p", "q.md": "q", "r.md": "r"}

@@ -28,6 +28,7 @@ class Renames:
     def __init__(self, before: Digests, after: Digests, old_words: Words, new_words: Words) -> None:
         self.before, self._after, self._words = before, after, (old_words, new_words)
         self.gone, self._new = before.keys() - after.keys(), sorted(after.keys() - before.keys())
+        self._renamed: dict[str, str | None] = {}
         self._came: dict[str, list[str]] = defaultdict(list)
         for path, digest in sorted(after.items() - before.items()):
             self._came[digest].append(path)
@@ -83,8 +84,21 @@ class Renames:
         inside = (each for each in self.gone if paths.is_within(each, path) and self.is_gone(path))
         return self._folder_moves(path) or [n for each in inside for n in self._successors(each)]
 
+    def is_twin(self, path: str, new: str) -> bool:
+        """Whether `new` is another file that had the same bytes, in a folder that was renamed."""
+        for folder in paths.above(path) if path in self.before else ():
+            if (to := self.renamed(folder)) and paths.is_within(new, to):
+                old = paths.moved(new, to, folder)
+                return old != path and self.before.get(old) == self.before[path]
+        return False
+
     def renamed(self, path: str) -> str | None:
         """A path's one new name in the same folder. A folder must hold the names that it did."""
+        if path not in self._renamed:
+            self._renamed[path] = self._new_name(path)
+        return self._renamed[path]
+
+    def _new_name(self, path: str) -> str | None:
         if not path or not self.is_gone(path):
             return None
         if path in self.gone:
@@ -127,7 +141,8 @@ def following(
         if mark == "public" or not path:
             continue
         found = renames.same(lost[path]) if path in lost else ()
-        for new in (*found, *renames.anywhere(path)):
+        anywhere = (new for new in renames.anywhere(path) if not renames.is_twin(path, new))
+        for new in (*found, *anywhere):
             if now.get(new) not in (mark, "private") and closes(mark, new, entries.get(new), now):
                 moves.marks[new] = now[new] = mark
     # A note that leaves a marked folder is not made public by a key that was overruled there.
