@@ -1437,7 +1437,7 @@ export type Rows = {
   next: string | null;
   /** Of the stream, as far as this answer has it */
   position: number;
-  /** Events left before a replay or a newer version is done */
+  /** Above 0 until a replay or a newer version is done: the events left, if known */
   lag: number;
 };
 export type Said = {

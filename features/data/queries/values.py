@@ -37,7 +37,9 @@ class Rows(Page[Row]):
     """A page of a view's rows."""
 
     position: int = Field(description="Of the stream, as far as this answer has it")
-    lag: int = Field(description="Events left before a replay or a newer version is done")
+    lag: int = Field(
+        description="Above 0 until a replay or a newer version is done: the events left, if known"
+    )
 
 
 def etag_of(answer: Rows | Row) -> str:
