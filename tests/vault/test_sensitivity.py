@@ -114,6 +114,18 @@ async def test_renaming_a_folder_keeps_apart_two_notes_of_one_text(mesh):
     assert await seen_by(alice, "public") == ["operations/a.md"]
 
 
+@pytest.mark.parametrize("is_deleted", [False, True])
+async def test_a_public_mark_ends_with_its_folder_but_not_with_its_last_note(mesh, is_deleted):
+    alice, root = await owner(mesh, {"blog/post.md": "hello", "keep.md": "k"})
+    await alice.vault.mark("blog", "public")
+    (root / "blog/post.md").unlink()
+    if is_deleted:
+        (root / "blog").rmdir()
+    assert await seen_by(alice, "public") == []
+    lay(root, {"blog/new.md": "my pay"})
+    assert await seen_by(alice, "public") == ([] if is_deleted else ["blog/new.md"])
+
+
 async def test_private_follows_a_note_and_what_opens_follows_only_a_renaming(mesh):
     long = " ".join(f"word{n}" for n in range(20))
     files = {"open/mine.md": long, "open/sub/x.md": "x", "p.md": "p", "q.md": "q", "r.md": "r"}

@@ -5,7 +5,7 @@ renaming: one who moves a note to another folder may be doing so to hide it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from functools import cached_property
 
 from .. import paths
@@ -84,8 +84,13 @@ class Renames:
         inside = (each for each in self.gone if paths.is_within(each, path) and self.is_gone(path))
         return self._folder_moves(path) or [n for each in inside for n in self._successors(each)]
 
-    def is_twin(self, path: str, new: str) -> bool:
-        """Whether `new` is another file that had the same bytes, in a folder that was renamed."""
+    def is_twin(self, path: str, new: str, opened: Collection[str]) -> bool:
+        """Whether `new` is another file that had the same bytes, in a folder that was renamed.
+
+        Not if it has come under an `opened` path that held nothing, and so before more people.
+        """
+        if any(each in opened and each not in self._folders[0] for each in paths.upwards(new)):
+            return False
         for folder in paths.above(path) if path in self.before else ():
             if (to := self.renamed(folder)) and paths.is_within(new, to):
                 old = paths.moved(new, to, folder)
@@ -123,25 +128,31 @@ def following(
     shares: Sequence[SharedFolder],
     renames: Renames,
     entries: Mapping[str, IndexEntry],
+    folders: Container[str],
 ) -> Moves:
-    """How marks and shares must move. `lost` has marked files that went, and may turn up."""
+    """How marks and shares must move. `lost` has marked files that went, and may turn up.
+
+    `folders` are those on the disk, with the empty ones.
+    """
     moves = Moves(
         {}, {share: new for share in shares if (new := renames.renamed(share.folder))}, {}
     )
     for path, mark in marks.items():
         if (new := renames.renamed(path)) and new not in marks:
             moves.marks[new] = mark
-        # Left in place, it would open a new file of that name.
-        if mark != "private" and (new or path in renames.gone):
+        # Left in place, it would open a new file or folder of that name.
+        is_deleted = renames.is_gone(path) and path not in folders
+        if mark != "private" and (new or path in renames.gone or is_deleted):
             moves.marks[path] = None
         if path in renames.gone and not new and closes(mark, path, None, marks):
             moves.marks[path], moves.lost[path] = "private", renames.before[path]
     now = marks.changed(moves.marks)
+    opened = {p for p, mark in marks.items() if mark != "private"} | {s.folder for s in shares}
     for path, mark in marks.items():
         if mark == "public" or not path:
             continue
         found = renames.same(lost[path]) if path in lost else ()
-        anywhere = (new for new in renames.anywhere(path) if not renames.is_twin(path, new))
+        anywhere = (new for new in renames.anywhere(path) if not renames.is_twin(path, new, opened))
         for new in (*found, *anywhere):
             if now.get(new) not in (mark, "private") and closes(mark, new, entries.get(new), now):
                 moves.marks[new] = now[new] = mark

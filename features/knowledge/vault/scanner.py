@@ -156,7 +156,7 @@ class Scanner:
             with trio.CancelScope(shield=True):
                 async with self.lock:
                     if changed or gone or not self.has_scanned:
-                        await self._apply(changed, gone)
+                        await self._apply(changed, gone, found)
                     self.walk, self.is_paused, self.has_scanned = found, False, True
                     if (found.identities, attachments) != (self._identities, self.attachments):
                         await self.blocking(self._remember, found.identities, attachments)
@@ -171,7 +171,7 @@ class Scanner:
         (records := snapshot.records(self._records)).clear()
         records.put_many((name_for(path).encode(), path.encode()) for path in sorted(self.missing))
 
-    async def _apply(self, changed: dict[str, IndexEntry], gone: set[str]) -> None:
+    async def _apply(self, changed: dict[str, IndexEntry], gone: set[str], found: Walk) -> None:
         """Writes the log before the index, so that no moved note is seen without its mark."""
         old, settings = self.entries, self.settings
         new = {path: entry for path, entry in (old | changed).items() if path not in gone}
@@ -195,7 +195,7 @@ class Scanner:
             lambda path: words(new[path].key),
         )
         said = settings.marks, settings.lost, settings.shares
-        moves = await self.blocking(following, *said, renames, new)
+        moves = await self.blocking(following, *said, renames, new, found.folders)
         for path in absent:
             moves.marks.pop(path, None)
         indexed = history.posts(self._store, settings.id, differences)
