@@ -36,7 +36,7 @@ from .projections import Engine, Reactor, Snapshot, ViewsCheck, ViewsFile
 from .projections.reactors import IS_REACTING
 from .succession import MakeHeir, Succession, first_entry
 from .takeover import Takeovers
-from .void import VoidWriting
+from .void import VoidEvent, VoidWriting
 from .writer import Writer
 
 
@@ -191,13 +191,18 @@ class Store:
         return _Reading(self._views.read())
 
     async def write(
-        self, *items: Item, batch: bool = False, check: Callable[[], None] | None = None
+        self,
+        *items: Item,
+        batch: bool = False,
+        check: Callable[[], None] | None = None,
+        may_be_void: bool = False,
     ) -> list[Event]:
         """One commit. Returns its events, when it is on disk and in the views.
 
         If it raises `Cancelled`, nothing was written: a commit that has begun is seen through.
         In a `batch`, an error says which item it is about.
         `check` may refuse it at the last moment. Its refusal is ignored if all was written before.
+        A removal from the room may overtake it. That raises too, unless its events `may_be_void`.
         """
         if not items:
             return []
@@ -208,6 +213,8 @@ class Store:
         except Retired:
             await self.succession.ensure()
             events = await self._writer.write(items, batch, check)
+        if VoidEvent in map(type, events):
+            self._check_overtaken(may_be_void)
         if replaying := self.engine.slices.replaying:
             # Acts, revocations and recalls take events out of topics that they are not in.
             if Clear in map(type, items) or any(event.stream == RECALLS for event in events):
@@ -218,6 +225,16 @@ class Store:
                 await self.engine.slices.finish(topics)
         await self.engine.brake.after_many(len(items))
         return events
+
+    def _check_overtaken(self, may_be_void: bool) -> None:
+        with self.read() as snapshot:
+            if snapshot.directory.is_revoked(self.me, self.logs.own):
+                raise Revoked
+        if not may_be_void:
+            raise Forbidden(
+                "you are not a member of that room any more, so this is void: "
+                "ask an admin to invite you"
+            )
 
     def _interrupt_backlog(self) -> None:
         if not IS_REACTING.get():

@@ -5,14 +5,15 @@ import io
 import pytest
 import trio
 
-from kithmesh.api import Invalid, NotFound
+from kithmesh.api import Forbidden, Invalid, NotFound
 from kithmesh.api.testing import open_mesh
+from kithmesh.crypto import to_did
 from kithmesh.features.core.access import access
 from kithmesh.features.core.news import News
 from kithmesh.features.network.connections import Network
 from kithmesh.store.log import Quota, Run
 
-from ..helpers import copy, files_holding, until
+from ..helpers import copy, files_holding, new_key, until
 from ..mesh import chat, texts
 from ..rooms import ROOM, agreed, append, channels, hand_over, patch, room_of, said, value
 from .apps import Ledger, batch, view
@@ -334,23 +335,45 @@ async def test_a_file_is_not_served_on_a_thiefs_word():
         assert mallory.files.get(file.id).state != "held"
 
 
-async def test_a_write_that_a_removal_overtakes_is_given_back_as_void_and_not_refused():
+async def overtaken(mesh, write):
+    """Bob's removal is in his logs, and not yet in the views from which he composes."""
+    alice, bob = mesh.nodes
+    mesh.partition(bob)
+    await alice.rooms.remove(ROOM, "bob")
+    outcome = []
+
+    async def attempt():
+        try:
+            outcome.append(await write())
+        except Forbidden as error:
+            outcome.append(error)
+
+    async with trio.open_nursery() as nursery, bob.store.engine.exclusive():
+        await copy(alice.store.logs, bob.store.logs, Run(alice.store.logs.own, channels(alice)[0]))
+        commits = bob.store.logs.commits
+        nursery.start_soon(attempt)
+        await until(lambda: bob.store.logs.commits > commits)
+    return outcome[0]
+
+
+async def test_an_append_that_a_removal_overtakes_is_given_back_as_void_and_not_refused():
+    async with room_of("alice", "bob") as mesh:
+        streams = mesh["bob"].streams
+        event = await overtaken(mesh, lambda: streams.append("moves", "took", 1, in_=ROOM))
+        assert event.void
+        assert [each.id for each in (await streams.read("moves", in_=ROOM)).items] == [event.id]
+
+
+@pytest.mark.parametrize("command", ["erase", "invite"])
+async def test_a_command_that_a_removal_overtakes_is_refused(command):
     async with room_of("alice", "bob") as mesh:
         alice, bob = mesh.nodes
-        mesh.partition(bob)
-        await alice.rooms.remove(ROOM, "bob")
-        run, written = Run(alice.store.logs.own, channels(alice)[0]), []
-
-        async def write():
-            written.append(await bob.streams.append("moves", "took", 1, in_=ROOM))
-
-        # The removal is in his logs, and not yet in the views from which he composes.
-        async with trio.open_nursery() as nursery, bob.store.engine.exclusive():
-            await copy(alice.store.logs, bob.store.logs, run)
-            commits = bob.store.logs.commits
-            nursery.start_soon(write)
-            await until(lambda: bob.store.logs.commits > commits)
-        assert written[0].void
-        assert [each.id for each in (await bob.streams.read("moves", in_=ROOM)).items] == [
-            written[0].id
-        ]
+        await alice.rooms.appoint(ROOM, "bob")
+        await bob.contacts.add(to_did(new_key().public), "carol")
+        sent = await chat(bob, ROOM, "hello")
+        await mesh.settle()
+        commands = {
+            "erase": lambda: bob.messages.erase(sent.id),
+            "invite": lambda: bob.rooms.invite(ROOM, "carol"),
+        }
+        assert isinstance(await overtaken(mesh, commands[command]), Forbidden)

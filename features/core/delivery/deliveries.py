@@ -164,7 +164,7 @@ class Deliveries(Service):
             return self.present(snapshot, [self.find(snapshot, id, or_event=True)])[0]
 
     async def write(self, *items: Post | Erasure, batch: bool = False) -> Presented:
-        events = await self._store.write(*items, batch=batch)
+        events = await self._store.write(*items, batch=batch, may_be_void=True)
         with self._store.read() as snapshot:
             return self.present_later(snapshot, events)
 
@@ -180,4 +180,7 @@ class Deliveries(Service):
             return self.get(id)
         place = self._places.of(event.channel)
         assert place
-        return (await self.write(Erasure(place.streams if event.stream else place.chat, event)))[0]
+        (erased,) = await self.write(Erasure(place.streams if event.stream else place.chat, event))
+        if not erased.erased:
+            raise Forbidden("you were removed or revoked just before, so it is not erased")
+        return erased

@@ -64,7 +64,7 @@ class Streams(Service):
         channel, name = self._places.get(in_, writing=True).streams, check_label(name, "a stream")
         post = Post(channel, name, type, body, None, True, idempotency_key or None)
         check = self._expecting(channel, name, expected)
-        events = await self._store.write(post, check=check)
+        events = await self._store.write(post, check=check, may_be_void=True)
         with self._store.read() as snapshot:
             return self._deliveries.present(snapshot, events)[0]
 
@@ -99,7 +99,7 @@ class Streams(Service):
         ]
         del items  # or they would outlive young collections, and so bring on full ones
         check = self._expecting(channel, name, expected)
-        events = await self._store.write(*posts, batch=True, check=check)
+        events = await self._store.write(*posts, batch=True, check=check, may_be_void=True)
         with self._store.read() as snapshot:
             return self._deliveries.present_later(snapshot, events)
 
