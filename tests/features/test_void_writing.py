@@ -364,6 +364,16 @@ async def test_an_append_that_a_removal_overtakes_is_given_back_as_void_and_not_
         assert [each.id for each in (await streams.read("moves", in_=ROOM)).items] == [event.id]
 
 
+async def test_an_announcement_that_a_removal_overtakes_is_no_cause_for_a_warning(caplog):
+    async def move():
+        mesh["bob"].services[Network].move(("elsewhere.invalid:1",))
+
+    async with room_of("alice", "bob") as mesh:
+        await overtaken(mesh, move)
+        await mesh.settle()
+    assert caplog.messages == []
+
+
 @pytest.mark.parametrize("command", ["erase", "invite"])
 async def test_a_command_that_a_removal_overtakes_is_refused(command):
     async with room_of("alice", "bob") as mesh:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import trio
 
-from ....base.errors import Unavailable
+from ....base.errors import Forbidden, Unavailable
 from ....crypto import SigningKey, from_did
 from ....store import Channel, Post, Run, Store, Topic
 from ....store.channels import CERTIFICATES, MEMBERS, chat_of, is_room, room_of
@@ -258,7 +258,10 @@ class Network(Service):
             for id in rooms if topics is None else sorted(channel for channel, _ in topics):
                 if id in rooms and rooms[id].is_member:
                     posts += announcing(snapshot, Channel(id), own, here)
-        await self._store.write(*posts)
+        try:
+            await self._store.write(*posts)
+        except Forbidden:
+            self._announce.wake()  # a removal has just come, so one of the rooms is left out
 
     def dialled(self) -> set[str]:
         """The owners whose devices may be dialled."""
