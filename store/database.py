@@ -22,6 +22,7 @@ import lmdb
 import trio
 
 from ..base import cbor
+from ..base.collector import collector_paused
 from ..base.errors import StoreFailed, check_version
 from ..base.files import reporting, sync_directory
 from ..base.listeners import Listeners
@@ -365,7 +366,7 @@ class Database:
         """Have the file take the recent rows in."""
         with self._writing:
             if self._recent.size:
-                with self._writing_file() as txn:
+                with collector_paused(), self._writing_file() as txn:
                     txn.has_written = True
 
     def make_durable(self) -> None:

@@ -27,9 +27,9 @@ NOWHERE = bytes(12)
 _GAP = bytes(32) + bytes([HIDDEN]) + NOWHERE
 # In the index: how much of an id is the key, and the size of each number under it.
 _START, _NUMBER = 8, 5
-# Once the small table has more rows than this, a slice moves every so many arrivals.
-FEW, TURN = 60_000, 4096
-_SLICES = 16
+# Past the first few arrivals, the ids with one first byte move at each turn of so many. More at a
+# time would make that one write slow. The small table then holds about 65,000.
+FEW, TURN = 60_000, 512
 # The index has room for 4,000 such leaps.
 _LEAP = 1 << 28
 INDEX_TABLES = ("ids", "new_ids")
@@ -106,10 +106,8 @@ class Arrivals:
         return first
 
     def _age(self, turn: int) -> None:
-        if self._txn.count("new_ids") > FEW:
-            width = 256 // _SLICES
-            for byte in range(turn % _SLICES * width, (turn % _SLICES + 1) * width):
-                self._old.put_many(self._new.take(bytes([byte])))
+        if turn * TURN > FEW:
+            self._old.put_many(self._new.take(bytes([turn % 256])))
 
     def leap(self) -> None:
         """Pass over any numbers that the original of this copy may have given out since."""

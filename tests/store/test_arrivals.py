@@ -5,7 +5,7 @@ from kithmesh.store.channels import arrivals
 
 async def test_events_are_found_and_changed_after_their_ids_have_moved(monkeypatch):
     monkeypatch.setattr(arrivals, "FEW", 10)
-    monkeypatch.setattr(arrivals, "TURN", 8)
+    monkeypatch.setattr(arrivals, "TURN", 1)
     async with open_mesh("alice", "bob") as mesh:
         alice, bob = mesh.nodes
         items = [Outgoing(to="bob", type="n", body=n) for n in range(60)]
@@ -14,7 +14,7 @@ async def test_events_are_found_and_changed_after_their_ids_have_moved(monkeypat
             ids += [each.id for each in await alice.messages.send_batch(items, idempotency_key=key)]
             await mesh.settle()
         with bob.store.read() as snapshot:
-            assert 0 < snapshot.txn.count("new_ids") < snapshot.txn.count("ids")
+            assert min(map(snapshot.txn.count, arrivals.INDEX_TABLES)) > 50
 
         again = await alice.messages.send_batch(items, idempotency_key="a")
         assert [message.id for message in again] == ids[:60]
